@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "dsp/backend.hpp"
+#include "dsp/errors.hpp"
+#include "dsp/findings.hpp"
+#include "dsp/search.hpp"
+
+namespace chirpd::dsp {
+
+/// What a search will do and cost.
+struct Plan {
+  std::int64_t frame_samples = 0;
+  std::int64_t hop_samples = 0;
+  std::int64_t trials = 0;  ///< In the bank.
+  double trial_min = 0;     ///< In the bank's own unit.
+  double trial_max = 0;
+  double resolution_hz = 0;
+  double cells_per_s = 0;  ///< At the input's sample rate.
+  double threshold_db = 0;
+  double threshold_sigma = 0;
+  double pfa = 0;
+  double false_alarms_per_s = 0;
+  double warm_up_s = 0;  ///< Signal gathered before the first answer.
+  double latency_s = 0;  ///< Signal needed past a signal's end for its last report.
+  std::size_t host_bytes = 0;
+  std::size_t device_bytes = 0;
+  std::size_t batch_bytes = 0;  ///< Input searched at once. A ring should hold several times this.
+};
+
+/// Searches one stream. One thread at a time may use it. Findings are appended to `out`, and
+/// neither they nor their order depend on how the samples were cut into calls.
+class Detector {
+ public:
+  Detector() = default;
+  Detector(const Detector&) = delete;
+  Detector& operator=(const Detector&) = delete;
+  virtual ~Detector() = default;
+
+  /// Takes the next bytes of the stream, which may end inside a sample. They may be reused on
+  /// return. Full batches are started; their findings come out of a later call.
+  virtual void push(std::span<const std::byte> bytes, Findings& out) = 0;
+
+  /// Searches every whole frame pushed so far and waits for the answer. Call it when input runs dry.
+  virtual void drain(Findings& out) = 0;
+
+  /// Marks a break: searches what is left, closes every track and discards a partial sample. No
+  /// frame spans a break. The index runs on and the noise estimate is kept.
+  virtual void finish(Findings& out) = 0;
+
+  /// Gives the next sample its index, which is 0 in a new detector. Only before the first push or
+  /// straight after finish().
+  virtual void seek(std::int64_t sample) = 0;
+
+  /// Forgets the noise estimate, for a retune or a restart. Only where seek() is allowed.
+  virtual void retune(double center_freq_hz) = 0;
+
+  /// Instants that held a NaN or an infinity. Complete after drain() or finish().
+  [[nodiscard]] virtual std::uint64_t nonfinite_samples() const = 0;
+
+  /// The `first_track` for a detector that replaces this one.
+  [[nodiscard]] virtual std::uint64_t next_track() const = 0;
+
+  /// The latest frame searched, in at most `points` points; empty before the first.
+  [[nodiscard]] virtual std::optional<Spectrum> spectrum(std::size_t points) = 0;
+
+  [[nodiscard]] virtual const Plan& plan() const = 0;
+};
+
+/// Checks a search, and that it fits the back end's free memory, without allocating for it.
+/// Throws SettingError.
+[[nodiscard]] Plan plan_search(const Search& search, const Backend& backend);
+
+/// Throws SettingError as plan_search does, or GpuError.
+[[nodiscard]] std::unique_ptr<Detector> make_detector(const Search& search, const Backend& backend,
+                                                      std::uint64_t first_track = 1);
+
+}  // namespace chirpd::dsp

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+namespace chirpd::dsp {
+
+struct ChirpEstimate {
+  double offset_hz = 0;  ///< In the middle of the detection's span.
+  double freq_hz = 0;    ///< offset_hz plus the centre frequency.
+  double rate_hz_s = 0;
+  friend bool operator==(const ChirpEstimate&, const ChirpEstimate&) = default;
+};
+
+/// One report of a track. It spans only the samples since the track's previous report.
+struct Detection {
+  std::uint64_t track = 0;
+  bool final = false;
+  std::int64_t sample = 0;
+  std::int64_t samples = 0;
+  double snr_db = 0;
+  double sigma = 0;
+  double power_dbfs = 0;
+  std::variant<ChirpEstimate> estimate;
+  friend bool operator==(const Detection&, const Detection&) = default;
+};
+
+/// What a limit kept back within a span of samples.
+struct Overflow {
+  enum class Cause : std::uint8_t {
+    max_events,  ///< `suppressed` counts reports.
+    candidates,  ///< A frame had more peaks than its list holds; `suppressed` counts the weakest.
+  };
+  Cause cause = Cause::max_events;
+  std::int64_t sample = 0;
+  std::int64_t samples = 0;
+  std::uint64_t suppressed = 0;
+  friend bool operator==(const Overflow&, const Overflow&) = default;
+};
+
+using Finding = std::variant<Detection, Overflow>;
+using Findings = std::vector<Finding>;
+
+/// One frame's spectrum in a few points, from the lowest frequency up. Each keeps its bins' peak.
+struct Spectrum {
+  std::int64_t sample = 0;
+  double low_hz = 0;
+  double high_hz = 0;
+  std::vector<float> power_dbfs;
+  std::vector<float> floor_dbfs;
+};
+
+}  // namespace chirpd::dsp
