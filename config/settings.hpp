@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "config/command_line.hpp"
+#include "config/error.hpp"
+#include "dsp/backend.hpp"
+#include "dsp/errors.hpp"
+#include "dsp/search.hpp"
+
+namespace chirpd::config {
+
+inline constexpr std::size_t kMaxStreams = 256;
+inline constexpr std::size_t kMaxStreamName = 64;
+
+enum class Socket : std::uint8_t { pull, sub };
+enum class Framing : std::uint8_t { automatic, bare };
+enum class Clock : std::uint8_t { automatic, sender, arrival };
+enum class WhenFull : std::uint8_t { wait, drop };
+
+/// What is known of some samples: from the settings, from a recording or from a sender.
+struct SampleFacts {
+  std::optional<dsp::SampleFormat> format{};
+  std::optional<double> sample_rate_hz{};
+  std::optional<double> center_freq_hz{};
+  std::optional<int> channels{};
+
+  /// These facts, with the unknown ones taken from `fallback`. Settings beat a recording, as in
+  /// `source.samples.over(recording)`; a sender's header beats the settings.
+  [[nodiscard]] SampleFacts over(const SampleFacts& fallback) const;
+  friend bool operator==(const SampleFacts&, const SampleFacts&) = default;
+};
+
+/// One ZeroMQ endpoint that samples come from. The streams that name it agree on all of this.
+struct SourceSettings {
+  std::string endpoint;
+  bool bind = true;  ///< `listen`, or else `input`.
+  Socket socket = Socket::pull;
+  Framing framing = Framing::automatic;
+  std::string key;  ///< Empty for none.
+  Clock clock = Clock::automatic;
+  SampleFacts samples;                      ///< A header may give what is missing.
+  std::optional<std::size_t> buffer_bytes;  ///< Empty leaves the ring's size to the plans.
+  std::size_t max_message_bytes = 0;
+  WhenFull when_full = WhenFull::wait;
+  double stall_timeout_s = 0;
+  friend bool operator==(const SourceSettings&, const SourceSettings&) = default;
+};
+
+/// Where each setting of a stream was written, the process-wide ones included.
+struct Origins {
+  std::map<std::string, Origin, std::less<>> by_name;
+  std::string section;  ///< The stream's name, if it has a section.
+
+  /// Puts the file and line of a setting in front of a problem, which should start with its name.
+  [[nodiscard]] Error locate(std::string_view setting, std::string_view problem) const;
+  [[nodiscard]] Error locate(const dsp::SettingError& error) const;
+};
+
+struct StreamSettings {
+  std::string name;
+  SourceSettings source;
+  bool swap_iq = false;
+  bool remove_dc = true;
+  dsp::Threshold threshold;
+  dsp::Reporting reporting;
+  std::vector<dsp::Band> ignore;
+  std::variant<dsp::ChirpSearch> detector;
+  Origins origins;
+
+  /// The search of samples that are as `facts` says; `source.samples` is not consulted.
+  /// Throws dsp::SettingError if the format or the sample rate is unknown.
+  [[nodiscard]] dsp::Search search(const SampleFacts& facts) const;
+};
+
+struct Settings {
+  std::string publish;
+  std::string control;
+  dsp::BackendRequest backend;
+  std::vector<StreamSettings> streams;  ///< At least one, in the file's order.
+  Origins origins;                      ///< Of the process-wide settings.
+
+  /// One entry for each distinct endpoint, in order of first use.
+  [[nodiscard]] std::vector<SourceSettings> sources() const;
+};
+
+/// Reads `--config`, if given, and lays the command line over it. Each call reads the file anew.
+/// Throws Error.
+[[nodiscard]] Settings load_settings(const CommandLine& command_line);
+
+/// A search as settings' names and values, in text that reads back as the same search.
+[[nodiscard]] std::vector<std::pair<std::string, std::string>> describe(const dsp::Search& search);
+
+}  // namespace chirpd::config
