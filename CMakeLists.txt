@@ -28,6 +28,7 @@ pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq>=4.3.4)
 
 add_subdirectory(dsp)
+add_subdirectory(config)
 
 if(CHIRPD_TESTS)
   enable_testing()

@@ -51,6 +51,7 @@ struct CommandLine {
   std::vector<std::string> operands;
   std::map<std::string, std::string, std::less<>> options;  ///< A switch's value is empty.
   std::vector<Assignment> settings;
+  bool opens_sources = false;  ///< If so, load_settings() refuses endpoints that clash.
 
   [[nodiscard]] bool has(std::string_view option) const { return options.contains(option); }
   [[nodiscard]] std::optional<std::string> value(std::string_view option) const;

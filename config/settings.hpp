@@ -37,6 +37,9 @@ struct SampleFacts {
   /// These facts, with the unknown ones taken from `fallback`. Settings beat a recording, as in
   /// `source.samples.over(recording)`; a sender's header beats the settings.
   [[nodiscard]] SampleFacts over(const SampleFacts& fallback) const;
+
+  /// With the defaults filled in. Throws dsp::SettingError if the format or the rate is unknown.
+  [[nodiscard]] dsp::Input input() const;
   friend bool operator==(const SampleFacts&, const SampleFacts&) = default;
 };
 

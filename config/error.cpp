@@ -1,0 +1,14 @@
+#include "config/error.hpp"
+
+#include <fmt/core.h>
+
+#include "config/text.hpp"
+
+namespace chirpd::config {
+
+Error error_at(const Origin& origin, std::string_view problem) {
+  if (origin.file.empty()) return Error{std::string(problem)};
+  return Error{fmt::format("{}:{}: {}", printable(origin.file), origin.line, problem)};
+}
+
+}  // namespace chirpd::config

@@ -1,0 +1,157 @@
+#include "config/settings_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "config/table.hpp"
+#include "config/text.hpp"
+
+namespace chirpd::config {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+
+bool is_quote(char c) { return c == '"' || c == '\''; }
+
+std::string_view without_comment(std::string_view text) {
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool mark = text[i] == '#' || text[i] == ';';
+    if (mark && i > 0 && (text[i - 1] == ' ' || text[i - 1] == '\t'))
+      return trim(text.substr(0, i));
+  }
+  return trim(text);
+}
+
+std::string_view without_quotes(std::string_view text) {
+  const bool quoted = text.size() >= 2 && is_quote(text.front()) && text.back() == text.front();
+  return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+/// `text` is all that follows the `=`. Quotes keep blanks and comment marks, and have no escapes.
+std::string parse_value(std::string_view name, std::string_view text, const Origin& origin) {
+  const std::string_view start = trim(text);
+  if (start.empty() || !is_quote(start.front())) {
+    const std::string_view value = without_comment(text);
+    if (value.empty()) {
+      throw error_at(origin, fmt::format("{} has no value.\n  It takes {}.", name,
+                                         find_setting(name)->reader.allowed));
+    }
+    return std::string(value);
+  }
+  const std::size_t close = start.find(start.front(), 1);
+  if (close == npos) throw error_at(origin, fmt::format("{} has no closing quote.", name));
+  const std::string_view rest = trim(start.substr(close + 1));
+  if (!rest.empty() && rest.front() != '#' && rest.front() != ';') {
+    throw error_at(origin, fmt::format("{} has {} after its closing quote. Quote the whole value.",
+                                       name, quote(rest)));
+  }
+  return std::string(start.substr(1, close - 1));
+}
+
+const Setting& look_up(std::string_view written, const Origin& origin) {
+  std::string name = lower(written);
+  std::ranges::replace(name, '_', '-');
+  if (const Setting* setting = find_setting(name)) return *setting;
+  std::vector<std::string_view> names;
+  for (const Setting& setting : table()) names.push_back(setting.name);
+  const auto guess = nearest(name, names);
+  throw error_at(origin, fmt::format("{} is not a setting. {}", quote(written),
+                                     guess ? fmt::format("The nearest is {}.", *guess)
+                                           : "chirpd --help lists them."));
+}
+
+void add_setting(std::string_view line, const Origin& origin, SettingsFile& file) {
+  const std::size_t mark = without_comment(line).find_first_of("=:");
+  if (mark == npos) {
+    throw error_at(
+        origin, fmt::format("{} is not NAME = VALUE, [stream.NAME] or a # comment.", quote(line)));
+  }
+  const Setting& setting = look_up(without_quotes(trim(line.substr(0, mark))), origin);
+  if (setting.topic == Topic::file) {
+    throw error_at(origin, fmt::format("{} works only on the command line.", setting.name));
+  }
+  if (setting.scope == Scope::process && !file.sections.empty()) {
+    throw error_at(origin, fmt::format("{} holds for every stream. Put it above the first section.",
+                                       setting.name));
+  }
+  auto& settings = file.sections.empty() ? file.inherited : file.sections.back().settings;
+  settings.push_back({std::string(setting.name),
+                      parse_value(setting.name, line.substr(mark + 1), origin), origin});
+}
+
+bool is_stream_name(std::string_view name) {
+  return !name.empty() && name.size() <= kMaxStreamName &&
+         lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == npos;
+}
+
+void add_section(std::string_view line, const Origin& origin, SettingsFile& file) {
+  line = without_comment(line);
+  const auto parts = split(line.substr(1, line.size() - 2), '.');
+  if (!line.ends_with(']') || parts.size() != 2 || lower(parts[0]) != "stream" ||
+      !is_stream_name(without_quotes(parts[1]))) {
+    throw error_at(origin, fmt::format("{} is not a section.\n  Write [stream.NAME], with a NAME "
+                                       "of up to {} letters, digits, _ and -.",
+                                       quote(line), kMaxStreamName));
+  }
+  const std::string name(without_quotes(parts[1]));
+  for (const Section& other : file.sections) {
+    if (lower(other.name) == lower(name)) {
+      throw error_at(origin, fmt::format("stream {} already has a section, on line {}.", name,
+                                         other.origin.line));
+    }
+  }
+  if (file.sections.size() == kMaxStreams) {
+    throw error_at(origin, fmt::format("a daemon runs at most {} streams.", kMaxStreams));
+  }
+  file.sections.push_back({name, origin, {}});
+}
+
+}  // namespace
+
+SettingsFile parse_settings_file(std::string_view text, const std::string& path) {
+  if (text.find('\0') != npos) {
+    throw error_at({path, 1}, "the file is UTF-16 or not text. Save it as UTF-8.");
+  }
+  SettingsFile file;
+  for (Origin origin{path, 1}; !text.empty(); ++origin.line) {
+    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+    // On any line, because files get joined with cat.
+    if (line.starts_with("\ufeff")) line.remove_prefix(3);
+    line = trim(line);
+    if (line.empty() || line.front() == '#' || line.front() == ';') continue;
+    if (line.front() == '[') {
+      add_section(line, origin, file);
+    } else {
+      add_setting(line, origin, file);
+    }
+  }
+  return file;
+}
+
+SettingsFile read_settings_file(const std::string& path) {
+  std::ifstream in(path, std::ios::binary);
+  std::string text;
+  std::array<char, 4096> block{};
+  while (in && text.size() <= kMaxFileBytes) {
+    in.read(block.data(), block.size());
+    text.append(block.data(), static_cast<std::size_t>(in.gcount()));
+  }
+  if (text.size() > kMaxFileBytes) {
+    throw Error(fmt::format("config {} is too large: a settings file may have {} MiB.", quote(path),
+                            kMaxFileBytes >> 20U));
+  }
+  if (!in.eof()) {
+    const std::string reason = std::generic_category().message(errno);
+    throw Error(fmt::format("config {} cannot be read: {}.", quote(path), reason));
+  }
+  return parse_settings_file(text, path);
+}
+
+}  // namespace chirpd::config

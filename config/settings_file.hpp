@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/command_line.hpp"
+
+namespace chirpd::config {
+
+inline constexpr std::size_t kMaxFileBytes = std::size_t{4} << 20;
+
+struct Section {
+  std::string name;  ///< The NAME of `[stream.NAME]`.
+  Origin origin;
+  std::vector<Assignment> settings;
+};
+
+/// A settings file, with its names checked and its values still text.
+struct SettingsFile {
+  std::vector<Assignment> inherited;  ///< Above the first section.
+  std::vector<Section> sections;
+};
+
+/// `path` is only for origins and messages. Throws Error.
+[[nodiscard]] SettingsFile parse_settings_file(std::string_view text, const std::string& path);
+
+/// Throws Error.
+[[nodiscard]] SettingsFile read_settings_file(const std::string& path);
+
+}  // namespace chirpd::config

@@ -1,0 +1,406 @@
+#include "config/table.hpp"
+
+#include <algorithm>
+
+#include "config/readers.hpp"
+
+namespace chirpd::config {
+namespace {
+
+using namespace readers;
+using Ends = Range::Ends;
+using Kind = dsp::Threshold::Kind;
+
+constexpr double kKiB = 1024;
+constexpr double kGiB = kKiB * kKiB * kKiB;
+constexpr double kMaxChirpRate = 1e18;
+constexpr double kMaxDuration = 1e8;
+
+SourceSettings& source(Draft& draft) { return draft.stream.source; }
+SampleFacts& samples(Draft& draft) { return draft.stream.source.samples; }
+dsp::ChirpSearch& chirp(Draft& draft) { return std::get<dsp::ChirpSearch>(draft.stream.detector); }
+
+// Rows are read in this order, so `detector` stands before the settings of any one detector.
+std::vector<Setting> make_table() {
+  return {
+      {.name = "config",
+       .value_name = "FILE",
+       .topic = Topic::file,
+       .scope = Scope::process,
+       .help = "A file of settings. The command line beats it.",
+       .unset = "none",
+       .reader = text(4096, [](Draft&, std::string_view) {})},
+      {.name = "listen",
+       .value_name = "ENDPOINT",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "Bind here for samples. A host of * means every interface.",
+       .preset = "tcp://127.0.0.1:5555",
+       .group = "endpoint",
+       .reader = endpoint(true,
+                          [](Draft& d, const std::string& v) {
+                            source(d).endpoint = v;
+                            source(d).bind = true;
+                          })},
+      {.name = "input",
+       .value_name = "ENDPOINT",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "Connect here for samples.",
+       .unset = "none",
+       .group = "endpoint",
+       .reader = endpoint(false,
+                          [](Draft& d, const std::string& v) {
+                            source(d).endpoint = v;
+                            source(d).bind = false;
+                          })},
+      {.name = "socket",
+       .value_name = "TYPE",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "The ZeroMQ socket: pull for a PUSH sender, sub for a PUB sender.",
+       .preset = "pull",
+       .reader = keyword({{"pull", [](Draft& d) { source(d).socket = Socket::pull; }},
+                          {"sub", [](Draft& d) { source(d).socket = Socket::sub; }}})},
+      {.name = "framing",
+       .value_name = "KIND",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "What a message holds. auto decides on the first message and keeps to it; bare "
+               "takes a lone frame as samples, whatever it looks like.",
+       .preset = "auto",
+       .reader = keyword({{"auto", [](Draft& d) { source(d).framing = Framing::automatic; }},
+                          {"bare", [](Draft& d) { source(d).framing = Framing::bare; }}})},
+      {.name = "key",
+       .value_name = "TEXT",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "A first frame equal to this is removed from each message.",
+       .unset = "none",
+       .reader = text(255, [](Draft& d, std::string_view v) { source(d).key = v; })},
+      {.name = "clock",
+       .value_name = "SOURCE",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "Where events get their time. auto takes the sender's, unless it is missing or "
+               "before the year 2000, and else the time of arrival.",
+       .preset = "auto",
+       .reader = keyword({{"auto", [](Draft& d) { source(d).clock = Clock::automatic; }},
+                          {"sender", [](Draft& d) { source(d).clock = Clock::sender; }},
+                          {"arrival", [](Draft& d) { source(d).clock = Clock::arrival; }}})},
+      {.name = "buffer",
+       .value_name = "SIZE",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help =
+           "The ring that holds samples until they are searched. auto sizes it from the search.",
+       .preset = "auto",
+       .reader = number_or("auto", {Unit::bytes, 4 * kKiB, 256 * kGiB},
+                           [](Draft& d, std::optional<double> v) {
+                             source(d).buffer_bytes =
+                                 v ? std::optional(static_cast<std::size_t>(*v)) : std::nullopt;
+                           })},
+      {.name = "max-message",
+       .value_name = "SIZE",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "The largest message accepted. It may be larger than buffer.",
+       .preset = "64MiB",
+       .reader = number(
+           {Unit::bytes, kKiB, 16 * kGiB},
+           [](Draft& d, double v) { source(d).max_message_bytes = static_cast<std::size_t>(v); })},
+      {.name = "when-full",
+       .value_name = "ACTION",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "When the ring is full, wait holds the sender back, and drop discards samples in "
+               "long runs, each a gap event. auto is wait for pull and drop for sub.",
+       .preset = "auto",
+       .reader = keyword({{"auto", [](Draft& d) { d.when_full = std::nullopt; }},
+                          {"wait", [](Draft& d) { d.when_full = WhenFull::wait; }},
+                          {"drop", [](Draft& d) { d.when_full = WhenFull::drop; }}})},
+      {.name = "stall-timeout",
+       .value_name = "TIME",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "The silence after which a stream is reported as stalled.",
+       .preset = "5s",
+       .reader = number({Unit::seconds, 1e-3, 1e7},
+                        [](Draft& d, double v) { source(d).stall_timeout_s = v; })},
+      {.name = "format",
+       .value_name = "TYPE",
+       .topic = Topic::samples,
+       .scope = Scope::source,
+       .help = "How a sample is stored, such as cf32, ci16 or cu8. It is never guessed. Real "
+               "samples report positive frequencies only.",
+       .unset = "none",
+       .reader = sample_format([](Draft& d, dsp::SampleFormat v) { samples(d).format = v; })},
+      {.name = "sample-rate",
+       .value_name = "RATE",
+       .topic = Topic::samples,
+       .scope = Scope::source,
+       .help = "Samples a second, in each channel.",
+       .unset = "none",
+       .reader = number({Unit::sample_rate, dsp::kMinSampleRateHz, dsp::kMaxSampleRateHz},
+                        [](Draft& d, double v) { samples(d).sample_rate_hz = v; })},
+      {.name = "center-freq",
+       .value_name = "FREQ",
+       .topic = Topic::samples,
+       .scope = Scope::source,
+       .help = "The frequency that the receiver is tuned to.",
+       .unset = "0",
+       .reader = number({Unit::hertz, -dsp::kMaxFrequencyHz, dsp::kMaxFrequencyHz},
+                        [](Draft& d, double v) { samples(d).center_freq_hz = v; })},
+      {.name = "channels",
+       .value_name = "N",
+       .topic = Topic::samples,
+       .scope = Scope::source,
+       .help = "Channels, interleaved sample by sample. Their powers add.",
+       .unset = "1",
+       .reader = number({Unit::count, 1, dsp::kMaxChannels},
+                        [](Draft& d, double v) { samples(d).channels = static_cast<int>(v); })},
+      {.name = "publish",
+       .value_name = "ENDPOINT",
+       .topic = Topic::outputs,
+       .scope = Scope::process,
+       .help = "Where the daemon publishes events (PUB).",
+       .preset = "tcp://127.0.0.1:5556",
+       .reader = endpoint(true, [](Draft& d, const std::string& v) { d.process.publish = v; })},
+      {.name = "control",
+       .value_name = "ENDPOINT",
+       .topic = Topic::outputs,
+       .scope = Scope::process,
+       .help = "Where the daemon answers requests such as status.",
+       .preset = "tcp://127.0.0.1:5557",
+       .reader = endpoint(true, [](Draft& d, const std::string& v) { d.process.control = v; })},
+      {.name = "backend",
+       .value_name = "KIND",
+       .topic = Topic::backend,
+       .scope = Scope::process,
+       .help = "What searches. auto takes the GPU where it works, and says which it took and why; "
+               "cuda never falls back.",
+       .preset = "auto",
+       .reader =
+           keyword({{"auto", [](Draft& d) { d.process.backend.kind = std::nullopt; }},
+                    {"cpu", [](Draft& d) { d.process.backend.kind = dsp::BackendKind::cpu; }},
+                    {"cuda", [](Draft& d) { d.process.backend.kind = dsp::BackendKind::cuda; }}})},
+      {.name = "device",
+       .value_name = "N",
+       .topic = Topic::backend,
+       .scope = Scope::process,
+       .help = "The GPU's CUDA index.",
+       .preset = "0",
+       .reader =
+           number({Unit::count, 0, 255},
+                  [](Draft& d, double v) { d.process.backend.device = static_cast<int>(v); })},
+      {.name = "threads",
+       .value_name = "N",
+       .topic = Topic::backend,
+       .scope = Scope::process,
+       .help = "Threads of the CPU back end. auto or 0 takes every core.",
+       .preset = "auto",
+       .reader = number_or("auto", {Unit::count, 0, dsp::kMaxThreads},
+                           [](Draft& d, std::optional<double> v) {
+                             d.process.backend.threads = static_cast<int>(v.value_or(0));
+                           })},
+      {.name = "detector",
+       .value_name = "NAME",
+       .topic = Topic::search,
+       .scope = Scope::stream,
+       .help = "The kind of signal to search for.",
+       .preset = "chirp",
+       .reader = keyword({{"chirp", [](Draft& d) { d.stream.detector = dsp::ChirpSearch{}; }}})},
+      {.name = "false-alarm-rate",
+       .value_name = "RATE",
+       .topic = Topic::search,
+       .scope = Scope::stream,
+       .help = "The threshold, as false detections per time of signal over the whole search.",
+       .preset = "1/h",
+       .group = "threshold",
+       .reader = number({Unit::per_second, 0, 1e12, Ends::not_min},
+                        [](Draft& d, double v) {
+                          d.stream.threshold = {Kind::false_alarm_rate, v};
+                        })},
+      {.name = "pfa",
+       .value_name = "P",
+       .topic = Topic::search,
+       .scope = Scope::stream,
+       .help = "The threshold, as the probability that noise passes it in one cell.",
+       .unset = "none",
+       .group = "threshold",
+       .reader = number({Unit::ratio, 0, 1, Ends::neither},
+                        [](Draft& d, double v) {
+                          d.stream.threshold = {Kind::pfa, v};
+                        })},
+      {.name = "threshold-sigma",
+       .value_name = "SIGMA",
+       .topic = Topic::search,
+       .scope = Scope::stream,
+       .help = "The threshold, as the least sigma of a detection.",
+       .unset = "none",
+       .group = "threshold",
+       .reader = number({Unit::ratio, 0, 1e6, Ends::not_min},
+                        [](Draft& d, double v) {
+                          d.stream.threshold = {Kind::sigma, v};
+                        })},
+      {.name = "threshold-db",
+       .value_name = "DB",
+       .topic = Topic::search,
+       .scope = Scope::stream,
+       .help = "The threshold, as the least snr_db of a detection.",
+       .unset = "none",
+       .group = "threshold",
+       .reader = number({Unit::decibels, 0, 200, Ends::not_min},
+                        [](Draft& d, double v) {
+                          d.stream.threshold = {Kind::snr_db, v};
+                        })},
+      {.name = "ignore",
+       .value_name = "BANDS",
+       .topic = Topic::search,
+       .scope = Scope::stream,
+       .help = "Bands of freq_hz in which nothing is reported.",
+       .preset = "none",
+       .reader = bands([](Draft& d, const std::vector<dsp::Band>& v) { d.stream.ignore = v; })},
+      {.name = "swap-iq",
+       .value_name = "",
+       .topic = Topic::search,
+       .scope = Scope::stream,
+       .help = "Exchange I and Q, which mirrors the spectrum.",
+       .preset = "off",
+       .reader = on_off([](Draft& d, bool v) { d.stream.swap_iq = v; })},
+      {.name = "dc",
+       .value_name = "ACTION",
+       .topic = Topic::search,
+       .scope = Scope::stream,
+       .help = "Whether a constant offset is removed, or kept and searched like any signal.",
+       .preset = "remove",
+       .reader = keyword({{"remove", [](Draft& d) { d.stream.remove_dc = true; }},
+                          {"keep", [](Draft& d) { d.stream.remove_dc = false; }}})},
+      {.name = "fft-size",
+       .value_name = "N",
+       .topic = Topic::chirp,
+       .scope = Scope::stream,
+       .help = "Samples in a frame. Any length works, and none is padded.",
+       .preset = "4096",
+       .reader =
+           number({Unit::count, dsp::kMinFftSize, dsp::kMaxFftSize},
+                  [](Draft& d, double v) { chirp(d).fft_size = static_cast<std::int64_t>(v); })},
+      {.name = "overlap",
+       .value_name = "FRACTION",
+       .topic = Topic::chirp,
+       .scope = Scope::stream,
+       .help = "The part of a frame that the next one shares.",
+       .preset = "0.5",
+       .reader = number({Unit::ratio, 0, 1, Ends::not_max},
+                        [](Draft& d, double v) { chirp(d).overlap = v; })},
+      {.name = "window",
+       .value_name = "NAME",
+       .topic = Topic::chirp,
+       .scope = Scope::stream,
+       .help = "The taper of each frame.",
+       .preset = "hann",
+       .reader = keyword({{"hann", [](Draft& d) { chirp(d).window = dsp::Window::hann; }},
+                          {"rect", [](Draft& d) { chirp(d).window = dsp::Window::rect; }},
+                          {"blackman-harris",
+                           [](Draft& d) { chirp(d).window = dsp::Window::blackman_harris; }}})},
+      {.name = "chirp-rates",
+       .value_name = "BANK",
+       .topic = Topic::chirp,
+       .scope = Scope::stream,
+       .help = "The sweep rates to try, in Hz/s, positive rising. With no STEP, the search picks "
+               "one that loses at most 0.5 dB.",
+       .preset = "0",
+       .reader = bank({Unit::chirp_rate, -kMaxChirpRate, kMaxChirpRate},
+                      [](Draft& d, const dsp::Bank& v) { chirp(d).rates_hz_s = v; })},
+      {.name = "max-events",
+       .value_name = "RATE",
+       .topic = Topic::reports,
+       .scope = Scope::stream,
+       .help = "The most detections per second of signal. The strongest go first, and the rest are "
+               "counted in overflow events.",
+       .preset = "10000/s",
+       .reader = number({Unit::per_second, 1, 1e12},
+                        [](Draft& d, double v) { d.stream.reporting.max_events_per_s = v; })},
+      {.name = "min-duration",
+       .value_name = "TIME",
+       .topic = Topic::reports,
+       .scope = Scope::stream,
+       .help = "Drop tracks shorter than this.",
+       .preset = "none",
+       .reader = number_or(
+           "none", {Unit::seconds, 0, kMaxDuration},
+           [](Draft& d, std::optional<double> v) { d.stream.reporting.min_duration_s = v; })},
+      {.name = "max-duration",
+       .value_name = "TIME",
+       .topic = Topic::reports,
+       .scope = Scope::stream,
+       .help = "Drop tracks longer than this.",
+       .preset = "none",
+       .reader = number_or(
+           "none", {Unit::seconds, 0, kMaxDuration, Ends::not_min},
+           [](Draft& d, std::optional<double> v) { d.stream.reporting.max_duration_s = v; })},
+      {.name = "min-chirp-rate",
+       .value_name = "RATE",
+       .topic = Topic::reports,
+       .scope = Scope::stream,
+       .help = "Drop tracks that sweep more slowly than this, up or down.",
+       .preset = "none",
+       .reader = number_or(
+           "none", {Unit::chirp_rate, 0, kMaxChirpRate},
+           [](Draft& d, std::optional<double> v) { d.stream.reporting.min_chirp_rate_hz_s = v; })},
+      {.name = "report-interval",
+       .value_name = "TIME",
+       .topic = Topic::reports,
+       .scope = Scope::stream,
+       .help = "A signal that lasts longer is reported again, under the same track. It is never "
+               "less than a frame.",
+       .preset = "1s",
+       .reader = number({Unit::seconds, 0, kMaxDuration, Ends::not_min},
+                        [](Draft& d, double v) { d.stream.reporting.interval_s = v; })},
+  };
+}
+
+}  // namespace
+
+std::span<const Setting> table() {
+  static const std::vector<Setting> rows = make_table();
+  return rows;
+}
+
+const Setting* find_setting(std::string_view name) {
+  const auto rows = table();
+  const auto found = std::ranges::find(rows, name, &Setting::name);
+  return found == rows.end() ? nullptr : &*found;
+}
+
+std::vector<Topic> all_topics() {
+  std::vector<Topic> topics;
+  for (const Setting& setting : table()) {
+    if (topics.empty() || topics.back() != setting.topic) topics.push_back(setting.topic);
+  }
+  return topics;
+}
+
+std::string_view title(Topic topic) {
+  switch (topic) {
+    case Topic::file:
+      return "Settings file";
+    case Topic::source:
+      return "Source";
+    case Topic::samples:
+      return "Samples";
+    case Topic::outputs:
+      return "Events and control";
+    case Topic::backend:
+      return "Back end";
+    case Topic::search:
+      return "Search";
+    case Topic::chirp:
+      return "Chirp detector";
+    case Topic::reports:
+      break;
+  }
+  return "Reports";
+}
+
+}  // namespace chirpd::config

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/command_line.hpp"
+#include "config/quantity.hpp"
+#include "dsp/search.hpp"
+
+// Readers for the values of settings. Each throws BadValue.
+namespace chirpd::config {
+
+/// The numbers that a setting takes.
+struct Range {
+  enum class Ends : std::uint8_t { both, not_min, not_max, neither };  ///< Which are allowed.
+
+  Unit unit = Unit::ratio;
+  double min = 0;
+  double max = 0;
+  Ends ends = Ends::both;
+
+  /// Counts and bytes must also be whole.
+  [[nodiscard]] double parse(std::string_view text) const;
+
+  /// Such as `a whole number from 16 to 4096`.
+  [[nodiscard]] std::string describe() const;
+};
+
+/// One value, a comma list, or `MIN:MAX[:STEP]`, of at most dsp::kMaxTrials trials.
+[[nodiscard]] dsp::Bank parse_bank(std::string_view text, const Range& range);
+
+/// A comma list of `LOW:HIGH`.
+[[nodiscard]] std::vector<dsp::Band> parse_bands(std::string_view text);
+
+/// `on`, `yes`, `true` or `1`, or their opposites, in any case; empty for anything else.
+[[nodiscard]] std::optional<bool> parse_switch(std::string_view text);
+
+inline constexpr std::string_view kEndpointHelp = "tcp://HOST:PORT or ipc://PATH";
+
+/// Checks a ZeroMQ endpoint and gives its one spelling. `localhost`, which ZeroMQ cannot bind,
+/// becomes `127.0.0.1`. Only an endpoint to `bind` may have `*` for its host.
+[[nodiscard]] std::string parse_endpoint(std::string_view text, bool bind);
+
+/// The Error for a refused value: where, which setting, what is wrong and what would work.
+[[nodiscard]] Error refusal(const Assignment& assignment, const BadValue& problem,
+                            std::string_view allowed);
+
+}  // namespace chirpd::config
