@@ -29,6 +29,8 @@ pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq>=4.3.4)
 
 add_subdirectory(dsp)
 add_subdirectory(config)
+add_subdirectory(io)
+add_subdirectory(daemon)
 
 if(CHIRPD_TESTS)
   enable_testing()

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "config/settings.hpp"
+#include "dsp/detector.hpp"
+#include "io/event.hpp"
+#include "io/marks.hpp"
+#include "io/timeline.hpp"
+#include "io/warn.hpp"
+
+namespace chirpd::daemon {
+
+/// dsp::make_detector, with the back end chosen.
+using DetectorFactory =
+    std::function<std::unique_ptr<dsp::Detector>(const dsp::Search&, std::uint64_t first_track)>;
+
+[[nodiscard]] inline DetectorFactory detectors_on(const dsp::Backend& backend) {
+  return [backend](const dsp::Search& search, std::uint64_t first_track) {
+    return dsp::make_detector(search, backend, first_track);
+  };
+}
+
+/// One stream's marks and samples in, its events out. It has no thread of its own, and one thread
+/// at a time may drive it. On dsp::GpuError it publishes what was found so far and rethrows.
+class Pipeline final : public io::SampleSink {
+ public:
+  /// If `expected` has a format and a rate, the detector is made now, and dsp::SettingError is
+  /// thrown if it cannot be. A later layout that is refused is an `error` event instead.
+  Pipeline(config::StreamSettings settings, const config::SampleFacts& expected,
+           DetectorFactory make_detector, io::EventSink& events, io::Warn warn);
+
+  void mark(const io::Mark& mark) override;
+
+  /// The bytes may end inside a sample.
+  void samples(std::span<const std::byte> bytes) override;
+
+  /// Passes over bytes that there is no time to search. Each run of them becomes a gap.
+  void shed(std::size_t bytes);
+
+  /// Publishes all that the samples so far can give. Call it when input runs dry.
+  void drain();
+
+  /// Null while there is no detector.
+  [[nodiscard]] const dsp::Plan* plan() const;
+
+  /// Why the current segment is not searched, if it is not.
+  [[nodiscard]] const std::optional<dsp::SettingError>& refusal() const { return refusal_; }
+
+  /// Fills in what is counted here: processed, dropped, non-finite, detections. For any thread.
+  void read_counters(io::Counters& counters) const;
+
+ private:
+  void on(const io::Start& start);
+  void on(const io::Gap& gap);
+  void on(const io::Anchor& anchor);
+  void on(io::End end);
+  void on(io::Stalled stalled);
+  void on(io::Resumed resumed);
+
+  void prepare_detector();
+  void replace_detector(const dsp::Search& search);
+  void pass_over(std::size_t bytes, io::Gap::Cause cause);
+  void announce_passed_over();
+  void close_run();
+  [[nodiscard]] std::uint64_t advance(std::size_t bytes);
+
+  template <class Call>
+  void search(Call call);
+  void publish_findings();
+  void publish(io::Event::Body body);
+
+  config::StreamSettings settings_;
+  DetectorFactory make_detector_;
+  io::EventSink& events_;
+  io::Warn warn_;
+
+  std::unique_ptr<dsp::Detector> detector_;
+  dsp::Input detector_input_;
+  std::optional<dsp::SettingError> refusal_;
+  dsp::Findings findings_;
+  std::uint64_t next_track_ = 1;
+  std::uint64_t earlier_nonfinite_ = 0;  ///< Counted by detectors since replaced.
+
+  io::Layout layout_;
+  io::Timeline timeline_;
+  std::uint64_t segment_ = 0;
+  std::uint64_t seq_ = 0;
+  std::int64_t next_ = 0;          ///< The index of the sample that the next byte belongs to.
+  std::size_t partial_bytes_ = 0;  ///< Of that sample, already taken.
+  std::optional<std::int64_t> run_start_;  ///< Set while the detector has an unbroken run open.
+  std::int64_t longest_run_ = 0;           ///< Since the last end.
+  std::optional<io::Gap> passed_over_;     ///< Still growing.
+
+  std::atomic<std::uint64_t> processed_ = 0;
+  std::atomic<std::uint64_t> dropped_ = 0;
+  std::atomic<std::uint64_t> nonfinite_ = 0;
+  std::atomic<std::uint64_t> detections_ = 0;
+};
+
+}  // namespace chirpd::daemon

@@ -1,0 +1,144 @@
+#include "io/sequencer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "dsp/search.hpp"
+
+namespace chirpd::io {
+
+Sequencer::Sequencer(const Presumed& presumed, ClockMode clock, SampleSink& out, Warn warn)
+    : now_(presumed), clock_(clock), out_(out), warn_(std::move(warn)) {
+  if (now_.sample_rate_hz) clock_.set_rate(0, *now_.sample_rate_hz);
+}
+
+void Sequencer::check(const Header& header, std::size_t payload_bytes) const {
+  if (payload_bytes == 0) return;
+  const std::optional<dsp::SampleFormat> format = header.format ? header.format : now_.format;
+  if (!format) throw BadMessage("the format is unknown; set format, or send it in a header");
+  if (!header.sample_rate_hz && !now_.sample_rate_hz) {
+    throw BadMessage("the sample rate is unknown; set sample-rate, or send it in a header");
+  }
+  const std::size_t sample_bytes = format->bytes() * static_cast<std::size_t>(now_.channels);
+  const auto at_most = static_cast<std::int64_t>((payload_bytes - 1) / sample_bytes + 1);
+  if (at_most > dsp::kMaxSampleIndex - header.sample.value_or(next_)) {
+    throw BadMessage("the sample index would pass 2^62; restart it from a lower one");
+  }
+}
+
+void Sequencer::take(const Header& header, std::span<const std::byte> payload,
+                     const Arrival& arrival) {
+  check(header, payload.size());
+  if (header.sample) {
+    place(*header.sample);
+  } else if (interrupted_ && (!payload.empty() || header.time || header.end)) {
+    resume_unplaced();
+  }
+  change_layout(header);
+  if (header.time) clock_.told(next_, *header.time);
+  if (!payload.empty() && now_.format && now_.sample_rate_hz) {
+    deliver({*now_.format, *now_.sample_rate_hz, now_.center_freq_hz, now_.channels}, payload,
+            arrival);
+  }
+  if (header.end) {
+    discard_partial();
+    ended_ = true;
+    out_.mark(End{});
+  }
+}
+
+void Sequencer::interrupt(Gap::Cause cause) {
+  discard_partial();
+  interrupted_ = cause;
+}
+
+void Sequencer::place(std::int64_t sample) {
+  discard_partial();
+  if (sample != next_) {
+    const bool has_origin =
+        indexed_ && start_ != Start::Cause::first && start_ != Start::Cause::restart;
+    if (has_origin && sample > next_) {
+      out_.mark(Gap{interrupted_.value_or(Gap::Cause::sender), next_, sample - next_});
+    } else {
+      need_start(Start::Cause::restart);
+      clock_.restart();
+    }
+    next_ = sample;
+  }
+  indexed_ = true;
+  interrupted_.reset();
+}
+
+void Sequencer::resume_unplaced() {
+  if (interrupted_ && !ended_ && start_ != Start::Cause::first) {
+    out_.mark(Gap{*interrupted_, next_, std::nullopt});
+  }
+  clock_.doubt();
+  interrupted_.reset();
+}
+
+void Sequencer::change_layout(const Header& header) {
+  if (header.format && header.format != now_.format) {
+    discard_partial();
+    now_.format = header.format;
+    need_start(Start::Cause::format);
+  }
+  if (header.sample_rate_hz && header.sample_rate_hz != now_.sample_rate_hz) {
+    now_.sample_rate_hz = header.sample_rate_hz;
+    clock_.set_rate(next_, *header.sample_rate_hz);
+    need_start(Start::Cause::rate);
+  }
+  if (header.center_freq_hz && *header.center_freq_hz != now_.center_freq_hz) {
+    now_.center_freq_hz = *header.center_freq_hz;
+    need_start(Start::Cause::retune);
+  }
+}
+
+void Sequencer::need_start(Start::Cause cause) { start_ = std::min(cause, start_.value_or(cause)); }
+
+void Sequencer::deliver(const Layout& layout, std::span<const std::byte> payload,
+                        const Arrival& arrival) {
+  const std::size_t sample_bytes = layout.sample_bytes();
+  const auto hold = [this, &payload](std::size_t bytes) {
+    partial_.insert(partial_.end(), payload.data(), payload.data() + bytes);
+    payload = payload.subspan(bytes);
+  };
+
+  const auto count = static_cast<std::int64_t>((partial_.size() + payload.size()) / sample_bytes);
+  if (count > 0) {
+    clock_.arrived(next_, next_ + count, arrival);
+    if (start_) {
+      out_.mark(Start{*start_, layout, clock_.take_start(next_)});
+      start_.reset();
+    } else if (const std::optional<Anchor> anchor = clock_.take_change(next_)) {
+      out_.mark(*anchor);
+    }
+    next_ += count;
+    ended_ = false;
+    const std::optional<Timestamp> time = clock_.time_of(next_);
+    clock_offset_s_ = time ? std::optional(seconds_between(*time, arrival.time)) : std::nullopt;
+
+    if (!partial_.empty()) {
+      hold(sample_bytes - partial_.size());
+      out_.samples(partial_);
+      partial_.clear();
+    }
+    const std::size_t whole = payload.size() - payload.size() % sample_bytes;
+    if (whole > 0) out_.samples(payload.first(whole));
+    payload = payload.subspan(whole);
+  }
+  hold(payload.size());
+}
+
+void Sequencer::discard_partial() {
+  if (partial_.empty()) return;
+  warn_(
+      fmt::format("the samples stop {} byte{} into sample {}, which is left out; "
+                  "are format and channels right?",
+                  partial_.size(), partial_.size() == 1 ? "" : "s", next_));
+  partial_.clear();
+}
+
+}  // namespace chirpd::io

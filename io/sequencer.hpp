@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "io/header.hpp"
+#include "io/marks.hpp"
+#include "io/source_clock.hpp"
+#include "io/warn.hpp"
+
+namespace chirpd::io {
+
+/// What the settings say of a source's samples, until a header says otherwise.
+struct Presumed {
+  std::optional<dsp::SampleFormat> format{};
+  std::optional<double> sample_rate_hz{};
+  double center_freq_hz = 0;
+  int channels = 1;
+};
+
+/// Turns messages into marks and whole samples: it keeps the index, the layout and the clock, and
+/// holds the part of a sample that a message ends in until the rest comes.
+class Sequencer {
+ public:
+  Sequencer(const Presumed& presumed, ClockMode clock, SampleSink& out, Warn warn);
+
+  /// Throws BadMessage if take() could not place these samples.
+  void check(const Header& header, std::size_t payload_bytes) const;
+
+  /// Throws as check() does, before anything has changed.
+  void take(const Header& header, std::span<const std::byte> payload, const Arrival& arrival = {});
+
+  /// Samples may have been lost. The next message's `sample` says how many; without one, a gap of
+  /// unknown length comes before its samples.
+  void interrupt(Gap::Cause cause);
+
+  /// The latest samples' arrival minus their time.
+  [[nodiscard]] std::optional<double> clock_offset_s() const { return clock_offset_s_; }
+
+ private:
+  void place(std::int64_t sample);
+  void resume_unplaced();
+  void change_layout(const Header& header);
+  void need_start(Start::Cause cause);
+  void deliver(const Layout& layout, std::span<const std::byte> payload, const Arrival& arrival);
+  void discard_partial();
+
+  Presumed now_;
+  SourceClock clock_;
+  SampleSink& out_;
+  Warn warn_;
+  std::int64_t next_ = 0;  ///< The next whole sample's index.
+  bool indexed_ = false;   ///< The sender has given an index.
+  bool ended_ = false;
+  std::optional<Start::Cause> start_ = Start::Cause::first;  ///< Owed before the next sample.
+  std::optional<Gap::Cause> interrupted_;
+  std::vector<std::byte> partial_;
+  std::optional<double> clock_offset_s_;
+};
+
+}  // namespace chirpd::io

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "io/marks.hpp"
+#include "io/timestamp.hpp"
+
+namespace chirpd::io {
+
+/// Whose word is taken for the time.
+enum class ClockMode : std::uint8_t {
+  automatic,  ///< The sender's if it is plausible, and else arrival.
+  sender,
+  arrival,
+  file,  ///< As `sender`, for a recording.
+};
+
+/// When a message came.
+struct Arrival {
+  Timestamp time;
+  bool held_back = false;  ///< It may have waited on our account, so its arrival says little.
+};
+
+inline constexpr double kMaxArrivalStrayS = 0.1;
+
+/// A smaller correction is applied and not announced: many senders round to a microsecond.
+inline constexpr double kSmallestClockStepS = 2e-6;
+
+/// Decides which times become a source's anchors.
+class SourceClock {
+ public:
+  explicit SourceClock(ClockMode mode) : mode_(mode) {}
+
+  /// Forgets the anchor.
+  void restart();
+
+  /// The anchor no longer holds, since an unknown number of samples was lost.
+  void doubt() { doubted_ = true; }
+
+  /// Samples from `sample` on come at this rate.
+  void set_rate(std::int64_t sample, double sample_rate_hz);
+
+  /// The sender gives `sample` this time.
+  void told(std::int64_t sample, Timestamp time);
+
+  /// The samples from `first` up to `end` have arrived; the last of them has only just been taken.
+  void arrived(std::int64_t first, std::int64_t end, const Arrival& arrival);
+
+  /// The anchor for `sample` and on, if it has changed since it was last taken.
+  [[nodiscard]] std::optional<Anchor> take_change(std::int64_t sample);
+
+  /// The anchor for a segment that starts at `sample`.
+  [[nodiscard]] Anchor take_start(std::int64_t sample);
+
+  [[nodiscard]] std::optional<Timestamp> time_of(std::int64_t sample) const;
+
+ private:
+  [[nodiscard]] TimeSource own_source() const;
+  void set(std::int64_t sample, std::optional<Timestamp> time, TimeSource source);
+
+  ClockMode mode_;
+  double sample_rate_hz_ = 0;
+  Anchor anchor_{.source = own_source()};
+  bool changed_ = false;
+  bool doubted_ = false;
+};
+
+}  // namespace chirpd::io

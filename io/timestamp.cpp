@@ -1,0 +1,152 @@
+#include "io/timestamp.hpp"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <cmath>
+#include <limits>
+
+#include "dsp/search.hpp"
+
+namespace chirpd::io {
+namespace {
+
+using Wide = __int128_t;
+
+constexpr std::int32_t kBillion = 1'000'000'000;
+constexpr std::int64_t kDay = 86'400;
+constexpr std::int64_t kFirstSecond = -62'167'219'200;  // 0000-01-01T00:00:00Z
+constexpr std::int64_t kLastSecond = 253'402'300'799;   // 9999-12-31T23:59:59Z
+
+std::optional<Timestamp> within_years(Wide seconds, std::int32_t nanoseconds) {
+  if (seconds < kFirstSecond || seconds > kLastSecond) return std::nullopt;
+  return Timestamp{static_cast<std::int64_t>(seconds), nanoseconds};
+}
+
+/// Takes fields off the front of a text, and remembers whether any was wrong.
+class Fields {
+ public:
+  explicit Fields(std::string_view text) : text_(text) {}
+
+  [[nodiscard]] bool at_digit() const {
+    return !text_.empty() && text_.front() >= '0' && text_.front() <= '9';
+  }
+
+  int number(int digits, int max) {
+    int value = 0;
+    for (; digits > 0 && at_digit(); --digits) {
+      value = value * 10 + (text_.front() - '0');
+      text_.remove_prefix(1);
+    }
+    good_ = good_ && digits == 0 && value <= max;
+    return value;
+  }
+
+  bool accept(std::string_view any_of) {
+    if (text_.empty() || any_of.find(text_.front()) == std::string_view::npos) return false;
+    text_.remove_prefix(1);
+    return true;
+  }
+
+  void expect(std::string_view any_of) { good_ = accept(any_of) && good_; }
+
+  [[nodiscard]] bool complete() const { return good_ && text_.empty(); }
+
+ private:
+  std::string_view text_;
+  bool good_ = true;
+};
+
+std::int32_t read_nanoseconds(Fields& fields) {
+  if (!fields.accept(".")) return 0;
+  std::int32_t weight = kBillion / 10;
+  std::int32_t nanoseconds = fields.number(1, 9) * weight;
+  while (fields.at_digit()) {
+    weight /= 10;
+    nanoseconds += fields.number(1, 9) * weight;
+  }
+  return nanoseconds;
+}
+
+int read_offset_s(Fields& fields) {
+  if (fields.accept("Zz")) return 0;
+  const bool west = fields.accept("-");
+  if (!west) fields.expect("+");
+  const int hours = fields.number(2, 23);
+  fields.expect(":");
+  const int offset_s = hours * 3600 + fields.number(2, 59) * 60;
+  return west ? -offset_s : offset_s;
+}
+
+}  // namespace
+
+Timestamp wall_clock_now() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(now);
+  const std::chrono::nanoseconds rest = now - seconds;
+  return {seconds.count(), static_cast<std::int32_t>(rest.count())};
+}
+
+std::optional<Timestamp> parse_timestamp(std::string_view text) {
+  Fields fields(text);
+  const std::chrono::year year(fields.number(4, 9999));
+  fields.expect("-");
+  const std::chrono::month month(static_cast<unsigned>(fields.number(2, 12)));
+  fields.expect("-");
+  const std::chrono::day day(static_cast<unsigned>(fields.number(2, 31)));
+  fields.expect("Tt ");
+  int second = fields.number(2, 23) * 3600;
+  fields.expect(":");
+  second += fields.number(2, 59) * 60;
+  fields.expect(":");
+  second += fields.number(2, 60);  // A leap second reads as the one after it.
+  const std::int32_t nanoseconds = read_nanoseconds(fields);
+  second -= read_offset_s(fields);
+
+  const std::chrono::year_month_day date(year, month, day);
+  if (!fields.complete() || !date.ok()) return std::nullopt;
+  return within_years(std::chrono::sys_days(date).time_since_epoch().count() * kDay + second,
+                      nanoseconds);
+}
+
+std::string to_string(Timestamp time) {
+  const std::chrono::sys_seconds instant{std::chrono::seconds(time.seconds)};
+  const auto midnight = std::chrono::floor<std::chrono::days>(instant);
+  const std::chrono::year_month_day date(midnight);
+  const std::int64_t second = (instant - midnight).count();
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z", static_cast<int>(date.year()),
+                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
+                     second / 3600, second / 60 % 60, second % 60, time.nanoseconds);
+}
+
+std::optional<Timestamp> advance(Timestamp anchor, std::int64_t samples, double sample_rate_hz) {
+  if (std::isnan(sample_rate_hz) || sample_rate_hz < dsp::kMinSampleRateHz ||
+      sample_rate_hz > dsp::kMaxSampleRateHz) {
+    return std::nullopt;
+  }
+  // The rate is exactly mantissa / 2^shift. Its limits keep the shift from 13 to 62, so that
+  // samples * 2^shift fits in 128 bits.
+  constexpr int kDigits = std::numeric_limits<double>::digits;
+  int exponent = 0;
+  const double fraction = std::frexp(sample_rate_hz, &exponent);
+  const Wide mantissa = static_cast<std::int64_t>(std::ldexp(fraction, kDigits));
+  const Wide scaled = Wide{samples} * (Wide{1} << (kDigits - exponent));
+
+  Wide seconds = scaled / mantissa;
+  Wide rest = scaled % mantissa;
+  if (rest < 0) {
+    rest += mantissa;
+    --seconds;
+  }
+  const auto nanoseconds =
+      static_cast<std::int32_t>((rest * kBillion + mantissa / 2) / mantissa) + anchor.nanoseconds;
+  return within_years(seconds + anchor.seconds + nanoseconds / kBillion, nanoseconds % kBillion);
+}
+
+double seconds_between(Timestamp from, Timestamp to) {
+  const Wide nanoseconds =
+      Wide{to.seconds - from.seconds} * kBillion + (to.nanoseconds - from.nanoseconds);
+  return static_cast<double>(nanoseconds) / kBillion;
+}
+
+}  // namespace chirpd::io
