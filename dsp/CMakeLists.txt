@@ -1,3 +1,35 @@
-add_library(chirpd_dsp STATIC sample_format.cpp)
+add_library(chirpd_dsp STATIC
+  backend.cpp
+  bank.cpp
+  detector.cpp
+  event_limiter.cpp
+  fft_lengths.cpp
+  memory.cpp
+  sample_format.cpp
+  statistics.cpp
+  window.cpp
+  chirp/chirp_detector.cpp
+  chirp/framer.cpp
+  chirp/layout.cpp
+  chirp/memory_check.cpp
+  chirp/reduced_spectrum.cpp
+  chirp/sighting.cpp
+  chirp/tracker.cpp
+  cpu/array_kernels.cpp
+  cpu/candidate_list.cpp
+  cpu/chirp_engine.cpp
+  cpu/conditioner.cpp
+  cpu/fft.cpp
+  cpu/fft_kernels.cpp
+  cpu/planar.cpp
+  cpu/thread_pool.cpp
+  noise/model.cpp)
 add_library(chirpd::dsp ALIAS chirpd_dsp)
 target_include_directories(chirpd_dsp PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_link_libraries(chirpd_dsp PRIVATE Boost::headers fmt::fmt PkgConfig::hwy Threads::Threads)
+
+# The kernels keep vectors in structs, which instruction sets of scalable width do not allow.
+target_compile_definitions(chirpd_dsp PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+
+target_sources(chirpd_dsp PRIVATE cuda/absent.cpp)

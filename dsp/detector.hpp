@@ -46,7 +46,8 @@ class Detector {
   /// return. Full batches are started; their findings come out of a later call.
   virtual void push(std::span<const std::byte> bytes, Findings& out) = 0;
 
-  /// Searches every whole frame pushed so far and waits for the answer. Call it when input runs dry.
+  /// Searches every whole frame pushed so far and waits for the answer. Call it when input runs
+  /// dry.
   virtual void drain(Findings& out) = 0;
 
   /// Marks a break: searches what is left, closes every track and discards a partial sample. No

@@ -1,0 +1,81 @@
+#include "dsp/chirp/framer.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "dsp/decode.hpp"
+
+namespace chirpd::dsp::chirp {
+
+std::int64_t Framer::room() const {
+  return std::min(next_frame_, counted_) + layout_.span(layout_.batch_frames) - position_;
+}
+
+std::int64_t Framer::whole_frames() const {
+  const std::int64_t beyond_first = position_ - next_frame_ - layout_.bins;
+  return beyond_first < 0 ? 0 : beyond_first / layout_.hop + 1;
+}
+
+void Framer::take(std::span<const std::byte> samples) {
+  const Input& input = layout_.input;
+  if (!seen_signal_) {
+    // Zeros say nothing about the noise, so the warm-up starts at the first frame that has more.
+    std::size_t at = 0;
+    while (at < samples.size() && decode(&samples[at], input.format).or_zero().zero()) {
+      at += input.format.bytes();
+    }
+    seen_signal_ = at < samples.size();
+    const std::int64_t dead = position_ + static_cast<std::int64_t>(at / input.sample_bytes());
+    if (dead - next_frame_ >= layout_.bins) {
+      next_frame_ += ((dead - next_frame_ - layout_.bins) / layout_.hop + 1) * layout_.hop;
+      covered_ = next_frame_ - layout_.hop + layout_.bins;
+    }
+  }
+  position_ += static_cast<std::int64_t>(samples.size() / input.sample_bytes());
+}
+
+Batch Framer::batch_of(std::int64_t position, std::int64_t frames) {
+  Batch batch{position, {}, counted_, position_};
+  counted_ = position_;
+  if (frames == 0) return batch;
+  if (run_.frames == 0) {
+    // A stream that breaks off in its warm-up is one epoch, of smaller groups.
+    const auto warm = static_cast<int>(std::min<std::int64_t>(frames, layout_.warm_frames));
+    run_.warm_frames = warm;
+    run_.group_frames = std::max(1, warm / noise::kGroupsPerEpoch);
+    run_.epoch_frames = warm == layout_.warm_frames ? warm : std::numeric_limits<int>::max();
+  }
+  run_.first += run_.frames;
+  run_.frames = static_cast<int>(frames);
+  batch.run = run_;
+  next_frame_ = position + frames * layout_.hop;
+  covered_ = position + layout_.span(frames);
+  return batch;
+}
+
+std::optional<Batch> Framer::next(Urgency urgency) {
+  if (urgency == Urgency::full_batch && room() > 0) return std::nullopt;
+  const std::int64_t frames = whole_frames();
+  const bool last = urgency == Urgency::everything;
+  if (frames >= (run_.frames > 0 || last ? 1 : layout_.warm_frames)) {
+    return batch_of(next_frame_, frames);
+  }
+  if (last && seen_signal_ && covered_ >= 0 && covered_ < position_) {
+    return batch_of(position_ - layout_.bins, 1);
+  }
+  if (counted_ < position_) return batch_of(next_frame_, 0);
+  return std::nullopt;
+}
+
+void Framer::mark_break() {
+  next_frame_ = position_;
+  covered_ = -1;
+  if (run_.warm_frames < layout_.warm_frames) forget_noise();
+}
+
+void Framer::forget_noise() {
+  run_ = {};
+  seen_signal_ = false;
+}
+
+}  // namespace chirpd::dsp::chirp

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "dsp/backend.hpp"
+#include "dsp/chirp/phase.hpp"
+#include "dsp/chirp/selection.hpp"
+#include "dsp/detector.hpp"
+#include "dsp/noise/model.hpp"
+
+namespace chirpd::dsp::chirp {
+
+/// A track that has not been seen for this many frame lengths has ended.
+inline constexpr int kPatienceFrames = 3;
+
+/// A chirp search worked out in numbers, the same for both back ends but for the batch sizes.
+struct Layout {
+  Input input;
+  Window window = Window::hann;
+  int bins = 0;
+  int hop = 0;
+  std::vector<double> rate_units;  ///< Ascending. A unit sweeps one bin in one frame.
+  std::vector<PhaseStep> phase_steps;
+  Rules rules;  ///< Without its pointer, which each back end sets.
+  noise::Grid grid;
+  int warm_frames = 0;
+  int batch_frames = 0;
+  int depth = 0;  ///< Batches that may run at once.
+  std::int64_t staging_samples = 0;
+  Plan plan;  ///< Without the memory, which the back end knows.
+
+  [[nodiscard]] double bin_hz() const { return input.sample_rate_hz / bins; }
+  /// Samples that this many consecutive frames cover.
+  [[nodiscard]] std::int64_t span(std::int64_t frames) const { return (frames - 1) * hop + bins; }
+  /// The scale that makes whitened noise read 1 after an inverse and a forward transform and the
+  /// sum over channels.
+  [[nodiscard]] float whitening_scale() const;
+};
+
+/// Throws SettingError.
+[[nodiscard]] Layout make_layout(const Search& search, const Backend& backend);
+
+/// Each bin's gain: 0 in ignored bands and, for real samples, at negative frequencies.
+[[nodiscard]] std::vector<float> make_mask(const Search& search, int bins);
+
+}  // namespace chirpd::dsp::chirp

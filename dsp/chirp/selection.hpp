@@ -1,0 +1,222 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "dsp/chirp/candidate.hpp"
+#include "dsp/noise/model.hpp"
+
+// From a frame's candidates to its peaks, one for each signal: take the strongest candidate, refine
+// it, drop every candidate that its leakage explains, and repeat. The back ends own only the loop.
+namespace chirpd::dsp::chirp {
+
+/// One signal in one frame.
+struct Peak {
+  float snr;
+  float power;        ///< Over full scale.
+  float fraction;     ///< Its frequency at the frame's centre is bin + fraction.
+  float rate_offset;  ///< From its trial's rate, in rate units.
+  float width;
+  float background;
+  float steadiness;  ///< The long-term spectrum over the floor here; above 1 on a lasting line.
+  int bin;
+  int trial;
+};
+
+/// The constants of a search that the back ends need. A rate unit sweeps one bin in one frame.
+struct Rules {
+  int bins = 0;
+  int last_bin = 0;  ///< Real samples have no negative frequencies.
+  int trials = 0;
+  int max_candidates = 0;  ///< In a frame.
+  int max_peaks = 0;
+  float threshold = 0;       ///< An SNR.
+  float caution = 0;         ///< The threshold's relative rise for each unit of floor variance.
+  float lobe_bins = 0;       ///< Half the main lobe, with room for a signal between cells.
+  bool tapered = false;      ///< Sidelobes fall by 18 dB an octave, not by 6.
+  float rate_curvature = 0;  ///< -ln(gain) over the square of a rate mismatch.
+  float refine_reach = 0;    ///< Trials further apart than this say nothing about each other.
+  const double* rate_units = nullptr;  ///< Ascending, in the back end's memory.
+};
+
+/// Whether a peak stands clear of the spectrum around it, as no speckle in a noise-like signal
+/// does.
+CHIRPD_HOST_DEVICE bool stands_clear(float snr, float background, float threshold) {
+  return snr > threshold + 24 * (background - 1);
+}
+
+/// An uncertain floor fires more often than a known one, so the threshold rises to keep the rate.
+/// Infinite if no channel of the frame is live.
+CHIRPD_HOST_DEVICE float frame_threshold(const Rules& rules, const noise::Model& m,
+                                         const noise::Run& run, int frame) {
+  const noise::Frame* channels = m.frames + m.frame_slot(run.first + frame, 0);
+  float variance = 0;
+  bool live = false;
+  for (int channel = 0; channel < m.grid.channels; ++channel) {
+    variance += channels[channel].variance;
+    live |= channels[channel].level > 0;
+  }
+  if (!live) return INFINITY;
+  return rules.threshold * (1 + rules.caution * variance / static_cast<float>(m.grid.channels));
+}
+
+/// The best candidate that an adjacent trial has for the same signal.
+struct Neighbour {
+  float offset = 0;  ///< In bins, from the peak.
+  float top = 0;     ///< 0 if there is none. The high half of key().
+
+  /// Orders neighbours by power, as an integer that an atomic maximum can take.
+  [[nodiscard]] CHIRPD_HOST_DEVICE unsigned long long key() const {
+    return same_bits<unsigned long long>(*this);
+  }
+};
+
+/// Peaks compete by power, not by SNR: else leakage into a quiet part of the band would win.
+struct Rank {
+  float power = -1;
+  int trial = 0;
+  int bin = 0;
+  int index = -1;  ///< In the frame's list.
+
+  CHIRPD_HOST_DEVICE static Rank of(const Candidate& candidate, int index) {
+    return {candidate.top * candidate.noise, candidate.trial, candidate.bin, index};
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool beats(const Rank& other) const {
+    if (power != other.power) return power > other.power;
+    return trial != other.trial ? trial < other.trial : bin < other.bin;
+  }
+};
+
+class FrameSelection {
+ public:
+  CHIRPD_HOST_DEVICE FrameSelection(const Rules& rules, const noise::Model& model,
+                                    const noise::Run& run, int frame, float threshold)
+      : rules_(rules),
+        m_(model),
+        frames_(model.frames + model.frame_slot(run.first + frame, 0)),
+        epoch_slot_(model.epoch_slot(run.epoch_of(frame), 0)),
+        threshold_(threshold) {}
+
+  /// The noise power that whitening divided out along a candidate's sweep, averaged over channels.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float noise_along(const Candidate& candidate) const {
+    constexpr int kSide = 3;
+    const double sweep = rules_.rate_units[candidate.trial] / (2 * kSide + 2);
+    const auto step = static_cast<int>(sweep - rint(sweep / rules_.bins) * rules_.bins);
+    float sum = 0;
+    for (int channel = 0; channel < m_.grid.channels; ++channel) {
+      const float* shape = m_.row(m_.shape, epoch_slot_ + channel);
+      float gain = 0;
+      for (int i = -kSide; i <= kSide; ++i) {
+        const int bin = wrap_once((candidate.bin + i * step) % rules_.bins, rules_.bins);
+        const auto weight = static_cast<float>(kSide + 1 - (i < 0 ? -i : i));
+        gain += weight / sqrtf(shape[bin >> m_.grid.band_shift]);
+      }
+      gain /= (kSide + 1) * (kSide + 1);
+      sum += frames_[channel].level / (gain * gain);
+    }
+    return larger(sum / static_cast<float>(m_.grid.channels), 1e-37F);
+  }
+
+  /// Whether `weak` is no more than the threshold's worth of noise on top of leakage from `strong`.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool explains(const Candidate& strong,
+                                                 const Candidate& weak) const {
+    const float noise_ratio = strong.noise / weak.noise;
+    if (weak.snr < strong.snr * noise_ratio * 1e-12F) return true;  // Rounding.
+    const auto bins = static_cast<float>(rules_.bins);
+    const float mismatch = fabsf(rate_between(strong, weak));
+    // The closest that the two lines come within the frame.
+    const float gap = larger(fabsf(bins_between(strong, weak)) - mismatch / 2, 0.0F);
+
+    // Away from a narrow peak, leakage is smooth, so a cell that stands clear of its own
+    // surroundings is not leakage. A sweep that wraps round interferes with itself, and is not.
+    const bool beside = strong.width < 24 && gap <= strong.width + rules_.lobe_bins &&
+                        mismatch <= 24 * strong.width;
+    if (!beside && mismatch < bins / 2 && stands_clear(weak.snr, weak.background, threshold_)) {
+      return false;
+    }
+
+    // Where the lines cross, the power is spread over `mismatch` bins.
+    const float amplitude = sqrtf(strong.snr * larger(noise_ratio, 1.0F));
+    const float spread = 1.5F * strong.width * (1 + mismatch / bins) / sqrtf(mismatch + 1);
+    float leak = amplitude * smaller(spread, 1.0F);
+    const float beyond = gap - rules_.lobe_bins;
+    if (beyond > 0) {
+      // Skirts: the window's own, or those of a signal that starts or stops within the frame. The
+      // second kind falls as 1/distance from the level measured beside the peak.
+      const float distance = beyond + 1.5F;
+      const float window = 0.5F / (distance * (rules_.tapered ? distance * distance - 1 : 1));
+      const float measured = sqrtf(larger(strong.background - 1, 0.0F) * larger(noise_ratio, 1.0F));
+      leak = smaller(leak,
+                     larger(amplitude * window, 3 * measured * larger(strong.width, 14.0F) / gap));
+    }
+    return sqrtf(weak.snr) < sqrtf(threshold_) + leak;
+  }
+
+  /// What `other` says about the rate of `peak`; nothing unless it is the same signal.
+  [[nodiscard]] CHIRPD_HOST_DEVICE Neighbour as_neighbour(const Candidate& peak,
+                                                          const Candidate& other) const {
+    if (other.trial != peak.trial - 1 && other.trial != peak.trial + 1) return {};
+    const float mismatch = fabsf(rate_between(peak, other));
+    const float offset = bins_between(peak, other);
+    if (mismatch > rules_.refine_reach || fabsf(offset) > 1 + mismatch / 2) return {};
+    return {offset, smaller(other.top, peak.top)};
+  }
+
+  /// Places the peak between trials, by a parabola through the logarithms of the powers. With one
+  /// neighbour the parabola takes the curvature of a signal that fills the frame.
+  [[nodiscard]] CHIRPD_HOST_DEVICE Peak refine(const Candidate& c, Neighbour lower,
+                                               Neighbour upper) const {
+    const double* rates = rules_.rate_units + c.trial;
+    const float down = lower.top > 0 ? static_cast<float>(rates[0] - rates[-1]) : 0;
+    const float up = upper.top > 0 ? static_cast<float>(rates[1] - rates[0]) : 0;
+    const float fall_down = down > 0 ? logf(c.top / lower.top) / down : 0;
+    const float fall_up = up > 0 ? logf(c.top / upper.top) / up : 0;
+    float shift = 0;
+    if (down > 0 && up > 0) {
+      const float curvature = larger((fall_down + fall_up) / (down + up), 1e-12F);
+      shift = bounded((up - fall_up / curvature) / 2, -down / 2, up / 2);
+    } else if (up > 0) {
+      shift = bounded((up - fall_up / rules_.rate_curvature) / 2, -up / 2, up / 2);
+    } else if (down > 0) {
+      shift = bounded((fall_down / rules_.rate_curvature - down) / 2, -down / 2, down / 2);
+    }
+    // A signal off the frame's centre trades frequency for rate, so the two move together.
+    const float tilt = down + up > 0 ? (upper.offset - lower.offset) / (down + up) : 0;
+
+    float steadiness = 0;
+    for (int channel = 0; channel < m_.grid.channels; ++channel) {
+      const int band = c.bin >> m_.grid.band_shift;
+      steadiness += m_.row(m_.steady, epoch_slot_ + channel)[band] /
+                    m_.row(m_.shape, epoch_slot_ + channel)[band];
+    }
+    return {.snr = c.snr,
+            .power = c.top * c.noise,
+            .fraction = c.fraction + tilt * shift,
+            .rate_offset = shift,
+            .width = c.width,
+            .background = c.background,
+            .steadiness = steadiness / static_cast<float>(m_.grid.channels),
+            .bin = c.bin,
+            .trial = c.trial};
+  }
+
+ private:
+  [[nodiscard]] CHIRPD_HOST_DEVICE float rate_between(const Candidate& from,
+                                                      const Candidate& to) const {
+    return static_cast<float>(rules_.rate_units[to.trial] - rules_.rate_units[from.trial]);
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float bins_between(const Candidate& from,
+                                                      const Candidate& to) const {
+    const int half = rules_.bins / 2;
+    const int whole = wrap_once(to.bin - from.bin + half, rules_.bins) - half;
+    return static_cast<float>(whole) + to.fraction - from.fraction;
+  }
+
+  const Rules& rules_;
+  const noise::Model& m_;
+  const noise::Frame* frames_;
+  std::int64_t epoch_slot_;
+  float threshold_;
+};
+
+}  // namespace chirpd::dsp::chirp

@@ -1,0 +1,76 @@
+#include "dsp/chirp/sighting.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace chirpd::dsp::chirp {
+namespace {
+
+/// Selection leaves a noise-like signal a speckle every few tens of bins, as far as one peak's
+/// skirts reach.
+constexpr double kSpeckleWidth = 32;
+
+void join_speckles(std::vector<Sighting>& sightings) {
+  const auto speckles = std::partition(sightings.begin(), sightings.end(),
+                                       [](const Sighting& s) { return !s.noise_like; });
+  if (speckles == sightings.end()) return;
+  std::sort(speckles, sightings.end(), [](const auto& a, const auto& b) { return a.bin < b.bin; });
+  auto joined = speckles;
+  for (auto next = speckles + 1; next != sightings.end(); ++next) {
+    const double low = joined->bin - joined->width / 2;
+    const double high = joined->bin + joined->width / 2;
+    const double next_low = next->bin - next->width / 2;
+    if (next_low - high > 2 * kSpeckleWidth) {
+      *++joined = *next;
+      continue;
+    }
+    const double joined_low = std::min(low, next_low);
+    const double joined_high = std::max(high, next->bin + next->width / 2);
+    if (next->power > joined->power) *joined = *next;
+    joined->bin = (joined_low + joined_high) / 2;
+    joined->width = joined_high - joined_low;
+  }
+  sightings.erase(joined + 1, sightings.end());
+}
+
+}  // namespace
+
+double offset_hz_of(const Layout& layout, double bin) {
+  const double offset_hz = std::remainder(bin, layout.bins) * layout.bin_hz();
+  return layout.input.format.complex ? offset_hz : std::abs(offset_hz);
+}
+
+bool is_ignored(const Search& search, double offset_hz, double margin_hz) {
+  const double freq_hz = search.input.center_freq_hz + offset_hz;
+  return std::any_of(search.ignore.begin(), search.ignore.end(), [&](const Band& band) {
+    return band.low_hz - margin_hz <= freq_hz && freq_hz <= band.high_hz + margin_hz;
+  });
+}
+
+void gather_sightings(const Layout& layout, const Search& search, std::int64_t frame_start,
+                      std::span<const Peak> peaks, float threshold, std::vector<Sighting>& out) {
+  out.clear();
+  for (const Peak& peak : peaks) {
+    // In plain noise the background reads up to about 3 by chance.
+    const bool noise_like =
+        peak.background > 4 && !stands_clear(peak.snr, peak.background, threshold);
+    const Sighting sighting{
+        .frame_start = frame_start,
+        .bin = std::remainder(peak.bin + double{peak.fraction}, layout.bins),
+        .rate = layout.rate_units[peak.trial] + peak.rate_offset,
+        .width = noise_like ? std::max<double>(peak.width, kSpeckleWidth) : peak.width,
+        .snr = peak.snr,
+        .power = peak.power,
+        .noise_like = noise_like,
+        .on_line = peak.steadiness > 2};
+    // The skirt of an ignored signal peaks at the band's edge.
+    const double margin_hz = noise_like ? sighting.width * layout.bin_hz() : 0;
+    if (!is_ignored(search, offset_hz_of(layout, sighting.bin), margin_hz)) out.push_back(sighting);
+  }
+  join_speckles(out);
+  std::sort(out.begin(), out.end(), [](const Sighting& a, const Sighting& b) {
+    return a.power != b.power ? a.power > b.power : a.bin < b.bin;
+  });
+}
+
+}  // namespace chirpd::dsp::chirp

@@ -1,0 +1,216 @@
+#include "dsp/chirp/tracker.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "dsp/statistics.hpp"
+
+namespace chirpd::dsp::chirp {
+namespace {
+
+/// A sighting this far under its track's is a tail or debris. If it moved the track, debris would
+/// chain separate signals together.
+constexpr double kWeakShare = 0.1;
+
+/// A lasting carrier near the threshold comes and goes. Once it has done so, its track waits this
+/// many frame lengths for it.
+constexpr int kFlickerPatienceFrames = 256;
+
+double square(double x) { return x * x; }
+
+}  // namespace
+
+Tracker::Tracker(const Layout& layout, const Search& search, std::uint64_t first_track)
+    : layout_(layout), search_(search), next_track_(first_track) {}
+
+double Tracker::frames_between(std::int64_t from, std::int64_t to) const {
+  return static_cast<double>(to - from) / layout_.bins;
+}
+
+/// Bins by which a sighting lies above the anchor's line.
+double Tracker::departure(const Sighting& anchor, const Sighting& sighting) const {
+  const double elapsed = frames_between(anchor.frame_start, sighting.frame_start);
+  const double bins = sighting.bin - anchor.bin - anchor.rate * elapsed;
+  return bins - std::rint(bins / layout_.bins) * layout_.bins;
+}
+
+/// How badly a sighting fits a track; empty if it is another signal.
+std::optional<double> Tracker::distance(const Track& track, const Sighting& sighting) const {
+  const Sighting& anchor = track.anchor;
+  if (track.flickers && sighting.on_line) {
+    const double apart = std::abs(std::remainder(sighting.bin - anchor.bin, layout_.bins));
+    if (apart <= layout_.grid.reach) return apart;
+  }
+  const double elapsed = frames_between(anchor.frame_start, sighting.frame_start);
+  if (elapsed > kPatienceFrames + 1) return std::nullopt;
+
+  // A signal that fills part of a frame has a poor rate, but its line is right where the signal is.
+  // So compare the lines wherever the two frames overlap, or in the time between them.
+  const double mismatch = sighting.rate - anchor.rate;
+  const double above = departure(anchor, sighting);
+  const double first = above - mismatch / 2;
+  const double second = above + mismatch * (0.5 - elapsed);
+  const double miss = first * second <= 0 ? 0 : std::min(std::abs(first), std::abs(second));
+  const double width = (anchor.width + sighting.width) / 2;
+  if (miss > width * (0.5 + 1.5 * std::min(elapsed, 2.0))) return std::nullopt;
+
+  const bool anchor_wider = anchor.width > sighting.width;
+  const Sighting& wide = anchor_wider ? anchor : sighting;
+  const Sighting& narrow = anchor_wider ? sighting : anchor;
+  if (std::abs(mismatch) > 8 + 2.5 * square(wide.width)) return std::nullopt;
+  // The start or tail of a signal is wider than the rest, but never stronger too.
+  if (!narrow.blurred() && wide.width > 4 * narrow.width && wide.power > 4 * narrow.power) {
+    return std::nullopt;
+  }
+  return std::abs(above) + std::abs(mismatch) / 4;
+}
+
+/// A frame answers for the hop of samples around its centre.
+std::int64_t Tracker::share_begin(const Sighting& sighting) const {
+  return sighting.frame_start + (layout_.bins - layout_.hop) / 2;
+}
+
+bool Tracker::near_threshold(const Sighting& sighting) const {
+  return sighting.on_line && sighting.snr < 4 * layout_.rules.threshold;
+}
+
+void Tracker::measure(Track& track, const Sighting& sighting) const {
+  const double time = frames_between(track.born, sighting.frame_start + layout_.bins / 2);
+  track.line.add(time, sighting.bin, sighting.noise_like ? 0 : sighting.rate,
+                 sighting.snr / square(square(sighting.width)));
+  track.snr = std::max(track.snr, sighting.snr);
+  track.power = std::max(track.power, sighting.power);
+}
+
+void Tracker::open(const Sighting& sighting) {
+  Track& track = tracks_.emplace_back();
+  track.anchor = sighting;
+  track.born = track.begin = share_begin(sighting);
+  track.end = track.begin + layout_.hop;
+  track.seen = sighting.frame_start;
+  track.flickers = near_threshold(sighting) &&
+                   std::any_of(lapses_.begin(), lapses_.end(), [&](const Lapse& lapse) {
+                     return std::abs(std::remainder(lapse.bin - sighting.bin, layout_.bins)) <=
+                            layout_.grid.reach;
+                   });
+  measure(track, sighting);
+}
+
+void Tracker::extend(Track& track, Sighting sighting, std::vector<Detection>& reports) {
+  const Sighting anchor = track.anchor;
+  track.seen = sighting.frame_start;
+  const bool weak = sighting.power < kWeakShare * anchor.power;
+  if (weak && sighting.width > 2 * anchor.width) return;
+
+  if (track.flickers && sighting.on_line) {
+    sighting.bin = anchor.bin + std::remainder(sighting.bin - anchor.bin, layout_.bins);
+    track.flickers = near_threshold(sighting) || near_threshold(anchor);
+  } else {
+    sighting.bin = anchor.bin + departure(anchor, sighting) +
+                   anchor.rate * frames_between(anchor.frame_start, sighting.frame_start);
+  }
+  track.anchor = sighting;
+  if (weak) return;  // It counts from the next frame on, if the signal has only faded.
+
+  const std::int64_t begin = share_begin(sighting);
+  const double interval = search_.reporting.interval_s * layout_.input.sample_rate_hz;
+  if (track.id == 0 && begin - track.born <= layout_.bins &&
+      track.power < kWeakShare * sighting.power) {
+    // So far only the edge of the window has touched the signal.
+    track.born = track.begin = begin;
+    track.line = {};
+  } else if (static_cast<double>(track.end - track.begin) >=
+                 std::max<double>(interval, layout_.bins) &&
+             report(track, false, reports)) {
+    track.begin = track.end;
+    track.line = {};
+    track.snr = track.power = 0;
+  }
+  track.end = begin + layout_.hop;
+  measure(track, sighting);
+}
+
+void Tracker::place(const Sighting& sighting, std::vector<Detection>& reports) {
+  matches_.clear();
+  Track* best = nullptr;
+  double least = 0;
+  for (Track& track : tracks_) {
+    const auto apart = track.absorbed ? std::nullopt : distance(track, sighting);
+    if (!apart) continue;
+    matches_.push_back(&track);
+    // A sharp track keeps its signal even if debris has landed nearer.
+    const double score = *apart + track.anchor.width;
+    if (best == nullptr || score < least) {
+      best = &track;
+      least = score;
+    }
+  }
+  if (best == nullptr) return open(sighting);
+  if (best->seen == sighting.frame_start) return;  // A stronger part of the same signal came first.
+
+  // Fragments that this sighting joins together.
+  for (Track* other : matches_) {
+    if (other == best || other->id != 0 || !other->anchor.blurred()) continue;
+    if (other->power > std::max(best->power, sighting.power) / kWeakShare) continue;
+    other->absorbed = true;
+    if (best->id == 0 && other->power > kWeakShare * sighting.power) {
+      best->begin = std::min(best->begin, other->begin);
+    }
+  }
+  extend(*best, sighting, reports);
+}
+
+/// False if the report is held back or dropped.
+bool Tracker::report(Track& track, bool final, std::vector<Detection>& reports) {
+  const Reporting& wanted = search_.reporting;
+  const double middle =
+      frames_between(track.born, track.begin) + frames_between(track.begin, track.end) / 2;
+  const double offset_hz = offset_hz_of(layout_, track.line.bin_at(middle));
+  const double rate_hz_s = track.line.rate() * square(layout_.bin_hz());
+  if (track.id == 0) {
+    const double duration_s =
+        static_cast<double>(track.end - track.begin) / layout_.input.sample_rate_hz;
+    // Only the end of a track shows that it is short enough.
+    if (wanted.max_duration_s && (!final || duration_s > *wanted.max_duration_s)) return false;
+    if (duration_s < wanted.min_duration_s.value_or(0)) return false;
+    if (std::abs(rate_hz_s) < wanted.min_chirp_rate_hz_s.value_or(0)) return false;
+    if (is_ignored(search_, offset_hz, 0)) return false;
+    track.id = next_track_++;
+  }
+  // A real sine of full scale puts a quarter of 1 into its positive bin.
+  const double power = track.power * (layout_.input.format.complex ? 1 : 4);
+  reports.push_back(
+      {.track = track.id,
+       .final = final,
+       .sample = track.begin,
+       .samples = track.end - track.begin,
+       .snr_db = 10 * std::log10(track.snr),
+       .sigma = sigma_for_log_tail(log_tail(track.snr, layout_.input.channels)),
+       .power_dbfs = 10 * std::log10(std::max(power, 1e-40)),
+       .estimate = ChirpEstimate{offset_hz, offset_hz + search_.input.center_freq_hz, rate_hz_s}});
+  return true;
+}
+
+void Tracker::add_frame(std::int64_t frame_start, std::span<const Sighting> sightings,
+                        std::vector<Detection>& reports) {
+  for (const Sighting& sighting : sightings) place(sighting, reports);
+  std::erase_if(lapses_, [&](const Lapse& lapse) {
+    return frames_between(lapse.seen, frame_start) > kFlickerPatienceFrames;
+  });
+  std::erase_if(tracks_, [&](Track& track) {
+    if (track.absorbed) return true;
+    const int patience = track.flickers ? kFlickerPatienceFrames : kPatienceFrames;
+    if (frames_between(track.anchor.frame_start, frame_start) < patience) return false;
+    if (near_threshold(track.anchor)) lapses_.push_back({track.anchor.bin, frame_start});
+    report(track, true, reports);
+    return true;
+  });
+}
+
+void Tracker::close_all(std::vector<Detection>& reports) {
+  for (Track& track : tracks_) report(track, true, reports);
+  tracks_.clear();
+  lapses_.clear();
+}
+
+}  // namespace chirpd::dsp::chirp

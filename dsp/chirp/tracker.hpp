@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "dsp/chirp/layout.hpp"
+#include "dsp/chirp/line_fit.hpp"
+#include "dsp/chirp/sighting.hpp"
+#include "dsp/findings.hpp"
+
+namespace chirpd::dsp::chirp {
+
+/// Joins sightings from frame to frame into one track a signal, and reports the tracks.
+class Tracker {
+ public:
+  /// Keeps both references.
+  Tracker(const Layout& layout, const Search& search, std::uint64_t first_track);
+
+  /// Call for every frame, in order. Appends the reports that fall due.
+  void add_frame(std::int64_t frame_start, std::span<const Sighting> sightings,
+                 std::vector<Detection>& reports);
+
+  void close_all(std::vector<Detection>& reports);
+
+  [[nodiscard]] std::uint64_t next_track() const { return next_track_; }
+
+ private:
+  struct Track {
+    std::uint64_t id = 0;  ///< 0 until its first report.
+    Sighting anchor;       ///< The latest strong sighting. Its bin is unwrapped.
+    std::int64_t born = 0;
+    std::int64_t begin = 0;  ///< The span not reported yet.
+    std::int64_t end = 0;
+    LineFit line;  ///< These three cover that span.
+    double snr = 0;
+    double power = 0;
+    std::int64_t seen = 0;  ///< The start of the last frame that gave it a sighting.
+    bool flickers = false;
+    bool absorbed = false;
+  };
+
+  /// Where a weak track on a lasting line was last seen.
+  struct Lapse {
+    double bin;
+    std::int64_t seen;
+  };
+
+  [[nodiscard]] double frames_between(std::int64_t from, std::int64_t to) const;
+  [[nodiscard]] double departure(const Sighting& anchor, const Sighting& sighting) const;
+  [[nodiscard]] std::optional<double> distance(const Track& track, const Sighting& sighting) const;
+  [[nodiscard]] std::int64_t share_begin(const Sighting& sighting) const;
+  [[nodiscard]] bool near_threshold(const Sighting& sighting) const;
+  void place(const Sighting& sighting, std::vector<Detection>& reports);
+  void open(const Sighting& sighting);
+  void extend(Track& track, Sighting sighting, std::vector<Detection>& reports);
+  void measure(Track& track, const Sighting& sighting) const;
+  bool report(Track& track, bool final, std::vector<Detection>& reports);
+
+  const Layout& layout_;
+  const Search& search_;
+  std::uint64_t next_track_;
+  std::vector<Track> tracks_;
+  std::vector<Lapse> lapses_;
+  std::vector<Track*> matches_;
+};
+
+}  // namespace chirpd::dsp::chirp

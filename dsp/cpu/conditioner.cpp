@@ -1,0 +1,226 @@
+#include "dsp/cpu/conditioner.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "dsp/cpu/array_kernels.hpp"
+#include "dsp/decode.hpp"
+#include "dsp/noise/level_step.hpp"
+#include "dsp/noise/shape_steps.hpp"
+#include "dsp/window.hpp"
+
+namespace chirpd::dsp::cpu {
+namespace {
+
+/// Four neighbouring bands, in the vectors that every 64-bit processor has.
+using Bands = float __attribute__((vector_size(16)));
+
+/// Calls `visit(raw, done, count)` for the one or two parts of a range in the circular buffer.
+template <class Visit>
+void each_part(const chirp::Layout& layout, const std::byte* staging, std::int64_t position,
+               std::int64_t count, Visit visit) {
+  const std::int64_t offset = position % layout.staging_samples;
+  const std::int64_t first = std::min(count, layout.staging_samples - offset);
+  visit(staging + offset * layout.input.sample_bytes(), std::int64_t{0}, first);
+  visit(staging, first, count - first);
+}
+
+template <class T>
+void decode_into(const Input& input, const std::byte* __restrict raw, float* __restrict re,
+                 float* __restrict im, std::int64_t count) {
+  const auto loop = [&](std::size_t stride, bool complex, bool big_endian) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Sample sample = decode_as<T>(raw + i * stride, complex, big_endian);
+      re[i] = sample.re;
+      im[i] = sample.im;
+    }
+  };
+  // With constants, the compiler vectorises the usual case.
+  if (input.channels == 1 && input.format.complex && !input.format.big_endian) {
+    loop(2 * sizeof(T), true, false);
+  } else {
+    loop(input.sample_bytes(), input.format.complex, input.format.big_endian);
+  }
+}
+
+/// The mean of the noise among `power(bin)`, from their median.
+template <class Power>
+float noise_mean(const noise::Grid& grid, Power power) {
+  std::array<std::uint16_t, noise::kPowerBuckets> counts{};
+  for (int bin = 0; bin < grid.bins; bin += grid.median_stride)
+    ++counts[noise::power_bucket(power(bin))];
+  const int total = grid.median_count();
+  int bucket = 0;
+  int below = 0;
+  for (; 2 * (below + counts[bucket]) < total; ++bucket) below += counts[bucket];
+  int top = bucket;
+  for (int seen = below + counts[bucket]; seen < total; seen += counts[top]) ++top;
+  return noise::mean_from_median(bucket, below, counts[bucket], total, top);
+}
+
+}  // namespace
+
+Conditioner::Conditioner(const chirp::Layout& layout, Arena& arena)
+    : layout_(layout),
+      model_(layout.grid, arena),
+      staging_(arena.take<std::byte>(layout.staging_samples *
+                                     static_cast<std::int64_t>(layout.input.sample_bytes()))),
+      frames_(
+          arena.take<float>(2 * padded(layout.bins) * layout.batch_frames * layout.input.channels)),
+      window_(arena.take<float>(padded(layout.bins))),
+      mask_(arena.take<float>(padded(layout.bins))) {}
+
+void Conditioner::fill_window() {
+  const std::vector<float> taps = window_taps(layout_.window, layout_.bins);
+  std::copy(taps.begin(), taps.end(), window_);
+}
+
+void Conditioner::set_mask(std::span<const float> mask) {
+  std::copy(mask.begin(), mask.end(), mask_);
+}
+
+void Conditioner::upload(std::size_t offset, std::span<const std::byte> bytes) {
+  std::copy(bytes.begin(), bytes.end(), staging_ + offset);
+}
+
+Planar Conditioner::frame(int index, int channel) const {
+  const std::int64_t row = std::int64_t{index} * layout_.input.channels + channel;
+  return Planar::at(frames_ + 2 * padded(layout_.bins) * row, layout_.bins);
+}
+
+std::uint64_t Conditioner::count_nonfinite(const chirp::Batch& batch) const {
+  const Input& input = layout_.input;
+  if (input.format.kind != SampleFormat::Kind::floating) return 0;
+  const auto holds = input.format.bits == 32 ? holds_nonfinite<float> : holds_nonfinite<double>;
+  std::uint64_t found = 0;
+  each_part(layout_, staging_, batch.count_from, batch.count_to - batch.count_from,
+            [&](const std::byte* raw, std::int64_t /*done*/, std::int64_t count) {
+              if (input.format == SampleFormat{} && input.channels == 1) {
+                for (std::int64_t i = 0; i < count; ++i) {
+                  found += holds_nonfinite<float>(raw + 8 * i, SampleFormat{}, 1) ? 1 : 0;
+                }
+                return;
+              }
+              for (std::int64_t i = 0; i < count; ++i) {
+                found +=
+                    holds(raw + i * input.sample_bytes(), input.format, input.channels) ? 1 : 0;
+              }
+            });
+  return found;
+}
+
+void Conditioner::convert(const chirp::Batch& batch, int index, int channel) const {
+  const Input& input = layout_.input;
+  const Planar x = frame(index, channel);
+  const Planar to = input.swap_iq ? x.swapped() : x;
+  each_part(layout_, staging_, batch.position + std::int64_t{index} * layout_.hop, layout_.bins,
+            [&](const std::byte* raw, std::int64_t done, std::int64_t count) {
+              with_component_type(input.format, [&](auto type) {
+                decode_into<decltype(type)>(input, raw + channel * input.format.bytes(),
+                                            to.re + done, to.im + done, count);
+              });
+            });
+  noise::SliceSums* slices =
+      model_.slice_sums + (std::int64_t{index} * input.channels + channel) * model_.grid.slices;
+  slices[0] = clean_and_sum(x, window_, layout_.bins);  // The other slices stay zero.
+}
+
+void Conditioner::measure_gain(const noise::Run& run, int index, int channel,
+                               const Scratch& scratch) const {
+  const noise::Grid& grid = model_.grid;
+  const std::int64_t slot = model_.frame_slot(run.first + index, channel);
+  noise::Frame& state = model_.frames[slot];
+  const float* power = scratch.power;
+  square_magnitudes(frame(index, channel), false, scratch.power, grid.bins);
+  if (state.dc_weight > 0) state.gain = noise_mean(grid, [&](int bin) { return power[bin]; });
+  const float scale = state.dc_weight > 0 ? 1 / state.gain : 0;
+
+  float* bands = model_.row(model_.frame_power, slot);
+  if (grid.band_shift == 0) {
+    std::transform(power, power + grid.bins, bands, [scale](float p) { return p * scale; });
+  } else {
+    for (int band = 0; band < grid.bands; ++band) {
+      bands[band] = noise::band_power(grid, band, [&](int bin) { return power[bin]; }).mean * scale;
+    }
+  }
+  if (index == run.frames - 1) {
+    float* peaks = model_.row(model_.latest_peak, channel);
+    for (int band = 0; band < grid.bands; ++band) {
+      peaks[band] = noise::band_power(grid, band, [&](int bin) { return power[bin]; }).peak;
+    }
+  }
+}
+
+void Conditioner::measure_level(const noise::Run& run, int index, int channel,
+                                const Scratch& scratch) const {
+  const noise::Grid& grid = model_.grid;
+  noise::Frame& state = model_.frames[model_.frame_slot(run.first + index, channel)];
+  const std::int64_t epoch = model_.epoch_slot(run.epoch_of(index), channel);
+  if (state.dc_weight == 0 || model_.epochs[epoch].groups == 0) return;
+  const float* weight = model_.row(model_.level_weight, epoch);
+  square_magnitudes(frame(index, channel), false, scratch.power, grid.bins);
+  state.measured = noise_mean(
+      grid, [&](int bin) { return scratch.power[bin] * weight[bin >> grid.band_shift]; });
+}
+
+void Conditioner::whiten_spectrum(const noise::Run& run, int index, int channel,
+                                  const Scratch& scratch) const {
+  const noise::Grid& grid = model_.grid;
+  const float level = model_.frames[model_.frame_slot(run.first + index, channel)].level;
+  const float* shape = model_.row(model_.shape, model_.epoch_slot(run.epoch_of(index), channel));
+  if (grid.band_shift > 0) {
+    for (int bin = 0; bin < grid.bins; ++bin) scratch.power[bin] = shape[bin >> grid.band_shift];
+    shape = scratch.power;
+  }
+  const float scale = level > 0 ? layout_.whitening_scale() / std::sqrt(level) : 0;
+  whiten(frame(index, channel), scale, mask_, shape, grid.bins);
+}
+
+void Conditioner::condition(const chirp::Batch& batch, const Fft& fft, ThreadPool& pool,
+                            std::span<const Scratch> scratch) {
+  const noise::Run& run = batch.run;
+  const int channels = layout_.input.channels;
+  const auto each_frame = [&](auto task) {
+    pool.run(std::int64_t{run.frames} * channels, [&](std::int64_t row, int worker) {
+      task(static_cast<int>(row / channels), static_cast<int>(row % channels), scratch[worker]);
+    });
+  };
+  const auto each = [&](int items, auto step) {
+    for (int item = 0; item < items; ++item) {
+      for (int channel = 0; channel < channels; ++channel) step(model_, run, item, channel);
+    }
+  };
+  const auto each_band = [&]<class Step>(int items, std::type_identity<Step>) {
+    constexpr int kPart = 1024;
+    const int parts = divide_up(model_.grid.bands, kPart);
+    pool.run(std::int64_t{items} * channels * parts, [&](std::int64_t task, int /*worker*/) {
+      const auto row = static_cast<int>(task / parts);
+      const int first = static_cast<int>(task % parts) * kPart;
+      const Step step(model_, run, row / channels, row % channels);
+      for (int band = first; band < std::min(first + kPart, model_.grid.bands); band += 4) {
+        step.template at<Bands>(band);
+      }
+    });
+  };
+
+  each_frame([&](int index, int channel, const Scratch&) { convert(batch, index, channel); });
+  noise::estimate_offsets(run, each);
+  each_frame([&](int index, int channel, const Scratch& own) {
+    const noise::Epoch& epoch = model_.epochs[model_.epoch_slot(run.epoch_of(index), channel)];
+    const Planar x = frame(index, channel);
+    centre_and_window(x, epoch.dc_re, epoch.dc_im, window_, layout_.bins);
+    fft.forward(x, {}, x, own.fft);
+    measure_gain(run, index, channel, own);
+  });
+  noise::estimate_shapes(run, each_band);
+  each_frame(
+      [&](int index, int channel, const Scratch& own) { measure_level(run, index, channel, own); });
+  each(run.frames, noise::SettleLevel{});
+  each_frame([&](int index, int channel, const Scratch& own) {
+    whiten_spectrum(run, index, channel, own);
+    fft.inverse(frame(index, channel), frame(index, channel), own.fft);
+  });
+}
+
+}  // namespace chirpd::dsp::cpu

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace chirpd::dsp::cpu {
+
+/// A parallel loop that allocates nothing. The calling thread is worker 0, and the rest sleep
+/// between loops.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int workers);
+  ~ThreadPool();
+
+  [[nodiscard]] int workers() const { return static_cast<int>(threads_.size()) + 1; }
+
+  /// Calls `task(index, worker)` for each index below `count`. It must not throw.
+  template <class Task>
+  void run(std::int64_t count, const Task& task) {
+    run(count, &task, [](const void* erased, std::int64_t index, int worker) {
+      (*static_cast<const Task*>(erased))(index, worker);
+    });
+  }
+
+ private:
+  using Call = void (*)(const void*, std::int64_t, int);
+
+  void run(std::int64_t count, const void* task, Call call);
+  void work(int worker);
+  void serve(int worker);
+  void stop();
+
+  std::mutex mutex_;
+  std::condition_variable opened_;
+  std::condition_variable emptied_;
+  std::uint64_t loop_ = 0;  ///< Counts the loops.
+  bool open_ = false;       ///< Workers may still join this loop.
+  bool stopping_ = false;
+  int busy_ = 0;
+  const void* task_ = nullptr;
+  Call call_ = nullptr;
+  std::int64_t count_ = 0;
+  std::atomic<std::int64_t> next_ = 0;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace chirpd::dsp::cpu

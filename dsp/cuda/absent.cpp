@@ -1,0 +1,24 @@
+#include "dsp/cuda/backend.hpp"
+#include "dsp/errors.hpp"
+
+namespace chirpd::dsp::cuda {
+namespace {
+
+constexpr const char* kAbsent = "this program was built without CUDA";
+
+}  // namespace
+
+Probe probe(int /*device*/) { return {false, kAbsent}; }
+std::size_t free_device_bytes(int /*device*/) { throw GpuError(kAbsent); }
+std::byte* allocate_pinned(std::size_t /*size*/) { throw GpuError(kAbsent); }
+void free_pinned(std::byte* /*memory*/) {}
+
+MemoryNeed chirp_memory(const chirp::Layout& /*layout*/, int /*device*/) {
+  throw GpuError(kAbsent);
+}
+
+std::unique_ptr<chirp::Engine> make_chirp_engine(const chirp::Layout& /*layout*/, int /*device*/) {
+  throw GpuError(kAbsent);
+}
+
+}  // namespace chirpd::dsp::cuda

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "dsp/chirp/engine.hpp"
+#include "dsp/chirp/layout.hpp"
+#include "dsp/memory.hpp"
+
+/// What the rest of the library sees of CUDA. A build without nvcc has it from absent.cpp.
+namespace chirpd::dsp::cuda {
+
+struct Probe {
+  bool usable = false;
+  std::string description;  ///< The GPU's name, or why there is none.
+};
+
+[[nodiscard]] Probe probe(int device);
+[[nodiscard]] std::size_t free_device_bytes(int device);
+
+[[nodiscard]] std::byte* allocate_pinned(std::size_t size);
+void free_pinned(std::byte* memory);
+
+/// Includes cuFFT's work area. Throws SettingError if the length needs cuFFT and cannot have it.
+[[nodiscard]] MemoryNeed chirp_memory(const chirp::Layout& layout, int device);
+
+/// Keeps the reference.
+[[nodiscard]] std::unique_ptr<chirp::Engine> make_chirp_engine(const chirp::Layout& layout,
+                                                               int device);
+
+}  // namespace chirpd::dsp::cuda

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "dsp/host_device.hpp"
+
+namespace chirpd::dsp::noise {
+
+inline constexpr int kSortSize = 32;
+
+namespace detail {
+
+template <int Low, int High, class V>
+CHIRPD_HOST_DEVICE void order_pair(V (&values)[kSortSize]) {
+  const V low = smaller(values[Low], values[High]);
+  values[High] = larger(values[Low], values[High]);
+  values[Low] = low;
+}
+
+template <int At, int End, int Stride, class V>
+CHIRPD_HOST_DEVICE void order_neighbours(V (&values)[kSortSize]) {
+  if constexpr (At + Stride < End) {
+    order_pair<At, At + Stride>(values);
+    order_neighbours<At + 2 * Stride, End, Stride>(values);
+  }
+}
+
+template <int First, int Size, int Stride, class V>
+CHIRPD_HOST_DEVICE void merge_halves(V (&values)[kSortSize]) {
+  if constexpr (2 * Stride < Size) {
+    merge_halves<First, Size, 2 * Stride>(values);
+    merge_halves<First + Stride, Size, 2 * Stride>(values);
+    order_neighbours<First + Stride, First + Size, Stride>(values);
+  } else {
+    order_pair<First, First + Stride>(values);
+  }
+}
+
+/// Batcher's odd-even merge sort: no branches, so it runs in registers and across vector lanes.
+template <int First, int Size, class V>
+CHIRPD_HOST_DEVICE void sort(V (&values)[kSortSize]) {
+  if constexpr (Size > 1) {
+    sort<First, Size / 2>(values);
+    sort<First + Size / 2, Size / 2>(values);
+    merge_halves<First, Size, 1>(values);
+  }
+}
+
+}  // namespace detail
+
+/// The median of value(0) … value(count - 1), for a count from 1 to kSortSize.
+template <class V, class Value>
+CHIRPD_HOST_DEVICE V median_of(int count, Value value) {
+  // Padding both ends alike leaves the median in the middle, where a constant index finds it.
+  const int padded_low = count + (kSortSize - count) / 2;
+  V values[kSortSize];
+#ifdef __CUDA_ARCH__
+#pragma unroll
+#endif
+  for (int i = 0; i < kSortSize; ++i) {
+    values[i] = i < count ? value(i) : V{} + (i < padded_low ? -INFINITY : INFINITY);
+  }
+  detail::sort<0, kSortSize>(values);
+  const V low = values[kSortSize / 2 - 1];
+  return count % 2 == 1 ? low : (low + values[kSortSize / 2]) * 0.5F;
+}
+
+/// Powers are counted in quarter octaves, cut from their float bits. Integer counts do not depend
+/// on the order of counting.
+inline constexpr int kPowerBuckets = 1024;
+inline constexpr int kPowerBucketShift = 21;
+
+CHIRPD_HOST_DEVICE int power_bucket(float power) {
+  return static_cast<int>(same_bits<std::uint32_t>(power) >> kPowerBucketShift) % kPowerBuckets;
+}
+
+/// The mean of exponential noise, from the bucket that holds the median of `total` powers: `inside`
+/// of them are in it and `below` under it. Noise-free input is held to 130 dB under `top_bucket`.
+CHIRPD_HOST_DEVICE float mean_from_median(int bucket, int below, int inside, int total,
+                                          int top_bucket) {
+  const auto edge = [](int index) {
+    return same_bits<float>(static_cast<std::uint32_t>(index) << kPowerBucketShift);
+  };
+  const float share = static_cast<float>(total - 2 * below) / static_cast<float>(2 * inside);
+  const float median = edge(bucket) + share * (edge(bucket + 1) - edge(bucket));
+  constexpr float kMeanOverMedian = 1.442695F;
+  return larger(median * kMeanOverMedian, larger(edge(top_bucket) * 1e-13F, 1e-37F));
+}
+
+}  // namespace chirpd::dsp::noise
