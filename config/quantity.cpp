@@ -157,16 +157,18 @@ Scale read_suffix(std::string_view written, Unit unit) {
   throw BadValue(fmt::format("has the unknown unit {}", quote(written)));
 }
 
-std::string with_prefix(double value, std::string_view symbol, int most = 15) {
+std::string with_prefix(double value, std::string_view symbol, int digits, int most = 15) {
   const Prefix* best = std::ranges::find(kPrefixes, 0, &Prefix::exponent);
   if (value != 0) {
+    const double rounds_up_from = 1 - 0.5 * std::pow(10.0, -digits);
     best = kPrefixes.begin();
     for (const Prefix& prefix : kPrefixes) {
-      const bool fits = std::abs(value) >= 0.9999999995 * std::pow(10.0, prefix.exponent);
+      const bool fits = std::abs(value) >= rounds_up_from * std::pow(10.0, prefix.exponent);
       if (fits && prefix.exponent > best->exponent && prefix.exponent <= most) best = &prefix;
     }
   }
-  return fmt::format("{:.9g} {}{}", value / std::pow(10.0, best->exponent), best->text, symbol);
+  return fmt::format("{:.{}g} {}{}", value / std::pow(10.0, best->exponent), digits, best->text,
+                     symbol);
 }
 
 }  // namespace
@@ -188,32 +190,32 @@ double parse_quantity(std::string_view text, Unit unit) {
   return negative && value != 0 ? -value : value;
 }
 
-std::string format_quantity(double value, Unit unit) {
+std::string format_quantity(double value, Unit unit, int digits) {
   switch (unit) {
     case Unit::count:
       return fmt::format("{:.0f}", value);
     case Unit::ratio:
       break;
     case Unit::hertz:
-      return with_prefix(value, "Hz");
+      return with_prefix(value, "Hz", digits);
     case Unit::sample_rate:
-      return value < 1 ? with_prefix(value, "Hz") : with_prefix(value, "S/s");
+      return value < 1 ? with_prefix(value, "Hz", digits) : with_prefix(value, "S/s", digits);
     case Unit::chirp_rate:
-      return with_prefix(value, "Hz/s");
+      return with_prefix(value, "Hz/s", digits);
     case Unit::seconds:
-      return with_prefix(value, "s", 0);
+      return with_prefix(value, "s", digits, 0);
     case Unit::per_second:
-      return value > 0 && value < 1 ? fmt::format("{:.9g}/h", value * 3600)
-                                    : fmt::format("{:.9g}/s", value);
+      return value > 0 && value < 1 ? fmt::format("{:.{}g}/h", value * 3600, digits)
+                                    : fmt::format("{:.{}g}/s", value, digits);
     case Unit::bytes: {
       std::size_t i = 0;
       for (; value >= 1024 && i + 1 < kBinaryPrefixes.size(); ++i) value /= 1024;
-      return fmt::format("{:.9g} {}B", value, kBinaryPrefixes[i]);
+      return fmt::format("{:.{}g} {}B", value, digits, kBinaryPrefixes[i]);
     }
     case Unit::decibels:
-      return fmt::format("{:.9g} dB", value);
+      return fmt::format("{:.{}g} dB", value, digits);
   }
-  return fmt::format("{:.9g}", value);
+  return fmt::format("{:.{}g}", value, digits);
 }
 
 }  // namespace chirpd::config

@@ -29,7 +29,7 @@ enum class Unit : std::uint8_t {
 /// shifts the decimal exponent, so that `433.92M` is exactly `433920000`. Throws BadValue.
 [[nodiscard]] double parse_quantity(std::string_view text, Unit unit);
 
-/// For people: nine digits at most, with a prefix and the unit, such as `2.4 MHz` or `64 MiB`.
-[[nodiscard]] std::string format_quantity(double value, Unit unit);
+/// For people: rounded, with a prefix and the unit, such as `2.4 MHz` or `64 MiB`.
+[[nodiscard]] std::string format_quantity(double value, Unit unit, int digits = 9);
 
 }  // namespace chirpd::config

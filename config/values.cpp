@@ -14,15 +14,6 @@ namespace {
 
 bool is_whole(Unit unit) { return unit == Unit::count || unit == Unit::bytes; }
 
-/// Reads one of a value's several numbers, and names it in a refusal.
-double parse_part(std::string_view part, const Range& range) {
-  try {
-    return range.parse(part);
-  } catch (const BadValue& problem) {
-    throw BadValue(fmt::format("holds {}, which {}", quote(part), problem.what()));
-  }
-}
-
 void refuse_many_trials(double trials) {
   if (trials > static_cast<double>(dsp::kMaxTrials)) {
     throw BadValue(fmt::format("makes {:.9g} trials", trials));
@@ -154,6 +145,25 @@ std::string parse_endpoint(std::string_view text, bool bind) {
                                sizeof(sockaddr_un::sun_path) - 1));
   }
   return fmt::format("ipc://{}", address);
+}
+
+double parse_part(std::string_view part, const Range& range) {
+  try {
+    return range.parse(part);
+  } catch (const BadValue& problem) {
+    throw BadValue(fmt::format("holds {}, which {}", quote(part), problem.what()));
+  }
+}
+
+std::optional<double> number_option(const CommandLine& line, const std::string& name,
+                                    const Range& range) {
+  const auto text = line.value(name);
+  if (!text) return std::nullopt;
+  try {
+    return range.parse(*text);
+  } catch (const BadValue& problem) {
+    throw refusal({name, *text}, problem, range.describe());
+  }
 }
 
 Error refusal(const Assignment& assignment, const BadValue& problem, std::string_view allowed) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,13 @@ inline constexpr std::string_view kEndpointHelp = "tcp://HOST:PORT or ipc://PATH
 /// Checks a ZeroMQ endpoint and gives its one spelling. `localhost`, which ZeroMQ cannot bind,
 /// becomes `127.0.0.1`. Only an endpoint to `bind` may have `*` for its host.
 [[nodiscard]] std::string parse_endpoint(std::string_view text, bool bind);
+
+/// Reads one of a value's several numbers, and names it in a refusal.
+[[nodiscard]] double parse_part(std::string_view part, const Range& range);
+
+/// The number of a command's own option, if it was given. Throws Error, not BadValue.
+[[nodiscard]] std::optional<double> number_option(const CommandLine& line, const std::string& name,
+                                                  const Range& range);
 
 /// The Error for a refused value: where, which setting, what is wrong and what would work.
 [[nodiscard]] Error refusal(const Assignment& assignment, const BadValue& problem,

@@ -12,3 +12,4 @@ function(chirpd_test name)
 endfunction()
 
 add_subdirectory(dsp)
+add_subdirectory(config)

@@ -1,0 +1,285 @@
+#include "config/settings.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "config/settings_file.hpp"
+#include "tests/config/loading.hpp"
+
+namespace chirpd::config {
+namespace {
+
+using test::load;
+using test::load_file;
+using test::refused;
+using test::Words;
+using Kind = dsp::Threshold::Kind;
+
+constexpr std::string_view kTwoStreams =
+    "format = ci16\nsample-rate = 1M\npfa = 1e-9\nfft-size = 256\nlisten = ipc://shared\n"
+    "[stream.a]\n"
+    "[stream.B-2]\ninput = ipc://own\nthreshold-db = 14\nfft-size = 512\n";
+
+dsp::Search search_of(const Settings& settings, std::size_t index = 0) {
+  const StreamSettings& stream = settings.streams.at(index);
+  return stream.search(stream.source.samples);
+}
+
+std::int64_t fft_size(const Settings& settings, std::size_t index) {
+  return std::get<dsp::ChirpSearch>(settings.streams.at(index).detector).fft_size;
+}
+
+TEST(Settings, WithNoneGivenThereIsOneStreamOnLoopback) {
+  const Settings settings = load({});
+  ASSERT_EQ(settings.streams.size(), 1U);
+  EXPECT_EQ(settings.streams[0].name, "main");
+  EXPECT_EQ(settings.publish, "tcp://127.0.0.1:5556");
+  EXPECT_EQ(settings.control, "tcp://127.0.0.1:5557");
+  EXPECT_EQ(settings.backend, dsp::BackendRequest{});
+  SourceSettings source;
+  source.endpoint = "tcp://127.0.0.1:5555";
+  source.max_message_bytes = 64 << 20;
+  source.stall_timeout_s = 5;
+  EXPECT_EQ(settings.streams[0].source, source);
+}
+
+TEST(Settings, TheDefaultSearchIsTheLibrarys) {
+  dsp::Search search;
+  search.input.sample_rate_hz = 1;
+  EXPECT_EQ(search_of(load({"--format=cf32", "--sample-rate=1"})), search);
+}
+
+TEST(Settings, EachFlagReachesItsField) {
+  const Settings settings = load({"--input=TCP://localhost:7000",
+                                  "--socket=SUB",
+                                  "--framing=bare",
+                                  "--key=Iq 1",
+                                  "--clock=arrival",
+                                  "--buffer=8MiB",
+                                  "--max-message=1M",
+                                  "--stall-timeout=250ms",
+                                  "--publish=tcp://*:7001",
+                                  "--control=ipc://C",
+                                  "--backend=cuda",
+                                  "--device=1",
+                                  "--threads=3",
+                                  "--format=sc16",
+                                  "--sample-rate=2.4M",
+                                  "--center-freq=868M",
+                                  "--channels=2",
+                                  "--swap-iq",
+                                  "--dc=keep",
+                                  "--threshold-sigma=7",
+                                  "--ignore=1k:2k, -4k:-3k",
+                                  "--fft-size=1000",
+                                  "--overlap=25%",
+                                  "--window=Blackman_Harris",
+                                  "--chirp-rates=-1M:1M:10k",
+                                  "--max-events=60/min",
+                                  "--min-duration=1ms",
+                                  "--max-duration=2s",
+                                  "--min-chirp-rate=5k",
+                                  "--report-interval=0.1"});
+  const auto format = dsp::parse_sample_format("ci16").value();
+  EXPECT_EQ(settings.publish, "tcp://*:7001");
+  EXPECT_EQ(settings.control, "ipc://C");
+  EXPECT_EQ(settings.backend, (dsp::BackendRequest{dsp::BackendKind::cuda, 1, 3}));
+  EXPECT_EQ(settings.streams[0].source,
+            (SourceSettings{"tcp://127.0.0.1:7000", false, Socket::sub, Framing::bare, "Iq 1",
+                            Clock::arrival, SampleFacts{format, 2.4e6, 868e6, 2}, 8 << 20, 1000000,
+                            WhenFull::drop, 0.25}));
+  EXPECT_EQ(search_of(settings),
+            (dsp::Search{{format, 2.4e6, 868e6, 2, true, false},
+                         {Kind::sigma, 7},
+                         {0.1, 1, 1e-3, 2, 5e3},
+                         {{1e3, 2e3}, {-4e3, -3e3}},
+                         dsp::ChirpSearch{1000, 0.25, dsp::Window::blackman_harris,
+                                          dsp::BankRange{-1e6, 1e6, 1e4}}}));
+}
+
+TEST(Settings, WhenFullFollowsTheSocketUnlessItIsSet) {
+  EXPECT_EQ(load({"--socket=sub", "--when-full=wait"}).streams[0].source.when_full, WhenFull::wait);
+  EXPECT_EQ(load({"--when-full=drop"}).streams[0].source.when_full, WhenFull::drop);
+}
+
+TEST(Settings, AFileReadsTheSameHoweverItWasTyped) {
+  const dsp::Search expected =
+      search_of(load({"--sample-rate=1e6", "--format=cf32", "--chirp-rates=-2e6:2e6"}));
+  for (const char* text : {
+           "sample-rate = 1M\nformat = cf32\nchirp-rates = -2M:2M\n",
+           "\ufeffsample-rate = 1M\r\nformat = cf32\r\nchirp-rates = -2M:2M\r\n",
+           "sample-rate = 1M\rformat = cf32\rchirp-rates = -2M:2M",
+           "; one\n\n\tSample_Rate=1e6  # a=b\nFORMAT: CF32\t; c\nchirp-rates: -2e6 : +2e6",
+           "\"sample-rate\" = \"1 MHz\" # x\nformat = 'fc32'\nchirp-rates = -2MHz/s:2MHz/s\n",
+           "format = cf32\n[ Stream.main ] # only\nsample-rate = 1M\nchirp-rates = -2M:2M\n",
+       }) {
+    EXPECT_EQ(search_of(load_file(text)), expected) << text;
+  }
+}
+
+TEST(Settings, TextKeepsItsCaseAndItsMarks) {
+  EXPECT_EQ(load_file("key = A#b;c=d # note").streams[0].source.key, "A#b;c=d");
+  EXPECT_EQ(load_file("key = ' a # \"b\" '").streams[0].source.key, " a # \"b\" ");
+  EXPECT_EQ(load_file("listen: ipc:///Run/a_b").streams[0].source.endpoint, "ipc:///Run/a_b");
+}
+
+TEST(Settings, ASectionInheritsAndOneOfAGroupReplacesAnother) {
+  const Settings settings = load_file(kTwoStreams);
+  ASSERT_EQ(settings.streams.size(), 2U);
+  EXPECT_EQ(settings.streams[1].name, "B-2");
+  EXPECT_EQ(search_of(settings, 1).input, search_of(settings, 0).input);
+  EXPECT_EQ(settings.streams[0].threshold, (dsp::Threshold{Kind::pfa, 1e-9}));
+  EXPECT_EQ(settings.streams[1].threshold, (dsp::Threshold{Kind::snr_db, 14}));
+  EXPECT_EQ(fft_size(settings, 0), 256);
+  EXPECT_EQ(fft_size(settings, 1), 512);
+  EXPECT_TRUE(settings.streams[0].source.bind);
+  EXPECT_FALSE(settings.streams[1].source.bind);
+  EXPECT_EQ(settings.sources().size(), 2U);
+}
+
+TEST(Settings, TheCommandLineBeatsEverySection) {
+  const Settings settings =
+      load_file(kTwoStreams, {"--fft-size=64", "--false-alarm-rate=2/s", "--listen=ipc://one"});
+  for (std::size_t i = 0; i < 2; ++i) {
+    EXPECT_EQ(fft_size(settings, i), 64);
+    EXPECT_EQ(settings.streams[i].threshold, (dsp::Threshold{Kind::false_alarm_rate, 2}));
+  }
+  EXPECT_EQ(settings.sources().size(), 1U);
+}
+
+TEST(Settings, NoneUndoesAnInheritedValue) {
+  const Settings settings = load_file(
+      "ignore = 1:2\nmin-duration = 1\nkey = k\n[stream.a]\nignore = None\nmin-duration = none\n"
+      "key = ''");
+  EXPECT_TRUE(settings.streams[0].ignore.empty());
+  EXPECT_FALSE(settings.streams[0].reporting.min_duration_s);
+  EXPECT_EQ(settings.streams[0].source.key, "");
+}
+
+TEST(Settings, BeatARecordingButDefaultsDoNot) {
+  const SampleFacts recording{dsp::parse_sample_format("cu8"), 250e3, 433e6, 2};
+  const StreamSettings stream = load({"--sample-rate=1M"}).streams[0];
+  EXPECT_EQ(stream.search(stream.source.samples.over(recording)).input,
+            (dsp::Input{*recording.format, 1e6, 433e6, 2}));
+  EXPECT_EQ(load({"--center-freq=0"}).streams[0].source.samples.over(recording).center_freq_hz, 0);
+}
+
+TEST(Settings, AFormatOrRateIsNeverGuessed) {
+  for (const auto& [flag, missing] :
+       {std::pair{"--format=cu8", "sample-rate"}, {"--sample-rate=1M", "format"}}) {
+    try {
+      static_cast<void>(search_of(load({flag})));
+      ADD_FAILURE() << missing;
+    } catch (const dsp::SettingError& error) {
+      EXPECT_EQ(error.setting(), missing);
+    }
+  }
+}
+
+TEST(Settings, ADetectorsRefusalGetsTheLineThatTookEffect) {
+  const dsp::SettingError error("fft-size", "needs 9 GiB.");
+  const Settings settings = load_file(kTwoStreams);
+  EXPECT_TRUE(refused([&]() -> int { throw settings.streams[0].origins.locate(error); },
+                      {"site.conf:4: fft-size needs 9 GiB.", "stream a"}));
+  EXPECT_TRUE(refused([&]() -> int { throw settings.streams[1].origins.locate(error); },
+                      {"site.conf:10: fft-size needs 9 GiB.", "stream B-2"}));
+  EXPECT_STREQ(
+      load_file("fft-size = 32", {"--fft-size=64"}).streams[0].origins.locate(error).what(),
+      "fft-size needs 9 GiB.");
+}
+
+TEST(Settings, AWrongFileIsRefusedWithItsLine) {
+  std::string crowd;
+  for (std::size_t i = 0; i <= kMaxStreams; ++i) crowd += "[stream." + std::to_string(i) + "]\n";
+  const std::vector<std::pair<std::string, Words>> cases{
+      {"\r\n# a\r\nfft-sise = 64", {"site.conf:3: \"fft-sise\"", "The nearest is fft-size."}},
+      {"centre_frequency = 1", {"The nearest is center-freq."}},
+      {"swap-iq", {":1:", "NAME = VALUE"}},
+      {"fft-size = # later", {":1: fft-size has no value", "whole number"}},
+      {"key = \"open", {":1: key has no closing quote"}},
+      {"chirp-rates = \"1\", \"2\"", {":1: chirp-rates", "after its closing quote"}},
+      {"dc = keep\ndc = keep", {":2: dc is already set on line 1"}},
+      {"pfa = 0.1\nthreshold-db = 9", {":2: threshold-db and pfa on line 1"}},
+      {"listen = ipc://a\ninput = ipc://b", {":2: input and listen"}},
+      {"overlap = 2\n[stream.a]\noverlap = 0", {":1: overlap"}},
+      {"config = other.conf", {":1: config works only on the command line"}},
+      {"[stream.a]\nbackend = cpu", {":2: backend", "above the first section"}},
+      {"[roof]", {":1:", "[stream.NAME]"}},
+      {"[stream.a b]", {":1:", "[stream.NAME]"}},
+      {"[stream.ab", {":1:", "[stream.NAME]"}},
+      {"[stream." + std::string(65, 'a') + "]", {"up to 64"}},
+      {"[stream.a]\n[stream.A]", {":2:", "on line 1"}},
+      {crowd, {":257:", "at most 256 streams"}},
+      {"[stream.a]\n[stream.b]\nformat = cu8", {":3: format differs between streams a and b"}},
+      {"[stream.a]\nbuffer = 1MiB\n[stream.b]", {":2: buffer differs"}},
+      {"listen = tcp://localhost:5556", {":1: listen and publish"}},
+      {"control = tcp://127.0.0.1:5556", {":1: control and publish"}},
+      {"max-duration = 1ms\nmin-duration = 1s",
+       {":2: min-duration 1 s is above max-duration 1 ms"}},
+      {std::string("\xff\xfek\0e\0y\0", 8), {"UTF-16"}},
+      {std::string(kMaxFileBytes + 1, '#'), {"too large", "4 MiB"}},
+  };
+  for (const auto& test : cases) {
+    EXPECT_TRUE(refused([&] { return load_file(test.first); }, test.second));
+  }
+}
+
+TEST(Settings, AFileThatCannotBeReadIsNamed) {
+  const test::ScratchFolder folder;
+  EXPECT_TRUE(refused(
+      [&] {
+        return load({"--config", folder.path("no.conf")});
+      },
+      {"no.conf", "No such file"}));
+  EXPECT_TRUE(refused([&] { return load({"--config", folder.path("")}); }, {"Is a directory"}));
+}
+
+TEST(Settings, AClientMayNameAnEndpointThatIsAnotherDefault) {
+  const Command status{"chirpctl status", "", "", {}, {}, {"control"}};
+  const Words words{"--control=tcp://127.0.0.1:5556"};
+  EXPECT_EQ(load_settings(parse_command_line(status, words)).control, "tcp://127.0.0.1:5556");
+}
+
+TEST(Settings, ADescribedSearchReadsBackTheSame) {
+  std::mt19937 random(4);
+  const auto real = [&](double most) {
+    return most * std::uniform_real_distribution<double>(0.001, 0.999)(random);
+  };
+  for (int i = 0; i < 100; ++i) {
+    dsp::Search search{{dsp::parse_sample_format(i % 2 == 0 ? "ru16_be" : "cf64").value(),
+                        real(1e9), -real(1e10), i + 1, i % 2 == 0, i % 3 == 0},
+                       {static_cast<Kind>(i % 4), real(1)},
+                       {real(10), 1 + real(1e4), real(1), std::nullopt, real(1e15)},
+                       std::vector<dsp::Band>(i % 3, {-real(1e6), real(1e6)}),
+                       dsp::ChirpSearch{16 + i, real(1), static_cast<dsp::Window>(i % 3),
+                                        i % 5 == 0 ? dsp::Bank(std::vector{-real(1e-3), real(1e17)})
+                                                   : dsp::BankRange{-1e6, real(1e6), real(1e4)}}};
+    Words flags;
+    for (const auto& [name, value] : describe(search))
+      flags.insert(flags.end(), {"--" + name, value});
+    EXPECT_EQ(search_of(load(flags)), search) << testing::PrintToString(flags);
+  }
+}
+
+TEST(Settings, ADamagedFileIsReadOrRefusedWithItsLine) {
+  constexpr std::string_view kLetters = "[].=:#;'\" \n\r-_a1\xff";
+  std::mt19937 random(5);
+  int accepted = 0;
+  for (int i = 0; i < 500; ++i) {
+    std::string text(kTwoStreams);
+    for (int edit = 0; edit <= i % 3; ++edit) {
+      text.replace(random() % text.size(), random() % 3, 1, kLetters[random() % kLetters.size()]);
+    }
+    try {
+      EXPECT_FALSE(load_file(text).streams.empty());
+      ++accepted;
+    } catch (const Error& error) {
+      EXPECT_NE(std::string_view(error.what()).find("site.conf:"), std::string::npos) << text;
+    }
+  }
+  EXPECT_GT(accepted, 10);
+}
+
+}  // namespace
+}  // namespace chirpd::config

@@ -1,0 +1,109 @@
+#include "config/table.hpp"
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "config/help.hpp"
+#include "tests/config/loading.hpp"
+
+namespace chirpd::config {
+namespace {
+
+using test::load;
+using test::load_file;
+using test::refused;
+using test::Words;
+
+std::string repeated(const std::string& item, std::size_t count) {
+  std::string list = item;
+  for (std::size_t i = 1; i < count; ++i) list.append(",").append(item);
+  return list;
+}
+
+TEST(Table, EverySettingRefusesWrongValuesWithItsNameLineAndWhatIsAllowed) {
+  const std::map<std::string_view, Words> wrong{
+      {"listen", {"5555", "tcp://host", "tcp://:1", "tcp://a b:1", "udp://h:1", "ipc://"}},
+      {"input", {"tcp://*:5555", "tcp://h:0", "tcp://h:65536", "tcp://h:1x", "tcp://h:-1"}},
+      {"socket", {"push"}},
+      {"framing", {"json"}},
+      {"key", {std::string(256, 'k')}},
+      {"clock", {"gps"}},
+      {"buffer", {"64", "-1MiB", "1TiB"}},
+      {"max-message", {"0", "1024.5", "17GiB"}},
+      {"when-full", {"block"}},
+      {"stall-timeout", {"0", "5m", "5 Hz"}},
+      {"format", {"cf33", "float"}},
+      {"sample-rate", {"0", "-1M", "nan", "inf", "2,4M", "2.4m", "2T"}},
+      {"center-freq", {"433mhz", "2e15"}},
+      {"channels", {"0", "1.5", "1025"}},
+      {"publish", {"ipc://" + std::string(108, 'p')}},
+      {"control", {":5557"}},
+      {"backend", {"opencl"}},
+      {"device", {"-1", "256"}},
+      {"threads", {"-1", "1025"}},
+      {"detector", {"sweep"}},
+      {"false-alarm-rate", {"0", "-1/s", "1/week"}},
+      {"pfa", {"0", "1", "2"}},
+      {"threshold-sigma", {"0", "5dB"}},
+      {"threshold-db", {"-3", "201", "3mdB"}},
+      {"ignore", {"1M", "2M:1M", "1:1", "1:2:3", "1:2,", repeated("1:2", 1025)}},
+      {"swap-iq", {"maybe"}},
+      {"dc", {"off"}},
+      {"fft-size", {"-1", "0", "15", "12.5", "4000000000000", "4,096", "4096;"}},
+      {"overlap", {"1", "-0.1", "50", "0,5"}},
+      {"window", {"hamming"}},
+      {"chirp-rates",
+       {"5:1", "-1G:1G:0.001", "0:1:0", "0:1:-1", "-1M:1k:1M:2", "0:10:100", "1:", "1,,2",
+        "1,000,000", "1,2:3", "2e18", "0:1048576:1", repeated("1", 1048577)}},
+      {"max-events", {"0", "1/h"}},
+      {"min-duration", {"-1s"}},
+      {"max-duration", {"0"}},
+      {"min-chirp-rate", {"-1"}},
+      {"report-interval", {"0", "1e9"}},
+  };
+  for (const Setting& setting : table()) {
+    if (setting.topic == Topic::file) continue;
+    ASSERT_TRUE(wrong.contains(setting.name)) << setting.name << " needs wrong values here";
+    const std::string name(setting.name);
+    for (const std::string& value : wrong.at(name)) {
+      const std::string given = std::string(name).append("=").append(value);
+      const std::string& allowed = setting.reader.allowed;
+      EXPECT_TRUE(refused([&] { return load({"--" + given}); }, {name + " \"", allowed}));
+      EXPECT_TRUE(refused([&] { return load_file("\n" + given); }, {".conf:2: " + name, allowed}));
+    }
+  }
+}
+
+TEST(Table, TheLimitsThemselvesAreAllowed) {
+  for (const char* flag : {"--fft-size=16", "--fft-size=256Mi", "--overlap=0", "--channels=1024",
+                           "--chirp-rates=1:1048576:1", "--chirp-rates=5:5", "--pfa=1e-300"}) {
+    EXPECT_NO_THROW(load({flag})) << flag;
+  }
+}
+
+TEST(Table, EveryExampleFileDescribesWholeSearches) {
+  int files = 0;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(CHIRPD_SOURCE_DIR "/config/examples")) {
+    for (const StreamSettings& stream : load({"--config", entry.path()}).streams) {
+      EXPECT_GT(stream.search(stream.source.samples).input.center_freq_hz, 0) << entry.path();
+    }
+    ++files;
+  }
+  EXPECT_GE(files, 3);
+}
+
+TEST(Table, TheReferencePageIsCurrent) {
+  const std::string path = CHIRPD_SOURCE_DIR "/docs/settings.md";
+  const std::string page = test::read_file(path);
+  const std::size_t mark = page.find("-->\n");
+  ASSERT_NE(mark, std::string::npos);
+  const std::string current = page.substr(0, mark + 4) + reference_tables();
+  if (std::getenv("CHIRPD_UPDATE_DOCS") != nullptr) std::ofstream(path) << current;
+  EXPECT_TRUE(test::read_file(path) == current)
+      << "docs/settings.md is stale. Run this test with CHIRPD_UPDATE_DOCS=1 to rewrite it.";
+}
+
+}  // namespace
+}  // namespace chirpd::config
