@@ -1,0 +1,107 @@
+#include "io/recording/input_file.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+#include <utility>
+
+namespace chirpd::io {
+
+InputFile::InputFile(const std::string& path)
+    : name_(path == "-" ? "standard input" : path),
+      descriptor_(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) throw RecordingError(name_, std::generic_category().message(errno));
+  struct stat status {};
+  ::fstat(descriptor_, &status);
+  if (S_ISDIR(status.st_mode) || ::isatty(descriptor_) != 0) {
+    ::close(descriptor_);
+    throw RecordingError(name_, S_ISDIR(status.st_mode) ? "this is a folder, not a recording."
+                                                        : "this is a terminal, not a recording.");
+  }
+  if (S_ISREG(status.st_mode)) {
+    // Standard input may start within its file.
+    const off_t start = ::lseek(descriptor_, 0, SEEK_CUR);
+    size_ = static_cast<std::uint64_t>(std::max<off_t>(status.st_size - start, 0));
+    ::posix_fadvise(descriptor_, 0, 0, POSIX_FADV_SEQUENTIAL);
+  }
+}
+
+InputFile::InputFile(InputFile&& other) noexcept
+    : name_(std::move(other.name_)),
+      descriptor_(std::exchange(other.descriptor_, -1)),
+      size_(other.size_),
+      position_(other.position_),
+      peeked_(std::move(other.peeked_)) {}
+
+InputFile::~InputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+std::size_t InputFile::read_descriptor(void* data, std::size_t size) {
+  while (true) {
+    const ssize_t count = ::read(descriptor_, data, size);
+    if (count >= 0) return static_cast<std::size_t>(count);
+    if (errno == EAGAIN) {  // A parent can hand down a pipe that does not block.
+      pollfd request{descriptor_, POLLIN, 0};
+      ::poll(&request, 1, -1);
+    } else if (errno != EINTR) {
+      throw std::system_error(errno, std::generic_category(), name_);
+    }
+  }
+}
+
+std::size_t InputFile::read(std::span<std::byte> buffer) {
+  std::size_t count = std::min(buffer.size(), peeked_.size());
+  if (count > 0) {
+    std::memcpy(buffer.data(), peeked_.data(), count);
+    peeked_.erase(0, count);
+  } else {
+    count = read_descriptor(buffer.data(), buffer.size());
+  }
+  position_ += count;
+  return count;
+}
+
+std::string_view InputFile::peek(std::size_t count) {
+  while (peeked_.size() < count) {
+    std::array<char, 256> block{};
+    const std::size_t got =
+        read_descriptor(block.data(), std::min(block.size(), count - peeked_.size()));
+    if (got == 0) break;
+    peeked_.append(block.data(), got);
+  }
+  return std::string_view(peeked_).substr(0, count);
+}
+
+std::string InputFile::take(std::size_t count) {
+  std::string bytes(peek(count));
+  peeked_.erase(0, bytes.size());
+  position_ += bytes.size();
+  return bytes;
+}
+
+bool InputFile::skip(std::uint64_t count) {
+  std::array<std::byte, 16384> discard{};
+  while (count > 0) {
+    const std::size_t got =
+        read(std::span(discard).first(std::min<std::uint64_t>(count, discard.size())));
+    if (got == 0) return false;
+    count -= got;
+  }
+  return true;
+}
+
+bool InputFile::wait(std::chrono::milliseconds limit) const {
+  pollfd request{descriptor_, POLLIN, 0};
+  return !peeked_.empty() || size_ || ::poll(&request, 1, static_cast<int>(limit.count())) > 0;
+}
+
+}  // namespace chirpd::io

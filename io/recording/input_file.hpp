@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace chirpd::io {
+
+/// A recording that cannot be opened, is malformed, or is of a kind that is not supported.
+class RecordingError : public std::runtime_error {
+ public:
+  RecordingError(std::string_view file, std::string_view problem)
+      : std::runtime_error(std::string(file).append(": ").append(problem)) {}
+};
+
+/// A file or a pipe, read forwards only. A failed read throws std::system_error.
+class InputFile {
+ public:
+  /// `-` is standard input. Throws RecordingError.
+  explicit InputFile(const std::string& path);
+  InputFile(InputFile&& other) noexcept;
+  InputFile& operator=(InputFile&&) = delete;
+  ~InputFile();
+
+  /// What is there, once there is anything; 0 only at the end.
+  [[nodiscard]] std::size_t read(std::span<std::byte> buffer);
+
+  /// The next `count` bytes, or fewer at the end.
+  [[nodiscard]] std::string take(std::size_t count);
+
+  /// As take(), but they are read again afterwards. The view lasts until the next call.
+  [[nodiscard]] std::string_view peek(std::size_t count);
+
+  /// False if the file ends first.
+  bool skip(std::uint64_t count);
+
+  /// False if nothing can be read after this long, or if a signal came.
+  [[nodiscard]] bool wait(std::chrono::milliseconds limit) const;
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::uint64_t position() const { return position_; }
+
+  /// As it was when opened; empty for a pipe.
+  [[nodiscard]] std::optional<std::uint64_t> size() const { return size_; }
+
+ private:
+  std::size_t read_descriptor(void* data, std::size_t size);
+
+  std::string name_;
+  int descriptor_;
+  std::optional<std::uint64_t> size_;
+  std::uint64_t position_ = 0;
+  std::string peeked_;
+};
+
+}  // namespace chirpd::io

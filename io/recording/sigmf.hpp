@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "dsp/search.hpp"
+#include "io/recording/recording.hpp"
+
+namespace chirpd::io {
+
+inline constexpr std::uint64_t kMaxSigmfMetaBytes = std::uint64_t{1} << 30;
+inline constexpr std::size_t kMaxSigmfCaptures = std::size_t{1} << 22;
+inline constexpr int kMaxSigmfDepth = 64;
+
+struct SigmfPair {
+  std::string meta;
+  std::string data;
+};
+
+/// Both paths, if `path` ends in `.sigmf-meta` or `.sigmf-data`.
+[[nodiscard]] std::optional<SigmfPair> sigmf_pair(const std::string& path);
+
+/// Throws RecordingError.
+[[nodiscard]] std::unique_ptr<Recording> open_sigmf(const SigmfPair& pair);
+
+struct SigmfAnnotation {
+  std::int64_t sample = 0;
+  std::int64_t samples = 0;
+  dsp::Band band;
+  std::string label;
+};
+
+/// The `.sigmf-meta` of a recording with one capture. Annotations must be in order of `sample`.
+[[nodiscard]] std::string sigmf_metadata(const dsp::Input& input,
+                                         std::span<const SigmfAnnotation> annotations);
+
+}  // namespace chirpd::io

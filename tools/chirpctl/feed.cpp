@@ -1,0 +1,115 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "config/text.hpp"
+#include "config/values.hpp"
+#include "tools/chirpctl/commands.hpp"
+#include "tools/chirpctl/console.hpp"
+#include "tools/chirpctl/interrupt.hpp"
+#include "tools/chirpctl/playback.hpp"
+#include "tools/chirpctl/sender.hpp"
+
+namespace chirpd::chirpctl {
+namespace {
+
+using config::Topic;
+using config::Unit;
+using Seconds = std::chrono::duration<double>;
+
+constexpr std::size_t kMaxMessageBytes = std::size_t{1} << 20;
+constexpr double kMessageS = 0.02;  ///< Of signal in a message, in real time.
+
+config::Command command() {
+  return {"chirpctl feed",
+          "FILE [--to ENDPOINT] [settings]",
+          "Sends a recording to a daemon, with headers that give its format, rate, frequency and "
+          "time, and then end. FILE is as for chirpctl scan. It exits once the daemon has taken "
+          "every sample.\n\n"
+          "  chirpctl feed lora.wav --to tcp://127.0.0.1:5555",
+          {{"to", "ENDPOINT",
+            "Where the daemon listens. Default: listen, from --config or its "
+            "own default."},
+           {"stream", "NAME", "Take the endpoint and the settings from this stream of --config."},
+           {"fast", "", "Send as fast as the daemon takes it, not in real time."},
+           {"timeout", "TIME", "How long to wait for a daemon to connect to. Default: 10s."}},
+          {Topic::file, Topic::samples},
+          {},
+          1};
+}
+
+std::string destination(const config::CommandLine& line,
+                        const std::vector<config::StreamSettings>& streams) {
+  if (const auto to = line.value("to")) {
+    try {
+      return config::parse_endpoint(*to, /*bind=*/true);
+    } catch (const config::BadValue& problem) {
+      throw config::refusal({"to", *to}, problem, config::kEndpointHelp);
+    }
+  }
+  const config::SourceSettings& source = streams.front().source;
+  for (const config::StreamSettings& stream : streams) {
+    if (stream.source.endpoint != source.endpoint) {
+      throw config::Error("the streams have several endpoints. Pick one with --stream or --to.");
+    }
+  }
+  if (!source.bind || source.socket != config::Socket::pull) {
+    throw config::Error(fmt::format("stream {} cannot be fed: it needs listen and socket = pull.",
+                                    streams.front().name));
+  }
+  return source.endpoint;
+}
+
+void sleep_until(std::chrono::steady_clock::time_point start, Seconds offset) {
+  while (!interrupted()) {
+    const Seconds left = offset - (std::chrono::steady_clock::now() - start);
+    if (left.count() <= 0) return;
+    std::this_thread::sleep_for(std::min(left, Seconds(0.1)));
+  }
+}
+
+}  // namespace
+
+int run_feed(std::span<const std::string> args) {
+  const config::CommandLine line = config::parse_command_line(command(), args);
+  if (line.reply) return reply(*line.reply);
+  const auto streams = pick_streams(config::load_settings(line), line);
+  const std::string endpoint = destination(line, streams);
+  const double timeout_s =
+      config::number_option(line, "timeout", {Unit::seconds, 1e-3, 1e6}).value_or(10);
+  const bool fast = line.has("fast");
+
+  Playback playback(line.operands[0], streams.front().source.samples);
+  const dsp::Input& input = playback.input();
+  note(playback.describe());
+  if (input.channels > 1) {
+    note(fmt::format("the daemon needs channels = {}: a header cannot say so", input.channels));
+  }
+  std::size_t message_bytes = std::min(kMaxMessageBytes, streams.front().source.max_message_bytes);
+  if (!fast) {
+    const auto samples = static_cast<std::size_t>(kMessageS * input.sample_rate_hz);
+    message_bytes = std::min(message_bytes, samples * input.sample_bytes());
+  }
+
+  catch_interrupts();
+  Sender sender(endpoint, timeout_s);
+  const auto start = std::chrono::steady_clock::now();
+  bool whole = true;
+  while (const auto block = playback.next(message_bytes)) {
+    // As from a radio, a message leaves when its last sample has been taken.
+    if (!fast) sleep_until(start, Seconds(playback.signal_s()));
+    if (!block->bytes.empty()) sender.send(block->header, block->bytes);
+    show_progress(playback.progress(), playback.signal_s());
+    whole = !interrupted();
+    if (!whole) break;
+  }
+  sender.finish();
+  note(fmt::format("{}sent {} of signal to {}", whole ? "" : "interrupted: ",
+                   config::format_quantity(playback.signal_s(), Unit::seconds, 4), endpoint));
+  // An interrupt is how a live pipe ends, but it leaves a file half sent.
+  return whole || !playback.progress() ? 0 : 1;
+}
+
+}  // namespace chirpd::chirpctl

@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "config/command_line.hpp"
+#include "config/text.hpp"
+#include "dsp/errors.hpp"
+#include "io/recording/input_file.hpp"
+#include "tools/chirpctl/commands.hpp"
+#include "tools/chirpctl/console.hpp"
+
+namespace chirpd::chirpctl {
+namespace {
+
+struct Entry {
+  std::string_view name;
+  int (*run)(std::span<const std::string>);
+  std::string_view summary;
+};
+
+constexpr auto kCommands = std::to_array<Entry>({
+    {"demo", run_demo, "Start a daemon, send it a built-in scene, and show what it finds"},
+    {"scan", run_scan, "Search a recording"},
+    {"feed", run_feed, "Send a recording to a daemon"},
+    {"watch", run_watch, "Show a daemon's events as they come"},
+    {"status", run_status, "Show a daemon's counters"},
+    {"synth", run_synth, "Make a recording of test signals in noise"},
+});
+
+std::string overview() {
+  std::string text = "Usage: chirpctl COMMAND [options]\n\n";
+  for (const Entry& entry : kCommands) text += fmt::format("  {:8}{}\n", entry.name, entry.summary);
+  return text + "\nchirpctl COMMAND --help describes one.\n";
+}
+
+const Entry& find_command(std::string_view name) {
+  const auto* found = std::ranges::find(kCommands, name, &Entry::name);
+  if (found != kCommands.end()) return *found;
+  std::array<std::string_view, kCommands.size()> names;
+  std::ranges::transform(kCommands, names.begin(), &Entry::name);
+  const auto guess = config::nearest(name, names);
+  throw config::Error(fmt::format("{} is not a command. Try {}.", config::quote(name),
+                                  guess ? std::string(*guess) : config::alternatives(names)));
+}
+
+int run(std::span<const std::string> words) {
+  if (words.empty()) throw config::Error("a command is missing.\n" + overview());
+  if (words[0] == "help" && words.size() > 1) {
+    return find_command(words[1]).run(std::array{std::string("--help")});
+  }
+  if (words[0] == "help" || words[0] == "--help" || words[0] == "-h") return reply(overview());
+  if (words[0] == "--version") return reply(fmt::format("chirpctl {}\n", config::version()));
+  return find_command(words[0]).run(words.subspan(1));
+}
+
+int fail(const std::exception& error, int status) {
+  note(error.what());
+  return status;
+}
+
+}  // namespace
+}  // namespace chirpd::chirpctl
+
+int main(int argc, char** argv) {
+  using namespace chirpd;
+  try {
+    const int status =
+        chirpctl::run(std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
+    chirpctl::flush_results();
+    return status;
+  } catch (const config::Error& error) {
+    return chirpctl::fail(error, 2);
+  } catch (const dsp::SettingError& error) {
+    return chirpctl::fail(error, 2);
+  } catch (const io::RecordingError& error) {
+    return chirpctl::fail(error, 2);
+  } catch (const std::exception& error) {
+    return chirpctl::fail(error, 1);
+  }
+}

@@ -1,0 +1,163 @@
+#include "tools/chirpctl/playback.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "config/quantity.hpp"
+#include "config/text.hpp"
+#include "tools/chirpctl/console.hpp"
+
+namespace chirpd::chirpctl {
+namespace {
+
+using config::format_quantity;
+using config::Unit;
+
+/// How long a pipe may take over one block, before what has come is passed on.
+constexpr std::chrono::milliseconds kPatience{100};
+
+config::SampleFacts facts_of(const io::RecordingInfo& info) {
+  return {info.format, info.sample_rate_hz, info.captures.front().center_freq_hz, info.channels};
+}
+
+/// A settings file that was written for a radio can easily be wrong for a recording.
+void warn_of_overrides(const config::SampleFacts& settings, io::Recording& recording) {
+  const auto compare = [&](std::string_view name, const auto& set, const auto& said, auto text) {
+    if (!set || !said || set == said) return;
+    recording.warn(fmt::format("the setting {} {} replaces the recording's own {}.", name,
+                               text(*set), text(*said)));
+  };
+  const config::SampleFacts own = facts_of(recording.info());
+  const auto hertz = [](double value) { return format_quantity(value, Unit::hertz); };
+  compare("format", settings.format, own.format, [](auto value) { return dsp::to_string(value); });
+  compare("sample-rate", settings.sample_rate_hz, own.sample_rate_hz, hertz);
+  compare("center-freq", settings.center_freq_hz, own.center_freq_hz, hertz);
+  compare("channels", settings.channels, own.channels, [](int value) { return value; });
+}
+
+void print_warnings(io::Recording& recording) {
+  for (const std::string& warning : recording.take_warnings()) warn(warning);
+}
+
+}  // namespace
+
+std::vector<config::StreamSettings> pick_streams(const config::Settings& settings,
+                                                 const config::CommandLine& line) {
+  const auto wanted = line.value("stream");
+  std::vector<config::StreamSettings> picked;
+  std::vector<std::string_view> names;
+  for (const config::StreamSettings& stream : settings.streams) {
+    names.push_back(stream.name);
+    if (!wanted || stream.name == *wanted) picked.push_back(stream);
+  }
+  if (picked.empty()) {
+    throw config::Error(fmt::format("stream {} is not in the settings.\n  It takes {}.",
+                                    config::quote(*wanted), config::alternatives(names)));
+  }
+  for (const config::StreamSettings& stream : picked) {
+    if (stream.source.samples == picked.front().source.samples) continue;
+    throw config::Error(fmt::format(
+        "streams {} and {} differ in format, sample-rate, center-freq or channels, so one "
+        "recording cannot serve both.\n  Pick {} with --stream.",
+        picked.front().name, stream.name, config::alternatives(names)));
+  }
+  return picked;
+}
+
+Playback::Playback(const std::string& path, const config::SampleFacts& settings)
+    : recording_(io::open_recording(path)),
+      facts_(settings.over(facts_of(recording_->info()))),
+      follow_retunes_(!settings.center_freq_hz),
+      center_freq_hz_(facts_.center_freq_hz) {
+  try {
+    input_ = facts_.input();
+  } catch (const dsp::SettingError& error) {
+    throw config::Error(fmt::format("{}: {}", recording_->name(), error.what()));
+  }
+  warn_of_overrides(settings, *recording_);
+  print_warnings(*recording_);
+}
+
+std::string Playback::describe() const {
+  std::string text = fmt::format("{}: {}, {} at {}", recording_->name(), recording_->info().kind,
+                                 dsp::to_string(input_.format),
+                                 format_quantity(input_.sample_rate_hz, Unit::sample_rate));
+  if (input_.channels > 1) text += fmt::format(", {} channels", input_.channels);
+  if (input_.center_freq_hz != 0) {
+    text += fmt::format(", centred on {}", format_quantity(input_.center_freq_hz, Unit::hertz));
+  }
+  return text;
+}
+
+std::optional<Playback::Block> Playback::next(std::size_t bytes) {
+  if (ended_) return std::nullopt;
+  Block block{next_header(), {}};
+  const std::size_t sample_bytes = input_.sample_bytes();
+  std::size_t samples = std::max<std::size_t>(bytes / sample_bytes, 1);
+  const auto& captures = recording_->info().captures;
+  if (next_capture_ < captures.size()) {
+    samples = std::min(samples, static_cast<std::size_t>(captures[next_capture_].sample - sample_));
+  }
+  fill(samples * sample_bytes);
+  given_ = filled_ - filled_ % sample_bytes;
+  sample_ += static_cast<std::int64_t>(given_ / sample_bytes);
+  block.bytes = std::span(buffer_).first(given_);
+  block.ran_dry = !ended_ && given_ < samples * sample_bytes;
+  if (ended_) warn_of_the_rest();
+  print_warnings(*recording_);
+  return block;
+}
+
+io::Header Playback::next_header() {
+  io::Header header{
+      .sample = sample_, .format = input_.format, .sample_rate_hz = input_.sample_rate_hz};
+  const auto& captures = recording_->info().captures;
+  if (next_capture_ < captures.size() && captures[next_capture_].sample == sample_) {
+    const io::Capture& capture = captures[next_capture_++];
+    header.time = capture.time;
+    if (follow_retunes_ && capture.center_freq_hz) {
+      center_freq_hz_ = capture.center_freq_hz;
+    } else if (follow_retunes_ && center_freq_hz_.value_or(0) != 0) {
+      // In SigMF, a capture's values do not carry over to the next.
+      center_freq_hz_ = 0;
+      recording_->warn(fmt::format(
+          "the capture at sample {} has no frequency, so it is centred on 0 Hz.", sample_));
+    }
+  }
+  header.center_freq_hz = center_freq_hz_;
+  return header;
+}
+
+void Playback::fill(std::size_t wanted) {
+  if (given_ > 0) std::copy(buffer_.data() + given_, buffer_.data() + filled_, buffer_.data());
+  filled_ -= given_;
+  buffer_.resize(std::max(buffer_.size(), wanted));
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + kPatience;
+  const bool pipe = !recording_->progress();
+  while (filled_ < wanted && !ended_) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    if (pipe && (left.count() <= 0 || !recording_->wait(left))) return;
+    const std::size_t count = recording_->read(std::span(buffer_).first(wanted).subspan(filled_));
+    filled_ += count;
+    ended_ = count == 0;
+  }
+}
+
+void Playback::warn_of_the_rest() {
+  if (filled_ > given_) {
+    recording_->warn(fmt::format(
+        "the last sample has only {} of its {} bytes, and is left out. The file is truncated, or "
+        "format or channels is wrong.",
+        filled_ - given_, input_.sample_bytes()));
+  }
+  const std::int64_t last_capture = recording_->info().captures.back().sample;
+  if (last_capture > sample_) {
+    recording_->warn(fmt::format("the file is truncated: it has {} samples, but a capture at {}.",
+                                 sample_, last_capture));
+  }
+}
+
+}  // namespace chirpd::chirpctl

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "io/header.hpp"
+#include "io/recording/recording.hpp"
+
+namespace chirpd::chirpctl {
+
+/// The streams that `--stream` picks: the one named, or else all. They must agree on what the
+/// samples are, since one recording serves them. Throws config::Error.
+[[nodiscard]] std::vector<config::StreamSettings> pick_streams(const config::Settings& settings,
+                                                               const config::CommandLine& line);
+
+/// A recording as the messages that a sender would make of it, with the settings laid over what it
+/// says of itself. Its faults are printed as warnings.
+class Playback {
+ public:
+  struct Block {
+    io::Header header;
+    std::span<const std::byte> bytes;  ///< Whole samples, valid until the next call. May be empty.
+    bool ran_dry = false;              ///< A pipe was too slow to fill the block.
+  };
+
+  /// Throws io::RecordingError, or config::Error if the format or the rate is unknown.
+  Playback(const std::string& path, const config::SampleFacts& settings);
+
+  /// About `bytes` of samples, and at least one sample unless a pipe runs dry; empty at the end.
+  [[nodiscard]] std::optional<Block> next(std::size_t bytes);
+
+  /// At the first sample.
+  [[nodiscard]] const config::SampleFacts& facts() const { return facts_; }
+  [[nodiscard]] const dsp::Input& input() const { return input_; }
+
+  /// Such as `a.wav: WAV, cu8 at 2.4 MS/s`.
+  [[nodiscard]] std::string describe() const;
+
+  /// Given out so far.
+  [[nodiscard]] double signal_s() const {
+    return static_cast<double>(sample_) / input_.sample_rate_hz;
+  }
+  [[nodiscard]] std::optional<double> progress() const { return recording_->progress(); }
+
+ private:
+  [[nodiscard]] io::Header next_header();
+  void fill(std::size_t wanted);
+  void warn_of_the_rest();
+
+  std::unique_ptr<io::Recording> recording_;
+  config::SampleFacts facts_;
+  dsp::Input input_;
+  bool follow_retunes_;
+  std::optional<double> center_freq_hz_;
+  std::size_t next_capture_ = 0;
+  std::int64_t sample_ = 0;
+  std::vector<std::byte> buffer_;
+  std::size_t filled_ = 0;
+  std::size_t given_ = 0;  ///< Of `filled_`. The rest is the start of a sample.
+  bool ended_ = false;
+};
+
+}  // namespace chirpd::chirpctl

@@ -1,0 +1,148 @@
+#include "daemon/scan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <list>
+
+#include "config/quantity.hpp"
+#include "io/event_json.hpp"
+#include "tools/chirpctl/commands.hpp"
+#include "tools/chirpctl/console.hpp"
+#include "tools/chirpctl/event_table.hpp"
+#include "tools/chirpctl/interrupt.hpp"
+#include "tools/chirpctl/playback.hpp"
+
+namespace chirpd::chirpctl {
+namespace {
+
+using config::format_quantity;
+using config::Topic;
+using config::Unit;
+
+constexpr std::size_t kMinBlockBytes = std::size_t{64} << 10;
+constexpr std::size_t kMaxBlockBytes = std::size_t{16} << 20;
+
+config::Command command() {
+  return {
+      "chirpctl scan",
+      "FILE [settings]",
+      "Searches a recording with the daemon's own pipeline. FILE is WAV, either file of a SigMF "
+      "pair, or raw samples, which need --format and --sample-rate; - is standard input. Settings "
+      "beat what the recording says of itself.\n\n"
+      "  chirpctl scan lora.wav --chirp-rates -150M:150M\n"
+      "  rtl_sdr -s 2.4M -f 868M - | chirpctl scan - --format cu8 --sample-rate 2.4M",
+      with_output_options(
+          {{"stream", "NAME", "Run only this stream of --config, not all of them."}}),
+      {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::chirp, Topic::reports},
+      {},
+      1};
+}
+
+class Printer final : public io::EventSink {
+ public:
+  explicit Printer(bool table) : as_table_(table) {}
+
+  void publish(io::Event event) override {
+    const std::string json = io::to_json(event);
+    if (as_table_) {
+      table_.print(view_event(json).value());
+    } else {
+      print_result(json + '\n');
+    }
+  }
+
+ private:
+  bool as_table_;
+  EventTable table_;
+};
+
+/// Runs `action`, and puts the file and line in front of a setting that it refuses.
+template <typename Action>
+auto located(const config::Origins& origins, Action action) {
+  try {
+    return action();
+  } catch (const dsp::SettingError& error) {
+    throw origins.locate(error);
+  }
+}
+
+struct Lane {
+  Lane(const config::StreamSettings& stream, const config::SampleFacts& facts,
+       const dsp::Backend& backend, io::EventSink& events)
+      : origins(stream.origins), scan(stream, facts, daemon::detectors_on(backend), events, warn) {}
+
+  config::Origins origins;
+  daemon::Scan scan;
+};
+
+void note_plan(const std::string& stream, const dsp::Plan& plan) {
+  note(fmt::format("{}: {} trial{} on frames of {} samples, threshold {:.1f} dB", stream,
+                   plan.trials, plan.trials == 1 ? "" : "s", plan.frame_samples,
+                   plan.threshold_db));
+}
+
+/// False if it was interrupted.
+bool search(Playback& playback, std::list<Lane>& lanes) {
+  std::size_t block_bytes = kMinBlockBytes;
+  for (const Lane& lane : lanes) {
+    block_bytes = std::clamp(lane.scan.plan().batch_bytes, block_bytes, kMaxBlockBytes);
+  }
+  while (const auto block = playback.next(block_bytes)) {
+    for (Lane& lane : lanes) {
+      located(lane.origins, [&] { lane.scan.push(block->header, block->bytes); });
+      // With several streams, what is still in flight would decide how their events interleave.
+      if (block->ran_dry || lanes.size() > 1) lane.scan.drain();
+    }
+    flush_results();
+    show_progress(playback.progress(), playback.signal_s());
+    if (interrupted()) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+int run_scan(std::span<const std::string> args) {
+  const config::CommandLine line = config::parse_command_line(command(), args);
+  if (line.reply) return reply(*line.reply);
+  const config::Settings settings = config::load_settings(line);
+  const auto streams = pick_streams(settings, line);
+  Printer printer(wants_table(line));
+  Playback playback(line.operands[0], streams.front().source.samples);
+  note(playback.describe());
+
+  const dsp::Backend backend =
+      located(settings.origins, [&] { return dsp::choose_backend(settings.backend); });
+  note(fmt::format("back end {} ({}){}{}", dsp::to_string(backend.kind), backend.hardware,
+                   backend.reason.empty() ? "" : ": ", backend.reason));
+  std::list<Lane> lanes;
+  for (const config::StreamSettings& stream : streams) {
+    located(stream.origins,
+            [&] { lanes.emplace_back(stream, playback.facts(), backend, printer); });
+    note_plan(stream.name, lanes.back().scan.plan());
+  }
+
+  catch_interrupts();
+  const auto started = std::chrono::steady_clock::now();
+  const bool whole = search(playback, lanes);
+  std::uint64_t detections = 0;
+  for (Lane& lane : lanes) {
+    lane.scan.finish();
+    detections += lane.scan.counters().detections;
+  }
+  flush_results();
+  if (const std::uint64_t count = lanes.front().scan.counters().samples_nonfinite) {
+    warn(fmt::format("{} samples were NaN or infinite. Is the format right?", count));
+  }
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;
+  note(fmt::format("{}{} detection{} in {} of signal, searched in {}",
+                   whole ? "" : "interrupted: ", detections, detections == 1 ? "" : "s",
+                   format_quantity(playback.signal_s(), Unit::seconds, 4),
+                   format_quantity(took.count(), Unit::seconds, 4)));
+  // An interrupt is how a live pipe ends, but it leaves a file half done.
+  return whole || !playback.progress() ? 0 : 1;
+}
+
+}  // namespace chirpd::chirpctl

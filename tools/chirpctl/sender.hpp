@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "io/header.hpp"
+
+namespace chirpd::chirpctl {
+
+/// Pushes samples to a daemon, and loses none without saying so. Each call throws
+/// std::runtime_error if the daemon goes away, or takes nothing for a while after an interrupt.
+class Sender {
+ public:
+  /// Waits up to `timeout_s` for a daemon to accept the connection.
+  Sender(const std::string& endpoint, double timeout_s);
+  ~Sender();
+
+  /// Waits while the daemon holds it back.
+  void send(const io::Header& header, std::span<const std::byte> samples);
+
+  /// Sends `end`, and waits until the daemon's side of the connection has taken every byte.
+  void finish();
+
+ private:
+  class Connection;
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace chirpd::chirpctl

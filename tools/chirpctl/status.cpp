@@ -1,0 +1,81 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/settings.hpp"
+#include "config/text.hpp"
+#include "config/values.hpp"
+#include "tools/chirpctl/client.hpp"
+#include "tools/chirpctl/columns.hpp"
+#include "tools/chirpctl/commands.hpp"
+#include "tools/chirpctl/console.hpp"
+
+namespace chirpd::chirpctl {
+namespace {
+
+using config::Unit;
+
+constexpr std::size_t kStreamsAcross = 4;
+
+config::Command command() {
+  return {"chirpctl status",
+          "[options]",
+          "Asks a daemon for its back end and each stream's counters. It exits with 1 if there is "
+          "no answer.\n\n"
+          "  chirpctl status --control tcp://receiver:5557",
+          with_output_options({{"timeout", "TIME", "How long to wait. Default: 5s."}}),
+          {config::Topic::file},
+          {"control"}};
+}
+
+/// A column for each stream.
+std::string counter_table(std::span<const std::pair<std::string, JsonObject>> streams) {
+  std::vector<Row> rows{{"stream"}};
+  for (const auto& stream : streams) rows[0].push_back(stream.first);
+  const auto add = [&](const char* key, const auto& cell) {
+    Row& row = rows.emplace_back(Row{key});
+    for (const auto& [name, counters] : streams) {
+      row.push_back(counters.has(key) ? cell(counters, key) : "-");
+    }
+  };
+  add("state", [](const JsonObject& of, const char* k) { return of.text(k); });
+  for (const char* key :
+       {"samples_received", "samples_processed", "samples_dropped", "samples_missing",
+        "samples_nonfinite", "messages_rejected", "detections"}) {
+    add(key, [](const JsonObject& of, const char* k) { return std::to_string(of.integer(k)); });
+  }
+  for (const char* key : {"held_back_s", "clock_offset_s", "buffer_fill"}) {
+    add(key,
+        [](const JsonObject& of, const char* k) { return fmt::format("{:.3f}", of.number(k)); });
+  }
+  return columns(rows);
+}
+
+}  // namespace
+
+int run_status(std::span<const std::string> args) {
+  const config::CommandLine line = config::parse_command_line(command(), args);
+  if (line.reply) return reply(*line.reply);
+  const bool as_table = wants_table(line);
+  const double timeout_s =
+      config::number_option(line, "timeout", {Unit::seconds, 1e-3, 1e6}).value_or(5);
+  const Answer answer = ask(config::load_settings(line).control, "status", timeout_s);
+  if (!as_table) return reply(answer.json + '\n');
+
+  print_result(config::printable(
+                   fmt::format("chirpd {}, up {:.0f} s, back end {}", answer.object.text("version"),
+                               answer.object.number("uptime_s"), backend_text(answer.object))) +
+               '\n');
+  const auto streams = answer.object.members("streams");
+  for (std::size_t i = 0; i < streams.size(); i += kStreamsAcross) {
+    print_result("\n");
+    print_result(
+        counter_table(std::span(streams).subspan(i, std::min(kStreamsAcross, streams.size() - i))));
+  }
+  for (const auto& [name, stream] : streams) {
+    if (stream.has("error")) warn(fmt::format("stream {}: {}", name, stream.text("error")));
+  }
+  return 0;
+}
+
+}  // namespace chirpd::chirpctl
