@@ -32,4 +32,19 @@ target_link_libraries(chirpd_dsp PRIVATE Boost::headers fmt::fmt PkgConfig::hwy 
 target_compile_definitions(chirpd_dsp PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 
-target_sources(chirpd_dsp PRIVATE cuda/absent.cpp)
+if(CHIRPD_HAS_CUDA)
+  target_sources(chirpd_dsp PRIVATE
+    cuda/chain_kernels.cu
+    cuda/chirp_engine.cpp
+    cuda/condition_kernels.cu
+    cuda/cufft_plan.cpp
+    cuda/fused_kernels.cu
+    cuda/runtime.cpp
+    cuda/select_kernels.cu
+    cuda/transforms.cpp)
+  target_link_libraries(chirpd_dsp PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  set_source_files_properties(cuda/cufft_plan.cpp PROPERTIES
+    COMPILE_DEFINITIONS CHIRPD_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+else()
+  target_sources(chirpd_dsp PRIVATE cuda/absent.cpp)
+endif()

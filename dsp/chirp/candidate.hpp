@@ -44,7 +44,9 @@ CHIRPD_HOST_DEVICE float side_level(Power power, int direction, int bins) {
 /// this keeps its top but not its ripples. `row(k)` gives the power of bin k.
 template <class Row>
 CHIRPD_HOST_DEVICE bool examine_cell(const Row& row, int bins, int bin, Candidate& found) {
-  const auto power = [&](int offset) { return row(wrap_once(bin + offset, bins)); };
+  const auto power = [&](int offset) {
+    return row(wrap_once(bin + bounded(offset, -bins, bins), bins));
+  };
   const float snr = row(bin);
   int left = 0;
   int right = 0;

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dsp/cuda/bank_view.hpp"
+#include "dsp/cuda/candidate_sink.hpp"
+
+// The kernels on either side of cuFFT. Row r of a batch is trial r % trials of frame r / trials,
+// and `spectra` is [row - first_row][channel][bin].
+namespace chirpd::dsp::cuda {
+
+void launch_dechirp(const BankView& bank, std::int64_t first_row, std::int64_t rows,
+                    float2* spectra, cudaStream_t stream);
+
+/// One bounds-checked grid over any number of cells, none included.
+void launch_threshold(const BankView& bank, std::int64_t first_row, std::int64_t rows,
+                      const float2* spectra, const CandidateSink& sink, cudaStream_t stream);
+
+}  // namespace chirpd::dsp::cuda

@@ -1,0 +1,225 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <utility>
+
+#include "dsp/chirp/memory_check.hpp"
+#include "dsp/cuda/backend.hpp"
+#include "dsp/cuda/condition_kernels.hpp"
+#include "dsp/cuda/runtime.hpp"
+#include "dsp/cuda/select_kernels.hpp"
+#include "dsp/cuda/transforms.hpp"
+#include "dsp/window.hpp"
+
+namespace chirpd::dsp::cuda {
+namespace {
+
+using chirp::Layout;
+
+/// What a batch needs until it is collected, since it may have to be searched again.
+struct Slot {
+  float2* frames = nullptr;
+  FrameGate* gates = nullptr;
+  PeakOutput output;
+  unsigned long long* nonfinite = nullptr;  ///< Pinned: the total up to this batch.
+};
+
+struct Arrays {
+  Arrays(const Layout& layout, int device_index, Arena& device, Arena& pinned)
+      : transforms(layout, device_index, device),
+        staging(device.take<std::byte>(layout.staging_samples *
+                                       static_cast<std::int64_t>(layout.input.sample_bytes()))),
+        window(device.take<float>(layout.bins)),
+        mask(device.take<float>(layout.bins)),
+        rate_units(device.take<double>(layout.rules.trials)),
+        steps(device.take<chirp::PhaseStep>(layout.rules.trials)),
+        nonfinite(device.take<unsigned long long>(1)),
+        model(layout.grid, device) {
+    const std::int64_t frames = layout.batch_frames;
+    sink.flag = device.take<std::uint32_t>(1);
+    sink.counts = device.take<std::uint32_t>(frames);
+    sink.strengths = device.take<std::uint32_t>(frames * chirp::kStrengthSteps);
+    sink.candidates = device.take<chirp::Candidate>(frames * layout.rules.max_candidates);
+    sink.capacity = layout.rules.max_candidates;
+    sink.last_bin = layout.rules.last_bin;
+    for (Slot& slot : slots) {
+      slot.frames = device.take<float2>(transforms.frame_rows() * layout.bins);
+      slot.gates = device.take<FrameGate>(frames);
+      slot.output.frames = pinned.take<chirp::FrameResult>(frames);
+      slot.output.peaks = pinned.take<chirp::Peak>(frames * layout.rules.max_peaks);
+      slot.output.search_again = pinned.take<std::uint32_t>(1);
+      slot.nonfinite = pinned.take<unsigned long long>(1);
+    }
+  }
+
+  Transforms transforms;
+  std::byte* staging;
+  float* window;
+  float* mask;
+  double* rate_units;
+  chirp::PhaseStep* steps;
+  unsigned long long* nonfinite;
+  noise::Model model;
+  CandidateSink sink;
+  std::array<Slot, 2> slots;
+};
+
+/// Samples are copied on one stream while the batch before them runs on another, and the host
+/// tracks the batch before that.
+class ChirpEngine final : public chirp::Engine {
+ public:
+  ChirpEngine(const Layout& layout, int device, std::size_t device_bytes, std::size_t pinned_bytes)
+      : layout_(layout),
+        device_(device),
+        device_memory_(make_device_memory(device_bytes)),
+        pinned_memory_(make_pinned_memory(pinned_bytes)),
+        device_arena_(device_memory_.get()),
+        pinned_arena_(pinned_memory_.get()),
+        arrays_(layout, device, device_arena_, pinned_arena_),
+        rules_(layout.rules),
+        conditioning_{layout.input, arrays_.model,  arrays_.staging, layout.staging_samples,
+                      layout.hop,   arrays_.window, arrays_.mask,    layout.whitening_scale()} {
+    rules_.rate_units = arrays_.rate_units;
+    arrays_.transforms.attach(compute_.get());
+    send<float>(arrays_.window, window_taps(layout.window, layout.bins));
+    send<double>(arrays_.rate_units, layout.rate_units);
+    send<chirp::PhaseStep>(arrays_.steps, layout.phase_steps);
+  }
+
+  ~ChirpEngine() override {
+    static_cast<void>(cudaSetDevice(device_));
+    static_cast<void>(cudaStreamSynchronize(copy_.get()));
+    static_cast<void>(cudaStreamSynchronize(compute_.get()));
+  }
+
+  void upload(std::size_t offset, std::span<const std::byte> bytes) override {
+    use_device(device_);
+    check(cudaMemcpyAsync(arrays_.staging + offset, bytes.data(), bytes.size(),
+                          cudaMemcpyHostToDevice, copy_.get()),
+          "cudaMemcpyAsync");
+  }
+
+  void await_uploads() override {
+    check(cudaStreamSynchronize(copy_.get()), "cudaStreamSynchronize");
+  }
+
+  void set_mask(std::span<const float> mask) override {
+    use_device(device_);
+    send(arrays_.mask, mask);
+  }
+
+  void start(const chirp::Batch& batch) override {
+    use_device(device_);
+    const std::size_t index = started_++ % arrays_.slots.size();
+    const Slot& slot = arrays_.slots.at(index);
+    cudaStream_t stream = compute_.get();
+    check(cudaEventRecord(uploaded_.get(), copy_.get()), "cudaEventRecord");
+    check(cudaStreamWaitEvent(stream, uploaded_.get()), "cudaStreamWaitEvent");
+    *slot.nonfinite = 0;
+    *slot.output.search_again = 0;
+    if (layout_.input.format.kind == SampleFormat::Kind::floating) {
+      launch_count_nonfinite(conditioning_, batch, arrays_.nonfinite, stream);
+      check(cudaMemcpyAsync(slot.nonfinite, arrays_.nonfinite, sizeof *slot.nonfinite,
+                            cudaMemcpyDeviceToHost, stream),
+            "cudaMemcpyAsync");
+    }
+    if (const noise::Run& run = batch.run; run.frames > 0) {
+      launch_windowing(conditioning_, batch, slot.frames, stream);
+      arrays_.transforms.transform(slot.frames, run.frames, false);
+      launch_whitening(conditioning_, run, slot.frames, stream);
+      arrays_.transforms.transform(slot.frames, run.frames, true);
+      launch_open_gates(rules_, arrays_.model, run, slot.gates, stream);
+      search(slot, run, false);
+    }
+    check(cudaEventRecord(done_.at(index).get(), stream), "cudaEventRecord");
+  }
+
+  chirp::BatchResult collect(const chirp::Batch& batch) override {
+    use_device(device_);
+    const std::size_t index = collected_++ % arrays_.slots.size();
+    const Slot& slot = arrays_.slots.at(index);
+    check(cudaEventSynchronize(done_.at(index).get()), "the chirp search");
+    if (*slot.output.search_again != 0) {
+      search(slot, batch.run, true);
+      check(cudaStreamSynchronize(compute_.get()), "the chirp search");
+    }
+    return {{slot.output.frames, static_cast<std::size_t>(batch.run.frames)},
+            slot.output.peaks,
+            *slot.nonfinite - std::exchange(nonfinite_, *slot.nonfinite)};
+  }
+
+  chirp::LatestBands latest_bands(const noise::Run& run) override {
+    use_device(device_);
+    return chirp::read_latest_bands(arrays_.model, run,
+                                    [&](auto* to, const auto* from, std::size_t count) {
+                                      copy_now(to, from, count * sizeof *to, compute_.get());
+                                    });
+  }
+
+ private:
+  template <class T>
+  void send(T* to, std::span<const T> values) {
+    copy_now(to, values.data(), values.size_bytes(), compute_.get());
+  }
+
+  void search(const Slot& slot, const noise::Run& run, bool again) {
+    CandidateSink sink = arrays_.sink;
+    sink.gates = slot.gates;
+    const BankView bank{slot.frames, arrays_.steps, layout_.bins, layout_.input.channels,
+                        rules_.trials};
+    arrays_.transforms.search(bank, run.frames, sink);
+    launch_select(rules_, arrays_.model, run, sink, slot.output, again, compute_.get());
+  }
+
+  const Layout& layout_;
+  int device_;
+  Stream copy_ = make_stream();
+  Stream compute_ = make_stream();
+  Event uploaded_ = make_event();
+  std::array<Event, 2> done_{make_event(), make_event()};
+  DeviceMemory device_memory_;
+  PinnedMemory pinned_memory_;
+  Arena device_arena_;
+  Arena pinned_arena_;
+  Arrays arrays_;
+  chirp::Rules rules_;
+  Conditioning conditioning_;
+  std::size_t started_ = 0;
+  std::size_t collected_ = 0;
+  std::uint64_t nonfinite_ = 0;
+};
+
+/// What the arrays take, and whether cuFFT will plan for them.
+struct Sizes {
+  Sizes(const Layout& layout, int device_index) {
+    use_device(device_index);
+    const Arrays arrays(layout, device_index, device, pinned);
+    hidden_bytes = arrays.transforms.hidden_bytes();
+    possible = arrays.transforms.possible();
+  }
+
+  Arena device;
+  Arena pinned;
+  std::size_t hidden_bytes = 0;
+  bool possible = false;
+};
+
+}  // namespace
+
+MemoryNeed chirp_memory(const Layout& layout, int device) {
+  const Sizes sizes(layout, device);
+  const MemoryNeed need{sizes.pinned.used() + sizeof(float) * layout.bins,
+                        sizes.device.used() + sizes.hidden_bytes};
+  if (!sizes.possible) {
+    chirp::refuse_length(layout, need.device_bytes, free_device_bytes(device),
+                         fmt::format("GPU {}", device), "cuFFT cannot plan it. ");
+  }
+  return need;
+}
+
+std::unique_ptr<chirp::Engine> make_chirp_engine(const Layout& layout, int device) {
+  const Sizes sizes(layout, device);
+  return std::make_unique<ChirpEngine>(layout, device, sizes.device.used(), sizes.pinned.used());
+}
+
+}  // namespace chirpd::dsp::cuda

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+
+// Owners of CUDA's resources. They release without throwing.
+namespace chirpd::dsp::cuda {
+
+/// Throws GpuError, naming the call.
+void check(cudaError_t status, const char* call);
+
+/// Call after every launch: a launch that is refused reports nothing by itself.
+inline void check_launch(const char* kernel) { check(cudaGetLastError(), kernel); }
+
+template <class Handle, auto Release>
+struct Releaser {
+  void operator()(Handle handle) const { static_cast<void>(Release(handle)); }
+};
+template <class Handle, auto Release>
+using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<Handle, Release>>;
+
+using DeviceMemory = Owner<std::byte*, cudaFree>;
+using PinnedMemory = Owner<std::byte*, cudaFreeHost>;
+using Stream = Owner<cudaStream_t, cudaStreamDestroy>;
+using Event = Owner<cudaEvent_t, cudaEventDestroy>;
+
+/// Zeroed before it returns.
+[[nodiscard]] DeviceMemory make_device_memory(std::size_t bytes);
+/// Kernels can address it too.
+[[nodiscard]] PinnedMemory make_pinned_memory(std::size_t bytes);
+[[nodiscard]] Stream make_stream();
+[[nodiscard]] Event make_event();
+
+/// Makes `device` the calling thread's.
+void use_device(int device);
+[[nodiscard]] int multiprocessors(int device);
+
+/// Copies in either direction, after the stream's earlier work, and waits.
+void copy_now(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+
+}  // namespace chirpd::dsp::cuda

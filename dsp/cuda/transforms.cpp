@@ -1,0 +1,83 @@
+#include "dsp/cuda/transforms.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "dsp/cuda/chain_kernels.hpp"
+#include "dsp/cuda/fused_kernels.hpp"
+#include "dsp/cuda/runtime.hpp"
+#include "dsp/fft_lengths.hpp"
+
+namespace chirpd::dsp::cuda {
+
+Transforms::Transforms(const chirp::Layout& layout, int device, Arena& arena)
+    : layout_(layout),
+      multiprocessors_(multiprocessors(device)),
+      fused_(is_fused_length(layout.bins) && fused_length_fits(layout.bins, device)) {
+  if (fused_) return;
+  const std::int64_t channels = layout.input.channels;
+  const std::int64_t values = channels * layout.bins;
+  const std::int64_t batch_rows = std::int64_t{layout.batch_frames} * layout.rules.trials;
+  plan_frames_ =
+      static_cast<int>(std::clamp<std::int64_t>((1 << 22) / values, 1, layout.batch_frames));
+  plan_rows_ = static_cast<int>(std::clamp<std::int64_t>((1 << 24) / values, 1, batch_rows));
+
+  std::size_t work_bytes = 0;
+  for (const int rows : {plan_frames_, plan_rows_}) {
+    try {
+      const auto bytes = CufftPlan::work_bytes(layout.bins, rows * channels);
+      possible_ = possible_ && bytes;
+      // Where cuFFT gives no figure, its documented worst case.
+      work_bytes = std::max(work_bytes, bytes.value_or(8 * sizeof(float2) * rows * values));
+    } catch (const GpuError& error) {
+      throw SettingError(
+          "fft-size", fmt::format("{} needs cuFFT, but {}. Install it, use a power of two from 256 "
+                                  "to 4096, or set backend to cpu",
+                                  layout.bins, error.what()));
+    }
+  }
+  spectra_ = arena.take<float2>(plan_rows_ * values);
+  work_area_ = arena.take<std::byte>(static_cast<std::int64_t>(work_bytes));
+}
+
+std::int64_t Transforms::frame_rows() const {
+  return std::int64_t{round_up(layout_.batch_frames, plan_frames_)} * layout_.input.channels;
+}
+
+std::size_t Transforms::hidden_bytes() const {
+  // For a convolution, each of the two plans keeps a chirp and its transform, of up to four times
+  // the length.
+  return fused_ || is_fast_length(layout_.bins) ? 0 : 10 * sizeof(float2) * layout_.bins;
+}
+
+void Transforms::attach(cudaStream_t stream) {
+  stream_ = stream;
+  if (fused_) return;
+  const std::int64_t channels = layout_.input.channels;
+  frame_plan_.emplace(layout_.bins, plan_frames_ * channels, work_area_, stream);
+  bank_plan_.emplace(layout_.bins, plan_rows_ * channels, work_area_, stream);
+}
+
+void Transforms::transform(float2* frames, int count, bool inverse) const {
+  const std::int64_t channels = layout_.input.channels;
+  if (!frame_plan_)
+    return launch_fused_transform(frames, layout_.bins, count * channels, inverse, stream_);
+  for (int frame = 0; frame < count; frame += plan_frames_) {
+    float2* rows = frames + frame * channels * layout_.bins;
+    inverse ? frame_plan_->inverse(rows) : frame_plan_->forward(rows);
+  }
+}
+
+void Transforms::search(const BankView& bank, int frames, const CandidateSink& sink) const {
+  if (!bank_plan_) return launch_fused_search(bank, frames, sink, multiprocessors_, stream_);
+  const std::int64_t total = std::int64_t{frames} * bank.trials;
+  for (std::int64_t first = 0; first < total; first += plan_rows_) {
+    const std::int64_t rows = std::min<std::int64_t>(plan_rows_, total - first);
+    launch_dechirp(bank, first, rows, spectra_, stream_);
+    bank_plan_->forward(spectra_);
+    launch_threshold(bank, first, rows, spectra_, sink, stream_);
+  }
+}
+
+}  // namespace chirpd::dsp::cuda

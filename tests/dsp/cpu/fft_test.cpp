@@ -1,0 +1,113 @@
+#include "dsp/cpu/fft.hpp"
+
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include "tests/dsp/scene.hpp"
+
+namespace chirpd::dsp::cpu {
+namespace {
+
+using test::Signal;
+
+/// Single precision, with a little room for Bluestein's three transforms.
+constexpr double kTolerance = 2e-6;
+
+struct Array {
+  explicit Array(const Signal& x)
+      : memory(2 * padded(std::ssize(x))), view(Planar::at(memory.data(), std::ssize(x))) {
+    for (std::size_t n = 0; n < x.size(); ++n) {
+      view.re[n] = static_cast<float>(x[n].real());
+      view.im[n] = static_cast<float>(x[n].imag());
+    }
+  }
+
+  [[nodiscard]] double error_from(const Signal& expected) const {
+    double error = 0;
+    double total = 0;
+    for (std::size_t n = 0; n < expected.size(); ++n) {
+      error += std::norm(expected[n] - std::complex<double>(view.re[n], view.im[n]));
+      total += std::norm(expected[n]);
+    }
+    return std::sqrt(error / total);
+  }
+
+  Floats memory;
+  Planar view;
+};
+
+/// Runs `check` with each instruction set that this build has and this processor runs.
+template <class Check>
+void on_each_instruction_set(Check check) {
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    SCOPED_TRACE(hwy::TargetName(target));
+    check();
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(CpuFft, MatchesTheReferenceAtEveryKindOfLength) {
+  for (const int size :
+       {1, 2, 17, 63, 64, 72, 128, 255, 256, 257, 392, 1000, 1009, 4096, 9830, 13440, 32768}) {
+    SCOPED_TRACE(size);
+    const Signal x = test::noise(size, 1);
+    const Signal factor = test::noise(size, 2);
+    Signal product = x;
+    for (int n = 0; n < size; ++n) product[n] *= factor[n];
+    const Signal spectrum = test::dft(product);
+    const Signal inverse = test::dft(x, 1);
+    Signal twice_the_power = spectrum;
+    for (auto& value : twice_the_power) value = 2 * std::norm(value);
+
+    on_each_instruction_set([&] {
+      const Fft fft(size);
+      const Floats scratch(Fft::scratch_floats(size));
+      const Array in(x);
+      const Array by(factor);
+      const Array out{Signal(size)};
+      fft.forward(in.view, by.view, out.view, scratch.data());
+      EXPECT_LT(out.error_from(spectrum), kTolerance);
+
+      const Array power{Signal(size)};
+      fft.power(in.view, by.view, false, power.view.re, scratch.data());
+      const float highest = fft.power(in.view, by.view, true, power.view.re, scratch.data());
+      EXPECT_LT(power.error_from(twice_the_power), 2 * kTolerance);
+      EXPECT_EQ(highest, *std::max_element(power.view.re, power.view.re + size));
+
+      fft.inverse(in.view, in.view, scratch.data());
+      EXPECT_LT(in.error_from(inverse), kTolerance);
+    });
+  }
+}
+
+TEST(CpuFft, EachLaneIsATransformOfItsOwn) {
+  EXPECT_FALSE(LaneFft::supports(190));
+  for (const int size : {2, 6, 8, 35, 128, 630}) {
+    ASSERT_TRUE(LaneFft::supports(size));
+    on_each_instruction_set([&] {
+      const std::size_t lanes = vector_lanes();
+      const Floats points(2 * lanes * size);
+      for (unsigned lane = 0; lane < lanes; ++lane) {
+        const Signal x = test::noise(size, lane);
+        for (std::size_t n = 0; n < x.size(); ++n) {
+          points.data()[2 * n * lanes + lane] = static_cast<float>(x[n].real());
+          points.data()[(2 * n + 1) * lanes + lane] = static_cast<float>(x[n].imag());
+        }
+      }
+      const LaneFft fft(size);
+      fft.forward(points.data());
+      for (unsigned lane = 0; lane < lanes; ++lane) {
+        Signal result;
+        for (const std::size_t n : fft.place) {
+          result.emplace_back(points.data()[2 * n * lanes + lane],
+                              points.data()[(2 * n + 1) * lanes + lane]);
+        }
+        EXPECT_LT(Array(result).error_from(test::dft(test::noise(size, lane))), kTolerance) << size;
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace chirpd::dsp::cpu
