@@ -10,6 +10,20 @@ namespace {
 /// skirts reach.
 constexpr double kSpeckleWidth = 32;
 
+bool is_speckle(const Peak& peak, float threshold) {
+  // In plain noise the background reads up to about 3 by chance.
+  return peak.background > 4 && !stands_clear(peak.snr, peak.background, threshold);
+}
+
+/// Whether a peak's raised background is only that of a stronger, sharp neighbour.
+bool beside_a_signal(const Layout& layout, const Peak& peak, std::span<const Peak> peaks,
+                     float threshold) {
+  return std::any_of(peaks.data(), &peak, [&](const Peak& other) {
+    return std::abs(std::remainder(other.bin - peak.bin, layout.bins)) < kSpeckleWidth &&
+           !is_speckle(other, threshold);
+  });
+}
+
 void join_speckles(std::vector<Sighting>& sightings) {
   const auto speckles = std::partition(sightings.begin(), sightings.end(),
                                        [](const Sighting& s) { return !s.noise_like; });
@@ -29,6 +43,7 @@ void join_speckles(std::vector<Sighting>& sightings) {
     if (next->power > joined->power) *joined = *next;
     joined->bin = (joined_low + joined_high) / 2;
     joined->width = joined_high - joined_low;
+    joined->rate = 0;
   }
   sightings.erase(joined + 1, sightings.end());
 }
@@ -51,9 +66,8 @@ void gather_sightings(const Layout& layout, const Search& search, std::int64_t f
                       std::span<const Peak> peaks, float threshold, std::vector<Sighting>& out) {
   out.clear();
   for (const Peak& peak : peaks) {
-    // In plain noise the background reads up to about 3 by chance.
     const bool noise_like =
-        peak.background > 4 && !stands_clear(peak.snr, peak.background, threshold);
+        is_speckle(peak, threshold) && !beside_a_signal(layout, peak, peaks, threshold);
     const Sighting sighting{
         .frame_start = frame_start,
         .bin = std::remainder(peak.bin + double{peak.fraction}, layout.bins),

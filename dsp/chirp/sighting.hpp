@@ -16,7 +16,7 @@ struct Sighting {
   double width = 0;  ///< How well `bin` is known; a noise-like signal's whole extent.
   double snr = 0;
   double power = 0;
-  bool noise_like = false;  ///< A speckle on a raised spectrum, whose rate means nothing.
+  bool noise_like = false;  ///< It does not stand clear of the spectrum around it.
   bool on_line = false;     ///< Where the long-term spectrum has a narrow line.
 
   /// Wider than a signal that fills a good part of the frame at a rate in the bank.

@@ -76,8 +76,7 @@ bool Tracker::near_threshold(const Sighting& sighting) const {
 
 void Tracker::measure(Track& track, const Sighting& sighting) const {
   const double time = frames_between(track.born, sighting.frame_start + layout_.bins / 2);
-  track.line.add(time, sighting.bin, sighting.noise_like ? 0 : sighting.rate,
-                 sighting.snr / square(square(sighting.width)));
+  track.line.add(time, sighting.bin, sighting.rate, sighting.snr / square(sighting.width));
   track.snr = std::max(track.snr, sighting.snr);
   track.power = std::max(track.power, sighting.power);
 }

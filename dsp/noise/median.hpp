@@ -49,8 +49,9 @@ CHIRPD_HOST_DEVICE void sort(V (&values)[kSortSize]) {
 
 }  // namespace detail
 
-/// The median of value(0) … value(count - 1), for a count from 1 to kSortSize.
-template <class V, class Value>
+/// The median of value(0) … value(count - 1), for a count from 1 to kSortSize. `kLower` takes the
+/// lower of two middle values, not their mean.
+template <class V, bool kLower = false, class Value>
 CHIRPD_HOST_DEVICE V median_of(int count, Value value) {
   // Padding both ends alike leaves the median in the middle, where a constant index finds it.
   const int padded_low = count + (kSortSize - count) / 2;
@@ -63,7 +64,7 @@ CHIRPD_HOST_DEVICE V median_of(int count, Value value) {
   }
   detail::sort<0, kSortSize>(values);
   const V low = values[kSortSize / 2 - 1];
-  return count % 2 == 1 ? low : (low + values[kSortSize / 2]) * 0.5F;
+  return kLower || count % 2 == 1 ? low : (low + values[kSortSize / 2]) * 0.5F;
 }
 
 /// Powers are counted in quarter octaves, cut from their float bits. Integer counts do not depend

@@ -83,6 +83,12 @@ struct HistorySlots {
 
 /// The offset is a median over groups, so that a burst near 0 Hz leaves no tone behind.
 struct OpenEpoch {
+  template <class Voter>
+  CHIRPD_HOST_DEVICE static void set_offset(Epoch& epoch, int count, Voter voter) {
+    epoch.dc_re = median_of<float>(count, [&](int i) { return voter(i).dc_re; });
+    epoch.dc_im = median_of<float>(count, [&](int i) { return voter(i).dc_im; });
+  }
+
   CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
     const std::int64_t index = run.first_epoch() + item;
     const std::int64_t last_group =
@@ -95,11 +101,17 @@ struct OpenEpoch {
       int frames = 0;
       for (int age = 0; age < epoch.groups; ++age) frames += m.history[slots[age]].live_frames;
       epoch.variance = smaller(m.grid.band_variance / static_cast<float>(frames), 1.0F);
-      if (m.grid.remove_dc) {
-        epoch.dc_re =
-            median_of<float>(epoch.groups, [&](int age) { return m.history[slots[age]].dc_re; });
-        epoch.dc_im =
-            median_of<float>(epoch.groups, [&](int age) { return m.history[slots[age]].dc_im; });
+      if (m.grid.remove_dc && index > 1) {
+        set_offset(epoch, epoch.groups, [&](int age) { return m.history[slots[age]]; });
+      } else if (m.grid.remove_dc) {
+        // The warm-up has too few groups for a median, so its frames vote instead.
+        const auto frame = [&](int i) { return m.frames[m.frame_slot(i, channel)]; };
+        int live[kSortSize];
+        int count = 0;
+        for (int i = 0; i < run.warm_frames; ++i) {
+          if (frame(i).dc_weight > 0) live[count++] = i;
+        }
+        set_offset(epoch, count, [&](int i) { return frame(live[i]); });
       }
     }
     m.epochs[m.epoch_slot(index, channel)] = epoch;

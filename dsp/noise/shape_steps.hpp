@@ -91,7 +91,7 @@ struct EpochStep {
   float deviation;
 };
 
-/// The mean of the groups that are not far above their median: whatever is on for less than half
+/// The mean of the groups that are not far above their median: whatever is on for up to half
 /// of the history stays out of the floor.
 struct DropTransients : EpochStep {
   CHIRPD_HOST_DEVICE DropTransients(const Model& model, const Run& run, int item, int channel)
@@ -104,7 +104,7 @@ struct DropTransients : EpochStep {
       return load_bands<V>(m.row(m.history_power, slots[age]), band, m.grid.bands);
     };
     const float group_deviation = deviation * sqrtf(static_cast<float>(epoch.groups));
-    const V limit = median_of<V>(epoch.groups, group) * (1 + 5 * group_deviation);
+    const V limit = median_of<V, true>(epoch.groups, group) * (1 + 6 * group_deviation);
     V sum{};
     V count{};
     for (int age = 0; age < epoch.groups; ++age) {

@@ -2,10 +2,10 @@
 add_library(chirpctl_commands STATIC
   child_process.cpp client.cpp client_socket.cpp columns.cpp console.cpp demo.cpp event_table.cpp
   feed.cpp interrupt.cpp json_object.cpp playback.cpp scan.cpp scene.cpp sender.cpp status.cpp
-  synth.cpp watch.cpp)
+  synth.cpp watch.cpp bench.cpp)
 target_link_libraries(chirpctl_commands
   PUBLIC chirpd::config chirpd::daemon chirpd::recording fmt::fmt nlohmann_json::nlohmann_json
-         PkgConfig::zmq)
+         PkgConfig::zmq chirpd_bench)
 
 add_executable(chirpctl main.cpp)
 target_link_libraries(chirpctl PRIVATE chirpctl_commands)

@@ -14,5 +14,6 @@ int run_feed(std::span<const std::string> args);
 int run_watch(std::span<const std::string> args);
 int run_status(std::span<const std::string> args);
 int run_synth(std::span<const std::string> args);
+int run_bench(std::span<const std::string> args);
 
 }  // namespace chirpd::chirpctl

@@ -27,6 +27,7 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"watch", run_watch, "Show a daemon's events as they come"},
     {"status", run_status, "Show a daemon's counters"},
     {"synth", run_synth, "Make a recording of test signals in noise"},
+    {"bench", run_bench, "Measure this machine"},
 });
 
 std::string overview() {

@@ -24,7 +24,7 @@ TEST_P(ChirpStreaming, CutsAndThreadsChangeNothing) {
     search = search_of(frame, 12);
     search.input.channels = 3;
     search.input.format = {SampleFormat::Kind::signed_integer, 16};
-    search.threshold = {Threshold::Kind::pfa, 2e-5};
+    search.threshold = {Threshold::Kind::pfa, 1e-4};
     const Signal x = noise(3 * (250 * frame + 77), 1);
     const Findings whole = scan(search, backend, x);
     EXPECT_GT(whole.size(), 4);

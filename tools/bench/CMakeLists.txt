@@ -1,0 +1,14 @@
+add_library(chirpd_bench STATIC chirp_workload.cpp options.cpp race.cpp report.cpp)
+target_link_libraries(chirpd_bench
+  PUBLIC chirpd::config chirpd::dsp fmt::fmt PRIVATE nlohmann_json::nlohmann_json)
+if(CHIRPD_HAS_CUDA)
+  target_sources(chirpd_bench PRIVATE cufft_chain.cu)
+  target_compile_definitions(chirpd_bench PRIVATE CHIRPD_HAS_CUDA)
+endif()
+
+pkg_check_modules(fftw_volk QUIET IMPORTED_TARGET fftw3f volk)
+if(fftw_volk_FOUND AND CHIRPD_TESTS AND NOT CHIRPD_SANITIZE)
+  add_executable(chirpd-fftw-bench fftw_bench.cpp)
+  target_link_libraries(chirpd-fftw-bench PRIVATE chirpd_bench PkgConfig::fftw_volk)
+  set_target_properties(chirpd-fftw-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endif()
