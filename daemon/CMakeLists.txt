@@ -1,5 +1,11 @@
-add_library(chirpd_daemon STATIC pipeline.cpp scan.cpp)
+add_library(chirpd_daemon STATIC
+  control_commands.cpp control_socket.cpp daemon.cpp event_queue.cpp log.cpp pipeline.cpp
+  plan_report.cpp run_plan.cpp scan.cpp stream.cpp stream_status.cpp)
 add_library(chirpd::daemon ALIAS chirpd_daemon)
 target_link_libraries(chirpd_daemon
   PUBLIC chirpd::config chirpd::io
-  PRIVATE Boost::headers fmt::fmt PkgConfig::zmq Threads::Threads)
+  PRIVATE Boost::headers fmt::fmt PkgConfig::zmq)
+
+add_executable(chirpd main.cpp)
+target_link_libraries(chirpd PRIVATE chirpd::daemon fmt::fmt)
+install(TARGETS chirpd)

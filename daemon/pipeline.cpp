@@ -104,7 +104,8 @@ void Pipeline::on(const io::Gap& gap) {
   close_run();
   announce_passed_over();
   const std::int64_t samples = gap.samples.value_or(0);
-  if (gap.cause == io::Gap::Cause::overload) dropped_ += static_cast<std::uint64_t>(samples);
+  if (gap.cause == io::Gap::Cause::overload)
+    dropped_by_source_ += static_cast<std::uint64_t>(samples);
   next_ = gap.sample + samples;
   publish(gap);
 }
@@ -122,7 +123,7 @@ void Pipeline::on(io::End /*end*/) {
                       longest_run_, detector_->plan().frame_samples));
   }
   longest_run_ = 0;
-  publish(io::EndEvent{processed_ + dropped_});
+  publish(io::EndEvent{processed_ + dropped_ + dropped_by_source_});
 }
 
 void Pipeline::on(io::Stalled stalled) {

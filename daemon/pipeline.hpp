@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "config/settings.hpp"
 #include "dsp/detector.hpp"
@@ -47,13 +48,17 @@ class Pipeline final : public io::SampleSink {
   /// Publishes all that the samples so far can give. Call it when input runs dry.
   void drain();
 
+  /// Publishes an `error` event for the failure that has ended the stream.
+  void fail(const std::string& message) { publish(io::ErrorEvent{next_, message}); }
+
   /// Null while there is no detector.
   [[nodiscard]] const dsp::Plan* plan() const;
 
   /// Why the current segment is not searched, if it is not.
   [[nodiscard]] const std::optional<dsp::SettingError>& refusal() const { return refusal_; }
 
-  /// Fills in what is counted here: processed, dropped, non-finite, detections. For any thread.
+  /// Fills in processed, non-finite, detections, and what was dropped here rather than by the
+  /// source. For any thread.
   void read_counters(io::Counters& counters) const;
 
  private:
@@ -92,6 +97,7 @@ class Pipeline final : public io::SampleSink {
   io::Timeline timeline_;
   std::uint64_t segment_ = 0;
   std::uint64_t seq_ = 0;
+  std::uint64_t dropped_by_source_ = 0;
   std::int64_t next_ = 0;          ///< The index of the sample that the next byte belongs to.
   std::size_t partial_bytes_ = 0;  ///< Of that sample, already taken.
   std::optional<std::int64_t> run_start_;  ///< Set while the detector has an unbroken run open.

@@ -34,7 +34,7 @@ struct EndEvent {
   std::uint64_t samples = 0;  ///< Read so far.
 };
 
-/// The stream cannot search its current segment.
+/// The stream cannot search its current segment, or has failed.
 struct ErrorEvent {
   std::int64_t sample = 0;
   std::string message;

@@ -1,0 +1,32 @@
+#include "daemon/event_queue.hpp"
+
+#include <utility>
+
+namespace chirpd::daemon {
+
+EventQueue::EventQueue(std::function<void()> on_first) : on_first_(std::move(on_first)) {}
+
+void EventQueue::publish(io::Event event) {
+  std::unique_lock lock(mutex_);
+  has_room_.wait(lock, [this] { return closed_ || events_.size() < kCapacity; });
+  if (closed_) return;
+  events_.push_back(std::move(event));
+  const bool first = events_.size() == 1;
+  lock.unlock();
+  if (first) on_first_();
+}
+
+void EventQueue::take(std::vector<io::Event>& events) {
+  events.clear();
+  const std::lock_guard lock(mutex_);
+  events.swap(events_);
+  has_room_.notify_all();
+}
+
+void EventQueue::close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  has_room_.notify_all();
+}
+
+}  // namespace chirpd::daemon

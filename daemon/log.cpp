@@ -1,0 +1,124 @@
+#include "daemon/log.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "config/text.hpp"
+
+namespace chirpd::daemon {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t kMaxUnwrittenBytes = std::size_t{1} << 20;
+constexpr std::chrono::milliseconds kLastLinesTime(300);
+constexpr double kBurstLines = 20;
+
+void write_all(int fd, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = ::write(fd, text.data(), text.size());
+    if (written < 0 && errno != EINTR) return;
+    if (written > 0) text.remove_prefix(static_cast<std::size_t>(written));
+  }
+}
+
+struct Allowance {
+  std::mutex mutex;
+  double lines = kBurstLines;
+  Clock::time_point refilled = Clock::now();
+  std::uint64_t left_out = 0;
+};
+
+}  // namespace
+
+struct Log::Queue {
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::string unwritten;
+  std::uint64_t lost = 0;
+  bool closing = false;
+  bool writing = false;
+  std::thread thread;
+
+  void write_until_closed(int fd) {
+    std::unique_lock lock(mutex);
+    while (true) {
+      changed.wait(lock, [this] { return closing || !unwritten.empty(); });
+      if (closing) return;
+      std::string text = std::exchange(unwritten, {});
+      if (lost > 0) {
+        text += fmt::format("chirpd: {} lines were lost while the log was blocked\n",
+                            std::exchange(lost, 0));
+      }
+      writing = true;
+      lock.unlock();
+      write_all(fd, text);
+      lock.lock();
+      writing = false;
+      changed.notify_all();
+    }
+  }
+};
+
+Log::Log(int fd) : queue_(std::make_shared<Queue>()) {
+  queue_->thread = std::thread([queue = queue_, fd] { queue->write_until_closed(fd); });
+}
+
+Log::~Log() {
+  const bool written = flush();
+  {
+    const std::lock_guard lock(queue_->mutex);
+    queue_->closing = true;
+    queue_->changed.notify_all();
+  }
+  if (written) {
+    queue_->thread.join();
+  } else {
+    queue_->thread.detach();
+  }
+}
+
+bool Log::flush() {
+  std::unique_lock lock(queue_->mutex);
+  return queue_->changed.wait_for(lock, kLastLinesTime,
+                                  [this] { return queue_->unwritten.empty() && !queue_->writing; });
+}
+
+void Log::write(std::string_view line) {
+  const std::string text = fmt::format("chirpd: {}\n", config::printable(line));
+  const std::lock_guard lock(queue_->mutex);
+  if (queue_->unwritten.size() > kMaxUnwrittenBytes) {
+    ++queue_->lost;
+    return;
+  }
+  queue_->unwritten += text;
+  queue_->changed.notify_all();
+}
+
+io::Warn Log::limited(std::string subject) {
+  return [this, subject = std::move(subject),
+          allowance = std::make_shared<Allowance>()](std::string_view line) {
+    const std::lock_guard lock(allowance->mutex);
+    const Clock::time_point now = Clock::now();
+    const std::chrono::duration<double> since = now - std::exchange(allowance->refilled, now);
+    allowance->lines = std::min(kBurstLines, allowance->lines + since.count());
+    if (allowance->lines < 1) {
+      ++allowance->left_out;
+      return;
+    }
+    allowance->lines -= 1;
+    const std::uint64_t left_out = std::exchange(allowance->left_out, 0);
+    write(left_out == 0 ? fmt::format("{}: {}", subject, line)
+                        : fmt::format("{}: {} ({} lines left out)", subject, line, left_out));
+  };
+}
+
+}  // namespace chirpd::daemon

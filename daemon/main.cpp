@@ -1,0 +1,96 @@
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "config/command_line.hpp"
+#include "config/settings.hpp"
+#include "daemon/daemon.hpp"
+#include "daemon/plan_report.hpp"
+
+namespace chirpd::daemon {
+namespace {
+
+constexpr int kDone = 0;
+constexpr int kFailed = 1;
+constexpr int kWrongSettings = 2;
+
+config::Command command() {
+  return {
+      .name = "chirpd",
+      .usage = "[settings]",
+      .about =
+          "Searches live samples from ZeroMQ for signals, and publishes what it finds as JSON "
+          "events. Runs in the foreground until SIGTERM or SIGINT. Exits with 0 when done, 1 after "
+          "a failure and 2 for wrong settings.",
+      .options = {{"check", "", "Check the settings, print the plan and exit."}},
+      .topics = config::all_topics(),
+  };
+}
+
+int print(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0) return kDone;
+  std::perror("chirpd: cannot write to stdout");
+  return kFailed;
+}
+
+/// libzmq aborts, in places, when it cannot have a descriptor.
+void reserve_descriptors(std::size_t sources) {
+  constexpr rlim_t kPerSource = 20;
+  constexpr rlim_t kBeside = 64;
+  const rlim_t needed = kBeside + kPerSource * sources;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  if (limit.rlim_max < needed) {
+    throw std::runtime_error(
+        fmt::format("{} open files are needed for these sources, and ulimit -Hn allows {}", needed,
+                    limit.rlim_max));
+  }
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int serve(const config::Settings& settings) {
+  // Before the plan, since choosing the GPU starts threads.
+  Daemon::block_signals();
+  std::signal(SIGPIPE, SIG_IGN);
+  const RunPlan plan = plan_run(settings);
+  reserve_descriptors(plan.sources.size());
+
+  Log log(STDERR_FILENO);
+  Daemon daemon(plan, detectors_on(plan.backend), log);
+  const Daemon::Outcome outcome = daemon.run();
+  const int status = outcome.failed ? kFailed : kDone;
+  if (outcome.abandoned) {
+    log.flush();
+    std::_Exit(status);
+  }
+  return status;
+}
+
+int run(const std::vector<std::string>& args) {
+  const config::CommandLine line = config::parse_command_line(command(), args);
+  if (line.reply) return print(*line.reply);
+  const config::Settings settings = config::load_settings(line);
+  return line.has("check") ? print(plan_report(plan_run(settings))) : serve(settings);
+}
+
+}  // namespace
+}  // namespace chirpd::daemon
+
+int main(int argc, char** argv) {
+  try {
+    return chirpd::daemon::run({argv + 1, argv + argc});
+  } catch (const chirpd::config::Error& error) {
+    std::fprintf(stderr, "chirpd: %s\n", error.what());
+    return chirpd::daemon::kWrongSettings;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "chirpd: %s\n", error.what());
+    return chirpd::daemon::kFailed;
+  }
+}

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "dsp/backend.hpp"
+#include "dsp/detector.hpp"
+#include "io/zmq_source.hpp"
+
+namespace chirpd::daemon {
+
+struct StreamPlan {
+  config::StreamSettings settings;
+  std::size_t source = 0;           ///< Its index in RunPlan::sources.
+  std::optional<dsp::Plan> search;  ///< Empty if the format or the rate is left to a header.
+};
+
+/// All that the daemon will set up, checked and sized, with nothing allocated or bound.
+struct RunPlan {
+  std::string publish;
+  std::string control;
+  config::Origins origins;
+  dsp::Backend backend;
+  std::vector<io::ZmqSourceOptions> sources;
+  std::vector<StreamPlan> streams;
+
+  /// Of the first stream that reads a source.
+  [[nodiscard]] const config::Origins& origins_of_source(std::size_t source) const;
+};
+
+/// Throws config::Error.
+[[nodiscard]] RunPlan plan_run(const config::Settings& settings);
+
+/// The ring for a source with no `buffer`: room for four batches, and for half a second of signal
+/// as far as that is cheap.
+[[nodiscard]] std::size_t default_buffer_bytes(std::size_t batch_bytes, double bytes_per_s,
+                                               dsp::BackendKind kind);
+
+}  // namespace chirpd::daemon

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "io/event.hpp"
+
+namespace chirpd::daemon {
+
+/// Where a stream stands, as far as its events have been published.
+struct StreamStatus {
+  std::uint64_t segment = 0;
+  std::uint64_t seq = 0;
+  std::string_view state = "waiting";  ///< Then `running`, `stalled` or `ended`.
+  std::optional<std::string> error;    ///< Why the current segment is not searched.
+  io::Counters counters;
+
+  /// Takes in a published event, and gives a line for the log if it deserves one.
+  [[nodiscard]] std::optional<std::string> follow(const io::Event& event);
+
+  /// Samples that come after an `end` bring no event of their own, so only the counters show them.
+  void update(const io::Counters& latest);
+
+ private:
+  std::uint64_t samples_at_end_ = 0;
+};
+
+}  // namespace chirpd::daemon

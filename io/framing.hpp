@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "io/header.hpp"
+
+namespace chirpd::io {
+
+enum class Framing : std::uint8_t { automatic, bare };
+
+using Frame = std::span<const std::byte>;
+
+/// A key, a header and the samples.
+inline constexpr std::size_t kMaxFrames = 3;
+
+struct Unframed {
+  Header header;
+  Frame payload;
+};
+
+/// Finds the header and the samples among a message's frames.
+class Unframer {
+ public:
+  /// An empty `key` is none.
+  Unframer(Framing framing, std::string key);
+
+  /// Throws BadMessage.
+  [[nodiscard]] Unframed read(std::span<const Frame> frames);
+
+ private:
+  Framing framing_;
+  std::string key_;
+};
+
+}  // namespace chirpd::io

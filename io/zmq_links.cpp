@@ -1,0 +1,55 @@
+#include "io/zmq_links.hpp"
+
+#include <cstdint>
+#include <cstring>
+#include <zmq.hpp>
+
+namespace chirpd::io {
+namespace {
+
+constexpr const char* kMonitorEndpoint = "inproc://links";
+constexpr int kEvents = ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECTED | ZMQ_EVENT_CONNECT_RETRIED |
+                        ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED;
+
+}  // namespace
+
+ZmqLinks::ZmqLinks(zmq::context_t& context, zmq::socket_t& socket)
+    : socket_(socket), monitor_(std::make_unique<zmq::socket_t>(context, zmq::socket_type::pair)) {
+  if (zmq_socket_monitor(socket.handle(), kMonitorEndpoint, kEvents) != 0) throw zmq::error_t();
+  monitor_->set(zmq::sockopt::linger, 0);
+  monitor_->set(zmq::sockopt::rcvhwm, 0);  // A full monitor would block the I/O thread.
+  monitor_->connect(kMonitorEndpoint);
+}
+
+// The I/O thread would wait for ever to send an event to a monitor that is closed.
+ZmqLinks::~ZmqLinks() { zmq_socket_monitor(socket_.handle(), nullptr, 0); }
+
+std::vector<int> ZmqLinks::update() {
+  std::vector<int> closed;
+  zmq::message_t frame;
+  while (monitor_->recv(frame, zmq::recv_flags::dontwait)) {
+    // An event is a u16 kind and a u32 value, then a last frame with the endpoint.
+    if (!frame.more()) continue;
+    std::uint16_t kind = 0;
+    std::int32_t fd = 0;
+    std::memcpy(&kind, frame.data(), sizeof(kind));
+    std::memcpy(&fd, frame.data<char>() + sizeof(kind), sizeof(fd));
+    if (kind == ZMQ_EVENT_ACCEPTED || kind == ZMQ_EVENT_CONNECTED) {
+      open_.insert(fd);
+      connecting_ = kind == ZMQ_EVENT_CONNECTED;
+      shaken_ = false;
+      loss_.reset();
+    } else if (kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+      shaken_ = true;
+    } else if (kind == ZMQ_EVENT_CONNECT_RETRIED) {
+      loss_.reset();
+    } else if (kind == ZMQ_EVENT_DISCONNECTED) {
+      open_.erase(fd);
+      closed.push_back(fd);
+      if (connecting_) loss_ = {std::chrono::steady_clock::now(), shaken_};
+    }
+  }
+  return closed;
+}
+
+}  // namespace chirpd::io

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <set>
+#include <vector>
+
+namespace zmq {
+class context_t;
+class socket_t;
+}  // namespace zmq
+
+namespace chirpd::io {
+
+/// Follows a socket's connections, each known by its file descriptor, through its monitor.
+class ZmqLinks {
+ public:
+  /// Before the socket is bound or connected.
+  ZmqLinks(zmq::context_t& context, zmq::socket_t& socket);
+  ZmqLinks(const ZmqLinks&) = delete;
+  ZmqLinks& operator=(const ZmqLinks&) = delete;
+  ~ZmqLinks();
+
+  /// Readable when update() has something to read.
+  [[nodiscard]] zmq::socket_t& monitor() { return *monitor_; }
+
+  /// Reads the monitor, and gives the connections that have closed since the last call.
+  [[nodiscard]] std::vector<int> update();
+
+  [[nodiscard]] bool is_open(int fd) const { return open_.contains(fd); }
+
+  /// A lost connection that libzmq has made no move to replace. After a protocol error, such as an
+  /// oversized message, a connecting socket never tries again by itself.
+  struct Loss {
+    std::chrono::steady_clock::time_point when;
+    bool after_handshake = false;
+  };
+  [[nodiscard]] const std::optional<Loss>& loss() const { return loss_; }
+  void forget_loss() { loss_.reset(); }
+
+ private:
+  zmq::socket_t& socket_;
+  std::unique_ptr<zmq::socket_t> monitor_;
+  std::set<int> open_;
+  bool connecting_ = false;
+  bool shaken_ = false;
+  std::optional<Loss> loss_;
+};
+
+}  // namespace chirpd::io

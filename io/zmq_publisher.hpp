@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "io/event.hpp"
+
+namespace chirpd::io {
+
+/// Events kept for each subscriber that is not reading. It misses those past this, and sees that
+/// from `seq`.
+inline constexpr int kSubscriberBacklog = 50'000;
+
+/// Sends events on a PUB socket, stamped with the run and the time. It never waits, except for up
+/// to a second in its destructor while the last events leave.
+class ZmqPublisher final : public EventSink {
+ public:
+  /// Throws EndpointError.
+  ZmqPublisher(const std::string& endpoint, std::string run);
+  ~ZmqPublisher() override;
+
+  void publish(Event event) override;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+  std::string run_;
+};
+
+}  // namespace chirpd::io
