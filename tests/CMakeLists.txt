@@ -13,3 +13,5 @@ endfunction()
 
 add_subdirectory(dsp)
 add_subdirectory(config)
+add_subdirectory(io)
+add_subdirectory(daemon)
