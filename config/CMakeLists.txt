@@ -6,4 +6,4 @@ target_link_libraries(chirpd_config PUBLIC chirpd::dsp PRIVATE Boost::program_op
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS CHIRPD_VERSION="${PROJECT_VERSION}")
 
-install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/config)

@@ -21,8 +21,7 @@ bool is_quote(char c) { return c == '"' || c == '\''; }
 std::string_view without_comment(std::string_view text) {
   for (std::size_t i = 0; i < text.size(); ++i) {
     const bool mark = text[i] == '#' || text[i] == ';';
-    if (mark && i > 0 && (text[i - 1] == ' ' || text[i - 1] == '\t'))
-      return trim(text.substr(0, i));
+    if (mark && ends_in_blank(text.substr(0, i))) return trim(text.substr(0, i));
   }
   return trim(text);
 }

@@ -43,6 +43,11 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+bool ends_in_blank(std::string_view text) {
+  return std::ranges::any_of(kBlanks,
+                             [&](std::string_view blank) { return text.ends_with(blank); });
+}
+
 std::string lower(std::string_view text) {
   std::string result(text);
   for (char& c : result) {

@@ -11,6 +11,8 @@ namespace chirpd::config {
 /// Without blanks at either end. A no-break space, as pasted from a web page, is a blank.
 [[nodiscard]] std::string_view trim(std::string_view text);
 
+[[nodiscard]] bool ends_in_blank(std::string_view text);
+
 /// ASCII letters only, whatever the locale.
 [[nodiscard]] std::string lower(std::string_view text);
 

@@ -115,7 +115,7 @@ class MetaReader {
     Capture capture{start.value_or(0),
                     number(object, "core:frequency", -dsp::kMaxFrequencyHz, dsp::kMaxFrequencyHz)};
     if (const auto index = whole(object, "core:global_index")) {
-      if (index_lead_.value_or(*index - capture.sample) != *index - capture.sample) {
+      if (!written_.empty() && *index - capture.sample != index_lead_) {
         refuse("core:global_index marks lost samples, which is not supported.");
       }
       index_lead_ = *index - capture.sample;
@@ -170,7 +170,7 @@ class MetaReader {
   const SigmfPair& pair_;
   RecordingInfo info_;
   std::vector<Capture> written_;
-  std::optional<std::int64_t> index_lead_;  ///< core:global_index minus core:sample_start.
+  std::int64_t index_lead_ = 0;  ///< core:global_index minus core:sample_start.
   std::optional<std::string> bad_time_;
 };
 

@@ -109,7 +109,7 @@ TEST(Settings, AFileReadsTheSameHoweverItWasTyped) {
   for (const char* text : {
            "sample-rate = 1M\nformat = cf32\nchirp-rates = -2M:2M\n",
            "\ufeffsample-rate = 1M\r\nformat = cf32\r\nchirp-rates = -2M:2M\r\n",
-           "sample-rate = 1M\rformat = cf32\rchirp-rates = -2M:2M",
+           "sample-rate = 1M\u00a0# pasted\rformat = cf32\rchirp-rates = -2M:2M",
            "; one\n\n\tSample_Rate=1e6  # a=b\nFORMAT: CF32\t; c\nchirp-rates: -2e6 : +2e6",
            "\"sample-rate\" = \"1 MHz\" # x\nformat = 'fc32'\nchirp-rates = -2MHz/s:2MHz/s\n",
            "format = cf32\n[ Stream.main ] # only\nsample-rate = 1M\nchirp-rates = -2M:2M\n",

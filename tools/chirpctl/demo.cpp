@@ -181,7 +181,7 @@ Row row(std::string label, const Signal& signal, std::string_view snr_of) {
           ms(signal.sample),
           ms(signal.samples),
           frequency_text(signal.offset_hz),
-          fmt::format("{:.3f} MHz/s", signal.rate_hz_s / 1e6),
+          fmt::format("{} kHz/s", std::lround(signal.rate_hz_s / 1e3)),
           fmt::format("{:.1f} dB {}", signal.snr_db, snr_of)};
 }
 
