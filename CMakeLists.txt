@@ -38,3 +38,6 @@ if(CHIRPD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
