@@ -1,6 +1,8 @@
 #include "io/source_clock.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace chirpd::io {
 namespace {
@@ -66,15 +68,27 @@ void SourceClock::set(std::int64_t sample, std::optional<Timestamp> time, TimeSo
 }
 
 std::optional<Anchor> SourceClock::take_change(std::int64_t sample) {
-  if (!changed_) return std::nullopt;
+  if (!changed_ && !(anchor_.step_s && may_announce(sample))) return std::nullopt;
   return take_start(sample);
 }
 
 Anchor SourceClock::take_start(std::int64_t sample) {
-  const Anchor taken{sample, time_of(sample), anchor_.source, anchor_.step_s};
-  anchor_.step_s.reset();
+  Anchor taken{sample, time_of(sample), anchor_.source};
+  if (anchor_.step_s && may_announce(sample)) {
+    taken.step_s = std::exchange(anchor_.step_s, std::nullopt);
+    allowance_ = std::max(allowance_ - 1, 0.0);
+  }
   changed_ = false;
   return taken;
+}
+
+bool SourceClock::may_announce(std::int64_t sample) {
+  const std::int64_t samples =
+      std::max<std::int64_t>(sample - std::exchange(refilled_at_, sample), 0);
+  const double signal_s = static_cast<double>(samples) / sample_rate_hz_;
+  allowance_ = std::min(kMaxClockStepsPerS, allowance_ + signal_s * kMaxClockStepsPerS);
+  // Steps of arrival limit themselves: each takes 100 ms of signal or of waiting.
+  return allowance_ >= 1 || anchor_.source == TimeSource::arrival;
 }
 
 std::optional<Timestamp> SourceClock::time_of(std::int64_t sample) const {

@@ -27,6 +27,10 @@ inline constexpr double kMaxArrivalStrayS = 0.1;
 /// A smaller correction is applied and not announced: many senders round to a microsecond.
 inline constexpr double kSmallestClockStepS = 2e-6;
 
+/// A sender may step the clock with every message, and that must not crowd out detections. Past
+/// this many steps at once, or for each second of signal, they are added up and announced as one.
+inline constexpr double kMaxClockStepsPerS = 100;
+
 /// Decides which times become a source's anchors.
 class SourceClock {
  public:
@@ -57,6 +61,7 @@ class SourceClock {
 
  private:
   [[nodiscard]] TimeSource own_source() const;
+  [[nodiscard]] bool may_announce(std::int64_t sample);
   void set(std::int64_t sample, std::optional<Timestamp> time, TimeSource source);
 
   ClockMode mode_;
@@ -64,6 +69,8 @@ class SourceClock {
   Anchor anchor_{.source = own_source()};
   bool changed_ = false;
   bool doubted_ = false;
+  double allowance_ = kMaxClockStepsPerS;  ///< Steps that may be announced, as of `refilled_at_`.
+  std::int64_t refilled_at_ = 0;
 };
 
 }  // namespace chirpd::io

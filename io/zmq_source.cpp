@@ -33,8 +33,13 @@ constexpr std::size_t kMessageOverheadBytes = 1024;
 /// The high-water mark. The valve keeps the queue far below it.
 constexpr int kQueueBackstop = 1 << 17;
 
+/// A sender that is held back may have finished long before its last message is read. Within these
+/// bounds, the messages of the next one wait for that rather than being rejected.
+constexpr std::size_t kGraceBytes = std::size_t{16} << 20;
+constexpr milliseconds kGraceTime(2000);
+
 constexpr milliseconds kRedialDelay(250);
-constexpr milliseconds kDropCheckInterval(50);
+constexpr milliseconds kRecheckInterval(50);
 
 struct Message {
   /// One frame more than is allowed, to show that there were too many.
@@ -175,9 +180,14 @@ class ZmqSource::Receiver {
   void admit(Message& message) {
     if (is_current(message) || (is_free() && aside_.empty())) {
       take(message);
-    } else {
-      aside_.push_back(std::move(message));
+      return;
     }
+    if (aside_.empty()) {
+      aside_since_ = Clock::now();
+      aside_bytes_ = 0;
+    }
+    aside_bytes_ += message.bytes + kMessageOverheadBytes;
+    aside_.push_back(std::move(message));
   }
 
   [[nodiscard]] bool is_current(const Message& message) const {
@@ -196,6 +206,7 @@ class ZmqSource::Receiver {
     }
     while (!aside_.empty()) {
       if (!is_free() && !has_been_replaced()) {
+        if (may_be_finishing()) return;
         reject("another sender is in the middle of its stream, and a source takes one at a time",
                aside_.size());
         aside_.clear();
@@ -209,6 +220,11 @@ class ZmqSource::Receiver {
       std::erase_if(aside_, [first](const Message& m) { return m.connection == first; });
       if (!aside_.empty() && sender_ && sender_->closed) return;
     }
+  }
+
+  [[nodiscard]] bool may_be_finishing() const {
+    return writer_.held_back() && !stopping_ && aside_bytes_ <= kGraceBytes &&
+           Clock::now() < aside_since_ + kGraceTime;
   }
 
   /// Two open connections cannot have one descriptor.
@@ -282,8 +298,13 @@ class ZmqSource::Receiver {
     writer_.mark(Stalled{});
   }
 
+  /// libzmq gets this long, with the valve open, to show that it will reconnect by itself.
+  [[nodiscard]] Clock::time_point redial_time() const {
+    return std::max(links_.loss()->when, heard_) + kRedialDelay;
+  }
+
   void redial() {
-    if (!links_.loss() || Clock::now() < links_.loss()->when + kRedialDelay) return;
+    if (!links_.loss() || Clock::now() < redial_time()) return;
     update_links();
     if (!links_.loss()) return;
     if (links_.loss()->after_handshake) {
@@ -301,9 +322,8 @@ class ZmqSource::Receiver {
   void sleep() {
     const Clock::time_point now = Clock::now();
     Clock::time_point due = stall_time().value_or(now + std::chrono::hours(1));
-    if (links_.loss()) due = std::min(due, links_.loss()->when + kRedialDelay);
-    if (writer_.dropping()) due = std::min(due, now + kDropCheckInterval);
-    if (!aside_.empty()) due = now;
+    if (links_.loss()) due = std::min(due, redial_time());
+    if (writer_.dropping() || !aside_.empty()) due = std::min(due, now + kRecheckInterval);
     const milliseconds timeout = std::clamp<milliseconds>(
         std::chrono::ceil<milliseconds>(due - now), {}, std::chrono::hours(1));
 
@@ -332,6 +352,8 @@ class ZmqSource::Receiver {
 
   std::optional<Sender> sender_;
   std::vector<Message> aside_;
+  std::size_t aside_bytes_ = 0;
+  Clock::time_point aside_since_;
   Clock::time_point heard_;
   bool ended_ = false;
   bool stalled_ = false;

@@ -179,6 +179,21 @@ TEST(Clock, AGapOfUnknownLengthEndsTheSendersAnchor) {
   }
 }
 
+TEST(Clock, AFloodOfStepsIsAnnouncedInFewerThatAddUpToIt) {
+  Rig rig;
+  for (int i = 0; i < 2000; ++i) rig.send({.time = ms(0)}, 1);  // Each is 1 ms behind.
+  for (int i = 0; i < 20; ++i) rig.send({}, 1);
+  int steps = 0;
+  double total_s = 0;
+  for (const Anchor& anchor : rig.out.anchors) {
+    steps += anchor.step_s ? 1 : 0;
+    total_s += anchor.step_s.value_or(0);
+  }
+  EXPECT_NEAR(steps, 100 + 200, 2);
+  EXPECT_NEAR(total_s, -1.999, 1e-9);
+  EXPECT_EQ(rig.out.anchors.at(1999).time, ms(0));
+}
+
 TEST(Timeline, ASampleTakesTheAnchorThatHeldThere) {
   Timeline timeline;
   timeline.start({100, ms(0), kArrival}, 1000);

@@ -61,8 +61,6 @@ class Source : public testing::Test {
     zmq::context_t context;
     zmq::socket_t socket(context, socket_type::push);
     socket.set(zmq::sockopt::linger, kPatienceMs);
-    socket.set(zmq::sockopt::sndhwm, 0);
-    socket.set(zmq::sockopt::sndbuf, 200'000);
     socket.connect(options_.endpoint);
     send(socket);
   }
@@ -201,10 +199,37 @@ TEST_F(Source, ASenderThatClosesWhileHeldBackLosesNothing) {
   send_and_leave([this](zmq::socket_t& push) {
     send_frames(push, pattern(8000));
     ASSERT_TRUE(is_held_back());
-    for (int i = 0; i < 20; ++i) send_frames(push, pattern(2000));
+    for (int i = 0; i < 12; ++i) send_frames(push, pattern(2000));
     send_frames(push, kEnd, pattern(0));
   });
-  EXPECT_TRUE(tells({"first at 0", "48000 bytes", "end"}));
+  EXPECT_TRUE(tells({"first at 0", "32000 bytes", "end"}));
+}
+
+TEST_F(Source, ASenderMayFollowOneWhoseLastMessagesAreStillUnread) {
+  open();
+  zmq::socket_t first = sender();
+  send_frames(first, pattern(8000));
+  ASSERT_TRUE(is_held_back());
+  for (int i = 0; i < 60; ++i) send_frames(first, pattern(2000));
+  send_frames(first, kEnd, pattern(0));
+  zmq::socket_t next = sender();
+  send_frames(next, R"({"sample": 7, "end": true})", pattern(8));
+  EXPECT_TRUE(tells({"first at 0", "128000 bytes", "end", "restart at 7", "8 bytes", "end"}));
+}
+
+TEST_F(Source, ABoundSenderThatRestartsIsPickedUpAgain) {
+  options_.bind = false;
+  open();
+  for (const char* header : {R"({"sample": 0})", R"({"sample": 50})"}) {
+    zmq::context_t context;
+    zmq::socket_t push(context, socket_type::push);
+    push.set(zmq::sockopt::sndtimeo, kPatienceMs);
+    push.bind(options_.endpoint);
+    send_frames(push, header, pattern(8));
+  }
+  EXPECT_TRUE(tells({"first at 0", "8 bytes", "reconnect gap of 48 at 2", "8 bytes"}));
+  std::this_thread::sleep_for(400ms);
+  EXPECT_EQ(source_->counters().messages_rejected, 0) << "a plain close is no protocol error";
 }
 
 TEST_F(Source, AFullRingHoldsTheSenderBackInsteadOfQueueing) {
