@@ -13,28 +13,70 @@ struct Candidate {
   float top;         ///< The power between bins, at `bin + fraction`.
   float fraction;    ///< Within ±0.5.
   float width;       ///< Bins between the first cells on either side that are 6 dB down.
-  float background;  ///< The spectrum's level about 14 bins away, on the higher side.
+  float shoulder;    ///< The spectrum's level 3 to 6 bins away, on the higher side.
+  float background;  ///< Likewise, about 14 bins away.
   float noise;       ///< The noise along its sweep, over full scale. Set when peaks are chosen.
   int bin;
   int trial;
 };
 
+/// What it takes to judge a cell.
+struct CellRules {
+  int bins = 0;
+  int last_bin = 0;        ///< Real samples have no negative frequencies.
+  float noise_median = 0;  ///< Of a cell's SNR.
+  float least_rise = 0;    ///< Of the median of 64 cells, that is no longer chance.
+};
+
 namespace detail {
 
-/// The two lowest of four blocks, which a neighbouring peak leaves alone, scaled to read about 1
-/// in noise.
+inline constexpr int kNeighbourhoodBins = 128;
+
+enum class Surroundings : std::uint8_t { quiet, raised, high };
+
+/// A wide, weak carrier that has just come on is not in the floor yet, and its speckles would each
+/// be a false alarm. So a cell that is only `excess` times the threshold is held against the median
+/// of its neighbourhood too. If that explains it, the median is `raised`, or `high` past 6 dB.
 template <class Power>
-CHIRPD_HOST_DEVICE float side_level(Power power, int direction, int bins) {
+CHIRPD_HOST_DEVICE Surroundings surroundings(const CellRules& rules, Power power, float excess) {
+  constexpr int kSide = kNeighbourhoodBins / 4;
+  if (excess >= 8 || rules.bins < 2 * kNeighbourhoodBins) return Surroundings::quiet;
+  const float raised = rules.noise_median * larger(excess, rules.least_rise);
+  const float high = rules.noise_median * 4;
+  int over_raised = 0;
+  int over_high = 0;
+  for (int i = 0; i < 2 * kSide; ++i) {
+    const float other = power(i < kSide ? -4 - 2 * i : 4 + 2 * (i - kSide));
+    over_raised += other > raised ? 1 : 0;
+    over_high += other > high ? 1 : 0;
+  }
+  if (over_raised <= kSide) return Surroundings::quiet;
+  return over_high > kSide ? Surroundings::high : Surroundings::raised;
+}
+
+struct Side {
+  float shoulder = 0;
+  float background = 0;
+};
+
+/// Four blocks of cells beside a peak. The shoulder is the nearest. The background is the two
+/// lowest, which a neighbouring peak leaves alone, scaled to read about 1 in noise.
+template <class Power>
+CHIRPD_HOST_DEVICE Side measure_side(Power power, int direction, int bins) {
   const int block_bins = bounded(bins / 16, 1, 4);
+  Side side;
   float lowest = INFINITY;
   float second = INFINITY;
   for (int block = 0; block < 4; ++block) {
-    float sum = 0;
-    for (int i = 0; i < block_bins; ++i) sum += power(direction * (3 + block * block_bins + i));
-    second = smaller(second, larger(lowest, sum));
-    lowest = smaller(lowest, sum);
+    float mean = 0;
+    for (int i = 0; i < block_bins; ++i) mean += power(direction * (3 + block * block_bins + i));
+    mean /= static_cast<float>(block_bins);
+    if (block == 0) side.shoulder = mean;
+    second = smaller(second, larger(lowest, mean));
+    lowest = smaller(lowest, mean);
   }
-  return (lowest + second) * 0.7F / static_cast<float>(block_bins);
+  side.background = (lowest + second) * 0.7F;
+  return side;
 }
 
 }  // namespace detail
@@ -43,7 +85,10 @@ CHIRPD_HOST_DEVICE float side_level(Power power, int direction, int bins) {
 /// anything exceeds it. A strong signal at a wrong rate is a plateau hundreds of bins wide, and
 /// this keeps its top but not its ripples. `row(k)` gives the power of bin k.
 template <class Row>
-CHIRPD_HOST_DEVICE bool examine_cell(const Row& row, int bins, int bin, Candidate& found) {
+CHIRPD_HOST_DEVICE bool examine_cell(const CellRules& rules, const Row& row, int bin,
+                                     float threshold, Candidate& found) {
+  const int bins = rules.bins;
+  if (bin > rules.last_bin) return false;
   const auto power = [&](int offset) {
     return row(wrap_once(bin + bounded(offset, -bins, bins), bins));
   };
@@ -63,6 +108,9 @@ CHIRPD_HOST_DEVICE bool examine_cell(const Row& row, int bins, int bin, Candidat
       if (other < snr / 4) right = distance;
     }
   }
+  const detail::Surroundings around = detail::surroundings(rules, power, snr / threshold);
+  if (around == detail::Surroundings::raised) return false;
+
   // A parabola through the logarithms. The floor keeps a noise-free null from bending it.
   const float below = logf(larger(power(-1) / snr, 0.01F));
   const float above = logf(larger(power(1) / snr, 0.01F));
@@ -71,8 +119,14 @@ CHIRPD_HOST_DEVICE bool examine_cell(const Row& row, int bins, int bin, Candidat
   found.top = snr * expf(0.25F * (above - below) * fraction);
   found.fraction = fraction;
   found.width = static_cast<float>(left + right);
-  found.background =
-      larger(detail::side_level(power, -1, bins), detail::side_level(power, 1, bins));
+  const detail::Side lower = detail::measure_side(power, -1, bins);
+  const detail::Side upper = detail::measure_side(power, 1, bins);
+  found.shoulder = larger(lower.shoulder, upper.shoulder);
+  found.background = larger(lower.background, upper.background);
+  if (around == detail::Surroundings::high) {  // It stands for its whole neighbourhood.
+    found.width = larger<float>(found.width, detail::kNeighbourhoodBins);
+    found.background = larger(found.background, snr / 8);
+  }
   found.bin = bin;
   return true;
 }

@@ -102,6 +102,8 @@ void set_rules(double rate_step, Layout& layout) {
   Rules& rules = layout.rules;
   rules.bins = layout.bins;
   rules.last_bin = layout.input.format.complex ? layout.bins - 1 : layout.bins / 2;
+  rules.noise_median = static_cast<float>(snr_for_log_tail(std::log(0.5), layout.input.channels));
+  rules.least_rise = static_cast<float>(1 + 0.6 / std::sqrt(layout.input.channels));
   rules.trials = static_cast<int>(layout.rate_units.size());
   // A strong signal leaves a candidate or two in every trial. No more than every other cell can be
   // one.

@@ -17,6 +17,7 @@ struct Peak {
   float fraction;     ///< Its frequency at the frame's centre is bin + fraction.
   float rate_offset;  ///< From its trial's rate, in rate units.
   float width;
+  float shoulder;
   float background;
   float steadiness;  ///< The long-term spectrum over the floor here; above 1 on a lasting line.
   int bin;
@@ -24,9 +25,7 @@ struct Peak {
 };
 
 /// The constants of a search that the back ends need. A rate unit sweeps one bin in one frame.
-struct Rules {
-  int bins = 0;
-  int last_bin = 0;  ///< Real samples have no negative frequencies.
+struct Rules : CellRules {
   int trials = 0;
   int max_candidates = 0;  ///< In a frame.
   int max_peaks = 0;
@@ -194,6 +193,7 @@ class FrameSelection {
             .fraction = c.fraction + tilt * shift,
             .rate_offset = shift,
             .width = c.width,
+            .shoulder = c.shoulder,
             .background = c.background,
             .steadiness = steadiness / static_cast<float>(m_.grid.channels),
             .bin = c.bin,

@@ -10,18 +10,27 @@ namespace {
 /// skirts reach.
 constexpr double kSpeckleWidth = 32;
 
-bool is_speckle(const Peak& peak, float threshold) {
-  // In plain noise the background reads up to about 3 by chance.
-  return peak.background > 4 && !stands_clear(peak.snr, peak.background, threshold);
+/// The peak of a narrow modulated carrier hops about within this many bins.
+constexpr double kRoughWidth = 14;
+
+enum class Texture : std::uint8_t { sharp, rough, speckle };
+
+/// In plain noise, background and shoulder read up to about 3 by chance.
+Texture texture_of(const Peak& peak, float threshold) {
+  if (peak.background > 4 && !stands_clear(peak.snr, peak.background, threshold))
+    return Texture::speckle;
+  return peak.shoulder > 4 && peak.shoulder > peak.snr / 40 ? Texture::rough : Texture::sharp;
 }
 
-/// Whether a peak's raised background is only that of a stronger, sharp neighbour.
-bool beside_a_signal(const Layout& layout, const Peak& peak, std::span<const Peak> peaks,
-                     float threshold) {
-  return std::any_of(peaks.data(), &peak, [&](const Peak& other) {
+/// A peak is sharp too if what lies around it is only a stronger, sharp neighbour.
+Texture texture_among(const Layout& layout, const Peak& peak, std::span<const Peak> peaks,
+                      float threshold) {
+  const Texture own = texture_of(peak, threshold);
+  const auto explains = [&](const Peak& other) {
     return std::abs(std::remainder(other.bin - peak.bin, layout.bins)) < kSpeckleWidth &&
-           !is_speckle(other, threshold);
-  });
+           other.snr > 10 * peak.snr && texture_of(other, threshold) == Texture::sharp;
+  };
+  return own == Texture::sharp || std::any_of(peaks.data(), &peak, explains) ? Texture::sharp : own;
 }
 
 void join_speckles(std::vector<Sighting>& sightings) {
@@ -66,17 +75,19 @@ void gather_sightings(const Layout& layout, const Search& search, std::int64_t f
                       std::span<const Peak> peaks, float threshold, std::vector<Sighting>& out) {
   out.clear();
   for (const Peak& peak : peaks) {
-    const bool noise_like =
-        is_speckle(peak, threshold) && !beside_a_signal(layout, peak, peaks, threshold);
-    const Sighting sighting{
-        .frame_start = frame_start,
-        .bin = std::remainder(peak.bin + double{peak.fraction}, layout.bins),
-        .rate = layout.rate_units[peak.trial] + peak.rate_offset,
-        .width = noise_like ? std::max<double>(peak.width, kSpeckleWidth) : peak.width,
-        .snr = peak.snr,
-        .power = peak.power,
-        .noise_like = noise_like,
-        .on_line = peak.steadiness > 2};
+    const Texture texture = texture_among(layout, peak, peaks, threshold);
+    const bool noise_like = texture == Texture::speckle;
+    const double least_width = noise_like                  ? kSpeckleWidth
+                               : texture == Texture::rough ? kRoughWidth
+                                                           : 0;
+    const Sighting sighting{.frame_start = frame_start,
+                            .bin = std::remainder(peak.bin + double{peak.fraction}, layout.bins),
+                            .rate = layout.rate_units[peak.trial] + peak.rate_offset,
+                            .width = std::max<double>(peak.width, least_width),
+                            .snr = peak.snr,
+                            .power = peak.power,
+                            .noise_like = noise_like,
+                            .on_line = peak.steadiness > 2};
     // The skirt of an ignored signal peaks at the band's edge.
     const double margin_hz = noise_like ? sighting.width * layout.bin_hz() : 0;
     if (!is_ignored(search, offset_hz_of(layout, sighting.bin), margin_hz)) out.push_back(sighting);

@@ -12,8 +12,9 @@ namespace {
 /// chain separate signals together.
 constexpr double kWeakShare = 0.1;
 
-/// A lasting carrier near the threshold comes and goes. Once it has done so, its track waits this
-/// many frame lengths for it.
+/// A lasting carrier that is modulated, or near the threshold, hops about and comes and goes. Once
+/// it has lost a track that way, the next one takes all that is seen on its line, and while it is
+/// weak waits this many frame lengths for it.
 constexpr int kFlickerPatienceFrames = 256;
 
 double square(double x) { return x * x; }
@@ -37,19 +38,16 @@ double Tracker::departure(const Sighting& anchor, const Sighting& sighting) cons
 /// How badly a sighting fits a track; empty if it is another signal.
 std::optional<double> Tracker::distance(const Track& track, const Sighting& sighting) const {
   const Sighting& anchor = track.anchor;
-  if (track.flickers && sighting.on_line) {
-    const double apart = std::abs(std::remainder(sighting.bin - anchor.bin, layout_.bins));
-    if (apart <= layout_.grid.reach) return apart;
-  }
+  if (track.flickers && same_line(track.home, sighting.bin)) return 0;
   const double elapsed = frames_between(anchor.frame_start, sighting.frame_start);
   if (elapsed > kPatienceFrames + 1) return std::nullopt;
 
   // A signal that fills part of a frame has a poor rate, but its line is right where the signal is.
-  // So compare the lines wherever the two frames overlap, or in the time between them.
+  // So compare the lines wherever the two frames overlap, or between their inner parts.
   const double mismatch = sighting.rate - anchor.rate;
   const double above = departure(anchor, sighting);
-  const double first = above - mismatch / 2;
-  const double second = above + mismatch * (0.5 - elapsed);
+  const double first = above + mismatch * std::min(-0.5, 0.2 - elapsed);
+  const double second = above + mismatch * std::max(0.5 - elapsed, -0.2);
   const double miss = first * second <= 0 ? 0 : std::min(std::abs(first), std::abs(second));
   const double width = (anchor.width + sighting.width) / 2;
   if (miss > width * (0.5 + 1.5 * std::min(elapsed, 2.0))) return std::nullopt;
@@ -57,9 +55,15 @@ std::optional<double> Tracker::distance(const Track& track, const Sighting& sigh
   const bool anchor_wider = anchor.width > sighting.width;
   const Sighting& wide = anchor_wider ? anchor : sighting;
   const Sighting& narrow = anchor_wider ? sighting : anchor;
-  if (std::abs(mismatch) > 8 + 2.5 * square(wide.width)) return std::nullopt;
-  // The start or tail of a signal is wider than the rest, but never stronger too.
-  if (!narrow.blurred() && wide.width > 4 * narrow.width && wide.power > 4 * narrow.power) {
+  // Near the threshold, noise makes a fragment look narrower than it is.
+  const bool fragment =
+      (track.end - track.born == layout_.hop && 4 * anchor.snr < sighting.snr &&
+       anchor.snr < 2 * layout_.rules.threshold) ||
+      (4 * sighting.snr < anchor.snr && sighting.snr < 2 * layout_.rules.threshold);
+  if (std::abs(mismatch) > 8 + 2.5 * square(wide.width) * (fragment ? 8 : 1)) return std::nullopt;
+  // The start or tail of a signal is wider than the rest, but never far stronger too.
+  if (!narrow.blurred() && wide.width > 4 * narrow.width &&
+      kWeakShare * wide.power > narrow.power) {
     return std::nullopt;
   }
   return std::abs(above) + std::abs(mismatch) / 4;
@@ -71,12 +75,34 @@ std::int64_t Tracker::share_begin(const Sighting& sighting) const {
 }
 
 bool Tracker::near_threshold(const Sighting& sighting) const {
-  return sighting.on_line && sighting.snr < 4 * layout_.rules.threshold;
+  return sighting.snr < 4 * layout_.rules.threshold;
+}
+
+bool Tracker::may_flicker(const Sighting& sighting) const {
+  return sighting.on_line && (near_threshold(sighting) || sighting.blurred());
+}
+
+bool Tracker::same_line(double bin, double other) const {
+  return std::abs(std::remainder(bin - other, layout_.bins)) <= layout_.grid.reach;
+}
+
+void Tracker::note_flicker(Track& track, const Sighting& sighting) const {
+  if (track.flickers) {
+    // A strong, sharp signal has taken over the line.
+    track.flickers = near_threshold(sighting) || sighting.blurred() ||
+                     near_threshold(track.anchor) || track.anchor.blurred();
+  } else if (may_flicker(sighting)) {
+    track.home = sighting.bin;
+    track.flickers = std::any_of(lapses_.begin(), lapses_.end(), [&](const Lapse& lapse) {
+      return same_line(lapse.bin, sighting.bin);
+    });
+  }
 }
 
 void Tracker::measure(Track& track, const Sighting& sighting) const {
   const double time = frames_between(track.born, sighting.frame_start + layout_.bins / 2);
   track.line.add(time, sighting.bin, sighting.rate, sighting.snr / square(sighting.width));
+  track.sharpness = std::clamp(track.sharpness + (sighting.blurred() ? -1 : 2), -4, 16);
   track.snr = std::max(track.snr, sighting.snr);
   track.power = std::max(track.power, sighting.power);
 }
@@ -87,11 +113,7 @@ void Tracker::open(const Sighting& sighting) {
   track.born = track.begin = share_begin(sighting);
   track.end = track.begin + layout_.hop;
   track.seen = sighting.frame_start;
-  track.flickers = near_threshold(sighting) &&
-                   std::any_of(lapses_.begin(), lapses_.end(), [&](const Lapse& lapse) {
-                     return std::abs(std::remainder(lapse.bin - sighting.bin, layout_.bins)) <=
-                            layout_.grid.reach;
-                   });
+  note_flicker(track, sighting);
   measure(track, sighting);
 }
 
@@ -101,9 +123,9 @@ void Tracker::extend(Track& track, Sighting sighting, std::vector<Detection>& re
   const bool weak = sighting.power < kWeakShare * anchor.power;
   if (weak && sighting.width > 2 * anchor.width) return;
 
-  if (track.flickers && sighting.on_line) {
+  note_flicker(track, sighting);
+  if (track.flickers) {
     sighting.bin = anchor.bin + std::remainder(sighting.bin - anchor.bin, layout_.bins);
-    track.flickers = near_threshold(sighting) || near_threshold(anchor);
   } else {
     sighting.bin = anchor.bin + departure(anchor, sighting) +
                    anchor.rate * frames_between(anchor.frame_start, sighting.frame_start);
@@ -138,25 +160,32 @@ void Tracker::place(const Sighting& sighting, std::vector<Detection>& reports) {
     if (!apart) continue;
     matches_.push_back(&track);
     // A sharp track keeps its signal even if debris has landed nearer.
-    const double score = *apart + track.anchor.width;
+    const double score = *apart + track.anchor.width / 4;
     if (best == nullptr || score < least) {
       best = &track;
       least = score;
     }
   }
   if (best == nullptr) return open(sighting);
-  if (best->seen == sighting.frame_start) return;  // A stronger part of the same signal came first.
-
-  // Fragments that this sighting joins together.
+  // Blurred tracks that share a sighting are fragments of one signal, and the oldest goes on.
   for (Track* other : matches_) {
-    if (other == best || other->id != 0 || !other->anchor.blurred()) continue;
-    if (other->power > std::max(best->power, sighting.power) / kWeakShare) continue;
+    if (best->sharpness <= 0 && other->sharpness <= 0 && other->born < best->born &&
+        other->anchor.power > kWeakShare * best->anchor.power) {
+      best = other;
+    }
+  }
+  for (Track* other : matches_) {
+    if (other == best || other->id != 0 || other->sharpness > 0) continue;
+    if (kWeakShare * other->power > std::max(best->power, sighting.power)) continue;
     other->absorbed = true;
+    best->snr = std::max(best->snr, other->snr);
+    best->power = std::max(best->power, other->power);
     if (best->id == 0 && other->power > kWeakShare * sighting.power) {
       best->begin = std::min(best->begin, other->begin);
     }
   }
-  extend(*best, sighting, reports);
+  // Unless a stronger part of the same signal came first.
+  if (best->seen != sighting.frame_start) extend(*best, sighting, reports);
 }
 
 /// False if the report is held back or dropped.
@@ -198,9 +227,10 @@ void Tracker::add_frame(std::int64_t frame_start, std::span<const Sighting> sigh
   });
   std::erase_if(tracks_, [&](Track& track) {
     if (track.absorbed) return true;
-    const int patience = track.flickers ? kFlickerPatienceFrames : kPatienceFrames;
+    const int patience =
+        track.flickers && near_threshold(track.anchor) ? kFlickerPatienceFrames : kPatienceFrames;
     if (frames_between(track.anchor.frame_start, frame_start) < patience) return false;
-    if (near_threshold(track.anchor)) lapses_.push_back({track.anchor.bin, frame_start});
+    if (may_flicker(track.anchor)) lapses_.push_back({track.anchor.bin, frame_start});
     report(track, true, reports);
     return true;
   });

@@ -37,11 +37,13 @@ class Tracker {
     double snr = 0;
     double power = 0;
     std::int64_t seen = 0;  ///< The start of the last frame that gave it a sighting.
+    int sharpness = 0;      ///< Above 0 if a good part of its recent sightings were sharp.
+    double home = 0;        ///< The line that it flickers on.
     bool flickers = false;
     bool absorbed = false;
   };
 
-  /// Where a weak track on a lasting line was last seen.
+  /// Where a track that may have flickered was lost.
   struct Lapse {
     double bin;
     std::int64_t seen;
@@ -52,6 +54,9 @@ class Tracker {
   [[nodiscard]] std::optional<double> distance(const Track& track, const Sighting& sighting) const;
   [[nodiscard]] std::int64_t share_begin(const Sighting& sighting) const;
   [[nodiscard]] bool near_threshold(const Sighting& sighting) const;
+  [[nodiscard]] bool may_flicker(const Sighting& sighting) const;
+  [[nodiscard]] bool same_line(double bin, double other) const;
+  void note_flicker(Track& track, const Sighting& sighting) const;
   void place(const Sighting& sighting, std::vector<Detection>& reports);
   void open(const Sighting& sighting);
   void extend(Track& track, Sighting sighting, std::vector<Detection>& reports);

@@ -24,7 +24,7 @@ void CandidateList::search(const chirp::Rules& rules, int trial, const float* po
   std::size_t count = 0;
   for (int bin = 0; bin < end; ++bin) {
     if (!(power[bin] >= threshold_)) bin = find_at_least(power, threshold_, bin, end);
-    if (bin >= end || !chirp::examine_cell(row, rules.bins, bin, found[count])) continue;
+    if (bin >= end || !chirp::examine_cell(rules, row, bin, threshold_, found[count])) continue;
     found[count++].trial = trial;
     if (count == found.size()) add(std::span(found).first(std::exchange(count, 0)));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 
 #include "dsp/cpu/array_kernels.hpp"
 #include "dsp/decode.hpp"
@@ -44,13 +45,10 @@ void decode_into(const Input& input, const std::byte* __restrict raw, float* __r
   }
 }
 
-/// The mean of the noise among `power(bin)`, from their median.
-template <class Power>
-float noise_mean(const noise::Grid& grid, Power power) {
+/// The mean of the noise among `total` powers, from their median.
+float noise_mean(const float* power, int total, std::ptrdiff_t stride) {
   std::array<std::uint16_t, noise::kPowerBuckets> counts{};
-  for (int bin = 0; bin < grid.bins; bin += grid.median_stride)
-    ++counts[noise::power_bucket(power(bin))];
-  const int total = grid.median_count();
+  for (int i = 0; i < total; ++i) ++counts[noise::power_bucket(power[i * stride])];
   int bucket = 0;
   int below = 0;
   for (; 2 * (below + counts[bucket]) < total; ++bucket) below += counts[bucket];
@@ -133,7 +131,7 @@ void Conditioner::measure_gain(const noise::Run& run, int index, int channel,
   noise::Frame& state = model_.frames[slot];
   const float* power = scratch.power;
   square_magnitudes(frame(index, channel), false, scratch.power, grid.bins);
-  if (state.dc_weight > 0) state.gain = noise_mean(grid, [&](int bin) { return power[bin]; });
+  if (state.dc_weight > 0) state.gain = noise_mean(power, grid.median_count(), grid.median_stride);
   const float scale = state.dc_weight > 0 ? 1 / state.gain : 0;
 
   float* bands = model_.row(model_.frame_power, slot);
@@ -160,8 +158,25 @@ void Conditioner::measure_level(const noise::Run& run, int index, int channel,
   if (state.dc_weight == 0 || model_.epochs[epoch].groups == 0) return;
   const float* weight = model_.row(model_.level_weight, epoch);
   square_magnitudes(frame(index, channel), false, scratch.power, grid.bins);
-  state.measured = noise_mean(
-      grid, [&](int bin) { return scratch.power[bin] * weight[bin >> grid.band_shift]; });
+  const int total = grid.median_count();
+  float* measured = scratch.power;
+  if (grid.median_stride == 1 && grid.band_shift == 0) {
+    std::transform(measured, measured + total, weight, measured, std::multiplies());
+  } else {
+    for (int i = 0, bin = 0; i < total; ++i, bin += grid.median_stride) {
+      measured[i] = scratch.power[bin] * weight[bin >> grid.band_shift];
+    }
+  }
+  const float mean = noise_mean(measured, total, 1);
+  std::array<int, noise::kSectors> below{};
+  for (int sector = 0; sector < noise::kSectors; ++sector) {
+    int count = 0;
+    const int end = noise::sector_start(sector + 1, total);
+    for (int i = noise::sector_start(sector, total); i < end; ++i)
+      count += measured[i] < mean ? 1 : 0;
+    below.at(sector) = count;
+  }
+  state.measured = noise::mean_from_sectors(grid, mean, below.data());
 }
 
 void Conditioner::whiten_spectrum(const noise::Run& run, int index, int channel,

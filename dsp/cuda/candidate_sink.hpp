@@ -20,22 +20,22 @@ struct CandidateSink {
   std::uint32_t* strengths = nullptr;      ///< [frame][chirp::kStrengthSteps]
   chirp::Candidate* candidates = nullptr;  ///< [frame][capacity]
   int capacity = 0;
-  int last_bin = 0;
+  chirp::CellRules rules;
 
 #ifdef __CUDACC__
   /// For a cell that has reached its frame's cutoff.
   template <class Row>
-  __device__ void offer(const Row& row, int bins, int frame, int trial, int bin) const {
+  __device__ void offer(const Row& row, int frame, int trial, int bin) const {
     chirp::Candidate found;
-    if (bin > last_bin || !chirp::examine_cell(row, bins, bin, found)) return;
+    const float threshold = gates[frame].threshold;
+    if (!chirp::examine_cell(rules, row, bin, threshold, found)) return;
     found.noise = 0;
     found.trial = trial;
     const std::int64_t list = frame;
     const std::uint32_t index = atomicAdd(counts + list, 1U);
     if (index == 0) atomicOr(flag, 1U);
     if (index < static_cast<std::uint32_t>(capacity)) candidates[list * capacity + index] = found;
-    atomicAdd(strengths + list * chirp::kStrengthSteps +
-                  chirp::strength_step(found.snr, gates[frame].threshold),
+    atomicAdd(strengths + list * chirp::kStrengthSteps + chirp::strength_step(found.snr, threshold),
               1U);
   }
 #endif

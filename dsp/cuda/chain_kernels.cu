@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(RowTiles::kThreads, 4)
     }
     if (highest < cutoff) return;
     for (int bin = first; bin < end; bin += RowTiles::kThreads) {
-      if (powers(bin) >= cutoff) sink.offer(powers, bank.bins, frame, trial, bin);
+      if (powers(bin) >= cutoff) sink.offer(powers, frame, trial, bin);
     }
   });
 }

@@ -41,7 +41,7 @@ struct Arrays {
     sink.strengths = device.take<std::uint32_t>(frames * chirp::kStrengthSteps);
     sink.candidates = device.take<chirp::Candidate>(frames * layout.rules.max_candidates);
     sink.capacity = layout.rules.max_candidates;
-    sink.last_bin = layout.rules.last_bin;
+    sink.rules = static_cast<const chirp::CellRules&>(layout.rules);
     for (Slot& slot : slots) {
       slot.frames = device.take<float2>(transforms.frame_rows() * layout.bins);
       slot.gates = device.take<FrameGate>(frames);

@@ -119,31 +119,21 @@ struct Powers {
   }
 };
 
-/// Block (row). Gives Frame::gain from the raw spectrum, or Frame::measured from it over the shape.
-template <bool kOverShape>
-__global__ void measure_median(Model m, Run run, const float2* spectra) {
+/// The mean of the noise among `total` powers, from their median. The whole block calls it.
+template <class Power>
+__device__ float noise_mean(int total, Power power) {
   constexpr int kOwn = noise::kPowerBuckets / kThreads;
   using Scan = cub::BlockScan<int, kThreads>;
   __shared__ typename Scan::TempStorage storage;
   __shared__ int counts[noise::kPowerBuckets];
   __shared__ int top;
+  __shared__ float mean;
 
-  const RowSlots slots(m, run, blockIdx.x);
-  noise::Frame& frame = m.frames[slots.frame];
-  if (frame.dc_weight == 0 || (kOverShape && m.epochs[slots.epoch].groups == 0)) return;
   for (int i = threadIdx.x; i < noise::kPowerBuckets; i += kThreads) counts[i] = 0;
   __syncthreads();
-
-  const Powers powers{spectra + std::int64_t{blockIdx.x} * m.grid.bins};
-  const float* weight = m.row(m.level_weight, slots.epoch);
-  const int total = m.grid.median_count();
 #pragma unroll 4
-  for (int i = threadIdx.x; i < total; i += kThreads) {
-    const int bin = i * m.grid.median_stride;
-    atomicAdd(&counts[noise::power_bucket(powers(bin) *
-                                          (kOverShape ? weight[bin >> m.grid.band_shift] : 1))],
-              1);
-  }
+  for (int i = threadIdx.x; i < total; i += kThreads)
+    atomicAdd(&counts[noise::power_bucket(power(i))], 1);
   __syncthreads();
 
   int inside[kOwn];
@@ -156,10 +146,51 @@ __global__ void measure_median(Model m, Run run, const float2* spectra) {
   __syncthreads();
   for (int i = 0; i < kOwn; ++i) {
     if (2 * below[i] < total && 2 * (below[i] + inside[i]) >= total) {
-      (kOverShape ? frame.measured : frame.gain) =
-          noise::mean_from_median(threadIdx.x * kOwn + i, below[i], inside[i], total, top);
+      mean = noise::mean_from_median(threadIdx.x * kOwn + i, below[i], inside[i], total, top);
     }
   }
+  __syncthreads();
+  return mean;
+}
+
+/// Block (row).
+__global__ void measure_gain(Model m, Run run, const float2* spectra) {
+  noise::Frame& frame = m.frames[RowSlots(m, run, blockIdx.x).frame];
+  if (frame.dc_weight == 0) return;
+  const Powers powers{spectra + std::int64_t{blockIdx.x} * m.grid.bins};
+  const float gain =
+      noise_mean(m.grid.median_count(), [&](int i) { return powers(i * m.grid.median_stride); });
+  if (threadIdx.x == 0) frame.gain = gain;
+}
+
+/// Block (row). For the sectors, 16 neighbouring threads take each.
+__global__ void measure_level(Model m, Run run, const float2* spectra) {
+  constexpr int kTeam = kThreads / noise::kSectors;
+  __shared__ int below[noise::kSectors];
+  const RowSlots slots(m, run, blockIdx.x);
+  noise::Frame& frame = m.frames[slots.frame];
+  if (frame.dc_weight == 0 || m.epochs[slots.epoch].groups == 0) return;
+  if (threadIdx.x < noise::kSectors) below[threadIdx.x] = 0;
+
+  const Powers powers{spectra + std::int64_t{blockIdx.x} * m.grid.bins};
+  const float* weight = m.row(m.level_weight, slots.epoch);
+  const auto measured = [&](int i) {
+    const int bin = i * m.grid.median_stride;
+    return powers(bin) * weight[bin >> m.grid.band_shift];
+  };
+  const int total = m.grid.median_count();
+  const float mean = noise_mean(total, measured);
+
+  const int sector = threadIdx.x / kTeam;
+  const int end = noise::sector_start(sector + 1, total);
+  int count = 0;
+#pragma unroll 4
+  for (int i = noise::sector_start(sector, total) + threadIdx.x % kTeam; i < end; i += kTeam) {
+    count += measured(i) < mean ? 1 : 0;
+  }
+  atomicAdd(&below[sector], count);
+  __syncthreads();
+  if (threadIdx.x == 0) frame.measured = noise::mean_from_sectors(m.grid, mean, below);
 }
 
 /// Tiles of bands.
@@ -266,14 +297,14 @@ void launch_windowing(const Conditioning& c, const chirp::Batch& batch, float2* 
 void launch_whitening(const Conditioning& c, const Run& run, float2* spectra, cudaStream_t stream) {
   const Model& m = c.model;
   const int rows = run.frames * m.grid.channels;
-  measure_median<false><<<rows, kThreads, 0, stream>>>(m, run, spectra);
-  check_launch("measure_median");
+  measure_gain<<<rows, kThreads, 0, stream>>>(m, run, spectra);
+  check_launch("measure_gain");
   const RowTiles bands{rows, m.grid.bands};
   store_frame_power<<<bands.blocks(), kThreads, 0, stream>>>(m, run, bands, spectra);
   check_launch("store_frame_power");
   noise::estimate_shapes(run, EachBand{m, run, stream});
-  measure_median<true><<<rows, kThreads, 0, stream>>>(m, run, spectra);
-  check_launch("measure_median");
+  measure_level<<<rows, kThreads, 0, stream>>>(m, run, spectra);
+  check_launch("measure_level");
   EachItem{m, run, stream}(run.frames, noise::SettleLevel{});
   const RowTiles bins{rows, m.grid.bins};
   whiten<<<bins.blocks(), kThreads, 0, stream>>>(c, run, bins, spectra);

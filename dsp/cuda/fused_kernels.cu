@@ -30,7 +30,7 @@ struct SharedPowers {
 __device__ __noinline__ void offer_cells(const CandidateSink& sink, SharedPowers powers, int bins,
                                          int thread, int frame, int trial, float cutoff) {
   for (int bin = thread; bin < bins; bin += bins / 16) {
-    if (powers(bin) >= cutoff) sink.offer(powers, bins, frame, trial, bin);
+    if (powers(bin) >= cutoff) sink.offer(powers, frame, trial, bin);
   }
 }
 

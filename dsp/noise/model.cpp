@@ -43,7 +43,7 @@ Grid make_grid(const Input& input, Window window, int bins, int hop, int batch_f
   const int warm_frames = warm_up_frames(bins);
   grid.group_frames = warm_frames / kGroupsPerEpoch;
   grid.batch_frames = batch_frames;
-  grid.frame_ring = 2 * batch_frames + kLevelFrames;
+  grid.frame_ring = 2 * batch_frames + warm_frames;
   grid.group_ring = batch_frames / grid.group_frames + kHistoryGroups + 2 * kGroupsPerEpoch;
   grid.epoch_ring = 2 * (batch_frames / warm_frames) + 3;  // A batch may be searched again late.
 

@@ -16,7 +16,6 @@ namespace chirpd::dsp::noise {
 
 inline constexpr int kGroupsPerEpoch = 4;
 inline constexpr int kHistoryGroups = 32;
-inline constexpr int kLevelFrames = 32;
 
 struct Grid {
   int bins = 0;

@@ -159,7 +159,10 @@ struct Smooth : EpochStep {
     const float difference_deviation = deviation * sqrtf(2 * m.grid.band_cluster / side);
     const V significance = (high - low) / (mean * (difference_deviation + 1e-6F));
     const V blend = bounded(significance - 2.5F, V{}, V{} + 1.0F);
-    const V shape = mean * (1.0F - blend) + bounded(nearest, low, high) * blend;
+    // The flank of a modulated carrier is reached by rare excursions, which a mean understates.
+    const V steepness = (high - low) / (high + low);
+    const V flank = 1.0F + 2.5F * bounded(steepness - 0.1F, V{}, V{} + 0.3F);
+    const V shape = mean * (1.0F - blend) + bounded(nearest, low, high) * flank * blend;
 
     // Both sides of a narrow hump are lower than its top.
     const V top = (near(-2) + near(-1) + near(0) + near(1) + near(2)) / (5 + 8 * deviation);

@@ -93,6 +93,16 @@ TEST_P(ChirpFalseAlarms, ASteadyWideCarrierJoinsTheFloorUpToItsEdges) {
   EXPECT_EQ(tracks_in(scan(search, backend, x)).size(), 0);
 }
 
+TEST_P(ChirpFalseAlarms, AWideCarrierThatComesAndGoesBringsNoFlood) {
+  const Signal carrier =
+      filtered(noise(256 * kFrame, 10), [](double f) { return f > 0 && f < 0.3 ? 1 : 0; });
+  for (const double amplitude : {1.4, 20.0}) {
+    Signal x = noise(kLength, 11);
+    for (std::size_t n = 0; n < carrier.size(); ++n) x[100 * kFrame + n] += amplitude * carrier[n];
+    EXPECT_LE(tracks_in(scan(search, backend, x)).size(), 3) << amplitude;
+  }
+}
+
 TEST_P(ChirpFalseAlarms, ScaleChangesNothing) {
   Signal x = noise(64 * kFrame, 7);
   add(x, {40 * kFrame, 3 * kFrame, 1e5, 0, 25}, kFrame);

@@ -160,6 +160,16 @@ TEST_P(ChirpSignals, ACarrierAtTheThresholdDoesNotBecomeManyTracks) {
   EXPECT_LE(tracks.size(), 2);
 }
 
+TEST_P(ChirpSignals, ANarrowModulatedCarrierIsOneTrack) {
+  Signal x = noise(320 * kFrame, 1);
+  const Signal carrier =
+      filtered(noise(256 * kFrame, 2), [](double f) { return f > 0.1 && f < 0.11 ? 16 : 0; });
+  for (std::size_t n = 0; n < carrier.size(); ++n) x[50 * kFrame + n] += carrier[n];
+  const auto tracks = tracks_in(scan(search, backend, x));
+  ASSERT_EQ(tracks.size(), 1);
+  EXPECT_NEAR(estimate_of(tracks[0]).offset_hz, 105e3, 3e3);
+}
+
 TEST_P(ChirpSignals, ANoiseFreeToneIsOneTrack) {
   for (const double bin : {256.0, 100.0, 77.7}) {
     Signal x(64 * kFrame);

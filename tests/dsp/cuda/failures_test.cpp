@@ -39,8 +39,13 @@ class CudaFailures : public test::OnGpu {
     auto* there = reinterpret_cast<State*>(state_memory.get());
     copy_now(there, &state, sizeof state, stream.get());
     launch_threshold({nullptr, nullptr, bins, 1, rows}, 0, rows, spectra,
-                     {&there->gate, &there->flag, &there->count, there->strengths,
-                      there->candidates, 4, bins - 1},
+                     {&there->gate,
+                      &there->flag,
+                      &there->count,
+                      there->strengths,
+                      there->candidates,
+                      4,
+                      {bins, bins - 1, 0.69F, 1.6F}},
                      stream.get());
     copy_now(&state, there, sizeof state, stream.get());
 
