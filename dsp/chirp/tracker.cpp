@@ -102,7 +102,7 @@ void Tracker::note_flicker(Track& track, const Sighting& sighting) const {
 void Tracker::measure(Track& track, const Sighting& sighting) const {
   const double time = frames_between(track.born, sighting.frame_start + layout_.bins / 2);
   track.line.add(time, sighting.bin, sighting.rate, sighting.snr / square(sighting.width));
-  track.sharpness = std::clamp(track.sharpness + (sighting.blurred() ? -1 : 2), -4, 16);
+  track.sharpness = std::clamp(track.sharpness + (sighting.blurred() ? -1 : 1), -4, 8);
   track.snr = std::max(track.snr, sighting.snr);
   track.power = std::max(track.power, sighting.power);
 }

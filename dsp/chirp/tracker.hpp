@@ -37,7 +37,7 @@ class Tracker {
     double snr = 0;
     double power = 0;
     std::int64_t seen = 0;  ///< The start of the last frame that gave it a sighting.
-    int sharpness = 0;      ///< Above 0 if a good part of its recent sightings were sharp.
+    int sharpness = 0;      ///< Above 0 if most of its recent sightings were sharp.
     double home = 0;        ///< The line that it flickers on.
     bool flickers = false;
     bool absorbed = false;
