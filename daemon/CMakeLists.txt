@@ -5,6 +5,10 @@ add_library(chirpd::daemon ALIAS chirpd_daemon)
 target_link_libraries(chirpd_daemon
   PUBLIC chirpd::config chirpd::io
   PRIVATE Boost::headers fmt::fmt PkgConfig::zmq)
+if(CHIRPD_SANITIZE MATCHES thread)
+  # ThreadSanitizer has no fences. Asio's mutex already orders all that crosses threads here.
+  target_compile_definitions(chirpd_daemon PRIVATE BOOST_ASIO_DISABLE_FENCED_BLOCK)
+endif()
 
 add_executable(chirpd main.cpp)
 target_link_libraries(chirpd PRIVATE chirpd::daemon fmt::fmt)

@@ -268,10 +268,14 @@ class Daemon::Loop {
   }
 
   void abandon() {
+    events_.close();
+    publish_queued();
+    const std::string problem = "stopped in the middle of a batch; open tracks were not reported";
     for (const Served& served : streams_) {
       if (served.done) continue;
-      log_.write(fmt::format("stream {} is still inside one batch, and stops without its end",
-                             served.name));
+      log_.write(fmt::format("stream {}: {}", served.name, problem));
+      publisher_->publish({served.name, served.status.segment, served.status.seq + 1,
+                           io::ErrorEvent{served.stream->next_sample(), problem}});
     }
     outcome_.abandoned = true;
     context_.stop();

@@ -62,7 +62,7 @@ void Pipeline::samples(std::span<const std::byte> bytes) {
   }
   if (!run_start_) {
     detector_->seek(next_);
-    run_start_ = next_;
+    run_start_ = next_sample();
   }
   search([&](dsp::Detector& detector) { detector.push(bytes, findings_); });
   processed_ += advance(bytes.size());

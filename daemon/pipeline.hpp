@@ -51,6 +51,9 @@ class Pipeline final : public io::SampleSink {
   /// Publishes an `error` event for the failure that has ended the stream.
   void fail(const std::string& message) { publish(io::ErrorEvent{next_, message}); }
 
+  /// The first sample that has been neither handed to the detector nor passed over. For any thread.
+  [[nodiscard]] std::int64_t next_sample() const { return next_; }
+
   /// Null while there is no detector.
   [[nodiscard]] const dsp::Plan* plan() const;
 
@@ -98,8 +101,8 @@ class Pipeline final : public io::SampleSink {
   std::uint64_t segment_ = 0;
   std::uint64_t seq_ = 0;
   std::uint64_t dropped_by_source_ = 0;
-  std::int64_t next_ = 0;          ///< The index of the sample that the next byte belongs to.
-  std::size_t partial_bytes_ = 0;  ///< Of that sample, already taken.
+  std::atomic<std::int64_t> next_ = 0;     ///< The sample that the next byte belongs to.
+  std::size_t partial_bytes_ = 0;          ///< Of that sample, already taken.
   std::optional<std::int64_t> run_start_;  ///< Set while the detector has an unbroken run open.
   std::int64_t longest_run_ = 0;           ///< Since the last end.
   std::optional<io::Gap> passed_over_;     ///< Still growing.

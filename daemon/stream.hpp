@@ -38,6 +38,8 @@ class Stream {
   /// Adds this stream's part to its source's counters. For any thread.
   [[nodiscard]] io::Counters counters(const io::Counters& source) const;
 
+  [[nodiscard]] std::int64_t next_sample() const { return pipeline_.next_sample(); }
+
  private:
   void read_until_closed();
   [[nodiscard]] std::size_t bytes_per_call() const;

@@ -6,3 +6,7 @@ add_library(chirpd::io ALIAS chirpd_io)
 target_link_libraries(chirpd_io
   PUBLIC chirpd::dsp nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE fmt::fmt PkgConfig::zmq)
+
+if(CHIRPD_SANITIZE MATCHES thread)
+  target_sources(chirpd_io INTERFACE tsan_suppressions.cpp)
+endif()

@@ -200,6 +200,9 @@ TEST_F(Running, ADetectorThatNeverReturnsCannotKeepItFromStopping) {
   ASSERT_TRUE(eventually([this] { return status()["samples_received"] == 100; }));
   until("health");
   daemon_->stop();
+  const Json error = until("error").back();
+  EXPECT_EQ(error["seq"], 2);
+  EXPECT_EQ(error["sample"], 0);
   EXPECT_TRUE(outcome_.get().abandoned);
 }
 

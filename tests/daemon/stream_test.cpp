@@ -64,8 +64,9 @@ TEST(Stream, OneThatFallsBehindOnASharedSourceLosesSamplesAlone) {
       EXPECT_TRUE(eventually([&] { return fast_events.all().size() == i + 1; }));
     }
     writer.mark(io::End{});
-    ring.close();
     slow.start(expect_no_failure);
+    EXPECT_TRUE(eventually([&] { return !slow_events.only<io::EndEvent>().empty(); }));
+    ring.close();
   }
   EXPECT_TRUE(fast_events.only<io::Gap>().empty());
   // It sheds batches of 256 samples until a quarter of the ring, 2500 samples, is left at most.

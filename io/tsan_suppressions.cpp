@@ -1,0 +1,3 @@
+// libzmq is not built with ThreadSanitizer, which therefore cannot see the lock-free queues that
+// pass messages between its threads, and would take every message for a race.
+extern "C" const char* __tsan_default_suppressions() { return "called_from_lib:libzmq.so.5\n"; }
