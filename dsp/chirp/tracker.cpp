@@ -17,6 +17,8 @@ constexpr double kWeakShare = 0.1;
 /// weak waits this many frame lengths for it.
 constexpr int kFlickerPatienceFrames = 256;
 
+constexpr int kMostSharpness = 8;
+
 double square(double x) { return x * x; }
 
 }  // namespace
@@ -78,10 +80,6 @@ bool Tracker::near_threshold(const Sighting& sighting) const {
   return sighting.snr < 4 * layout_.rules.threshold;
 }
 
-bool Tracker::may_flicker(const Sighting& sighting) const {
-  return sighting.on_line && (near_threshold(sighting) || sighting.blurred());
-}
-
 bool Tracker::same_line(double bin, double other) const {
   return std::abs(std::remainder(bin - other, layout_.bins)) <= layout_.grid.reach;
 }
@@ -89,9 +87,8 @@ bool Tracker::same_line(double bin, double other) const {
 void Tracker::note_flicker(Track& track, const Sighting& sighting) const {
   if (track.flickers) {
     // A strong, sharp signal has taken over the line.
-    track.flickers = near_threshold(sighting) || sighting.blurred() ||
-                     near_threshold(track.anchor) || track.anchor.blurred();
-  } else if (may_flicker(sighting)) {
+    track.flickers = near_threshold(sighting) || track.sharpness < kMostSharpness;
+  } else if (sighting.on_line && (near_threshold(sighting) || sighting.blurred())) {
     track.home = sighting.bin;
     track.flickers = std::any_of(lapses_.begin(), lapses_.end(), [&](const Lapse& lapse) {
       return same_line(lapse.bin, sighting.bin);
@@ -102,7 +99,7 @@ void Tracker::note_flicker(Track& track, const Sighting& sighting) const {
 void Tracker::measure(Track& track, const Sighting& sighting) const {
   const double time = frames_between(track.born, sighting.frame_start + layout_.bins / 2);
   track.line.add(time, sighting.bin, sighting.rate, sighting.snr / square(sighting.width));
-  track.sharpness = std::clamp(track.sharpness + (sighting.blurred() ? -1 : 1), -4, 8);
+  track.sharpness = std::clamp(track.sharpness + (sighting.blurred() ? -1 : 1), -4, kMostSharpness);
   track.snr = std::max(track.snr, sighting.snr);
   track.power = std::max(track.power, sighting.power);
 }
@@ -230,7 +227,7 @@ void Tracker::add_frame(std::int64_t frame_start, std::span<const Sighting> sigh
     const int patience =
         track.flickers && near_threshold(track.anchor) ? kFlickerPatienceFrames : kPatienceFrames;
     if (frames_between(track.anchor.frame_start, frame_start) < patience) return false;
-    if (may_flicker(track.anchor)) lapses_.push_back({track.anchor.bin, frame_start});
+    if (track.anchor.on_line) lapses_.push_back({track.anchor.bin, frame_start});
     report(track, true, reports);
     return true;
   });

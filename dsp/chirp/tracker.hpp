@@ -43,7 +43,7 @@ class Tracker {
     bool absorbed = false;
   };
 
-  /// Where a track that may have flickered was lost.
+  /// Where a track on a lasting line was lost.
   struct Lapse {
     double bin;
     std::int64_t seen;
@@ -54,7 +54,7 @@ class Tracker {
   [[nodiscard]] std::optional<double> distance(const Track& track, const Sighting& sighting) const;
   [[nodiscard]] std::int64_t share_begin(const Sighting& sighting) const;
   [[nodiscard]] bool near_threshold(const Sighting& sighting) const;
-  [[nodiscard]] bool may_flicker(const Sighting& sighting) const;
+
   [[nodiscard]] bool same_line(double bin, double other) const;
   void note_flicker(Track& track, const Sighting& sighting) const;
   void place(const Sighting& sighting, std::vector<Detection>& reports);
