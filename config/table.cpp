@@ -250,7 +250,7 @@ std::vector<Setting> make_table() {
        .help = "The threshold, as the least snr_db of a detection.",
        .unset = "none",
        .group = "threshold",
-       .reader = number({Unit::decibels, 0, 200, Ends::not_min},
+       .reader = number({Unit::decibels, -20, 200},
                         [](Draft& d, double v) {
                           d.stream.threshold = {Kind::snr_db, v};
                         })},

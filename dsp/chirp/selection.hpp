@@ -19,7 +19,7 @@ struct Peak {
   float width;
   float shoulder;
   float background;
-  float steadiness;  ///< The long-term spectrum over the floor here; above 1 on a lasting line.
+  float steadiness;  ///< Above 1 on a lasting narrow line, or on the flank of a wide carrier.
   int bin;
   int trial;
 };
@@ -182,12 +182,6 @@ class FrameSelection {
     // A signal off the frame's centre trades frequency for rate, so the two move together.
     const float tilt = down + up > 0 ? (upper.offset - lower.offset) / (down + up) : 0;
 
-    float steadiness = 0;
-    for (int channel = 0; channel < m_.grid.channels; ++channel) {
-      const int band = c.bin >> m_.grid.band_shift;
-      steadiness += m_.row(m_.steady, epoch_slot_ + channel)[band] /
-                    m_.row(m_.shape, epoch_slot_ + channel)[band];
-    }
     return {.snr = c.snr,
             .power = c.top * c.noise,
             .fraction = c.fraction + tilt * shift,
@@ -195,12 +189,24 @@ class FrameSelection {
             .width = c.width,
             .shoulder = c.shoulder,
             .background = c.background,
-            .steadiness = steadiness / static_cast<float>(m_.grid.channels),
+            .steadiness = steadiness_at(c.bin >> m_.grid.band_shift),
             .bin = c.bin,
             .trial = c.trial};
   }
 
  private:
+  [[nodiscard]] CHIRPD_HOST_DEVICE float steadiness_at(int band) const {
+    const noise::Grid& grid = m_.grid;
+    float sum = 0;
+    for (int channel = 0; channel < grid.channels; ++channel) {
+      const float* shape = m_.row(m_.shape, epoch_slot_ + channel);
+      const float beside = larger(shape[wrap_once(band - grid.reach, grid.bands)],
+                                  shape[wrap_once(band + grid.reach, grid.bands)]);
+      // A receiver's own slopes stay under a factor of 3 or so within this distance.
+      sum += larger(m_.row(m_.steady, epoch_slot_ + channel)[band], beside / 3) / shape[band];
+    }
+    return sum / static_cast<float>(grid.channels);
+  }
   [[nodiscard]] CHIRPD_HOST_DEVICE float rate_between(const Candidate& from,
                                                       const Candidate& to) const {
     return static_cast<float>(rules_.rate_units[to.trial] - rules_.rate_units[from.trial]);

@@ -17,7 +17,7 @@ struct Sighting {
   double snr = 0;
   double power = 0;
   bool noise_like = false;  ///< It does not stand clear of the spectrum around it.
-  bool on_line = false;     ///< Where the long-term spectrum has a narrow line.
+  bool on_line = false;     ///< Where the long-term spectrum has a narrow line or a steep flank.
 
   /// Wider than a signal that fills a good part of the frame at a rate in the bank.
   [[nodiscard]] bool blurred() const { return width > 8; }

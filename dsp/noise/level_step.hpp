@@ -20,7 +20,7 @@ CHIRPD_HOST_DEVICE float mean_from_sectors(const Grid& grid, float mean, const i
   const auto share = [&](int i) {
     return static_cast<float>(below[i]) / static_cast<float>(size(i));
   };
-  const auto middle = median_of<float>(kSectors, share);
+  const auto middle = median_of<float, false, kSectors>(kSectors, share);
   if (middle < 0.05F || middle > 0.95F) return mean;
   const float tolerance = 3.5F * sqrtf(middle * (1 - middle) * grid.median_variance * kSectors / 2);
   int pooled_below = 0;

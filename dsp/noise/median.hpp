@@ -11,23 +11,23 @@ inline constexpr int kSortSize = 32;
 
 namespace detail {
 
-template <int Low, int High, class V>
-CHIRPD_HOST_DEVICE void order_pair(V (&values)[kSortSize]) {
-  const V low = smaller(values[Low], values[High]);
+template <int Low, int High, class Values>
+CHIRPD_HOST_DEVICE void order_pair(Values& values) {
+  const auto low = smaller(values[Low], values[High]);
   values[High] = larger(values[Low], values[High]);
   values[Low] = low;
 }
 
-template <int At, int End, int Stride, class V>
-CHIRPD_HOST_DEVICE void order_neighbours(V (&values)[kSortSize]) {
+template <int At, int End, int Stride, class Values>
+CHIRPD_HOST_DEVICE void order_neighbours(Values& values) {
   if constexpr (At + Stride < End) {
     order_pair<At, At + Stride>(values);
     order_neighbours<At + 2 * Stride, End, Stride>(values);
   }
 }
 
-template <int First, int Size, int Stride, class V>
-CHIRPD_HOST_DEVICE void merge_halves(V (&values)[kSortSize]) {
+template <int First, int Size, int Stride, class Values>
+CHIRPD_HOST_DEVICE void merge_halves(Values& values) {
   if constexpr (2 * Stride < Size) {
     merge_halves<First, Size, 2 * Stride>(values);
     merge_halves<First + Stride, Size, 2 * Stride>(values);
@@ -38,8 +38,8 @@ CHIRPD_HOST_DEVICE void merge_halves(V (&values)[kSortSize]) {
 }
 
 /// Batcher's odd-even merge sort: no branches, so it runs in registers and across vector lanes.
-template <int First, int Size, class V>
-CHIRPD_HOST_DEVICE void sort(V (&values)[kSortSize]) {
+template <int First, int Size, class Values>
+CHIRPD_HOST_DEVICE void sort(Values& values) {
   if constexpr (Size > 1) {
     sort<First, Size / 2>(values);
     sort<First + Size / 2, Size / 2>(values);
@@ -49,22 +49,22 @@ CHIRPD_HOST_DEVICE void sort(V (&values)[kSortSize]) {
 
 }  // namespace detail
 
-/// The median of value(0) … value(count - 1), for a count from 1 to kSortSize. `kLower` takes the
+/// The median of value(0) … value(count - 1), for a count from 1 to kSize. `kLower` takes the
 /// lower of two middle values, not their mean.
-template <class V, bool kLower = false, class Value>
+template <class V, bool kLower = false, int kSize = kSortSize, class Value>
 CHIRPD_HOST_DEVICE V median_of(int count, Value value) {
   // Padding both ends alike leaves the median in the middle, where a constant index finds it.
-  const int padded_low = count + (kSortSize - count) / 2;
-  V values[kSortSize];
+  const int padded_low = count + (kSize - count) / 2;
+  V values[kSize];
 #ifdef __CUDA_ARCH__
 #pragma unroll
 #endif
-  for (int i = 0; i < kSortSize; ++i) {
+  for (int i = 0; i < kSize; ++i) {
     values[i] = i < count ? value(i) : V{} + (i < padded_low ? -INFINITY : INFINITY);
   }
-  detail::sort<0, kSortSize>(values);
-  const V low = values[kSortSize / 2 - 1];
-  return kLower || count % 2 == 1 ? low : (low + values[kSortSize / 2]) * 0.5F;
+  detail::sort<0, kSize>(values);
+  const V low = values[kSize / 2 - 1];
+  return kLower || count % 2 == 1 ? low : (low + values[kSize / 2]) * 0.5F;
 }
 
 /// Powers are counted in quarter octaves, cut from their float bits. Integer counts do not depend

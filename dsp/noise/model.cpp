@@ -23,7 +23,7 @@ float cluster_size(Window window, int lags, Offset offset) {
 }  // namespace
 
 int warm_up_frames(std::int64_t bins) {
-  int group_frames = 8;
+  int group_frames = kMostGroupFrames;
   while (group_frames > 1 && bins * group_frames > (1 << 21)) group_frames /= 2;
   return kGroupsPerEpoch * group_frames;
 }

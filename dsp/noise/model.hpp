@@ -14,6 +14,7 @@
 /// cutting into batches gives the same numbers.
 namespace chirpd::dsp::noise {
 
+inline constexpr int kMostGroupFrames = 8;
 inline constexpr int kGroupsPerEpoch = 4;
 inline constexpr int kHistoryGroups = 32;
 

@@ -39,6 +39,8 @@ CHIRPD_HOST_DEVICE void store_bands(float* row, int band, V values) {
   }
 }
 
+/// A group's mean, without the frames that lie 14 dB over its median. Noise hardly ever does, and a
+/// train of chirps, which passes each band only now and then, stays out of the floor.
 struct AverageGroup {
   CHIRPD_HOST_DEVICE AverageGroup(const Model& model, const Run& run, int item, int of_channel)
       : m(model),
@@ -54,13 +56,22 @@ struct AverageGroup {
   template <class V>
   CHIRPD_HOST_DEVICE void at(int band) const {
     if (out == nullptr) return;
-    V sum{};
-    for (int i = 0; i < frames; ++i) {  // A dead frame's row is zero.
+    const auto frame = [&](int i) {  // A dead frame's row is zero.
       const std::int64_t slot = wrap_once(first_slot + i, m.grid.frame_ring);
-      sum +=
-          load_bands<V>(m.row(m.frame_power, slot * m.grid.channels + channel), band, m.grid.bands);
+      return load_bands<V>(m.row(m.frame_power, slot * m.grid.channels + channel), band,
+                           m.grid.bands);
+    };
+    const V limit = group.live_frames == kMostGroupFrames
+                        ? median_of<V, true, kMostGroupFrames>(kMostGroupFrames, frame) * 25.0F
+                        : V{} + INFINITY;
+    V sum{};
+    V count = V{} + static_cast<float>(group.live_frames);
+    for (int i = 0; i < frames; ++i) {
+      const V value = frame(i);
+      sum += value <= limit ? value : V{};
+      count -= value <= limit ? V{} : V{} + 1.0F;
     }
-    store_bands(out, band, sum / static_cast<float>(group.live_frames));
+    store_bands(out, band, sum / count);
   }
 
   const Model& m;

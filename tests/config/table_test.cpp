@@ -46,7 +46,7 @@ TEST(Table, EverySettingRefusesWrongValuesWithItsNameLineAndWhatIsAllowed) {
       {"false-alarm-rate", {"0", "-1/s", "1/week"}},
       {"pfa", {"0", "1", "2"}},
       {"threshold-sigma", {"0", "5dB"}},
-      {"threshold-db", {"-3", "201", "3mdB"}},
+      {"threshold-db", {"-21", "201", "3mdB"}},
       {"ignore", {"1M", "2M:1M", "1:1", "1:2:3", "1:2,", repeated("1:2", 1025)}},
       {"swap-iq", {"maybe"}},
       {"dc", {"off"}},

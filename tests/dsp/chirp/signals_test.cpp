@@ -170,6 +170,15 @@ TEST_P(ChirpSignals, ANarrowModulatedCarrierIsOneTrack) {
   EXPECT_NEAR(estimate_of(tracks[0]).offset_hz, 105e3, 3e3);
 }
 
+TEST_P(ChirpSignals, ALongTrainOfChirpsKeepsItsSnr) {
+  constexpr std::int64_t kSymbol = 2500;
+  Signal x = noise(100 * kSymbol, 1);
+  for (int i = 0; i < 100; ++i) add(x, {i * kSymbol, kSymbol, 1e5, 80 * kUnitHzS, 45}, kFrame);
+  const auto tracks = tracks_in(scan(search_of(kFrame, 90), backend, x));
+  ASSERT_EQ(tracks.size(), 100);
+  for (const Detection& track : tracks) EXPECT_GT(track.snr_db, 38);
+}
+
 TEST_P(ChirpSignals, ANoiseFreeToneIsOneTrack) {
   for (const double bin : {256.0, 100.0, 77.7}) {
     Signal x(64 * kFrame);
