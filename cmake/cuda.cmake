@@ -1,13 +1,16 @@
 # Sets CHIRPD_HAS_CUDA, and enables the language, where a usable nvcc is found.
 set(CHIRPD_HAS_CUDA OFF)
 if(CHIRPD_CUDA)
-  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
-    find_program(CHIRPD_NVCC nvcc PATHS /usr/local/cuda/bin)
-    if(CHIRPD_NVCC)
-      set(CMAKE_CUDA_COMPILER ${CHIRPD_NVCC})
-    endif()
+  find_program(CHIRPD_NVCC nvcc PATHS /usr/local/cuda/bin)
+  if(CHIRPD_NVCC AND NOT DEFINED ENV{CUDACXX})
+    set(ENV{CUDACXX} ${CHIRPD_NVCC})
   endif()
-  if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
+  if(NOT CMAKE_CUDA_COMPILER AND DEFINED ENV{CUDACXX})
+    unset(CMAKE_CUDA_COMPILER CACHE)  # Or a failed check would never be made again.
+    include(CheckLanguage)
+    check_language(CUDA)  # An nvcc may refuse this system's host compiler.
+  endif()
+  if(CMAKE_CUDA_COMPILER)
     find_package(CUDAToolkit 12.0 QUIET)
   endif()
   if(CUDAToolkit_FOUND)

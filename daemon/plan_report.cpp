@@ -51,7 +51,7 @@ std::string search_rows(const config::StreamSettings& stream, const dsp::Plan& p
   rows += std::visit([&](const auto& kind) { return bank_row(kind, plan); }, stream.detector);
   rows += row("work", fmt::format("{:.3g} cells a second", plan.cells_per_s));
   rows += row("threshold",
-              fmt::format("{:.1f} dB, {:.2f} sigma; pfa {:.2g} a cell, {:.3g} false alarms an hour",
+              fmt::format("{:.1f} dB, {:.2f} sigma; pfa {:.2g} a cell, false alarms {:.3g}/h",
                           plan.threshold_db, plan.threshold_sigma, plan.pfa,
                           plan.false_alarms_per_s * 3600));
   rows += row("latency", fmt::format("{} of signal after one ends; the first answer after {}",

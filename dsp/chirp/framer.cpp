@@ -16,13 +16,25 @@ std::int64_t Framer::whole_frames() const {
   return beyond_first < 0 ? 0 : beyond_first / layout_.hop + 1;
 }
 
+bool Framer::is_dead(std::span<const std::byte> sample) {
+  const SampleFormat format = layout_.input.format;
+  bool zero = true;
+  for (std::size_t at = 0; at < sample.size(); at += format.bytes()) {
+    zero = zero && decode(&sample[at], format).or_zero().zero();
+  }
+  if (zero) return true;
+  if (filler_.empty()) filler_.assign(sample.begin(), sample.end());
+  return std::equal(sample.begin(), sample.end(), filler_.begin());
+}
+
 void Framer::take(std::span<const std::byte> samples) {
   const Input& input = layout_.input;
   if (!seen_signal_) {
-    // Zeros say nothing about the noise, so the warm-up starts at the first frame that has more.
+    // Zeros and filler say nothing about the noise, so the warm-up starts at the first frame that
+    // has more.
     std::size_t at = 0;
-    while (at < samples.size() && decode(&samples[at], input.format).or_zero().zero()) {
-      at += input.format.bytes();
+    while (at < samples.size() && is_dead(samples.subspan(at, input.sample_bytes()))) {
+      at += input.sample_bytes();
     }
     seen_signal_ = at < samples.size();
     const std::int64_t dead = position_ + static_cast<std::int64_t>(at / input.sample_bytes());
@@ -76,6 +88,7 @@ void Framer::mark_break() {
 void Framer::forget_noise() {
   run_ = {};
   seen_signal_ = false;
+  filler_.clear();
 }
 
 }  // namespace chirpd::dsp::chirp

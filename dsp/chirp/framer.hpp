@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "dsp/chirp/engine.hpp"
 #include "dsp/chirp/layout.hpp"
@@ -40,6 +41,7 @@ class Framer {
   void forget_noise();
 
  private:
+  [[nodiscard]] bool is_dead(std::span<const std::byte> sample);
   [[nodiscard]] std::int64_t whole_frames() const;
   [[nodiscard]] Batch batch_of(std::int64_t position, std::int64_t frames);
 
@@ -50,6 +52,7 @@ class Framer {
   std::int64_t counted_ = 0;
   noise::Run run_;  ///< The last one. It has no frames before the warm-up.
   bool seen_signal_ = false;
+  std::vector<std::byte> filler_;  ///< The first sample that was not zero.
 };
 
 }  // namespace chirpd::dsp::chirp

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "dsp/chirp/candidate.hpp"
+#include "dsp/noise/median.hpp"
 #include "dsp/noise/model.hpp"
 
 // From a frame's candidates to its peaks, one for each signal: take the strongest candidate, refine
@@ -94,6 +95,8 @@ class FrameSelection {
         m_(model),
         frames_(model.frames + model.frame_slot(run.first + frame, 0)),
         epoch_slot_(model.epoch_slot(run.epoch_of(frame), 0)),
+        earlier_(larger<std::int64_t>(run.first + frame - run.warm_frames, 0)),
+        earlier_count_(run.warm_frames),
         threshold_(threshold) {}
 
   /// The noise power that whitening divided out along a candidate's sweep, averaged over channels.
@@ -182,19 +185,41 @@ class FrameSelection {
     // A signal off the frame's centre trades frequency for rate, so the two move together.
     const float tilt = down + up > 0 ? (upper.offset - lower.offset) / (down + up) : 0;
 
-    return {.snr = c.snr,
+    const float noise_share = noise_share_of_level(c);
+    return {.snr = c.snr / noise_share,
             .power = c.top * c.noise,
             .fraction = c.fraction + tilt * shift,
             .rate_offset = shift,
             .width = c.width,
-            .shoulder = c.shoulder,
-            .background = c.background,
+            .shoulder = c.shoulder / noise_share,
+            .background = c.background / noise_share,
             .steadiness = steadiness_at(c.bin >> m_.grid.band_shift),
             .bin = c.bin,
             .trial = c.trial};
   }
 
  private:
+  /// A strong chirp that sweeps most of the band raises its own frame's level, which would cap its
+  /// SNR near the number of bins. The frames before it show how much of that level is noise.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float noise_share_of_level(const Candidate& c) const {
+    const auto bins = static_cast<float>(rules_.bins);
+    if (fabs(rules_.rate_units[c.trial]) < bins / 3) return 1;
+    float usual = 0;
+    for (int channel = 0; channel < m_.grid.channels; ++channel) {
+      const auto measured = [&](int i) {
+        return m_.frames[m_.frame_slot(earlier_ + i, channel)].measured;
+      };
+      const float level = frames_[channel].level;
+      usual += level > 0 ? noise::median_of<float>(earlier_count_, measured) / level : 1;
+    }
+    usual /= static_cast<float>(m_.grid.channels);
+    if (usual > 0.8F) return 1;
+    // It cannot have added more than its own power, of which the cell may show only an eighth, nor
+    // have hidden what surrounds it once dechirped.
+    // Ripple in the floor scatters a little of it there.
+    const float around = c.background / 3 - c.top / 1000;
+    return bounded(larger(usual, larger(1 - 8 * c.top / bins, around)), 1e-12F, 1.0F);
+  }
   [[nodiscard]] CHIRPD_HOST_DEVICE float steadiness_at(int band) const {
     const noise::Grid& grid = m_.grid;
     float sum = 0;
@@ -222,6 +247,8 @@ class FrameSelection {
   const noise::Model& m_;
   const noise::Frame* frames_;
   std::int64_t epoch_slot_;
+  std::int64_t earlier_;  ///< The first of the frames before this one, or of the warm-up.
+  int earlier_count_;
   float threshold_;
 };
 

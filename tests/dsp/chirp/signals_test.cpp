@@ -91,6 +91,16 @@ TEST_P(ChirpSignals, ASweepPastTheBandEdgeStaysOneTrack) {
   expect_only(chirp, chirp);
 }
 
+TEST_P(ChirpSignals, AStrongSweepOfTheWholeBandKeepsItsSnr) {
+  const Chirp chirp{40 * kFrame, 2 * kFrame, 1e5, 1500 * kUnitHzS, 60};
+  chirp_of(search).rates_hz_s = BankRange{1450 * kUnitHzS, 1550 * kUnitHzS, {}};
+  const auto tracks = find({chirp});
+  ASSERT_EQ(tracks.size(), 1);
+  expect_is(tracks[0], chirp, kFrame);
+  EXPECT_NEAR(tracks[0].snr_db, 57.3,
+              1.5);  // Less the window's 1.8 dB, and up to 1.9 between cells.
+}
+
 TEST_P(ChirpSignals, AChirpOutsideTheBankIsStillOneTrackWithItsOwnRate) {
   search = search_of(kFrame);
   const Chirp chirp{35 * kFrame, 12 * kFrame, 1e5, 18 * kUnitHzS, 45};

@@ -94,6 +94,17 @@ TEST_P(ChirpStreaming, TheFirstFrameAndTheSamplesAfterTheLastAreSearched) {
   }
 }
 
+TEST_P(ChirpStreaming, FillerAtTheStartDoesNotUseUpTheWarmUp) {
+  search.input.format = {SampleFormat::Kind::unsigned_integer, 8};
+  Signal x = noise(128 * kFrame, 11);
+  std::fill_n(x.begin(), 50 * kFrame, 0);  // In cu8 this is half a step, not zero.
+  const Chirp chirp{51 * kFrame, 3 * kFrame, 1e5, 0, 30};
+  add(x, chirp, kFrame);
+  const auto tracks = tracks_in(scan(search, backend, x));
+  ASSERT_EQ(tracks.size(), 1);
+  expect_is(tracks[0], chirp, kFrame);
+}
+
 TEST_P(ChirpStreaming, LessThanAFrameFindsNothingButIsCounted) {
   const auto detector = make_detector(search, backend);
   Signal x = noise(kFrame - 1, 5);
