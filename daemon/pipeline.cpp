@@ -118,11 +118,7 @@ void Pipeline::on(const io::Anchor& anchor) {
 void Pipeline::on(io::End /*end*/) {
   close_run();
   announce_passed_over();
-  if (detector_ && longest_run_ > 0 && longest_run_ < detector_->plan().frame_samples) {
-    warn_(fmt::format("nothing was searched: {} samples in a row are fewer than one frame of {}",
-                      longest_run_, detector_->plan().frame_samples));
-  }
-  longest_run_ = 0;
+  
   publish(io::EndEvent{processed_ + dropped_ + dropped_by_source_});
 }
 
@@ -183,7 +179,11 @@ void Pipeline::announce_passed_over() {
 
 void Pipeline::close_run() {
   if (!run_start_) return;
-  longest_run_ = std::max(longest_run_, next_ - *run_start_);
+  const std::int64_t samples = next_ - *run_start_;
+  if (samples > 0 && samples < detector_->plan().frame_samples) {
+    warn_(fmt::format("not searched: {} samples in a row are fewer than one frame of {}",
+                      samples, detector_->plan().frame_samples));
+  }
   run_start_.reset();
   search([this](dsp::Detector& detector) { detector.finish(findings_); });
 }

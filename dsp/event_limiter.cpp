@@ -26,8 +26,11 @@ void EventLimiter::admit(std::int64_t elapsed, std::vector<Detection>& reports, 
     return a.sigma != b.sigma ? a.sigma > b.sigma : a.track < b.track;
   });
   for (const Detection& report : reports) {
-    if (tokens_ >= 1) {
-      tokens_ -= 1;
+    if (report.final && open_tracks_.erase(report.track) > 0) {
+      out.emplace_back(report);
+    } else if (tokens_ >= 1) {
+      // A track's first report also pays for its last, so that none is left open for good.
+      tokens_ -= !report.final && open_tracks_.insert(report.track).second ? 2 : 1;
       out.emplace_back(report);
     } else {
       suppress(Overflow::Cause::max_events, report.sample, report.samples, 1);

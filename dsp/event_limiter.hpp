@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "dsp/findings.hpp"
@@ -31,6 +32,7 @@ class EventLimiter {
   double capacity_;
   double tokens_;
   double announce_after_;  ///< Samples over which losses are gathered into one Overflow.
+  std::set<std::uint64_t> open_tracks_;
   std::int64_t gathering_for_ = 0;
   std::array<std::optional<Overflow>, 2> losses_;  ///< By cause.
 };

@@ -12,6 +12,8 @@ namespace chirpd::dsp {
 
 inline constexpr std::int64_t kMinFftSize = 16;
 inline constexpr std::int64_t kMaxFftSize = std::int64_t{1} << 28;
+/// The noise floor remembers 256 frames, and they must span more than a signal does.
+inline constexpr double kMaxOverlap = 0.99;
 inline constexpr std::int64_t kMaxTrials = std::int64_t{1} << 20;  ///< In one bank.
 inline constexpr int kMaxChannels = 1024;
 inline constexpr int kMaxThreads = 1024;

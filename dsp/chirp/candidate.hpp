@@ -16,6 +16,8 @@ struct Candidate {
   float shoulder;    ///< The spectrum's level 3 to 6 bins away, on the higher side.
   float background;  ///< Likewise, about 14 bins away.
   float noise;       ///< The noise along its sweep, over full scale. Set when peaks are chosen.
+  float leak;        ///< The power that the peaks chosen so far may have put here.
+  int crossings;     ///< How many of their lines its own has met.
   int bin;
   int trial;
 };
@@ -81,6 +83,22 @@ CHIRPD_HOST_DEVICE Side measure_side(Power power, int direction, int bins) {
 
 }  // namespace detail
 
+/// The first steps of examine_cell, without branches. False only where that would be.
+template <class Row>
+CHIRPD_HOST_DEVICE bool may_be_peak(const Row& row, int bins, int bin) {
+  const float snr = row(bin);
+  bool beaten = false;
+  for (int direction = -1; direction <= 1; direction += 2) {
+    bool fallen = false;
+    for (int distance = 1; distance <= 6; ++distance) {
+      const float other = row(wrap_once(bin + direction * distance, bins));
+      beaten |= !fallen && other > snr;
+      fallen |= other < snr / 4;
+    }
+  }
+  return !beaten;
+}
+
 /// Decides whether `bin` of a spectrum is a peak: on both sides the power must fall by 6 dB before
 /// anything exceeds it. A strong signal at a wrong rate is a plateau hundreds of bins wide, and
 /// this keeps its top but not its ripples. `row(k)` gives the power of bin k.
@@ -127,6 +145,9 @@ CHIRPD_HOST_DEVICE bool examine_cell(const CellRules& rules, const Row& row, int
     found.width = larger<float>(found.width, detail::kNeighbourhoodBins);
     found.background = larger(found.background, snr / 8);
   }
+  found.noise = 0;
+  found.leak = 0;
+  found.crossings = 0;
   found.bin = bin;
   return true;
 }

@@ -17,21 +17,21 @@ std::int64_t Framer::whole_frames() const {
 }
 
 bool Framer::is_dead(std::span<const std::byte> sample) {
-  const SampleFormat format = layout_.input.format;
-  bool zero = true;
-  for (std::size_t at = 0; at < sample.size(); at += format.bytes()) {
-    zero = zero && decode(&sample[at], format).or_zero().zero();
-  }
-  if (zero) return true;
   if (filler_.empty()) filler_.assign(sample.begin(), sample.end());
-  return std::equal(sample.begin(), sample.end(), filler_.begin());
+  const SampleFormat format = layout_.input.format;
+  for (std::size_t at = 0; at < sample.size(); at += format.bytes()) {
+    const Sample value = decode(&sample[at], format).or_zero();
+    const Sample filler = decode(&filler_[at], format).or_zero();
+    if (value.re != filler.re || value.im != filler.im) return false;
+  }
+  return true;
 }
 
 void Framer::take(std::span<const std::byte> samples) {
   const Input& input = layout_.input;
   if (!seen_signal_) {
-    // Zeros and filler say nothing about the noise, so the warm-up starts at the first frame that
-    // has more.
+    // Zeros, or any constant, say nothing about the noise, so the warm-up starts at the first frame
+    // that has more.
     std::size_t at = 0;
     while (at < samples.size() && is_dead(samples.subspan(at, input.sample_bytes()))) {
       at += input.sample_bytes();

@@ -52,7 +52,7 @@ class Framer {
   std::int64_t counted_ = 0;
   noise::Run run_;  ///< The last one. It has no frames before the warm-up.
   bool seen_signal_ = false;
-  std::vector<std::byte> filler_;  ///< The first sample that was not zero.
+  std::vector<std::byte> filler_;  ///< The first sample.
 };
 
 }  // namespace chirpd::dsp::chirp

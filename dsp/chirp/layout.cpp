@@ -137,6 +137,15 @@ void set_batches(const Backend& backend, Layout& layout) {
   layout.staging_samples = layout.depth * layout.span(layout.batch_frames) + layout.hop;
 }
 
+/// A chirp that sweeps twice the widest line in one frame cannot itself have become a line.
+void set_slow_trials(Layout& layout) {
+  const std::vector<double>& rates = layout.rate_units;
+  const double most = layout.rules.slow_rate = 32 << layout.grid.band_shift;
+  layout.rules.slow = {
+      static_cast<int>(std::lower_bound(rates.begin(), rates.end(), -most) - rates.begin()),
+      static_cast<int>(std::upper_bound(rates.begin(), rates.end(), most) - rates.begin())};
+}
+
 void set_plan(Layout& layout) {
   const double sample_rate_hz = layout.input.sample_rate_hz;
   const double unit_hz_s = layout.bin_hz() * layout.bin_hz();
@@ -166,8 +175,9 @@ Layout make_layout(const Search& search, const Backend& backend) {
     throw SettingError("fft-size", fmt::format("{} is not from {} to {}", chirp.fft_size,
                                                kMinFftSize, kMaxFftSize));
   }
-  if (!(chirp.overlap >= 0 && chirp.overlap < 1)) {
-    throw SettingError("overlap", fmt::format("{} is not at least 0 and below 1", chirp.overlap));
+  if (!(chirp.overlap >= 0 && chirp.overlap <= kMaxOverlap)) {
+    throw SettingError("overlap",
+                       fmt::format("{} is not from 0 to {}", chirp.overlap, kMaxOverlap));
   }
   Layout layout;
   layout.input = search.input;
@@ -195,6 +205,7 @@ Layout make_layout(const Search& search, const Backend& backend) {
   set_plan(layout);
   layout.grid =
       noise::make_grid(search.input, chirp.window, layout.bins, layout.hop, layout.batch_frames);
+  set_slow_trials(layout);
   return layout;
 }
 

@@ -31,6 +31,10 @@ struct Layout {
   Plan plan;  ///< Without the memory, which the back end knows.
 
   [[nodiscard]] double bin_hz() const { return input.sample_rate_hz / bins; }
+  /// Whitened versions of each frame: see Rules::slow.
+  [[nodiscard]] int versions() const {
+    return rules.slow.end - rules.slow.first < rules.trials ? 2 : 1;
+  }
   /// Samples that this many consecutive frames cover.
   [[nodiscard]] std::int64_t span(std::int64_t frames) const { return (frames - 1) * hop + bins; }
   /// The scale that makes whitened noise read 1 after an inverse and a forward transform and the

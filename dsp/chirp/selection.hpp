@@ -25,9 +25,22 @@ struct Peak {
   int trial;
 };
 
+struct TrialRange {
+  int first = 0;
+  int end = 0;
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool excludes(int trial) const {
+    return trial < first || trial >= end;
+  }
+};
+
 /// The constants of a search that the back ends need. A rate unit sweeps one bin in one frame.
 struct Rules : CellRules {
   int trials = 0;
+  /// The trials up to `slow_rate` search the frame as it is. In the others a carrier is only a
+  /// plateau that hides weak chirps, so they search it with the lasting lines whitened away.
+  TrialRange slow;
+  double slow_rate = 0;
   int max_candidates = 0;  ///< In a frame.
   int max_peaks = 0;
   float threshold = 0;       ///< An SNR.
@@ -119,9 +132,9 @@ class FrameSelection {
     return larger(sum / static_cast<float>(m_.grid.channels), 1e-37F);
   }
 
-  /// Whether `weak` is no more than the threshold's worth of noise on top of leakage from `strong`.
-  [[nodiscard]] CHIRPD_HOST_DEVICE bool explains(const Candidate& strong,
-                                                 const Candidate& weak) const {
+  /// Adds the leakage from `strong` to `weak`, and tells whether that is now no more than the
+  /// threshold's worth of noise on top of all its leakage.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool explain(const Candidate& strong, Candidate& weak) const {
     const float noise_ratio = strong.noise / weak.noise;
     if (weak.snr < strong.snr * noise_ratio * 1e-12F) return true;  // Rounding.
     const auto bins = static_cast<float>(rules_.bins);
@@ -133,9 +146,9 @@ class FrameSelection {
     // surroundings is not leakage. A sweep that wraps round interferes with itself, and is not.
     const bool beside = strong.width < 24 && gap <= strong.width + rules_.lobe_bins &&
                         mismatch <= 24 * strong.width;
-    if (!beside && mismatch < bins / 2 && stands_clear(weak.snr, weak.background, threshold_)) {
-      return false;
-    }
+    const bool clear =
+        !beside && mismatch < bins / 2 && stands_clear(weak.snr, weak.background, threshold_);
+    if (clear && gap > 0) return false;
 
     // Where the lines cross, the power is spread over `mismatch` bins.
     const float amplitude = sqrtf(strong.snr * larger(noise_ratio, 1.0F));
@@ -151,7 +164,11 @@ class FrameSelection {
       leak = smaller(leak,
                      larger(amplitude * window, 3 * measured * larger(strong.width, 14.0F) / gap));
     }
-    return sqrtf(weak.snr) < sqrtf(threshold_) + leak;
+    weak.leak += leak * leak;
+    // Evenly spaced carriers add up to sharp lines at certain rates, but it takes several.
+    if (gap == 0 && strong.width < 24) ++weak.crossings;
+    if (clear && weak.crossings < 3) return false;
+    return sqrtf(weak.snr) < sqrtf(threshold_) + sqrtf(weak.leak);
   }
 
   /// What `other` says about the rate of `peak`; nothing unless it is the same signal.

@@ -27,8 +27,9 @@ Texture texture_among(const Layout& layout, const Peak& peak, std::span<const Pe
                       float threshold) {
   const Texture own = texture_of(peak, threshold);
   const auto explains = [&](const Peak& other) {
-    return std::abs(std::remainder(other.bin - peak.bin, layout.bins)) < kSpeckleWidth &&
-           other.snr > 10 * peak.snr && texture_of(other, threshold) == Texture::sharp;
+    return other.snr > 10 * peak.snr &&
+           std::abs(std::remainder(other.bin - peak.bin, layout.bins)) < kSpeckleWidth &&
+           texture_of(other, threshold) == Texture::sharp;
   };
   return own == Texture::sharp || std::any_of(peaks.data(), &peak, explains) ? Texture::sharp : own;
 }

@@ -37,10 +37,30 @@ double Tracker::departure(const Sighting& anchor, const Sighting& sighting) cons
   return bins - std::rint(bins / layout_.bins) * layout_.bins;
 }
 
+Tracker::Expected Tracker::expected_at(const Track& track, std::int64_t frame_start) const {
+  const Sighting& anchor = track.anchor;
+  const double bin = anchor.bin + anchor.rate * frames_between(anchor.frame_start, frame_start);
+  return {std::remainder(bin, layout_.bins), anchor.rate,
+          track.flickers ? layout_.bins : anchor.width};
+}
+
+/// Looser than every tolerance in distance(), and far cheaper.
+bool Tracker::Expected::rules_out(const Sighting& sighting, int bins) const {
+  const double apart = std::abs(sighting.bin - bin);
+  const double mismatch = std::abs(sighting.rate - rate);
+  const double widest = std::max(width, sighting.width);
+  return mismatch > 8 + 20 * square(widest) ||
+         std::min(apart, bins - apart) > 3.5 * widest + (kPatienceFrames + 1) * mismatch;
+}
+
 /// How badly a sighting fits a track; empty if it is another signal.
 std::optional<double> Tracker::distance(const Track& track, const Sighting& sighting) const {
   const Sighting& anchor = track.anchor;
-  if (track.flickers && same_line(track.home, sighting.bin)) return 0;
+  if (track.flickers && same_line(track.home, sighting.bin)) {
+    // Not a fast chirp that crosses the line, nor a burst far stronger than the carrier.
+    const bool slow = std::abs(sighting.rate) <= 1.2 * layout_.rules.slow_rate;
+    if (slow && (near_threshold(sighting) || kWeakShare * sighting.power < anchor.power)) return 0;
+  }
   const double elapsed = frames_between(anchor.frame_start, sighting.frame_start);
   if (elapsed > kPatienceFrames + 1) return std::nullopt;
 
@@ -152,7 +172,9 @@ void Tracker::place(const Sighting& sighting, std::vector<Detection>& reports) {
   matches_.clear();
   Track* best = nullptr;
   double least = 0;
-  for (Track& track : tracks_) {
+  for (std::size_t i = 0; i < tracks_.size(); ++i) {
+    if (i < expected_.size() && expected_[i].rules_out(sighting, layout_.bins)) continue;
+    Track& track = tracks_[i];
     const auto apart = track.absorbed ? std::nullopt : distance(track, sighting);
     if (!apart) continue;
     matches_.push_back(&track);
@@ -182,7 +204,11 @@ void Tracker::place(const Sighting& sighting, std::vector<Detection>& reports) {
     }
   }
   // Unless a stronger part of the same signal came first.
-  if (best->seen != sighting.frame_start) extend(*best, sighting, reports);
+  if (best->seen == sighting.frame_start) return;
+  extend(*best, sighting, reports);
+  if (const std::size_t index = best - tracks_.data(); index < expected_.size()) {
+    expected_[index] = expected_at(*best, sighting.frame_start);
+  }
 }
 
 /// False if the report is held back or dropped.
@@ -218,6 +244,10 @@ bool Tracker::report(Track& track, bool final, std::vector<Detection>& reports) 
 
 void Tracker::add_frame(std::int64_t frame_start, std::span<const Sighting> sightings,
                         std::vector<Detection>& reports) {
+  expected_.clear();
+  if (sightings.size() > 8) {
+    for (const Track& track : tracks_) expected_.push_back(expected_at(track, frame_start));
+  }
   for (const Sighting& sighting : sightings) place(sighting, reports);
   std::erase_if(lapses_, [&](const Lapse& lapse) {
     return frames_between(lapse.seen, frame_start) > kFlickerPatienceFrames;

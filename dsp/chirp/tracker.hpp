@@ -49,7 +49,15 @@ class Tracker {
     std::int64_t seen;
   };
 
+  /// Where a track should be in the frame at hand. It spares a busy frame most comparisons.
+  struct Expected {
+    double bin, rate, width;
+
+    [[nodiscard]] bool rules_out(const Sighting& sighting, int bins) const;
+  };
+
   [[nodiscard]] double frames_between(std::int64_t from, std::int64_t to) const;
+  [[nodiscard]] Expected expected_at(const Track& track, std::int64_t frame_start) const;
   [[nodiscard]] double departure(const Sighting& anchor, const Sighting& sighting) const;
   [[nodiscard]] std::optional<double> distance(const Track& track, const Sighting& sighting) const;
   [[nodiscard]] std::int64_t share_begin(const Sighting& sighting) const;
@@ -68,6 +76,7 @@ class Tracker {
   std::uint64_t next_track_;
   std::vector<Track> tracks_;
   std::vector<Lapse> lapses_;
+  std::vector<Expected> expected_;
   std::vector<Track*> matches_;
 };
 

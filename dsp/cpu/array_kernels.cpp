@@ -42,12 +42,13 @@ float square_magnitudes(Planar x, bool add, float* power, std::int64_t size) {
 noise::SliceSums clean_and_sum(Planar x, const float* window, std::int64_t size) {
   const Sample first = Sample{x.re[0], x.im[0]}.or_zero();
   const Complex origin{hn::Set(kTag, first.re), hn::Set(kTag, first.im)};
-  noise::SliceSums sums{first.re, first.im, 0, 0, 0, 0};
+  noise::SliceSums sums{first.re, first.im, 0, 0, 0, 0, 0};
   // In parts, because a float stops growing once it is 2^24 times what is added.
   constexpr std::int64_t kPart = 16384;
   for (std::int64_t part = 0; part < size; part += kPart) {
     Complex sum{hn::Zero(kTag), hn::Zero(kTag)};
     Vector weights = hn::Zero(kTag);
+    Vector flips = hn::Zero(kTag);
     Vector variation = hn::Zero(kTag);
     for (std::int64_t i = part; i < smaller(size, part + kPart); i += kLanes) {
       Complex value = load(x, i);
@@ -58,29 +59,34 @@ noise::SliceSums clean_and_sum(Planar x, const float* window, std::int64_t size)
       const Complex relative = sub(value, origin);
       sum = add(sum, scale(relative, weight));
       weights = hn::Add(weights, weight);
-      variation = hn::MulAdd(absolute_sum(relative), weight, variation);
+      flips = hn::Add(flips, hn::AbsDiff(weight, live_weight(load(x, i + 1), window + i)));
+      variation = hn::MulAdd(absolute_sum(relative), hn::LoadU(kTag, window + i), variation);
     }
     sums.re += sum_of(sum.re);
     sums.im += sum_of(sum.im);
     sums.weight += sum_of(weights);
+    sums.flips += sum_of(flips);
     sums.variation += sum_of(variation);
   }
   return sums;
 }
 
-void centre_and_window(Planar x, float dc_re, float dc_im, const float* window, std::int64_t size) {
-  const Complex dc{hn::Set(kTag, dc_re), hn::Set(kTag, dc_im)};
+void centre_and_window(Planar x, Sample offset, bool zeros_too, const float* window,
+                       std::int64_t size) {
+  const Complex dc{hn::Set(kTag, offset.re), hn::Set(kTag, offset.im)};
   for (std::int64_t i = 0; i < size; i += kLanes) {
     const Complex value = load(x, i);
-    store(scale(sub(value, dc), live_weight(value, window + i)), x, i);
+    const Vector weight = zeros_too ? hn::LoadU(kTag, window + i) : live_weight(value, window + i);
+    store(scale(sub(value, dc), weight), x, i);
   }
 }
 
-void whiten(Planar x, float factor, const float* mask, const float* shape, std::int64_t size) {
+void whiten(Planar x, float factor, const float* mask, const float* shape, Planar out,
+            std::int64_t size) {
   for (std::int64_t i = 0; i < size; i += kLanes) {
     const Vector gain = hn::Mul(hn::LoadU(kTag, mask + i), hn::Set(kTag, factor));
     const Vector root = hn::Sqrt(hn::Max(hn::LoadU(kTag, shape + i), hn::Set(kTag, 1e-30F)));
-    store(scale(load(x, i), hn::Div(gain, root)), x, i);
+    store(scale(load(x, i), hn::Div(gain, root)), out, i);
   }
 }
 
@@ -129,11 +135,13 @@ float square_magnitudes(Planar x, bool add, float* power, std::int64_t size) {
 noise::SliceSums clean_and_sum(Planar x, const float* window, std::int64_t size) {
   return HWY_DYNAMIC_DISPATCH(clean_and_sum)(x, window, size);
 }
-void centre_and_window(Planar x, float dc_re, float dc_im, const float* window, std::int64_t size) {
-  HWY_DYNAMIC_DISPATCH(centre_and_window)(x, dc_re, dc_im, window, size);
+void centre_and_window(Planar x, Sample offset, bool zeros_too, const float* window,
+                       std::int64_t size) {
+  HWY_DYNAMIC_DISPATCH(centre_and_window)(x, offset, zeros_too, window, size);
 }
-void whiten(Planar x, float scale, const float* mask, const float* shape, std::int64_t size) {
-  HWY_DYNAMIC_DISPATCH(whiten)(x, scale, mask, shape, size);
+void whiten(Planar x, float scale, const float* mask, const float* shape, Planar out,
+            std::int64_t size) {
+  HWY_DYNAMIC_DISPATCH(whiten)(x, scale, mask, shape, out, size);
 }
 void fill_dechirp(chirp::PhaseStep step, Planar out, int size) {
   HWY_DYNAMIC_DISPATCH(fill_dechirp)(step, out, size);

@@ -17,11 +17,13 @@ float square_magnitudes(Planar x, bool add, float* power, std::int64_t size);
 /// Turns non-finite samples into zeros, and sums the frame.
 [[nodiscard]] noise::SliceSums clean_and_sum(Planar x, const float* window, std::int64_t size);
 
-/// Takes the offset from every sample but the zeros, and applies the window.
-void centre_and_window(Planar x, float dc_re, float dc_im, const float* window, std::int64_t size);
+/// Takes the offset from the samples, and applies the window.
+void centre_and_window(Planar x, Sample offset, bool zeros_too, const float* window,
+                       std::int64_t size);
 
 /// x · scale · mask / sqrt(shape).
-void whiten(Planar x, float scale, const float* mask, const float* shape, std::int64_t size);
+void whiten(Planar x, float scale, const float* mask, const float* shape, Planar out,
+            std::int64_t size);
 
 /// The factors that undo a chirp in a frame of `size` samples.
 void fill_dechirp(chirp::PhaseStep step, Planar out, int size);

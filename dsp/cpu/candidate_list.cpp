@@ -69,11 +69,11 @@ chirp::FrameResult CandidateList::select(const chirp::Rules& rules,
     const Candidate peak = list.front();
     std::array<chirp::Neighbour, 2> neighbours{};
     std::size_t kept = 0;
-    for (const Candidate& other : list.subspan(1)) {
+    for (Candidate& other : list.subspan(1)) {
       const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
       chirp::Neighbour& best = neighbours[other.trial > peak.trial ? 1 : 0];
       if (neighbour.key() > best.key()) best = neighbour;
-      if (!selection.explains(peak, other)) list[kept++] = other;
+      if (!selection.explain(peak, other)) list[kept++] = other;
     }
     list = list.first(kept);
     peaks[count++] = selection.refine(peak, neighbours[0], neighbours[1]);

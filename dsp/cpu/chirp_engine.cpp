@@ -127,8 +127,9 @@ class ChirpEngine final : public chirp::Engine {
       for (int i = 0; i < trials; ++i) {
         float highest = 0;
         for (int channel = 0; channel < layout_.input.channels; ++channel) {
-          highest = fft_.power(arrays_.conditioner.frame(frame, channel), chirp_of(i), channel > 0,
-                               scratch.power, scratch.fft);
+          highest = fft_.power(
+              arrays_.conditioner.frame(frame, channel, rules_.slow.excludes(first_trial + i)),
+              chirp_of(i), channel > 0, scratch.power, scratch.fft);
         }
         if (highest >= list.threshold()) list.search(rules_, first_trial + i, scratch.power);
       }

@@ -52,9 +52,7 @@ float noise_mean(const float* power, int total, std::ptrdiff_t stride) {
   int bucket = 0;
   int below = 0;
   for (; 2 * (below + counts[bucket]) < total; ++bucket) below += counts[bucket];
-  int top = bucket;
-  for (int seen = below + counts[bucket]; seen < total; seen += counts[top]) ++top;
-  return noise::mean_from_median(bucket, below, counts[bucket], total, top);
+  return noise::mean_from_median(bucket, below, counts[bucket], total);
 }
 
 }  // namespace
@@ -64,8 +62,8 @@ Conditioner::Conditioner(const chirp::Layout& layout, Arena& arena)
       model_(layout.grid, arena),
       staging_(arena.take<std::byte>(layout.staging_samples *
                                      static_cast<std::int64_t>(layout.input.sample_bytes()))),
-      frames_(
-          arena.take<float>(2 * padded(layout.bins) * layout.batch_frames * layout.input.channels)),
+      frames_(arena.take<float>(2 * padded(layout.bins) * layout.batch_frames *
+                                layout.input.channels * layout.versions())),
       window_(arena.take<float>(padded(layout.bins))),
       mask_(arena.take<float>(padded(layout.bins))) {}
 
@@ -82,8 +80,9 @@ void Conditioner::upload(std::size_t offset, std::span<const std::byte> bytes) {
   std::copy(bytes.begin(), bytes.end(), staging_ + offset);
 }
 
-Planar Conditioner::frame(int index, int channel) const {
-  const std::int64_t row = std::int64_t{index} * layout_.input.channels + channel;
+Planar Conditioner::frame(int index, int channel, bool notched) const {
+  const std::int64_t row =
+      std::int64_t{index + (notched ? layout_.batch_frames : 0)} * layout_.input.channels + channel;
   return Planar::at(frames_ + 2 * padded(layout_.bins) * row, layout_.bins);
 }
 
@@ -131,15 +130,22 @@ void Conditioner::measure_gain(const noise::Run& run, int index, int channel,
   noise::Frame& state = model_.frames[slot];
   const float* power = scratch.power;
   square_magnitudes(frame(index, channel), false, scratch.power, grid.bins);
-  if (state.dc_weight > 0) state.gain = noise_mean(power, grid.median_count(), grid.median_stride);
-  const float scale = state.dc_weight > 0 ? 1 / state.gain : 0;
+  if (state.informative()) {
+    state.gain = std::max(noise_mean(power, grid.median_count(), grid.median_stride), state.least);
+  }
+  const float scale = state.informative() ? 1 / state.gain : 0;
+
+  const auto relative = [scale, least = state.least](float p) {
+    return std::max(p, least) * scale;
+  };
 
   float* bands = model_.row(model_.frame_power, slot);
   if (grid.band_shift == 0) {
-    std::transform(power, power + grid.bins, bands, [scale](float p) { return p * scale; });
+    std::transform(power, power + grid.bins, bands, relative);
   } else {
     for (int band = 0; band < grid.bands; ++band) {
-      bands[band] = noise::band_power(grid, band, [&](int bin) { return power[bin]; }).mean * scale;
+      bands[band] =
+          relative(noise::band_power(grid, band, [&](int bin) { return power[bin]; }).mean);
     }
   }
   if (index == run.frames - 1) {
@@ -155,7 +161,7 @@ void Conditioner::measure_level(const noise::Run& run, int index, int channel,
   const noise::Grid& grid = model_.grid;
   noise::Frame& state = model_.frames[model_.frame_slot(run.first + index, channel)];
   const std::int64_t epoch = model_.epoch_slot(run.epoch_of(index), channel);
-  if (state.dc_weight == 0 || model_.epochs[epoch].groups == 0) return;
+  if (state.dc_weight == 0) return;
   const float* weight = model_.row(model_.level_weight, epoch);
   square_magnitudes(frame(index, channel), false, scratch.power, grid.bins);
   const int total = grid.median_count();
@@ -167,7 +173,7 @@ void Conditioner::measure_level(const noise::Run& run, int index, int channel,
       measured[i] = scratch.power[bin] * weight[bin >> grid.band_shift];
     }
   }
-  const float mean = noise_mean(measured, total, 1);
+  const float mean = std::max(noise_mean(measured, total, 1), state.least);
   std::array<int, noise::kSectors> below{};
   for (int sector = 0; sector < noise::kSectors; ++sector) {
     int count = 0;
@@ -179,17 +185,18 @@ void Conditioner::measure_level(const noise::Run& run, int index, int channel,
   state.measured = noise::mean_from_sectors(grid, mean, below.data());
 }
 
-void Conditioner::whiten_spectrum(const noise::Run& run, int index, int channel,
+void Conditioner::whiten_spectrum(const noise::Run& run, int index, int channel, bool notched,
                                   const Scratch& scratch) const {
   const noise::Grid& grid = model_.grid;
   const float level = model_.frames[model_.frame_slot(run.first + index, channel)].level;
-  const float* shape = model_.row(model_.shape, model_.epoch_slot(run.epoch_of(index), channel));
+  const float* shape = model_.row(notched ? model_.notched : model_.shape,
+                                  model_.epoch_slot(run.epoch_of(index), channel));
   if (grid.band_shift > 0) {
     for (int bin = 0; bin < grid.bins; ++bin) scratch.power[bin] = shape[bin >> grid.band_shift];
     shape = scratch.power;
   }
   const float scale = level > 0 ? layout_.whitening_scale() / std::sqrt(level) : 0;
-  whiten(frame(index, channel), scale, mask_, shape, grid.bins);
+  whiten(frame(index, channel), scale, mask_, shape, frame(index, channel, notched), grid.bins);
 }
 
 void Conditioner::condition(const chirp::Batch& batch, const Fft& fft, ThreadPool& pool,
@@ -222,9 +229,10 @@ void Conditioner::condition(const chirp::Batch& batch, const Fft& fft, ThreadPoo
   each_frame([&](int index, int channel, const Scratch&) { convert(batch, index, channel); });
   noise::estimate_offsets(run, each);
   each_frame([&](int index, int channel, const Scratch& own) {
-    const noise::Epoch& epoch = model_.epochs[model_.epoch_slot(run.epoch_of(index), channel)];
+    const Sample offset = model_.offset(run, index, channel);
     const Planar x = frame(index, channel);
-    centre_and_window(x, epoch.dc_re, epoch.dc_im, window_, layout_.bins);
+    const bool zeros_too = model_.frames[model_.frame_slot(run.first + index, channel)].zeros_count;
+    centre_and_window(x, offset, zeros_too, window_, layout_.bins);
     fft.forward(x, {}, x, own.fft);
     measure_gain(run, index, channel, own);
   });
@@ -233,8 +241,11 @@ void Conditioner::condition(const chirp::Batch& batch, const Fft& fft, ThreadPoo
       [&](int index, int channel, const Scratch& own) { measure_level(run, index, channel, own); });
   each(run.frames, noise::SettleLevel{});
   each_frame([&](int index, int channel, const Scratch& own) {
-    whiten_spectrum(run, index, channel, own);
-    fft.inverse(frame(index, channel), frame(index, channel), own.fft);
+    for (int version = layout_.versions() - 1; version >= 0; --version) {  // 0 is in place.
+      whiten_spectrum(run, index, channel, version == 1, own);
+      const Planar x = frame(index, channel, version == 1);
+      fft.inverse(x, x, own.fft);
+    }
   });
 }
 

@@ -36,14 +36,15 @@ class Conditioner {
   void condition(const chirp::Batch& batch, const Fft& fft, ThreadPool& pool,
                  std::span<const Scratch> scratch);
 
-  [[nodiscard]] Planar frame(int index, int channel) const;
+  [[nodiscard]] Planar frame(int index, int channel, bool notched = false) const;
   [[nodiscard]] const noise::Model& model() const { return model_; }
 
  private:
   void convert(const chirp::Batch& batch, int index, int channel) const;
   void measure_gain(const noise::Run& run, int index, int channel, const Scratch& scratch) const;
   void measure_level(const noise::Run& run, int index, int channel, const Scratch& scratch) const;
-  void whiten_spectrum(const noise::Run& run, int index, int channel, const Scratch& scratch) const;
+  void whiten_spectrum(const noise::Run& run, int index, int channel, bool notched,
+                       const Scratch& scratch) const;
 
   const chirp::Layout& layout_;
   noise::Model model_;

@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include "dsp/chirp/phase.hpp"
+#include "dsp/chirp/selection.hpp"
 
 namespace chirpd::dsp::cuda {
 
@@ -13,6 +14,12 @@ struct BankView {
   int bins = 0;
   int channels = 0;
   int trials = 0;
+  const float2* notched = nullptr;  ///< Like `frames`, for the trials outside `slow`.
+  chirp::TrialRange slow{};
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE const float2* frames_for(int trial) const {
+    return slow.excludes(trial) ? notched : frames;
+  }
 };
 
 }  // namespace chirpd::dsp::cuda

@@ -29,7 +29,7 @@ struct CandidateSink {
     chirp::Candidate found;
     const float threshold = gates[frame].threshold;
     if (!chirp::examine_cell(rules, row, bin, threshold, found)) return;
-    found.noise = 0;
+
     found.trial = trial;
     const std::int64_t list = frame;
     const std::uint32_t index = atomicAdd(counts + list, 1U);

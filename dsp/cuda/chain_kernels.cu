@@ -11,9 +11,10 @@ __global__ void dechirp(BankView bank, std::int64_t first_row, RowTiles tiles,
                         float2* __restrict__ spectra) {
   tiles.each([&](std::int64_t row, int first, int end) {
     const std::int64_t frame = (first_row + row) / bank.trials;
-    const chirp::PhaseStep step = bank.steps[first_row + row - frame * bank.trials];
+    const auto trial = static_cast<int>(first_row + row - frame * bank.trials);
+    const chirp::PhaseStep step = bank.steps[trial];
     for (int channel = 0; channel < bank.channels; ++channel) {
-      const float2* in = bank.frames + (frame * bank.channels + channel) * bank.bins;
+      const float2* in = bank.frames_for(trial) + (frame * bank.channels + channel) * bank.bins;
       float2* out = spectra + (row * bank.channels + channel) * bank.bins;
 #pragma unroll 4
       for (int n = first; n < end; n += RowTiles::kThreads) {

@@ -19,6 +19,7 @@ using chirp::Layout;
 /// What a batch needs until it is collected, since it may have to be searched again.
 struct Slot {
   float2* frames = nullptr;
+  float2* notched = nullptr;
   FrameGate* gates = nullptr;
   PeakOutput output;
   unsigned long long* nonfinite = nullptr;  ///< Pinned: the total up to this batch.
@@ -44,6 +45,8 @@ struct Arrays {
     sink.rules = static_cast<const chirp::CellRules&>(layout.rules);
     for (Slot& slot : slots) {
       slot.frames = device.take<float2>(transforms.frame_rows() * layout.bins);
+      if (layout.versions() > 1)
+        slot.notched = device.take<float2>(transforms.frame_rows() * layout.bins);
       slot.gates = device.take<FrameGate>(frames);
       slot.output.frames = pinned.take<chirp::FrameResult>(frames);
       slot.output.peaks = pinned.take<chirp::Peak>(frames * layout.rules.max_peaks);
@@ -126,8 +129,9 @@ class ChirpEngine final : public chirp::Engine {
     if (const noise::Run& run = batch.run; run.frames > 0) {
       launch_windowing(conditioning_, batch, slot.frames, stream);
       arrays_.transforms.transform(slot.frames, run.frames, false);
-      launch_whitening(conditioning_, run, slot.frames, stream);
+      launch_whitening(conditioning_, run, slot.frames, slot.notched, stream);
       arrays_.transforms.transform(slot.frames, run.frames, true);
+      if (slot.notched != nullptr) arrays_.transforms.transform(slot.notched, run.frames, true);
       launch_open_gates(rules_, arrays_.model, run, slot.gates, stream);
       search(slot, run, false);
     }
@@ -165,8 +169,8 @@ class ChirpEngine final : public chirp::Engine {
   void search(const Slot& slot, const noise::Run& run, bool again) {
     CandidateSink sink = arrays_.sink;
     sink.gates = slot.gates;
-    const BankView bank{slot.frames, arrays_.steps, layout_.bins, layout_.input.channels,
-                        rules_.trials};
+    const BankView bank{slot.frames,   arrays_.steps, layout_.bins, layout_.input.channels,
+                        rules_.trials, slot.notched,  rules_.slow};
     arrays_.transforms.search(bank, run.frames, sink);
     launch_select(rules_, arrays_.model, run, sink, slot.output, again, compute_.get());
   }

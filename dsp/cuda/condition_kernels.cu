@@ -54,8 +54,13 @@ __global__ void count_nonfinite(Conditioning c, std::int64_t first, std::int64_t
 
 struct AddSums {
   __device__ SliceSums operator()(const SliceSums& a, const SliceSums& b) const {
-    return {a.origin_re, a.origin_im,         a.re + b.re,
-            a.im + b.im, a.weight + b.weight, a.variation + b.variation};
+    return {a.origin_re,
+            a.origin_im,
+            a.re + b.re,
+            a.im + b.im,
+            a.weight + b.weight,
+            a.flips + b.flips,
+            a.variation + b.variation};
   }
 };
 
@@ -67,7 +72,7 @@ __global__ void sum_slices(const __grid_constant__ Conditioning c, std::int64_t 
   const Sample origin = raw[0];
   const int length = divide_up(grid.bins, grid.slices);
   const int first = blockIdx.y * length;
-  SliceSums sums{origin.re, origin.im, 0, 0, 0, 0};
+  SliceSums sums{origin.re, origin.im, 0, 0, 0, 0, 0};
 #pragma unroll 4
   for (int n = first + threadIdx.x; n < min(first + length, grid.bins); n += kThreads) {
     const Sample x = raw[n];
@@ -75,7 +80,9 @@ __global__ void sum_slices(const __grid_constant__ Conditioning c, std::int64_t 
     sums.re += weight * (x.re - origin.re);
     sums.im += weight * (x.im - origin.im);
     sums.weight += weight;
-    sums.variation += weight * (fabsf(x.re - origin.re) + fabsf(x.im - origin.im));
+    if (std::is_integral_v<T> && x.zero() != (n + 1 == grid.bins || raw[n + 1].zero()))
+      sums.flips += c.window[n];
+    sums.variation += c.window[n] * (fabsf(x.re - origin.re) + fabsf(x.im - origin.im));
   }
   using Reduce = cub::BlockReduce<SliceSums, kThreads>;
   __shared__ typename Reduce::TempStorage storage;
@@ -100,13 +107,14 @@ __global__ void apply_window(const __grid_constant__ Conditioning c, std::int64_
                              RowTiles tiles, float2* __restrict__ frames) {
   tiles.each([&](std::int64_t row, int first, int end) {
     const RawRow<T> raw(c, position, row);
-    const noise::Epoch epoch = c.model.epochs[RowSlots(c.model, run, row).epoch];
+    const RowSlots slots(c.model, run, row);
+    const Sample offset = c.model.offset(run, slots.index, slots.channel);
+    const bool zeros_too = c.model.frames[slots.frame].zeros_count;
 #pragma unroll 4
     for (int n = first; n < end; n += kThreads) {
       const Sample x = raw[n];
-      const float weight = x.zero() ? 0 : c.window[n];
-      frames[row * tiles.width + n] = {(x.re - epoch.dc_re) * weight,
-                                       (x.im - epoch.dc_im) * weight};
+      const float weight = x.zero() && !zeros_too ? 0 : c.window[n];
+      frames[row * tiles.width + n] = {(x.re - offset.re) * weight, (x.im - offset.im) * weight};
     }
   });
 }
@@ -126,7 +134,7 @@ __device__ float noise_mean(int total, Power power) {
   using Scan = cub::BlockScan<int, kThreads>;
   __shared__ typename Scan::TempStorage storage;
   __shared__ int counts[noise::kPowerBuckets];
-  __shared__ int top;
+
   __shared__ float mean;
 
   for (int i = threadIdx.x; i < noise::kPowerBuckets; i += kThreads) counts[i] = 0;
@@ -140,13 +148,10 @@ __device__ float noise_mean(int total, Power power) {
   int below[kOwn];
   for (int i = 0; i < kOwn; ++i) inside[i] = counts[threadIdx.x * kOwn + i];
   Scan(storage).ExclusiveSum(inside, below);
-  for (int i = 0; i < kOwn; ++i) {
-    if (inside[i] > 0 && below[i] + inside[i] == total) top = threadIdx.x * kOwn + i;
-  }
-  __syncthreads();
+
   for (int i = 0; i < kOwn; ++i) {
     if (2 * below[i] < total && 2 * (below[i] + inside[i]) >= total) {
-      mean = noise::mean_from_median(threadIdx.x * kOwn + i, below[i], inside[i], total, top);
+      mean = noise::mean_from_median(threadIdx.x * kOwn + i, below[i], inside[i], total);
     }
   }
   __syncthreads();
@@ -156,11 +161,11 @@ __device__ float noise_mean(int total, Power power) {
 /// Block (row).
 __global__ void measure_gain(Model m, Run run, const float2* spectra) {
   noise::Frame& frame = m.frames[RowSlots(m, run, blockIdx.x).frame];
-  if (frame.dc_weight == 0) return;
+  if (!frame.informative()) return;
   const Powers powers{spectra + std::int64_t{blockIdx.x} * m.grid.bins};
   const float gain =
       noise_mean(m.grid.median_count(), [&](int i) { return powers(i * m.grid.median_stride); });
-  if (threadIdx.x == 0) frame.gain = gain;
+  if (threadIdx.x == 0) frame.gain = larger(gain, frame.least);
 }
 
 /// Block (row). For the sectors, 16 neighbouring threads take each.
@@ -169,7 +174,7 @@ __global__ void measure_level(Model m, Run run, const float2* spectra) {
   __shared__ int below[noise::kSectors];
   const RowSlots slots(m, run, blockIdx.x);
   noise::Frame& frame = m.frames[slots.frame];
-  if (frame.dc_weight == 0 || m.epochs[slots.epoch].groups == 0) return;
+  if (frame.dc_weight == 0) return;
   if (threadIdx.x < noise::kSectors) below[threadIdx.x] = 0;
 
   const Powers powers{spectra + std::int64_t{blockIdx.x} * m.grid.bins};
@@ -179,7 +184,7 @@ __global__ void measure_level(Model m, Run run, const float2* spectra) {
     return powers(bin) * weight[bin >> m.grid.band_shift];
   };
   const int total = m.grid.median_count();
-  const float mean = noise_mean(total, measured);
+  const float mean = larger(noise_mean(total, measured), frame.least);
 
   const int sector = threadIdx.x / kTeam;
   const int end = noise::sector_start(sector + 1, total);
@@ -198,28 +203,35 @@ __global__ void store_frame_power(Model m, Run run, RowTiles tiles, const float2
   tiles.each([&](std::int64_t row, int first, int end) {
     const RowSlots slots(m, run, row);
     const noise::Frame& frame = m.frames[slots.frame];
-    const float scale = frame.dc_weight > 0 ? 1 / frame.gain : 0;
+    const float scale = frame.informative() ? 1 / frame.gain : 0;
     for (int band = first; band < end; band += kThreads) {
       const noise::BandPower power =
           noise::band_power(m.grid, band, Powers{spectra + row * m.grid.bins});
-      m.row(m.frame_power, slots.frame)[band] = power.mean * scale;
+      m.row(m.frame_power, slots.frame)[band] = larger(power.mean, frame.least) * scale;
       if (slots.index == run.frames - 1) m.row(m.latest_peak, slots.channel)[band] = power.peak;
     }
   });
 }
 
-__global__ void whiten(Conditioning c, Run run, RowTiles tiles, float2* __restrict__ spectra) {
+__global__ void whiten(Conditioning c, Run run, RowTiles tiles, float2* __restrict__ spectra,
+                       float2* __restrict__ notched) {
   const Model& m = c.model;
   tiles.each([&](std::int64_t row, int first, int end) {
     const RowSlots slots(m, run, row);
     const float level = m.frames[slots.frame].level;
     const float scale = level > 0 ? c.whitening_scale / sqrtf(level) : 0;
-    const float* shape = m.row(m.shape, slots.epoch);
+
 #pragma unroll 4
     for (int bin = first; bin < end; bin += kThreads) {
-      const float gain = scale * c.mask[bin] * rsqrtf(shape[bin >> m.grid.band_shift]);
-      float2& x = spectra[row * tiles.width + bin];
-      x = {x.x * gain, x.y * gain};
+      const std::int64_t at = row * tiles.width + bin;
+      const float2 x = spectra[at];
+      const auto over = [&](float* shapes) {
+        const float gain =
+            scale * c.mask[bin] * rsqrtf(m.row(shapes, slots.epoch)[bin >> m.grid.band_shift]);
+        return float2{x.x * gain, x.y * gain};
+      };
+      spectra[at] = over(m.shape);
+      if (notched != nullptr) notched[at] = over(m.notched);
     }
   });
 }
@@ -294,7 +306,8 @@ void launch_windowing(const Conditioning& c, const chirp::Batch& batch, float2* 
   });
 }
 
-void launch_whitening(const Conditioning& c, const Run& run, float2* spectra, cudaStream_t stream) {
+void launch_whitening(const Conditioning& c, const Run& run, float2* spectra, float2* notched,
+                      cudaStream_t stream) {
   const Model& m = c.model;
   const int rows = run.frames * m.grid.channels;
   measure_gain<<<rows, kThreads, 0, stream>>>(m, run, spectra);
@@ -307,7 +320,7 @@ void launch_whitening(const Conditioning& c, const Run& run, float2* spectra, cu
   check_launch("measure_level");
   EachItem{m, run, stream}(run.frames, noise::SettleLevel{});
   const RowTiles bins{rows, m.grid.bins};
-  whiten<<<bins.blocks(), kThreads, 0, stream>>>(c, run, bins, spectra);
+  whiten<<<bins.blocks(), kThreads, 0, stream>>>(c, run, bins, spectra, notched);
   check_launch("whiten");
 }
 

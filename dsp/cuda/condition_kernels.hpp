@@ -31,8 +31,9 @@ void launch_count_nonfinite(const Conditioning& c, const chirp::Batch& batch,
 void launch_windowing(const Conditioning& c, const chirp::Batch& batch, float2* frames,
                       cudaStream_t stream);
 
-/// Updates the noise model from the frames' spectra, and whitens them.
+/// Updates the noise model from the frames' spectra, and whitens them in place. Unless `notched`
+/// is null, it gets the version without lasting lines.
 void launch_whitening(const Conditioning& c, const noise::Run& run, float2* spectra,
-                      cudaStream_t stream);
+                      float2* notched, cudaStream_t stream);
 
 }  // namespace chirpd::dsp::cuda

@@ -30,6 +30,7 @@ struct Library {
   }
 
   void* handle = open_library();
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define CHIRPD_CUFFT(name) decltype(::name)* name = find<decltype(::name)>(#name)
   CHIRPD_CUFFT(cufftCreate);
   CHIRPD_CUFFT(cufftDestroy);

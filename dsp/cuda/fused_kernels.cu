@@ -29,8 +29,15 @@ struct SharedPowers {
 /// Kept out of line, so that the rare path costs the transform no registers.
 __device__ __noinline__ void offer_cells(const CandidateSink& sink, SharedPowers powers, int bins,
                                          int thread, int frame, int trial, float cutoff) {
-  for (int bin = thread; bin < bins; bin += bins / 16) {
-    if (powers(bin) >= cutoff) sink.offer(powers, frame, trial, bin);
+  // On a strong signal's plateau every cell is over the cutoff. Most fail at once, so they are
+  // sifted first, and the warp then diverges only for the few that are left.
+  unsigned left = 0;
+  for (int n = 0; n < 16; ++n) {
+    const int bin = thread + n * (bins / 16);
+    if (powers(bin) >= cutoff && chirp::may_be_peak(powers, bins, bin)) left |= 1U << n;
+  }
+  for (; left != 0; left &= left - 1) {
+    sink.offer(powers, frame, trial, thread + (__ffs(static_cast<int>(left)) - 1) * (bins / 16));
   }
 }
 
@@ -57,12 +64,13 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
               &dechirp[n].x);
   }
 
+  const float2* frames = bank.frames_for(in_bank ? trial : 0) + thread;
   const int channels = kOneChannel ? 1 : bank.channels;
   const int begin = first_frame + blockIdx.y * block_frames;
   const int end = min(end_frame, begin + block_frames);
   for (int frame = begin; frame < end; ++frame) {
     const float cutoff = sink.gates[frame].cutoff;
-    const float2* samples = bank.frames + std::int64_t{frame} * channels * N + thread;
+    const float2* samples = frames + std::int64_t{frame} * channels * N;
     float power[16];
     for (int channel = 0; channel < channels; ++channel, samples += N) {
       float2 x[16];

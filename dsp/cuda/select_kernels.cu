@@ -75,15 +75,17 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
 
     best = {};
     for (int i = threadIdx.x; i < count; i += kThreads) {
-      const Candidate other = list[i];
+      Candidate other = list[i];
       if (other.noise == 0) continue;
       const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
       if (neighbour.top > 0)
         atomicMax(&neighbours[other.trial > peak.trial ? 1 : 0], neighbour.key());
-      if (i == peak_index || selection.explains(peak, other)) {
+      if (i == peak_index || selection.explain(peak, other)) {
         list[i].noise = 0;
         --alive;
       } else {
+        list[i].leak = other.leak;
+        list[i].crossings = other.crossings;
         best = Stronger{}(best, Rank::of(other, i));
       }
     }

@@ -77,16 +77,15 @@ CHIRPD_HOST_DEVICE int power_bucket(float power) {
 }
 
 /// The mean of exponential noise, from the bucket that holds the median of `total` powers: `inside`
-/// of them are in it and `below` under it. Noise-free input is held to 130 dB under `top_bucket`.
-CHIRPD_HOST_DEVICE float mean_from_median(int bucket, int below, int inside, int total,
-                                          int top_bucket) {
+/// of them are in it and `below` under it.
+CHIRPD_HOST_DEVICE float mean_from_median(int bucket, int below, int inside, int total) {
   const auto edge = [](int index) {
     return same_bits<float>(static_cast<std::uint32_t>(index) << kPowerBucketShift);
   };
   const float share = static_cast<float>(total - 2 * below) / static_cast<float>(2 * inside);
   const float median = edge(bucket) + share * (edge(bucket + 1) - edge(bucket));
   constexpr float kMeanOverMedian = 1.442695F;
-  return larger(median * kMeanOverMedian, larger(edge(top_bucket) * 1e-13F, 1e-37F));
+  return median * kMeanOverMedian;
 }
 
 }  // namespace chirpd::dsp::noise

@@ -33,6 +33,7 @@ Grid make_grid(const Input& input, Window window, int bins, int hop, int batch_f
   grid.bins = bins;
   grid.channels = input.channels;
   grid.remove_dc = input.remove_dc;
+  grid.integers = input.format.kind != SampleFormat::Kind::floating;
   while (divide_up(bins, 1 << grid.band_shift) > kMaxBands) ++grid.band_shift;
   grid.bands = divide_up(bins, 1 << grid.band_shift);
   grid.band_stride = round_up(grid.bands, 16);
@@ -74,7 +75,7 @@ Model::Model(const Grid& layout, Arena& arena) : grid(layout) {
   epochs = arena.take<Epoch>(channels * grid.epoch_ring);
   frame_power = arena.take<float>(row_floats * grid.frame_ring);
   history_power = arena.take<float>(row_floats * grid.group_ring);
-  for (float** rows : {&steady, &cleaned, &level_weight, &shape}) {
+  for (float** rows : {&steady, &cleaned, &level_weight, &shape, &notched}) {
     *rows = arena.take<float>(row_floats * grid.epoch_ring);
   }
   latest_peak = arena.take<float>(row_floats);

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "dsp/arena.hpp"
+#include "dsp/decode.hpp"
 #include "dsp/host_device.hpp"
 #include "dsp/search.hpp"
 
@@ -33,6 +34,7 @@ struct Grid {
   int group_ring = 0;
   int epoch_ring = 0;
   bool remove_dc = true;
+  bool integers = false;
   float band_variance = 0;    ///< Relative, of one frame's band, allowing for overlap.
   float band_cluster = 0;     ///< Neighbouring bands that together count as one independent value.
   float median_variance = 0;  ///< Relative, of one frame's median.
@@ -94,22 +96,28 @@ struct Run {
   }
 };
 
-/// Window-weighted sums over part of a frame, taken relative to the frame's first sample. Zeros
-/// are left out of the offset, and keep their value when it is removed.
+/// Window-weighted sums over part of a frame, taken relative to the frame's first sample. A
+/// stretch of zeros is left out of the offset, and stays zero when that is removed.
 struct SliceSums {
   float origin_re, origin_im;
   float re, im;
   float weight;
+  float flips;      ///< Changes between zero and not zero.
   float variation;  ///< 0 for a constant frame, zeros included. Such a frame is dead.
 };
 
 struct Frame {
   float dc_re, dc_im;
-  float dc_weight;  ///< 0 for a dead frame.
-  float gain;       ///< From the median of the raw spectrum; makes frames comparable.
-  float measured;   ///< From the median of the spectrum over the shape. 0 if there is no shape.
-  float level;      ///< Noise power is level times shape. 0 leaves the frame unsearched.
-  float variance;   ///< Relative, of that product.
+  float dc_weight;   ///< 0 for a dead frame.
+  bool zeros_count;  ///< They are scattered, so they are values of a coarse converter.
+  float least;       ///< Noise-free input is given this much noise, 130 dB under the signal.
+  float gain;        ///< From the median of the raw spectrum; makes frames comparable.
+  float measured;    ///< From the median of the spectrum over the shape.
+  float level;       ///< Noise power is level times shape. 0 leaves the frame unsearched.
+  float variance;    ///< Relative, of that product.
+
+  /// A frame that is nearly all zeros is searched, but says too little about the noise.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool informative() const { return dc_weight > 0.05F; }
 };
 
 struct Group {
@@ -140,6 +148,7 @@ struct Model {
   float* cleaned = nullptr;       ///< And without its narrow lines.
   float* level_weight = nullptr;  ///< 1 / an unbiased shape, against which levels are measured.
   float* shape = nullptr;         ///< Errs upwards at steep edges.
+  float* notched = nullptr;       ///< The shape with its narrow lines.
   float* latest_peak = nullptr;   ///< [channel][band]: the last frame's highest bin in each band.
 
   Model() = default;
@@ -153,6 +162,13 @@ struct Model {
   }
   [[nodiscard]] CHIRPD_HOST_DEVICE std::int64_t epoch_slot(std::int64_t epoch, int channel) const {
     return epoch % grid.epoch_ring * grid.channels + channel;
+  }
+  /// What to take from a frame of the run. With no history yet, that is the frame's own mean.
+  [[nodiscard]] CHIRPD_HOST_DEVICE Sample offset(const Run& run, int frame, int channel) const {
+    const Epoch& epoch = epochs[epoch_slot(run.epoch_of(frame), channel)];
+    if (epoch.groups > 0 || !grid.remove_dc) return {epoch.dc_re, epoch.dc_im};
+    const Frame& own = frames[frame_slot(run.first + frame, channel)];
+    return {own.dc_re, own.dc_im};
   }
   [[nodiscard]] CHIRPD_HOST_DEVICE float* row(float* rows, std::int64_t slot) const {
     return rows + slot * grid.band_stride;

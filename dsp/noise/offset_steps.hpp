@@ -16,6 +16,7 @@ struct SumFrame {
       sum.re += slices[i].re;
       sum.im += slices[i].im;
       sum.weight += slices[i].weight;
+      sum.flips += slices[i].flips;
       sum.variation += slices[i].variation;
     }
     Frame frame{};
@@ -23,6 +24,13 @@ struct SumFrame {
       frame.dc_re = sum.origin_re + sum.re / sum.weight;
       frame.dc_im = sum.origin_im + sum.im / sum.weight;
       frame.dc_weight = sum.weight;
+      frame.zeros_count = m.grid.integers && sum.flips > 0.03F;
+      if (frame.zeros_count) {  // The whole window sums to 1.
+        frame.dc_re *= sum.weight;
+        frame.dc_im *= sum.weight;
+        frame.dc_weight = 1;
+      }
+      frame.least = larger(sum.variation * sum.variation * 1e-13F, 1e-37F);
     }
     m.frames[m.frame_slot(run.first + item, channel)] = frame;
   }
@@ -37,10 +45,11 @@ struct SumGroup {
     Group group{};
     for (int i = 0; i < run.group_frames; ++i) {
       const Frame& frame = m.frames[m.frame_slot(index * run.group_frames + i, channel)];
+      if (!frame.informative()) continue;
       re += double{frame.dc_re} * frame.dc_weight;
       im += double{frame.dc_im} * frame.dc_weight;
       weight += frame.dc_weight;
-      group.live_frames += frame.dc_weight > 0 ? 1 : 0;
+      ++group.live_frames;
     }
     if (weight > 0) {
       group.dc_re = static_cast<float>(re / weight);
@@ -96,6 +105,7 @@ struct OpenEpoch {
     Epoch epoch{};
     epoch.end = m.groups[m.group_slot(last_group, channel)].live_groups;
     epoch.groups = static_cast<int>(smaller<std::int64_t>(epoch.end, kHistoryGroups));
+    epoch.variance = 0.5F;  // With no history the shape is taken as flat, which is a guess.
     if (epoch.groups > 0) {
       const HistorySlots slots(m, epoch, channel);
       int frames = 0;
@@ -109,7 +119,7 @@ struct OpenEpoch {
         int live[kSortSize];
         int count = 0;
         for (int i = 0; i < run.warm_frames; ++i) {
-          if (frame(i).dc_weight > 0) live[count++] = i;
+          if (frame(i).informative()) live[count++] = i;
         }
         set_offset(epoch, count, [&](int i) { return frame(live[i]); });
       }

@@ -177,7 +177,10 @@ struct Smooth : EpochStep {
 
     // Both sides of a narrow hump are lower than its top.
     const V top = (near(-2) + near(-1) + near(0) + near(1) + near(2)) / (5 + 8 * deviation);
-    put(m.shape, band, larger(shape, smaller(top, nearest)));
+    const V floor = larger(shape, smaller(top, nearest));
+    const V steady = get<V>(m.steady, band);
+    put(m.shape, band, floor);
+    put(m.notched, band, steady > floor * 3.0F ? steady : floor);
   }
 };
 

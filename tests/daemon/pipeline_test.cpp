@@ -123,7 +123,7 @@ TEST_F(PipelineTest, AScanShorterThanAFrameWarnsWithBothLengths) {
   }
   EXPECT_EQ(warnings_,
             (Story{"nothing was searched: 0 samples are fewer than one frame of 16",
-                   "nothing was searched: 15 samples in a row are fewer than one frame of 16"}));
+                   "not searched: 15 samples in a row are fewer than one frame of 16"}));
 }
 
 TEST_F(PipelineTest, AScanTakesItsTimeFromTheFileAndThrowsForARefusedLayout) {

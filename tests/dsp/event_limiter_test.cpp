@@ -13,6 +13,7 @@ Reporting two_a_second() {
 
 Detection report(std::int64_t sample, double sigma) {
   Detection detection;
+  detection.final = true;
   detection.sample = sample;
   detection.samples = 10;
   detection.sigma = sigma;
@@ -42,6 +43,18 @@ TEST(EventLimiter, SamplesRefillTheBucketUpToOneSecondsWorth) {
   EXPECT_EQ(passed(499), 0);
   EXPECT_EQ(passed(2), 1);
   EXPECT_EQ(passed(100000), 2);
+}
+
+TEST(EventLimiter, ATrackThatWasPublishedAlwaysGetsItsLastReport) {
+  EventLimiter limiter(two_a_second(), 1000);
+  Detection open = report(0, 7);
+  open.final = false;
+  Findings out;
+  for (const Detection& next : {open, open, report(20, 7)}) {
+    std::vector reports{next};
+    limiter.admit(0, reports, out);
+  }
+  EXPECT_TRUE((out == Findings{open, report(20, 7)}));
 }
 
 TEST(EventLimiter, LossesAreAnnouncedWithinASecond) {

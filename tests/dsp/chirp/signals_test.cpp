@@ -189,6 +189,57 @@ TEST_P(ChirpSignals, ALongTrainOfChirpsKeepsItsSnr) {
   for (const Detection& track : tracks) EXPECT_GT(track.snr_db, 38);
 }
 
+TEST_P(ChirpSignals, AFlickeringCarrierDoesNotSwallowWhatCrossesIt) {
+  Signal x = noise(400 * kFrame, 1);
+  add(x, {0, std::ssize(x), 1e5, 0, 14}, kFrame);
+  for (int i = 0; i < 10; ++i)
+    add(x, {(100 + 25 * i) * kFrame, kFrame, 1e5, 60 * kUnitHzS, 35}, kFrame);
+  search = search_of(kFrame, 70);
+  search.reporting.min_chirp_rate_hz_s = 50 * kUnitHzS;
+  EXPECT_EQ(tracks_in(scan(search, backend, x)).size(), 10);
+}
+
+TEST_P(ChirpSignals, LastingCarriersDoNotHideAWeakChirpThatCrossesThem) {
+  search = search_of(kFrame, 220);
+  const Chirp weak{40 * kFrame, 2 * kFrame, 1e5, 200 * kUnitHzS, 24};
+  std::vector<Chirp> chirps{weak};
+  for (int i = 0; i < 6; ++i) chirps.push_back({0, 64 * kFrame, 61234.0 * i - 5e4, 0, 50});
+  const auto tracks = find(chirps);
+  ASSERT_EQ(tracks.size(), 7);
+  expect_is(tracks.back(), weak, kFrame);
+}
+
+TEST_P(ChirpSignals, SeveralStrongBurstsTogetherLeaveNoGhosts) {
+  search = search_of(kFrame, 400);
+  std::vector<Chirp> bursts;
+  bursts.reserve(8);
+  for (int i = 0; i < 8; ++i) bursts.push_back({40 * kFrame, 4 * kFrame, 41234.0 * i - 5e4, 0, 50});
+  EXPECT_EQ(find(bursts).size(), 8);
+}
+
+TEST_P(ChirpSignals, AnExactlyPeriodicInputGivesFiniteFigures) {
+  constexpr std::int64_t kLong = 32768;
+  search = search_of(kLong);
+  chirp_of(search).window = Window::rect;
+  Signal x(4 * kLong, 1);
+  for (std::size_t n = 1; n < x.size(); ++n) x[n] = x[n - 1] * std::complex(0.0, 1.0);
+  const auto tracks = tracks_in(scan(search, backend, x));
+  ASSERT_EQ(tracks.size(), 1);
+  EXPECT_NEAR(tracks[0].power_dbfs, 0, 0.1);
+  EXPECT_NEAR(tracks[0].snr_db, 130, 10);
+  EXPECT_NEAR(estimate_of(tracks[0]).offset_hz, kRateHz / 4, 1);
+}
+
+TEST_P(ChirpSignals, SamplesOfZeroAndOneAreSearched) {
+  search.input.format = {SampleFormat::Kind::signed_integer, 8, false};
+  Signal x = noise(64 * kFrame, 1);
+  add(x, kChirp, kFrame);
+  for (auto& value : x) value = value.real() > 0 ? 1 : 0;
+  const auto tracks = tracks_in(scan(search, backend, x));
+  ASSERT_EQ(tracks.size(), 1);
+  expect_is(tracks[0], kChirp, kFrame);
+}
+
 TEST_P(ChirpSignals, ANoiseFreeToneIsOneTrack) {
   for (const double bin : {256.0, 100.0, 77.7}) {
     Signal x(64 * kFrame);

@@ -105,6 +105,17 @@ TEST_P(ChirpStreaming, FillerAtTheStartDoesNotUseUpTheWarmUp) {
   expect_is(tracks[0], chirp, kFrame);
 }
 
+TEST_P(ChirpStreaming, NoiseThatStartsAfterAGlitchIsSearchedAtOnceAndDoesNotFire) {
+  Signal x = noise(128 * kFrame, 12);
+  for (auto& value : x) value += 3.0;
+  std::fill_n(x.begin() + 2, 50 * kFrame, 0);
+  const Chirp chirp{52 * kFrame, 3 * kFrame, 1e5, 0, 30};
+  add(x, chirp, kFrame);
+  const auto tracks = tracks_in(scan(search, backend, x));
+  ASSERT_EQ(tracks.size(), 1);
+  expect_is(tracks[0], chirp, kFrame);
+}
+
 TEST_P(ChirpStreaming, LessThanAFrameFindsNothingButIsCounted) {
   const auto detector = make_detector(search, backend);
   Signal x = noise(kFrame - 1, 5);
