@@ -15,11 +15,13 @@ struct Candidate {
   float width;       ///< Bins between the first cells on either side that are 6 dB down.
   float shoulder;    ///< The spectrum's level 3 to 6 bins away, on the higher side.
   float background;  ///< Likewise, about 14 bins away.
-  float noise;       ///< The noise along its sweep, over full scale. Set when peaks are chosen.
-  float leak;        ///< The power that the peaks chosen so far may have put here.
-  int crossings;     ///< How many of their lines its own has met.
   int bin;
   int trial;
+  // The rest belongs to FrameSelection.
+  float noise;    ///< What whitening divided out along its sweep, over full scale.
+  float notch;    ///< By how much more the fast trials' whitening lowers its bin.
+  float leak;     ///< The power that the peaks chosen so far may have put here.
+  int crossings;  ///< How many of their lines its own has met.
 };
 
 /// What it takes to judge a cell.
@@ -145,9 +147,7 @@ CHIRPD_HOST_DEVICE bool examine_cell(const CellRules& rules, const Row& row, int
     found.width = larger<float>(found.width, detail::kNeighbourhoodBins);
     found.background = larger(found.background, snr / 8);
   }
-  found.noise = 0;
-  found.leak = 0;
-  found.crossings = 0;
+
   found.bin = bin;
   return true;
 }

@@ -112,14 +112,17 @@ class FrameSelection {
         earlier_count_(run.warm_frames),
         threshold_(threshold) {}
 
-  /// The noise power that whitening divided out along a candidate's sweep, averaged over channels.
-  [[nodiscard]] CHIRPD_HOST_DEVICE float noise_along(const Candidate& candidate) const {
+  /// Looks up the noise model for a candidate. Call it for each before anything else.
+  CHIRPD_HOST_DEVICE void prepare(Candidate& candidate) const {
     constexpr int kSide = 3;
     const double sweep = rules_.rate_units[candidate.trial] / (2 * kSide + 2);
     const auto step = static_cast<int>(sweep - rint(sweep / rules_.bins) * rules_.bins);
+    const int band = candidate.bin >> m_.grid.band_shift;
     float sum = 0;
+    float notch = 0;
     for (int channel = 0; channel < m_.grid.channels; ++channel) {
       const float* shape = m_.row(m_.shape, epoch_slot_ + channel);
+      notch += m_.row(m_.notched, epoch_slot_ + channel)[band] / shape[band];
       float gain = 0;
       for (int i = -kSide; i <= kSide; ++i) {
         const int bin = wrap_once((candidate.bin + i * step) % rules_.bins, rules_.bins);
@@ -129,7 +132,10 @@ class FrameSelection {
       gain /= (kSide + 1) * (kSide + 1);
       sum += frames_[channel].level / (gain * gain);
     }
-    return larger(sum / static_cast<float>(m_.grid.channels), 1e-37F);
+    candidate.noise = larger(sum / static_cast<float>(m_.grid.channels), 1e-37F);
+    candidate.notch = notch / static_cast<float>(m_.grid.channels);
+    candidate.leak = 0;
+    candidate.crossings = 0;
   }
 
   /// Adds the leakage from `strong` to `weak`, and tells whether that is now no more than the
@@ -150,8 +156,15 @@ class FrameSelection {
         !beside && mismatch < bins / 2 && stands_clear(weak.snr, weak.background, threshold_);
     if (clear && gap > 0) return false;
 
+    // Of a lasting line, the fast trials see only what it has outside its notch, as when it stops.
+    float snr = strong.snr;
+    if (rules_.slow.excludes(weak.trial) && !rules_.slow.excludes(strong.trial)) {
+      snr = smaller(snr, larger(snr / strong.notch, 400 * (strong.background - 3)));
+      if (snr < threshold_) return false;
+    }
+
     // Where the lines cross, the power is spread over `mismatch` bins.
-    const float amplitude = sqrtf(strong.snr * larger(noise_ratio, 1.0F));
+    const float amplitude = sqrtf(snr * larger(noise_ratio, 1.0F));
     const float spread = 1.5F * strong.width * (1 + mismatch / bins) / sqrtf(mismatch + 1);
     float leak = amplitude * smaller(spread, 1.0F);
     const float beyond = gap - rules_.lobe_bins;

@@ -60,7 +60,7 @@ chirp::FrameResult CandidateList::select(const chirp::Rules& rules,
                                          chirp::Peak* peaks) {
   if (size_ > storage_.size() / 2) keep_strongest();
   auto list = storage_.first(size_);
-  for (Candidate& candidate : list) candidate.noise = selection.noise_along(candidate);
+  for (Candidate& candidate : list) selection.prepare(candidate);
   std::sort(list.begin(), list.end(), [](const Candidate& a, const Candidate& b) {
     return chirp::Rank::of(a, 0).beats(chirp::Rank::of(b, 0));
   });

@@ -26,7 +26,7 @@ struct CandidateSink {
   /// For a cell that has reached its frame's cutoff.
   template <class Row>
   __device__ void offer(const Row& row, int frame, int trial, int bin) const {
-    chirp::Candidate found;
+    chirp::Candidate found{};
     const float threshold = gates[frame].threshold;
     if (!chirp::examine_cell(rules, row, bin, threshold, found)) return;
 

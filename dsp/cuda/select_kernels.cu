@@ -55,7 +55,7 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
   Rank best;
   std::uint32_t alive = 0;
   for (int i = threadIdx.x; i < count; i += kThreads) {
-    list[i].noise = selection.noise_along(list[i]);
+    selection.prepare(list[i]);
     best = Stronger{}(best, Rank::of(list[i], i));
     ++alive;
   }
