@@ -26,24 +26,25 @@ class ChirpDetector final : public Detector {
         tracker_(layout_, search_, first_track),
         limiter_(search_.reporting, search_.input.sample_rate_hz) {
     engine_->set_mask(make_mask(search_, layout_.bins));
-    partial_.reserve(search_.input.sample_bytes());
+    partial_.resize(search_.input.sample_bytes());
     running_.reserve(layout_.depth);
   }
 
   void push(std::span<const std::byte> bytes, Findings& out) override {
     const std::size_t sample_bytes = search_.input.sample_bytes();
-    if (!partial_.empty()) {
-      const auto rest = bytes.first(std::min(bytes.size(), sample_bytes - partial_.size()));
-      partial_.insert(partial_.end(), rest.begin(), rest.end());
-      bytes = bytes.subspan(rest.size());
-      if (partial_.size() < sample_bytes) return;
+    if (partial_bytes_ > 0) {
+      const std::size_t taken = std::min(bytes.size(), sample_bytes - partial_bytes_);
+      std::copy_n(bytes.data(), taken, partial_.data() + partial_bytes_);
+      partial_bytes_ += taken;
+      bytes = bytes.subspan(taken);
+      if (partial_bytes_ < sample_bytes) return;
       upload(partial_, out);
     }
     const std::size_t whole = bytes.size() - bytes.size() % sample_bytes;
     upload(bytes.first(whole), out);
     engine_->await_uploads();
-    const auto rest = bytes.subspan(whole);
-    partial_.assign(rest.begin(), rest.end());
+    partial_bytes_ = bytes.size() - whole;
+    std::copy_n(bytes.data() + whole, partial_bytes_, partial_.data());
   }
 
   void drain(Findings& out) override { search_all(Framer::Urgency::whole_frames, out); }
@@ -55,7 +56,7 @@ class ChirpDetector final : public Detector {
                    out);
     limiter_.flush(out);
     framer_.mark_break();
-    partial_.clear();
+    partial_bytes_ = 0;
   }
 
   void seek(std::int64_t sample) override { origin_ = sample - framer_.position(); }
@@ -138,7 +139,8 @@ class ChirpDetector final : public Detector {
   Tracker tracker_;
   EventLimiter limiter_;
   std::vector<Batch> running_;
-  std::vector<std::byte> partial_;  ///< The start of a sample.
+  std::vector<std::byte> partial_;  ///< Holds the start of a sample.
+  std::size_t partial_bytes_ = 0;
   std::vector<Sighting> sightings_;
   std::vector<Detection> reports_;
   std::int64_t origin_ = 0;      ///< The sample index of position 0.
