@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "dsp/chirp/selection.hpp"
+#include "dsp/chirp/rules.hpp"
 #include "dsp/noise/model.hpp"
 
 namespace chirpd::dsp::chirp {

@@ -5,7 +5,7 @@
 
 #include "dsp/backend.hpp"
 #include "dsp/chirp/phase.hpp"
-#include "dsp/chirp/selection.hpp"
+#include "dsp/chirp/rules.hpp"
 #include "dsp/detector.hpp"
 #include "dsp/noise/model.hpp"
 

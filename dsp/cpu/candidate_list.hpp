@@ -5,6 +5,7 @@
 #include <span>
 
 #include "dsp/chirp/engine.hpp"
+#include "dsp/chirp/selection.hpp"
 
 namespace chirpd::dsp::cpu {
 

@@ -3,7 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include "dsp/chirp/phase.hpp"
-#include "dsp/chirp/selection.hpp"
+#include "dsp/chirp/rules.hpp"
 
 namespace chirpd::dsp::cuda {
 

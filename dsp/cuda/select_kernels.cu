@@ -3,6 +3,7 @@
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 
+#include "dsp/chirp/selection.hpp"
 #include "dsp/cuda/runtime.hpp"
 
 namespace chirpd::dsp::cuda {
