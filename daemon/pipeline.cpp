@@ -118,7 +118,7 @@ void Pipeline::on(const io::Anchor& anchor) {
 void Pipeline::on(io::End /*end*/) {
   close_run();
   announce_passed_over();
-  
+
   publish(io::EndEvent{processed_ + dropped_ + dropped_by_source_});
 }
 
@@ -181,8 +181,8 @@ void Pipeline::close_run() {
   if (!run_start_) return;
   const std::int64_t samples = next_ - *run_start_;
   if (samples > 0 && samples < detector_->plan().frame_samples) {
-    warn_(fmt::format("not searched: {} samples in a row are fewer than one frame of {}",
-                      samples, detector_->plan().frame_samples));
+    warn_(fmt::format("not searched: {} samples in a row are fewer than one frame of {}", samples,
+                      detector_->plan().frame_samples));
   }
   run_start_.reset();
   search([this](dsp::Detector& detector) { detector.finish(findings_); });

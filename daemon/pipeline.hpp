@@ -104,8 +104,8 @@ class Pipeline final : public io::SampleSink {
   std::atomic<std::int64_t> next_ = 0;     ///< The sample that the next byte belongs to.
   std::size_t partial_bytes_ = 0;          ///< Of that sample, already taken.
   std::optional<std::int64_t> run_start_;  ///< Set while the detector has an unbroken run open.
-  
-  std::optional<io::Gap> passed_over_;     ///< Still growing.
+
+  std::optional<io::Gap> passed_over_;  ///< Still growing.
 
   std::atomic<std::uint64_t> processed_ = 0;
   std::atomic<std::uint64_t> dropped_ = 0;

@@ -121,9 +121,8 @@ TEST_F(PipelineTest, AScanShorterThanAFrameWarnsWithBothLengths) {
     scan.push({}, signals_at(samples, {}));
     scan.finish();
   }
-  EXPECT_EQ(warnings_,
-            (Story{"nothing was searched: 0 samples are fewer than one frame of 16",
-                   "not searched: 15 samples in a row are fewer than one frame of 16"}));
+  EXPECT_EQ(warnings_, (Story{"nothing was searched: 0 samples are fewer than one frame of 16",
+                              "not searched: 15 samples in a row are fewer than one frame of 16"}));
 }
 
 TEST_F(PipelineTest, AScanTakesItsTimeFromTheFileAndThrowsForARefusedLayout) {
