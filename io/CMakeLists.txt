@@ -1,7 +1,7 @@
 add_library(chirpd_io STATIC
   certificate.cpp curve.cpp event_json.cpp event_pmt.cpp framing.cpp gnuradio_header.cpp
-  gnuradio_stream.cpp header.cpp intake.cpp place.cpp pmt.cpp radio_source.cpp ring.cpp
-  ring_writer.cpp rtl_tcp_radio.cpp sample_checks.cpp sequencer.cpp source_clock.cpp
+  gnuradio_stream.cpp header.cpp intake.cpp place.cpp pmt.cpp radio_clock.cpp radio_source.cpp
+  ring.cpp ring_writer.cpp rtl_tcp_radio.cpp sample_checks.cpp sequencer.cpp source_clock.cpp
   source_watch.cpp timeline.cpp timestamp.cpp zmq_binding.cpp zmq_links.cpp zmq_publisher.cpp
   zmq_source.cpp zmq_valve.cpp)
 add_library(chirpd::io ALIAS chirpd_io)

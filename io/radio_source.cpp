@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "io/intake.hpp"
+#include "io/radio_clock.hpp"
 #include "io/reminder.hpp"
 #include "io/rtl_tcp_radio.hpp"
 #include "io/soapy_radio.hpp"
@@ -21,7 +22,7 @@ using Clock = std::chrono::steady_clock;
 class RadioSource final : public Source {
  public:
   RadioSource(const SourceOptions& options, const Warn& warn)
-      : options_(options), warn_(warn), intake_(options, warn, [] {}) {
+      : options_(options), warn_(warn), intake_(options, warn, [] {}), clock_(warn) {
     try {
       if (is_soapy()) radio_ = open();
     } catch (const RadioError& error) {
@@ -84,7 +85,7 @@ class RadioSource final : public Source {
         if (radio_) read_until_stopped();
       } catch (const RadioError& error) {
         complain(error.what());
-        intake_.sequencer().interrupt(Gap::Cause::reconnect);
+        interrupt(Gap::Cause::reconnect);
       }
       radio_.reset();
       // One that fails again at once is given more time, even if it sent a few samples.
@@ -99,27 +100,38 @@ class RadioSource final : public Source {
     const Clock::time_point opened = Clock::now();
     while (go_on()) {
       if (take_change()) {
-        intake_.sequencer().interrupt(Gap::Cause::reconnect);
+        interrupt(Gap::Cause::reconnect);
         return;
       }
       const Radio::Reading reading = radio_->read();
-      if (reading.overflow) intake_.sequencer().interrupt(Gap::Cause::radio);
+      if (reading.overflow) interrupt(Gap::Cause::radio);
       if (!reading.samples.empty()) {
         take(reading);
       } else if (Clock::now() - std::max(opened, intake_.heard()) > patience) {
         throw RadioError(fmt::format("the radio has sent nothing for {:g} s; is it plugged in?",
                                      patience.count()));
       }
-      if (reading.cut) intake_.sequencer().interrupt(Gap::Cause::radio);
+      if (reading.cut) interrupt(Gap::Cause::radio);
     }
+  }
+
+  void interrupt(Gap::Cause cause) {
+    clock_.interrupt();
+    intake_.sequencer().interrupt(cause);
   }
 
   void take(const Radio::Reading& reading) {
     if (!std::exchange(problem_, {}).empty()) warn_("samples are coming from the radio");
     Sequencer& sequencer = intake_.sequencer();
+    const Presumed& samples = options_.samples;
+    const auto sample_bytes =
+        std::int64_t{samples.channels} * static_cast<std::int64_t>(samples.format->bytes());
+    Header header = reading.header;
+    header.time = clock_.vet(header.time, std::ssize(reading.samples) / sample_bytes,
+                             header.sample_rate_hz.value_or(*samples.sample_rate_hz));
     const Arrival arrival = intake_.begin_message();
-    if (reading.header.time) sequencer.follow_radio_clock(*reading.header.time);
-    sequencer.take(reading.header, reading.samples, arrival);
+    if (header.time) sequencer.follow_radio_clock(*header.time);
+    sequencer.take(header, reading.samples, arrival);
     intake_.end_message(false);
   }
 
@@ -138,6 +150,7 @@ class RadioSource final : public Source {
   SourceOptions options_;
   Warn warn_;
   Intake intake_;
+  RadioClock clock_;  ///< Outlasts a connection, since the driver stays the same.
   std::unique_ptr<Radio> radio_;
   std::string problem_;  ///< The latest, until samples come.
   Reminder reminder_;

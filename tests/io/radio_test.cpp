@@ -5,8 +5,10 @@
 
 #include <cstring>
 #include <mutex>
+#include <random>
 
 #include "io/descriptor.hpp"
+#include "io/radio_clock.hpp"
 #include "io/radio_source.hpp"
 #include "io/zmq_binding.hpp"
 #include "tests/io/recorded_stream.hpp"
@@ -20,6 +22,35 @@ namespace chirpd::io {
 namespace {
 
 using namespace std::string_literals;
+
+/// How many of a driver's reads at 1 MS/s go by before its times are trusted, up to 100,000.
+int reads_until_trusted(std::int64_t samples_a_read, const std::function<std::int64_t(int)>& tick) {
+  RadioClock clock([](std::string_view) {});
+  int read = 0;
+  while (read < 100'000 && !clock.vet(advance({}, tick(read), 1e6), samples_a_read, 1e6)) ++read;
+  return read;
+}
+
+TEST(RadioClock, ASoundOneIsTrustedAfterItsTrialEvenIfItJumpedAtFirst) {
+  EXPECT_EQ(reads_until_trusted(1 << 10, [](int read) { return read << 10; }), 512);
+  EXPECT_EQ(
+      reads_until_trusted(1 << 10, [](int read) { return (read << 10) + 99 * std::min(read, 5); }),
+      5 + 512);
+}
+
+TEST(RadioClock, OneThatIsRightOnlyWithinEachBufferIsNeverTrusted) {
+  EXPECT_EQ(reads_until_trusted(1 << 10, [](int read) { return (read + read / 128 * 128) << 10; }),
+            100'000);
+}
+
+TEST(RadioClock, OneWithJitterIsNotTrustedByLuck) {
+  // Four reads make a trial, and one time in seven agrees with the last: 40 lucky trials.
+  std::mt19937 random(1);
+  const auto tick = [&](int read) {
+    return (std::int64_t{read} << 17) + std::uniform_int_distribution(0, 20)(random);
+  };
+  EXPECT_EQ(reads_until_trusted(1 << 17, tick), 100'000);
+}
 
 class RadioTest : public testing::Test {
  protected:
@@ -202,15 +233,30 @@ TEST_F(Soapy, AnOverflowIsAGap) {
   EXPECT_EQ(test::read_file(journal_), "rate=1000 agc=1 ");
 }
 
-TEST_F(Soapy, ItsClockGivesAnOverflowsLength) {
-  play("clock=1,script=10/10/overflow/5/5");
-  EXPECT_TRUE(tells({"first at 0", "80 bytes", "radio gap of 25 at 20", "40 bytes"}));
-  EXPECT_EQ(source_->counters().samples_missing, 25);
+TEST_F(Soapy, ASoundClockGivesEachLossItsLengthAndEachSampleItsTime) {
+  play("clock=1,epoch=1800000000,script=1000/10/overflow/5/slip/5");
+  ASSERT_TRUE(tells({"first at 0", "4040 bytes", "radio gap of 25 at 1010", "20 bytes",
+                     "radio gap of 25 at 1040", "20 bytes"}));
+  EXPECT_EQ(source_->counters().samples_missing, 50);
+  EXPECT_EQ(out_.anchors.back().time_of(2000, 1000, {}), (Timestamp{1'800'000'002, 0}));
+}
+
+TEST_F(Soapy, AnOverflowDoesNotSetTheClocksTrialBack) {
+  play("clock=1,script=600/10/overflow/600/10/overflow/5");
+  EXPECT_TRUE(tells({"first at 0", "2440 bytes", "radio gap of ? at 610", "2440 bytes",
+                     "radio gap of 25 at 1220", "20 bytes"}));
+}
+
+TEST_F(Soapy, AClockAtTheWrongSpeedGivesNoGapsAndNoTimes) {
+  play("clock=2,epoch=1800000000,script=1000/1000/1000/1000/overflow/5");
+  EXPECT_TRUE(tells({"first at 0", "16000 bytes", "radio gap of ? at 4000", "20 bytes"}));
+  EXPECT_THAT(out_.anchors, testing::Each(testing::Field(&Anchor::source, TimeSource::arrival)));
+  EXPECT_TRUE(warns("times disagree with its count of samples"));
 }
 
 TEST_F(Soapy, IsOpenedAgainAfterAFailure) {
-  play("clock=1,script=10/fail,again=overflow/5");
-  EXPECT_TRUE(tells({"first at 0", "40 bytes", "reconnect gap of ? at 10", "20 bytes"}));
+  play("clock=1,script=1000/10/fail,again=overflow/5");
+  EXPECT_TRUE(tells({"first at 0", "4040 bytes", "reconnect gap of ? at 1010", "20 bytes"}));
   EXPECT_TRUE(warns("STREAM_ERROR") && warns("SoapySDR: the cable is out"));
 }
 

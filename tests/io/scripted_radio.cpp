@@ -1,8 +1,10 @@
 // A SoapySDR driver module, `driver=scripted`, that plays a script and has no hardware behind it.
-//   script   Steps between slashes: a count of samples, `overflow` (25 are lost) or `fail`.
+//   script   Steps between slashes: a count of samples, `overflow` (25 are lost), `slip` (25 are
+//            lost with no word) or `fail`.
 //   again    The script when `journal` exists already, as it does when the radio is reopened.
 //   journal  A file that gets a word for each setting.
-//   clock    If given, reads carry a time, counted from 0.
+//   clock    If given, reads carry a time that runs this many times as fast as it should.
+//   epoch    That time at the first sample, in seconds.
 // It has two channels of CS16, in which I is the sample's index and Q is the channel.
 #include <SoapySDR/Device.hpp>
 #include <SoapySDR/Logger.hpp>
@@ -19,12 +21,17 @@ namespace {
 using SoapySDR::Kwargs;
 using Names = std::vector<std::string>;
 
+double number(const Kwargs& args, const std::string& key, double fallback) {
+  return args.contains(key) ? std::stod(args.at(key)) : fallback;
+}
+
 class ScriptedRadio final : public SoapySDR::Device {
  public:
   explicit ScriptedRadio(Kwargs args)
       : script_(args[std::ifstream(args["journal"]) ? "again" : "script"]),
         journal_(args["journal"], std::ios::app),
-        has_clock_(args.contains("clock")) {}
+        clock_speed_(number(args, "clock", 0)),
+        epoch_ns_(std::llround(number(args, "epoch", 0)) * 1'000'000'000) {}
 
   size_t getNumChannels(int) const override { return 2; }
   Names getStreamFormats(int, size_t) const override { return {"CS16"}; }
@@ -63,12 +70,12 @@ class ScriptedRadio final : public SoapySDR::Device {
       SoapySDR::log(SOAPY_SDR_ERROR, "the cable is out");
       return SOAPY_SDR_STREAM_ERROR;
     }
-    if (step == "overflow") {
+    if (step == "overflow" || step == "slip") {
       next_ += 25;
-      return SOAPY_SDR_OVERFLOW;
+      return step == "slip" ? 0 : SOAPY_SDR_OVERFLOW;
     }
-    flags = has_clock_ ? SOAPY_SDR_HAS_TIME : 0;
-    time_ns = std::llround(static_cast<double>(next_) * 1e9 / rate_hz_);
+    flags = clock_speed_ > 0 ? SOAPY_SDR_HAS_TIME : 0;
+    time_ns = epoch_ns_ + std::llround(clock_speed_ * static_cast<double>(next_) * 1e9 / rate_hz_);
     const size_t count = std::min<size_t>(std::stoul(step), room);
     for (size_t i = 0; i < count; ++i, ++next_) {
       for (size_t channel = 0; channel < channels_; ++channel) {
@@ -88,7 +95,8 @@ class ScriptedRadio final : public SoapySDR::Device {
 
   std::istringstream script_;
   std::ofstream journal_;
-  bool has_clock_;
+  double clock_speed_;
+  long long epoch_ns_;
   double rate_hz_ = 0;
   double freq_hz_ = 0;
   double gain_db_ = 0;
