@@ -36,6 +36,9 @@ std::string_view difference(const SourceSettings& a, const SourceSettings& b) {
   if (a.tuning.gain_db != b.tuning.gain_db) return "gain";
   if (a.tuning.ppm != b.tuning.ppm) return "ppm";
   if (a.tuning.antenna != b.tuning.antenna) return "antenna";
+  if (a.tuning.direct_sampling != b.tuning.direct_sampling) return "direct-sampling";
+  if (a.tuning.bias_tee != b.tuning.bias_tee) return "bias-tee";
+  if (a.tuning.driver_settings != b.tuning.driver_settings) return "driver-settings";
   if (a.server_key != b.server_key) return "server-key";
   if (a.clock != b.clock) return "clock";
   if (a.samples.format != b.samples.format) return "format";

@@ -59,7 +59,10 @@ struct RadarTiming {
 struct Tuning {
   std::optional<double> gain_db{};  ///< Empty for automatic.
   double ppm = 0;
-  std::string antenna{};  ///< Empty leaves it to the driver.
+  std::string antenna{};    ///< Empty leaves it to the driver.
+  int direct_sampling = 0;  ///< 0 for off, 1 for the I input, 2 for Q.
+  bool bias_tee = false;
+  std::vector<std::pair<std::string, std::string>> driver_settings{};  ///< Keys and values.
   friend bool operator==(const Tuning&, const Tuning&) = default;
 };
 

@@ -4,6 +4,7 @@
 
 #include "config/detector_table.hpp"
 #include "config/names.hpp"
+#include "config/radio.hpp"
 #include "config/readers.hpp"
 #include "config/service_table.hpp"
 #include "dsp/picture.hpp"
@@ -116,6 +117,34 @@ std::vector<Setting> general_rows() {
        .help = "Which of a SoapySDR radio's inputs to use.",
        .unset = "the driver's",
        .reader = text(255, [](Draft& d, std::string_view v) { source(d).tuning.antenna = v; })},
+      {.name = "direct-sampling",
+       .value_name = "INPUT",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "Bypass an RTL-SDR's tuner, to receive below 28.8 MHz on this input of its "
+               "converter. Most dongles that can are wired to q.",
+       .preset = "off",
+       .reader = keyword({{"off", [](Draft& d) { source(d).tuning.direct_sampling = 0; }},
+                          {"i", [](Draft& d) { source(d).tuning.direct_sampling = 1; }},
+                          {"q", [](Draft& d) { source(d).tuning.direct_sampling = 2; }}})},
+      {.name = "bias-tee",
+       .value_name = "",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "Put a radio's DC supply on its antenna port, to power an amplifier.",
+       .preset = "off",
+       .reader = on_off([](Draft& d, bool v) { source(d).tuning.bias_tee = v; })},
+      {.name = "driver-settings",
+       .value_name = "PAIRS",
+       .topic = Topic::source,
+       .scope = Scope::source,
+       .help = "Settings of a SoapySDR driver's own, such as digital_agc=true. SoapySDRUtil "
+               "--probe lists them.",
+       .preset = "none",
+       .reader = {"a comma list of KEY=VALUE, or none",
+                  [](std::string_view v, Draft& d) {
+                    source(d).tuning.driver_settings = parse_driver_settings(v);
+                  }}},
       {.name = "clock",
        .value_name = "SOURCE",
        .topic = Topic::source,

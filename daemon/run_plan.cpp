@@ -40,6 +40,9 @@ std::optional<io::RadioOptions> radio_of(const config::SourceSettings& source) {
       .gain_db = source.tuning.gain_db,
       .ppm = source.tuning.ppm,
       .antenna = source.tuning.antenna,
+      .direct_sampling = source.tuning.direct_sampling,
+      .bias_tee = source.tuning.bias_tee,
+      .driver_settings = source.tuning.driver_settings,
   };
 }
 

@@ -52,7 +52,7 @@ class RadioSource final : public Source {
 
   std::unique_ptr<Radio> open() {
     if (is_soapy()) return open_soapy(*options_.radio, options_.samples, warn_);
-    return open_rtl_tcp(*options_.radio, options_.samples.sample_rate_hz.value(),
+    return open_rtl_tcp(*options_.radio, options_.samples.sample_rate_hz.value(), warn_,
                         [this] { return go_on(); });
   }
 

@@ -1,7 +1,8 @@
-// The server greets with "RTL0" and two big-endian u32, then sends cu8. A command is one byte and a
-// big-endian 32-bit integer, and gets no answer.
+// The server greets with "RTL0" and two big-endian u32, its tuner and a count of gains, then sends
+// cu8. A command is one byte and a big-endian 32-bit integer, and gets no answer.
 #include "io/rtl_tcp_radio.hpp"
 
+#include <fmt/core.h>
 #include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -27,9 +28,29 @@ using Addresses = std::shared_ptr<const addrinfo>;
 
 constexpr std::string_view kMagic = "RTL0";
 constexpr std::size_t kGreetingBytes = 12;
-constexpr std::size_t kReadBytes = std::size_t{256} << 10;
+constexpr std::size_t kReadBytes = 2 * kRtlTcpBlockSamples;
+constexpr std::size_t kTunerByte = 7;
+constexpr double kCrystalHz = 28.8e6;
 
-enum class Command : std::uint8_t { frequency = 1, rate = 2, manual_gain = 3, gain = 4, ppm = 5 };
+/// At its lowest rate, a dongle fills a block every 0.6 s.
+constexpr std::chrono::seconds kLongestDonglePause(2);
+
+enum class Tuner : std::uint8_t { unknown = 0, e4000 = 1, r828d = 6 };
+
+enum class Command : std::uint8_t {
+  frequency = 1,
+  rate = 2,
+  manual_gain = 3,
+  gain = 4,
+  ppm = 5,
+  test_mode = 7,
+  digital_agc = 8,
+  direct_sampling = 9,
+  offset_tuning = 10,
+  crystal = 11,
+  tuner_crystal = 12,
+  bias_tee = 14,
+};
 
 /// Thrown out of a wait when the source is stopping.
 struct Stopped {};
@@ -93,6 +114,25 @@ class RtlTcpRadio final : public Radio {
         throw RadioError("the server is not rtl_tcp: it does not greet with RTL0; check the port");
       }
     }
+    tuner_ = static_cast<Tuner>(greeting[kTunerByte]);
+  }
+
+  /// Only advice, since servers for other radios greet as a dongle too.
+  void check_reach(const RadioOptions& options, const Warn& warn) const {
+    if (!options.center_freq_hz || options.direct_sampling != 0) return;
+    double low_mhz = 24;
+    double high_mhz = 1766;
+    if (tuner_ == Tuner::r828d) low_mhz = 0;  // Many have an upconverter.
+    if (tuner_ == Tuner::e4000) {
+      low_mhz = 52;
+      high_mhz = 2200;
+    }
+    const double mhz = *options.center_freq_hz / 1e6;
+    if (mhz >= low_mhz && mhz <= high_mhz) return;
+    warn(fmt::format(
+        "center-freq is beyond the {:g} to {:g} MHz of the server's tuner, so freq_hz may be "
+        "wrong{}",
+        low_mhz, high_mhz, mhz < low_mhz ? "; below 28.8 MHz, set direct-sampling" : ""));
   }
 
   /// Every value is sent, since the server keeps what its last client set.
@@ -103,23 +143,53 @@ class RtlTcpRadio final : public Radio {
       const auto bits = static_cast<std::uint32_t>(std::llround(value));
       for (const int shift : {24, 16, 8, 0}) commands += static_cast<char>(bits >> shift);
     };
+    add(Command::rate, sample_rate_hz);  // At once, since settle() tells the time by it.
+    add(Command::test_mode, 0);
+    add(Command::digital_agc, 0);
+    // This resets the tuner's filter and gains, those of its IF too, so they must come after.
+    add(Command::direct_sampling, options.direct_sampling);
+    add(Command::offset_tuning, 0);
+    // Either command sets the tuner's crystal, and an R828D may have one of 16 MHz.
+    if (tuner_ != Tuner::r828d) {
+      add(Command::crystal, kCrystalHz);
+      add(Command::tuner_crystal, kCrystalHz);
+    }
     add(Command::ppm, options.ppm);
+    add(Command::rate, sample_rate_hz);  // The filter follows it.
+    if (options.center_freq_hz) add(Command::frequency, *options.center_freq_hz);
     add(Command::manual_gain, options.gain_db ? 1 : 0);
     if (options.gain_db) add(Command::gain, *options.gain_db * 10);
-    add(Command::rate, sample_rate_hz);
-    if (options.center_freq_hz) add(Command::frequency, *options.center_freq_hz);
+    add(Command::bias_tee, options.bias_tee ? 1 : 0);  // Some servers tie it to offset tuning.
     if (::send(socket_.get(), commands.data(), commands.size(), MSG_NOSIGNAL) !=
         std::ssize(commands)) {
       throw RadioError("the server took no commands: " + error_text(errno));
     }
   }
 
+  /// Leaves out the samples that may have been taken before the tuning held. A server that runs dry
+  /// within them plays a recording, which has no tuning to wait for, so read() gets those.
+  void settle(double sample_rate_hz, const GoOn& go_on) {
+    const std::size_t bytes =
+        2 * (static_cast<std::size_t>(kRtlTcpSettleS * sample_rate_hz) + kRtlTcpBlockSamples);
+    if (!await(POLLIN, Clock::now() + kRtlTcpPatience, go_on)) {
+      throw RadioError("the server greets and sends no samples; is its dongle plugged in?");
+    }
+    buffer_.resize(bytes);
+    while (filled_ < bytes && await(POLLIN, Clock::now() + kLongestDonglePause, go_on)) {
+      filled_ += receive(std::span(buffer_).subspan(filled_));
+      if (!go_on()) throw Stopped{};
+    }
+    unread_ = filled_ < bytes;
+  }
+
   /// An I whose Q has yet to come stays here, so that it is lost with its connection.
   Reading read() override {
-    if (!ready(POLLIN)) return {};
-    const std::size_t held = filled_ % 2;
-    if (held == 1) buffer_[0] = buffer_[filled_ - 1];
-    filled_ = held + receive(std::span(buffer_).subspan(held));
+    if (!std::exchange(unread_, false)) {
+      if (!ready(POLLIN)) return {};
+      const std::size_t held = filled_ % 2;
+      if (held == 1) buffer_[0] = buffer_[filled_ - 1];
+      filled_ = held + receive(std::span(buffer_).first(kReadBytes).subspan(held));
+    }
     return {.samples = std::span(buffer_).first(filled_ - filled_ % 2)};
   }
 
@@ -146,8 +216,10 @@ class RtlTcpRadio final : public Radio {
   }
 
   Descriptor socket_;
-  std::vector<std::byte> buffer_ = std::vector<std::byte>(kReadBytes);
+  Tuner tuner_ = Tuner::unknown;
+  std::vector<std::byte> buffer_;
   std::size_t filled_ = 0;
+  bool unread_ = false;  ///< settle() has left samples in the buffer.
 };
 
 std::unique_ptr<RtlTcpRadio> connect_to_any(const Addresses& addresses, const GoOn& go_on) {
@@ -170,11 +242,13 @@ std::unique_ptr<RtlTcpRadio> connect_to_any(const Addresses& addresses, const Go
 }  // namespace
 
 std::unique_ptr<Radio> open_rtl_tcp(const RadioOptions& options, double sample_rate_hz,
-                                    const GoOn& go_on) {
+                                    const Warn& warn, const GoOn& go_on) {
   try {
     std::unique_ptr<RtlTcpRadio> radio = connect_to_any(resolve(options.address, go_on), go_on);
     radio->read_greeting(go_on);
+    radio->check_reach(options, warn);
     radio->tune(options, sample_rate_hz);
+    radio->settle(sample_rate_hz, go_on);
     return radio;
   } catch (const Stopped&) {
     return nullptr;

@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "io/event.hpp"
 #include "io/framing.hpp"
@@ -26,7 +28,10 @@ struct RadioOptions {
   std::optional<double> center_freq_hz{};  ///< Empty leaves it tuned as it is.
   std::optional<double> gain_db{};         ///< Empty for automatic.
   double ppm = 0;
-  std::string antenna{};  ///< Empty leaves it to the driver.
+  std::string antenna{};    ///< Empty leaves it to the driver.
+  int direct_sampling = 0;  ///< 0 for off, 1 for the I input, 2 for Q.
+  bool bias_tee = false;
+  std::vector<std::pair<std::string, std::string>> driver_settings{};  ///< Keys and values.
   friend bool operator==(const RadioOptions&, const RadioOptions&) = default;
 };
 

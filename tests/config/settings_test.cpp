@@ -283,6 +283,24 @@ TEST(Settings, ARadioImpliesItsFormatAndIsNotHeldBack) {
   EXPECT_EQ(soapy.samples.format, dsp::parse_sample_format("cf32"));
 }
 
+TEST(Settings, ADonglesOutermostRatesAreAllowed) {
+  for (const double rate_hz : {225'001, 300'000, 900'001, 3'200'000}) {
+    const Settings settings =
+        load({"--input=rtl_tcp://127.0.0.1:1234", "--sample-rate=" + std::to_string(rate_hz)});
+    EXPECT_EQ(settings.sources().at(0).samples.sample_rate_hz, rate_hz);
+  }
+}
+
+TEST(Settings, ADriversOwnSettingsKeepTheirOrder) {
+  const Settings settings = load_file(
+      "input = soapy:driver=x\nsample-rate = 1M\ncenter-freq = 7M\ndirect-sampling = Q\n"
+      "bias-tee = on\ndriver-settings = z = 1, Agc=a=b");
+  EXPECT_EQ(settings.sources().at(0).tuning,
+            (Tuning{.direct_sampling = 2,
+                    .bias_tee = true,
+                    .driver_settings = {{"z", "1"}, {"Agc", "a=b"}}}));
+}
+
 TEST(Settings, WhatARadioCannotDoIsRefused) {
   const std::string rtl = "--input=rtl_tcp://127.0.0.1:1234";
   const std::string rate = "--sample-rate=1M";
@@ -291,7 +309,15 @@ TEST(Settings, WhatARadioCannotDoIsRefused) {
       {{rtl, rate, "--format=ci16"}, "format must be cu8"},
       {{rtl, rate, "--channels=2"}, "channels must be 1"},
       {{rtl, rate, "--center-freq=5G"}, "center-freq must be"},
-      {{rtl, "--sample-rate=5G"}, "sample-rate must be"},
+      {{rtl, "--sample-rate=225k"}, "The nearest is 225001"},
+      {{rtl, "--sample-rate=300001"}, "The nearest are 300000 and 900001"},
+      {{rtl, "--sample-rate=900k"}, "The nearest are 300000 and 900001"},
+      {{rtl, "--sample-rate=3200001"}, "The nearest is 3200000"},
+      {{rtl, rate, "--direct-sampling=q"}, "direct-sampling needs a center-freq"},
+      {{rtl, rate, "--direct-sampling=q", "--center-freq=29M"}, "28.8 MHz at most"},
+      {{rtl, rate, "--driver-settings=a=1"}, "driver-settings is for"},
+      {{"--direct-sampling=i"}, "direct-sampling is for"},
+      {{"--bias-tee"}, "bias-tee is for"},
       {{rtl, rate, "--ppm=0.5"}, "ppm must be whole"},
       {{rtl, rate, "--antenna=RX2"}, "antenna is for"},
       {{"--input=rtl_tcp://127.0.0.1", rate}, "has no port"},

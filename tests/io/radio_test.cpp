@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <cstring>
 #include <mutex>
 #include <random>
@@ -104,9 +105,9 @@ class RtlTcp : public RadioTest {
     ASSERT_EQ(getsockname(server_.get(), reinterpret_cast<sockaddr*>(&address), &size), 0);
     const timeval patience{kPatienceMs / 1000, 0};
     setsockopt(server_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    options_.samples = {kCu8, 0x100000, 0x19000000};
+    options_.samples = {kCu8, 250e3, 433e6};
     options_.radio = {.address = "127.0.0.1:" + std::to_string(ntohs(address.sin_port)),
-                      .center_freq_hz = 0x19000000};
+                      .center_freq_hz = 433e6};
   }
 
   void accept() {
@@ -119,10 +120,28 @@ class RtlTcp : public RadioTest {
     ASSERT_EQ(::send(link_->get(), bytes.data(), bytes.size(), MSG_NOSIGNAL), std::ssize(bytes));
   }
 
-  std::string commands(std::size_t count) {
-    std::string bytes(5 * count, '?');
-    recv(link_->get(), bytes.data(), bytes.size(), MSG_WAITALL);
-    return bytes;
+  /// The next commands as `CODE=VALUE`, up to the bias tee's or the end of the connection.
+  std::string commands() {
+    std::string words;
+    std::array<unsigned char, 5> command{};
+    while (command[0] != 14 && recv(link_->get(), command.data(), 5, MSG_WAITALL) == 5) {
+      std::uint32_t value = 0;
+      std::memcpy(&value, &command[1], 4);
+      words += std::to_string(command[0]) + "=" +
+               std::to_string(static_cast<std::int32_t>(ntohl(value))) + " ";
+    }
+    return words;
+  }
+
+  /// Takes a connection, sends what is to be left out of it, and gives the commands.
+  std::string serve(const std::string& greeting = kGreeting) {
+    accept();
+    send(greeting + std::string(std::size_t{2} * (250'000 + 131'072), 'x'));
+    return commands();
+  }
+
+  [[nodiscard]] std::string received() const {
+    return {reinterpret_cast<const char*>(out_.bytes.data()), out_.bytes.size()};
   }
 
   Descriptor server_{socket(AF_INET, SOCK_STREAM, 0), "socket"};
@@ -132,39 +151,50 @@ class RtlTcp : public RadioTest {
 TEST_F(RtlTcp, IsWaitedForAndTuned) {
   options_.radio->gain_db = 49.6;
   options_.radio->ppm = -2;
+  options_.radio->bias_tee = true;
   open();
   EXPECT_TRUE(warns("nothing is listening"));
-  accept();
-  send(kGreeting);
-  EXPECT_EQ(commands(5),
-            "\5\xff\xff\xff\xfe"
-            "\3\0\0\0\1"
-            "\4\0\0\1\xf0"
-            "\2\0\x10\0\0"
-            "\1\x19\0\0\0"s);
+  EXPECT_EQ(serve(),
+            "2=250000 7=0 8=0 9=0 10=0 11=28800000 12=28800000 5=-2 2=250000 1=433000000 3=1 4=496 "
+            "14=1 ");
   send("IQIQ");
   EXPECT_TRUE(tells({"first at 0", "4 bytes"}));
-  EXPECT_EQ(out_.layouts.at(0), (Layout{kCu8, 0x100000, 0x19000000}));
+  EXPECT_EQ(out_.layouts.at(0), (Layout{kCu8, 250e3, 433e6}));
+}
+
+TEST_F(RtlTcp, AnR828DKeepsItsOwnCrystal) {
+  open();
+  EXPECT_EQ(serve("RTL0\0\0\0\6\0\0\0\x1d"s),
+            "2=250000 7=0 8=0 9=0 10=0 5=0 2=250000 1=433000000 3=0 14=0 ");
+}
+
+TEST_F(RtlTcp, AFrequencyBeyondTheTunerIsNamed) {
+  options_.radio->center_freq_hz = 7e6;
+  open();
+  serve();
+  EXPECT_TRUE(warns("beyond the 24 to 1766 MHz") && warns("set direct-sampling"));
 }
 
 TEST_F(RtlTcp, KeepsIAndQInStepAcrossReadsAndReconnects) {
-  const std::string automatic =
-      "\5\0\0\0\0"
-      "\3\0\0\0\0"
-      "\2\0\x10\0\0"
-      "\1\x19\0\0\0"s;
+  open();
+  const std::string first = serve();
+  send("AaB");
+  EXPECT_TRUE(tells({"first at 0", "2 bytes"}));
+  send("bC");
+  EXPECT_EQ(serve(), first);
+  send("Dd");
+  EXPECT_TRUE(tells({"first at 0", "4 bytes", "reconnect gap of ? at 2", "2 bytes"}));
+  EXPECT_EQ(received(), "AaBbDd");
+}
+
+TEST_F(RtlTcp, AShortRecordingIsKeptWhole) {
   open();
   accept();
   send(kGreeting + "AaB");
-  EXPECT_EQ(commands(4), automatic);
   EXPECT_TRUE(tells({"first at 0", "2 bytes"}));
-  send("bC");
-  accept();
-  send(kGreeting + "Dd");
-  EXPECT_EQ(commands(4), automatic);
-  EXPECT_TRUE(tells({"first at 0", "4 bytes", "reconnect gap of ? at 2", "2 bytes"}));
-  EXPECT_EQ(std::string(reinterpret_cast<const char*>(out_.bytes.data()), out_.bytes.size()),
-            "AaBbDd");
+  send("b");
+  EXPECT_TRUE(tells({"first at 0", "4 bytes"}));
+  EXPECT_EQ(received(), "AaBb");
 }
 
 TEST_F(RtlTcp, AnotherKindOfServerGetsNoCommandsAndGivesNoSamples) {
@@ -172,7 +202,7 @@ TEST_F(RtlTcp, AnotherKindOfServerGetsNoCommandsAndGivesNoSamples) {
   accept();
   send("HTTP/1.1 400 Bad Request\r\n");
   EXPECT_TRUE(warns("not rtl_tcp"));
-  EXPECT_EQ(commands(1), "?????");
+  EXPECT_EQ(commands(), "");
   source_->stop();
   EXPECT_TRUE(tells({"end"}));
 }
@@ -180,9 +210,8 @@ TEST_F(RtlTcp, AnotherKindOfServerGetsNoCommandsAndGivesNoSamples) {
 TEST_F(RtlTcp, StallsAndStopsWhileItWaitsForAGreeting) {
   options_.stall_timeout_s = 0.01;
   open();
-  accept();
-  send(kGreeting + "IQ");
-  commands(4);
+  serve();
+  send("IQ");
   accept();
   EXPECT_TRUE(tells({"first at 0", "2 bytes", "stalled"}));
   source_->stop();
