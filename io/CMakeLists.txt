@@ -10,7 +10,7 @@ target_link_libraries(chirpd_io
   PRIVATE fmt::fmt PkgConfig::zmq)
 
 if(soapy_FOUND)
-  target_sources(chirpd_io PRIVATE soapy_radio.cpp)
+  target_sources(chirpd_io PRIVATE soapy_radio.cpp soapy_settings.cpp)
   target_link_libraries(chirpd_io PRIVATE PkgConfig::soapy)
 else()
   target_sources(chirpd_io PRIVATE soapy_absent.cpp)

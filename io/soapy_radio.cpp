@@ -7,14 +7,19 @@
 #include <SoapySDR/Logger.hpp>
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <cstring>
+#include <limits>
 #include <mutex>
 #include <numeric>
+#include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "dsp/search.hpp"
+#include "io/soapy_settings.hpp"
 
 namespace chirpd::io {
 namespace {
@@ -26,6 +31,13 @@ constexpr std::size_t kLeastReadSamples = 1024;
 constexpr std::size_t kMostReadSamples = std::size_t{1} << 18;
 constexpr long long kNsPerS = 1'000'000'000;
 
+/// Time enough for a command to reach every channel.
+constexpr long long kTimedStartLeadNs = 250'000'000;
+
+/// Some drivers list the correction in ppm among the parts of the frequency. SoapySDR then
+/// overwrites it when it tunes, and adds it to the frequency as if it were in Hz.
+constexpr const char* kCorrectionPart = "CORR";
+
 /// Such as `CS16`.
 std::string soapy_name(dsp::SampleFormat format) {
   using Kind = dsp::SampleFormat::Kind;
@@ -33,6 +45,39 @@ std::string soapy_name(dsp::SampleFormat format) {
                     : format.kind == Kind::signed_integer ? 'S'
                                                           : 'U';
   return fmt::format("C{}{}", kind, format.bits);
+}
+
+/// What brings the driver's full scale to the format's, such as 16 for 12 bits within 16. A driver
+/// scales any format but its native one itself.
+int scale_for(const Device& device, dsp::SampleFormat format) {
+  double full_scale = 0;
+  if (device.getNativeStreamFormat(kRx, 0, full_scale) != soapy_name(format) ||
+      format.kind != dsp::SampleFormat::Kind::signed_integer || !(full_scale >= 2)) {
+    return 1;
+  }
+  return std::max(1, static_cast<int>(std::lround(std::ldexp(1, format.bits - 1) / full_scale)));
+}
+
+template <class Value>
+void scale_up(std::span<std::byte> bytes, int scale) {
+  using Limits = std::numeric_limits<Value>;
+  using Wide = std::conditional_t<sizeof(Value) < 4, std::int32_t, std::int64_t>;
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(Value)) {
+    Value value = 0;
+    std::memcpy(&value, &bytes[at], sizeof(Value));
+    value = static_cast<Value>(std::clamp<Wide>(Wide{value} * scale, Limits::min(), Limits::max()));
+    std::memcpy(&bytes[at], &value, sizeof(Value));
+  }
+}
+
+/// Of those that the driver lists; `rate_hz` itself if it lists none.
+double nearest_rate(const Device& device, std::size_t channel, double rate_hz) {
+  std::optional<double> nearest;
+  for (const SoapySDR::Range& range : device.getSampleRateRange(kRx, channel)) {
+    const double within = std::min(std::max(rate_hz, range.minimum()), range.maximum());
+    if (!nearest || std::abs(within - rate_hz) < std::abs(*nearest - rate_hz)) nearest = within;
+  }
+  return nearest.value_or(rate_hz);
 }
 
 /// A driver may throw from any call. That must not leave a destructor, nor skip the next step.
@@ -105,7 +150,14 @@ class SoapyRadio final : public Radio {
     }
     std::iota(channels_.begin(), channels_.end(), 0);
     for (const std::size_t channel : channels_) {
-      tune(channel, options, samples.sample_rate_hz.value());
+      set_antenna(channel, options.antenna);
+      set_correction(channel, options.ppm, warn);
+      set_rate(channel, samples.sample_rate_hz.value());
+    }
+    // Some depend on the rate, and some decide which frequencies can be had.
+    write_driver_settings(*device_, options, channels_.size());
+    for (const std::size_t channel : channels_) {
+      if (options.center_freq_hz) set_frequency(channel, *options.center_freq_hz);
       set_gain(channel, options.gain_db, warn);
     }
     read_back(options, samples.sample_rate_hz.value(), warn);
@@ -116,6 +168,8 @@ class SoapyRadio final : public Radio {
       throw RadioError(fmt::format("format asks for {}, and the driver offers {}", format,
                                    fmt::join(formats, ", ")));
     }
+    scale_ = scale_for(*device_, samples.format.value());
+    switch_bias_tee(*device_, options.bias_tee);
     stream_ = device_->setupStream(kRx, format, channels_);
   }
 
@@ -140,9 +194,10 @@ class SoapyRadio final : public Radio {
     if (result < 0) {
       throw RadioError(fmt::format("the radio has failed: {}", SoapySDR::errToStr(result)));
     }
-    Reading reading{.samples = interleave(std::min(static_cast<std::size_t>(result), capacity_)),
-                    .header = tuned_,
-                    .cut = (flags & SOAPY_SDR_END_ABRUPT) != 0};
+    Reading reading{
+        .samples = rescale(interleave(std::min(static_cast<std::size_t>(result), capacity_))),
+        .header = tuned_,
+        .cut = (flags & SOAPY_SDR_END_ABRUPT) != 0};
     if ((flags & SOAPY_SDR_HAS_TIME) != 0 && time_ns >= 0) {
       reading.header.time = {time_ns / kNsPerS, static_cast<std::int32_t>(time_ns % kNsPerS)};
     }
@@ -150,23 +205,58 @@ class SoapyRadio final : public Radio {
   }
 
  private:
-  void tune(std::size_t channel, const RadioOptions& options, double sample_rate_hz) {
-    if (!options.antenna.empty()) {
-      const std::vector<std::string> antennas = device_->listAntennas(kRx, channel);
-      if (std::ranges::count(antennas, options.antenna) == 0) {
-        throw RadioError(fmt::format("antenna {} is not among the radio's: {}", options.antenna,
-                                     fmt::join(antennas, ", ")));
-      }
-      device_->setAntenna(kRx, channel, options.antenna);
+  void set_antenna(std::size_t channel, const std::string& antenna) {
+    if (antenna.empty()) return;
+    const std::vector<std::string> antennas = device_->listAntennas(kRx, channel);
+    if (std::ranges::count(antennas, antenna) == 0) {
+      throw RadioError(fmt::format("antenna {} is not among the radio's: {}", antenna,
+                                   fmt::join(antennas, ", ")));
     }
-    if (options.ppm != 0) {
-      if (!device_->hasFrequencyCorrection(kRx, channel)) {
-        throw RadioError("the driver has no frequency correction; leave ppm out");
-      }
-      device_->setFrequencyCorrection(kRx, channel, options.ppm);
+    device_->setAntenna(kRx, channel, antenna);
+  }
+
+  void set_correction(std::size_t channel, double ppm, const Warn& warn) {
+    if (ppm == 0) return;
+    if (!device_->hasFrequencyCorrection(kRx, channel)) {
+      throw RadioError("the driver has no frequency correction; leave ppm out");
     }
-    device_->setSampleRate(kRx, channel, sample_rate_hz);
-    if (options.center_freq_hz) device_->setFrequency(kRx, channel, *options.center_freq_hz);
+    device_->setFrequencyCorrection(kRx, channel, ppm);
+    const double actual = device_->getFrequencyCorrection(kRx, channel);
+    if (std::abs(actual - ppm) > 0.01) {
+      warn(fmt::format("the radio corrects by {:g} ppm, not the {:g} asked for", actual, ppm));
+    }
+  }
+
+  /// Some drivers repeat any rate that they are told, while the radio stays at another. So a rate
+  /// that is not listed holds only if the driver has chosen it, or is known to list too few.
+  void set_rate(std::size_t channel, double rate_hz) {
+    try {
+      device_->setSampleRate(kRx, channel, rate_hz);
+    } catch (const std::exception& error) {
+      throw RadioError(fmt::format(
+          "the driver refuses sample-rate {:.0f} ({}); the nearest that it lists is {:.0f}",
+          rate_hz, error.what(), nearest_rate(*device_, channel, rate_hz)));
+    }
+    const bool repeated = std::abs(device_->getSampleRate(kRx, channel) - rate_hz) < 1;
+    if (!repeated || device_->getDriverKey() == "HackRF") return;
+    const double listed_hz = nearest_rate(*device_, channel, rate_hz);
+    if (std::abs(listed_hz - rate_hz) >= 1) device_->setSampleRate(kRx, channel, listed_hz);
+  }
+
+  void set_frequency(std::size_t channel, double freq_hz) {
+    SoapySDR::Kwargs args;
+    if (std::ranges::count(device_->listFrequencies(kRx, channel), kCorrectionPart) > 0) {
+      args[kCorrectionPart] = "IGNORE";
+    }
+    device_->setFrequency(kRx, channel, freq_hz, args);
+  }
+
+  [[nodiscard]] double frequency() const {
+    std::vector<std::string> parts = device_->listFrequencies(kRx, 0);
+    if (std::erase(parts, kCorrectionPart) == 0) return device_->getFrequency(kRx, 0);
+    double sum_hz = 0;
+    for (const std::string& part : parts) sum_hz += device_->getFrequency(kRx, 0, part);
+    return sum_hz;
   }
 
   void set_gain(std::size_t channel, std::optional<double> gain_db, const Warn& warn) {
@@ -185,7 +275,7 @@ class SoapyRadio final : public Radio {
   /// A radio takes the nearest values that it can. A driver that cannot tell them answers 0.
   void read_back(const RadioOptions& options, double asked_rate_hz, const Warn& warn) {
     const double rate_hz = device_->getSampleRate(kRx, 0);
-    const double freq_hz = device_->getFrequency(kRx, 0);
+    const double freq_hz = frequency();
     if (rate_hz >= dsp::kMinSampleRateHz && rate_hz <= dsp::kMaxSampleRateHz) {
       tuned_.sample_rate_hz = rate_hz;
       if (std::abs(rate_hz - asked_rate_hz) >= 1) {
@@ -211,13 +301,28 @@ class SoapyRadio final : public Radio {
     for (const std::size_t channel : channels_) {
       planes_.push_back(&planar_[channel * capacity_ * value_bytes_]);
     }
-    if (const int result = device_->activateStream(stream_); result != 0) {
+    // Channels stay in step only if they start at a set time, and UHD refuses to start them now.
+    int result = SOAPY_SDR_NOT_SUPPORTED;
+    if (channels_.size() > 1 && device_->hasHardwareTime()) {
+      result = device_->activateStream(stream_, SOAPY_SDR_HAS_TIME,
+                                       device_->getHardwareTime() + kTimedStartLeadNs);
+    }
+    if (result == SOAPY_SDR_NOT_SUPPORTED) result = device_->activateStream(stream_);
+    if (result != 0) {
       throw RadioError(fmt::format("its stream does not start: {}", SoapySDR::errToStr(result)));
     }
     active_ = true;
   }
 
-  std::span<const std::byte> interleave(std::size_t count) {
+  [[nodiscard]] std::span<const std::byte> rescale(std::span<std::byte> values) const {
+    if (scale_ == 1) return values;
+    if (value_bytes_ == 2) scale_up<std::int8_t>(values, scale_);
+    if (value_bytes_ == 4) scale_up<std::int16_t>(values, scale_);
+    if (value_bytes_ == 8) scale_up<std::int32_t>(values, scale_);
+    return values;
+  }
+
+  std::span<std::byte> interleave(std::size_t count) {
     const std::size_t channels = channels_.size();
     if (channels == 1) return std::span(planar_).first(count * value_bytes_);
     for (std::size_t i = 0; i < count; ++i) {
@@ -234,6 +339,7 @@ class SoapyRadio final : public Radio {
   std::size_t value_bytes_;  ///< Of one channel at one instant.
   std::vector<std::size_t> channels_;
   Header tuned_;
+  int scale_ = 1;
   SoapySDR::Stream* stream_ = nullptr;
   bool active_ = false;
   std::size_t capacity_ = 0;  ///< Samples in one read.

@@ -242,6 +242,12 @@ class Soapy : public RadioTest {
                 testing::ThrowsMessage<EndpointError>(testing::HasSubstr(words)));
   }
 
+  [[nodiscard]] std::vector<std::int16_t> values() const {
+    std::vector<std::int16_t> all(out_.bytes.size() / 2);
+    std::memcpy(all.data(), out_.bytes.data(), out_.bytes.size());
+    return all;
+  }
+
   test::ScratchFolder folder_;
   std::string journal_ = folder_.path("journal");
 };
@@ -293,9 +299,89 @@ TEST_F(Soapy, ChannelsAreInterleaved) {
   options_.samples.channels = 2;
   play("script=2/1");
   ASSERT_TRUE(tells({"first at 0", "24 bytes"}));
-  std::vector<std::int16_t> values(12);
-  std::memcpy(values.data(), out_.bytes.data(), 24);
-  EXPECT_THAT(values, testing::ElementsAre(0, 0, 0, 1, 1, 0, 1, 1, 2, 0, 2, 1));
+  EXPECT_THAT(values(), testing::ElementsAre(0, 0, 0, 1, 1, 0, 1, 1, 2, 0, 2, 1));
+}
+
+TEST_F(Soapy, SeveralChannelsStartAtASetTime) {
+  options_.samples.channels = 2;
+  play("start=timed,script=3,again=3");
+  EXPECT_TRUE(tells({"first at 0", "24 bytes"}));
+}
+
+TEST_F(Soapy, SeveralChannelsStartAtOnceIfThatIsAllTheDriverHas) {
+  options_.samples.channels = 2;
+  play("start=now,script=3");
+  EXPECT_TRUE(tells({"first at 0", "24 bytes"}));
+}
+
+TEST_F(Soapy, TheDriversFullScaleBecomesTheFormats) {
+  play("scale=2048,script=1000/1000/100");
+  ASSERT_TRUE(tells({"first at 0", "8400 bytes"}));
+  const std::vector<std::int16_t> all = values();
+  EXPECT_EQ(all[2 * 1024], 32768 / 2);
+  EXPECT_EQ(all[2 * 2047], 32768 - 16);
+  EXPECT_EQ(all[2 * 2099], 32767);
+}
+
+TEST_F(Soapy, AFullScaleOneShortOfTheFormatsChangesNothing) {
+  play("scale=32767,script=3");
+  ASSERT_TRUE(tells({"first at 0", "12 bytes"}));
+  EXPECT_THAT(values(), testing::ElementsAre(0, 0, 1, 0, 2, 0));
+}
+
+TEST_F(Soapy, ADriverThatRepeatsAnyRateGetsTheNearestThatItLists) {
+  options_.samples.sample_rate_hz = 2400;
+  play("echo=Airspy,script=1");
+  ASSERT_TRUE(tells({"first at 0", "4 bytes"}));
+  EXPECT_EQ(out_.layouts.at(0).sample_rate_hz, 3000);
+  EXPECT_TRUE(warns("samples at 3000 Hz, not the 2400"));
+}
+
+TEST_F(Soapy, AHackRfKeepsARateThatItDoesNotList) {
+  options_.samples.sample_rate_hz = 2400;
+  play("echo=HackRF,script=1");
+  ASSERT_TRUE(tells({"first at 0", "4 bytes"}));
+  EXPECT_EQ(out_.layouts.at(0).sample_rate_hz, 2400);
+}
+
+TEST_F(Soapy, ItsOwnSettingsArePassedOnAndItsBiasTeeIsTurnedOff) {
+  options_.samples.channels = 2;
+  options_.radio->driver_settings = {{"pack", "true"}, {"filter", "wide"}, {"level", "9"}};
+  play("tee=biastee_rx");
+  EXPECT_EQ(test::read_file(journal_),
+            "rate=1000 rate=1000 pack=true filter0=wide filter1=wide level=9 agc=1 agc=1 "
+            "biastee_rx=false ");
+}
+
+TEST_F(Soapy, ItsBiasTeeGoesOnOnlyIfAllElseIsRight) {
+  options_.radio->bias_tee = true;
+  expect_refusal("the driver has no bias tee");
+  options_.radio->address += ",tee=bias_tx";
+  options_.samples.format = kCu8;
+  expect_refusal("format asks for CU8");
+  EXPECT_THAT(test::read_file(journal_), testing::Not(testing::HasSubstr("bias_tx")));
+  options_.samples.format = kCi16;
+  open();
+  EXPECT_THAT(test::read_file(journal_), testing::EndsWith("bias_tx=true "));
+}
+
+TEST_F(Soapy, ASettingThatTheDriverWouldPassOverIsRefused) {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"pak", "true", "holds pak, which is not among the driver's: pack, level, filter"},
+      {"pack", "1", "gives pack the value \"1\", and it takes true or false"},
+      {"filter", "thin", "one of: wide, narrow"},
+      {"level", "high", "a number"},
+      {"level", "1.5", "a whole number"},
+      {"level", "10", "1 to 9"},
+      {"biastee", "true", "set bias-tee in its place"}};
+  for (const auto& [key, value, words] : cases) {
+    options_.radio->driver_settings = {{key, value}};
+    expect_refusal(words);
+  }
+  options_.radio->direct_sampling = 2;
+  expect_refusal("the driver has no direct sampling");
+  options_.radio->address += ",direct_samp=2";
+  expect_refusal("input holds direct_samp; set direct-sampling in its place");
 }
 
 TEST_F(Soapy, WhatTheRadioLacksIsNamedAtTheStart) {
