@@ -12,3 +12,8 @@ if(soapy_FOUND)
   set_source_files_properties(radio_test.cpp PROPERTIES
     COMPILE_DEFINITIONS CHIRPD_SOAPY_MODULE="$<TARGET_FILE:scripted_radio>")
 endif()
+
+# For tests/programs/test_radios.py.
+add_library(stand_in_rtlsdr MODULE stand_in_rtlsdr.cpp)
+target_link_libraries(stand_in_rtlsdr PRIVATE Threads::Threads)
+set_target_properties(stand_in_rtlsdr PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
