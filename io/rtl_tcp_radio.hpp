@@ -11,7 +11,8 @@
 namespace chirpd::io {
 
 /// For each of: a connection to one address, the server's greeting, and its first samples.
-inline constexpr std::chrono::seconds kRtlTcpPatience(5);
+/// rtl_tcp greets nobody for up to 5 s after a client has left.
+inline constexpr std::chrono::seconds kRtlTcpPatience(10);
 
 /// The server streams from its greeting on, as it was last tuned, and never says when a command has
 /// taken hold. So this much of each connection is left out: a time for the commands, and a block
