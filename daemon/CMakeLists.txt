@@ -1,5 +1,5 @@
 add_library(chirpd_daemon STATIC
-  access.cpp control_commands.cpp control_socket.cpp daemon.cpp event_queue.cpp fleet.cpp log.cpp
+  access.cpp budget.cpp run_tally.cpp control_commands.cpp control_socket.cpp daemon.cpp event_queue.cpp fleet.cpp log.cpp
   metrics.cpp outlet.cpp pipeline.cpp plan_report.cpp reload_rules.cpp reloader.cpp run_plan.cpp
   scan.cpp snippet_cutter.cpp status_board.cpp stores.cpp stream.cpp stream_status.cpp
   supervisor.cpp

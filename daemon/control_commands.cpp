@@ -60,6 +60,12 @@ std::string status_reply(const Status& status) {
     entry["segment"] = stream.segment;
     entry["seq"] = stream.seq;
     io::add_counters(entry, stream.counters);
+    Json& senders = entry["senders"] = Json::object();
+    for (const io::Receipt& receipt : stream.counters.receipts) {
+      senders[receipt.sender] = {{"taken", receipt.taken},
+                                 {"rejected", receipt.rejected},
+                                 {"reason", receipt.rejected > 0 ? Json(receipt.reason) : Json()}};
+    }
   }
   return dump(reply);
 }

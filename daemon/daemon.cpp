@@ -274,6 +274,7 @@ class Daemon::Loop {
     release_events();
     fleet_->roll_meters();
     for (const auto& [name, stream] : status().streams) {
+      board_.remember_counters(name);
       outlet_.pass({name, stream.segment, stream.seq, stream.counters});
     }
     // After a suspension the missed ones are not made up.
@@ -347,9 +348,13 @@ class Daemon::Loop {
       if (streams[i].done) continue;
       const auto& [name, sent] = now.streams[i];
       const io::Event* held = outlet_.last_held(name);
-      batch_.push_back({name, held != nullptr ? held->segment : sent.segment,
-                        (held != nullptr ? held->seq : sent.seq) + 1,
-                        io::ErrorEvent{streams[i].next_sample, problem}});
+      const std::uint64_t segment = held != nullptr ? held->segment : sent.segment;
+      std::uint64_t seq = held != nullptr ? held->seq : sent.seq;
+      const io::Counters& counters = streams[i].counters;
+      const std::int64_t next = streams[i].next_sample;
+      batch_.push_back({name, segment, ++seq, io::ErrorEvent{next, problem}});
+      batch_.push_back({name, segment, ++seq, io::Gap{io::Gap::Cause::overload, next}});
+      batch_.push_back({name, segment, ++seq, io::EndEvent{counters.samples_received}});
     }
     outlet_.take(batch_, Clock::now());
     outcome_.abandoned = true;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/budget.hpp"
 #include "daemon/endpoint_error.hpp"
 #include "daemon/reload_rules.hpp"
 #include "io/radio_source.hpp"
@@ -26,9 +27,11 @@ void allocate_ring(const io::SourceOptions& options, const config::Origins& orig
 
 void add_totals(io::Counters& counters, const io::Counters& earlier) {
   using C = io::Counters;
-  for (const auto total : {&C::samples_received, &C::samples_processed, &C::samples_dropped,
-                           &C::samples_missing, &C::samples_nonfinite, &C::messages_rejected,
-                           &C::detections, &C::snippets_saved, &C::snippets_lost}) {
+  for (const auto total :
+       {&C::samples_received, &C::samples_processed, &C::samples_dropped, &C::samples_unsearched,
+        &C::samples_constant, &C::samples_missing, &C::samples_overdue, &C::samples_nonfinite,
+        &C::messages_rejected, &C::detections, &C::detections_suppressed, &C::snippets_saved,
+        &C::snippets_lost}) {
     counters.*total += earlier.*total;
   }
   counters.held_back_s += earlier.held_back_s;
@@ -165,12 +168,19 @@ void Fleet::stage_stream(const StreamPlan& plan, Staged& staged) {
   if (const auto start = feed->started ? feed->source->ring().place().start : std::nullopt) {
     const config::SourceSettings& before =
         std::ranges::find(members_, feed, &Member::feed)->plan.settings.source;
-    expected = expected_facts(before.samples, expected, start->layout);
+    // A format or rate that the settings leave open stays as the sender has it.
+    expected = expected.over({start->layout.format, start->layout.sample_rate_hz});
+    if (!plan.search && !expected.center_freq_hz)
+      expected.center_freq_hz = start->layout.center_freq_hz;
     new_layout = before.samples != settings.source.samples ||
                  before.radar != settings.source.radar || before.clock != settings.source.clock;
   }
   try {
-    PreparedSearch search = prepare_search(settings, expected, around_.detectors_on(plan.backend));
+    DetectorFactory make = around_.detectors_on(plan.backend);
+    if (plan.search) {
+      make = within_budget(std::move(make), plan.backend, expected.input(), *plan.search);
+    }
+    PreparedSearch search = prepare_search(settings, expected, std::move(make));
     if (stays) {
       staged.changes.push_back({&*old, plan, std::move(search), new_layout});
     } else {
@@ -361,6 +371,7 @@ void Fleet::watch(const std::string& stream, bool watched) {
 io::Counters Fleet::counters_of(const Member& member) {
   io::Counters counters = member.stream->counters(member.feed->source->counters());
   counters.messages_rejected -= member.source_at_join.messages_rejected;
+  counters.samples_overdue -= member.source_at_join.samples_overdue;
   counters.held_back_s -= member.source_at_join.held_back_s;
   add_totals(counters, member.earlier);
   return counters;

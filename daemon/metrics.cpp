@@ -31,14 +31,20 @@ using C = io::Counters;
 constexpr auto kStreamMetrics = std::to_array<Metric>({
     {"samples_received_total", "Samples that have arrived.", counter_of<&C::samples_received>},
     {"samples_processed_total", "Samples that were searched.", counter_of<&C::samples_processed>},
-    {"samples_dropped_total", "Samples that arrived and were not searched.",
+    {"samples_dropped_total", "Samples that arrived and were discarded.",
      counter_of<&C::samples_dropped>},
+    {"samples_unsearched_total", "Samples in runs that were too short to search, or constant.",
+     counter_of<&C::samples_unsearched>},
     {"samples_missing_total", "Samples that never arrived.", counter_of<&C::samples_missing>},
+    {"samples_overdue_total", "Samples that never arrived, to judge by the clock.",
+     counter_of<&C::samples_overdue>},
     {"samples_nonfinite_total", "Samples that held a NaN or an infinity.",
      counter_of<&C::samples_nonfinite>},
     {"messages_rejected_total", "Messages that were refused whole.",
      counter_of<&C::messages_rejected>},
     {"detections_total", "Detection events.", counter_of<&C::detections>},
+    {"detections_suppressed_total", "Detections that a limit kept back.",
+     counter_of<&C::detections_suppressed>},
     {"snippets_saved_total", "Snippets that were written.", counter_of<&C::snippets_saved>},
     {"snippets_lost_total", "Snippets that could not be kept.", counter_of<&C::snippets_lost>},
     {"held_back_seconds_total", "Time for which the sender was held back.",
@@ -108,7 +114,9 @@ std::vector<std::string> troubles(const Status& status) {
   if (status.left_out) lines.push_back(*status.left_out);
   if (status.journal_error) lines.push_back("the journal is failing: " + *status.journal_error);
   for (const auto& [name, stream] : status.streams) {
-    if (stream.error) lines.push_back(fmt::format("stream {}: {}", name, *stream.error));
+    if (const std::optional<std::string> why = stream.error ? stream.error : stream.neglect()) {
+      lines.push_back(fmt::format("stream {}: {}", name, *why));
+    }
     if (stream.step_s > kStuckS) {
       lines.push_back(fmt::format("stream {}: no progress for {:.0f} s", name, stream.step_s));
     }

@@ -111,12 +111,16 @@ void Pipeline::samples(std::span<const std::byte> bytes) {
   if (!run_start_) {
     detector_->seek(next_);
     run_start_ = next_sample();
+    const dsp::Plan& plan = detector_->plan();
+    const std::int64_t frame = plan.radar ? plan.frame_samples : 1;
+    tally_.begin(plan, layout_.sample_bytes(), (frame - (next_ - frame_start_) % frame) % frame);
   }
   if (const auto before = bytes_before_alignment(); before && *before < bytes.size()) {
     if (*before > 0) push(bytes.first(*before));
     bytes = bytes.subspan(*before);
     search([this](dsp::Detector& detector) { detector.align_frames(findings_); });
     aligned_ = true;
+    tally_.begin(detector_->plan(), layout_.sample_bytes(), 0);
   }
   push(bytes);
 }
@@ -136,18 +140,18 @@ void Pipeline::push(std::span<const std::byte> bytes) {
   const std::int64_t from = next_;
   handed_ += advance(bytes.size());
   signal_s_ += duration_s(next_ - from);
-  count_processed(from);
+  count(tally_.take(bytes));
 }
 
-void Pipeline::count_processed(std::int64_t from) {
-  const auto* radar = std::get_if<dsp::RangeDopplerSearch>(&settings_.detector);
-  const std::int64_t frame = radar != nullptr ? radar->frame_samples() : 1;
-  const std::int64_t grid = radar != nullptr ? frame_start_ : *run_start_;
-  const std::int64_t first_whole = (std::max(*run_start_, grid) - grid + frame - 1) / frame;
-  const auto whole_by = [&](std::int64_t sample) {
-    return std::max<std::int64_t>((sample - grid) / frame - first_whole, 0);
-  };
-  processed_ += static_cast<std::uint64_t>((whole_by(next_) - whole_by(from)) * frame);
+void Pipeline::count(const RunTally::Counts& counts) {
+  processed_ += counts.searched;
+  too_short_ += counts.too_short;
+  constant_ += counts.constant;
+  if (counts.constant > 0 && constant_reminder_.due()) {
+    warn_(fmt::format(
+        "not searched: {} samples before sample {} are constant; is the receiver muted or dead?",
+        counts.constant, next_sample()));
+  }
 }
 
 void Pipeline::shed(std::size_t bytes) {
@@ -170,8 +174,11 @@ std::optional<double> Pipeline::noise_dbfs() {
 void Pipeline::read_counters(io::Counters& counters) const {
   counters.samples_processed = processed_;
   counters.samples_dropped = dropped_ + broken_;
+  counters.samples_constant = constant_;
+  counters.samples_unsearched = counters.samples_constant + too_short_;
   counters.samples_nonfinite = nonfinite_;
   counters.detections = detections_;
+  counters.detections_suppressed = suppressed_;
 }
 
 void Pipeline::on(const io::Start& start) {
@@ -230,10 +237,19 @@ void Pipeline::on(io::End /*end*/) {
 }
 
 void Pipeline::on(io::Stalled stalled) {
+  close_tracks();
+  publish(stalled);
+}
+
+void Pipeline::on(io::Left /*left*/) { close_tracks(); }
+
+// A radar has no open tracks, nor has a run that is shorter than a frame. Those are left open, so
+// that a slow sender's next samples can complete them.
+void Pipeline::close_tracks() {
+  if (run_start_ && !detector_->plan().radar && !tally_.too_short()) close_run();
   drain();
   announce_passed_over();
   silent_ = true;
-  publish(stalled);
 }
 
 void Pipeline::on(io::Resumed resumed) { publish(resumed); }
@@ -247,7 +263,9 @@ void Pipeline::prepare_detector() {
   refusal_.reset();
   try {
     const dsp::Search wanted = settings_.search(facts_of(layout_));
-    if (detector_ && same_but_for_tuning(wanted.input, detector_input_)) {
+    if (detector_ &&
+        (detector_->plan().tuned ? wanted.input == detector_input_
+                                 : same_but_for_tuning(wanted.input, detector_input_))) {
       detector_->retune(layout_.center_freq_hz);
     } else {
       drop_detector();  // First, so that the new one may have its memory.
@@ -311,14 +329,14 @@ void Pipeline::close_run() {
   if (!run_start_) return;
   const std::int64_t samples = next_ - *run_start_;
   if (samples > 0 && samples < detector_->plan().frame_samples) {
-    const bool searched = std::holds_alternative<dsp::PulseSearch>(settings_.detector);
+    const bool searched = samples >= detector_->plan().least_samples;
     warn_(fmt::format("{}: {} samples in a row are fewer than one frame of {}",
                       searched ? "searched only for pulses that fit" : "not searched", samples,
                       detector_->plan().frame_samples));
   }
   run_start_.reset();
   search([this](dsp::Detector& detector) { detector.finish(findings_); });
-  processed_ = handed_ - broken_;
+  count(tally_.end());
 }
 
 std::uint64_t Pipeline::advance(std::size_t bytes) {
@@ -347,7 +365,16 @@ void Pipeline::publish_findings() {
       publish(std::move(event));
     } else {
       const auto& overflow = std::get<dsp::Overflow>(finding);
-      if (overflow.cause == dsp::Overflow::Cause::broken_frame) broken_ += overflow.suppressed;
+      if (overflow.cause == dsp::Overflow::Cause::broken_frame) {
+        broken_ += overflow.suppressed;
+      } else {
+        suppressed_ += overflow.suppressed;
+        warn_(fmt::format("{} detections from sample {} on were suppressed: {}",
+                          overflow.suppressed, overflow.sample,
+                          overflow.cause == dsp::Overflow::Cause::max_events
+                              ? "raise max-events, or the threshold"
+                              : "the band has more peaks than a frame can hold"));
+      }
       publish(overflow);
     }
   }

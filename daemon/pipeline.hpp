@@ -10,10 +10,12 @@
 #include <string>
 
 #include "config/settings.hpp"
+#include "daemon/run_tally.hpp"
 #include "dsp/detector.hpp"
 #include "io/event.hpp"
 #include "io/marks.hpp"
 #include "io/place.hpp"
+#include "io/reminder.hpp"
 #include "io/timeline.hpp"
 #include "io/warn.hpp"
 
@@ -121,8 +123,8 @@ class Pipeline final : public io::SampleSink {
   /// Why the current segment is not searched, if it is not.
   [[nodiscard]] const std::optional<dsp::SettingError>& refusal() const { return refusal_; }
 
-  /// Fills in processed, non-finite, detections, and what was dropped here rather than by the
-  /// source. For any thread.
+  /// Fills in processed, unsearched, non-finite, detections, and what was dropped here rather than
+  /// by the source. For any thread.
   void read_counters(io::Counters& counters) const;
 
  private:
@@ -131,6 +133,7 @@ class Pipeline final : public io::SampleSink {
   void on(const io::Anchor& anchor);
   void on(io::End end);
   void on(io::Stalled stalled);
+  void on(io::Left left);
   void on(io::Resumed resumed);
   void on(io::FrameStart frame);
 
@@ -141,12 +144,13 @@ class Pipeline final : public io::SampleSink {
   void adopt(PreparedSearch search);
   void drop_detector();
   void ask_for_pictures();
-  void count_processed(std::int64_t from);
+  void count(const RunTally::Counts& counts);
   [[nodiscard]] std::optional<std::size_t> bytes_before_alignment() const;
   void push(std::span<const std::byte> bytes);
   void pass_over(std::size_t bytes, io::Gap::Cause cause);
   void announce_passed_over();
   void close_run();
+  void close_tracks();
   std::uint64_t advance(std::size_t bytes);
 
   template <class Call>
@@ -190,13 +194,17 @@ class Pipeline final : public io::SampleSink {
 
   std::optional<io::Gap> passed_over_;  ///< Still growing.
 
+  RunTally tally_;
+  io::Reminder constant_reminder_;
   std::uint64_t handed_ = 0;  ///< To a detector.
-  /// Never falls, so a radar's samples count only once their frame is whole.
   std::atomic<std::uint64_t> processed_ = 0;
+  std::atomic<std::uint64_t> too_short_ = 0;
+  std::atomic<std::uint64_t> constant_ = 0;
   std::atomic<std::uint64_t> broken_ = 0;  ///< Handed over, in frames that were not searched.
   std::atomic<std::uint64_t> dropped_ = 0;
   std::atomic<std::uint64_t> nonfinite_ = 0;
   std::atomic<std::uint64_t> detections_ = 0;
+  std::atomic<std::uint64_t> suppressed_ = 0;
 };
 
 }  // namespace chirpd::daemon

@@ -62,19 +62,4 @@ bool contend(const io::SourceOptions& a, const io::SourceOptions& b) {
   return a.bind && b.bind && port_of(a.endpoint) == port_of(b.endpoint);
 }
 
-config::SampleFacts expected_facts(const config::SampleFacts& before,
-                                   const config::SampleFacts& after, const io::Layout& current) {
-  config::SampleFacts facts{current.format, current.sample_rate_hz, current.center_freq_hz,
-                            after.channels};
-  // What differs from the old settings came from a header, which beats the new ones too.
-  if (after.format && before.format == facts.format) facts.format = after.format;
-  if (after.sample_rate_hz && before.sample_rate_hz == facts.sample_rate_hz) {
-    facts.sample_rate_hz = after.sample_rate_hz;
-  }
-  if (before.center_freq_hz.value_or(0) == current.center_freq_hz) {
-    facts.center_freq_hz = after.center_freq_hz;
-  }
-  return facts;
-}
-
 }  // namespace chirpd::daemon

@@ -2,7 +2,6 @@
 
 #include "config/settings.hpp"
 #include "daemon/run_plan.hpp"
-#include "io/marks.hpp"
 #include "io/source.hpp"
 
 // What a reload may change, and what it can keep.
@@ -19,11 +18,5 @@ void check_reloadable(const RunPlan& running, const RunPlan& next);
 
 /// Whether one may have to close before the other can open.
 [[nodiscard]] bool contend(const io::SourceOptions& a, const io::SourceOptions& b);
-
-/// What a source's samples will be once its settings go from `before` to `after`, if they are
-/// `current` now, by its settings or by a header.
-[[nodiscard]] config::SampleFacts expected_facts(const config::SampleFacts& before,
-                                                 const config::SampleFacts& after,
-                                                 const io::Layout& current);
 
 }  // namespace chirpd::daemon

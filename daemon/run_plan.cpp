@@ -55,7 +55,7 @@ io::ZmqSourceOptions options_for(const config::SourceSettings& source, dsp::Back
       .framing = framing_of(source.framing),
       .key = source.key,
       .clock = clock_mode(source.clock),
-      .samples = {facts.format, facts.sample_rate_hz, facts.center_freq_hz.value_or(0),
+      .samples = {facts.format, facts.sample_rate_hz, facts.center_freq_hz,
                   facts.channels.value_or(1), cadence_of(source)},
       .memory = memory,
       .max_message_bytes = source.max_message_bytes,

@@ -20,7 +20,8 @@ Scan::Scan(const config::StreamSettings& settings, const config::SampleFacts& fa
            DetectorFactory make_detector, io::EventSink& events, const io::Warn& warn)
     : warn_(warn),
       pipeline_(settings, facts, std::move(make_detector), events, warn),
-      sequencer_(presumed(facts.input(), settings.source), io::ClockMode::file, *this, warn) {
+      watch_(*this, warn, io::SourceWatch::Link::file),
+      sequencer_(presumed(facts.input(), settings.source), io::ClockMode::file, watch_, warn) {
   if (const dsp::Plan* plan = pipeline_.plan()) plan_ = *plan;
 }
 
@@ -29,7 +30,7 @@ void Scan::push(const io::Header& header, std::span<const std::byte> bytes) {
 }
 
 void Scan::finish() {
-  if (counters().samples_received == 0) {
+  if (!started_) {
     warn_(fmt::format("nothing was searched: 0 samples are fewer than one frame of {}",
                       plan_.frame_samples));
   }
@@ -39,7 +40,8 @@ void Scan::finish() {
 io::Counters Scan::counters() const {
   io::Counters counters;
   pipeline_.read_counters(counters);
-  counters.samples_received = counters.samples_processed + counters.samples_dropped;
+  counters.samples_received =
+      counters.samples_processed + counters.samples_dropped + counters.samples_unsearched;
   counters.samples_missing = missing_;
   return counters;
 }
@@ -52,6 +54,7 @@ void Scan::mark(const io::Mark& mark) {
   if (const auto* gap = std::get_if<io::Gap>(&mark)) {
     missing_ += static_cast<std::uint64_t>(gap->samples.value_or(0));
   }
+  started_ |= std::holds_alternative<io::Start>(mark);
   pipeline_.mark(mark);
   if (const auto& refusal = pipeline_.refusal()) throw dsp::SettingError(*refusal);
   if (const dsp::Plan* plan = pipeline_.plan()) plan_ = *plan;

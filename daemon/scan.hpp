@@ -8,6 +8,7 @@
 #include "io/event.hpp"
 #include "io/header.hpp"
 #include "io/sequencer.hpp"
+#include "io/source_watch.hpp"
 #include "io/warn.hpp"
 
 namespace chirpd::daemon {
@@ -43,9 +44,11 @@ class Scan : private io::SampleSink {
 
   io::Warn warn_;
   Pipeline pipeline_;
+  io::SourceWatch watch_;
   io::Sequencer sequencer_;
   dsp::Plan plan_;
   std::uint64_t missing_ = 0;
+  bool started_ = false;
 };
 
 }  // namespace chirpd::daemon

@@ -31,6 +31,9 @@ class StatusBoard {
 
   [[nodiscard]] Status status(const std::vector<Fleet::Reading>& streams);
 
+  /// Call it once a second, after status().
+  void remember_counters(const std::string& stream) { entry(stream).status.remember(); }
+
   /// Also of a stream that has been removed, or that only the journal knows. Else null.
   [[nodiscard]] const StreamStatus* find(const std::string& stream) const;
 

@@ -101,8 +101,9 @@ io::Counters Stream::counters(const io::Counters& source) const {
   counters.samples_dropped += since(source.samples_dropped, joined.dropped);
   counters.samples_missing = since(source.samples_missing, joined.missing);
   // The source's were read a moment earlier, and must not seem to trail these.
-  counters.samples_received = std::max(since(source.samples_received, joined.received),
-                                       counters.samples_processed + counters.samples_dropped);
+  counters.samples_received =
+      std::max(since(source.samples_received, joined.received),
+               counters.samples_processed + counters.samples_dropped + counters.samples_unsearched);
   counters.buffer_fill = reader_.fill();
   meter_.read(counters);
   if (const auto arrival = reader_.timed_arrival()) {  // Under overload, that is the longest.
@@ -177,7 +178,8 @@ void Stream::take(const io::Mark& mark) {
   if (!cutter_) return;
   if (std::holds_alternative<io::Start>(mark) || std::holds_alternative<io::Gap>(mark)) {
     cutter_->begin_run(reader_.position());
-  } else if (std::holds_alternative<io::End>(mark) || std::holds_alternative<io::Stalled>(mark)) {
+  } else if (std::holds_alternative<io::End>(mark) || std::holds_alternative<io::Stalled>(mark) ||
+             std::holds_alternative<io::Left>(mark)) {
     cutter_->save(true);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,7 +26,24 @@ struct StreamStatus {
   /// Samples that come after an `end` bring no event of their own, so only the counters show them.
   void update(const io::Counters& latest);
 
+  /// Call it once a second.
+  void remember();
+
+  /// Why samples that came in the last few seconds were not searched, unless that was only a few.
+  [[nodiscard]] std::optional<std::string> neglect() const;
+
  private:
+  struct Totals {
+    std::uint64_t processed = 0;
+    std::uint64_t dropped = 0;
+    std::uint64_t too_short = 0;
+    std::uint64_t constant = 0;
+    std::uint64_t rejected = 0;
+  };
+
+  [[nodiscard]] Totals totals() const;
+
+  std::deque<Totals> recent_{{}};  ///< The oldest first.
   std::uint64_t samples_at_end_ = 0;
 };
 

@@ -18,8 +18,10 @@ namespace chirpd::dsp {
 struct Plan {
   std::int64_t frame_samples = 0;
   std::int64_t hop_samples = 0;
-  std::int64_t trials = 0;  ///< In the bank.
-  double trial_min = 0;     ///< In the bank's own unit.
+  std::int64_t least_samples = 1;  ///< A shorter run between two breaks is not searched.
+  bool tuned = false;              ///< The cost depends on the centre frequency.
+  std::int64_t trials = 0;         ///< In the bank.
+  double trial_min = 0;            ///< In the bank's own unit.
   double trial_max = 0;
   double resolution_hz = 0;
   double cells_per_s = 0;  ///< At the input's sample rate.

@@ -3,6 +3,7 @@ add_library(chirpd_io STATIC
   gnuradio_stream.cpp header.cpp intake.cpp place.cpp pmt.cpp radio_clock.cpp radio_source.cpp
   ring.cpp ring_writer.cpp rtl_tcp_radio.cpp sample_checks.cpp sequencer.cpp source_clock.cpp
   source_watch.cpp timeline.cpp timestamp.cpp zmq_binding.cpp zmq_links.cpp zmq_publisher.cpp
+  pace.cpp subscribers.cpp
   zmq_source.cpp zmq_valve.cpp)
 add_library(chirpd::io ALIAS chirpd_io)
 target_link_libraries(chirpd_io

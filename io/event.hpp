@@ -47,15 +47,27 @@ struct ErrorEvent {
   std::string message;
 };
 
+/// What became of the messages whose headers gave one name as their `sender`.
+struct Receipt {
+  std::string sender;
+  std::uint64_t taken = 0;
+  std::uint64_t rejected = 0;
+  std::string reason{};  ///< For the latest that was rejected.
+};
+
 /// One stream's totals since the start of the run.
 struct Counters {
   std::uint64_t samples_received = 0;
   std::uint64_t samples_processed = 0;
-  std::uint64_t samples_dropped = 0;  ///< Received and not searched.
-  std::uint64_t samples_missing = 0;  ///< Never arrived.
+  std::uint64_t samples_dropped = 0;  ///< For want of time or room, refused, or in a broken frame.
+  std::uint64_t samples_unsearched = 0;  ///< In a run that was too short, or constant.
+  std::uint64_t samples_constant = 0;    ///< The second kind alone.
+  std::uint64_t samples_missing = 0;     ///< Never arrived.
+  std::uint64_t samples_overdue = 0;     ///< Never arrived, to judge by the clock.
   std::uint64_t samples_nonfinite = 0;
   std::uint64_t messages_rejected = 0;
   std::uint64_t detections = 0;
+  std::uint64_t detections_suppressed = 0;
   double held_back_s = 0;
   std::optional<double> clock_offset_s{};  ///< The newest sample's arrival, minus its time.
   double buffer_fill = 0;                  ///< The unread share of the ring, from 0 to 1.
@@ -68,6 +80,8 @@ struct Counters {
   std::optional<double> latency_s{};  ///< The longest from a sample's arrival to its search's end.
   std::optional<double> noise_dbfs{};
   std::optional<double> clipped_share{};  ///< Of the values, those at full scale.
+
+  std::vector<Receipt> receipts{};  ///< Of the latest senders that gave a name.
 
   /// The daemon's, for all streams.
   enum class Journal : std::uint8_t { off, ok, failing };

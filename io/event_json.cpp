@@ -189,10 +189,13 @@ void add_counters(Json& object, const Counters& counters) {
   object["samples_received"] = counters.samples_received;
   object["samples_processed"] = counters.samples_processed;
   object["samples_dropped"] = counters.samples_dropped;
+  object["samples_unsearched"] = counters.samples_unsearched;
   object["samples_missing"] = counters.samples_missing;
+  object["samples_overdue"] = counters.samples_overdue;
   object["samples_nonfinite"] = counters.samples_nonfinite;
   object["messages_rejected"] = counters.messages_rejected;
   object["detections"] = counters.detections;
+  object["detections_suppressed"] = counters.detections_suppressed;
   object["held_back_s"] = counters.held_back_s;
   object["clock_offset_s"] = or_null(counters.clock_offset_s);
   object["buffer_fill"] = counters.buffer_fill;

@@ -46,7 +46,7 @@ Unframed Unframer::read(std::span<const Frame> frames) {
   } else if (tagged && inferred_) {
     message.doubt =
         "a message starts like GNU Radio's tags, and is searched as samples since the first had "
-        "none; if pass_tags is now on, start chirpd again";
+        "none; if pass_tags is now on, set framing to gnuradio";
   }
   if (framing_ == Framing::automatic && !message.payload.empty()) framing_ = Framing::bare;
   return message;

@@ -48,7 +48,10 @@ void GnuRadioStream::take(const GnuRadioHeader& header, std::span<const std::byt
 
   // Where items are smaller than samples, a message may begin inside one.
   std::int64_t at = begin;
-  if (begin < end_) lost_ = 0;
+  if (begin < end_) {
+    lost_ = 0;
+    forget_tags();
+  }
   if (begin != end_ || begin % sample_bytes == 0) {
     const std::int64_t sample = (begin + sample_bytes - 1) / sample_bytes;
     at = sample * sample_bytes;
@@ -63,7 +66,7 @@ void GnuRadioStream::take(const GnuRadioHeader& header, std::span<const std::byt
     Arrival piece = arrival;
     piece.held_back |= to < end_;
     sequencer_.take(
-        {},
+        tuning(),
         payload.subspan(static_cast<std::size_t>(at - begin), static_cast<std::size_t>(to - at)),
         piece);
     at = to;
@@ -82,11 +85,49 @@ void GnuRadioStream::take(const GnuRadioHeader& header, std::span<const std::byt
 }
 
 void GnuRadioStream::take_tags(const RadioTags& tags) {
-  if (tags.time && lost_ <= kMaxPosition) lost_ += sequencer_.follow_radio_clock(*tags.time);
-  sequencer_.take({.time = tags.time,
-                   .sample_rate_hz = tags.sample_rate_hz,
-                   .center_freq_hz = tags.center_freq_hz},
-                  {});
+  // A filter that decimates rounds each tag's offset, so two of them can disagree by a sample.
+  const bool resampled = rate_.setting && rate_.setting != rate_.reference;
+  if (tags.time && lost_ <= kMaxPosition) {
+    lost_ += sequencer_.follow_radio_clock(*tags.time, resampled ? 1 : 0);
+  }
+  if (tags.sample_rate_hz) rate_.latest = tags.sample_rate_hz;
+  if (tags.center_freq_hz) freq_.latest = tags.center_freq_hz;
+  Header header = tuning();
+  header.time = tags.time;
+  sequencer_.take(header, {});
+}
+
+bool GnuRadioStream::Tagged::tie_to(std::optional<double> given) {
+  if (!latest || given == setting) return false;
+  setting = given;
+  reference = *latest;
+  return given && given != latest;
+}
+
+// Said again with all samples, since a reload makes the sequencer forget it.
+Header GnuRadioStream::tuning() {
+  if (rate_.tie_to(sequencer_.presumed().sample_rate_hz)) {
+    warn_(fmt::format(
+        "rx_rate is {:.12g} and sample-rate is {:.12g}, which holds, as behind a filter that "
+        "resamples; if there is none, leave sample-rate out",
+        rate_.reference, *rate_.setting));
+  }
+  if (freq_.tie_to(sequencer_.presumed().center_freq_hz)) {
+    warn_(fmt::format(
+        "rx_freq is {:.12g} and center-freq is {:.12g}, which holds, as behind a filter that "
+        "shifts; if there is none, leave center-freq out",
+        freq_.reference, *freq_.setting));
+  }
+  Header header{.sample_rate_hz = rate_.latest, .center_freq_hz = freq_.latest};
+  if (rate_.setting) {
+    header.sample_rate_hz = std::clamp(*rate_.setting * (*rate_.latest / rate_.reference),
+                                       dsp::kMinSampleRateHz, dsp::kMaxSampleRateHz);
+  }
+  if (freq_.setting) {
+    header.center_freq_hz = std::clamp(*freq_.setting + (*freq_.latest - freq_.reference),
+                                       -dsp::kMaxFrequencyHz, dsp::kMaxFrequencyHz);
+  }
+  return header;
 }
 
 /// Two messages that follow each other show an item's size. Lost ones could feign another size, but

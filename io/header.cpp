@@ -14,7 +14,16 @@ namespace {
 
 using Json = nlohmann::json;
 
-enum class Key : std::uint8_t { sample, time, format, sample_rate, center_freq, end, frame_start };
+enum class Key : std::uint8_t {
+  sample,
+  time,
+  format,
+  sample_rate,
+  center_freq,
+  end,
+  frame_start,
+  sender
+};
 
 struct KnownKey {
   Key key;
@@ -30,6 +39,7 @@ constexpr std::array kKnownKeys = {
     KnownKey{Key::center_freq, "center_freq", "a number of Hz from -1e15 to 1e15"},
     KnownKey{Key::end, "end", "true or false"},
     KnownKey{Key::frame_start, "frame_start", "true or false"},
+    KnownKey{Key::sender, "sender", "text of up to 64 bytes"},
 };
 
 /// Past this a double no longer says which integer was written.
@@ -76,6 +86,9 @@ class HeaderReader {
     } else if (at(Key::format)) {
       header_.format = dsp::parse_sample_format(value);
       if (header_.format) return true;
+    } else if (at(Key::sender) && value.size() <= kMaxSenderName) {
+      header_.sender = value;
+      return true;
     }
     constexpr std::size_t kShown = 64;
     return passed_over() ||
@@ -169,6 +182,7 @@ std::string write_header(const Header& header) {
   if (header.center_freq_hz) add("center_freq", *header.center_freq_hz);
   if (header.frame_start) add("frame_start", true);
   if (header.end) add("end", true);
+  if (!header.sender.empty()) add("sender", Json(header.sender).dump());
   return json + "}";
 }
 

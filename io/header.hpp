@@ -14,6 +14,7 @@ namespace chirpd::io {
 
 inline constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20;
 inline constexpr int kMaxHeaderDepth = 64;
+inline constexpr std::size_t kMaxSenderName = 64;
 
 /// What a sender says about the samples of one message.
 struct Header {
@@ -24,6 +25,7 @@ struct Header {
   std::optional<double> center_freq_hz{};
   bool end = false;          ///< Acts after the message's samples.
   bool frame_start = false;  ///< For detectors whose frames the sender sets.
+  std::string sender{};      ///< A name under which `status` says what became of the message.
   friend bool operator==(const Header&, const Header&) = default;
 };
 

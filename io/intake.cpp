@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -10,6 +11,7 @@ namespace chirpd::io {
 namespace {
 
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+constexpr std::size_t kMaxReceipts = 16;
 
 Intake::Clock::duration stall_timeout_of(const SourceOptions& options) {
   return std::chrono::duration_cast<Intake::Clock::duration>(
@@ -23,7 +25,9 @@ Intake::Intake(const SourceOptions& options, const Warn& warn, std::function<voi
       ring_(options.buffer_bytes, options.memory),
       stop_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"),
       writer_(ring_, options.when_full, std::move(before_wait)),
-      watch_(writer_, warn),
+      watch_(writer_, warn,
+             options.subscribe || options.radio ? SourceWatch::Link::lossy
+                                                : SourceWatch::Link::reliable),
       sequencer_(options.samples, options.clock, watch_, warn),
       clock_offset_s_(kUnknown),
       handover_(options.handover) {}
@@ -55,13 +59,34 @@ void Intake::join() {
 
 Counters Intake::counters() const {
   Counters counters;
+  {
+    // First, so that the counts include all that a receipt names.
+    const std::lock_guard lock(receipt_mutex_);
+    counters.receipts = receipts_;
+  }
   writer_.read_counters(counters);
   counters.messages_rejected = rejected_;
   counters.clipped_share = watch_.clipped();
+  counters.samples_overdue = watch_.overdue();
   if (const double offset_s = clock_offset_s_; !std::isnan(offset_s)) {
     counters.clock_offset_s = offset_s;
   }
   return counters;
+}
+
+void Intake::write_receipt(const std::string& sender, std::string_view reason) {
+  if (sender.empty()) return;
+  const std::lock_guard lock(receipt_mutex_);
+  if (const auto known = std::ranges::find(receipts_, sender, &Receipt::sender);
+      known != receipts_.end()) {
+    std::rotate(known, known + 1, receipts_.end());
+  } else {
+    if (receipts_.size() == kMaxReceipts) receipts_.erase(receipts_.begin());
+    receipts_.push_back({sender});
+  }
+  Receipt& receipt = receipts_.back();
+  ++(reason.empty() ? receipt.taken : receipt.rejected);
+  if (!reason.empty()) receipt.reason = reason;
 }
 
 void Intake::reconfigure(const SourceOptions& options, const Ring::Memory& memory) {

@@ -57,6 +57,9 @@ class Intake {
 
   void count_rejected(std::uint64_t messages) { rejected_ += messages; }
 
+  /// Notes that a named sender's message was taken, or with a `reason` that it was rejected.
+  void write_receipt(const std::string& sender, std::string_view reason = {});
+
   /// When the latest message had been taken.
   [[nodiscard]] Clock::time_point heard() const { return heard_; }
 
@@ -81,6 +84,9 @@ class Intake {
   Clock::time_point heard_;
   bool streaming_ = false;
   bool stalled_ = false;
+
+  mutable std::mutex receipt_mutex_;
+  std::vector<Receipt> receipts_;  ///< The most recent last.
 
   std::mutex change_mutex_;
   std::optional<SourceOptions> change_;

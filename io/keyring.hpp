@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <functional>
 #include <mutex>
 #include <set>
@@ -45,13 +47,18 @@ class Keyring {
   void allow_only(KeySet keys) {
     const std::lock_guard lock(mutex_);
     allowed_ = std::move(keys);
+    ++edition_;
   }
+
+  /// Rises with each allow_only().
+  [[nodiscard]] std::uint64_t edition() const { return edition_; }
 
  private:
   KeyPair own_;
   bool guards_ = true;
   mutable std::mutex mutex_;
   KeySet allowed_;
+  std::atomic<std::uint64_t> edition_ = 0;
 };
 
 }  // namespace chirpd::io

@@ -77,6 +77,11 @@ struct End {
 struct Stalled {
   friend bool operator==(const Stalled&, const Stalled&) = default;
 };
+/// The sender has gone without an End. No event says so, since it may be back.
+struct Left {
+  friend bool operator==(const Left&, const Left&) = default;
+};
+
 struct Resumed {
   friend bool operator==(const Resumed&, const Resumed&) = default;
 };
@@ -88,7 +93,7 @@ struct FrameStart {
   friend bool operator==(const FrameStart&, const FrameStart&) = default;
 };
 
-using Mark = std::variant<Start, Gap, Anchor, End, Stalled, Resumed, FrameStart>;
+using Mark = std::variant<Start, Gap, Anchor, End, Stalled, Left, Resumed, FrameStart>;
 
 /// Takes a stream's marks and samples, in order.
 class SampleSink {

@@ -7,7 +7,7 @@ void PlaceKeeper::follow(const Mark& mark, std::uint64_t position) {
   place_.received += samples;
   sample_ += static_cast<std::int64_t>(samples);
   position_ = position;
-  place_.stalled = std::holds_alternative<Stalled>(mark);
+  if (!std::holds_alternative<Left>(mark)) place_.stalled = std::holds_alternative<Stalled>(mark);
 
   if (const auto* start = std::get_if<Start>(&mark)) {
     place_.start = *start;

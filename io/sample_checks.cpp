@@ -23,9 +23,6 @@ constexpr std::size_t kLeastBytes = 1024;
 constexpr double kCompactRms = 32;
 constexpr double kRandomRms = 64;
 
-constexpr double kWindowS = 2;
-constexpr std::size_t kWindows = 4;
-
 /// The share of the words other than zero that are floats of a size from `low` to `high`.
 double float_share(Bytes bytes, float low, float high) {
   double words = 0;
@@ -97,6 +94,17 @@ bool are_absurd_floats(Bytes bytes) {
   return float_share(bytes, 1e-25F, dsp::kLargestSample) < 0.8;
 }
 
+std::vector<float> values_of(Bytes bytes, dsp::SampleFormat format) {
+  std::vector<float> values(bytes.size() / (format.bits / 8));
+  dsp::with_component_type(format, [&](auto type) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      values[i] =
+          dsp::decode_component<decltype(type)>(&bytes[i * sizeof(type)], format.big_endian);
+    }
+  });
+  return values;
+}
+
 }  // namespace
 
 std::optional<dsp::SampleFormat> likelier_format(Bytes bytes, dsp::SampleFormat presumed) {
@@ -115,13 +123,8 @@ std::optional<dsp::SampleFormat> likelier_format(Bytes bytes, dsp::SampleFormat 
 }
 
 double clipped_share(Bytes bytes, dsp::SampleFormat format) {
-  std::vector<float> sizes(bytes.size() / (format.bits / 8));
-  dsp::with_component_type(format, [&](auto type) {
-    for (std::size_t i = 0; i < sizes.size(); ++i) {
-      sizes[i] = std::abs(
-          dsp::decode_component<decltype(type)>(&bytes[i * sizeof(type)], format.big_endian));
-    }
-  });
+  std::vector<float> sizes = values_of(bytes, format);
+  for (float& size : sizes) size = std::abs(size);
   float peak = 0;
   for (const float size : sizes) peak = size > peak ? size : peak;
   const auto rail_at = [peak](float full) { return peak > 0.98F * full && peak < 1.01F * full; };
@@ -135,63 +138,59 @@ double clipped_share(Bytes bytes, dsp::SampleFormat format) {
   return static_cast<double>(at_rail) / static_cast<double>(sizes.size());
 }
 
-std::optional<std::string> diagnose(Bytes bytes, dsp::SampleFormat format) {
-  if (bytes.size() < kLeastBytes) return std::nullopt;
+bool lacks_quadrature(Bytes bytes, dsp::SampleFormat format, std::size_t lanes) {
+  if (!format.complex) return false;
+  const std::vector<float> values = values_of(bytes, format);
+  // Steps from one group of lanes to the next, so that offsets do not matter.
+  std::size_t pairs = 0;
+  std::size_t i_moves = 0;
+  std::size_t q_moves = 0;
+  std::size_t alike = 0;
+  std::size_t opposite = 0;
+  for (std::size_t i = 2 * lanes; i + lanes < values.size(); i += 2 * lanes, ++pairs) {
+    const float i_step = values[i] - values[i - 2 * lanes];
+    const float q_step = values[i + lanes] - values[i - lanes];
+    i_moves += i_step != 0 ? 1 : 0;
+    q_moves += q_step != 0 ? 1 : 0;
+    alike += i_step == q_step ? 1 : 0;
+    opposite += i_step == -q_step ? 1 : 0;
+  }
+  // Noise of less than a converter step says nothing either way.
+  if (std::max(i_moves, q_moves) <= pairs / 2) return false;
+  return std::min(i_moves, q_moves) == 0 || alike == pairs || opposite == pairs;
+}
+
+std::optional<Diagnosis> diagnose(Bytes bytes, dsp::SampleFormat format, bool radar) {
+  // Constant samples are named by the stream, which counts them.
+  if (bytes.size() < kLeastBytes ||
+      std::ranges::equal(bytes.subspan(format.bytes()),
+                         bytes.first(bytes.size() - format.bytes()))) {
+    return std::nullopt;
+  }
   if (const std::optional<dsp::SampleFormat> other = likelier_format(bytes, format)) {
-    return fmt::format(
-        "the samples look like {0}, and are read as {1}; if they are {0}, set format "
-        "to that",
-        dsp::to_string(*other), dsp::to_string(format));
+    return Diagnosis{Diagnosis::Fault::format,
+                     fmt::format("the samples look like {0}, and are read as {1}; if they are {0}, "
+                                 "set format to that",
+                                 dsp::to_string(*other), dsp::to_string(format))};
   }
   if (is_f32(format) && are_absurd_floats(bytes)) {
-    return fmt::format(
-        "the samples do not look like {}: many are not finite, or absurdly large or "
-        "small; check format and its byte order",
-        dsp::to_string(format));
+    return Diagnosis{Diagnosis::Fault::format,
+                     fmt::format("the samples do not look like {}: many are not finite, or "
+                                 "absurdly large or small; check format and its byte order",
+                                 dsp::to_string(format))};
+  }
+  const auto lacks = [&](std::size_t lanes) { return lacks_quadrature(bytes, format, lanes); };
+  if (lacks(1) || (radar && format.bits == 16 && (lacks(2) || lacks(4)))) {
+    return Diagnosis{Diagnosis::Fault::quadrature,
+                     "I and Q are the same, or one of them stands still, so the samples are real "
+                     "and each signal has a mirror image; check the receiver and format"};
   }
   const double share = clipped_share(bytes, format);
   if (share < kHeavyClipping) return std::nullopt;
-  return fmt::format(
-      "heavy clipping: {:.0f}% of the latest values are at full scale, which makes "
-      "false signals; lower the gain",
-      100 * share);
-}
-
-std::optional<double> RateMeter::add(double arrival_s, double signal_s) {
-  const Point point{arrival_s, arrival_s - signal_s};
-  if (best_ && arrival_s - opened_s_ < kWindowS) {
-    if (point.lag_s < best_->lag_s) best_ = point;
-    return std::nullopt;
-  }
-  if (best_) points_.push_back(*best_);
-  best_ = point;
-  opened_s_ = arrival_s;
-  if (points_.size() > kWindows) {
-    least_earlier_lag_s_ = std::min(least_earlier_lag_s_, points_.front().lag_s);
-    points_.pop_front();
-  }
-  return points_.size() == kWindows ? verdict() : std::nullopt;
-}
-
-void RateMeter::reset() {
-  best_.reset();
-  points_.clear();
-  least_earlier_lag_s_ = std::numeric_limits<double>::infinity();
-}
-
-std::optional<double> RateMeter::verdict() const {
-  const auto excess = [](const Point& from, const Point& to) {
-    return (from.lag_s - to.lag_s) / (to.arrival_s - from.arrival_s);
-  };
-  const double overall = excess(points_.front(), points_.back());
-  if (std::abs(overall) <= kRateTolerance) return std::nullopt;
-  // A sender that works off a backlog is fast for a while, but never earlier than it has been.
-  if (overall > 0 && points_.back().lag_s >= least_earlier_lag_s_) return std::nullopt;
-  const double leeway = std::min(std::abs(overall), 1 + overall) / 4;
-  for (std::size_t i = 1; i < points_.size(); ++i) {
-    if (!(std::abs(excess(points_[i - 1], points_[i]) - overall) < leeway)) return std::nullopt;
-  }
-  return 1 + overall;
+  return Diagnosis{Diagnosis::Fault::clipping,
+                   fmt::format("heavy clipping: {:.0f}% of the latest values are at full scale, "
+                               "which makes false signals; lower the gain",
+                               100 * share)};
 }
 
 }  // namespace chirpd::io

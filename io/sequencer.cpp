@@ -10,7 +10,8 @@
 namespace chirpd::io {
 
 Sequencer::Sequencer(const Presumed& presumed, ClockMode clock, SampleSink& out, Warn warn)
-    : now_(presumed),
+    : presumed_(presumed),
+      now_(presumed),
       mode_(clock),
       clock_(clock, presumed.cadence),
       radio_clock_(ClockMode::sender, presumed.cadence),
@@ -21,9 +22,10 @@ Sequencer::Sequencer(const Presumed& presumed, ClockMode clock, SampleSink& out,
 
 void Sequencer::check(const Header& header, std::size_t payload_bytes) const {
   if (payload_bytes == 0) return;
-  const std::optional<dsp::SampleFormat> format = header.format ? header.format : now_.format;
+  const Told known = in_force();
+  const std::optional<dsp::SampleFormat> format = header.format ? header.format : known.format;
   if (!format) throw BadMessage("the format is unknown; set format, or send it in a header");
-  if (!header.sample_rate_hz && !now_.sample_rate_hz) {
+  if (!header.sample_rate_hz && !known.sample_rate_hz) {
     throw BadMessage("the sample rate is unknown; set sample-rate, or send it in a header");
   }
   const std::size_t sample_bytes = format->bytes() * static_cast<std::size_t>(now_.channels);
@@ -41,26 +43,39 @@ void Sequencer::take(const Header& header, std::span<const std::byte> payload,
   } else if (interrupted_ && (!payload.empty() || header.time || header.end)) {
     resume_unplaced();
   }
-  change_layout(header);
+  if (header.format) told_.format = header.format;
+  if (header.sample_rate_hz) told_.sample_rate_hz = header.sample_rate_hz;
+  if (header.center_freq_hz) told_.center_freq_hz = header.center_freq_hz;
+  // The settings come back only with samples, since a later header may say the same again.
+  change_layout(payload.empty() ? told_ : in_force());
   if (header.frame_start && now_.cadence) start_frame();
   if (header.time) clock_.told(next_, *header.time);
   if (!payload.empty() && now_.format && now_.sample_rate_hz) {
-    deliver({*now_.format, *now_.sample_rate_hz, now_.center_freq_hz, now_.channels}, payload,
-            arrival);
+    deliver({*now_.format, *now_.sample_rate_hz, now_.center_freq_hz.value_or(0), now_.channels},
+            payload, arrival);
   }
   if (header.end) {
     discard_partial();
-    ended_ = true;
+    ended_ = left_ = true;
     out_.mark(End{});
   }
 }
 
 void Sequencer::presume(const Presumed& presumed, ClockMode clock) {
+  // A sender whose settings are taken away goes on with them.
+  if (!presumed.format && !told_.format) told_.format = presumed_.format;
+  if (!presumed.sample_rate_hz && !told_.sample_rate_hz) {
+    told_.sample_rate_hz = presumed_.sample_rate_hz;
+  }
+  // What a header has set stays until the next samples, whose header may set it again.
   Presumed next = presumed;
-  if (told_.format || !next.format) next.format = now_.format;
-  if (told_.sample_rate_hz || !next.sample_rate_hz) next.sample_rate_hz = now_.sample_rate_hz;
+  if (told_.format) next.format = now_.format;
+  if (told_.sample_rate_hz) next.sample_rate_hz = now_.sample_rate_hz;
   if (told_.center_freq_hz) next.center_freq_hz = now_.center_freq_hz;
-  if (next == now_ && clock == mode_) return;
+  const bool same = presumed == presumed_ || next == now_;
+  presumed_ = presumed;
+  forget_overruled();
+  if (same && clock == mode_) return;
 
   if (next.format != now_.format || next.channels != now_.channels) discard_partial();
   now_ = next;
@@ -69,6 +84,18 @@ void Sequencer::presume(const Presumed& presumed, ClockMode clock) {
   radio_clock_.change(next_, ClockMode::sender, now_.cadence, frame_start_);
   if (now_.sample_rate_hz) set_rate(*now_.sample_rate_hz);
   need_start(Start::Cause::settings);
+}
+
+void Sequencer::forget_overruled() {
+  if (presumed_.format) told_.format.reset();
+  if (presumed_.sample_rate_hz) told_.sample_rate_hz.reset();
+  if (presumed_.center_freq_hz) told_.center_freq_hz.reset();
+}
+
+Told Sequencer::in_force() const {
+  return {told_.format ? told_.format : presumed_.format,
+          told_.sample_rate_hz ? told_.sample_rate_hz : presumed_.sample_rate_hz,
+          told_.center_freq_hz.value_or(presumed_.center_freq_hz.value_or(0))};
 }
 
 std::optional<Handover> Sequencer::hand_over() const {
@@ -80,7 +107,9 @@ void Sequencer::take_over(const Handover& handover) {
   next_ = handover.next;
   frame_start_ = handover.frame_start;
   indexed_ = handover.indexed;
-  change_layout(handover.told);
+  told_ = handover.told;
+  forget_overruled();
+  change_layout(told_);
   clock_.change(next_, mode_, now_.cadence, frame_start_);
   radio_clock_.change(next_, ClockMode::sender, now_.cadence, frame_start_);
   start_ = Start::Cause::settings;
@@ -96,18 +125,25 @@ void Sequencer::set_rate(double sample_rate_hz) {
 
 void Sequencer::interrupt(Gap::Cause cause) {
   discard_partial();
+  if (cause == Gap::Cause::reconnect) mark_left();
   if (cause != Gap::Cause::radio || !interrupted_) interrupted_ = cause;
 }
 
-std::int64_t Sequencer::follow_radio_clock(Timestamp time) {
+void Sequencer::mark_left() {
+  if (!std::exchange(left_, true)) out_.mark(Left{});
+}
+
+std::int64_t Sequencer::follow_radio_clock(Timestamp time, std::int64_t slack) {
   const bool running = start_ != Start::Cause::first && start_ != Start::Cause::restart;
   const bool same_radio = interrupted_ != Gap::Cause::reconnect;
   const std::optional<Timestamp> due = radio_clock_.time_of(next_);
   std::int64_t lost = 0;
   if (running && same_radio && due && seconds_between(*due, time) >= kSmallestClockStepS) {
     const std::optional<std::int64_t> samples = samples_until(time);
-    if (samples != 0) interrupt(Gap::Cause::radio);
-    lost = samples.value_or(0);
+    if (!samples || *samples > slack) {
+      interrupt(Gap::Cause::radio);
+      lost = samples.value_or(0);
+    }
   }
   if (lost > 0) {
     indexed_ = true;
@@ -140,7 +176,8 @@ std::optional<std::int64_t> Sequencer::samples_until(Timestamp time) const {
 }
 
 std::size_t Sequencer::sample_bytes() const {
-  return now_.format ? now_.format->bytes() * static_cast<std::size_t>(now_.channels) : 0;
+  const std::optional<dsp::SampleFormat> format = in_force().format;
+  return format ? format->bytes() * static_cast<std::size_t>(now_.channels) : 0;
 }
 
 void Sequencer::place(std::int64_t sample) {
@@ -170,21 +207,18 @@ void Sequencer::resume_unplaced() {
   interrupted_.reset();
 }
 
-void Sequencer::change_layout(const Header& header) {
-  if (header.format) told_.format = header.format;
-  if (header.sample_rate_hz) told_.sample_rate_hz = header.sample_rate_hz;
-  if (header.center_freq_hz) told_.center_freq_hz = header.center_freq_hz;
-  if (header.format && header.format != now_.format) {
+void Sequencer::change_layout(const Told& layout) {
+  if (layout.format && layout.format != now_.format) {
     discard_partial();
-    now_.format = header.format;
+    now_.format = layout.format;
     need_start(Start::Cause::format);
   }
-  if (header.sample_rate_hz && header.sample_rate_hz != now_.sample_rate_hz) {
-    set_rate(*header.sample_rate_hz);
+  if (layout.sample_rate_hz && layout.sample_rate_hz != now_.sample_rate_hz) {
+    set_rate(*layout.sample_rate_hz);
     need_start(Start::Cause::rate);
   }
-  if (header.center_freq_hz && *header.center_freq_hz != now_.center_freq_hz) {
-    now_.center_freq_hz = *header.center_freq_hz;
+  if (layout.center_freq_hz && *layout.center_freq_hz != now_.center_freq_hz.value_or(0)) {
+    now_.center_freq_hz = layout.center_freq_hz;
     need_start(Start::Cause::retune);
   }
 }
@@ -217,7 +251,7 @@ void Sequencer::deliver(const Layout& layout, std::span<const std::byte> payload
       out_.mark(*anchor);
     }
     next_ += count;
-    ended_ = false;
+    ended_ = left_ = false;
     const std::optional<Timestamp> time = clock_.taken_by(next_);
     clock_offset_s_ = time ? std::optional(seconds_between(*time, arrival.time)) : std::nullopt;
 

@@ -7,6 +7,7 @@
 #include "io/curve.hpp"
 #include "io/event_json.hpp"
 #include "io/event_pmt.hpp"
+#include "io/subscribers.hpp"
 #include "io/zmq_binding.hpp"
 
 namespace chirpd::io {
@@ -16,30 +17,38 @@ constexpr int kLingerMs = 1000;
 constexpr std::int64_t kMaxSubscriptionBytes = 4096;
 
 struct Outlet {
-  Outlet(zmq::context_t& context, Gatekeeper& gatekeeper, const std::string& endpoint, int backlog)
-      : socket(context, zmq::socket_type::pub) {
+  /// `keys` is null unless they guard.
+  Outlet(zmq::context_t& context, Gatekeeper& gatekeeper, const Keyring* keys, const Warn& warn,
+         const std::string& endpoint, int backlog)
+      : socket(context, keys != nullptr ? zmq::socket_type::xpub : zmq::socket_type::pub) {
     socket.set(zmq::sockopt::linger, kLingerMs);
     socket.set(zmq::sockopt::sndhwm, backlog);
     socket.set(zmq::sockopt::maxmsgsize, kMaxSubscriptionBytes);
     socket.set(zmq::sockopt::tcp_keepalive, 1);
     gatekeeper.guard(socket);
+    if (keys != nullptr) subscribers.emplace(context, socket, *keys, warn);
     binding.emplace(socket, endpoint);
   }
 
   zmq::socket_t socket;
+  std::optional<Subscribers> subscribers;
   std::optional<ZmqBinding> binding;
 };
 
 }  // namespace
 
 struct ZmqPublisher::Parts {
-  Parts(const std::string& endpoint, std::shared_ptr<const Keyring> keys, Warn warn, int events)
+  Parts(const std::string& endpoint, const std::shared_ptr<const Keyring>& keyring, Warn tell,
+        int events)
       : backlog(events),
-        gatekeeper(context, std::move(keys), std::move(warn)),
-        json(context, gatekeeper, endpoint, backlog) {}
+        keys(keyring && keyring->guards() ? keyring : nullptr),
+        warn(std::move(tell)),
+        gatekeeper(context, keys, warn),
+        json(context, gatekeeper, keys.get(), warn, endpoint, backlog) {}
 
   int backlog;
-
+  std::shared_ptr<const Keyring> keys;
+  Warn warn;
   zmq::context_t context{1};
   Gatekeeper gatekeeper;
   Outlet json;
@@ -47,14 +56,15 @@ struct ZmqPublisher::Parts {
 };
 
 ZmqPublisher::ZmqPublisher(const std::string& endpoint, std::string run,
-                           std::shared_ptr<const Keyring> keys, Warn warn, int backlog)
-    : parts_(std::make_unique<Parts>(endpoint, std::move(keys), std::move(warn), backlog)),
+                           const std::shared_ptr<const Keyring>& keys, Warn warn, int backlog)
+    : parts_(std::make_unique<Parts>(endpoint, keys, std::move(warn), backlog)),
       run_(std::move(run)) {}
 
 ZmqPublisher::~ZmqPublisher() = default;
 
 void ZmqPublisher::add_pmt(const std::string& endpoint) {
-  parts_->pmt.emplace(parts_->context, parts_->gatekeeper, endpoint, parts_->backlog);
+  parts_->pmt.emplace(parts_->context, parts_->gatekeeper, parts_->keys.get(), parts_->warn,
+                      endpoint, parts_->backlog);
 }
 
 void ZmqPublisher::publish(Event event) {
@@ -63,9 +73,11 @@ void ZmqPublisher::publish(Event event) {
 }
 
 void ZmqPublisher::send(const Event& event, Timestamp wall_time, std::string_view json) {
+  if (parts_->json.subscribers) parts_->json.subscribers->cut_withdrawn();
   parts_->json.socket.send(zmq::buffer(topic(event)), zmq::send_flags::sndmore);
   parts_->json.socket.send(zmq::buffer(json), zmq::send_flags::none);
   if (!parts_->pmt) return;
+  if (parts_->pmt->subscribers) parts_->pmt->subscribers->cut_withdrawn();
   parts_->pmt->socket.send(zmq::buffer(to_pmt(event, RunStamp{run_, wall_time})),
                            zmq::send_flags::none);
 }

@@ -18,10 +18,10 @@ inline constexpr int kSubscriberBacklog = 50'000;
 /// to a second in its destructor while the last events leave.
 class ZmqPublisher final : public EventSink {
  public:
-  /// With `keys`, only allowed subscribers are let in, and `warn` names the others. Throws
+  /// With `keys`, only allowed subscribers are let in and kept, and `warn` names the others. Throws
   /// EndpointError.
   ZmqPublisher(const std::string& endpoint, std::string run,
-               std::shared_ptr<const Keyring> keys = {}, Warn warn = {},
+               const std::shared_ptr<const Keyring>& keys = {}, Warn warn = {},
                int backlog = kSubscriberBacklog);
   ~ZmqPublisher() override;
 

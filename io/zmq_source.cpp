@@ -37,6 +37,8 @@ constexpr int kQueueBackstop = 1 << 17;
 constexpr std::size_t kGraceBytes = std::size_t{16} << 20;
 constexpr milliseconds kGraceTime(2000);
 
+constexpr std::size_t kMaxDisplaced = 4;
+
 constexpr milliseconds kRedialDelay(250);
 constexpr milliseconds kRecheckInterval(50);
 
@@ -55,6 +57,14 @@ struct Message {
   const void* connection = nullptr;
 
   [[nodiscard]] int fd() const { return zmq_msg_get(frames[0].handle(), ZMQ_SRCFD); }
+
+  /// Throws BadMessage.
+  [[nodiscard]] Unframed read(Unframer& unframer) const {
+    std::array<Frame, kMaxFrames + 1> views;
+    for (std::size_t i = 0; i < count; ++i)
+      views[i] = {frames[i].data<std::byte>(), frames[i].size()};
+    return unframer.read(std::span(views).first(count));
+  }
 };
 
 /// Whose samples are being taken.
@@ -64,6 +74,9 @@ struct Sender {
   bool closed = false;    ///< Some of its messages may still be queued.
   bool released = false;  ///< It has ended, left or stalled, so another may take over.
   zmq::message_t held{};  ///< Keeps `connection` unique.
+  bool ended = false;
+  std::string name{};  ///< As its first header gave it.
+  Told told{};         ///< Kept here only while another has taken over.
 };
 
 zmq::socket_t make_socket(zmq::context_t& context, const ZmqSourceOptions& options) {
@@ -192,9 +205,10 @@ class ZmqSource::Receiver {
   /// of a sender that has already ended or left. It is set aside until the queue is dry.
   void admit(Message& message) {
     if (!gatekeeper_.still_allows(message.frames[0])) {
-      reject("its sender's key is no longer among allowed-keys");
+      reject(message, "its sender's key is no longer among allowed-keys");
       if (is_current(message) && !std::exchange(sender_->released, true)) {
         intake_.sequencer().interrupt(Gap::Cause::sender);
+        intake_.sequencer().mark_left();
       }
       return;
     }
@@ -224,11 +238,14 @@ class ZmqSource::Receiver {
       empty_queue();
       if (sender_->connection == leaving) sender_->released = true;
     }
+    if (sender_ && sender_->closed) intake_.sequencer().mark_left();
     while (!aside_.empty()) {
       if (!is_free() && !has_been_replaced()) {
         if (may_be_finishing()) return;
-        reject("another sender is in the middle of its stream, and a source takes one at a time",
-               aside_.size());
+        constexpr std::string_view kBusy =
+            "another sender is in the middle of its stream, and a source takes one at a time";
+        for (const Message& message : aside_) intake_.write_receipt(name_in(message), kBusy);
+        reject(kBusy, aside_.size());
         aside_.clear();
         return;
       }
@@ -256,6 +273,7 @@ class ZmqSource::Receiver {
     links_changed_ = false;
     for (const int fd : links_.update()) {
       if (sender_ && sender_->fd == fd) sender_->closed = true;
+      std::erase_if(displaced_, [fd](const Sender& sender) { return sender.fd == fd; });
     }
     if (links_.take_refusal() && refusals_[links_.refusal()].due()) {
       const std::string advice = handshake_advice(options_, links_.refusal());
@@ -269,37 +287,24 @@ class ZmqSource::Receiver {
     if (next->framing != options_.framing || next->key != options_.key)
       unframer_ = {next->framing, next->key};
     gnuradio_.set_item_bytes(next->item_bytes);
+    displaced_.clear();
     options_ = *next;
   }
 
   void take(Message& message) {
     take_change();
     if (message.bytes > options_.max_message_bytes) {
-      reject(fmt::format("it has {} bytes, and max-message is {}", message.bytes,
-                         options_.max_message_bytes));
+      reject(message, fmt::format("it has {} bytes, and max-message is {}", message.bytes,
+                                  options_.max_message_bytes));
       if (is_current(message)) intake_.sequencer().interrupt(Gap::Cause::sender);
       return;
     }
-    std::array<Frame, kMaxFrames + 1> frames;
-    for (std::size_t i = 0; i < message.count; ++i) {
-      frames[i] = {message.frames[i].data<std::byte>(), message.frames[i].size()};
-    }
-    Unframed content;
-    try {
-      content = unframer_.read(std::span(frames).first(message.count));
-      if (content.gnuradio) {
-        gnuradio_.check(*content.gnuradio, content.payload.size());
-      } else {
-        intake_.sequencer().check(content.header, content.payload.size());
-      }
-    } catch (const BadMessage& problem) {
-      reject(problem.what());
-      return;
-    }
-
-    if (!is_current(message)) adopt(message);
+    const std::optional<Unframed> checked =
+        is_current(message) ? read(message) : read_newcomer(message);
+    if (!checked) return;
+    const Unframed& content = *checked;
     sender_->held.copy(message.frames[0]);
-    sender_->released = content.header.end;
+    sender_->released = sender_->ended = content.header.end;
     if (!content.doubt.empty() && doubt_.due()) warn_(content.doubt);
     const Arrival arrival = intake_.begin_message();
     if (content.gnuradio) {
@@ -309,15 +314,91 @@ class ZmqSource::Receiver {
       intake_.sequencer().take(content.header, content.payload, arrival);
     }
     intake_.end_message(content.header.end);
+    intake_.write_receipt(content.header.sender);
   }
 
-  void adopt(const Message& message) {
+  /// Empty if it is rejected.
+  std::optional<Unframed> read(const Message& message) {
+    try {
+      Unframed content = message.read(unframer_);
+      check(content);
+      return content;
+    } catch (const BadMessage& problem) {
+      reject(message, problem.what());
+      return std::nullopt;
+    }
+  }
+
+  void check(const Unframed& content) {
+    if (content.gnuradio) {
+      gnuradio_.check(*content.gnuradio, content.payload.size());
+    } else {
+      intake_.sequencer().check(content.header, content.payload.size());
+    }
+  }
+
+  /// Its sender takes over, unless it is rejected. What the last one said of its samples goes with
+  /// that one, unless the index shows this to be the same over a new connection.
+  std::optional<Unframed> read_newcomer(const Message& message) {
+    Sequencer& sequencer = intake_.sequencer();
+    const Told last = sequencer.told();
+    const auto back = std::ranges::find(displaced_, message.connection, &Sender::connection);
+    try {
+      Unframer unframer(options_.framing, options_.key);
+      Unframed content = message.read(unframer);
+      const bool same = !sender_ || carries_on(content);
+      if (back != displaced_.end()) {
+        sequencer.set_told(back->told);
+      } else if (!same) {
+        sequencer.set_told({});
+      }
+      check(content);
+      if (!same) gnuradio_.forget_tags();
+      unframer_ = std::move(unframer);
+      if (back != displaced_.end()) displaced_.erase(back);
+      adopt(message, last);
+      sender_->name = content.header.sender;
+      return content;
+    } catch (const BadMessage& problem) {
+      sequencer.set_told(last);
+      reject(message, problem.what());
+      return std::nullopt;
+    }
+  }
+
+  [[nodiscard]] bool carries_on(const Unframed& content) {
+    if (content.gnuradio) return gnuradio_.is_carried_on_by(*content.gnuradio);
+    return content.header.sender == sender_->name &&
+           intake_.sequencer().is_carried_on_by(content.header.sample.value_or(-1));
+  }
+
+  void adopt(const Message& message, const Told& last) {
     if (sender_) intake_.sequencer().interrupt(Gap::Cause::reconnect);
     update_links();
+    if (sender_ && !sender_->closed && !sender_->ended) {
+      sender_->told = last;
+      if (displaced_.size() == kMaxDisplaced) displaced_.erase(displaced_.begin());
+      displaced_.push_back(std::move(*sender_));
+    }
     sender_.emplace();
     sender_->connection = message.connection;
     sender_->fd = message.fd();
     sender_->closed = !links_.is_open(sender_->fd);
+  }
+
+  /// Empty if its header gives none, or cannot be read.
+  [[nodiscard]] std::string name_in(const Message& message) const {
+    try {
+      Unframer unframer(Framing::bare, options_.key);
+      return message.read(unframer).header.sender;
+    } catch (const BadMessage&) {
+      return {};
+    }
+  }
+
+  void reject(const Message& message, std::string_view reason) {
+    intake_.write_receipt(name_in(message), reason);
+    reject(reason);
   }
 
   void reject(std::string_view reason, std::size_t messages = 1) {
@@ -374,7 +455,9 @@ class ZmqSource::Receiver {
     Clock::time_point due = intake_.stall_time().value_or(now + std::chrono::hours(1));
     due = std::min(due, absence_time().value_or(due));
     if (links_.loss()) due = std::min(due, redial_time());
-    if (intake_.dropping() || !aside_.empty()) due = std::min(due, now + kRecheckInterval);
+    const bool leaving = sender_ && sender_->closed && !sender_->released;
+    if (intake_.dropping() || !aside_.empty() || leaving)
+      due = std::min(due, now + kRecheckInterval);
     const milliseconds timeout = std::clamp<milliseconds>(
         std::chrono::ceil<milliseconds>(due - now), {}, std::chrono::hours(1));
 
@@ -399,6 +482,7 @@ class ZmqSource::Receiver {
   GnuRadioStream gnuradio_;
 
   std::optional<Sender> sender_;
+  std::vector<Sender> displaced_;  ///< Stalled, still connected, and since taken over from.
   std::vector<Message> aside_;
   std::size_t aside_bytes_ = 0;
   Clock::time_point aside_since_;

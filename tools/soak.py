@@ -149,8 +149,9 @@ def audit(name: str, counters: dict[str, int], events: list[Any]) -> dict[str, b
         f"detections, {len(of_type('gap'))} gaps, {len(of_type('stalled'))} stalls, "
         f"{counters['snippets_lost']} snippets lost"
     )
+    read = counters["samples_processed"] + counters["samples_unsearched"]
     checks = {
-        "received is processed plus dropped": received == counters["samples_processed"] + dropped,
+        "received is processed, unsearched and dropped": received == read + dropped,
         "the end event gives what was received": events[-1].get("samples") == received,
         "gaps hold what was dropped and missed": (in_gaps(True), in_gaps(False))
         == (dropped, missing),

@@ -150,7 +150,7 @@ void set_plan(Layout& layout) {
   const double sample_rate_hz = layout.input.sample_rate_hz;
   const double unit_hz_s = layout.bin_hz() * layout.bin_hz();
   Plan& plan = layout.plan;
-  plan.frame_samples = layout.bins;
+  plan.frame_samples = plan.least_samples = layout.bins;
   plan.hop_samples = layout.hop;
   plan.trials = layout.rules.trials;
   plan.trial_min = layout.rate_units.front() * unit_hz_s;

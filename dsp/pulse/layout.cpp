@@ -207,6 +207,7 @@ void set_batches(const Backend& backend, Layout& layout) {
 void set_plan(Support support, Layout& layout) {
   Plan& plan = layout.plan;
   plan.hop_samples = layout.cells.hop;
+  plan.tuned = layout.dispersed;
   plan.trials = layout.trials();
   plan.trial_min = layout.dms.front();
   plan.trial_max = layout.dms.back();

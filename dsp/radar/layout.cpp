@@ -97,7 +97,7 @@ void set_plan(Layout& layout) {
   const Thresholds& thresholds = layout.thresholds;
   const Axis& range = layout.range;
   Plan& plan = layout.plan;
-  plan.frame_samples = plan.hop_samples = radar.frame_samples();
+  plan.frame_samples = plan.hop_samples = plan.least_samples = radar.frame_samples();
   plan.trials = 1;
   plan.resolution_hz = 1 / (radar.pulses * radar.pulse_period_s);
   plan.cells_per_s = (range.last - range.first + 1.0) * radar.pulses / radar.frame_s();

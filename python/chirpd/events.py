@@ -57,10 +57,13 @@ class Event(_Envelope, total=False):
     samples_received: int
     samples_processed: int
     samples_dropped: int
+    samples_unsearched: int
     samples_missing: int
+    samples_overdue: int
     samples_nonfinite: int
     messages_rejected: int
     detections: int
+    detections_suppressed: int
     held_back_s: float
     clock_offset_s: float | None
     buffer_fill: float

@@ -160,7 +160,7 @@ TEST_F(Running, UnderOverloadEverySampleIsProcessedOrInAGapAndControlStillAnswer
 
 TEST_F(Running, ARefusedRateShowsInStatusUntilAnotherIsSent) {
   start({});
-  send_frames(sender_, R"({"sample_rate": 1e9})", signals_at(50, {}));
+  send_frames(sender_, R"({"sample_rate": 2e6})", signals_at(50, {}));
   until("error");
   EXPECT_TRUE(contains(status()["error"], "chirp-rates"));
   send_frames(sender_, R"({"sample_rate": 1e3})", signals_at(50, {1}));
@@ -204,6 +204,7 @@ TEST_F(Running, ADetectorThatNeverReturnsCannotKeepItFromStopping) {
   const Json error = until("error").back();
   EXPECT_EQ(error["seq"], 2);
   EXPECT_EQ(error["sample"], 0);
+  EXPECT_EQ(until("end").back()["samples"], 100);
   EXPECT_TRUE(outcome_.get().abandoned);
 }
 

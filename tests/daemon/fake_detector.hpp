@@ -31,6 +31,8 @@ class FakeDetector final : public dsp::Detector {
       : search_(std::move(search)), track_(first_track), on_push_(std::move(on_push)) {
     plan_.frame_samples = 16;
     plan_.batch_bytes = 1024;
+    if (!std::holds_alternative<dsp::PulseSearch>(search_.detector)) plan_.least_samples = 16;
+    if (std::holds_alternative<dsp::RangeDopplerSearch>(search_.detector)) plan_.radar.emplace();
   }
 
   void push(std::span<const std::byte> bytes, dsp::Findings& out) override {
@@ -107,9 +109,10 @@ inline DetectorFactory fake_detectors(const FakeDetector::OnPush& on_push = {}) 
   };
 }
 
-/// Silent ci16 samples, with a signal in each of those listed.
+/// Quiet ci16 samples, with a signal in each of those listed.
 inline std::vector<std::byte> signals_at(std::size_t samples, const std::vector<std::size_t>& at) {
   std::vector<std::byte> bytes(4 * samples);
+  for (std::size_t i = 0; i < samples; ++i) bytes[4 * i + 2] = static_cast<std::byte>(3 + i % 7);
   for (const std::size_t sample : at) bytes.at(4 * sample) = kSignal;
   return bytes;
 }

@@ -177,7 +177,7 @@ TEST_F(RadarPipelineTest, FramesAreAlignedAtTheFirstSampleAFrameStartAndARestart
   scan.finish();
   EXPECT_EQ(alignments(), (std::vector<std::int64_t>{1003, 1024, 5, 37}))
       << "a new rate has a new detector, on the old grid";
-  EXPECT_EQ(scan.counters().samples_processed, 119);
+  EXPECT_EQ(scan.counters().samples_processed, 5 * 16) << "only whole frames";
   EXPECT_EQ(scan.counters().samples_dropped, 2);
   EXPECT_EQ(events_.only<io::EndEvent>().at(0).samples, 121);
 }

@@ -6,6 +6,7 @@
 #include <sys/un.h>
 
 #include <future>
+#include <nlohmann/json.hpp>
 #include <numeric>
 #include <random>
 
@@ -82,8 +83,12 @@ TEST_F(Service, RandomReloadsUnderTrafficLoseNoSampleOrEventAndMisplaceNoSnippet
               std::to_string(random() % 3) + "]");
     ASSERT_TRUE(ask("reload").starts_with(R"({"ok":true)"));
   }
-  const std::string all = R"("samples_processed":)" + std::to_string(kMessages * kSamples);
-  EXPECT_TRUE(io::eventually([&] { return ask("status").find(all) != std::string::npos; }));
+  // A reload can leave a run that is shorter than a frame.
+  EXPECT_TRUE(io::eventually([&] {
+    const auto kept = nlohmann::json::parse(ask("status"))["streams"]["kept"];
+    return kept["samples_received"] == kMessages * kSamples && kept["buffer_fill"] == 0 &&
+           kept["samples_dropped"] == 0;
+  }));
   daemon_->stop();
   const Daemon::Outcome outcome = outcome_.get();
   EXPECT_FALSE(outcome.failed);

@@ -191,6 +191,32 @@ TEST(GnuRadioStream, TagsHoldFromTheSampleThatTheyMark) {
   EXPECT_EQ(graph.warnings, "passed over a tag: it lies outside its message");
 }
 
+TEST(GnuRadioStream, TheSettingsSayWhatTheFirstTagsMeanAndLaterOnesFollow) {
+  Flowgraph graph({}, {kCi16, 250, 100'030});
+  // Decimated by 4, so the radio's samples 0 and 42 are marked on items 0 and 10.
+  graph.send(0,
+             {tag(0, "rx_rate", real(1000)), tag(0, "rx_freq", real(100'000)),
+              tag(0, "rx_time", stamp(kEpoch, 0)), tag(10, "rx_time", stamp(kEpoch, 0.043)),
+              tag(15, "rx_freq", real(101'000)), tag(18, "rx_rate", real(2000))},
+             80);
+  graph.sequencer.presume({kCi16, 250, 100'030}, ClockMode::automatic);
+  graph.send(20, {}, 40);
+  EXPECT_EQ(graph.out.story, (Story{"first at 0", "60 bytes", "retune at 15", "12 bytes",
+                                    "rate at 18", "48 bytes"}));
+  EXPECT_EQ(graph.out.layouts.front(), (Layout{kCi16, 250, 100'030}));
+  EXPECT_EQ(graph.out.layouts.back(), (Layout{kCi16, 500, 101'030}));
+  for (const char* words :
+       {"rx_rate is 1000 and sample-rate is 250", "is 100000 and center-freq is 100030"}) {
+    EXPECT_NE(graph.warnings.find(words), std::string::npos) << graph.warnings;
+  }
+
+  graph.sequencer.presume({kCi16, 250, 7}, ClockMode::automatic);
+  graph.send(30, {}, 40);
+  EXPECT_EQ(graph.out.layouts.back(), (Layout{kCi16, 500, 7}));
+  graph.send(0, {tag(0, "rx_rate", real(8000))}, 40);
+  EXPECT_EQ(graph.out.layouts.back(), (Layout{kCi16, 250, 7}));
+}
+
 TEST(GnuRadioStream, ATimeThatJumpsAheadIsARadioGapWhateverTheYear) {
   for (const std::uint64_t epoch : {kEpoch, std::int64_t{0}}) {
     Flowgraph graph;

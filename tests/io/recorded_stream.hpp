@@ -33,16 +33,21 @@ inline std::string in_words(const Gap& gap) {
          (gap.samples ? std::to_string(*gap.samples) : "?") + " at " + std::to_string(gap.sample);
 }
 
-/// Keeps what it is given. `story` tells it in words, leaving out the anchors.
+/// Keeps what it is given. `story` tells it in words, leaving out anchors and departures.
 struct RecordedStream final : SampleSink {
   Story story;
   std::vector<std::byte> bytes;
   std::vector<Anchor> anchors;  ///< Those of starts too.
   std::vector<Layout> layouts;
+  int departures = 0;
 
   void mark(const Mark& mark) override {
     if (const auto* anchor = std::get_if<Anchor>(&mark)) {
       anchors.push_back(*anchor);
+      return;
+    }
+    if (std::holds_alternative<Left>(mark)) {
+      ++departures;
       return;
     }
     run_ = 0;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <random>
 
@@ -39,6 +40,11 @@ std::vector<std::byte> noise(const std::string& name, double rms, double full_sc
   return bytes;
 }
 
+std::string advice(std::span<const std::byte> bytes, dsp::SampleFormat as, bool radar = false) {
+  const std::optional<Diagnosis> found = diagnose(bytes, as, radar);
+  return found ? found->advice : "";
+}
+
 TEST(SampleChecks, EachCommonFormatIsKnownWhenReadAsAnother) {
   for (const char* actual : {"cf32", "ci16", "ci8", "cu8"}) {
     for (const double rms : {0.01, 0.05, 0.2}) {
@@ -51,18 +57,18 @@ TEST(SampleChecks, EachCommonFormatIsKnownWhenReadAsAnother) {
     }
   }
   EXPECT_EQ(likelier_format(noise("ci16", 0.0005), format("ci8")), format("ci16"));
-  EXPECT_THAT(diagnose(pattern(4096), format("cf32")).value_or(""), HasSubstr("do not look like"));
+  EXPECT_THAT(advice(pattern(4096), format("cf32")), HasSubstr("do not look like"));
 }
 
 TEST(SampleChecks, RightSamplesDrawNoComplaintAtAnyLevel) {
   for (const char* name : {"cf32", "cf64", "ci32", "ci16", "cu16", "ci8", "cu8"}) {
     for (const double rms : {1e-15, 1e-4, 0.001, 0.004, 0.02, 0.1, 0.35}) {
-      EXPECT_EQ(diagnose(noise(name, rms), format(name)), std::nullopt) << name << " at " << rms;
+      EXPECT_EQ(advice(noise(name, rms), format(name)), "") << name << " at " << rms;
     }
   }
-  EXPECT_EQ(diagnose(noise("cf32", 0.2, 3e4), format("cf32")), std::nullopt);
+  EXPECT_EQ(advice(noise("cf32", 0.2, 3e4), format("cf32")), "");
   for (const char* name : {"cf32", "ci16", "ci8"}) {
-    EXPECT_EQ(diagnose(std::vector<std::byte>(4096), format(name)), std::nullopt);
+    EXPECT_EQ(advice(std::vector<std::byte>(4096), format(name)), "");
   }
 }
 
@@ -71,11 +77,55 @@ TEST(SampleChecks, ClippingIsTheGaussianTailAndIsNotTakenForAnotherFormat) {
   for (const char* name : {"cf32", "ci32", "ci16", "ci8", "cu8"}) {
     EXPECT_NEAR(clipped_share(noise(name, 1), format(name)), tail, 0.03) << name;
     for (const double rms : {1, 30}) {
-      EXPECT_THAT(diagnose(noise(name, rms), format(name)).value_or(""), HasSubstr("clipping"))
-          << name;
+      EXPECT_THAT(advice(noise(name, rms), format(name)), HasSubstr("clipping")) << name;
     }
   }
   EXPECT_NEAR(clipped_share(noise("ci16", 1, 1.0 / 16), format("ci16")), tail, 0.03);
+}
+
+TEST(SampleChecks, NamesSamplesThatAreRealInEachOrderOfLanes) {
+  using Rule = std::int16_t (*)(std::int16_t);
+  for (const Rule q_of : {+[](std::int16_t i) { return i; },
+                          +[](std::int16_t i) { return static_cast<std::int16_t>(3 - i); },
+                          +[](std::int16_t /*i*/) { return std::int16_t{7}; }}) {
+    for (const std::size_t lanes : {1, 2, 4}) {
+      const std::vector<std::byte> bytes = noise("ci16", 0.05);
+      std::vector<std::int16_t> values(bytes.size() / 2);
+      std::memcpy(values.data(), bytes.data(), bytes.size());
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        if (i / lanes % 2 == 1) values[i] = q_of(values[i - lanes]);
+      }
+      EXPECT_THAT(advice(std::as_bytes(std::span(values)), kCi16, lanes > 1), HasSubstr("I and Q"));
+    }
+  }
+  EXPECT_EQ(advice(noise("ci16", 0.05), kCi16, true), "");
+  EXPECT_EQ(advice(noise("ci8", 0.002), format("ci8")), "");
+}
+
+/// The seconds that are found lost in ten minutes of messages of 10 ms.
+double lost_s(const std::function<double(double)>& arrival_s) {
+  LossMeter meter;
+  std::mt19937 random(1);
+  std::exponential_distribution<double> delay_s(50);
+  double latest_s = 0;
+  double sum_s = 0;
+  for (int i = 1; i <= 60'000; ++i) {
+    latest_s = std::max(latest_s, arrival_s(i * 0.01) + delay_s(random));
+    sum_s += meter.add(latest_s, i * 0.01);
+  }
+  return sum_s;
+}
+
+TEST(LossMeter, AddsUpWhatIsDroppedAndNotWhatIsLate) {
+  EXPECT_NEAR(lost_s([](double t) { return t + (t > 20 ? 0.1 : 0) + (t > 300 ? 2 : 0); }), 2.1,
+              0.03);
+  EXPECT_NEAR(lost_s([](double t) { return t + 0.055 * std::floor(t / 30); }), 19 * 0.055, 0.2);
+  EXPECT_NEAR(lost_s([](double t) { return t * 1.1; }), 60, 2);
+  for (const double drift : {-3e-4, 0.0, 3e-4}) {
+    EXPECT_EQ(lost_s([=](double t) { return t * (1 + drift); }), 0);
+  }
+  EXPECT_EQ(lost_s([](double t) { return t < 20 ? t : std::max(t, 23 + (t - 20) * 0.9); }), 0);
+  EXPECT_EQ(lost_s([](double t) { return std::ceil(t / 0.7) * 0.7; }), 0);
 }
 
 /// The first complaint about two minutes of signal in messages of 10 ms, which arrive in order.

@@ -154,7 +154,7 @@ class Service:
     def has_read(self, samples, stream="main"):
         def read():
             counters = self.counters(stream)
-            return counters["samples_processed"] + counters["samples_dropped"]
+            return sum(counters[f"samples_{k}"] for k in ("processed", "unsearched", "dropped"))
 
         eventually(lambda: read() >= samples)
 

@@ -190,6 +190,27 @@ def test_no_key_and_a_wrong_server_key_are_named(site):
     eventually(lambda: raises("not its key", **site.keys("laptop", server="stranger")))
 
 
+def test_a_withdrawn_key_is_cut_off_and_others_miss_nothing(site):
+    site.start(GUARDED)
+    laptop, pmt, desk = (site.socket(zmq.SUB, name) for name in ("laptop", "laptop", "desk"))
+    for socket, endpoint in ((laptop, site.publish), (pmt, site.pmt), (desk, site.publish)):
+        socket.connect(endpoint)
+        socket.recv_multipart()
+    (site.folder / "allowed/laptop.key").unlink()
+    assert site.run("chirpctl", "reload", "--config=site.conf").returncode == 0
+    push = site.socket(zmq.PUSH, "desk")
+    push.connect(site.samples)
+    push.send_multipart([b'{"end": true}', bytes(80)])
+    heard = []
+    while b"end/main/" not in heard or heard[-1] != b"health/main/":
+        heard.append(desk.recv_multipart()[0])
+    assert b"start/main/" in heard
+    for socket in (laptop, pmt):
+        while socket.poll(100):
+            assert b"health" in socket.recv_multipart()[-1]
+    assert site.log().count("cut off a subscriber") == 2
+
+
 def test_a_reload_withdraws_one_key_and_allows_another(site):
     site.start(GUARDED)
     push, request = site.socket(zmq.PUSH, "laptop"), site.socket(zmq.REQ, "laptop")

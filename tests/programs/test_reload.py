@@ -95,14 +95,14 @@ def test_a_source_takes_new_settings_on_sighup_and_keeps_its_sender_and_unread_s
         assert story(service, "main")[-3:] == [f"settings at {7 * N}", "detection", "end"]
 
 
-def test_a_header_still_beats_the_settings_after_a_reload():
+def test_a_reloads_settings_beat_an_earlier_header():
     with Service() as service:
         send = service.start().sender()
         send(tones(N), sample_rate=3e6)
         service.has_read(N)
         assert service.reload(BASE.replace("1M", "2M"))["ok"]
         send(TONE, end=True)
-        assert [e["sample_rate"] for e in of_type(service.until("end"), "start")] == [3e6, 3e6]
+        assert [e["sample_rate"] for e in of_type(service.until("end"), "start")] == [3e6, 2e6]
 
 
 def test_a_stream_that_moves_or_comes_back_goes_on_counting():

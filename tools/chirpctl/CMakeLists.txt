@@ -1,6 +1,6 @@
 # All but main(), so that the tests can reach the parts.
 add_library(chirpctl_commands STATIC
-  annotator.cpp child_process.cpp client.cpp client_socket.cpp columns.cpp console.cpp demo.cpp
+  annotator.cpp child_process.cpp client.cpp client_socket.cpp columns.cpp console.cpp delivery.cpp demo.cpp
   demo_loop.cpp demo_scenes.cpp dispersion.cpp event_csv.cpp event_table.cpp feed.cpp interrupt.cpp
   json_object.cpp playback.cpp radar_scene.cpp replace_file.cpp scan.cpp scene.cpp
   scene_options.cpp sender.cpp status.cpp

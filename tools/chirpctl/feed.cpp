@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <tuple>
 
 #include "config/text.hpp"
 #include "config/values.hpp"
 #include "daemon/run_plan.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/console.hpp"
+#include "tools/chirpctl/delivery.hpp"
 #include "tools/chirpctl/interrupt.hpp"
 #include "tools/chirpctl/playback.hpp"
 #include "tools/chirpctl/sender.hpp"
@@ -22,13 +24,18 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr std::size_t kMaxMessageBytes = std::size_t{1} << 20;
 constexpr double kMessageS = 0.02;  ///< Of signal in a message, in real time.
+constexpr std::chrono::seconds kCheckInterval(2);
+constexpr double kPresumedTimeoutS = 2;
 
 config::Command command() {
   return {"chirpctl feed",
           "FILE [--to ENDPOINT] [settings]",
           "Sends a recording to a daemon, with headers that give its format, rate, frequency and "
-          "time, and then end. FILE is as for chirpctl scan. It exits once the daemon has taken "
-          "every sample. A radar's recording is paced by its frame-period, so give feed the "
+          "time, and then end. FILE is as for chirpctl scan. It asks the daemon at --control, and "
+          "exits once "
+          "that has searched every sample, or with 1 if it rejects any. With --to naming another "
+          "endpoint than listen, it asks only if --control is given. A radar's recording is paced "
+          "by its frame-period, so give feed the "
           "radar's settings too.\n\n"
           "  chirpctl feed lora.wav --to tcp://127.0.0.1:5555",
           {{"to", "ENDPOINT",
@@ -38,7 +45,7 @@ config::Command command() {
            {"fast", "", "Send as fast as the daemon takes it, not in real time."},
            {"timeout", "TIME", "How long to wait for a daemon to connect to. Default: 10s."}},
           {Topic::file, Topic::samples, Topic::radar},
-          {"detector", "secret-key", "server-key"},
+          {"detector", "control", "secret-key", "server-key"},
           1};
 }
 
@@ -62,6 +69,24 @@ std::string destination(const config::CommandLine& line,
                                     streams.front().name));
   }
   return source.endpoint;
+}
+
+/// Empty if there is no daemon to ask. One that was only presumed need not answer.
+std::optional<Delivery> watch_delivery(const config::CommandLine& line,
+                                       const config::Settings& settings,
+                                       const std::string& endpoint, double timeout_s,
+                                       const Credentials& credentials, const Sender& sender) {
+  const bool named = std::ranges::count(line.settings, "control", &config::Assignment::name) > 0;
+  if (!named &&
+      std::ranges::count(settings.sources(), endpoint, &config::SourceSettings::endpoint) == 0) {
+    return std::nullopt;
+  }
+  try {
+    if (!named) std::ignore = ask(settings.control, "status", kPresumedTimeoutS, credentials);
+  } catch (const NoAnswer&) {
+    return std::nullopt;
+  }
+  return Delivery(settings.control, timeout_s, credentials, sender);
 }
 
 /// Of the next message, in real time. None holds a radar's frame back until the next has begun.
@@ -110,19 +135,28 @@ int run_feed(std::span<const std::string> args) {
 
   catch_interrupts();
   Sender sender(endpoint, timeout_s, credentials);
+  const std::optional<Delivery> delivery =
+      watch_delivery(line, settings, endpoint, timeout_s, credentials, sender);
   const auto start = std::chrono::steady_clock::now();
+  auto check_due = start + kCheckInterval;
   bool whole = true;
   while (const auto block = playback.next(message_bytes())) {
     // As from a radio, a message leaves when its last sample has been taken.
     if (!fast) sleep_until(start, Seconds(playback.taken_s()));
     if (!block->bytes.empty() || block->header.time) sender.send(block->header, block->bytes);
     show_progress(playback.progress(), playback.signal_s());
+    if (delivery && !interrupted() && std::chrono::steady_clock::now() > check_due) {
+      delivery->check();
+      check_due = std::chrono::steady_clock::now() + kCheckInterval;
+    }
     whole = !interrupted();
     if (!whole) break;
   }
   sender.finish();
-  note(fmt::format("{}sent {} of signal to {}", whole ? "" : "interrupted: ",
-                   config::format_quantity(playback.signal_s(), Unit::seconds, 4), endpoint));
+  if (delivery && !interrupted()) delivery->confirm();
+  note(fmt::format("{}sent {} of signal to {}{}", whole ? "" : "interrupted: ",
+                   config::format_quantity(playback.signal_s(), Unit::seconds, 4), endpoint,
+                   delivery ? "" : ". Whether it was accepted is not known; --control would tell"));
   // An interrupt is how a live pipe ends, but it leaves a file half sent.
   return whole || !playback.progress() ? 0 : 1;
 }

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <chrono>
 #include <optional>
+#include <random>
 #include <thread>
 
 #include "tools/chirpctl/client_socket.hpp"
@@ -77,12 +78,12 @@ class Sender::Connection {
     socket_.send(std::move(samples), zmq::send_flags::none);
   }
 
-  void finish() {
+  void finish(const std::string& name) {
     // ZeroMQ releases the last frame when it has encoded it, or when it gives up on the peer.
     const auto release = [](void* /*data*/, void* self) {
       static_cast<Connection*>(self)->released_ = true;
     };
-    send({.end = true}, zmq::message_t(this, 0, release, this));
+    send({.end = true, .sender = name}, zmq::message_t(this, 0, release, this));
     wait_until([&] { return released_ && wire_.empty() && !wire_.hung_up(); });
     socket_.set(zmq::sockopt::linger, 1000);
     socket_.close();
@@ -136,14 +137,20 @@ class Sender::Connection {
 };
 
 Sender::Sender(const std::string& endpoint, double timeout_s, const Credentials& credentials)
-    : connection_(std::make_unique<Connection>(endpoint, timeout_s, credentials)) {}
+    : connection_(std::make_unique<Connection>(endpoint, timeout_s, credentials)),
+      name_(fmt::format("chirpctl-{:08x}", std::random_device()())) {}
 
 Sender::~Sender() = default;
 
-void Sender::send(const io::Header& header, std::span<const std::byte> samples) {
+void Sender::send(io::Header header, std::span<const std::byte> samples) {
+  header.sender = name_;
+  ++messages_;
   connection_->send(header, zmq::message_t(samples.data(), samples.size()));
 }
 
-void Sender::finish() { connection_->finish(); }
+void Sender::finish() {
+  ++messages_;
+  connection_->finish(name_);
+}
 
 }  // namespace chirpd::chirpctl

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -19,14 +20,20 @@ class Sender {
   ~Sender();
 
   /// Waits while the daemon holds it back.
-  void send(const io::Header& header, std::span<const std::byte> samples);
+  void send(io::Header header, std::span<const std::byte> samples);
 
   /// Sends `end`, and waits until the daemon's side of the connection has taken every byte.
   void finish();
 
+  /// As every header gives it, for `status`.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::int64_t messages() const { return messages_; }
+
  private:
   class Connection;
   std::unique_ptr<Connection> connection_;
+  std::string name_;
+  std::int64_t messages_ = 0;
 };
 
 }  // namespace chirpd::chirpctl

@@ -39,9 +39,10 @@ std::string counter_table(std::span<const std::pair<std::string, JsonObject>> st
     }
   };
   add("state", [](const JsonObject& of, const char* k) { return of.text(k); });
-  for (const char* key : {"samples_received", "samples_processed", "samples_dropped",
-                          "samples_missing", "samples_nonfinite", "messages_rejected", "detections",
-                          "seq", "snippets_saved", "snippets_lost"}) {
+  for (const char* key :
+       {"samples_received", "samples_processed", "samples_dropped", "samples_unsearched",
+        "samples_missing", "samples_overdue", "samples_nonfinite", "messages_rejected",
+        "detections", "detections_suppressed", "seq", "snippets_saved", "snippets_lost"}) {
     add(key, [](const JsonObject& of, const char* k) { return std::to_string(of.integer(k)); });
   }
   for (const char* key : {"held_back_s", "clock_offset_s", "buffer_fill", "load", "latency_s"}) {

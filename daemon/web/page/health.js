@@ -59,9 +59,24 @@ function tilesOf(stream) {
     {
       name: "Dropped",
       ...loss(stream.samples_dropped),
-      hint: "Samples that arrived and were not searched",
+      hint: "Samples that arrived and were discarded",
+    },
+    stream.samples_unsearched > 0 && {
+      name: "Unsearched",
+      ...loss(stream.samples_unsearched),
+      hint: "Samples that were constant, or in runs shorter than a frame",
     },
     { name: "Missing", ...loss(stream.samples_missing), hint: "Samples that never arrived" },
+    stream.samples_overdue > 0 && {
+      name: "Overdue",
+      ...loss(stream.samples_overdue),
+      hint: "Samples that never arrived, to judge by the clock",
+    },
+    stream.detections_suppressed > 0 && {
+      name: "Suppressed",
+      ...loss(stream.detections_suppressed),
+      hint: "Detections that a limit such as max-events kept back",
+    },
     {
       name: "Rejected",
       ...loss(stream.messages_rejected),
