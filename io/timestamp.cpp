@@ -79,6 +79,12 @@ class Fields {
     return true;
   }
 
+  bool accept_word(std::string_view word) {
+    if (!text_.starts_with(word)) return false;
+    text_.remove_prefix(word.size());
+    return true;
+  }
+
   void expect(std::string_view any_of) { good_ = accept(any_of) && good_; }
 
   [[nodiscard]] bool complete() const { return good_ && text_.empty(); }
@@ -89,7 +95,7 @@ class Fields {
 };
 
 std::int32_t read_nanoseconds(Fields& fields) {
-  if (!fields.accept(".")) return 0;
+  if (!fields.accept(".,")) return 0;
   std::int32_t weight = kBillion / 10;
   std::int32_t nanoseconds = fields.number(1, 9) * weight;
   while (fields.at_digit()) {
@@ -100,12 +106,13 @@ std::int32_t read_nanoseconds(Fields& fields) {
 }
 
 int read_offset_s(Fields& fields) {
-  if (fields.accept("Zz")) return 0;
+  fields.accept(" ");
+  if (fields.accept("Zz") || fields.accept_word("UTC") || fields.accept_word("GMT")) return 0;
   const bool west = fields.accept("-");
   if (!west) fields.expect("+");
-  const int hours = fields.number(2, 23);
-  fields.expect(":");
-  const int offset_s = hours * 3600 + fields.number(2, 59) * 60;
+  int offset_s = fields.number(2, 23) * 3600;
+  if (fields.accept(":") || fields.at_digit()) offset_s += fields.number(2, 59) * 60;
+  if (offset_s == 0) fields.accept("Z");  // Scripts add one to a time that has its offset.
   return west ? -offset_s : offset_s;
 }
 
@@ -121,15 +128,15 @@ Timestamp wall_clock_now() {
 std::optional<Timestamp> parse_timestamp(std::string_view text) {
   Fields fields(text);
   const std::chrono::year year(fields.number(4, 9999));
-  fields.expect("-");
+  const bool extended = fields.accept("-");
   const std::chrono::month month(static_cast<unsigned>(fields.number(2, 12)));
-  fields.expect("-");
+  if (extended) fields.expect("-");
   const std::chrono::day day(static_cast<unsigned>(fields.number(2, 31)));
   fields.expect("Tt ");
   int second = fields.number(2, 23) * 3600;
-  fields.expect(":");
+  if (extended) fields.expect(":");
   second += fields.number(2, 59) * 60;
-  fields.expect(":");
+  if (extended) fields.expect(":");
   second += fields.number(2, 60);  // A leap second reads as the one after it.
   const std::int32_t nanoseconds = read_nanoseconds(fields);
   second -= read_offset_s(fields);
@@ -148,6 +155,12 @@ std::string to_string(Timestamp time) {
   return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z", static_cast<int>(date.year()),
                      static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
                      second / 3600, second / 60 % 60, second % 60, time.nanoseconds);
+}
+
+std::string to_name(Timestamp time) {
+  std::string second = to_string(time).substr(0, 19);
+  std::erase_if(second, [](char c) { return c == '-' || c == ':'; });
+  return second + 'Z';
 }
 
 std::optional<Timestamp> advance(Timestamp anchor, std::int64_t samples, double sample_rate_hz) {

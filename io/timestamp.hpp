@@ -19,11 +19,15 @@ struct Timestamp {
 
 [[nodiscard]] Timestamp wall_clock_now();
 
-/// Reads RFC 3339, with `Z` or an offset. Decimals past the ninth are cut off.
+/// Reads RFC 3339, and ISO 8601's other spellings of a date and a time to the second. It must have
+/// a zone: `Z`, `UTC`, `GMT` or an offset. Decimals past the ninth are cut off.
 [[nodiscard]] std::optional<Timestamp> parse_timestamp(std::string_view text);
 
 /// RFC 3339 with nine decimals and a `Z`.
 [[nodiscard]] std::string to_string(Timestamp time);
+
+/// To the second, for a file's name: `20260301T123015Z`.
+[[nodiscard]] std::string to_name(Timestamp time);
 
 /// The instant `samples` after `anchor` (before it, if negative), exact to the nearest nanosecond
 /// however far away. Empty outside Timestamp's years, or for a rate outside dsp's limits.
