@@ -3,75 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <filesystem>
 
 #include "io/recording/file_name.hpp"
 #include "io/recording/npy.hpp"
+#include "io/recording/other_containers.hpp"
 #include "io/recording/sigmf.hpp"
 #include "io/recording/tar.hpp"
 #include "io/recording/wav.hpp"
 
 namespace chirpd::io {
 namespace {
-
-/// A container whose bytes would pass for samples if it were not refused.
-struct Foreign {
-  std::string_view extension;
-  std::string_view magic;
-  std::string_view what;
-  std::string_view advice;
-};
-
-constexpr std::string_view kUnpack = "Unpack it first";
-constexpr std::string_view kConvert = "Convert it to plain WAV or to raw samples";
-
-constexpr auto kForeign = std::to_array<Foreign>({
-    {".sigmf-collection", "", "a SigMF collection", "Name the .sigmf-meta of one recording"},
-    {".npz", "", "a NumPy archive", "Save the one array with numpy.save()"},
-    {".zip", "PK\x03\x04", "a zip archive", kUnpack},
-    {".gz", "\x1f\x8b\x08", "a gzip file", kUnpack},
-    {".bz2", "", "a bzip2 file", kUnpack},
-    {".xz", "\xfd\x37zXZ", "an xz file", kUnpack},
-    {".zst", "\x28\xb5\x2f\xfd", "a Zstandard file", kUnpack},
-    {".w64", "riff\x2e\x91\xcf\x11", "a Wave64 file", kConvert},
-    {".rifx", "RIFX", "a big-endian WAV file (RIFX)", kConvert},
-    {".aiff", "FORM", "an AIFF file", kConvert},
-    {".flac", "fLaC", "a FLAC file", kConvert},
-    {".ogg", "OggS", "an Ogg file", kConvert},
-    {".mp3", "", "an MP3 file", kConvert},
-    {".h5", "\x89HDF", "an HDF5 file", kConvert},
-    {".mat", "MATLAB ", "a MATLAB file", kConvert},
-    {".csv", "", "a CSV file", kConvert},
-});
-
-/// The extensions that promise a container, and what shows one.
-constexpr auto kPromised = std::to_array<std::array<std::string_view, 3>>({
-    {".wav", "a WAV file", "RIFF and WAVE"},
-    {".rf64", "an RF64 file", "RF64 and WAVE"},
-    {".bw64", "a BW64 file", "BW64 and WAVE"},
-    {".npy", "a NumPy file", "NUMPY"},
-    {".sigmf", "a SigMF archive", "a tar header"},
-    {".tar", "a tar archive", "a tar header"},
-});
-
-void refuse_other_containers(InputFile& file, const std::string& extension) {
-  const std::string_view start = file.peek(12);
-  for (const Foreign& foreign : kForeign) {
-    if (extension == foreign.extension ||
-        (!foreign.magic.empty() && start.starts_with(foreign.magic))) {
-      throw RecordingError(file.name(), fmt::format("this is {}, which is not supported. {}.",
-                                                    foreign.what, foreign.advice));
-    }
-  }
-  for (const auto& [promise, what, sign] : kPromised) {
-    if (extension != promise) continue;
-    throw RecordingError(file.name(), fmt::format("this is named as {}, but does not start with "
-                                                  "{}. If it holds raw samples, rename it.",
-                                                  what, sign));
-  }
-}
 
 /// SigMF's tools also take a recording's name with no extension.
 std::string with_sigmf_extension(const std::string& path) {
@@ -113,6 +56,12 @@ std::unique_ptr<Recording> open_named(const std::string& path) {
 }
 
 }  // namespace
+
+bool RecordingInfo::changes_rate() const {
+  return std::ranges::any_of(captures, [this](const Capture& capture) {
+    return capture.sample_rate_hz && capture.sample_rate_hz != sample_rate_hz;
+  });
+}
 
 std::optional<double> Recording::progress() const {
   const auto size = file_.size();

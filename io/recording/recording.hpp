@@ -25,6 +25,7 @@ struct Capture {
   /// Added to a sample's place in the file, it gives the index in the stream. It rises by the
   /// samples that the recorder lost, and falls where the recorder's count started again.
   std::int64_t shift = 0;
+  std::optional<double> sample_rate_hz{};  ///< If empty, the rate before it holds.
 };
 
 /// Where each fact was found, as a phrase such as `the WAV header`.
@@ -50,12 +51,14 @@ struct Extent {
 struct RecordingInfo {
   std::string_view kind = "raw";  ///< Or `WAV`, `NumPy`, `SigMF` or `SigMF archive`.
   std::optional<dsp::SampleFormat> format{};
-  std::optional<double> sample_rate_hz{};
+  std::optional<double> sample_rate_hz{};  ///< At the first sample.
   std::optional<int> channels{};
   std::vector<Capture> captures{Capture{}};  ///< In rising order. The first is at sample 0.
   Provenance from{};
   std::string meta_path{};       ///< Of a SigMF recording, unless it is in an archive.
   std::int64_t meta_origin = 0;  ///< The index that the metadata gives the file's first sample.
+
+  [[nodiscard]] bool changes_rate() const;
 };
 
 /// A recording's sample bytes, read once from the start in constant memory. This class takes the

@@ -22,7 +22,11 @@ constexpr auto kMaxIndex = static_cast<double>(dsp::kMaxSampleIndex);
 constexpr auto kKeys = std::to_array<std::string_view>(
     {"core:dataset", "core:datatype", "core:datetime", "core:frequency", "core:global_index",
      "core:header_bytes", "core:metadata_only", "core:num_channels", "core:offset",
-     "core:sample_rate", "core:sample_start", "core:trailing_bytes", "captures", "global"});
+     "core:sample_rate", "core:sample_start", "core:trailing_bytes", "sdrangel:sample_rate",
+     "captures", "global"});
+
+/// Keys of `global` that say where samples lie, and so cannot change with a capture.
+constexpr std::array kLayoutKeys{"core:datatype", "core:num_channels", "core:trailing_bytes"};
 
 /// The one of kKeys that `key` would be with its usual case and separators.
 std::optional<std::string_view> meant_key(std::string key) {
@@ -100,7 +104,7 @@ class MetaReader {
     if (cut_in_header_) recording->warn("the dataset is truncated within core:header_bytes.");
     if (bad_time_) {
       recording->warn(
-          fmt::format("core:datetime {} is not RFC 3339 with a time zone, such as "
+          fmt::format("core:datetime {} is not a time with a zone, such as "
                       "2026-03-01T12:00:00Z, and is not used.",
                       *bad_time_));
     }
@@ -163,7 +167,10 @@ class MetaReader {
       if (depth == 0) return event != Event::array_start;
       if (depth == 1 && event == Event::key) {
         part = value.get<std::string>();
-        return is_wanted(part) && !part.starts_with("core:");
+        if (is_wanted(part) && part.find(':') != std::string::npos) {
+          refuse(fmt::format("{} must stand within \"global\" or a capture.", part));
+        }
+        return part == "global" || part == "captures";
       }
       if (part != "global" && part != "captures") return false;
       if (depth == 1 && part == "global" && event == Event::array_start) return false;
@@ -191,17 +198,39 @@ class MetaReader {
     }
   }
 
+  /// Recorders put each of these in `global`, in a capture, or in both.
+  Capture read_tuning(const Json& object) {
+    Capture capture{0,
+                    number(object, "core:frequency", -dsp::kMaxFrequencyHz, dsp::kMaxFrequencyHz)};
+    for (const char* key : {"sdrangel:sample_rate", "core:sample_rate"}) {
+      if (const auto hz = number(object, key, dsp::kMinSampleRateHz, dsp::kMaxSampleRateHz)) {
+        capture.sample_rate_hz = hz;
+      }
+    }
+    if (const Json* time = find(object, "core:datetime")) {
+      if (time->is_string()) capture.time = parse_timestamp(time->get<std::string>());
+      if (!capture.time && !bad_time_) bad_time_ = shown(*time);
+    }
+    return capture;
+  }
+
+  [[noreturn]] void refuse_in_capture(std::string_view key) const {
+    refuse(fmt::format("a capture has its own {}, which only \"global\" may set.", key));
+  }
+
   void read_capture(const Json& object) {
     if (written_.size() == kMaxSigmfCaptures) {
       refuse(fmt::format("a recording may have at most {} captures.", kMaxSigmfCaptures));
     }
     const auto start = whole(object, "core:sample_start");
     if (!start && !written_.empty()) refuse("a capture after the first has no core:sample_start.");
-    Capture capture{start.value_or(0),
-                    number(object, "core:frequency", -dsp::kMaxFrequencyHz, dsp::kMaxFrequencyHz)};
-    if (const Json* time = find(object, "core:datetime")) {
-      if (time->is_string()) capture.time = parse_timestamp(time->get<std::string>());
-      if (!capture.time && !bad_time_) bad_time_ = shown(*time);
+    Capture capture = read_tuning(object);
+    capture.sample = start.value_or(0);
+    for (const char* key : kLayoutKeys) {
+      const Json* value = find(object, key);
+      if (value != nullptr && *layout_in_captures_.emplace(key, *value).first != *value) {
+        refuse_in_capture(key);
+      }
     }
     if (!written_.empty() && capture.sample < written_.back().capture.sample) {
       refuse(fmt::format("captures are out of order at core:sample_start {}.", capture.sample));
@@ -234,12 +263,29 @@ class MetaReader {
                            dsp::kSampleFormatHelp));
       }
     }
-    info_.sample_rate_hz =
-        number(global, "core:sample_rate", dsp::kMinSampleRateHz, dsp::kMaxSampleRateHz);
+    for (const auto& [key, value] : layout_in_captures_.items()) {
+      if (value != global.value(key, Json(key == "core:num_channels" ? 1 : 0))) {
+        refuse_in_capture(key);
+      }
+    }
+    if (whole(global, "core:header_bytes").value_or(0) > 0) {
+      refuse("core:header_bytes must stand in a capture, not in \"global\".");
+    }
     if (const auto channels = whole(global, "core:num_channels", 1, dsp::kMaxChannels)) {
       info_.channels = static_cast<int>(*channels);
     }
     place_captures(whole(global, "core:offset").value_or(0));
+    fill_captures(read_tuning(global));
+  }
+
+  void fill_captures(const Capture& global) {
+    for (Capture& capture : info_.captures) {
+      if (!capture.center_freq_hz) capture.center_freq_hz = global.center_freq_hz;
+      if (!capture.sample_rate_hz) capture.sample_rate_hz = global.sample_rate_hz;
+    }
+    Capture& first = info_.captures.front();
+    if (!first.time) first.time = global.time;
+    info_.sample_rate_hz = first.sample_rate_hz;
   }
 
   /// The specification counts captures from `core:offset`. A first capture below it shows a writer
@@ -319,6 +365,7 @@ class MetaReader {
   std::string name_;
   RecordingInfo info_;
   std::vector<Written> written_;
+  Json layout_in_captures_ = Json::object();
   std::optional<std::string> dataset_;
   std::uint64_t trailing_bytes_ = 0;
   bool cut_in_header_ = false;

@@ -61,6 +61,10 @@ dsp::RecordedWaveform read_waveform_aloud(const std::string& path, const Warn& n
         recording->name(),
         "a waveform is one run of samples, and core:global_index breaks this one.");
   }
+  if (recording->info().changes_rate()) {
+    throw RecordingError(recording->name(),
+                         "a waveform has one sample rate, and this has several.");
+  }
   for (const std::string& warning : recording->take_warnings()) warn(warning);
   if (const int channels = recording->info().channels.value_or(1); channels != 1) {
     throw RecordingError(recording->name(),

@@ -62,6 +62,27 @@ TEST_F(Scan, EachCaptureRetunesAndSetsTheTime) {
   EXPECT_PRED_FORMAT2(IsSubstring, "truncated: it has 750000 samples", outcome.err);
 }
 
+TEST_F(Scan, ACapturesOwnRateHoldsForEventsAndAnnotationsAndAPlotStopsAtIt) {
+  const std::string part = read_file(synth("part.bin"));
+  folder_.write("r.sigmf-data", part + part);
+  const std::string path = folder_.write("r.sigmf-meta", R"({
+      "global": {"core:datatype": "cf32_le", "core:sample_rate": 1e6}, "captures": [
+      {"core:sample_start": 0}, {"core:sample_start": 250000, "core:sample_rate": 5e5}]})");
+  const Outcome outcome =
+      run({"scan", path, "--annotate", "--backend=cpu", "--threads=1", "--chirp-rates=0.2M:1.6M"});
+  const Events found = outcome.events("detection");
+  ASSERT_EQ(found.size(), 2U) << outcome.err;
+  EXPECT_NEAR(found[1].number("offset_hz"), 123e3 / 2, 3e3);
+  EXPECT_PRED_FORMAT2(IsSubstring, "in 750 ms of signal", outcome.err);
+  const std::string text = read_file(path);
+  const std::size_t edge = text.find(':', text.rfind("upper_edge"));
+  EXPECT_NEAR(std::stod(text.substr(edge + 1)), (123e3 + 13e3) / 2, 3e3);
+
+  const Words plot{"plot", path, "-o", folder_.path("a.png"), "--backend=cpu"};
+  EXPECT_PRED_FORMAT2(IsSubstring, "rate changes after 250 ms", run(plot).err);
+  EXPECT_EQ(run(plot + Words{"--to=250ms"}).status, 0);
+}
+
 TEST_F(Scan, AnnotationsCountInTheDatasetAcrossAGapAndARestartAndAreNotDoubled) {
   const std::string part = read_file(synth("part.bin"));
   folder_.write("r.sigmf-data", part + part + part);

@@ -48,7 +48,7 @@ Annotator::Annotator(const Playback& playback, const std::vector<config::StreamS
     Stream& stream = streams_[settings.name];
     stream.swapped = settings.swap_iq && input_.format.complex;
     if (const auto* chirp = std::get_if<dsp::ChirpSearch>(&settings.detector)) {
-      stream.bin_hz = input_.sample_rate_hz / static_cast<double>(chirp->fft_size);
+      stream.bin_turns = 1 / static_cast<double>(chirp->fft_size);
     }
   }
 }
@@ -99,6 +99,7 @@ void Annotator::take(const io::Event& event) {
   Stream& stream = streams_.at(event.stream);
   if (const auto* start = std::get_if<io::StartEvent>(&event.body)) {
     if (start->start.cause == io::Start::Cause::restart) ++stream.run;
+    stream.rate_hz = start->start.layout.sample_rate_hz;
   }
   const auto* found = std::get_if<io::DetectionEvent>(&event.body);
   if (found == nullptr) return;
@@ -113,7 +114,8 @@ void Annotator::take(const io::Event& event) {
       capture_at(runs_.at(stream.run), detection.sample, [](const io::Capture& c) {
         return c.sample + c.shift;
       }).shift;
-  io::DetectionNote& added = notes_.emplace_back(io::note_of(event.stream, *found, stream.bin_hz));
+  io::DetectionNote& added =
+      notes_.emplace_back(io::note_of(event.stream, *found, stream.bin_turns * stream.rate_hz));
   added.sample = described_.meta_origin + file_sample;
   if (added.band) added.band = place_band(*added.band, stream, file_sample);
 }
@@ -122,12 +124,12 @@ void Annotator::take(const io::Event& event) {
 dsp::Band Annotator::place_band(dsp::Band offsets, const Stream& stream,
                                 std::int64_t file_sample) const {
   if (stream.swapped) offsets = {-offsets.high_hz, -offsets.low_hz};
-  const double rate_hz = described_.sample_rate_hz.value_or(input_.sample_rate_hz);
-  const double center_hz =
-      capture_at(described_.captures, file_sample, &io::Capture::sample).center_freq_hz.value_or(0);
+  const io::Capture& capture = capture_at(described_.captures, file_sample, &io::Capture::sample);
+  const double rate_hz = capture.sample_rate_hz.value_or(stream.rate_hz);
+  const double center_hz = capture.center_freq_hz.value_or(0);
   const auto place = [&](double offset_hz) {
     const double turns =
-        std::clamp(offset_hz / input_.sample_rate_hz, input_.format.complex ? -0.5 : 0.0, 0.5);
+        std::clamp(offset_hz / stream.rate_hz, input_.format.complex ? -0.5 : 0.0, 0.5);
     return center_hz + turns * rate_hz;
   };
   return {place(offsets.low_hz), place(offsets.high_hz)};

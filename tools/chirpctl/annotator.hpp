@@ -30,8 +30,9 @@ class Annotator {
  private:
   struct Stream {
     bool swapped = false;
-    double bin_hz = 0;    ///< Of a chirp search.
-    std::size_t run = 0;  ///< Of `runs_`.
+    double bin_turns = 0;  ///< Of a chirp search, a sample.
+    double rate_hz = 0;    ///< As it is being searched.
+    std::size_t run = 0;   ///< Of `runs_`.
   };
 
   void prepare_sidecar(const Playback& playback);

@@ -33,6 +33,9 @@ void warn_of_overrides(const config::SampleFacts& settings, io::Recording& recor
   const auto hertz = [](double value) { return format_quantity(value, Unit::hertz); };
   compare("format", settings.format, own.format, [](auto value) { return dsp::to_string(value); });
   compare("sample-rate", settings.sample_rate_hz, own.sample_rate_hz, hertz);
+  if (settings.sample_rate_hz && recording.info().changes_rate()) {
+    recording.warn("its captures differ in their rates, and the setting sample-rate replaces all.");
+  }
   compare("center-freq", settings.center_freq_hz, own.center_freq_hz, hertz);
   compare("channels", settings.channels, own.channels, [](int value) { return value; });
 }
@@ -99,21 +102,23 @@ Playback::Playback(const std::string& path, const config::SampleFacts& settings,
       cadence_(cadence),
       faults_(faults),
       follow_retunes_(!settings.center_freq_hz),
+      follow_rates_(!settings.sample_rate_hz),
       center_freq_hz_(facts_.center_freq_hz),
       provenance_(provenance_of(settings, recording_->info())) {
   try {
     input_ = facts_.input();
   } catch (const dsp::SettingError& error) {
     print_warnings();
-    throw config::Error(fmt::format("{}: {}", recording_->name(), error.what()));
+    throw config::Error(fmt::format("{}: {}", config::printable(recording_->name()), error.what()));
   }
+  pace_.rate_hz = input_.sample_rate_hz;
   warn_of_overrides(settings, *recording_);
   print_warnings();
 }
 
 std::string Playback::describe() const {
-  std::string text = fmt::format("{}: {}, {} at {}", recording_->name(), recording_->info().kind,
-                                 dsp::to_string(input_.format),
+  std::string text = fmt::format("{}: {}, {} at {}", config::printable(recording_->name()),
+                                 recording_->info().kind, dsp::to_string(input_.format),
                                  format_quantity(input_.sample_rate_hz, Unit::sample_rate));
   if (input_.channels > 1) text += fmt::format(", {} channels", input_.channels);
   if (input_.center_freq_hz != 0) {
@@ -143,12 +148,12 @@ std::optional<Playback::Block> Playback::next(std::size_t bytes) {
 }
 
 double Playback::time_s(std::int64_t sample) const {
-  return cadence_ ? cadence_->seconds(sample, input_.sample_rate_hz)
-                  : static_cast<double>(sample) / input_.sample_rate_hz;
+  return cadence_ ? cadence_->seconds(sample, pace_.rate_hz)
+                  : pace_.time_s + static_cast<double>(sample - pace_.sample) / pace_.rate_hz;
 }
 
 io::Header Playback::next_header() {
-  io::Header header{.format = input_.format, .sample_rate_hz = input_.sample_rate_hz};
+  io::Header header{.format = input_.format};
   const auto& captures = recording_->info().captures;
   if (next_capture_ < captures.size() && captures[next_capture_].sample == sample_) {
     const io::Capture& capture = captures[next_capture_++];
@@ -159,6 +164,9 @@ io::Header Playback::next_header() {
           sample_));
     }
     shift_ = capture.shift;
+    if (follow_rates_ && capture.sample_rate_hz) {
+      pace_ = {sample_, time_s(sample_), *capture.sample_rate_hz};
+    }
     if (follow_retunes_ && capture.center_freq_hz) {
       center_freq_hz_ = capture.center_freq_hz;
     } else if (follow_retunes_ && center_freq_hz_.value_or(0) != 0) {
@@ -169,6 +177,7 @@ io::Header Playback::next_header() {
     }
   }
   header.sample = sample_ + shift_;
+  header.sample_rate_hz = pace_.rate_hz;
   header.center_freq_hz = center_freq_hz_;
   return header;
 }
@@ -198,7 +207,7 @@ void Playback::fill(std::size_t wanted) {
 
 void Playback::print_warnings() {
   for (const std::string& warning : recording_->take_warnings()) {
-    if (faults_ == Faults::printed) warn(warning);
+    if (faults_ == Faults::printed) warn(config::printable(warning));
   }
 }
 

@@ -71,12 +71,19 @@ class Playback {
 
   /// When the last of those samples had been taken: for a radar, before any silence after it.
   [[nodiscard]] double taken_s() const {
-    return sample_ == 0 ? 0 : time_s(sample_ - 1) + 1 / input_.sample_rate_hz;
+    return sample_ == 0 ? 0 : time_s(sample_ - 1) + 1 / pace_.rate_hz;
   }
 
   [[nodiscard]] std::optional<double> progress() const { return recording_->progress(); }
 
  private:
+  /// The rate that holds from a sample on, and the signal's length up to there.
+  struct Pace {
+    std::int64_t sample = 0;
+    double time_s = 0;
+    double rate_hz = 0;
+  };
+
   [[nodiscard]] double time_s(std::int64_t sample) const;
   [[nodiscard]] io::Header next_header();
   void fill(std::size_t wanted);
@@ -89,6 +96,8 @@ class Playback {
   std::optional<io::Cadence> cadence_;
   Faults faults_;
   bool follow_retunes_;
+  bool follow_rates_;
+  Pace pace_;
   std::optional<double> center_freq_hz_;
   std::string provenance_;
   std::size_t next_capture_ = 0;

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <random>
 
-#include "io/recording/file_name.hpp"
 #include "io/recording/wav.hpp"
 #include "io/recording/waveform_file.hpp"
 #include "tests/io/recording/reading.hpp"
@@ -57,6 +57,7 @@ TEST(Recording, OtherContainersAreRefusedByName) {
       {"a.wav", "RIFX....WAVE", "big-endian"},
       {"a.WAV", "samples", "RIFF and WAVE"},
       {"a.bin", "fLaC", "FLAC"},
+      {"a.vdif", "one frame", "VDIF"},
       {"a.bin", "\xfd\x37zXZ", "an xz file"},
   };
   for (const auto& [name, bytes, phrase] : cases) {
@@ -66,57 +67,66 @@ TEST(Recording, OtherContainersAreRefusedByName) {
   }
 }
 
+/// Two threads of real 2-bit samples, across the end of a second.
+std::string vdif_frames() {
+  std::string bytes;
+  for (std::uint64_t i = 0; i < 10; ++i) {
+    const std::uint64_t frame = 1598 + i / 2;
+    bytes += test::number(5'000'000 + frame / 1600, 4) + test::number(frame % 1600, 3) + '\x34' +
+             test::number(1056 / 8, 3) + '\x20' + "Ef" + test::number(1024 + i % 2, 2) +
+             std::string(16, '\0') + std::string(1024, '\x1b');
+  }
+  return bytes;
+}
+
+TEST(Recording, FormatsWithHeadersAmongTheirSamplesAreKnownUnderAnyNameAndInAPipe) {
+  const test::FreshFolder folder;
+  const auto card = [](std::string text) { return text.append(80 - text.size(), ' '); };
+  const std::vector<std::pair<std::string, const char*>> cases{
+      {vdif_frames(), "VDIF"},
+      {"# made by hand\nNBIT 8\nHDR_SIZE 4096\n" + std::string(5000, '\0'), "DADA"},
+      {card("SRC_NAME= 'B0329+54'") + card("BLOCSIZE= 4096") + card("END"), "GUPPI"},
+      {test::number(12, 4) + "HEADER_START" + test::number(6, 4) + "nchans", "SIGPROC"},
+      {test::number(0xa1b2c3d4, 4) + test::number(0x40002, 4), "a pcap file"},
+      {test::number(0x4d3cb2a1, 4) + test::number(0x4000200, 4), "a pcap file"},
+      {test::number(0x0a0d0d0a, 4) + test::number(28, 4) + test::number(0x1a2b3c4d, 4), "pcapng"}};
+  for (const auto& [bytes, phrase] : cases) {
+    for (const char* name : {"a.ci8", "a.raw", "a"}) {
+      EXPECT_PRED_FORMAT2(IsSubstring, phrase, test::refusal_of(folder.write(name, bytes)));
+    }
+    EXPECT_THROW(test::read_piped(bytes), RecordingError) << phrase;
+  }
+}
+
+TEST(Recording, QuietConstantAndPeriodicSamplesAreNotTakenForHeaders) {
+  const test::FreshFolder folder;
+  std::mt19937 random(1);
+  std::normal_distribution<double> normal;
+  for (int i = 0; i < 300; ++i) {
+    // I lies near a value and Q near 0, so that a sample reads as the length of a short frame.
+    const int bytes_each = 1 + i % 2;
+    const double level = 5 + static_cast<double>(random() % 60);
+    const double noise = 0.15 * (i % 5);
+    std::string bytes;
+    for (int n = 0; n < 3000; ++n) {
+      const double tone = i % 3 == 0 ? std::cos(n * M_PI / 2) : 0;
+      for (const double value : {level + tone, 0.0}) {
+        bytes += test::number(
+            static_cast<std::uint64_t>(std::lround(value + noise * normal(random))), bytes_each);
+      }
+      if (bytes_each == 1) bytes += test::number(0, 2);
+    }
+    ASSERT_TRUE(test::read_all(folder.write("a.fil", bytes)).bytes == bytes) << i;
+  }
+  for (const std::string& bytes : {std::string(5000, 'x'), "\n\r\r\n" + std::string(99, '\r')}) {
+    EXPECT_EQ(test::read_piped(bytes).bytes, bytes);
+  }
+}
+
 TEST(Recording, WhatCannotBeOpenedIsNamedWithTheCause) {
   const test::FreshFolder folder;
   EXPECT_PRED_FORMAT2(IsSubstring, "a.bin: No such file", test::refusal_of(folder.path("a.bin")));
   EXPECT_PRED_FORMAT2(IsSubstring, "folder", test::refusal_of(folder.path("")));
-}
-
-TEST(FileName, EachRecordersPatternIsRead) {
-  struct Case {
-    const char* name;
-    const char* format;
-    std::optional<double> rate_hz;
-    std::optional<double> hz;
-    bool timed;
-  };
-  const std::vector<Case> cases{
-      {"gqrx_20260301_123015_433920000_1800000_fc.raw", "cf32", 1.8e6, 433.92e6, true},
-      {"pass 1_20260301_123015_433920000_1800000_fc (2).RAW", "cf32", 1.8e6, 433.92e6, true},
-      {"gqrx_20260301_123015_433920000_1800000_fc.bin", "", 1.8e6, 433.92e6, true},
-      {"gqrx_20261301_123015_433920000_1800000_fc.cs16", "ci16", 1.8e6, 433.92e6, false},
-      {"g001_433.92M_250k.cu8", "cu8", 250e3, 433.92e6, false},
-      {"a-868.3MHz-1.024Msps.cs16", "ci16", 1.024e6, 868.3e6, false},
-      {"SDRSharp_20260301_123015Z_137500000Hz_IQ.raw", "", {}, 137.5e6, true},
-      {"SDRuno_20260301_123015Z_1125kHz.dat", "", {}, 1.125e6, true},
-      {"HDSDR_20260301_123015_7255kHz_RF.dat", "", {}, 7.255e6, false},
-      {"baseband_868300000Hz_12-30-15_01-03-2026.raw", "", {}, 868.3e6, false},
-      {"audio_868300000Hz_12-30-15_01-03-2026.raw", "", {}, {}, false},
-      {"HDSDR_20260301_123015Z_7255kHz_AF.raw", "", {}, {}, false},
-      {"tone_100k.cf32", "cf32", {}, {}, false},
-      {"a_1M_2M_250k.cf32", "cf32", {}, {}, false},
-      {"a_433.92M_250k.cu8/b.raw", "", {}, {}, false}};
-  for (const Case& c : cases) {
-    const RecordingInfo info = read_file_name(c.name, true).info;
-    EXPECT_EQ(info.format, dsp::parse_sample_format(c.format)) << c.name;
-    EXPECT_EQ(info.sample_rate_hz, c.rate_hz) << c.name;
-    EXPECT_EQ(info.captures.at(0).center_freq_hz, c.hz) << c.name;
-    EXPECT_EQ(info.captures.at(0).time,
-              c.timed ? parse_timestamp("2026-03-01T12:30:15Z") : std::nullopt)
-        << c.name;
-  }
-}
-
-TEST(FileName, ADamagedNameNeverGivesAnotherFormatOrARateOfZero) {
-  constexpr std::string_view kLetters = "0_.-kMzZ 9\xff";
-  std::mt19937 random(1);
-  for (int i = 0; i < 2000; ++i) {
-    std::string stem = i % 2 == 0 ? "gqrx_20260301_123015_433920000_1_fc" : "g001_433.92M_1k";
-    for (int k = 0; k < 2; ++k) stem[random() % stem.size()] = kLetters[random() % kLetters.size()];
-    const RecordingInfo info = read_file_name(stem + ".raw", true).info;
-    EXPECT_GT(info.sample_rate_hz.value_or(1), 0) << stem;
-    EXPECT_TRUE(!info.format || stem.find("_fc") != stem.npos || stem.ends_with(" fc")) << stem;
-  }
 }
 
 std::string npy(const std::string& type, const std::string& shape, int version = 1,

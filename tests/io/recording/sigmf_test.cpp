@@ -64,6 +64,24 @@ TEST_F(Sigmf, CapturesGiveFrequencyAndTimeAndDoNotCarryOver) {
   EXPECT_FALSE(captures[2].time);
 }
 
+TEST_F(Sigmf, ACapturesOwnRateAndFrequencyBeatThoseInGlobal) {
+  const RecordingInfo info = read(meta(R"("core:sample_rate": 1e6, "core:frequency": 1e8,
+      "core:datetime": "2000-01-01T00:00:00+0000", "core:datatype": "ci8")",
+                                       R"(
+      {"core:sample_start": 0, "sdrangel:sample_rate": 2e6, "core:datatype": "ci8"},
+      {"core:sample_start": 1, "core:sample_rate": 3e6, "core:frequency": 2e8},
+      {"core:sample_start": 2, "core:num_channels": 1})"))
+                                 .info;
+  using Tuning = std::pair<std::optional<double>, std::optional<double>>;
+  std::vector<Tuning> tunings;
+  tunings.reserve(info.captures.size());
+  for (const Capture& c : info.captures) tunings.emplace_back(c.sample_rate_hz, c.center_freq_hz);
+  EXPECT_EQ(tunings, (std::vector<Tuning>{{2e6, 1e8}, {3e6, 2e8}, {1e6, 1e8}}));
+  EXPECT_EQ(info.sample_rate_hz, 2e6);
+  EXPECT_EQ(info.captures.at(0).time, (Timestamp{946'684'800, 0}));
+  EXPECT_FALSE(info.captures.at(1).time);
+}
+
 TEST_F(Sigmf, CapturesCountFromTheOffsetUnlessTheyStartBelowIt) {
   for (const char* captures : {R"({"core:sample_start": 1000}, {"core:sample_start": 1002})",
                                R"({"core:sample_start": 0}, {"core:sample_start": 2.0})"}) {
@@ -101,6 +119,11 @@ TEST_F(Sigmf, WhatIsWrongOrNotSupportedIsRefusedByName) {
       {meta("", R"({"Core:Frequency": 4})"), "must be spelt \"core:frequency\""},
       {meta("", R"({"core:frequency": 1e300})"), "core:frequency"},
       {meta("", R"({"core:sample_start": -1})"), "core:sample_start"},
+      {meta("", R"({"core:sample_rate": -1})"), "core:sample_rate"},
+      {meta(R"("core:datatype": "ci8")", R"({"core:datatype": "cu8"})"), "own core:datatype"},
+      {meta("", R"({"core:num_channels": 2})"), "own core:num_channels"},
+      {meta(R"("core:header_bytes": 4)"), "must stand in a capture"},
+      {R"({"global": {}, "core:frequency": 1e8})", "core:frequency must stand within"},
       {meta("", "{}, {}"), "no core:sample_start"},
       {meta("", R"({"core:sample_start": 5}, {"core:sample_start": 4})"), "out of order"},
       {meta("", R"({}, {"core:sample_start": 2, "core:global_index": 4611686018427387904},

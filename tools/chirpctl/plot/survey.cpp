@@ -164,6 +164,12 @@ Survey::Survey(const Request& asked, const config::StreamSettings& settings,
     const auto block = playback.next(kReadBytes);
     if (!block) break;
     const Run run{positions.take(*block), block->header.center_freq_hz.value_or(0)};
+    if (block->header.sample_rate_hz != input().sample_rate_hz) {
+      if (run.first >= span.end) break;
+      throw config::Error(fmt::format(
+          "the sample rate changes after {}, and a plot has one. End it there with --to.",
+          config::format_quantity(seconds(run.first), config::Unit::seconds, 6)));
+    }
     if (scan) scan->push(block->header, block->bytes);
     show_progress(playback.progress(), playback.signal_s());
     if (run.size() == 0) continue;
