@@ -3,12 +3,16 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <pthread.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <map>
+#include <sstream>
 #include <utility>
 
+#include "dsp/memory.hpp"
 #include "io/descriptor.hpp"
 #include "io/write_all.hpp"
 
@@ -22,19 +26,32 @@ constexpr std::string_view kSnippetData = ".sigmf-data";
 constexpr std::string_view kSnippetDraft = ".sigmf-part";  ///< The metadata, until it is whole.
 constexpr std::array kSnippetEndings{kSnippetMeta, kSnippetDraft, kSnippetData};
 
+/// Left free for the journal and for other programs: a quarter of the disk, up to these.
+constexpr std::uint64_t kSpareBytes = std::uint64_t{256} << 20;
+constexpr std::uint64_t kSpareFiles = 1024;
+
+/// Others fill the disk too, with no word to us.
+constexpr std::chrono::milliseconds kDiskInterval(250);
+
+constexpr std::string_view kOverLimit = "it is larger than snippet-limit";
+constexpr std::string_view kNoDisk = "the disk is nearly full";
+
 /// In whole blocks, as a file system counts.
 std::uint64_t on_disk(std::uint64_t bytes) { return (bytes + 4095) / 4096 * 4096; }
 
-bool is_snippet_stem(std::string_view stem) {
+/// Empty unless the stem has a snippet's form.
+std::string_view stream_of(std::string_view stem) {
   constexpr std::string_view kForm = "_ddddddddTddddddZ_xxxxxxxxxxxxxxxx_";
   const std::size_t end = stem.find_last_not_of("0123456789") + 1;
-  if (end == stem.size() || end <= kForm.size()) return false;
-  return std::ranges::equal(kForm, stem.substr(end - kForm.size(), kForm.size()),
-                            [](char form, char c) {
-                              const bool digit = c >= '0' && c <= '9';
-                              if (form == 'x') return digit || (c >= 'a' && c <= 'f');
-                              return form == 'd' ? digit : c == form;
-                            });
+  if (end == stem.size() || end <= kForm.size()) return {};
+  const auto fits = [](char form, char c) {
+    const bool digit = c >= '0' && c <= '9';
+    if (form == 'x') return digit || (c >= 'a' && c <= 'f');
+    return form == 'd' ? digit : c == form;
+  };
+  const std::size_t length = end - kForm.size();
+  return stem.substr(
+      0, std::ranges::equal(kForm, stem.substr(length, kForm.size()), fits) ? length : 0);
 }
 
 void write_new_file(const fs::path& path, std::span<const std::byte> bytes) {
@@ -49,9 +66,7 @@ void write_new_file(const fs::path& path, std::span<const std::byte> bytes) {
 
 std::string snippet_name(std::string_view stream, Timestamp time, std::string_view run,
                          std::uint64_t seq) {
-  std::string second = to_string(time).substr(0, 19);
-  std::erase_if(second, [](char c) { return c == '-' || c == ':'; });
-  return fmt::format("{}_{}Z_{}_{}{}", stream, second, run, seq, kSnippetMeta);
+  return fmt::format("{}_{}_{}_{}{}", stream, to_name(time), run, seq, kSnippetMeta);
 }
 
 SnippetStore::SnippetStore(const std::string& folder, std::uint64_t limit_bytes, Warn warn)
@@ -73,7 +88,8 @@ SnippetStore::~SnippetStore() {
 }
 
 std::optional<std::string_view> SnippetStore::book(std::size_t bytes) {
-  if (on_disk(bytes) >= limit_bytes_) return "it is larger than snippet-limit";
+  if (on_disk(bytes) >= limit_bytes_) return kOverLimit;
+  if (on_disk(bytes) >= disk_bytes_) return kNoDisk;
   const std::lock_guard lock(mutex_);
   if (booked_ == kMaxWaiting || (booked_ > 0 && booked_bytes_ + bytes > kMaxWaitingBytes)) {
     return "the disk is too slow";
@@ -95,12 +111,6 @@ void SnippetStore::cancel(std::size_t booked_bytes) {
   booked_bytes_ -= booked_bytes;
 }
 
-void SnippetStore::set_limit(std::uint64_t limit_bytes) {
-  const std::lock_guard lock(mutex_);
-  limit_bytes_ = limit_bytes;
-  changed_.notify_all();
-}
-
 bool SnippetStore::finish(std::chrono::steady_clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   closing_ = true;
@@ -116,10 +126,9 @@ void SnippetStore::write_until_closed() {
   pthread_setname_np(pthread_self(), "snippets");
   find_earlier();
   while (true) {
-    make_room(0);
+    shrink_to(measure_room());
     std::unique_lock lock(mutex_);
-    changed_.wait(lock,
-                  [this] { return closing_ || !waiting_.empty() || kept_bytes_ > limit_bytes_; });
+    changed_.wait_for(lock, kDiskInterval, [this] { return closing_ || !waiting_.empty(); });
     if (waiting_.empty() && !closing_) continue;
     if (waiting_.empty()) {
       closed_ = true;
@@ -146,7 +155,7 @@ void SnippetStore::find_earlier() {
   for (fs::directory_iterator entry(folder_, error); !error && entry != fs::directory_iterator();
        entry.increment(error)) {
     const std::string stem = entry->path().stem();
-    if (!is_snippet_stem(stem) ||
+    if (stream_of(stem).empty() ||
         std::ranges::count(kSnippetEndings, entry->path().extension().native()) == 0)
       continue;
     std::error_code unreadable;
@@ -154,20 +163,29 @@ void SnippetStore::find_earlier() {
     if (unreadable) continue;
     found[stem] = {entry->last_write_time(unreadable), found[stem].second + on_disk(bytes)};
   }
-  for (const auto& [stem, facts] : found) {
-    kept_.push_back({stem, facts.second});
-    kept_bytes_ += facts.second;
+  std::vector<const decltype(found)::value_type*> by_age;
+  by_age.reserve(found.size());
+  for (const auto& snippet : found) by_age.push_back(&snippet);
+  std::ranges::stable_sort(by_age, {}, [](const auto* snippet) { return snippet->second.first; });
+  for (const auto* snippet : by_age) {
+    const auto& [stem, facts] = *snippet;
+    std::ostringstream meta;
+    meta << std::ifstream((folder_ / stem).concat(kSnippetMeta)).rdbuf();
+    kept_.add(snippet_kind(stream_of(stem), meta.view(), facts.second), stem, facts.second);
   }
-  std::ranges::stable_sort(kept_, {}, [&](const Kept& kept) { return found[kept.stem].first; });
 }
 
 /// The samples come first, so that whoever finds the metadata finds them whole.
 void SnippetStore::write(const Snippet& snippet) {
   const std::string meta = sigmf_metadata(snippet.input, snippet.annotations, snippet.origin);
   const std::uint64_t bytes = on_disk(snippet.samples.size()) + on_disk(meta.size());
-  if (bytes > limit_bytes_) throw std::runtime_error("it is larger than snippet-limit");
-  make_room(bytes);
+  if (bytes > limit_bytes_) throw std::runtime_error(std::string(kOverLimit));
+  const Room room = measure_room();
+  if (bytes > room.bytes || room.count == 0) throw std::runtime_error(std::string(kNoDisk));
   const std::string stem = fs::path(snippet.name).stem();
+  const std::string kind = snippet_kind(stream_of(stem), meta, bytes);
+  kept_.add(kind, stem, bytes);
+  shrink_to(room);
   const auto path = [&](std::string_view ending) { return (folder_ / stem).concat(ending); };
   try {
     fs::create_directories(folder_);  // Someone may have cleared up.
@@ -176,18 +194,38 @@ void SnippetStore::write(const Snippet& snippet) {
     fs::rename(path(kSnippetDraft), path(kSnippetMeta));
   } catch (const std::exception&) {
     remove(stem);
+    kept_.undo_add(kind);
     throw;
   }
-  kept_.push_back({stem, bytes});
-  kept_bytes_ += bytes;
 }
 
-void SnippetStore::make_room(std::uint64_t bytes) {
-  for (; !kept_.empty() && (kept_bytes_ + bytes > limit_bytes_ || kept_.size() >= kMaxKept);
-       kept_.pop_front()) {
-    remove(kept_.front().stem);
-    kept_bytes_ -= kept_.front().bytes;
+/// What all the snippets together may take, those that are kept included.
+SnippetStore::Room SnippetStore::measure_room() {
+  Room room{limit_bytes_, kMaxKept};
+  struct statvfs disk {};
+  if (::statvfs(folder_.c_str(), &disk) != 0 || disk.f_blocks == 0) return room;
+  const auto less = [](std::uint64_t from, std::uint64_t part) {
+    return from - std::min(from, part);
+  };
+  const std::uint64_t spare =
+      std::min<std::uint64_t>(disk.f_blocks * disk.f_frsize / 4, kSpareBytes);
+  disk_bytes_ = less(kept_.bytes() + disk.f_bavail * disk.f_frsize, spare);
+  if (disk_bytes_ < room.bytes && !std::exchange(warned_of_disk_, true)) {
+    warn_(fmt::format(
+        "the disk has room for only {} of them, less than snippet-limit, since {} is left free",
+        dsp::describe_bytes(disk_bytes_), dsp::describe_bytes(spare)));
   }
+  room.bytes = std::min<std::uint64_t>(room.bytes, disk_bytes_);
+  if (disk.f_files > 0) {  // Some file systems have no fixed number.
+    const std::uint64_t files = less(2 * kept_.count() + disk.f_favail,
+                                     std::min<std::uint64_t>(disk.f_files / 4, kSpareFiles));
+    room.count = std::min(room.count, files / 2);
+  }
+  return room;
+}
+
+void SnippetStore::shrink_to(Room room) {
+  while (kept_.bytes() > room.bytes || kept_.count() > room.count) remove(kept_.pop());
 }
 
 void SnippetStore::remove(const std::string& stem) const {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <limits>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -14,6 +15,7 @@
 #include <thread>
 #include <vector>
 
+#include "io/recording/kept_snippets.hpp"
 #include "io/recording/sigmf.hpp"
 #include "io/timestamp.hpp"
 #include "io/warn.hpp"
@@ -40,8 +42,8 @@ struct Snippet {
 [[nodiscard]] std::string snippet_name(std::string_view stream, Timestamp time,
                                        std::string_view run, std::uint64_t seq);
 
-/// Writes snippets into a folder on a thread of its own, and removes the oldest to stay within a
-/// size. Nobody waits for it. For any thread.
+/// Writes snippets into a folder on a thread of its own, and removes some to stay within a size
+/// and to leave room on the disk. Nobody waits for it. For any thread.
 class SnippetStore {
  public:
   /// What may wait for the disk. A single snippet may be larger.
@@ -61,7 +63,7 @@ class SnippetStore {
   void save(Snippet snippet, std::size_t booked_bytes);
   void cancel(std::size_t booked_bytes);
 
-  void set_limit(std::uint64_t limit_bytes);
+  void set_limit(std::uint64_t limit_bytes) { limit_bytes_ = limit_bytes; }
 
   /// Writes what waits. False if that takes until `deadline`; the rest is then dropped, and the
   /// destructor waits for the one in hand.
@@ -72,23 +74,28 @@ class SnippetStore {
     Snippet snippet;
     std::size_t booked_bytes = 0;
   };
-  struct Kept {
-    std::string stem;
+  struct Room {
     std::uint64_t bytes = 0;
+    std::uint64_t count = 0;
   };
 
   void write_until_closed();
   void find_earlier();
   void write(const Snippet& snippet);
-  void make_room(std::uint64_t bytes);
+  [[nodiscard]] Room measure_room();
+  void shrink_to(Room room);
   void remove(const std::string& stem) const;
 
   std::filesystem::path folder_;
   std::atomic<std::uint64_t> limit_bytes_;
   Warn warn_;
 
-  std::deque<Kept> kept_;  ///< Oldest first. The thread's own.
-  std::uint64_t kept_bytes_ = 0;
+  /// The most that the disk had for snippets, when it was last asked.
+  std::atomic<std::uint64_t> disk_bytes_ = std::numeric_limits<std::uint64_t>::max();
+
+  // The thread's own.
+  KeptSnippets kept_;
+  bool warned_of_disk_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;

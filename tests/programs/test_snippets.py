@@ -1,8 +1,12 @@
 """Snippets: the samples that fired, within a cap, and never at the cost of a sample."""
 
+import contextlib
 import json
+import shutil
+import subprocess
 
 import numpy as np
+import pytest
 from programs import detections, scan
 from service import BASE, FRAME, Service, eventually, of_type, tones
 from signals import add_sweep, noise
@@ -110,3 +114,50 @@ def test_a_span_longer_than_the_history_is_counted_and_the_log_says_what_to_chan
         assert "snippet" not in of_type(service.until("end"), "detection")[0]
         assert settled(service, 1)["snippets_lost"] >= 1
         eventually(lambda: "raise buffer" in service.log())
+
+
+def test_a_steady_spur_pushes_out_its_own_snippets_and_no_others_across_restarts():
+    spur = add_sweep(noise(2000 * FRAME), 40 * FRAME, 1960 * FRAME, -0.3, amplitude=2)
+    with Service(SNIPPETS + "snippet-limit = 1MiB\nreport-interval = 10ms") as service:
+        service.start().sender()(tones(200 * FRAME, [50 * FRAME, 150 * FRAME]), end=True)
+        signals = {e["snippet"] for e in of_type(service.until("end"), "detection")}
+        for _ in range(2):
+            service.sender()(spur.astype(np.complex64).tobytes(), end=True)
+            reports = [e["snippet"] for e in of_type(service.until("end"), "detection")]
+            assert service.stop() == 0
+            kept = {path.name for path in (service.folder / "clips").glob("*-meta")}
+            assert len(signals) == 2 and signals < kept
+            assert reports[-1] in kept and reports[0] not in kept
+            service.kill()
+            service.start()
+
+
+@contextlib.contextmanager
+def small_disk(service, options):
+    disk = service.folder / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", disk]).returncode != 0:
+        pytest.skip("needs the right to mount")
+    try:
+        yield disk
+    finally:
+        service.kill()
+        subprocess.run(["umount", disk], check=True)
+
+
+@pytest.mark.parametrize("options", ["size=4m", "size=64m,nr_inodes=100"])
+def test_snippets_leave_room_on_a_small_disk_whatever_their_limit(options):
+    block = tones(1000 * FRAME, range(40 * FRAME, 990 * FRAME, 20 * FRAME))
+    settings = BASE + "snippets = disk/clips\njournal = disk/events.db\njournal-limit = 1MiB"
+    with Service(settings) as service, small_disk(service, options) as disk:
+        send = service.start().sender()
+        for _ in range(6):
+            send(block, end=True)
+            last = of_type(service.until("end"), "detection")[-1]
+        assert settled(service, len(of_type(service.seen, "detection")))["snippets_lost"] == 0
+        assert (disk / "clips" / last["snippet"]).exists()
+        assert service.ask("events")["events"] == service.seen and "journal" not in service.log()
+
+        # Another program takes what was left free, and snippets give way with no new detection.
+        (disk / "other").write_bytes(bytes(900 << 10))
+        eventually(lambda: shutil.disk_usage(disk).free >= 1 << 20)

@@ -1,3 +1,3 @@
 chirpd_test(recording_tests
-  SOURCES file_name_test.cpp recording_test.cpp sigmf_test.cpp wav_test.cpp
+  SOURCES file_name_test.cpp kept_snippets_test.cpp recording_test.cpp sigmf_test.cpp wav_test.cpp
   LIBRARIES chirpd::recording)
