@@ -11,8 +11,12 @@ Stores::Stores(const RunPlan& plan, Log& log, std::function<void()> on_journal_c
   std::string setting = "journal";
   try {
     if (!service.journal.empty()) {
-      journal = std::make_unique<io::JournalWriter>(service.journal, service.journal_bytes,
-                                                    std::move(on_journal_change));
+      std::vector<std::string> streams;
+      streams.reserve(plan.streams.size());
+      for (const StreamPlan& stream : plan.streams) streams.push_back(stream.settings.name);
+      journal = std::make_unique<io::JournalWriter>(service.journal, service.journal_bytes, streams,
+                                                    std::move(on_journal_change),
+                                                    log.warnings("journal"));
     }
     setting = "snippets";
     if (!service.snippets.empty()) {

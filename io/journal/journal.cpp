@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "io/journal/seq_file.hpp"
 #include "io/journal/sqlite.hpp"
 
 namespace chirpd::io {
@@ -17,6 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t kApplicationId = 0x43485250;  // "CHRP"
 constexpr std::uint64_t kPageBytes = 4096;
+constexpr std::uint64_t kMostPagesChecked = (std::uint64_t{64} << 20) / kPageBytes;
 constexpr int kBusyMs = 500;
 
 constexpr std::string_view kSchema = R"(
@@ -31,6 +33,11 @@ CREATE TABLE streams (name TEXT PRIMARY KEY, last_seq INTEGER NOT NULL) WITHOUT 
 
 [[noreturn]] void refuse_journal(const std::string& path, std::string_view problem) {
   throw JournalRefused(fmt::format("{} {}", path, problem));
+}
+
+[[noreturn]] void fail_journal(const sqlite::Error& error) {
+  if (error.is_damage()) throw JournalDamaged(error.what());
+  throw JournalFailure(error.what());
 }
 
 void check_version(const std::string& path, std::uint64_t application, std::uint64_t version) {
@@ -53,12 +60,16 @@ bool check_header(const std::string& path) {
   if (status.type() == fs::file_type::not_found) return false;
   if (error) refuse_journal(path, fmt::format("cannot be read: {}.", error.message()));
   if (!fs::is_regular_file(status)) refuse_journal(path, "is not a plain file.");
-  if (fs::file_size(path, error) == 0) return false;
+  const std::uintmax_t bytes = fs::file_size(path, error);
+  if (bytes == 0) return false;
   std::ifstream file(path, std::ios::binary);
   if (!file) refuse_journal(path, fmt::format("cannot be read: {}.", std::strerror(errno)));
   std::array<char, 100> header{};
-  if (!file.read(header.data(), header.size()) ||
-      std::string_view(header.data(), 15) != "SQLite format 3") {
+  const bool whole = file.read(header.data(), header.size()).good();
+  const bool sqlite = std::string_view(header.data(), 15) == "SQLite format 3";
+  if (!whole || !sqlite) {
+    // What is left of a journal has its start or is whole pages, and has the other file beside it.
+    if ((sqlite || bytes % kPageBytes == 0) && SeqFile::lies_beside(path)) return true;
     refuse_journal(path, "is no journal; it was left alone. Choose another path.");
   }
   const auto word = [&](std::size_t at) {
@@ -71,11 +82,16 @@ bool check_header(const std::string& path) {
   return true;
 }
 
-SeqByStream last_seqs_in(const std::string& path, bool exclusive) {
-  const sqlite::Database database(path, SQLITE_OPEN_READWRITE);
+sqlite::Database open_unchanged(const std::string& path) {
+  sqlite::Database database(path, SQLITE_OPEN_READWRITE);
   sqlite3_busy_timeout(database.get(), 10 * kBusyMs);
   // A newer version may stand only in the log, which must then stay as it is.
   sqlite3_db_config(database.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  return database;
+}
+
+SeqByStream last_seqs_in(const std::string& path, bool exclusive) {
+  const sqlite::Database database = open_unchanged(path);
   if (exclusive) database.run("PRAGMA locking_mode = EXCLUSIVE");
   SeqByStream seqs;
   if (database.number("PRAGMA page_count") == 0) return seqs;  // Its making was rolled back.
@@ -108,7 +124,19 @@ SeqByStream read_last_seqs(const std::string& path) {
       return last_seqs_in(path, true);  // This keeps the log's index in memory, not in a file.
     }
   } catch (const sqlite::Error& error) {
+    if (error.is_damage()) fail_journal(error);
     refuse_journal(path, fmt::format("cannot be read: {}. It was left alone.", error.what()));
+  }
+}
+
+void check_journal_pages(const std::string& path) {
+  try {
+    const sqlite::Database database = open_unchanged(path);
+    if (database.number("PRAGMA page_count") > kMostPagesChecked) return;
+    sqlite::Statement check = database.prepare("PRAGMA quick_check(1)");
+    if (check.step() && check.text(0) != "ok") throw JournalDamaged("a page is malformed");
+  } catch (const sqlite::Error& error) {
+    if (error.is_damage()) fail_journal(error);
   }
 }
 
@@ -128,11 +156,16 @@ Journal::Journal(const std::string& path, std::uint64_t limit_bytes)
     }
     check_version(path, database_->number("PRAGMA application_id"),
                   database_->number("PRAGMA user_version"));
+    // A reader who may not write in the folder needs the log and its index to be there. With a
+    // size limit, the log that stays is emptied.
+    int persist = 1;
+    sqlite3_file_control(database_->get(), "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
     database_->run(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF");
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; "
+        "PRAGMA journal_size_limit = 0");
     if (sqlite3_db_readonly(database_->get(), "main") == 1) refuse_journal(path, "is read-only.");
   } catch (const sqlite::Error& error) {
-    if (error.is_disk()) throw JournalFailure(error.what());
+    if (error.is_disk() || error.is_damage()) fail_journal(error);
     refuse_journal(path, fmt::format("cannot be opened: {}.", error.what()));
   }
 }
@@ -169,7 +202,7 @@ void Journal::commit(std::span<const JournalEntry> entries, const SeqByStream& u
     sqlite3_exec(database_->get(), "ROLLBACK", nullptr, nullptr, nullptr);
     // A log that has been copied is written over from its start, which takes no new room.
     sqlite3_exec(database_->get(), "PRAGMA wal_checkpoint", nullptr, nullptr, nullptr);
-    throw JournalFailure(error.what());
+    fail_journal(error);
   }
 }
 
@@ -193,7 +226,7 @@ bool Journal::is_over_limit() const {
   try {
     return database_->number("PRAGMA page_count") > most_pages();
   } catch (const sqlite::Error& error) {
-    throw JournalFailure(error.what());
+    fail_journal(error);
   }
 }
 
@@ -256,7 +289,7 @@ Replay replay_journal(const std::string& path, const std::string& stream, std::u
       replay.events.emplace_back(rows.text(1));
     }
   } catch (const sqlite::Error& error) {
-    throw JournalFailure(error.what());
+    fail_journal(error);
   }
   reach(newest + 1);
   return replay;

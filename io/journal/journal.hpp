@@ -34,6 +34,12 @@ class JournalFailure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// What the file holds is broken, and will stay so.
+class JournalDamaged : public JournalFailure {
+ public:
+  using JournalFailure::JournalFailure;
+};
+
 struct JournalEntry {
   std::string stream;
   std::uint64_t seq = 0;
@@ -43,12 +49,16 @@ struct JournalEntry {
 
 using SeqByStream = std::map<std::string, std::uint64_t, std::less<>>;
 
-/// Throws JournalRefused unless the path is free, an empty file, or a journal that this version
-/// can read. It changes nothing.
+/// Throws JournalRefused unless the path is free, an empty file, or a journal of a format that
+/// this version reads, however damaged. It changes nothing.
 void check_journal(const std::string& path);
 
-/// Each stream's highest `seq` ever stored. It needs no room on the disk. Throws JournalRefused.
+/// Each stream's highest `seq` ever stored. It needs no room on the disk. Throws JournalRefused
+/// or JournalDamaged.
 [[nodiscard]] SeqByStream read_last_seqs(const std::string& path);
+
+/// Throws JournalDamaged for a broken page. It passes over a file too large to read in a moment.
+void check_journal_pages(const std::string& path);
 
 /// Adds events, and drops the oldest to stay within a size. For one thread.
 class Journal {

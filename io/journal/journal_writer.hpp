@@ -15,20 +15,22 @@
 
 #include "io/journal/journal.hpp"
 #include "io/journal/seq_file.hpp"
+#include "io/warn.hpp"
 
 namespace chirpd::io {
 
 /// Commits events in batches, on a thread of its own. While the disk fails it keeps the latest in
-/// memory, and tries again each second.
+/// memory, and tries again each second. A damaged journal is set aside, and a new one begun.
 class JournalWriter {
  public:
   /// Of JSON that waits for a slow or failing disk.
   static constexpr std::size_t kMaxWaitingBytes = std::size_t{32} << 20;
 
   /// `on_change` is called on the writer's thread when settled() or failure() may have changed.
-  /// Throws JournalRefused.
+  /// `streams` get a safe start if damage has taken their numbers. Throws JournalRefused.
   JournalWriter(const std::string& path, std::uint64_t limit_bytes,
-                std::function<void()> on_change);
+                const std::vector<std::string>& streams, std::function<void()> on_change,
+                Warn warn);
   JournalWriter(const JournalWriter&) = delete;
   JournalWriter& operator=(const JournalWriter&) = delete;
   ~JournalWriter();
@@ -45,6 +47,10 @@ class JournalWriter {
 
   /// Why the latest commit failed, if it did.
   [[nodiscard]] std::optional<std::string> failure() const;
+
+  /// As replay_journal(), for any thread. Damage that it meets has the journal set aside.
+  [[nodiscard]] Replay replay(const std::string& stream, std::uint64_t after, std::uint64_t newest,
+                              std::size_t limit);
 
   /// Rises for as long as the disk answers.
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
@@ -64,21 +70,28 @@ class JournalWriter {
     void add(JournalEntry entry);
   };
 
+  void recall_seqs(const std::vector<std::string>& streams);
   void write_until_closed();
   [[nodiscard]] std::optional<std::string> store(std::uint64_t appended);
+  void commit_waiting(std::uint64_t appended);
   void commit(std::span<const JournalEntry> entries);
   void open();
+  void open_seq_file();
+  void begin_anew(std::string_view damage);
 
   std::string path_;
   std::atomic<std::uint64_t> limit_bytes_;
   std::function<void()> on_change_;
+  Warn warn_;
   SeqByStream earlier_;
+  std::mutex names_mutex_;  ///< A replay must not meet one journal's file with another's log.
 
   // The thread's own.
   std::unique_ptr<SeqFile> seq_file_;
   std::optional<Journal> journal_;
   Waiting unstored_;
-  SeqByStream last_seqs_;  ///< Of every stream, for a file that is made anew.
+  SeqByStream last_seqs_;       ///< Of every stream, for a file that is made anew.
+  bool has_last_seqs_ = false;  ///< Whether the journal has them all.
   bool shrinking_ = true;
 
   mutable std::mutex mutex_;
@@ -87,6 +100,7 @@ class JournalWriter {
   SeqByStream appended_seqs_;  ///< Since the thread last took the inbox.
   std::uint64_t appended_ = 0;
   std::optional<std::string> failure_;
+  std::optional<std::string> damage_;  ///< That a replay has met.
   bool limit_changed_ = false;
   bool closing_ = false;
   bool closed_ = false;

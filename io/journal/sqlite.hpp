@@ -13,11 +13,13 @@ namespace chirpd::io::sqlite {
 
 class Error : public std::runtime_error {
  public:
-  explicit Error(sqlite3* database)
-      : std::runtime_error(sqlite3_errmsg(database)), code_(sqlite3_errcode(database)) {}
+  explicit Error(sqlite3* database) : Error(database, sqlite3_errcode(database)) {}
+  Error(sqlite3* database, int code) : std::runtime_error(sqlite3_errmsg(database)), code_(code) {}
 
   /// Whether the disk is at fault, and not what the file holds.
   [[nodiscard]] bool is_disk() const { return code_ == SQLITE_FULL || code_ == SQLITE_IOERR; }
+
+  [[nodiscard]] bool is_damage() const { return code_ == SQLITE_CORRUPT || code_ == SQLITE_NOTADB; }
 
  private:
   int code_;
@@ -27,9 +29,10 @@ class Statement {
  public:
   Statement(sqlite3* database, const std::string& sql) : database_(database) {
     sqlite3_stmt* made = nullptr;
-    if (sqlite3_prepare_v2(database, sql.c_str(), -1, &made, nullptr) != SQLITE_OK) {
-      throw Error(database);
-    }
+    const int result = sqlite3_prepare_v2(database, sql.c_str(), -1, &made, nullptr);
+    // The statements are fixed, so one that makes no sense has lost its table or a column.
+    if (result != SQLITE_OK)
+      throw Error(database, result == SQLITE_ERROR ? SQLITE_CORRUPT : result);
     statement_.reset(made);
   }
 

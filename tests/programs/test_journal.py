@@ -1,10 +1,16 @@
 """The journal: what it keeps across crashes, limits and bad disks, and what it refuses."""
 
 import contextlib
+import json
+import os
+import re
 import resource
+import shutil
 import sqlite3
+import subprocess
 
 import pytest
+from programs import PATIENCE, ROOT
 from service import BASE, FRAME, Service, eventually, of_type, tones
 
 JOURNAL = BASE + "journal = events.db\n"
@@ -204,3 +210,123 @@ def test_large_events_keep_to_the_limit_and_a_lower_one_holds_with_no_event():
         assert 5 < max(sizes) <= 8
         assert service.reload(spectra + "journal-limit = 2MiB")["ok"]
         eventually(lambda: mib() <= 2)
+
+
+def stop(service):
+    """With the events of its stopping."""
+    service.process.terminate()
+    events = service.until("end")
+    assert service.process.wait(PATIENCE) == 0
+    return events
+
+
+def overwrite(path, at, data):
+    with open(path, "r+b") as file:
+        file.seek(at)
+        file.write(data)
+
+
+def kept_aside(service, name="events.db"):
+    (path,) = service.folder.glob(f"{name}.damaged-*Z")
+    assert path.name in service.log()
+    return path
+
+
+DAMAGE = {
+    "header": lambda path: overwrite(path, 0, b"?" * 100),
+    "cut short": lambda path: os.truncate(path, 3 * 4096),
+    "cut in its header": lambda path: os.truncate(path, 50),
+    "a page of events": lambda path: overwrite(path, 2 * 4096, bytes(4096)),
+    "a table": lambda path: write_database(path, "DROP TABLE streams"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_journal_is_kept_aside_at_the_start_and_no_seq_is_used_again(damage):
+    with Service(JOURNAL) as service:
+        search(service.start())
+        last = stop(service)[-1]["seq"]
+        service.kill()
+        DAMAGE[damage](service.folder / "events.db")
+        damaged = files(service.folder)["events.db"]
+        assert service.run("--check").returncode == 0
+        search(service.start())
+        assert last < service.seen[0]["seq"] <= last + 100_001
+        assert stored(service) == service.seen and service.counters()["journal"] == "ok"
+        assert kept_aside(service).read_bytes() == damaged
+
+
+@pytest.mark.parametrize("damaged", [["-seq"], [""], ["", "-seq"]])
+def test_a_seq_that_no_file_has_any_more_goes_on_from_the_clock(damaged):
+    with Service(JOURNAL) as service:
+        write_database(service.folder / "events.db", FORMAT_1)
+        (service.folder / "events.db-seq").write_text((" " * 127 + "\n") * 256)
+        for ending in damaged:
+            overwrite(service.folder / f"events.db{ending}", 0, b"?" * 200)
+        search(service.start())
+        assert 10**15 < service.seen[0]["seq"] < 2**53
+        assert stored(service) == [{"seq": 3}, {"seq": 6}] * ("" not in damaged) + service.seen
+        for ending in damaged:
+            assert kept_aside(service, f"events.db{ending}").read_bytes().startswith(b"???")
+
+
+def test_a_log_that_is_lost_in_a_crash_takes_no_seq_with_it():
+    with Service(JOURNAL) as service:
+        last = search(service.start())[-1]["seq"]
+        service.kill()
+        overwrite(service.folder / "events.db-wal", 0, bytes(4096))
+        assert search(service.start())[-1]["seq"] == last + len(service.seen)
+
+
+def test_other_files_at_the_journals_names_are_left_alone():
+    with Service(JOURNAL) as service:
+        (service.folder / "events.db-seq").write_text("notes")
+        assert "which another file has" in service.run().stderr
+        assert files(service.folder) == {"events.db-seq": b"notes"}
+        (service.folder / "events.db-seq").write_text((" " * 127 + "\n") * 256)
+        (service.folder / "events.db").write_text("notes " * 100)
+        before = files(service.folder)
+        assert "is no journal" in service.run().stderr
+        assert files(service.folder) == before
+
+
+def test_damage_while_running_costs_no_event_and_the_old_ones_can_be_recovered():
+    with Service(NOISY) as service:
+        path = service.folder / "events.db"
+        search(service.start(), blocks=2)
+        old = list(service.seen)
+        with contextlib.closing(sqlite3.connect(path)) as database:
+            query = "SELECT rootpage FROM sqlite_master WHERE name = 'streams'"
+            (page,) = database.execute(query).fetchone()
+            assert database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
+        overwrite(path, (page - 1) * 4096, b"?" * 4096)
+        overwrite(service.folder / "events.db-seq", 0, b"?" * 4096)
+        search(service)
+        assert [e["seq"] for e in service.seen] == list(range(1, len(service.seen) + 1))
+        assert stored(service) == service.seen[len(old) :]
+        assert service.counters()["journal"] == "ok"
+        eventually(lambda: "is damaged" in service.log())
+        aside, last = kept_aside(service), service.seen[-1]["seq"]
+        service.kill()
+        assert search(service.start())[-1]["seq"] == last + len(service.seen)
+        overwrite(aside, 0, bytes(4096))
+        (recipe,) = re.findall(r"LC_ALL=C grep[^`]*", (ROOT / "docs/operating.md").read_text())
+        recipe = recipe.replace("/var/lib/chirpd/", "")
+        subprocess.run(recipe, shell=True, cwd=service.folder, check=True)
+        lines = (service.folder / "old.jsonl").read_text().splitlines()
+        assert sorted(map(json.loads, lines), key=lambda e: e["seq"]) == old
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("sqlite3"), reason="needs root, sqlite3")
+def test_one_who_may_only_read_can_copy_the_journal_while_the_daemon_is_stopped():
+    with Service(JOURNAL) as service:
+        (service.folder / "out").mkdir()
+        (service.folder / "out").chmod(0o777)
+        search(service.start(umask=0o007))
+        stop(service)
+        service.folder.chmod(0o750)
+        command = ["sqlite3", "-readonly", "events.db", "VACUUM INTO 'out/copy.db'"]
+        subprocess.run(command, cwd=service.folder, user=65534, check=True)
+        with contextlib.closing(sqlite3.connect(service.folder / "out/copy.db")) as copy:
+            rows = copy.execute("SELECT json FROM events")
+            assert [json.loads(row[0]) for row in rows] == service.seen
