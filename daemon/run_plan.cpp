@@ -86,6 +86,8 @@ void plan_stream(StreamPlan& stream, const dsp::Backend& backend, const StreamPl
 dsp::Backend pinned_gpu(const config::StreamSettings& stream) {
   try {
     return dsp::choose_backend({dsp::BackendKind::cuda, stream.device.value()});
+  } catch (const dsp::GpuAbsent& error) {
+    throw dsp::GpuError(stream.origins.locate("device", error.what()).what());
   } catch (const dsp::SettingError& error) {
     throw stream.origins.locate("device",
                                 fmt::format("device {}: {}", *stream.device, error.what()));
@@ -198,6 +200,8 @@ RunPlan plan_process(const config::Settings& settings, const dsp::BackendRequest
   plan.access = plan_access(settings);
   try {
     plan.backend = dsp::choose_backend(backend);
+  } catch (const dsp::GpuAbsent& error) {
+    throw dsp::GpuError(settings.origins.locate(error).what());
   } catch (const dsp::SettingError& error) {
     throw settings.origins.locate(error);
   }

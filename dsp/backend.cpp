@@ -51,9 +51,10 @@ Backend choose_backend(const BackendRequest& request) {
               .reason = request.kind ? "" : "a usable GPU was found"};
     }
     if (request.kind) {
-      throw SettingError("backend", fmt::format("cuda cannot be used: {}. Use cpu or auto to run "
-                                                "without a GPU",
-                                                probe.description));
+      const std::string problem = fmt::format(
+          "cuda cannot be used: {}. Use cpu or auto to run without a GPU", probe.description);
+      if (probe.may_return) throw GpuAbsent("backend", problem);
+      throw SettingError("backend", problem);
     }
     backend.reason = probe.description;
   }

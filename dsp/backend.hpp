@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "dsp/errors.hpp"
+
 namespace chirpd::dsp {
 
 enum class BackendKind : std::uint8_t { cpu, cuda };
@@ -31,7 +33,14 @@ struct Backend {
 /// "cpu" or "cuda".
 [[nodiscard]] const char* to_string(BackendKind kind);
 
-/// Throws SettingError where CUDA is asked for and cannot be had: it never falls back.
+/// The driver, or every GPU, is missing or at fault. The same settings may work later.
+class GpuAbsent : public SettingError {
+ public:
+  using SettingError::SettingError;
+};
+
+/// Throws SettingError, which may be GpuAbsent, where CUDA is asked for and cannot be had: it never
+/// falls back.
 [[nodiscard]] Backend choose_backend(const BackendRequest& request);
 
 /// Every GPU that can be used, in order of index.

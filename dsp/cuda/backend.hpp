@@ -15,6 +15,7 @@ namespace chirpd::dsp::cuda {
 struct Probe {
   bool usable = false;
   std::string description;  ///< The GPU's name, or why there is none.
+  bool may_return = false;  ///< The driver or the card is at fault, not the build or the settings.
 };
 
 /// 0 without a driver.

@@ -86,14 +86,16 @@ int device_count() {
 Probe probe(int device) {
   int driver = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
-    return {false, "no NVIDIA driver is installed"};
+    return {false, "no NVIDIA driver is installed", true};
   }
   try {
     int count = 0;
     check(cudaGetDeviceCount(&count), "cudaGetDeviceCount");
     if (device < 0 || device >= count) {
-      return {false, fmt::format("device {} does not exist: there are {} GPUs, numbered from 0",
-                                 device, count)};
+      return {false,
+              fmt::format("device {} does not exist: there are {} GPUs, numbered from 0", device,
+                          count),
+              count == 0};
     }
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, device), "cudaGetDeviceProperties");
@@ -101,7 +103,7 @@ Probe probe(int device) {
     check(find_kernels(), "loading the kernels for this GPU");
     return {true, properties.name};
   } catch (const GpuError& error) {
-    return {false, error.what()};
+    return {false, error.what(), true};
   }
 }
 

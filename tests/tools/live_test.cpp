@@ -52,8 +52,10 @@ TEST_F(Live, TheDemoFindsItsScene) {
 
 TEST_F(Live, TheDemoPassesOnWhyItsDaemonDidNotStart) {
   const Outcome demo = run({"demo", "--backend=cuda", "--device=255"});
-  EXPECT_EQ(demo.status, 2);
-  EXPECT_PRED_FORMAT2(IsSubstring, "chirpd exited with status 2", demo.err);
+  EXPECT_NE(demo.status, 0);
+  EXPECT_PRED_FORMAT2(IsSubstring, "chirpd exited with status " + std::to_string(demo.status),
+                      demo.err);
+  EXPECT_PRED_FORMAT2(IsSubstring, "cuda cannot be used", demo.err);
 }
 
 TEST_F(Live, WhatIsFedIsWatchedAndCounted) {
