@@ -14,6 +14,7 @@
 #include "config/table.hpp"
 #include "config/text.hpp"
 #include "config/values.hpp"
+#include "dsp/memory.hpp"
 
 namespace chirpd::config {
 namespace {
@@ -242,8 +243,16 @@ Settings load_settings(const CommandLine& command_line, const WaveformReader& re
       *recorded = fresh ? read(first->first) : *first->second;
     } catch (const std::runtime_error& error) {
       throw stream.origins.locate("waveform", "waveform " + printable(error.what()));
+    } catch (const std::bad_alloc&) {
+      throw stream.origins.locate("waveform", "waveform needs " + dsp::describe_exhaustion());
     }
     samples += recorded->samples.size();
+    // Settings and plans are passed by value, so several copies are held before a search is made.
+    constexpr std::size_t kCopies = 8;
+    const std::size_t bytes = kCopies * recorded->samples.size() * sizeof(recorded->samples[0]);
+    if (const auto shortage = dsp::memory_shortage({.host_bytes = bytes}, {})) {
+      throw stream.origins.locate("waveform", fmt::format("waveform {}.", *shortage));
+    }
     if (samples <= kMaxRecordedSamples) continue;
     throw stream.origins.locate(
         "waveform",

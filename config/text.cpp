@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
 
 namespace chirpd::config {
@@ -28,6 +29,16 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
+}
+
+/// Of the UTF-8 character that a text starts with; 1 for a stray byte.
+std::size_t character_bytes(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const auto bytes = static_cast<std::size_t>(std::countl_one(lead));
+  const auto follows = [](char c) { return (static_cast<unsigned char>(c) & 0xc0U) == 0x80U; };
+  const bool whole = lead >= 0xc2 && bytes <= std::min<std::size_t>(text.size(), 4) &&
+                     std::ranges::all_of(text.substr(1, bytes - 1), follows);
+  return whole ? bytes : 1;
 }
 
 }  // namespace
@@ -68,15 +79,28 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 std::string printable(std::string_view text) {
   std::string result;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < 0x20 || byte == 0x7f) {
-      result += fmt::format("\\x{:02x}", byte);
-    } else {
-      result += c;
+  while (!text.empty()) {
+    const std::string_view character = text.substr(0, character_bytes(text));
+    text.remove_prefix(character.size());
+    const auto first = static_cast<unsigned char>(character[0]);
+    const bool control =
+        character.size() == 1 ? first < 0x20 || first >= 0x7f : character < "\u00a0";
+    for (const char c : character) {
+      result +=
+          control ? fmt::format("\\x{:02x}", static_cast<unsigned char>(c)) : std::string(1, c);
     }
   }
   return result;
+}
+
+std::string printable_message(std::string_view text) {
+  constexpr std::string_view kNextLine = "\n  ";
+  std::string result;
+  for (std::size_t end = 0; (end = text.find(kNextLine)) != std::string_view::npos;) {
+    result.append(printable(text.substr(0, end))).append(kNextLine);
+    text.remove_prefix(end + kNextLine.size());
+  }
+  return result + printable(text);
 }
 
 std::string quote(std::string_view text) {

@@ -19,8 +19,11 @@ namespace chirpd::config {
 /// The trimmed pieces between separators; at least one.
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
 
-/// Safe for a terminal or a log: control characters become `\xNN`.
+/// Safe for a terminal or a log: control characters, and bytes that are not UTF-8, become `\xNN`.
 [[nodiscard]] std::string printable(std::string_view text);
+
+/// As printable(), but a message may go on in lines that are indented by two spaces.
+[[nodiscard]] std::string printable_message(std::string_view text);
 
 /// A user's words within a message: printable, in quotes, and cut short if very long.
 [[nodiscard]] std::string quote(std::string_view text);

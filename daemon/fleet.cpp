@@ -8,6 +8,7 @@
 #include "daemon/budget.hpp"
 #include "daemon/endpoint_error.hpp"
 #include "daemon/reload_rules.hpp"
+#include "dsp/memory.hpp"
 #include "io/radio_source.hpp"
 #include "io/zmq_source.hpp"
 
@@ -20,8 +21,9 @@ void allocate_ring(const io::SourceOptions& options, const config::Origins& orig
   try {
     allocate();
   } catch (const std::bad_alloc&) {
-    throw origins.locate("buffer", fmt::format("buffer of {} bytes is more memory than is free.",
-                                               options.buffer_bytes));
+    throw origins.locate(
+        "buffer", fmt::format("buffer of {} is {}.", dsp::describe_bytes(options.buffer_bytes),
+                              dsp::describe_exhaustion()));
   }
 }
 
@@ -280,7 +282,7 @@ void Fleet::start_rest(Staged& staged) {
     try {
       if (!source.feed->source) open(*source.feed);
     } catch (const std::exception& error) {
-      problems += fmt::format("{}\n", error.what());
+      problems += fmt::format("{}\n  ", error.what());
     }
   }
 
@@ -300,8 +302,7 @@ void Fleet::start_rest(Staged& staged) {
     if (stopping_) feed.source->stop();
   }
   if (!problems.empty()) {
-    throw PartialReload(problems +
-                        "  Its streams have ended, and the rest of the reload was made.");
+    throw PartialReload(problems + "Its streams have ended, and the rest of the reload was made.");
   }
 }
 

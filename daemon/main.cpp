@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -6,13 +7,16 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "config/command_line.hpp"
 #include "config/settings.hpp"
+#include "config/text.hpp"
 #include "daemon/daemon.hpp"
 #include "daemon/load_report.hpp"
 #include "daemon/plan_report.hpp"
+#include "dsp/memory.hpp"
 #include "io/recording/waveform_file.hpp"
 
 namespace chirpd::daemon {
@@ -38,6 +42,21 @@ config::Command command() {
   };
 }
 
+void say(std::string_view text) {
+  std::fputs(fmt::format("chirpd: {}\n", config::printable_message(text)).c_str(), stderr);
+}
+
+/// No loop reads the signals any more, and stderr may be blocked.
+int fail(std::string_view problem, int status) {
+  sigset_t stop;
+  sigemptyset(&stop);
+  sigaddset(&stop, SIGTERM);
+  sigaddset(&stop, SIGINT);
+  pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+  say(problem);
+  return status;
+}
+
 int print(const std::string& text) {
   if (std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0) return kDone;
   std::perror("chirpd: cannot write to stdout");
@@ -60,9 +79,17 @@ void reserve_descriptors(std::size_t sources) {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-config::Settings read_settings(const config::CommandLine& line, const io::Warn& say) {
+/// glibc gives each thread a heap that reserves 64 MiB, all of which counts against `ulimit -v`.
+void share_one_heap_if_confined() {
+#ifdef __GLIBC__
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
+config::Settings read_settings(const config::CommandLine& line, const io::Warn& warn) {
   return config::load_settings(
-      line, [&](const std::string& path) { return io::read_waveform_aloud(path, say, say); });
+      line, [&](const std::string& path) { return io::read_waveform_aloud(path, warn, warn); });
 }
 
 int serve(const config::CommandLine& line, const config::Settings& settings) {
@@ -101,7 +128,7 @@ int check(const RunPlan& plan) {
 int run(const std::vector<std::string>& args) {
   const config::CommandLine line = config::parse_command_line(command(), args);
   if (line.reply) return print(*line.reply);
-  const io::Warn say = [](std::string_view text) { fmt::print(stderr, "chirpd: {}\n", text); };
+  share_one_heap_if_confined();
   const config::Settings settings = read_settings(line, say);
   if (!line.has("check")) return serve(line, settings);
   const RunPlan plan = plan_run(settings);
@@ -113,13 +140,21 @@ int run(const std::vector<std::string>& args) {
 }  // namespace chirpd::daemon
 
 int main(int argc, char** argv) {
+  using namespace chirpd;
   try {
     return chirpd::daemon::run({argv + 1, argv + argc});
-  } catch (const chirpd::config::Error& error) {
-    std::fprintf(stderr, "chirpd: %s\n", error.what());
-    return chirpd::daemon::kWrongSettings;
+  } catch (const config::Error& error) {
+    return chirpd::daemon::fail(error.what(), chirpd::daemon::kWrongSettings);
+  } catch (const std::bad_alloc&) {
+    return chirpd::daemon::fail("this needs " + dsp::describe_exhaustion(),
+                                chirpd::daemon::kFailed);
+  } catch (const std::system_error& error) {
+    const bool thread = error.code() == std::errc::resource_unavailable_try_again;
+    return chirpd::daemon::fail(
+        thread ? "no more threads may start, or a stack needs " + dsp::describe_exhaustion()
+               : error.what(),
+        chirpd::daemon::kFailed);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "chirpd: %s\n", error.what());
-    return chirpd::daemon::kFailed;
+    return chirpd::daemon::fail(error.what(), chirpd::daemon::kFailed);
   }
 }

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <limits>
+#include <system_error>
 
 #include "dsp/chirp/chirp_detector.hpp"
+#include "dsp/memory.hpp"
 #include "dsp/pulse/pulse_detector.hpp"
 #include "dsp/radar/radar_detector.hpp"
 
@@ -56,13 +58,25 @@ void check(const Search& search) {
   }
 }
 
+/// The setting that most decides a search's memory.
+const char* cause_of_memory(const Search& search) {
+  if (const auto* pulse = std::get_if<PulseSearch>(&search.detector)) {
+    if (pulse->waveform) return "waveform";
+    return pulse->dm ? "dm" : "max-width";
+  }
+  const auto* radar = std::get_if<RangeDopplerSearch>(&search.detector);
+  if (radar == nullptr) return "fft-size";
+  return radar->waveform ? "waveform" : "pulses";
+}
+
 }  // namespace
 
 Plan plan_search(const Search& search, const Backend& backend) {
   check(search);
-  if (std::holds_alternative<PulseSearch>(search.detector)) return pulse::plan(search, backend);
-  if (std::holds_alternative<ChirpSearch>(search.detector)) return chirp::plan(search, backend);
-  return radar::plan(search, backend);
+  const auto plan = std::holds_alternative<PulseSearch>(search.detector)   ? pulse::plan
+                    : std::holds_alternative<ChirpSearch>(search.detector) ? chirp::plan
+                                                                           : radar::plan;
+  return allocating_for(cause_of_memory(search), [&] { return plan(search, backend); });
 }
 
 std::unique_ptr<Detector> make_detector(const Search& search, const Backend& backend,
@@ -71,7 +85,14 @@ std::unique_ptr<Detector> make_detector(const Search& search, const Backend& bac
   const auto make = std::holds_alternative<PulseSearch>(search.detector)   ? pulse::make
                     : std::holds_alternative<ChirpSearch>(search.detector) ? chirp::make
                                                                            : radar::make;
-  return make(search, backend, first_track);
+  try {
+    return allocating_for(cause_of_memory(search),
+                          [&] { return make(search, backend, first_track); });
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::resource_unavailable_try_again) throw;
+    throw SettingError("threads", fmt::format("{} is more than may start, or their stacks need {}",
+                                              backend.threads, describe_exhaustion()));
+  }
 }
 
 }  // namespace chirpd::dsp

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <new>
 #include <optional>
 #include <string>
 
@@ -22,6 +23,19 @@ struct MemoryNeed {
 
 /// That for the back end's memory; empty if the need can be met.
 [[nodiscard]] std::optional<std::string> memory_shortage(MemoryNeed need, const Backend& backend);
+
+/// After an allocation has failed, such as "more memory than is left: ulimit allows 1.0 GiB".
+[[nodiscard]] std::string describe_exhaustion();
+
+/// Runs `action`, and blames `setting` in a SettingError if memory runs out.
+template <class Action>
+auto allocating_for(const char* setting, Action action) {
+  try {
+    return action();
+  } catch (const std::bad_alloc&) {
+    throw SettingError(setting, "needs " + describe_exhaustion());
+  }
+}
 
 /// Such as "9.4 GiB".
 [[nodiscard]] std::string describe_bytes(std::size_t bytes);

@@ -262,8 +262,10 @@ Layout with_memory_checked(Layout layout, const Backend& backend) {
       (layout.waveform.empty() ? 0 : 24 * layout.block + 128 * layout.waveform.size());
   if (const auto shortage = memory_shortage(need, backend)) {
     const Plan::Pulses& sizes = *layout.plan.pulses;
+    const bool block_was_set = layout.filtered() && layout.block > 8 * layout.plan.frame_samples;
     throw SettingError(
-        cause_of_size(layout, static_cast<double>(sizes.filter_samples)),
+        block_was_set ? "block-size"
+                      : cause_of_size(layout, static_cast<double>(sizes.filter_samples)),
         fmt::format("makes frames of {} samples and blocks of {}, and the search {}.\n  Use a "
                     "shorter filter, a smaller max-width or fewer channels.",
                     layout.plan.frame_samples, layout.block, *shortage));

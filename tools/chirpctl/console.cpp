@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "config/text.hpp"
+#include "tools/chirpctl/interrupt.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
@@ -21,6 +22,9 @@ constexpr int kBarColumns = 30;
 bool progress_visible = false;
 
 [[noreturn]] void fail_output() {
+  if (errno == EBADF && interrupted()) {
+    throw std::runtime_error("interrupted while standard output was blocked, so it is cut short");
+  }
   throw std::system_error(errno, std::generic_category(), "standard output");
 }
 
@@ -50,13 +54,7 @@ int reply(std::string_view text) {
 
 void note(std::string_view text) {
   hide_progress();
-  std::string lines = "chirpctl: ";
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    lines.append(config::printable(line)).append("\n");
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
-  }
-  std::fputs(lines.c_str(), stderr);
+  std::fputs(fmt::format("chirpctl: {}\n", config::printable_message(text)).c_str(), stderr);
 }
 
 void warn(std::string_view text) { note(fmt::format("warning: {}", text)); }

@@ -18,7 +18,8 @@ void flush_results();
 /// Prints a command's whole answer, such as its help, and gives the exit status 0.
 int reply(std::string_view text);
 
-/// A message for the user, after the program's name. Control characters are made harmless.
+/// A message for the user, after the program's name. Control characters are escaped, but for a
+/// line end with two spaces after it.
 void note(std::string_view text);
 
 void warn(std::string_view text);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <vector>
 
 #include "config/command_line.hpp"
 #include "config/text.hpp"
 #include "dsp/errors.hpp"
+#include "dsp/memory.hpp"
 #include "io/recording/input_file.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/console.hpp"
@@ -51,7 +53,11 @@ const Entry& find_command(std::string_view name) {
 }
 
 int run(std::span<const std::string> words) {
-  if (words.empty()) throw config::Error("a command is missing.\n" + overview());
+  if (words.empty()) {
+    note("a command is missing.");
+    std::fputs(overview().c_str(), stderr);
+    return 2;
+  }
   if (words[0] == "help" && words.size() > 1) {
     return find_command(words[1]).run(std::array{std::string("--help")});
   }
@@ -60,8 +66,8 @@ int run(std::span<const std::string> words) {
   return find_command(words[0]).run(words.subspan(1));
 }
 
-int fail(const std::exception& error, int status) {
-  note(error.what());
+int fail(std::string_view problem, int status) {
+  note(problem);
   return status;
 }
 
@@ -76,12 +82,14 @@ int main(int argc, char** argv) {
     chirpctl::flush_results();
     return status;
   } catch (const config::Error& error) {
-    return chirpctl::fail(error, 2);
+    return chirpctl::fail(error.what(), 2);
   } catch (const dsp::SettingError& error) {
-    return chirpctl::fail(error, 2);
+    return chirpctl::fail(error.what(), 2);
   } catch (const io::RecordingError& error) {
-    return chirpctl::fail(error, 2);
+    return chirpctl::fail(config::printable(error.what()), 2);
+  } catch (const std::bad_alloc&) {
+    return chirpctl::fail("this needs " + dsp::describe_exhaustion(), 1);
   } catch (const std::exception& error) {
-    return chirpctl::fail(error, 1);
+    return chirpctl::fail(error.what(), 1);
   }
 }

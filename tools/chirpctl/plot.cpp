@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "config/text.hpp"
+#include "dsp/memory.hpp"
 #include "io/recording/waveform_file.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/console.hpp"
@@ -88,12 +89,18 @@ int run_plot(std::span<const std::string> args) {
   const config::StreamSettings stream = only_stream(settings, line);
   check_options_suit(line, std::holds_alternative<dsp::RangeDopplerSearch>(stream.detector));
   check_files(request);
-  plot::Canvas canvas(request.width, request.height, request.font);
+  plot::Canvas canvas = dsp::allocating_for(
+      "size", [&] { return plot::Canvas(request.width, request.height, request.font); });
 
   const dsp::Backend backend =
       located(settings.origins, [&] { return dsp::choose_backend(settings.backend); });
-  located(stream.origins, [&] { draw_figure(plot::Survey(request, stream, backend), canvas); });
-  replace_file(request.output, [&] { return canvas.png(); });
+  located(stream.origins, [&] {
+    const plot::Survey survey(request, stream, backend);
+    const char* const cause = request.bins ? "bins" : request.one_event ? "event" : "size";
+    dsp::allocating_for(cause, [&] { draw_figure(survey, canvas); });
+  });
+  replace_file(request.output,
+               [&] { return dsp::allocating_for("size", [&] { return canvas.png(); }); });
   note(fmt::format("wrote {}", request.output));
   return 0;
 }

@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 
 #include "config/settings.hpp"
 #include "config/text.hpp"
@@ -93,11 +92,11 @@ PrivateDaemon::PrivateDaemon(const PrivateFolder& folder, const std::vector<Stre
 void PrivateDaemon::check() {
   const auto status = process_.wait({});
   if (!status) return;
-  std::ostringstream log;
-  log << "chirpd exited with status " << *status << ".\n"
-      << std::ifstream(folder_.file("log")).rdbuf();
-  if (*status == 2) throw config::Error(log.str());
-  throw std::runtime_error(log.str());
+  std::string text = fmt::format("chirpd exited with status {}.", *status);
+  std::ifstream log(folder_.file("log"));
+  for (std::string line; std::getline(log, line);) text += "\n  " + line;
+  if (*status == 2) throw config::Error(text);
+  throw std::runtime_error(text);
 }
 
 }  // namespace chirpd::chirpctl

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "dsp/errors.hpp"
+#include "dsp/memory.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
@@ -60,7 +61,8 @@ void check(const dsp::RangeDopplerSearch& radar, const dsp::Input& input) {
 
 std::vector<std::complex<float>> unit_power_samples(const dsp::Waveform& waveform,
                                                     double sample_rate_hz) {
-  std::vector<std::complex<float>> samples = dsp::waveform_samples(waveform, sample_rate_hz);
+  std::vector<std::complex<float>> samples = dsp::allocating_for(
+      "waveform", [&] { return dsp::waveform_samples(waveform, sample_rate_hz); });
   for (auto& sample : samples) sample *= std::sqrt(static_cast<float>(samples.size()));
   return samples;
 }

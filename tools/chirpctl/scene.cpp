@@ -6,6 +6,8 @@
 #include <complex>
 #include <numbers>
 
+#include "dsp/memory.hpp"
+
 namespace chirpd::chirpctl {
 namespace {
 
@@ -114,9 +116,12 @@ std::vector<Complex> SceneRenderer::signals(std::size_t count) {
     const DispersedPulse& pulse = scene_.dispersed[dispersed_done_];
     std::int64_t at = first_sample(pulse, scene_.input) - sample_;
     if (at >= std::ssize(block)) break;
-    const auto samples = disperse(pulse, scene_.input);
-    smeared_.resize(
-        static_cast<std::size_t>(std::max(std::ssize(smeared_), at + std::ssize(samples))));
+    const auto samples = dsp::allocating_for("dispersed", [&] {
+      auto made = disperse(pulse, scene_.input);
+      smeared_.resize(
+          static_cast<std::size_t>(std::max(std::ssize(smeared_), at + std::ssize(made))));
+      return made;
+    });
     for (const std::complex<float> sample : samples) {
       if (at >= 0) smeared_[static_cast<std::size_t>(at)] += sample;
       ++at;

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "config/text.hpp"
 #include "config/values.hpp"
 #include "dsp/cuda/backend.hpp"
 #include "dsp/detector.hpp"
@@ -85,7 +86,10 @@ std::pair<double, Bursts::Found> run_one_scan(const std::vector<std::string>& wo
   constexpr std::string_view kBefore = "searched in ";
   const std::size_t at = log.rfind(kBefore);
   if (status != 0 || at == std::string::npos) {
-    throw std::runtime_error("chirpctl scan failed.\n" + log);
+    std::string problem = "chirpctl scan failed.";
+    for (const std::string_view line : config::split(log, '\n'))
+      problem.append("\n  ").append(line);
+    throw std::runtime_error(problem);
   }
   const std::size_t from = at + kBefore.size();
   const double seconds = config::Range{config::Unit::seconds, 0, 1e9}.parse(
