@@ -66,7 +66,8 @@ def test_a_search_that_ulimit_has_no_room_for_names_its_setting(tmp_path, flags,
     [
         ("chirpd --listen=ipc://in --publish=ipc://p --control=ipc://c --buffer=1GiB", "buffer"),
         ("chirpctl plot a.bin -o a.png --no-search --size=4096x4096", "size"),
-        ("chirpctl synth b.bin --center-freq=100M --duration=20 --dispersed=10s:1:1000:9dB", "dispersed"),
+        ("chirpctl synth b.bin --detector=pulse --waveform=lfm:1k:8s --echoes=0:0dB", "waveform"),
+        ("chirpctl synth b.bin --center-freq=100M --dispersed=10s:1:1000:9dB", "dispersed"),
     ],
 )
 def test_other_large_settings_are_named_too(tmp_path, words, setting):

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "config/quantity.hpp"
+#include "dsp/memory.hpp"
 #include "io/recording/sigmf.hpp"
 #include "io/recording/wav.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -140,7 +141,7 @@ int run_synth(std::span<const std::string> args) {
 
   Output output(path);
   output.write(header);
-  SceneRenderer renderer(scene);
+  SceneRenderer renderer = dsp::allocating_for("waveform", [&] { return SceneRenderer(scene); });
   const auto seconds = [&] { return scene.seconds(renderer.samples()); };
   while (renderer.samples() < scene.samples) {
     const auto bytes = renderer.next(kBlockBytes / scene.input.sample_bytes());
