@@ -94,7 +94,6 @@ class Daemon::Loop {
   Loop(const RunPlan& plan, Providers providers, Log& log, StopTimes stop_times)
       : log_(log),
         stop_times_(stop_times),
-        journal_path_(plan.service.journal),
         stores_(plan, log, [this] { post([this] { release_events(); }); }),
         board_(run_, plan.backend, log, stores_.earlier_seqs()),
         outlet_(run_, stores_.journal.get(), std::bind_front(&Loop::send, this)) {
@@ -255,8 +254,7 @@ class Daemon::Loop {
       std::string text;
       try {
         text = events_reply(
-            io::replay_journal(journal_path_, request.stream, request.after, newest, request.limit),
-            newest);
+            stores_.journal->replay(request.stream, request.after, newest, request.limit), newest);
       } catch (const std::exception& error) {
         text = refusal_reply(fmt::format("the journal cannot be read: {}", error.what()));
       }
@@ -363,7 +361,6 @@ class Daemon::Loop {
 
   Log& log_;
   StopTimes stop_times_;
-  std::string journal_path_;
   std::string run_ = new_run_name();
   Supervisor supervisor_;
 
