@@ -103,6 +103,7 @@ class RealGnuRadio(unittest.TestCase):
         others = [None, True, 1 << 40, 1j, "text", (1, 2.5), {"a": [1, "b"]}, np.ones(3, "c8")]
         tags = [tag(7, "other", pmt.to_pmt(value)) for value in others] + [
             rx_time(0, 0.25),
+            tag(0, "rx_rate", pmt.from_double(1e6)),
             tag(10_001, "rx_freq", pmt.from_double(915e6)),
             tag(10_002, "rx_rate", pmt.from_double(2e6)),
             rx_time(50_002, 0.25 + 0.010_002 + 0.02 + 0.001),

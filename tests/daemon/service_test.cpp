@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <filesystem>
 #include <future>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -213,23 +214,27 @@ TEST(Placement, EachStreamGoesWhereThereIsLeastWorkAndUnplannedOnesTakeTurns) {
   EXPECT_EQ(spread(pinned, {4, 7, 4, 4, 9, 1}), (std::vector{2, 3, 2, 3, 2, 0}));
 }
 
-TEST(SeqFile, GivesBackWhatItWasGivenAndRefusesOrSurvivesAnyDamage) {
+TEST(SeqFile, GivesBackWhatItWasGivenAndKeepsADamagedFileWhole) {
   const test::ScratchFolder folder;
-  const io::SeqByStream seqs{{"a", 1}, {std::string(64, 'z'), UINT64_MAX}};
+  const io::SeqByStream seqs{{"a", 1}, {std::string(64, 'z'), 1ULL << 62}};
   io::SeqFile(folder.path("j")).raise(seqs);
   const std::string text = test::read_file(folder.path("j-seq"));
   EXPECT_EQ(io::SeqFile(folder.path("j")).seqs(), seqs);
+  folder.write("j", "");
   std::mt19937 random(1);
   for (int i = 0; i < 100; ++i) {
     std::string damaged = text;
     damaged[random() % 300] = static_cast<char>(random());
     if (i % 10 == 0) damaged.resize(random() % 300 | 1);
     folder.write("j-seq", damaged);
-    try {
-      EXPECT_LE(io::SeqFile(folder.path("j")).seqs().size(), 3);
-    } catch (const io::JournalRefused&) {
+    const io::SeqFile file(folder.path("j"));
+    EXPECT_LE(file.seqs().size(), 3);
+    if (file.damaged_name().empty()) {
+      ASSERT_EQ(test::read_file(folder.path("j-seq")), damaged);
+    } else {
+      ASSERT_EQ(test::read_file(file.damaged_name()), damaged);
+      std::filesystem::remove(file.damaged_name());
     }
-    ASSERT_EQ(test::read_file(folder.path("j-seq")), damaged);
   }
 }
 
