@@ -11,8 +11,8 @@ install(EXPORT chirpd-targets NAMESPACE chirpd:: DESTINATION ${package_folder} C
 
 # dsp/detector.hpp, and all that it includes.
 install(FILES
-  dsp/backend.hpp dsp/detector.hpp dsp/errors.hpp dsp/findings.hpp dsp/picture.hpp
-  dsp/sample_format.hpp dsp/search.hpp dsp/waveform.hpp
+  dsp/core/backend.hpp dsp/detector.hpp dsp/core/errors.hpp dsp/core/findings.hpp dsp/core/picture.hpp
+  dsp/core/sample_format.hpp dsp/core/search.hpp dsp/core/waveform.hpp
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/chirpd/dsp COMPONENT library)
 
 configure_file(cmake/chirpd-config.cmake.in chirpd-config.cmake @ONLY)

@@ -14,7 +14,7 @@
 #include "config/table.hpp"
 #include "config/text.hpp"
 #include "config/values.hpp"
-#include "dsp/memory.hpp"
+#include "dsp/core/memory.hpp"
 
 namespace chirpd::config {
 namespace {

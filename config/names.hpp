@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "dsp/search.hpp"
+#include "dsp/core/search.hpp"
 
 // The words for a search's choices, as settings take them and as describe() writes them.
 namespace chirpd::config {

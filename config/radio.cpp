@@ -14,9 +14,7 @@
 namespace chirpd::config {
 namespace {
 
-using Kind = dsp::SampleFormat::Kind;
-
-constexpr dsp::SampleFormat kCu8{Kind::unsigned_integer, 8};
+constexpr dsp::SampleFormat kCu8{dsp::SampleFormat::Kind::unsigned_integer, 8};
 
 /// An RTL2832's converter runs at this rate, so higher frequencies only alias.
 constexpr double kMaxDirectSamplingHz = 28.8e6;

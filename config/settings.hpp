@@ -13,9 +13,9 @@
 
 #include "config/command_line.hpp"
 #include "config/error.hpp"
-#include "dsp/backend.hpp"
-#include "dsp/errors.hpp"
-#include "dsp/search.hpp"
+#include "dsp/core/backend.hpp"
+#include "dsp/core/errors.hpp"
+#include "dsp/core/search.hpp"
 
 namespace chirpd::config {
 

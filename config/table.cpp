@@ -7,7 +7,7 @@
 #include "config/radio.hpp"
 #include "config/readers.hpp"
 #include "config/service_table.hpp"
-#include "dsp/picture.hpp"
+#include "dsp/core/picture.hpp"
 
 namespace chirpd::config {
 namespace {

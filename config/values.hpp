@@ -8,7 +8,7 @@
 
 #include "config/command_line.hpp"
 #include "config/quantity.hpp"
-#include "dsp/search.hpp"
+#include "dsp/core/search.hpp"
 
 // Readers for the values of settings. Each throws BadValue.
 namespace chirpd::config {

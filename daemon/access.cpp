@@ -12,7 +12,7 @@
 #include "config/radio.hpp"
 #include "config/text.hpp"
 #include "config/text_file.hpp"
-#include "io/certificate.hpp"
+#include "io/keys/certificate.hpp"
 
 namespace chirpd::daemon {
 namespace {

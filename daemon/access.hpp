@@ -9,8 +9,8 @@
 
 #include "config/settings.hpp"
 #include "config/text.hpp"
-#include "io/certificate.hpp"
-#include "io/keyring.hpp"
+#include "io/keys/certificate.hpp"
+#include "io/keys/keyring.hpp"
 
 namespace chirpd::daemon {
 

@@ -9,23 +9,23 @@
 
 #include <boost/asio/post.hpp>
 
-#include "daemon/control_commands.hpp"
-#include "daemon/control_socket.hpp"
+#include "daemon/check/plan_report.hpp"
+#include "daemon/control/control_commands.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "daemon/control/metrics.hpp"
+#include "daemon/control/status_board.hpp"
 #include "daemon/endpoint_error.hpp"
 #include "daemon/errands.hpp"
-#include "daemon/fleet.hpp"
 #include "daemon/loop_waits.hpp"
-#include "daemon/metrics.hpp"
 #include "daemon/outlet.hpp"
-#include "daemon/plan_report.hpp"
-#include "daemon/reloader.hpp"
-#include "daemon/status_board.hpp"
+#include "daemon/reload/reloader.hpp"
 #include "daemon/stores.hpp"
+#include "daemon/stream/stream_set.hpp"
 #include "daemon/supervisor.hpp"
 #include "daemon/web/server.hpp"
-#include "io/descriptor.hpp"
-#include "io/event_json.hpp"
-#include "io/zmq_publisher.hpp"
+#include "io/events/event_json.hpp"
+#include "io/system/descriptor.hpp"
+#include "io/zmq/publisher.hpp"
 
 namespace chirpd::daemon {
 namespace {
@@ -100,25 +100,25 @@ class Daemon::Loop {
     bind(plan);
     std::map<std::string, Numbering> numbering;
     for (const auto& [name, seq] : stores_.earlier_seqs()) numbering[name].seq = seq;
-    fleet_.emplace(plan,
-                   Fleet::Surroundings{.detectors_on = std::move(providers.detectors_on),
-                                       .events = events_,
-                                       .log = log,
-                                       .snippets = stores_.snippets.get(),
-                                       .run = run_,
-                                       .numbering = std::move(numbering),
-                                       .patience = stop_times.search,
-                                       .on_failure =
-                                           [this](const std::string& what, const std::string& why) {
-                                             post([this, what, why] { fail(what, why); });
-                                           },
-                                       .on_ended =
-                                           [this] {
-                                             post([this] {
-                                               if (fleet_->finished()) context_.stop();
-                                             });
-                                           }});
-    reloader_.emplace(plan, std::move(providers.read_settings), *fleet_, stores_, log);
+    streams_.emplace(
+        plan, StreamSet::Surroundings{.detectors_on = std::move(providers.detectors_on),
+                                      .events = events_,
+                                      .log = log,
+                                      .snippets = stores_.snippets.get(),
+                                      .run = run_,
+                                      .numbering = std::move(numbering),
+                                      .patience = stop_times.search,
+                                      .on_failure =
+                                          [this](const std::string& what, const std::string& why) {
+                                            post([this, what, why] { fail(what, why); });
+                                          },
+                                      .on_ended =
+                                          [this] {
+                                            post([this] {
+                                              if (streams_->finished()) context_.stop();
+                                            });
+                                          }});
+    reloader_.emplace(plan, std::move(providers.read_settings), *streams_, stores_, log);
     log_start(plan, log);
   }
   Loop(const Loop&) = delete;
@@ -126,12 +126,12 @@ class Daemon::Loop {
 
   ~Loop() {
     events_.close();
-    fleet_->stop();
-    fleet_->hurry();
+    streams_->stop();
+    streams_->hurry();
   }
 
   Outcome run() {
-    fleet_->start();
+    streams_->start();
     publish_health(Clock::now());
     supervisor_.notify("READY=1");
     feed_watchdog(Clock::now());
@@ -178,7 +178,7 @@ class Daemon::Loop {
           web::Hooks{[this] { return status_reply(status()); },
                      [this] { return metrics_text(status()); },
                      [this] { return troubles(status()); },
-                     [this](const std::string& stream, bool on) { fleet_->watch(stream, on); }},
+                     [this](const std::string& stream, bool on) { streams_->watch(stream, on); }},
           log_.warnings("http"));
     });
   }
@@ -265,12 +265,12 @@ class Daemon::Loop {
 
   Status status() {
     board_.set_journal(outlet_.state(), outlet_.failure());
-    return board_.status(fleet_->read());
+    return board_.status(streams_->read());
   }
 
   void publish_health(Clock::time_point due) {
     release_events();
-    fleet_->roll_meters();
+    streams_->roll_meters();
     for (const auto& [name, stream] : status().streams) {
       board_.remember_counters(name);
       outlet_.pass({name, stream.segment, stream.seq, stream.counters});
@@ -286,7 +286,7 @@ class Daemon::Loop {
     const auto interval = supervisor_.watchdog_interval();
     if (!interval) return;
     const Clock::time_point now = Clock::now();
-    const bool stuck = std::ranges::any_of(fleet_->read(), [&](const Fleet::Reading& stream) {
+    const bool stuck = std::ranges::any_of(streams_->read(), [&](const StreamSet::Reading& stream) {
       return !stream.done && stream.busy_since && *stream.busy_since < fed;
     });
     if (!stuck) supervisor_.notify("WATCHDOG=1");
@@ -326,17 +326,17 @@ class Daemon::Loop {
     board_.set_stopping();
     log_.write("stopping");
     supervisor_.notify("STOPPING=1");
-    fleet_->stop();
-    if (fleet_->finished()) context_.stop();
+    streams_->stop();
+    if (streams_->finished()) context_.stop();
     stop_began_ = Clock::now();
     when_due(stop_timer_, stop_began_ + stop_times_.search, [this] {
-      fleet_->hurry();
+      streams_->hurry();
       when_due(stop_timer_, stop_began_ + stop_times_.abandon, [this] { abandon(); });
     });
   }
 
   void abandon() {
-    const std::vector<Fleet::Reading> streams = fleet_->read();
+    const std::vector<StreamSet::Reading> streams = streams_->read();
     events_.close();
     take_events();
     const std::string problem = "stopped in the middle of a batch; open tracks were not reported";
@@ -380,7 +380,7 @@ class Daemon::Loop {
   bool control_due_ = false;
   EventQueue events_{[this] { post([this] { release_events(); }); }};
   std::vector<io::Event> batch_;
-  std::optional<Fleet> fleet_;
+  std::optional<StreamSet> streams_;
   std::optional<web::Server> web_;
   std::optional<Reloader> reloader_;
   Errands reloads_;

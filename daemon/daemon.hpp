@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "daemon/log.hpp"
-#include "daemon/pipeline.hpp"
 #include "daemon/run_plan.hpp"
+#include "daemon/stream/pipeline.hpp"
 
 namespace chirpd::daemon {
 

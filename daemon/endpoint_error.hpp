@@ -5,7 +5,7 @@
 
 #include "config/settings.hpp"
 #include "config/text.hpp"
-#include "io/zmq_binding.hpp"
+#include "io/zmq/binding.hpp"
 
 namespace chirpd::daemon {
 

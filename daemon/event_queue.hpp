@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "io/event.hpp"
+#include "io/events/event.hpp"
 
 namespace chirpd::daemon {
 

@@ -15,7 +15,7 @@
 #include <utility>
 
 #include "config/text.hpp"
-#include "io/write_all.hpp"
+#include "io/system/write_all.hpp"
 
 namespace chirpd::daemon {
 namespace {

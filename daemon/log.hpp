@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "config/settings.hpp"
-#include "io/warn.hpp"
+#include "io/system/warn.hpp"
 
 namespace chirpd::daemon {
 

@@ -13,11 +13,11 @@
 #include "config/command_line.hpp"
 #include "config/settings.hpp"
 #include "config/text.hpp"
+#include "daemon/check/load_report.hpp"
+#include "daemon/check/plan_report.hpp"
 #include "daemon/daemon.hpp"
-#include "daemon/load_report.hpp"
-#include "daemon/plan_report.hpp"
-#include "dsp/memory.hpp"
-#include "io/recording/waveform_file.hpp"
+#include "dsp/core/memory.hpp"
+#include "io/formats/waveform_file.hpp"
 
 namespace chirpd::daemon {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "daemon/event_queue.hpp"
-#include "io/event_json.hpp"
+#include "io/events/event_json.hpp"
 
 namespace chirpd::daemon {
 namespace {

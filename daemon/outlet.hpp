@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "io/event.hpp"
+#include "io/events/event.hpp"
 #include "io/journal/journal_writer.hpp"
 
 namespace chirpd::daemon {

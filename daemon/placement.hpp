@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "dsp/backend.hpp"
+#include "dsp/core/backend.hpp"
 
 namespace chirpd::daemon {
 

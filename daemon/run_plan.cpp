@@ -9,9 +9,9 @@
 #include "config/radio.hpp"
 #include "config/text.hpp"
 #include "daemon/placement.hpp"
-#include "daemon/reload_rules.hpp"
+#include "daemon/reload/reload_rules.hpp"
 #include "io/journal/journal.hpp"
-#include "io/soapy_radio.hpp"
+#include "io/sources/soapy/soapy_radio.hpp"
 
 namespace chirpd::daemon {
 namespace {
@@ -46,7 +46,7 @@ std::optional<io::RadioOptions> radio_of(const config::SourceSettings& source) {
   };
 }
 
-io::ZmqSourceOptions options_for(const config::SourceSettings& source, dsp::BackendKind memory) {
+io::SourceOptions options_for(const config::SourceSettings& source, dsp::BackendKind memory) {
   const config::SampleFacts& facts = source.samples;
   return {
       .endpoint = source.endpoint,
@@ -170,7 +170,7 @@ std::size_t buffer_for(const StreamPlan& stream, bool snippets) {
 /// Each search was checked alone; this checks that they and the rings fit together.
 void check_memory(const RunPlan& plan) {
   double needed = 0;
-  for (const io::ZmqSourceOptions& source : plan.sources) {
+  for (const io::SourceOptions& source : plan.sources) {
     needed += static_cast<double>(source.buffer_bytes);
   }
   for (const StreamPlan& stream : plan.streams) {
@@ -179,8 +179,7 @@ void check_memory(const RunPlan& plan) {
   const double present =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   if (present <= 0 || needed <= present) return;
-  const auto largest =
-      std::ranges::max_element(plan.sources, {}, &io::ZmqSourceOptions::buffer_bytes);
+  const auto largest = std::ranges::max_element(plan.sources, {}, &io::SourceOptions::buffer_bytes);
   throw plan.origins_of_source(static_cast<std::size_t>(largest - plan.sources.begin()))
       .locate("buffer",
               fmt::format("buffer {}, with the other rings and the searches, needs {:.1f} GiB, and "
@@ -226,7 +225,7 @@ void plan_sources_and_streams(const config::Settings& settings, RunPlan& plan,
           "libsoapysdr-dev and build it again.");
     }
     const auto source =
-        std::ranges::find(plan.sources, stream.source.endpoint, &io::ZmqSourceOptions::endpoint);
+        std::ranges::find(plan.sources, stream.source.endpoint, &io::SourceOptions::endpoint);
     plan.streams.push_back({stream, static_cast<std::size_t>(source - plan.sources.begin()), {}});
   }
   plan_streams(plan, running);

@@ -7,9 +7,9 @@
 
 #include "config/settings.hpp"
 #include "daemon/access.hpp"
-#include "dsp/backend.hpp"
+#include "dsp/core/backend.hpp"
 #include "dsp/detector.hpp"
-#include "io/zmq_source.hpp"
+#include "io/sources/zmq/zmq_source.hpp"
 
 namespace chirpd::daemon {
 
@@ -26,7 +26,7 @@ struct RunPlan {
   std::string control;
   config::Origins origins;
   dsp::Backend backend;
-  std::vector<io::ZmqSourceOptions> sources;
+  std::vector<io::SourceOptions> sources;
   std::vector<StreamPlan> streams;
   std::string publish_pmt{};  ///< Empty for none.
   config::ServiceSettings service{};

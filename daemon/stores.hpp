@@ -7,7 +7,7 @@
 #include "daemon/log.hpp"
 #include "daemon/run_plan.hpp"
 #include "io/journal/journal_writer.hpp"
-#include "io/recording/snippet_store.hpp"
+#include "io/snippets/snippet_store.hpp"
 
 namespace chirpd::daemon {
 

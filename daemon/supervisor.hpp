@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/descriptor.hpp"
+#include "io/system/descriptor.hpp"
 
 namespace chirpd::daemon {
 

@@ -5,10 +5,10 @@
 #include <limits>
 #include <system_error>
 
-#include "dsp/chirp/chirp_detector.hpp"
-#include "dsp/memory.hpp"
-#include "dsp/pulse/pulse_detector.hpp"
-#include "dsp/radar/radar_detector.hpp"
+#include "dsp/core/memory.hpp"
+#include "dsp/detectors/chirp/chirp_detector.hpp"
+#include "dsp/detectors/pulse/pulse_detector.hpp"
+#include "dsp/detectors/range_doppler/radar_detector.hpp"
 
 namespace chirpd::dsp {
 namespace {

@@ -6,11 +6,11 @@
 #include <optional>
 #include <span>
 
-#include "dsp/backend.hpp"
-#include "dsp/errors.hpp"
-#include "dsp/findings.hpp"
-#include "dsp/picture.hpp"
-#include "dsp/search.hpp"
+#include "dsp/core/backend.hpp"
+#include "dsp/core/errors.hpp"
+#include "dsp/core/findings.hpp"
+#include "dsp/core/picture.hpp"
+#include "dsp/core/search.hpp"
 
 namespace chirpd::dsp {
 

@@ -1,22 +1,67 @@
+option(CHIRPD_QUICK_COMPILE "Precompile GoogleTest, and optimise the tests less" OFF)
+
 find_package(GTest REQUIRED)
 include(GoogleTest)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_compile_definitions(
+  CHIRPD_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CHIRPD_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 
-# chirpd_test(NAME SOURCES ... LIBRARIES ...) builds one GoogleTest program into build/tests.
-function(chirpd_test name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
-  add_executable(${name} ${ARG_SOURCES})
-  target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+if(CHIRPD_QUICK_COMPILE)
+  add_compile_options($<$<CONFIG:Release>:-O1>)
+endif()
+# ccache cannot cache what uses a precompiled header, and a few large units gain nothing by one.
+if(CHIRPD_QUICK_COMPILE AND NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT CHIRPD_UNITY)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/test_headers.cpp CONTENT "")
+  add_library(chirpd_test_headers OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/test_headers.cpp)
+  target_precompile_headers(chirpd_test_headers PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
+  target_link_libraries(chirpd_test_headers PRIVATE GTest::gmock)
+endif()
+
+# chirpd_test(FOLDER LIBRARY...) builds the GoogleTest program build/tests/FOLDER_tests.
+function(chirpd_test folder)
+  set(name ${folder}_tests)
+  add_executable(${name})
+  chirpd_add_folders(${name} ${folder})
+  target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  if(TARGET chirpd_test_headers)
+    target_precompile_headers(${name} REUSE_FROM chirpd_test_headers)
+    # A target with flags of its own then reads the plain headers.
+    target_compile_options(${name} PRIVATE -Wno-error=invalid-pch)
+  endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES LABELS ${name} TIMEOUT 300)
 endfunction()
 
-add_subdirectory(dsp)
-add_subdirectory(config)
-add_subdirectory(io)
-add_subdirectory(daemon)
-add_subdirectory(io/journal)
-add_subdirectory(io/recording)
-add_subdirectory(tools)
-add_subdirectory(bench)
+chirpd_test(dsp chirpd::dsp PkgConfig::hwy $<$<BOOL:${CHIRPD_HAS_CUDA}>:CUDA::cudart_static>)
+chirpd_optimise_in_debug(dsp_tests)
+chirpd_test(config chirpd::daemon)
+chirpd_test(io chirpd::io PkgConfig::zmq)
+chirpd_test(daemon chirpd::daemon PkgConfig::zmq)
+add_dependencies(daemon_tests chirpd)
+target_compile_definitions(daemon_tests PRIVATE CHIRPD_PROGRAM="$<TARGET_FILE:chirpd>")
+chirpd_test(tools chirpctl_commands)
+add_dependencies(tools_tests chirpctl chirpd)
+
+# Libraries that the tests load in place of a radio, or to make a system call fail.
+foreach(name injected_faults stand_in_rtlsdr)
+  add_library(${name} MODULE stand_ins/${name}.cpp)
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+if(soapy_FOUND)
+  add_library(scripted_radio MODULE stand_ins/scripted_radio.cpp)
+  target_link_libraries(scripted_radio PRIVATE PkgConfig::soapy)
+  add_dependencies(io_tests scripted_radio)
+  target_link_libraries(io_tests PRIVATE PkgConfig::soapy)
+  target_compile_definitions(io_tests PRIVATE CHIRPD_SOAPY_MODULE="$<TARGET_FILE:scripted_radio>")
+endif()
+
+# GNU Radio's modules are installed for the system's own Python. Without them, this test skips.
+find_program(CHIRPD_SYSTEM_PYTHON python3 HINTS /usr/bin)
+if(CHIRPD_SYSTEM_PYTHON)
+  add_test(NAME RealGnuRadio COMMAND ${CHIRPD_SYSTEM_PYTHON}
+    ${CMAKE_CURRENT_SOURCE_DIR}/daemon/real_gnuradio.py $<TARGET_FILE:chirpd>)
+  set_tests_properties(RealGnuRadio PROPERTIES SKIP_RETURN_CODE 77 LABELS gnuradio TIMEOUT 300)
+endif()
+
 add_subdirectory(fuzz)

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on C++ files, several to a unit, with the flags of a configured build.
+"""Runs clang-tidy on C++ files, a folder to a unit, with the flags of a configured build.
 
 Usage: tidy.py BUILD_FOLDER FILE...
 """
@@ -13,8 +13,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from unity_batches import ROOT, batches
-
+ROOT = Path(__file__).resolve().parent.parent
 TIDY = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
 # GCC gives the warnings, to one file at a time.
 NO_WARNINGS = "-w"
@@ -36,6 +35,12 @@ def target_of(command: str) -> str:
     return command.partition(" -o ")[2].partition(".dir/")[0]
 
 
+def unit_of(file: Path) -> Path:
+    """Files share a unit as they do with CHIRPD_UNITY: see cmake/sources.cmake."""
+    alone = file.parent.name in ("cpu", "cuda", "fuzz", "rivals", "stand_ins")
+    return file if alone else file.parent
+
+
 def commands(build: Path, files: list[Path], scratch: Path) -> list[list[str]]:
     entries = json.loads((build / "compile_commands.json").read_text())
     # The files of two targets may define the same name, so they never share a unit.
@@ -44,12 +49,12 @@ def commands(build: Path, files: list[Path], scratch: Path) -> list[list[str]]:
     alike = defaultdict(list)
     for file in files:
         if file in known:
-            alike[known[file]].append(file)
+            alike[unit_of(file), *known[file]].append(file)
 
     # A file that this build leaves out, such as a stand-in for CUDA, takes the library's flags.
-    library = known[ROOT / "dsp/backend.cpp"][1]
+    library = known[ROOT / "dsp/core/backend.cpp"][1]
     strays = [[*TIDY, str(file), "--", *library, NO_WARNINGS] for file in files if file not in known]
-    units = [(batch, flags) for (_, flags), group in alike.items() for batch in batches(group)]
+    units = [(batch, flags) for (_, _, flags), batch in alike.items()]
     units.sort(key=lambda unit: -len(unit[0]))
     made = []
     for number, (batch, flags) in enumerate(units):

@@ -9,5 +9,4 @@ add_custom_command(OUTPUT ${embedded}
 add_custom_target(chirpd_page DEPENDS ${embedded})
 add_dependencies(chirpd_daemon chirpd_page)
 
-target_sources(chirpd_daemon PRIVATE
-  audience.cpp downloads.cpp listener.cpp picture_feed.cpp request.cpp server.cpp ${embedded})
+target_sources(chirpd_daemon PRIVATE ${embedded})

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <thread>
 
-#include "io/descriptor.hpp"
+#include "io/system/descriptor.hpp"
 
 namespace chirpd::daemon::web {
 namespace {

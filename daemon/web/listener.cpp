@@ -16,7 +16,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "io/zmq_binding.hpp"
+#include "io/zmq/binding.hpp"
 
 namespace chirpd::daemon::web {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "daemon/web/request.hpp"
 #include "daemon/web/response.hpp"
-#include "io/warn.hpp"
+#include "io/system/warn.hpp"
 
 namespace boost::asio {
 class io_context;

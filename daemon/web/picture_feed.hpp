@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "dsp/picture.hpp"
+#include "dsp/core/picture.hpp"
 
 namespace chirpd::daemon::web {
 

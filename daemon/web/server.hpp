@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "dsp/picture.hpp"
-#include "io/warn.hpp"
+#include "dsp/core/picture.hpp"
+#include "io/system/warn.hpp"
 
 namespace boost::asio {
 class io_context;

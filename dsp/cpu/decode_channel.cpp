@@ -1,6 +1,6 @@
 #include "dsp/cpu/decode_channel.hpp"
 
-#include "dsp/decode.hpp"
+#include "dsp/front/decode.hpp"
 
 namespace chirpd::dsp::cpu {
 namespace {

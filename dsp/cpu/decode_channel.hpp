@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "dsp/core/search.hpp"
 #include "dsp/cpu/planar.hpp"
-#include "dsp/search.hpp"
 
 namespace chirpd::dsp::cpu {
 

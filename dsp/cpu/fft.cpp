@@ -4,9 +4,9 @@
 #include <complex>
 #include <numbers>
 
-#include "dsp/cpu/array_kernels.hpp"
+#include "dsp/core/fft_lengths.hpp"
 #include "dsp/cpu/fft_kernels.hpp"
-#include "dsp/fft_lengths.hpp"
+#include "dsp/detectors/chirp/cpu/array_kernels.hpp"
 
 namespace chirpd::dsp::cpu {
 namespace {

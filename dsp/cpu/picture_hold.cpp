@@ -3,11 +3,11 @@
 #include <optional>
 #include <utility>
 
+#include "dsp/core/picture_hold.hpp"
+#include "dsp/core/window.hpp"
 #include "dsp/cpu/fft.hpp"
-#include "dsp/cpu/pulse_kernels.hpp"
 #include "dsp/cpu/thread_pool.hpp"
-#include "dsp/picture/hold.hpp"
-#include "dsp/window.hpp"
+#include "dsp/detectors/pulse/cpu/kernels.hpp"
 
 namespace chirpd::dsp::cpu {
 namespace {

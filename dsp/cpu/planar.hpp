@@ -5,7 +5,7 @@
 
 #include <hwy/aligned_allocator.h>
 
-#include "dsp/host_device.hpp"
+#include "dsp/core/host_device.hpp"
 
 namespace chirpd::dsp::cpu {
 

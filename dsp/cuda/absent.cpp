@@ -1,6 +1,6 @@
+#include "dsp/core/errors.hpp"
+#include "dsp/core/picture_hold.hpp"
 #include "dsp/cuda/backend.hpp"
-#include "dsp/errors.hpp"
-#include "dsp/picture/hold.hpp"
 
 namespace chirpd::dsp::cuda {
 namespace {
@@ -15,19 +15,21 @@ std::size_t free_device_bytes(int /*device*/) { throw GpuError(kAbsent); }
 std::byte* allocate_pinned(std::size_t /*size*/) { throw GpuError(kAbsent); }
 void free_pinned(std::byte* /*memory*/) {}
 
-MemoryNeed chirp_memory(const chirp::Layout& /*layout*/, int /*device*/) {
+MemoryNeed chirp_memory(const chirp::ChirpDesign& /*design*/, int /*device*/) {
   throw GpuError(kAbsent);
 }
 
-std::unique_ptr<chirp::Engine> make_chirp_engine(const chirp::Layout& /*layout*/, int /*device*/) {
+std::unique_ptr<chirp::Engine> make_chirp_engine(const chirp::ChirpDesign& /*design*/,
+                                                 int /*device*/) {
   throw GpuError(kAbsent);
 }
 
-MemoryNeed pulse_memory(const pulse::Layout& /*layout*/, int /*device*/) {
+MemoryNeed pulse_memory(const pulse::PulseDesign& /*design*/, int /*device*/) {
   throw GpuError(kAbsent);
 }
 
-std::unique_ptr<pulse::Engine> make_pulse_engine(const pulse::Layout& /*layout*/, int /*device*/) {
+std::unique_ptr<pulse::Engine> make_pulse_engine(const pulse::PulseDesign& /*design*/,
+                                                 int /*device*/) {
   throw GpuError(kAbsent);
 }
 

@@ -4,10 +4,10 @@
 #include <memory>
 #include <string>
 
-#include "dsp/chirp/engine.hpp"
-#include "dsp/chirp/layout.hpp"
-#include "dsp/memory.hpp"
-#include "dsp/pulse/layout.hpp"
+#include "dsp/core/memory.hpp"
+#include "dsp/detectors/chirp/design.hpp"
+#include "dsp/detectors/chirp/engine.hpp"
+#include "dsp/detectors/pulse/design.hpp"
 
 /// What the rest of the library sees of CUDA. A build without nvcc has it from absent.cpp.
 namespace chirpd::dsp::cuda {
@@ -27,15 +27,15 @@ struct Probe {
 void free_pinned(std::byte* memory);
 
 /// Includes cuFFT's work area. Throws SettingError if the length needs cuFFT and cannot have it.
-[[nodiscard]] MemoryNeed chirp_memory(const chirp::Layout& layout, int device);
+[[nodiscard]] MemoryNeed chirp_memory(const chirp::ChirpDesign& design, int device);
 
 /// Keeps the reference.
-[[nodiscard]] std::unique_ptr<chirp::Engine> make_chirp_engine(const chirp::Layout& layout,
+[[nodiscard]] std::unique_ptr<chirp::Engine> make_chirp_engine(const chirp::ChirpDesign& design,
                                                                int device);
 
 /// Likewise for pulses.
-[[nodiscard]] MemoryNeed pulse_memory(const pulse::Layout& layout, int device);
-[[nodiscard]] std::unique_ptr<pulse::Engine> make_pulse_engine(const pulse::Layout& layout,
+[[nodiscard]] MemoryNeed pulse_memory(const pulse::PulseDesign& design, int device);
+[[nodiscard]] std::unique_ptr<pulse::Engine> make_pulse_engine(const pulse::PulseDesign& design,
                                                                int device);
 
 }  // namespace chirpd::dsp::cuda

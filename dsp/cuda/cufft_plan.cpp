@@ -7,7 +7,7 @@
 #include <atomic>
 #include <string>
 
-#include "dsp/errors.hpp"
+#include "dsp/core/errors.hpp"
 
 namespace chirpd::dsp::cuda {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
+#include "dsp/core/picture_hold.hpp"
 #include "dsp/cuda/block_fft.cuh"
 #include "dsp/cuda/runtime.hpp"
-#include "dsp/picture/hold.hpp"
-#include "dsp/pulse/tile.hpp"
+#include "dsp/detectors/pulse/tile.hpp"
 
 // Peaks are held as [slot][line][cell]. Powers are not negative, so their bits sort as integers,
 // and an atomic maximum gives the same in any order.

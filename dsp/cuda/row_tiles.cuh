@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "dsp/host_device.hpp"
+#include "dsp/core/host_device.hpp"
 
 namespace chirpd::dsp::cuda {
 

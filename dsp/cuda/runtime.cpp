@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "dsp/core/errors.hpp"
+#include "dsp/core/host_device.hpp"
 #include "dsp/cuda/backend.hpp"
-#include "dsp/cuda/select_kernels.hpp"
-#include "dsp/errors.hpp"
-#include "dsp/host_device.hpp"
+#include "dsp/detectors/chirp/cuda/select_kernels.hpp"
 
 namespace chirpd::dsp::cuda {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "io/journal/set_aside.hpp"
-#include "io/timestamp.hpp"
+#include "io/stream/timestamp.hpp"
 
 namespace chirpd::io {
 namespace {

@@ -15,7 +15,7 @@
 
 #include "io/journal/journal.hpp"
 #include "io/journal/seq_file.hpp"
-#include "io/warn.hpp"
+#include "io/system/warn.hpp"
 
 namespace chirpd::io {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "io/descriptor.hpp"
 #include "io/journal/journal.hpp"
+#include "io/system/descriptor.hpp"
 
 namespace chirpd::io {
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "io/journal/journal.hpp"
-#include "io/timestamp.hpp"
+#include "io/stream/timestamp.hpp"
 
 namespace chirpd::io {
 

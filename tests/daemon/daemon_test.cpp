@@ -10,8 +10,8 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "daemon/control_commands.hpp"
-#include "io/descriptor.hpp"
+#include "daemon/control/control_commands.hpp"
+#include "io/system/descriptor.hpp"
 #include "tests/daemon/fake_detector.hpp"
 #include "tests/io/sockets.hpp"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
-#include "daemon/pipeline.hpp"
+#include "daemon/stream/pipeline.hpp"
 #include "dsp/detector.hpp"
 
 namespace chirpd::daemon {

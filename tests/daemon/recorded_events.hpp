@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "io/event.hpp"
-#include "io/event_json.hpp"
+#include "io/events/event.hpp"
+#include "io/events/event_json.hpp"
 #include "tests/io/recorded_stream.hpp"
 
 namespace chirpd::daemon {

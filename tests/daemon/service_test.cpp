@@ -13,9 +13,9 @@
 
 #include "daemon/daemon.hpp"
 #include "daemon/placement.hpp"
-#include "daemon/stream.hpp"
-#include "io/descriptor.hpp"
+#include "daemon/stream/stream.hpp"
 #include "io/journal/journal_writer.hpp"
+#include "io/system/descriptor.hpp"
 #include "tests/daemon/fake_detector.hpp"
 #include "tests/daemon/recorded_events.hpp"
 #include "tests/io/sockets.hpp"

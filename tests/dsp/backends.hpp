@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "dsp/backend.hpp"
+#include "dsp/core/backend.hpp"
 
 namespace chirpd::dsp::test {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <string>
 
-#include "dsp/search.hpp"
-#include "io/header.hpp"
+#include "dsp/core/search.hpp"
+#include "io/stream/header.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace chirpd::fuzz {

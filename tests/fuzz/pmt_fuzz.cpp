@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "dsp/search.hpp"
-#include "io/gnuradio_header.hpp"
-#include "io/pmt.hpp"
+#include "dsp/core/search.hpp"
+#include "io/sources/zmq/gnuradio_header.hpp"
+#include "io/zmq/pmt.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace chirpd::fuzz {

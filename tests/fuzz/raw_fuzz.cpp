@@ -1,8 +1,8 @@
 // A NumPy file, or else a raw recording's name.
 #include <string>
 
-#include "io/recording/file_name.hpp"
-#include "io/recording/npy.hpp"
+#include "io/formats/npy/npy.hpp"
+#include "io/formats/raw/file_name.hpp"
 #include "tests/fuzz/fresh_file.hpp"
 #include "tests/fuzz/recording_checks.hpp"
 #include "tests/fuzz/target.hpp"

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "dsp/search.hpp"
+#include "dsp/core/search.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/scratch_folder.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "io/recording/recording.hpp"
+#include "io/formats/recording.hpp"
 
 namespace chirpd::fuzz {
 

@@ -1,5 +1,5 @@
 // A WAV or RF64 file, with its auxi chunk.
-#include "io/recording/wav.hpp"
+#include "io/formats/wav/wav.hpp"
 #include "tests/fuzz/fresh_file.hpp"
 #include "tests/fuzz/recording_checks.hpp"
 #include "tests/fuzz/target.hpp"

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "io/event_json.hpp"
-#include "io/marks.hpp"
-#include "io/ring.hpp"
+#include "io/events/event_json.hpp"
+#include "io/stream/marks.hpp"
+#include "io/stream/ring.hpp"
 
 namespace chirpd::io {
 

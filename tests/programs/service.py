@@ -113,7 +113,7 @@ class Service:
 
     @contextlib.contextmanager
     def fault(self, name):
-        """See tests/daemon/injected_faults.cpp."""
+        """See tests/stand_ins/injected_faults.cpp."""
         (self.folder / name).touch()
         yield
         (self.folder / name).unlink()

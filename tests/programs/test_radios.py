@@ -1,4 +1,4 @@
-"""The real rtl_tcp and SoapyRTLSDR, over the dongle of tests/io/stand_in_rtlsdr.cpp."""
+"""The real rtl_tcp and SoapyRTLSDR, over the dongle of tests/stand_ins/stand_in_rtlsdr.cpp."""
 
 import contextlib
 import json

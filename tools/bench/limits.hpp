@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "dsp/backend.hpp"
+#include "dsp/core/backend.hpp"
 #include "tools/bench/race.hpp"
 
 // What the hardware does when it does nothing else. An instruction is one lane's addition or

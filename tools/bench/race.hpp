@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "dsp/backend.hpp"
+#include "dsp/core/backend.hpp"
 
 namespace chirpd::bench {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "dsp/backend.hpp"
+#include "dsp/core/backend.hpp"
 #include "tools/bench/race.hpp"
 
 namespace chirpd::bench {

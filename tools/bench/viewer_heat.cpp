@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "dsp/detector.hpp"
-#include "tools/bench/chirp_workload.hpp"
-#include "tools/bench/pulse_workload.hpp"
-#include "tools/bench/radar_workload.hpp"
+#include "tools/bench/chirp/chirp_workload.hpp"
+#include "tools/bench/pulse/pulse_workload.hpp"
+#include "tools/bench/range_doppler/radar_workload.hpp"
 
 namespace chirpd::bench {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "tools/bench/chirp_heat.hpp"
-#include "tools/bench/pulse_heat.hpp"
-#include "tools/bench/radar_heat.hpp"
+#include "tools/bench/chirp/chirp_heat.hpp"
+#include "tools/bench/pulse/pulse_heat.hpp"
+#include "tools/bench/range_doppler/radar_heat.hpp"
 #include "tools/bench/viewer_heat.hpp"
 
 namespace chirpd::bench {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "dsp/backend.hpp"
+#include "dsp/core/backend.hpp"
 #include "tools/bench/options.hpp"
 #include "tools/bench/race.hpp"
 

@@ -4,16 +4,16 @@
 
 #include "config/settings.hpp"
 #include "config/text.hpp"
-#include "dsp/errors.hpp"
+#include "dsp/core/errors.hpp"
 #include "tools/bench/limits.hpp"
 #include "tools/bench/report.hpp"
 #include "tools/bench/selection.hpp"
 #include "tools/bench/sensitivity/curve_report.hpp"
+#include "tools/bench/system/system_workloads.hpp"
 #include "tools/bench/workloads.hpp"
-#include "tools/chirpctl/bench/system_workloads.hpp"
 #include "tools/chirpctl/commands.hpp"
-#include "tools/chirpctl/console.hpp"
-#include "tools/chirpctl/interrupt.hpp"
+#include "tools/chirpctl/output/console.hpp"
+#include "tools/chirpctl/process/interrupt.hpp"
 
 namespace chirpd::chirpctl {
 namespace {

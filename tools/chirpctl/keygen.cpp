@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "config/text.hpp"
-#include "io/certificate.hpp"
+#include "io/keys/certificate.hpp"
 #include "tools/chirpctl/commands.hpp"
-#include "tools/chirpctl/console.hpp"
+#include "tools/chirpctl/output/console.hpp"
 
 namespace chirpd::chirpctl {
 

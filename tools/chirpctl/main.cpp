@@ -7,11 +7,11 @@
 
 #include "config/command_line.hpp"
 #include "config/text.hpp"
-#include "dsp/errors.hpp"
-#include "dsp/memory.hpp"
-#include "io/recording/input_file.hpp"
+#include "dsp/core/errors.hpp"
+#include "dsp/core/memory.hpp"
+#include "io/formats/input_file.hpp"
 #include "tools/chirpctl/commands.hpp"
-#include "tools/chirpctl/console.hpp"
+#include "tools/chirpctl/output/console.hpp"
 
 namespace chirpd::chirpctl {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "config/quantity.hpp"
 #include "config/text.hpp"
-#include "tools/chirpctl/console.hpp"
+#include "tools/chirpctl/output/console.hpp"
 
 namespace chirpd::chirpctl {
 namespace {

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "config/settings.hpp"
-#include "dsp/backend.hpp"
-#include "io/header.hpp"
-#include "io/recording/recording.hpp"
+#include "dsp/core/backend.hpp"
+#include "io/formats/recording.hpp"
+#include "io/stream/header.hpp"
 
 namespace chirpd::chirpctl {
 

@@ -3,9 +3,9 @@
 #include "config/settings.hpp"
 #include "config/text.hpp"
 #include "config/values.hpp"
-#include "tools/chirpctl/client.hpp"
+#include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/commands.hpp"
-#include "tools/chirpctl/console.hpp"
+#include "tools/chirpctl/output/console.hpp"
 
 namespace chirpd::chirpctl {
 

@@ -1,4 +1,4 @@
-#include "daemon/scan.hpp"
+#include "daemon/stream/scan.hpp"
 
 #include <fmt/core.h>
 
@@ -8,15 +8,15 @@
 
 #include "config/quantity.hpp"
 #include "daemon/run_plan.hpp"
-#include "io/event_json.hpp"
-#include "io/recording/waveform_file.hpp"
-#include "tools/chirpctl/annotator.hpp"
+#include "io/events/event_json.hpp"
+#include "io/formats/waveform_file.hpp"
 #include "tools/chirpctl/commands.hpp"
-#include "tools/chirpctl/console.hpp"
-#include "tools/chirpctl/event_csv.hpp"
-#include "tools/chirpctl/event_table.hpp"
-#include "tools/chirpctl/interrupt.hpp"
+#include "tools/chirpctl/output/annotator.hpp"
+#include "tools/chirpctl/output/console.hpp"
+#include "tools/chirpctl/output/event_csv.hpp"
+#include "tools/chirpctl/output/event_table.hpp"
 #include "tools/chirpctl/playback.hpp"
+#include "tools/chirpctl/process/interrupt.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
@@ -28,7 +28,7 @@ using config::Unit;
 constexpr std::size_t kMinBlockBytes = std::size_t{64} << 10;
 constexpr std::size_t kMaxBlockBytes = std::size_t{16} << 20;
 
-config::Command command() {
+config::Command scan_command() {
   return {
       "chirpctl scan",
       "FILE [settings]",
@@ -152,7 +152,7 @@ bool search(Playback& playback, std::list<Lane>& lanes) {
 }  // namespace
 
 int run_scan(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(command(), args);
+  const config::CommandLine line = config::parse_command_line(scan_command(), args);
   if (line.reply) return reply(*line.reply);
   const config::Settings settings = config::load_settings(
       line, [](const std::string& path) { return io::read_waveform_aloud(path, note, warn); });

@@ -10,8 +10,8 @@
 #include "config/settings.hpp"
 #include "config/text.hpp"
 #include "config/values.hpp"
-#include "io/recording/waveform_file.hpp"
-#include "tools/chirpctl/console.hpp"
+#include "io/formats/waveform_file.hpp"
+#include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/playback.hpp"
 
 namespace chirpd::chirpctl {
@@ -109,9 +109,9 @@ struct Scale {
 };
 
 /// Each run of ones in the keying is one pulse.
-void add_burst(const Parts& parts, const Scale& scale, std::vector<Chirp>& chirps) {
-  const Chirp unit{scale.start(parts[0]), scale.width(parts[1]), scale.offset_hz(parts[2]), 0,
-                   parse_part(parts[3], kLevel)};
+void add_burst(const Parts& parts, const Scale& scale, std::vector<synth::Chirp>& chirps) {
+  const synth::Chirp unit{scale.start(parts[0]), scale.width(parts[1]), scale.offset_hz(parts[2]),
+                          0, parse_part(parts[3], kLevel)};
   const std::string_view keying = parts.size() > 4 ? parts[4] : "1";
   if (keying.empty() || keying.find_first_not_of("01") != keying.npos) {
     throw BadValue(
@@ -121,30 +121,32 @@ void add_burst(const Parts& parts, const Scale& scale, std::vector<Chirp>& chirp
     throw BadValue("holds a KEYING that lasts too long");
   for (std::size_t on = keying.find('1'); on != keying.npos;) {
     const std::size_t off = std::min(keying.find('0', on), keying.size());
-    Chirp& pulse = chirps.emplace_back(unit);
+    synth::Chirp& pulse = chirps.emplace_back(unit);
     pulse.sample += static_cast<std::int64_t>(on) * unit.samples;
     pulse.samples *= static_cast<std::int64_t>(off - on);
     on = keying.find('1', off);
   }
 }
 
-DispersedPulse parse_dispersed(const Parts& parts, const Scale& scale) {
+synth::DispersedPulse parse_dispersed(const Parts& parts, const Scale& scale) {
   const dsp::Input& input = scale.input;
   if (input.center_freq_hz <= (input.format.complex ? input.sample_rate_hz / 2 : 0)) {
     throw dsp::SettingError("center-freq",
                             "must put the whole band above 0 Hz, for a dispersed pulse");
   }
-  const DispersedPulse pulse{scale.start(parts[0]), scale.width(parts[1]),
-                             parse_part(parts[2], {Unit::dispersion, -dsp::kMaxDm, dsp::kMaxDm}),
-                             parse_part(parts[3], kLevel)};
-  const Smear smear = smear_of(pulse.dm, input);
+  const synth::DispersedPulse pulse{
+      scale.start(parts[0]), scale.width(parts[1]),
+      parse_part(parts[2], {Unit::dispersion, -dsp::kMaxDm, dsp::kMaxDm}),
+      parse_part(parts[3], kLevel)};
+  const synth::Smear smear = synth::smear_of(pulse.dm, input);
   const double length = smear.latest - smear.earliest + static_cast<double>(pulse.samples);
-  if (!(length <= kMaxDispersedSamples))
+  if (!(length <= synth::kMaxDispersedSamples))
     throw BadValue(fmt::format("holds a pulse that is smeared over {:.0f} samples", length));
   return pulse;
 }
 
-void add_signals(const config::CommandLine& line, const dsp::DetectorSearch& search, Scene& scene) {
+void add_signals(const config::CommandLine& line, const dsp::DetectorSearch& search,
+                 synth::Scene& scene) {
   const Scale scale{scene.input};
   read_list(line, kChirps, [&](const Parts& parts) {
     scene.chirps.push_back(
@@ -154,7 +156,7 @@ void add_signals(const config::CommandLine& line, const dsp::DetectorSearch& sea
          parse_part(parts[4], kLevel)});
   });
   read_list(line, kBursts, [&](const Parts& parts) { add_burst(parts, scale, scene.chirps); });
-  std::ranges::stable_sort(scene.chirps, {}, &Chirp::sample);
+  std::ranges::stable_sort(scene.chirps, {}, &synth::Chirp::sample);
   read_list(line, kDispersed,
             [&](const Parts& parts) { scene.dispersed.push_back(parse_dispersed(parts, scale)); });
   read_list(line, kEchoes, [&](const Parts& parts) {
@@ -165,26 +167,27 @@ void add_signals(const config::CommandLine& line, const dsp::DetectorSearch& sea
   const auto* pulse = std::get_if<dsp::PulseSearch>(&search);
   if (pulse == nullptr || !pulse->waveform)
     throw dsp::SettingError("waveform", "is not given, and the echoes are copies of it");
-  scene.waveform = unit_power_samples(*pulse->waveform, scene.input.sample_rate_hz);
+  scene.waveform = synth::unit_power_samples(*pulse->waveform, scene.input.sample_rate_hz);
 }
 
 /// The sample after the last of any signal.
-std::int64_t end_of_signals(const Scene& scene) {
+std::int64_t end_of_signals(const synth::Scene& scene) {
   std::int64_t end = 0;
-  for (const Chirp& chirp : scene.chirps) end = std::max(end, chirp.sample + chirp.samples);
-  for (const Echo& echo : scene.echoes)
+  for (const synth::Chirp& chirp : scene.chirps) end = std::max(end, chirp.sample + chirp.samples);
+  for (const synth::Echo& echo : scene.echoes)
     end = std::max(end, echo.sample + std::ssize(scene.waveform));
-  for (const DispersedPulse& pulse : scene.dispersed) {
+  for (const synth::DispersedPulse& pulse : scene.dispersed) {
     end = std::max<std::int64_t>(
-        end, pulse.sample + pulse.samples + std::llround(smear_of(pulse.dm, scene.input).latest));
+        end,
+        pulse.sample + pulse.samples + std::llround(synth::smear_of(pulse.dm, scene.input).latest));
   }
   return end;
 }
 
-Scene stream_scene(const config::CommandLine& line, const dsp::Search& search) {
+synth::Scene stream_scene(const config::CommandLine& line, const dsp::Search& search) {
   if (line.has("targets") || line.has("frames"))
     throw config::Error("targets and frames need detector range-doppler.");
-  Scene scene = built_in_scene(search.input);
+  synth::Scene scene = synth::built_in_scene(search.input);
   const bool built_in =
       std::ranges::none_of(kSignalLists, [&](const List& list) { return line.has(list.name); });
   if (!built_in) scene.chirps.clear();
@@ -199,8 +202,9 @@ Scene stream_scene(const config::CommandLine& line, const dsp::Search& search) {
                                     config::format_quantity(*duration_s, Unit::seconds),
                                     line.has("chirps") ? "chirps" : "signals"));
   }
-  std::erase_if(scene.chirps,
-                [&](const Chirp& chirp) { return chirp.sample + chirp.samples > scene.samples; });
+  std::erase_if(scene.chirps, [&](const synth::Chirp& chirp) {
+    return chirp.sample + chirp.samples > scene.samples;
+  });
   return scene;
 }
 
@@ -210,8 +214,8 @@ double measure(std::string_view part, std::string_view unit, double least, doubl
   return parse_part(part, {Unit::ratio, least, most});
 }
 
-Scene radar_scene(const config::CommandLine& line, const dsp::Input& input,
-                  const dsp::RangeDopplerSearch& radar) {
+synth::Scene radar_scene(const config::CommandLine& line, const dsp::Input& input,
+                         const dsp::RangeDopplerSearch& radar) {
   for (const List& list : kSignalLists) {
     if (line.has(list.name))
       throw config::Error(
@@ -221,7 +225,7 @@ Scene radar_scene(const config::CommandLine& line, const dsp::Input& input,
     throw config::Error(fmt::format("a radar's scene needs --targets {}, or none.", kTargets.form));
   if (line.has("frames") && line.has("duration"))
     throw config::Error("frames and duration both set the length. Keep one of them.");
-  Scene scene{.input = input, .radar = RadarScene{radar}};
+  synth::Scene scene{.input = input, .radar = synth::RadarScene{radar}};
   read_list(line, kTargets, [&](const Parts& parts) {
     scene.radar->targets.push_back(
         {measure(parts[0], "m", 0, 1e9), measure(parts[1], "m/s", -1e6, 1e6),
@@ -235,7 +239,8 @@ Scene radar_scene(const config::CommandLine& line, const dsp::Input& input,
     frames = std::round(*duration_s / radar.frame_s());
   }
   scene.samples = static_cast<std::int64_t>(frames) * radar.frame_samples();
-  static_cast<void>(RadarEchoes(*scene.radar, input));  // Refuses it before a file is opened.
+  static_cast<void>(
+      synth::RadarEchoes(*scene.radar, input));  // Refuses it before a file is opened.
   return scene;
 }
 
@@ -280,7 +285,7 @@ std::vector<config::Option> scene_options() {
       {"stream", "NAME", "Take the settings from this stream of --config, not from the first."}};
 }
 
-Scene read_scene(config::CommandLine line) {
+synth::Scene read_scene(config::CommandLine line) {
   imply_detector(line);
   const config::StreamSettings stream =
       pick_streams(config::load_settings(line,
@@ -292,7 +297,7 @@ Scene read_scene(config::CommandLine line) {
   const dsp::Search search = stream.search(stream.source.samples.over({dsp::SampleFormat{}, 1e6}));
   const auto* radar = std::get_if<dsp::RangeDopplerSearch>(&search.detector);
   try {
-    Scene scene =
+    synth::Scene scene =
         radar != nullptr ? radar_scene(line, search.input, *radar) : stream_scene(line, search);
     scene.noise_dbfs = config::number_option(line, "noise", kLevel).value_or(scene.noise_dbfs);
     scene.seed = static_cast<std::uint64_t>(

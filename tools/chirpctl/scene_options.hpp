@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "config/command_line.hpp"
-#include "tools/chirpctl/scene.hpp"
+#include "tools/synth/scene.hpp"
 
 namespace chirpd::chirpctl {
 
@@ -11,6 +11,6 @@ namespace chirpd::chirpctl {
 [[nodiscard]] std::vector<config::Option> scene_options();
 
 /// The scene that those options and the settings describe. Throws config::Error.
-[[nodiscard]] Scene read_scene(config::CommandLine line);
+[[nodiscard]] synth::Scene read_scene(config::CommandLine line);
 
 }  // namespace chirpd::chirpctl

@@ -5,10 +5,10 @@
 #include "config/settings.hpp"
 #include "config/text.hpp"
 #include "config/values.hpp"
-#include "tools/chirpctl/client.hpp"
-#include "tools/chirpctl/columns.hpp"
+#include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/commands.hpp"
-#include "tools/chirpctl/console.hpp"
+#include "tools/chirpctl/output/columns.hpp"
+#include "tools/chirpctl/output/console.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
@@ -17,7 +17,7 @@ using config::Unit;
 
 constexpr std::size_t kStreamsAcross = 4;
 
-config::Command command() {
+config::Command status_command() {
   return {"chirpctl status",
           "[options]",
           "Asks a daemon for its back end and each stream's counters. It exits with 1 if there is "
@@ -61,7 +61,7 @@ std::string counter_table(std::span<const std::pair<std::string, JsonObject>> st
 }  // namespace
 
 int run_status(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(command(), args);
+  const config::CommandLine line = config::parse_command_line(status_command(), args);
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
   const double timeout_s =

@@ -8,11 +8,11 @@
 #include <fstream>
 
 #include "config/quantity.hpp"
-#include "dsp/memory.hpp"
-#include "io/recording/sigmf.hpp"
-#include "io/recording/wav.hpp"
+#include "dsp/core/memory.hpp"
+#include "io/formats/sigmf/sigmf.hpp"
+#include "io/formats/wav/wav.hpp"
 #include "tools/chirpctl/commands.hpp"
-#include "tools/chirpctl/console.hpp"
+#include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/scene_options.hpp"
 
 namespace chirpd::chirpctl {
@@ -23,7 +23,7 @@ using config::Unit;
 
 constexpr std::size_t kBlockBytes = std::size_t{1} << 18;
 
-config::Command command() {
+config::Command synth_command() {
   std::vector<config::Option> options = scene_options();
   options.push_back({"force", "", "Replace a file that exists."});
   return {
@@ -45,9 +45,9 @@ config::Command command() {
       1};
 }
 
-std::string metadata(const Scene& scene) {
+std::string metadata(const synth::Scene& scene) {
   std::vector<io::SigmfAnnotation> annotations;
-  for (const Chirp& chirp : scene.chirps) {
+  for (const synth::Chirp& chirp : scene.chirps) {
     const double middle_hz = scene.input.center_freq_hz + chirp.offset_hz;
     const double sweep_hz =
         std::abs(chirp.rate_hz_s) * static_cast<double>(chirp.samples) / scene.input.sample_rate_hz;
@@ -60,17 +60,17 @@ std::string metadata(const Scene& scene) {
   const double half_hz = scene.input.sample_rate_hz / 2;
   const dsp::Band band{scene.input.format.complex ? center_hz - half_hz : center_hz,
                        center_hz + half_hz};
-  for (const DispersedPulse& pulse : scene.dispersed) {
+  for (const synth::DispersedPulse& pulse : scene.dispersed) {
     annotations.push_back({pulse.sample, pulse.samples, band, fmt::format("DM {}", pulse.dm)});
   }
-  for (const Echo& echo : scene.echoes)
+  for (const synth::Echo& echo : scene.echoes)
     annotations.push_back({echo.sample, std::ssize(scene.waveform), band, "echo"});
   std::ranges::stable_sort(annotations, {}, &io::SigmfAnnotation::sample);
   return io::sigmf_metadata(scene.input, annotations);
 }
 
 /// Such as `2 chirps and 1 echo`.
-std::string contents(const Scene& scene, bool has_bursts) {
+std::string contents(const synth::Scene& scene, bool has_bursts) {
   const auto counted = [](std::size_t count, std::string_view one, std::string_view plural) {
     return fmt::format("{} {}{}", count, one, count == 1 ? "" : plural);
   };
@@ -78,7 +78,7 @@ std::string contents(const Scene& scene, bool has_bursts) {
   std::string text;
   const auto add = [&](const std::string& part) { text += (text.empty() ? "" : " and ") + part; };
   const auto plain = static_cast<std::size_t>(
-      has_bursts ? std::ranges::count(scene.chirps, 0.0, &Chirp::rate_hz_s) : 0);
+      has_bursts ? std::ranges::count(scene.chirps, 0.0, &synth::Chirp::rate_hz_s) : 0);
   if (scene.chirps.size() > plain) add(counted(scene.chirps.size() - plain, "chirp", "s"));
   if (plain > 0) add(counted(plain, "plain pulse", "s"));
   if (!scene.dispersed.empty()) add(counted(scene.dispersed.size(), "dispersed pulse", "s"));
@@ -118,7 +118,7 @@ void check_target(const std::string& path, const config::CommandLine& line) {
   }
 }
 
-std::string wav_header(const std::string& path, const Scene& scene) {
+std::string wav_header(const std::string& path, const synth::Scene& scene) {
   if (scene.input.channels != 1) throw config::Error("channels must be 1 for WAV. Write SigMF.");
   return io::wav_header(path, scene.input.format, scene.input.sample_rate_hz,
                         static_cast<std::uint64_t>(scene.samples) * scene.input.sample_bytes());
@@ -127,9 +127,9 @@ std::string wav_header(const std::string& path, const Scene& scene) {
 }  // namespace
 
 int run_synth(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(command(), args);
+  const config::CommandLine line = config::parse_command_line(synth_command(), args);
   if (line.reply) return reply(*line.reply);
-  const Scene scene = read_scene(line);
+  const synth::Scene scene = read_scene(line);
   const auto pair = io::sigmf_pair(line.operands[0]);
   const std::string& path = pair ? pair->data : line.operands[0];
   const std::string header = io::extension_of(path) == ".wav" ? wav_header(path, scene) : "";
@@ -141,7 +141,8 @@ int run_synth(std::span<const std::string> args) {
 
   Output output(path);
   output.write(header);
-  SceneRenderer renderer = dsp::allocating_for("waveform", [&] { return SceneRenderer(scene); });
+  synth::SceneRenderer renderer =
+      dsp::allocating_for("waveform", [&] { return synth::SceneRenderer(scene); });
   const auto seconds = [&] { return scene.seconds(renderer.samples()); };
   while (renderer.samples() < scene.samples) {
     const auto bytes = renderer.next(kBlockBytes / scene.input.sample_bytes());

@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "config/settings.hpp"
-#include "tools/chirpctl/client.hpp"
+#include "tools/chirpctl/client/client.hpp"
+#include "tools/chirpctl/client/follower.hpp"
 #include "tools/chirpctl/commands.hpp"
-#include "tools/chirpctl/console.hpp"
-#include "tools/chirpctl/event_table.hpp"
-#include "tools/chirpctl/follower.hpp"
-#include "tools/chirpctl/interrupt.hpp"
+#include "tools/chirpctl/output/console.hpp"
+#include "tools/chirpctl/output/event_table.hpp"
+#include "tools/chirpctl/process/interrupt.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
@@ -21,7 +21,7 @@ using Clock = std::chrono::steady_clock;
 /// A daemon publishes `health` every second.
 constexpr auto kSilence = 3s;
 
-config::Command command() {
+config::Command watch_command() {
   return {
       "chirpctl watch",
       "[options]",
@@ -98,7 +98,7 @@ class SilenceWatch {
 }  // namespace
 
 int run_watch(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(command(), args);
+  const config::CommandLine line = config::parse_command_line(watch_command(), args);
   if (line.reply) return reply(*line.reply);
   const config::Settings settings = config::load_settings(line);
   const std::string& endpoint = settings.publish;

@@ -5,7 +5,7 @@
 
 #include <numbers>
 
-#include "dsp/cpu/bank_screen.hpp"
+#include "dsp/detectors/chirp/cpu/bank_screen.hpp"
 #include "tests/dsp/scene.hpp"
 
 namespace chirpd::dsp::cpu {

@@ -15,7 +15,7 @@ double uniform(std::mt19937_64& random, double low, double high) {
   return std::uniform_real_distribution(low, high)(random);
 }
 
-dsp::Input receiver() { return hydrogen_line({dsp::SampleFormat::Kind::floating, 32}); }
+dsp::Input receiver() { return synth::hydrogen_line({dsp::SampleFormat::Kind::floating, 32}); }
 
 dsp::Search search_for(dsp::DetectorSearch detector) {
   dsp::Search search;
@@ -25,7 +25,7 @@ dsp::Search search_for(dsp::DetectorSearch detector) {
   return search;
 }
 
-TrialSignal whole(Signal signal) {
+TrialSignal whole(synth::Signal signal) {
   const auto end = std::ssize(signal);
   return {std::move(signal), 0, end};
 }
@@ -43,7 +43,8 @@ SensitivityCase chirp_case() {
           12 * kFrame,
           [](std::mt19937_64& random) {
             const double middle = uniform(random, -0.5, 0.5);
-            return whole(sweep(kFrame, middle, uniform(random, -kMostBins, kMostBins) / kFrame, 0));
+            return whole(
+                synth::sweep(kFrame, middle, uniform(random, -kMostBins, kMostBins) / kFrame, 0));
           }};
 }
 
@@ -61,7 +62,8 @@ SensitivityCase dispersed_case() {
         constexpr std::int64_t kMiddle = kLength / 2;
         const double dm = uniform(random, kLowDm, kHighDm);
         const double delay = kMiddle + uniform(random, 0, 1);
-        return TrialSignal{dispersed({1}, receiver(), dm, delay, kLength), kMiddle, kMiddle + 2};
+        return TrialSignal{synth::dispersed({1}, receiver(), dm, delay, kLength), kMiddle,
+                           kMiddle + 2};
       }};
 }
 
@@ -76,7 +78,7 @@ SensitivityCase lfm_case() {
           {1, kPfa},
           kPulseSlot,
           [](std::mt19937_64& random) {
-            return whole(sweep(kLength, 0, kSpan, uniform(random, 0, 1)));
+            return whole(synth::sweep(kLength, 0, kSpan, uniform(random, 0, 1)));
           }};
 }
 
@@ -86,7 +88,7 @@ SensitivityCase envelope_case(int width) {
           search_for(dsp::PulseSearch{}),
           {width, kPfa},
           std::max<std::int64_t>(kPulseSlot, 64 * width),
-          [width](std::mt19937_64& random) { return whole(noise_burst(width, random)); }};
+          [width](std::mt19937_64& random) { return whole(synth::noise_burst(width, random)); }};
 }
 
 }  // namespace

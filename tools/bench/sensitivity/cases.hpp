@@ -7,15 +7,15 @@
 #include <string_view>
 #include <vector>
 
-#include "dsp/search.hpp"
+#include "dsp/core/search.hpp"
 #include "tools/bench/sensitivity/ideal.hpp"
-#include "tools/bench/signals.hpp"
+#include "tools/synth/signals.hpp"
 
 namespace chirpd::bench {
 
 /// A signal of energy 1, and the span within it where a detector should report it.
 struct TrialSignal {
-  Signal samples;
+  synth::Signal samples;
   std::int64_t begin = 0;
   std::int64_t end = 0;
 };

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <span>
 
-#include "dsp/statistics.hpp"
+#include "dsp/core/statistics.hpp"
 #include "tools/bench/whole_search.hpp"
 
 namespace chirpd::bench {
@@ -19,7 +19,7 @@ constexpr std::int64_t kSlackSamples = 16;
 class Scene {
  public:
   Scene(const SensitivityCase& trial, int signals, std::mt19937_64& random)
-      : slot_(trial.slot_samples), noise_(noise(signals * slot_, random)), mixed_(noise_) {
+      : slot_(trial.slot_samples), noise_(synth::noise(signals * slot_, random)), mixed_(noise_) {
     for (int i = 0; i < signals; ++i) {
       signals_.push_back(trial.draw(random));
       const auto start = i * slot_ + slot_ / 4 + static_cast<std::int64_t>(random() % (slot_ / 4));
@@ -58,8 +58,8 @@ class Scene {
 
  private:
   std::int64_t slot_;
-  Signal noise_;
-  Signal mixed_;
+  synth::Signal noise_;
+  synth::Signal mixed_;
   std::vector<TrialSignal> signals_;
   std::vector<std::int64_t> starts_;
 };

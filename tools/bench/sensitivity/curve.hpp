@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "dsp/backend.hpp"
+#include "dsp/core/backend.hpp"
 #include "tools/bench/sensitivity/cases.hpp"
 
 namespace chirpd::bench {

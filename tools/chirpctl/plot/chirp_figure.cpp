@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dsp/window.hpp"
+#include "dsp/core/window.hpp"
 #include "tools/chirpctl/plot/captions.hpp"
 #include "tools/chirpctl/plot/excerpt.hpp"
 #include "tools/chirpctl/plot/figures.hpp"

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "dsp/band_mask.hpp"
-#include "dsp/fft_lengths.hpp"
-#include "dsp/pulse/layout.hpp"
-#include "dsp/statistics.hpp"
-#include "dsp/window.hpp"
+#include "dsp/core/band_mask.hpp"
+#include "dsp/core/fft_lengths.hpp"
+#include "dsp/core/statistics.hpp"
+#include "dsp/core/window.hpp"
+#include "dsp/detectors/pulse/design.hpp"
 #include "tools/chirpctl/plot/captions.hpp"
 #include "tools/chirpctl/plot/excerpt.hpp"
 #include "tools/chirpctl/plot/figures.hpp"

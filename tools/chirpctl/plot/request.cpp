@@ -4,7 +4,7 @@
 
 #include "config/text.hpp"
 #include "config/values.hpp"
-#include "io/recording/recording.hpp"
+#include "io/formats/recording.hpp"
 
 namespace chirpd::chirpctl::plot {
 namespace {

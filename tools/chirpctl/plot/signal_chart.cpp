@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "config/quantity.hpp"
-#include "dsp/pulse/layout.hpp"
+#include "dsp/detectors/pulse/design.hpp"
 
 namespace chirpd::chirpctl::plot {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsp/core/window.hpp"
 #include "dsp/cpu/decode_channel.hpp"
-#include "dsp/decode.hpp"
-#include "dsp/window.hpp"
+#include "dsp/front/decode.hpp"
 
 namespace chirpd::chirpctl::plot {
 namespace {

@@ -9,9 +9,9 @@
 #include "config/quantity.hpp"
 #include "config/text.hpp"
 #include "daemon/run_plan.hpp"
-#include "daemon/scan.hpp"
-#include "dsp/host_device.hpp"
-#include "tools/chirpctl/console.hpp"
+#include "daemon/stream/scan.hpp"
+#include "dsp/core/host_device.hpp"
+#include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/playback.hpp"
 
 namespace chirpd::chirpctl::plot {

@@ -8,7 +8,7 @@
 
 #include "config/settings.hpp"
 #include "dsp/detector.hpp"
-#include "io/timestamp.hpp"
+#include "io/stream/timestamp.hpp"
 #include "tools/chirpctl/plot/request.hpp"
 
 namespace chirpd::chirpctl::plot {

@@ -1,0 +1,49 @@
+# Targets take their sources from their folders, so a new file needs no line here.
+#
+# CHIRPD_UNITY compiles the files of one folder as one unit, which halves a build from scratch. It
+# hides a missing #include, so CI also builds without it.
+option(CHIRPD_UNITY "Compile each folder as one unit" OFF)
+
+# chirpd_add_folders(TARGET FOLDER... [EXCEPT REGEX]) adds the sources in and below the folders. A
+# folder named cuda or soapy counts only where that is found; elsewhere its absent.cpp stands in.
+function(chirpd_add_folders target)
+  cmake_parse_arguments(ARG "" EXCEPT "" ${ARGN})
+  foreach(folder IN LISTS ARG_UNPARSED_ARGUMENTS)
+    file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+      ${folder}/*.cpp ${folder}/*.cu)
+    foreach(file IN LISTS files)
+      set(lacking OFF)
+      if((file MATCHES "(^|/)cuda/|\\.cu$" AND NOT CHIRPD_HAS_CUDA) OR
+         (file MATCHES "/soapy/" AND NOT soapy_FOUND))
+        set(lacking ON)
+      endif()
+      set(stands_in OFF)
+      if(file MATCHES "/absent\\.cpp$")
+        set(stands_in ON)
+      endif()
+      if(NOT lacking STREQUAL stands_in OR (ARG_EXCEPT AND file MATCHES "${ARG_EXCEPT}"))
+        continue()
+      endif()
+      target_sources(${target} PRIVATE ${file})
+      # Highway includes a file of kernels again for each instruction set, so those stay alone.
+      if(NOT file MATCHES "(^|/)(cpu|cuda)/|\\.cu$")
+        get_filename_component(group ./${file} DIRECTORY)
+        string(MAKE_C_IDENTIFIER ${group} group)
+        set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${group})
+      endif()
+    endforeach()
+  endforeach()
+  if(CHIRPD_UNITY)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    # Both would warn of what is private to one file of the unit.
+    target_compile_options(${target} PRIVATE
+      $<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow> $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+  endif()
+endfunction()
+
+# For code that loops over samples, which the sanitizers' tests would otherwise wait for.
+function(chirpd_optimise_in_debug target)
+  if(CHIRPD_SANITIZE)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Debug>:-O1>)
+  endif()
+endfunction()

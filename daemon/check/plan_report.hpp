@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "daemon/run_plan.hpp"
+
+namespace chirpd::daemon {
+
+/// What `chirpd --check` prints.
+[[nodiscard]] std::string plan_report(const RunPlan& plan);
+
+/// Which back end, on what, and why.
+[[nodiscard]] std::string describe(const dsp::Backend& backend);
+
+/// Such as `PULL socket listening on tcp://127.0.0.1:5555`.
+[[nodiscard]] std::string describe(const io::SourceOptions& source);
+
+}  // namespace chirpd::daemon

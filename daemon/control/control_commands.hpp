@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "daemon/control/stream_status.hpp"
+#include "daemon/reload/changes.hpp"
+#include "dsp/core/backend.hpp"
+#include "io/journal/journal.hpp"
+
+namespace chirpd::daemon {
+
+inline constexpr std::size_t kMaxRequestBytes = std::size_t{64} << 10;
+
+struct Status {
+  std::string run;
+  double uptime_s = 0;
+  dsp::Backend backend;
+  std::vector<std::pair<std::string, StreamStatus>> streams;
+  std::optional<std::string> journal_error{};
+  std::optional<std::string> reload_error{};  ///< Why the latest one was refused.
+  std::optional<std::string> left_out{};      ///< Why streams of the settings are not running.
+  bool stopping = false;
+};
+
+struct StatusRequest {};
+struct ReloadRequest {};
+struct EventsRequest {
+  std::string stream = "main";
+  std::uint64_t after = 0;
+  std::size_t limit = 1000;
+};
+struct BadRequest {
+  std::string error;
+};
+using Request = std::variant<StatusRequest, ReloadRequest, EventsRequest, BadRequest>;
+
+[[nodiscard]] Request parse_request(std::string_view request);
+
+[[nodiscard]] std::string status_reply(const Status& status);
+[[nodiscard]] std::string reload_reply(const Changes& changes);
+[[nodiscard]] std::string events_reply(const io::Replay& replay, std::uint64_t newest);
+
+/// The JSON reply to any control request, where there is no journal and nothing to reload.
+[[nodiscard]] std::string answer(std::string_view request, const std::function<Status()>& status);
+
+/// `{"ok": false, ...}`.
+[[nodiscard]] std::string refusal_reply(std::string_view error);
+
+}  // namespace chirpd::daemon

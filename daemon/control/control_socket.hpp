@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/keys/keyring.hpp"
+#include "io/system/warn.hpp"
+
+namespace chirpd::daemon {
+
+/// Answers REQ and DEALER sockets, in any order, for a loop that must never wait on it.
+class ControlSocket {
+ public:
+  /// Throws io::EndpointError.
+  explicit ControlSocket(const std::string& endpoint, std::shared_ptr<const io::Keyring> keys = {},
+                         io::Warn warn = {});
+  ControlSocket(const ControlSocket&) = delete;
+  ControlSocket& operator=(const ControlSocket&) = delete;
+  ~ControlSocket();
+
+  /// Stays ZeroMQ's. It signals only a change, so wait on it only after take_one() gives false, and
+  /// call that again after reply().
+  [[nodiscard]] int fd() const;
+
+  /// The way back to whoever asked.
+  using Envelope = std::vector<std::string>;
+
+  /// Hands over one request, to be replied to now or later; false if there was none.
+  bool take_one(const std::function<void(const Envelope&, std::string_view)>& take);
+  void reply(const Envelope& envelope, std::string_view text);
+
+  /// Answers one request; false if there was none.
+  bool serve_one(const std::function<std::string(std::string_view)>& answer);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace chirpd::daemon

@@ -1,0 +1,101 @@
+#include "daemon/control/stream_status.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include "config/quantity.hpp"
+#include "io/events/event_json.hpp"
+
+namespace chirpd::daemon {
+namespace {
+
+constexpr std::size_t kRecentSeconds = 5;
+
+/// An odd broken frame or short run is no trouble.
+constexpr double kTolerableShare = 0.01;
+
+}  // namespace
+
+std::optional<std::string> StreamStatus::follow(const io::Event& event) {
+  segment = event.segment;
+  seq = event.seq;
+  if (const auto* started = std::get_if<io::StartEvent>(&event.body)) {
+    state = "running";
+    error.reset();
+    const io::Layout& layout = started->start.layout;
+    return fmt::format("start ({}): {} at {}, centred on {}", io::to_string(started->start.cause),
+                       dsp::to_string(layout.format),
+                       config::format_quantity(layout.sample_rate_hz, config::Unit::sample_rate),
+                       config::format_quantity(layout.center_freq_hz, config::Unit::hertz));
+  }
+  if (const auto* gap = std::get_if<io::Gap>(&event.body)) {
+    return fmt::format("gap ({}): {} samples from sample {}", io::to_string(gap->cause),
+                       gap->samples ? fmt::to_string(*gap->samples) : "an unknown number of",
+                       gap->sample);
+  }
+  if (const auto* end = std::get_if<io::EndEvent>(&event.body)) {
+    state = "ended";
+    samples_at_end_ = end->samples;
+    return fmt::format("end, after {} samples", end->samples);
+  }
+  if (const auto* failure = std::get_if<io::ErrorEvent>(&event.body)) {
+    error = failure->message;
+    return error;
+  }
+  if (std::holds_alternative<io::Stalled>(event.body)) {
+    state = "stalled";
+    return "stalled: the samples have stopped coming";
+  }
+  if (std::holds_alternative<io::Resumed>(event.body)) {
+    state = "running";
+    return "resumed";
+  }
+  return std::nullopt;
+}
+
+void StreamStatus::update(const io::Counters& latest) {
+  // A stream that moves to another endpoint counts anew.
+  if (latest.samples_received < counters.samples_received ||
+      latest.messages_rejected < counters.messages_rejected) {
+    recent_.assign(1, {});
+  }
+  counters = latest;
+  if (state == "ended" && latest.samples_received > samples_at_end_) state = "running";
+}
+
+StreamStatus::Totals StreamStatus::totals() const {
+  return {counters.samples_processed, counters.samples_dropped,
+          counters.samples_unsearched - counters.samples_constant, counters.samples_constant,
+          counters.messages_rejected};
+}
+
+void StreamStatus::remember() {
+  recent_.push_back(totals());
+  if (recent_.size() > kRecentSeconds) recent_.pop_front();
+}
+
+std::optional<std::string> StreamStatus::neglect() const {
+  const Totals now = totals();
+  const auto lately = [&](std::uint64_t Totals::*count) {
+    return now.*count - std::min(now.*count, recent_.front().*count);
+  };
+  const std::uint64_t processed = lately(&Totals::processed);
+  const auto many = [&](std::uint64_t Totals::*count) {
+    return static_cast<double>(lately(count)) > kTolerableShare * static_cast<double>(processed);
+  };
+  if (many(&Totals::too_short)) {
+    return fmt::format("{} samples were lately not searched, in runs shorter than a frame",
+                       lately(&Totals::too_short));
+  }
+  if (many(&Totals::dropped)) {
+    return fmt::format("{} samples were lately dropped", lately(&Totals::dropped));
+  }
+  // A squelch gives constant samples between signals, and a stray sender is rightly rejected. So
+  // these two count only while nothing at all has been searched.
+  if (processed > 0) return std::nullopt;
+  if (lately(&Totals::constant) > 0) return "the samples are constant, and are not searched";
+  if (lately(&Totals::rejected) > 0) return "every message is rejected; the log says why";
+  return std::nullopt;
+}
+
+}  // namespace chirpd::daemon

@@ -1,0 +1,63 @@
+#include "daemon/stream/scan.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "daemon/run_plan.hpp"
+
+namespace chirpd::daemon {
+namespace {
+
+io::Presumed presumed(const dsp::Input& input, const config::SourceSettings& source) {
+  return {input.format, input.sample_rate_hz, input.center_freq_hz, input.channels,
+          cadence_of(source)};
+}
+
+}  // namespace
+
+Scan::Scan(const config::StreamSettings& settings, const config::SampleFacts& facts,
+           DetectorFactory make_detector, io::EventSink& events, const io::Warn& warn)
+    : warn_(warn),
+      pipeline_(settings, facts, std::move(make_detector), events, warn),
+      watch_(*this, warn, io::SourceWatch::Link::file),
+      sequencer_(presumed(facts.input(), settings.source), io::ClockMode::file, watch_, warn) {
+  if (const dsp::Plan* plan = pipeline_.plan()) plan_ = *plan;
+}
+
+void Scan::push(const io::Header& header, std::span<const std::byte> bytes) {
+  sequencer_.take(header, bytes);
+}
+
+void Scan::finish() {
+  if (!started_) {
+    warn_(fmt::format("nothing was searched: 0 samples are fewer than one frame of {}",
+                      plan_.frame_samples));
+  }
+  sequencer_.take({.end = true}, {});
+}
+
+io::Counters Scan::counters() const {
+  io::Counters counters;
+  pipeline_.read_counters(counters);
+  counters.samples_received =
+      counters.samples_processed + counters.samples_dropped + counters.samples_unsearched;
+  counters.samples_missing = missing_;
+  return counters;
+}
+
+void Scan::mark(const io::Mark& mark) {
+  // Where a `clock` event falls among the detections must not depend on what is still in flight.
+  if (const auto* anchor = std::get_if<io::Anchor>(&mark); anchor != nullptr && anchor->step_s) {
+    pipeline_.drain();
+  }
+  if (const auto* gap = std::get_if<io::Gap>(&mark)) {
+    missing_ += static_cast<std::uint64_t>(gap->samples.value_or(0));
+  }
+  started_ |= std::holds_alternative<io::Start>(mark);
+  pipeline_.mark(mark);
+  if (const auto& refusal = pipeline_.refusal()) throw dsp::SettingError(*refusal);
+  if (const dsp::Plan* plan = pipeline_.plan()) plan_ = *plan;
+}
+
+}  // namespace chirpd::daemon

@@ -1,0 +1,132 @@
+#include "daemon/stream/snippet_cutter.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "io/events/detection_note.hpp"
+
+namespace chirpd::daemon {
+namespace {
+
+constexpr std::string_view kBeyondHistory =
+    "its first samples have left the ring; raise buffer, or lower report-interval";
+
+}  // namespace
+
+SnippetCutter::SnippetCutter(io::SnippetStore& store, std::string run,
+                             const io::Ring::Reader& reader, const Pipeline& pipeline,
+                             io::Warn warn)
+    : store_(store),
+      run_(std::move(run)),
+      reader_(reader),
+      pipeline_(pipeline),
+      warn_(std::move(warn)) {}
+
+SnippetCutter::~SnippetCutter() {
+  for (const Cut& cut : open_) store_.cancel(cut.booked_bytes);
+}
+
+std::string SnippetCutter::cut(const io::DetectionEvent& event, std::uint64_t seq) {
+  const dsp::Detection& found = event.detection;
+  const dsp::Plan& plan = *pipeline_.plan();
+  std::int64_t first = found.sample - plan.frame_samples;
+  // A radar's snippet must start with a whole frame, to be searched again.
+  if (first < run_sample_) first = plan.radar ? found.sample : run_sample_;
+  const std::int64_t end = found.sample + found.samples + plan.frame_samples;
+
+  if (!open_.empty() && open_.back().snippet.origin.sample == first && open_.back().end == end) {
+    open_.back().snippet.annotations.push_back(annotate(event, first));
+    return open_.back().snippet.name;
+  }
+  const std::size_t bytes = position_of(end) - position_of(first);
+  const std::optional<std::string_view> refusal =
+      position_of(first) < reader_.oldest() ? kBeyondHistory : store_.book(bytes);
+  if (refusal) {
+    lose(*refusal);
+    return {};
+  }
+  Cut cut{.snippet = {}, .end = end, .booked_bytes = bytes};
+  cut.snippet = {
+      .name = io::snippet_name(pipeline_.settings().name, event.time.value_or(io::wall_clock_now()),
+                               run_, seq),
+      .input = {layout_.format, layout_.sample_rate_hz, layout_.center_freq_hz, layout_.channels},
+      .origin = {first, pipeline_.time_of(first)},
+      .annotations = {annotate(event, first)},
+      .samples = {},
+      .tally = tally_};
+  // Copied now, since a name must not be given out for samples that may yet leave the ring.
+  cut.snippet.samples.reserve(bytes);
+  if (!extend(cut)) {
+    store_.cancel(bytes);
+    lose(kBeyondHistory);
+    return {};
+  }
+  return open_.emplace_back(std::move(cut)).snippet.name;
+}
+
+bool SnippetCutter::extend(Cut& cut) const {
+  std::vector<std::byte>& samples = cut.snippet.samples;
+  const std::uint64_t first = position_of(cut.snippet.origin.sample);
+  const std::size_t held = samples.size();
+  samples.resize(std::min(position_of(cut.end), reader_.position()) - first);
+  if (samples.size() == held || reader_.recall(first + held, std::span(samples).subspan(held)))
+    return true;
+  samples.resize(held);
+  return false;
+}
+
+io::SigmfAnnotation SnippetCutter::annotate(const io::DetectionEvent& event,
+                                            std::int64_t first) const {
+  const config::StreamSettings& settings = pipeline_.settings();
+  io::DetectionNote note = io::note_of(settings.name, event, pipeline_.plan()->resolution_hz);
+  dsp::Band band;
+  if (note.band) {
+    // The samples are saved as they came.
+    if (settings.swap_iq && layout_.format.complex)
+      note.band = {-note.band->high_hz, -note.band->low_hz};
+    const double edge_hz = layout_.sample_rate_hz / 2;
+    const auto place = [&](double offset_hz) {
+      return layout_.center_freq_hz +
+             std::clamp(offset_hz, layout_.format.complex ? -edge_hz : 0, edge_hz);
+    };
+    band = {place(note.band->low_hz), place(note.band->high_hz)};
+  }
+  return {std::max<std::int64_t>(note.sample - first, 0), note.samples, band, std::move(note.label),
+          std::move(note.comment)};
+}
+
+void SnippetCutter::save(bool all) {
+  std::erase_if(open_, [&](Cut& cut) {
+    std::vector<std::byte>& samples = cut.snippet.samples;
+    if (extend(cut) && !all && samples.size() < cut.booked_bytes) return false;
+    samples.resize(samples.size() - samples.size() % layout_.sample_bytes());
+    std::ranges::stable_sort(cut.snippet.annotations, {}, &io::SigmfAnnotation::sample);
+    store_.save(std::move(cut.snippet), cut.booked_bytes);
+    return true;
+  });
+}
+
+void SnippetCutter::begin_run(std::uint64_t position) {
+  save(true);
+  layout_ = pipeline_.layout();
+  run_sample_ = pipeline_.next_sample();
+  run_position_ = position;
+}
+
+void SnippetCutter::read_counters(io::Counters& counters) const {
+  counters.snippets_saved = tally_->saved;
+  counters.snippets_lost = tally_->lost;
+}
+
+std::uint64_t SnippetCutter::position_of(std::int64_t sample) const {
+  return run_position_ + static_cast<std::uint64_t>(sample - run_sample_) * layout_.sample_bytes();
+}
+
+void SnippetCutter::lose(std::string_view why) {
+  ++tally_->lost;
+  warn_(fmt::format("a snippet was lost: {}", why));
+}
+
+}  // namespace chirpd::daemon

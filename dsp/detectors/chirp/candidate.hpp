@@ -1,0 +1,174 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "dsp/core/host_device.hpp"
+
+namespace chirpd::dsp::chirp {
+
+/// A cell over the threshold that stands out in its trial's spectrum. Powers are over the noise.
+struct Candidate {
+  float snr;
+  float top;         ///< The power between bins, at `bin + fraction`.
+  float fraction;    ///< Within ±0.5.
+  float width;       ///< Bins between the first cells on either side that are 6 dB down.
+  float shoulder;    ///< The spectrum's level 3 to 6 bins away, on the higher side.
+  float background;  ///< Likewise, about 14 bins away.
+  int bin;
+  int trial;
+  // The rest belongs to FrameSelection.
+  float noise;    ///< What whitening divided out along its sweep, over full scale.
+  float notch;    ///< By how much more the fast trials' whitening lowers its bin.
+  float leak;     ///< The power that the peaks chosen so far may have put here.
+  int crossings;  ///< How many of their lines its own has met.
+};
+
+/// What it takes to judge a cell.
+struct CellRules {
+  int bins = 0;
+  int last_bin = 0;        ///< Real samples have no negative frequencies.
+  float noise_median = 0;  ///< Of a cell's SNR.
+  float least_rise = 0;    ///< Of the median of 64 cells, that is no longer chance.
+};
+
+namespace detail {
+
+inline constexpr int kNeighbourhoodBins = 128;
+
+enum class Surroundings : std::uint8_t { quiet, raised, high };
+
+/// A wide, weak carrier that has just come on is not in the floor yet, and its speckles would each
+/// be a false alarm. So a cell that is only `excess` times the threshold is held against the median
+/// of its neighbourhood too. If that explains it, the median is `raised`, or `high` past 6 dB.
+template <class Power>
+CHIRPD_HOST_DEVICE Surroundings surroundings(const CellRules& rules, Power power, float excess) {
+  constexpr int kSide = kNeighbourhoodBins / 4;
+  if (excess >= 8 || rules.bins < 2 * kNeighbourhoodBins) return Surroundings::quiet;
+  const float raised = rules.noise_median * larger(excess, rules.least_rise);
+  const float high = rules.noise_median * 4;
+  int over_raised = 0;
+  int over_high = 0;
+  for (int i = 0; i < 2 * kSide; ++i) {
+    const float other = power(i < kSide ? -4 - 2 * i : 4 + 2 * (i - kSide));
+    over_raised += other > raised ? 1 : 0;
+    over_high += other > high ? 1 : 0;
+  }
+  if (over_raised <= kSide) return Surroundings::quiet;
+  return over_high > kSide ? Surroundings::high : Surroundings::raised;
+}
+
+struct Side {
+  float shoulder = 0;
+  float background = 0;
+};
+
+/// Four blocks of cells beside a peak. The shoulder is the nearest. The background is the two
+/// lowest, which a neighbouring peak leaves alone, scaled to read about 1 in noise.
+template <class Power>
+CHIRPD_HOST_DEVICE Side measure_side(Power power, int direction, int bins) {
+  const int block_bins = bounded(bins / 16, 1, 4);
+  Side side;
+  float lowest = INFINITY;
+  float second = INFINITY;
+  for (int block = 0; block < 4; ++block) {
+    float mean = 0;
+    for (int i = 0; i < block_bins; ++i) mean += power(direction * (3 + block * block_bins + i));
+    mean /= static_cast<float>(block_bins);
+    if (block == 0) side.shoulder = mean;
+    second = smaller(second, larger(lowest, mean));
+    lowest = smaller(lowest, mean);
+  }
+  side.background = (lowest + second) * 0.7F;
+  return side;
+}
+
+}  // namespace detail
+
+/// The first steps of examine_cell, without branches. False only where that would be.
+template <class Row>
+CHIRPD_HOST_DEVICE bool may_be_peak(const Row& row, int bins, int bin) {
+  const float snr = row(bin);
+  bool beaten = false;
+  for (int direction = -1; direction <= 1; direction += 2) {
+    bool fallen = false;
+    for (int distance = 1; distance <= 6; ++distance) {
+      const float other = row(wrap_once(bin + direction * distance, bins));
+      beaten |= !fallen && other > snr;
+      fallen |= other < snr / 4;
+    }
+  }
+  return !beaten;
+}
+
+/// Decides whether `bin` of a spectrum is a peak: on both sides the power must fall by 6 dB before
+/// anything exceeds it. A strong signal at a wrong rate is a plateau hundreds of bins wide, and
+/// this keeps its top but not its ripples. `row(k)` gives the power of bin k.
+template <class Row>
+CHIRPD_HOST_DEVICE bool examine_cell(const CellRules& rules, const Row& row, int bin,
+                                     float threshold, Candidate& found) {
+  const int bins = rules.bins;
+  if (bin > rules.last_bin) return false;
+  const auto power = [&](int offset) {
+    return row(wrap_once(bin + bounded(offset, -bins, bins), bins));
+  };
+  const float snr = row(bin);
+  int left = 0;
+  int right = 0;
+  for (int distance = 1; left == 0 || right == 0; distance += 1 + distance / 6) {
+    const bool far = distance >= bins / 2;
+    if (left == 0) {
+      const float other = far ? 0 : power(-distance);
+      if (other > snr) return false;
+      if (other < snr / 4) left = distance;
+    }
+    if (right == 0) {
+      const float other = far ? 0 : power(distance);
+      if (other >= snr) return false;
+      if (other < snr / 4) right = distance;
+    }
+  }
+  const detail::Surroundings around = detail::surroundings(rules, power, snr / threshold);
+  if (around == detail::Surroundings::raised) return false;
+
+  // A parabola through the logarithms. The floor keeps a noise-free null from bending it.
+  const float below = logf(larger(power(-1) / snr, 0.01F));
+  const float above = logf(larger(power(1) / snr, 0.01F));
+  const float fraction = 0.5F * (below - above) / smaller(below + above, -1e-6F);
+  found.snr = snr;
+  found.top = snr * expf(0.25F * (above - below) * fraction);
+  found.fraction = fraction;
+  found.width = static_cast<float>(left + right);
+  const detail::Side lower = detail::measure_side(power, -1, bins);
+  const detail::Side upper = detail::measure_side(power, 1, bins);
+  found.shoulder = larger(lower.shoulder, upper.shoulder);
+  found.background = larger(lower.background, upper.background);
+  if (around == detail::Surroundings::high) {  // It stands for its whole neighbourhood.
+    found.width = larger<float>(found.width, detail::kNeighbourhoodBins);
+    found.background = larger(found.background, snr / 8);
+  }
+
+  found.bin = bin;
+  return true;
+}
+
+/// A frame with more candidates than its list holds keeps the strongest. They are counted in steps
+/// of 1/16 octave above the threshold, and the lowest steps go whole, so that what survives does
+/// not depend on the order of arrival.
+inline constexpr int kStrengthSteps = 512;
+inline constexpr int kStrengthShift = 19;
+
+CHIRPD_HOST_DEVICE int strength_step(float snr, float threshold) {
+  const std::uint32_t steps = (same_bits<std::uint32_t>(snr) >> kStrengthShift) -
+                              (same_bits<std::uint32_t>(threshold) >> kStrengthShift);
+  return static_cast<int>(smaller<std::uint32_t>(steps, kStrengthSteps - 1));
+}
+
+/// The lowest power in a step from 1 to kStrengthSteps.
+CHIRPD_HOST_DEVICE float strength_edge(int step, float threshold) {
+  if (step == kStrengthSteps) return INFINITY;
+  return same_bits<float>(((same_bits<std::uint32_t>(threshold) >> kStrengthShift) + step)
+                          << kStrengthShift);
+}
+
+}  // namespace chirpd::dsp::chirp

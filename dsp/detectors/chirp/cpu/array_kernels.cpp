@@ -1,0 +1,154 @@
+#include "dsp/detectors/chirp/cpu/array_kernels.hpp"
+
+#include <numbers>
+
+#include "dsp/front/decode.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "dsp/detectors/chirp/cpu/array_kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "dsp/cpu/complex-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace chirpd::dsp::cpu::HWY_NAMESPACE {
+namespace {
+
+HWY_INLINE Vector absolute_sum(Complex x) { return hn::Add(hn::Abs(x.re), hn::Abs(x.im)); }
+
+/// The window where a sample is not zero.
+HWY_INLINE Vector live_weight(Complex x, const float* window) {
+  return hn::IfThenZeroElse(hn::Eq(absolute_sum(x), hn::Zero(kTag)), hn::LoadU(kTag, window));
+}
+
+void multiply(Planar a, Planar b, Planar out, std::int64_t size) {
+  for (std::int64_t i = 0; i < size; i += kLanes) store(mul(load(a, i), load(b, i)), out, i);
+}
+
+float square_magnitudes(Planar x, bool add, float* power, std::int64_t size) {
+  Vector highest = hn::Zero(kTag);
+  for (std::int64_t i = 0; i < size; i += kLanes) {
+    const Vector value =
+        hn::Add(norm(load(x, i)), add ? hn::LoadU(kTag, power + i) : hn::Zero(kTag));
+    hn::StoreU(value, kTag, power + i);
+    highest = hn::Max(highest, value);
+  }
+  return highest_of(highest);
+}
+
+noise::SliceSums clean_and_sum(Planar x, const float* window, std::int64_t size) {
+  const Sample first = Sample{x.re[0], x.im[0]}.or_zero();
+  const Complex origin{hn::Set(kTag, first.re), hn::Set(kTag, first.im)};
+  noise::SliceSums sums{first.re, first.im, 0, 0, 0, 0, 0};
+  // In parts, because a float stops growing once it is 2^24 times what is added.
+  constexpr std::int64_t kPart = 16384;
+  for (std::int64_t part = 0; part < size; part += kPart) {
+    Complex sum{hn::Zero(kTag), hn::Zero(kTag)};
+    Vector weights = hn::Zero(kTag);
+    Vector flips = hn::Zero(kTag);
+    Vector variation = hn::Zero(kTag);
+    for (std::int64_t i = part; i < smaller(size, part + kPart); i += kLanes) {
+      Complex value = load(x, i);
+      const auto finite = hn::Le(absolute_sum(value), hn::Set(kTag, 2 * kLargestSample));
+      value = {hn::IfThenElseZero(finite, value.re), hn::IfThenElseZero(finite, value.im)};
+      store(value, x, i);
+      const Vector weight = live_weight(value, window + i);
+      const Complex relative = sub(value, origin);
+      sum = add(sum, scale(relative, weight));
+      weights = hn::Add(weights, weight);
+      flips = hn::Add(flips, hn::AbsDiff(weight, live_weight(load(x, i + 1), window + i)));
+      variation = hn::MulAdd(absolute_sum(relative), hn::LoadU(kTag, window + i), variation);
+    }
+    sums.re += sum_of(sum.re);
+    sums.im += sum_of(sum.im);
+    sums.weight += sum_of(weights);
+    sums.flips += sum_of(flips);
+    sums.variation += sum_of(variation);
+  }
+  return sums;
+}
+
+void centre_and_window(Planar x, Sample offset, bool zeros_too, const float* window,
+                       std::int64_t size) {
+  const Complex dc{hn::Set(kTag, offset.re), hn::Set(kTag, offset.im)};
+  for (std::int64_t i = 0; i < size; i += kLanes) {
+    const Complex value = load(x, i);
+    const Vector weight = zeros_too ? hn::LoadU(kTag, window + i) : live_weight(value, window + i);
+    store(scale(sub(value, dc), weight), x, i);
+  }
+}
+
+void whiten(Planar x, float factor, const float* mask, const float* shape, Planar out,
+            std::int64_t size) {
+  for (std::int64_t i = 0; i < size; i += kLanes) {
+    const Vector gain = hn::Mul(hn::LoadU(kTag, mask + i), hn::Set(kTag, factor));
+    const Vector root = hn::Sqrt(hn::Max(hn::LoadU(kTag, shape + i), hn::Set(kTag, 1e-30F)));
+    store(scale(load(x, i), hn::Div(gain, root)), out, i);
+  }
+}
+
+void fill_dechirp(chirp::PhaseStep step, Planar out, int size) {
+  // The phase is even about the centre.
+  for (int n = 0; n <= size / 2; ++n) {
+    out.re[n] = out.re[smaller(size / 2 * 2 - n, size)] = chirp::dechirp_half_turns(step, n, size);
+  }
+  for (int i = 0; i < size; i += kLanes) {
+    const Vector angle =
+        hn::Mul(hn::LoadU(kTag, out.re + i), hn::Set(kTag, std::numbers::pi_v<float>));
+    store({hn::Cos(kTag, angle), hn::Sin(kTag, angle)}, out, i);
+  }
+  for (int i = size; i <= round_up(size, kMaxLanes); ++i) out.re[i] = out.im[i] = 0;
+}
+
+int find_at_least(const float* values, float least, int from, int size) {
+  for (int i = from; i < size; i += kLanes) {
+    const auto hits = hn::Ge(hn::LoadU(kTag, values + i), hn::Set(kTag, least));
+    if (!hn::AllFalse(kTag, hits)) return i + static_cast<int>(hn::FindFirstTrue(kTag, hits));
+  }
+  return size;
+}
+
+}  // namespace
+}  // namespace chirpd::dsp::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace chirpd::dsp::cpu {
+
+HWY_EXPORT(multiply);
+HWY_EXPORT(square_magnitudes);
+HWY_EXPORT(clean_and_sum);
+HWY_EXPORT(centre_and_window);
+HWY_EXPORT(whiten);
+HWY_EXPORT(fill_dechirp);
+HWY_EXPORT(find_at_least);
+
+void multiply(Planar a, Planar b, Planar out, std::int64_t size) {
+  HWY_DYNAMIC_DISPATCH(multiply)(a, b, out, size);
+}
+float square_magnitudes(Planar x, bool add, float* power, std::int64_t size) {
+  return HWY_DYNAMIC_DISPATCH(square_magnitudes)(x, add, power, size);
+}
+noise::SliceSums clean_and_sum(Planar x, const float* window, std::int64_t size) {
+  return HWY_DYNAMIC_DISPATCH(clean_and_sum)(x, window, size);
+}
+void centre_and_window(Planar x, Sample offset, bool zeros_too, const float* window,
+                       std::int64_t size) {
+  HWY_DYNAMIC_DISPATCH(centre_and_window)(x, offset, zeros_too, window, size);
+}
+void whiten(Planar x, float scale, const float* mask, const float* shape, Planar out,
+            std::int64_t size) {
+  HWY_DYNAMIC_DISPATCH(whiten)(x, scale, mask, shape, out, size);
+}
+void fill_dechirp(chirp::PhaseStep step, Planar out, int size) {
+  HWY_DYNAMIC_DISPATCH(fill_dechirp)(step, out, size);
+}
+int find_at_least(const float* values, float least, int from, int size) {
+  return HWY_DYNAMIC_DISPATCH(find_at_least)(values, least, from, size);
+}
+
+}  // namespace chirpd::dsp::cpu
+#endif

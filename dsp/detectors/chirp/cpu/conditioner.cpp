@@ -1,0 +1,232 @@
+#include "dsp/detectors/chirp/cpu/conditioner.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+
+#include "dsp/core/window.hpp"
+#include "dsp/cpu/decode_channel.hpp"
+#include "dsp/detectors/chirp/cpu/array_kernels.hpp"
+#include "dsp/front/decode.hpp"
+#include "dsp/front/level_step.hpp"
+#include "dsp/front/shape_steps.hpp"
+
+namespace chirpd::dsp::cpu {
+namespace {
+
+/// Four neighbouring bands, in the vectors that every 64-bit processor has.
+using Bands = float __attribute__((vector_size(16)));
+
+/// Calls `visit(raw, done, count)` for the one or two parts of a range in the circular buffer.
+template <class Visit>
+void each_part(const chirp::ChirpDesign& design, const std::byte* staging, std::int64_t position,
+               std::int64_t count, Visit visit) {
+  const std::int64_t offset = position % design.staging_samples;
+  const std::int64_t first = std::min(count, design.staging_samples - offset);
+  visit(staging + offset * design.input.sample_bytes(), std::int64_t{0}, first);
+  visit(staging, first, count - first);
+}
+
+/// The mean of the noise among `total` powers, from their median.
+float noise_mean(const float* power, int total, std::ptrdiff_t stride) {
+  std::array<std::uint16_t, noise::kPowerBuckets> counts{};
+  for (int i = 0; i < total; ++i) ++counts[noise::power_bucket(power[i * stride])];
+  int bucket = 0;
+  int below = 0;
+  for (; 2 * (below + counts[bucket]) < total; ++bucket) below += counts[bucket];
+  return noise::mean_from_median(bucket, below, counts[bucket], total);
+}
+
+}  // namespace
+
+Conditioner::Conditioner(const chirp::ChirpDesign& design, Arena& arena)
+    : design_(design),
+      model_(design.grid, arena),
+      staging_(arena.take<std::byte>(design.staging_samples *
+                                     static_cast<std::int64_t>(design.input.sample_bytes()))),
+      frames_(arena.take<float>(2 * padded(design.bins) * design.batch_frames *
+                                design.input.channels * design.versions())),
+      window_(arena.take<float>(padded(design.bins))),
+      mask_(arena.take<float>(padded(design.bins))) {}
+
+void Conditioner::fill_window() {
+  const std::vector<float> taps = window_taps(design_.window, design_.bins);
+  std::copy(taps.begin(), taps.end(), window_);
+}
+
+void Conditioner::set_mask(std::span<const float> mask) {
+  std::copy(mask.begin(), mask.end(), mask_);
+}
+
+void Conditioner::upload(std::size_t offset, std::span<const std::byte> bytes) {
+  std::copy(bytes.begin(), bytes.end(), staging_ + offset);
+}
+
+Planar Conditioner::frame(int index, int channel, bool notched) const {
+  const std::int64_t row =
+      std::int64_t{index + (notched ? design_.batch_frames : 0)} * design_.input.channels + channel;
+  return Planar::at(frames_ + 2 * padded(design_.bins) * row, design_.bins);
+}
+
+std::uint64_t Conditioner::count_nonfinite(const chirp::Batch& batch) const {
+  const Input& input = design_.input;
+  if (input.format.kind != SampleFormat::Kind::floating) return 0;
+  const auto holds = input.format.bits == 32 ? holds_nonfinite<float> : holds_nonfinite<double>;
+  std::uint64_t found = 0;
+  each_part(design_, staging_, batch.count_from, batch.count_to - batch.count_from,
+            [&](const std::byte* raw, std::int64_t /*done*/, std::int64_t count) {
+              if (input.format == SampleFormat{} && input.channels == 1) {
+                for (std::int64_t i = 0; i < count; ++i) {
+                  found += holds_nonfinite<float>(raw + 8 * i, SampleFormat{}, 1) ? 1 : 0;
+                }
+                return;
+              }
+              for (std::int64_t i = 0; i < count; ++i) {
+                found +=
+                    holds(raw + i * input.sample_bytes(), input.format, input.channels) ? 1 : 0;
+              }
+            });
+  return found;
+}
+
+void Conditioner::convert(const chirp::Batch& batch, int index, int channel) const {
+  const Input& input = design_.input;
+  const Planar x = frame(index, channel);
+  each_part(design_, staging_, batch.position + std::int64_t{index} * design_.hop, design_.bins,
+            [&](const std::byte* raw, std::int64_t done, std::int64_t count) {
+              decode_channel(input, raw, channel, {x.re + done, x.im + done}, count);
+            });
+  noise::SliceSums* slices =
+      model_.slice_sums + (std::int64_t{index} * input.channels + channel) * model_.grid.slices;
+  slices[0] = clean_and_sum(x, window_, design_.bins);  // The other slices stay zero.
+}
+
+void Conditioner::measure_gain(const noise::Run& run, int index, int channel,
+                               const Scratch& scratch) const {
+  const noise::Grid& grid = model_.grid;
+  const std::int64_t slot = model_.frame_slot(run.first + index, channel);
+  noise::Frame& state = model_.frames[slot];
+  const float* power = scratch.power;
+  square_magnitudes(frame(index, channel), false, scratch.power, grid.bins);
+  if (state.informative()) {
+    state.gain = std::max(noise_mean(power, grid.median_count(), grid.median_stride), state.least);
+  }
+  const float scale = state.informative() ? 1 / state.gain : 0;
+
+  const auto relative = [scale, least = state.least](float p) {
+    return std::max(p, least) * scale;
+  };
+
+  float* bands = model_.row(model_.frame_power, slot);
+  if (grid.band_shift == 0) {
+    std::transform(power, power + grid.bins, bands, relative);
+  } else {
+    for (int band = 0; band < grid.bands; ++band) {
+      const auto found = noise::band_power(grid, band, [&](int bin) { return power[bin]; });
+      bands[band] = relative(found.mean);
+      model_.row(model_.frame_peak, slot)[band] = relative(found.peak);
+    }
+  }
+  if (index == run.frames - 1) {
+    float* peaks = model_.row(model_.latest_peak, channel);
+    for (int band = 0; band < grid.bands; ++band) {
+      peaks[band] = noise::band_power(grid, band, [&](int bin) { return power[bin]; }).peak;
+    }
+  }
+}
+
+void Conditioner::measure_level(const noise::Run& run, int index, int channel,
+                                const Scratch& scratch) const {
+  const noise::Grid& grid = model_.grid;
+  noise::Frame& state = model_.frames[model_.frame_slot(run.first + index, channel)];
+  const std::int64_t epoch = model_.epoch_slot(run.epoch_of(index), channel);
+  if (state.dc_weight == 0) return;
+  const float* weight = model_.row(model_.level_weight, epoch);
+  square_magnitudes(frame(index, channel), false, scratch.power, grid.bins);
+  const int total = grid.median_count();
+  float* measured = scratch.power;
+  if (grid.median_stride == 1 && grid.band_shift == 0) {
+    std::transform(measured, measured + total, weight, measured, std::multiplies());
+  } else {
+    for (int i = 0, bin = 0; i < total; ++i, bin += grid.median_stride) {
+      measured[i] = scratch.power[bin] * weight[bin >> grid.band_shift];
+    }
+  }
+  const float mean = std::max(noise_mean(measured, total, 1), state.least);
+  std::array<int, noise::kSectors> below{};
+  for (int sector = 0; sector < noise::kSectors; ++sector) {
+    int count = 0;
+    const int end = noise::sector_start(sector + 1, total);
+    for (int i = noise::sector_start(sector, total); i < end; ++i)
+      count += measured[i] < mean ? 1 : 0;
+    below.at(sector) = count;
+  }
+  state.measured = noise::mean_from_sectors(grid, mean, below.data());
+}
+
+void Conditioner::whiten_spectrum(const noise::Run& run, int index, int channel, bool notched,
+                                  const Scratch& scratch) const {
+  const noise::Grid& grid = model_.grid;
+  const float level = model_.frames[model_.frame_slot(run.first + index, channel)].level;
+  const float* shape = model_.row(notched ? model_.notched : model_.shape,
+                                  model_.epoch_slot(run.epoch_of(index), channel));
+  if (grid.band_shift > 0) {
+    for (int bin = 0; bin < grid.bins; ++bin) scratch.power[bin] = shape[bin >> grid.band_shift];
+    shape = scratch.power;
+  }
+  const float scale = level > 0 ? design_.whitening_scale() / std::sqrt(level) : 0;
+  whiten(frame(index, channel), scale, mask_, shape, frame(index, channel, notched), grid.bins);
+}
+
+void Conditioner::condition(const chirp::Batch& batch, const Fft& fft, ThreadPool& pool,
+                            std::span<const Scratch> scratch) {
+  const noise::Run& run = batch.run;
+  const int channels = design_.input.channels;
+  const auto each_frame = [&](auto task) {
+    pool.run(std::int64_t{run.frames} * channels, [&](std::int64_t row, int worker) {
+      task(static_cast<int>(row / channels), static_cast<int>(row % channels), scratch[worker]);
+    });
+  };
+  const auto each = [&](int items, auto step) {
+    for (int item = 0; item < items; ++item) {
+      for (int channel = 0; channel < channels; ++channel) step(model_, run, item, channel);
+    }
+  };
+  const auto each_band = [&]<class Step>(int items, std::type_identity<Step>) {
+    constexpr int kPart = 1024;
+    const int parts = divide_up(model_.grid.bands, kPart);
+    pool.run(std::int64_t{items} * channels * parts, [&](std::int64_t task, int /*worker*/) {
+      const auto row = static_cast<int>(task / parts);
+      const int first = static_cast<int>(task % parts) * kPart;
+      const Step step(model_, run, row / channels, row % channels);
+      for (int band = first; band < std::min(first + kPart, model_.grid.bands); band += 4) {
+        step.template at<Bands>(band);
+      }
+    });
+  };
+
+  each_frame([&](int index, int channel, const Scratch&) { convert(batch, index, channel); });
+  noise::estimate_offsets(run, each);
+  each_frame([&](int index, int channel, const Scratch& own) {
+    const Sample offset = model_.offset(run, index, channel);
+    const Planar x = frame(index, channel);
+    const bool zeros_too = model_.frames[model_.frame_slot(run.first + index, channel)].zeros_count;
+    centre_and_window(x, offset, zeros_too, window_, design_.bins);
+    fft.forward(x, {}, x, own.fft);
+    measure_gain(run, index, channel, own);
+  });
+  noise::estimate_shapes(run, each_band);
+  each_frame(
+      [&](int index, int channel, const Scratch& own) { measure_level(run, index, channel, own); });
+  each(run.frames, noise::SettleLevel{});
+  each_frame([&](int index, int channel, const Scratch& own) {
+    for (int version = design_.versions() - 1; version >= 0; --version) {  // 0 is in place.
+      whiten_spectrum(run, index, channel, version == 1, own);
+      const Planar x = frame(index, channel, version == 1);
+      fft.inverse(x, x, own.fft);
+    }
+  });
+}
+
+}  // namespace chirpd::dsp::cpu

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "dsp/core/arena.hpp"
+#include "dsp/cpu/fft.hpp"
+#include "dsp/cpu/thread_pool.hpp"
+#include "dsp/detectors/chirp/design.hpp"
+#include "dsp/detectors/chirp/engine.hpp"
+
+namespace chirpd::dsp::cpu {
+
+/// One worker's arrays.
+struct Scratch {
+  Scratch(int bins, Arena& arena)
+      : fft(arena.take<float>(Fft::scratch_floats(bins))), power(arena.take<float>(padded(bins))) {}
+
+  float* fft;
+  float* power;
+};
+
+/// Turns raw samples into windowed frames of white noise with a known level, and keeps the noise
+/// model that this takes.
+class Conditioner {
+ public:
+  /// Keeps the reference to `design`. The arena's memory starts as zeros.
+  Conditioner(const chirp::ChirpDesign& design, Arena& arena);
+
+  void fill_window();
+  void set_mask(std::span<const float> mask);
+  void upload(std::size_t offset, std::span<const std::byte> bytes);
+
+  [[nodiscard]] std::uint64_t count_nonfinite(const chirp::Batch& batch) const;
+  void condition(const chirp::Batch& batch, const Fft& fft, ThreadPool& pool,
+                 std::span<const Scratch> scratch);
+
+  [[nodiscard]] Planar frame(int index, int channel, bool notched = false) const;
+  [[nodiscard]] const noise::Model& model() const { return model_; }
+
+ private:
+  void convert(const chirp::Batch& batch, int index, int channel) const;
+  void measure_gain(const noise::Run& run, int index, int channel, const Scratch& scratch) const;
+  void measure_level(const noise::Run& run, int index, int channel, const Scratch& scratch) const;
+  void whiten_spectrum(const noise::Run& run, int index, int channel, bool notched,
+                       const Scratch& scratch) const;
+
+  const chirp::ChirpDesign& design_;
+  noise::Model model_;
+  std::byte* staging_;
+  float* frames_;
+  float* window_;
+  float* mask_;
+};
+
+}  // namespace chirpd::dsp::cpu

@@ -1,0 +1,340 @@
+#include "dsp/detectors/chirp/cuda/condition_kernels.hpp"
+
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+
+#include "dsp/cuda/row_tiles.cuh"
+#include "dsp/cuda/runtime.hpp"
+#include "dsp/front/decode.hpp"
+#include "dsp/front/level_step.hpp"
+#include "dsp/front/shape_steps.hpp"
+
+// A row is one channel of one frame, or of one item of a noise step.
+namespace chirpd::dsp::cuda {
+namespace {
+
+using noise::Model;
+using noise::Run;
+using noise::SliceSums;
+
+constexpr int kThreads = RowTiles::kThreads;
+
+/// One row's raw samples in the circular buffer.
+template <class T>
+struct RawRow {
+  __device__ RawRow(const Conditioning& of, std::int64_t position, std::int64_t row)
+      : c(of),
+        start((position + row / c.input.channels * c.hop) % c.staging_samples),
+        components(reinterpret_cast<const T*>(c.staging +
+                                              row % c.input.channels * c.input.format.bytes())),
+        stride(c.input.channels * (c.input.format.complex ? 2 : 1)) {}
+
+  __device__ Sample operator[](int n) const {
+    const SampleFormat& format = c.input.format;
+    const T* at = components + wrap_once(start + n, c.staging_samples) * stride;
+    // Loaded whatever the format, so that no branch keeps the loads of several samples apart.
+    const T pair[2] = {__ldg(at), __ldg(at + (format.complex ? 1 : 0))};
+    const Sample x =
+        decode_as<T>(reinterpret_cast<const std::byte*>(pair), format.complex, format.big_endian)
+            .or_zero();
+    return c.input.swap_iq ? Sample{x.im, x.re} : x;
+  }
+
+  const Conditioning& c;
+  std::int64_t start;
+  const T* components;
+  int stride;
+};
+
+template <class T>
+__global__ void count_nonfinite(Conditioning c, std::int64_t first, std::int64_t count,
+                                unsigned long long* total) {
+  const std::int64_t i = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  const std::int64_t sample_bytes = c.input.channels * c.input.format.bytes();
+  const bool bad =
+      i < count &&
+      holds_nonfinite<T>(c.staging + wrap_once(first + i, c.staging_samples) * sample_bytes,
+                         c.input.format, c.input.channels);
+  const int in_block = __syncthreads_count(bad);
+  if (threadIdx.x == 0 && in_block > 0) atomicAdd(total, static_cast<unsigned long long>(in_block));
+}
+
+struct AddSums {
+  __device__ SliceSums operator()(const SliceSums& a, const SliceSums& b) const {
+    return {a.origin_re,
+            a.origin_im,
+            a.re + b.re,
+            a.im + b.im,
+            a.weight + b.weight,
+            a.flips + b.flips,
+            a.variation + b.variation};
+  }
+};
+
+/// Block (row, slice).
+template <class T>
+__global__ void sum_slices(const __grid_constant__ Conditioning c, std::int64_t position) {
+  const noise::Grid& grid = c.model.grid;
+  const RawRow<T> raw(c, position, blockIdx.x);
+  const Sample origin = raw[0];
+  const int length = divide_up(grid.bins, grid.slices);
+  const int first = blockIdx.y * length;
+  SliceSums sums{origin.re, origin.im, 0, 0, 0, 0, 0};
+#pragma unroll 4
+  for (int n = first + threadIdx.x; n < min(first + length, grid.bins); n += kThreads) {
+    const Sample x = raw[n];
+    const float tap = __ldg(c.window + n);
+    const float weight = x.zero() ? 0 : tap;
+    sums.re += weight * (x.re - origin.re);
+    sums.im += weight * (x.im - origin.im);
+    sums.weight += weight;
+    if constexpr (std::is_integral_v<T>) {
+      const bool next_zero = raw[min(n + 1, grid.bins - 1)].zero() || n + 1 == grid.bins;
+      sums.flips += x.zero() != next_zero ? tap : 0;
+    }
+    sums.variation += tap * (fabsf(x.re - origin.re) + fabsf(x.im - origin.im));
+  }
+  using Reduce = cub::BlockReduce<SliceSums, kThreads>;
+  __shared__ typename Reduce::TempStorage storage;
+  sums = Reduce(storage).Reduce(sums, AddSums{});
+  if (threadIdx.x == 0)
+    c.model.slice_sums[std::int64_t{blockIdx.x} * grid.slices + blockIdx.y] = sums;
+}
+
+struct RowSlots {
+  __device__ RowSlots(const Model& m, const Run& run, std::int64_t row)
+      : index(static_cast<int>(row) / m.grid.channels),
+        channel(static_cast<int>(row) % m.grid.channels),
+        frame(m.frame_slot(run.first + index, channel)),
+        epoch(m.epoch_slot(run.epoch_of(index), channel)) {}
+
+  int index, channel;
+  std::int64_t frame, epoch;
+};
+
+template <class T>
+__global__ void apply_window(const __grid_constant__ Conditioning c, std::int64_t position, Run run,
+                             RowTiles tiles, float2* __restrict__ frames) {
+  tiles.each([&](std::int64_t row, int first, int end) {
+    const RawRow<T> raw(c, position, row);
+    const RowSlots slots(c.model, run, row);
+    const Sample offset = c.model.offset(run, slots.index, slots.channel);
+    const bool zeros_too = c.model.frames[slots.frame].zeros_count;
+#pragma unroll 4
+    for (int n = first; n < end; n += kThreads) {
+      const Sample x = raw[n];
+      const float tap = __ldg(c.window + n);
+      const float weight = x.zero() && !zeros_too ? 0 : tap;
+      frames[row * tiles.width + n] = {(x.re - offset.re) * weight, (x.im - offset.im) * weight};
+    }
+  });
+}
+
+struct Powers {
+  const float2* spectrum;
+  __device__ float operator()(int bin) const {
+    const float2 x = __ldg(spectrum + bin);
+    return fmaf(x.x, x.x, x.y * x.y);
+  }
+};
+
+/// The mean of the noise among `total` powers, from their median. The whole block calls it.
+template <class Power>
+__device__ float noise_mean(int total, Power power) {
+  constexpr int kOwn = noise::kPowerBuckets / kThreads;
+  using Scan = cub::BlockScan<int, kThreads>;
+  __shared__ typename Scan::TempStorage storage;
+  __shared__ int counts[noise::kPowerBuckets];
+
+  __shared__ float mean;
+
+  for (int i = threadIdx.x; i < noise::kPowerBuckets; i += kThreads) counts[i] = 0;
+  __syncthreads();
+#pragma unroll 4
+  for (int i = threadIdx.x; i < total; i += kThreads)
+    atomicAdd(&counts[noise::power_bucket(power(i))], 1);
+  __syncthreads();
+
+  int inside[kOwn];
+  int below[kOwn];
+  for (int i = 0; i < kOwn; ++i) inside[i] = counts[threadIdx.x * kOwn + i];
+  Scan(storage).ExclusiveSum(inside, below);
+
+  for (int i = 0; i < kOwn; ++i) {
+    if (2 * below[i] < total && 2 * (below[i] + inside[i]) >= total) {
+      mean = noise::mean_from_median(threadIdx.x * kOwn + i, below[i], inside[i], total);
+    }
+  }
+  __syncthreads();
+  return mean;
+}
+
+/// Block (row).
+__global__ void measure_gain(Model m, Run run, const float2* spectra) {
+  noise::Frame& frame = m.frames[RowSlots(m, run, blockIdx.x).frame];
+  if (!frame.informative()) return;
+  const Powers powers{spectra + std::int64_t{blockIdx.x} * m.grid.bins};
+  const float gain =
+      noise_mean(m.grid.median_count(), [&](int i) { return powers(i * m.grid.median_stride); });
+  if (threadIdx.x == 0) frame.gain = larger(gain, frame.least);
+}
+
+/// Block (row). For the sectors, 16 neighbouring threads take each.
+__global__ void measure_level(Model m, Run run, const float2* spectra) {
+  constexpr int kTeam = kThreads / noise::kSectors;
+  __shared__ int below[noise::kSectors];
+  const RowSlots slots(m, run, blockIdx.x);
+  noise::Frame& frame = m.frames[slots.frame];
+  if (frame.dc_weight == 0) return;
+  if (threadIdx.x < noise::kSectors) below[threadIdx.x] = 0;
+
+  const Powers powers{spectra + std::int64_t{blockIdx.x} * m.grid.bins};
+  const float* weight = m.row(m.level_weight, slots.epoch);
+  const auto measured = [&](int i) {
+    const int bin = i * m.grid.median_stride;
+    return powers(bin) * weight[bin >> m.grid.band_shift];
+  };
+  const int total = m.grid.median_count();
+  const float mean = larger(noise_mean(total, measured), frame.least);
+
+  const int sector = threadIdx.x / kTeam;
+  const int end = noise::sector_start(sector + 1, total);
+  int count = 0;
+#pragma unroll 4
+  for (int i = noise::sector_start(sector, total) + threadIdx.x % kTeam; i < end; i += kTeam) {
+    count += measured(i) < mean ? 1 : 0;
+  }
+  atomicAdd(&below[sector], count);
+  __syncthreads();
+  if (threadIdx.x == 0) frame.measured = noise::mean_from_sectors(m.grid, mean, below);
+}
+
+/// Tiles of bands.
+__global__ void store_frame_power(Model m, Run run, RowTiles tiles, const float2* spectra) {
+  tiles.each([&](std::int64_t row, int first, int end) {
+    const RowSlots slots(m, run, row);
+    const noise::Frame& frame = m.frames[slots.frame];
+    const float scale = frame.informative() ? 1 / frame.gain : 0;
+    for (int band = first; band < end; band += kThreads) {
+      const noise::BandPower power =
+          noise::band_power(m.grid, band, Powers{spectra + row * m.grid.bins});
+      m.row(m.frame_power, slots.frame)[band] = larger(power.mean, frame.least) * scale;
+      if (m.grid.band_shift > 0)
+        m.row(m.frame_peak, slots.frame)[band] = larger(power.peak, frame.least) * scale;
+      if (slots.index == run.frames - 1) m.row(m.latest_peak, slots.channel)[band] = power.peak;
+    }
+  });
+}
+
+__global__ void whiten(Conditioning c, Run run, RowTiles tiles, float2* __restrict__ spectra,
+                       float2* __restrict__ notched) {
+  const Model& m = c.model;
+  tiles.each([&](std::int64_t row, int first, int end) {
+    const RowSlots slots(m, run, row);
+    const float level = m.frames[slots.frame].level;
+    const float scale = level > 0 ? c.whitening_scale / sqrtf(level) : 0;
+
+#pragma unroll 4
+    for (int bin = first; bin < end; bin += kThreads) {
+      const std::int64_t at = row * tiles.width + bin;
+      const float2 x = spectra[at];
+      const auto over = [&](float* shapes) {
+        const float gain =
+            scale * c.mask[bin] * rsqrtf(m.row(shapes, slots.epoch)[bin >> m.grid.band_shift]);
+        return float2{x.x * gain, x.y * gain};
+      };
+      spectra[at] = over(m.shape);
+      if (notched != nullptr) notched[at] = over(m.notched);
+    }
+  });
+}
+
+template <class Step>
+__global__ void item_step(Model m, Run run, int rows) {
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row < rows) Step{}(m, run, row / m.grid.channels, row % m.grid.channels);
+}
+
+/// Block (row, part of its bands).
+template <class Step>
+__global__ void band_step(const __grid_constant__ Model m, Run run) {
+  const int row = blockIdx.x;
+  const int band = blockIdx.y * kThreads + threadIdx.x;
+  if (band >= m.grid.bands) return;
+  Step(m, run, row / m.grid.channels, row % m.grid.channels).template at<float>(band);
+}
+
+struct EachItem {
+  template <class Step>
+  void operator()(int items, Step /*step*/) const {
+    const int rows = items * model.grid.channels;
+    if (rows == 0) return;
+    item_step<Step><<<divide_up(rows, 32), 32, 0, stream>>>(model, run, rows);
+    check_launch("item_step");
+  }
+
+  const Model& model;
+  const Run& run;
+  cudaStream_t stream;
+};
+
+struct EachBand {
+  template <class Step>
+  void operator()(int items, std::type_identity<Step> /*step*/) const {
+    if (items == 0) return;
+    const dim3 grid(items * model.grid.channels, divide_up(model.grid.bands, kThreads));
+    band_step<Step><<<grid, kThreads, 0, stream>>>(model, run);
+    check_launch("band_step");
+  }
+
+  const Model& model;
+  const Run& run;
+  cudaStream_t stream;
+};
+
+}  // namespace
+
+void launch_count_nonfinite(const Conditioning& c, const chirp::Batch& batch,
+                            unsigned long long* count, cudaStream_t stream) {
+  const std::int64_t samples = batch.count_to - batch.count_from;
+  if (samples == 0 || c.input.format.kind != SampleFormat::Kind::floating) return;
+  const auto kernel = c.input.format.bits == 32 ? count_nonfinite<float> : count_nonfinite<double>;
+  const auto blocks = static_cast<unsigned>(divide_up<std::int64_t>(samples, kThreads));
+  kernel<<<blocks, kThreads, 0, stream>>>(c, batch.count_from % c.staging_samples, samples, count);
+  check_launch("count_nonfinite");
+}
+
+void launch_windowing(const Conditioning& c, const chirp::Batch& batch, float2* frames,
+                      cudaStream_t stream) {
+  const int rows = batch.run.frames * c.input.channels;
+  const RowTiles tiles{rows, c.model.grid.bins};
+  with_component_type(c.input.format, [&](auto type) {
+    using T = decltype(type);
+    sum_slices<T><<<dim3(rows, c.model.grid.slices), kThreads, 0, stream>>>(c, batch.position);
+    check_launch("sum_slices");
+    noise::estimate_offsets(batch.run, EachItem{c.model, batch.run, stream});
+    apply_window<T>
+        <<<tiles.blocks(), kThreads, 0, stream>>>(c, batch.position, batch.run, tiles, frames);
+    check_launch("apply_window");
+  });
+}
+
+void launch_whitening(const Conditioning& c, const Run& run, float2* spectra, float2* notched,
+                      cudaStream_t stream) {
+  const Model& m = c.model;
+  const int rows = run.frames * m.grid.channels;
+  measure_gain<<<rows, kThreads, 0, stream>>>(m, run, spectra);
+  check_launch("measure_gain");
+  const RowTiles bands{rows, m.grid.bands};
+  store_frame_power<<<bands.blocks(), kThreads, 0, stream>>>(m, run, bands, spectra);
+  check_launch("store_frame_power");
+  noise::estimate_shapes(run, EachBand{m, run, stream});
+  measure_level<<<rows, kThreads, 0, stream>>>(m, run, spectra);
+  check_launch("measure_level");
+  EachItem{m, run, stream}(run.frames, noise::SettleLevel{});
+  const RowTiles bins{rows, m.grid.bins};
+  whiten<<<bins.blocks(), kThreads, 0, stream>>>(c, run, bins, spectra, notched);
+  check_launch("whiten");
+}
+
+}  // namespace chirpd::dsp::cuda

@@ -1,0 +1,275 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <utility>
+
+#include "dsp/core/window.hpp"
+#include "dsp/cuda/backend.hpp"
+#include "dsp/cuda/runtime.hpp"
+#include "dsp/detectors/chirp/cuda/condition_kernels.hpp"
+#include "dsp/detectors/chirp/cuda/select_kernels.hpp"
+#include "dsp/detectors/chirp/cuda/transforms.hpp"
+#include "dsp/detectors/chirp/memory_check.hpp"
+
+namespace chirpd::dsp::cuda {
+namespace {
+
+using chirp::ChirpDesign;
+
+/// What a batch needs until it is collected, since it may have to be searched again.
+struct Slot {
+  float2* frames = nullptr;
+  float2* notched = nullptr;
+  FrameGate* gates = nullptr;
+  Shortlist shortlist;
+  PeakOutput output;
+  unsigned long long* nonfinite = nullptr;  ///< Pinned: the total up to this batch.
+};
+
+struct Arrays {
+  Arrays(const ChirpDesign& design, int device_index, Arena& device, Arena& pinned)
+      : transforms(design, device_index, device),
+        staging(device.take<std::byte>(design.staging_samples *
+                                       static_cast<std::int64_t>(design.input.sample_bytes()))),
+        window(device.take<float>(design.bins)),
+        mask(device.take<float>(design.bins)),
+        rate_units(device.take<double>(design.rules.trials)),
+        steps(device.take<chirp::PhaseStep>(design.rules.trials)),
+        nonfinite(device.take<unsigned long long>(1)),
+        model(design.grid, device) {
+    const std::int64_t frames = design.batch_frames;
+    sink.flag = device.take<std::uint32_t>(1);
+    sink.counts = device.take<std::uint32_t>(frames);
+    sink.strengths = device.take<std::uint32_t>(frames * chirp::kStrengthSteps);
+    sink.candidates = device.take<chirp::Candidate>(frames * design.rules.max_candidates);
+    sink.capacity = design.rules.max_candidates;
+    sink.rules = static_cast<const chirp::CellRules&>(design.rules);
+    for (Slot& slot : slots) {
+      slot.frames = device.take<float2>(transforms.frame_rows() * design.bins);
+      if (design.versions() > 1)
+        slot.notched = device.take<float2>(transforms.frame_rows() * design.bins);
+      slot.gates = device.take<FrameGate>(frames);
+      slot.shortlist = transforms.take_shortlist(device, pinned);
+      slot.output.frames = pinned.take<chirp::FrameResult>(frames);
+      slot.output.peaks = pinned.take<chirp::Peak>(frames * design.rules.max_peaks);
+      slot.output.search_again = pinned.take<std::uint32_t>(1);
+      slot.nonfinite = pinned.take<unsigned long long>(1);
+    }
+  }
+
+  Transforms transforms;
+  std::byte* staging;
+  float* window;
+  float* mask;
+  double* rate_units;
+  chirp::PhaseStep* steps;
+  unsigned long long* nonfinite;
+  noise::Model model;
+  CandidateSink sink;
+  std::array<Slot, 2> slots;
+};
+
+/// A batch is copied on one stream and whitened on a second, while the batch before it is searched
+/// on a third. The noise model's rings keep what that search reads apart from what whitening
+/// writes.
+class ChirpEngine final : public chirp::Engine {
+ public:
+  ChirpEngine(const ChirpDesign& design, int device, std::size_t device_bytes,
+              std::size_t pinned_bytes)
+      : design_(design),
+        device_(device),
+        device_memory_(make_device_memory(device_bytes)),
+        pinned_memory_(make_pinned_memory(pinned_bytes)),
+        device_arena_(device_memory_.get()),
+        pinned_arena_(pinned_memory_.get()),
+        arrays_(design, device, device_arena_, pinned_arena_),
+        rules_(design.rules),
+        conditioning_{design.input, arrays_.model,  arrays_.staging, design.staging_samples,
+                      design.hop,   arrays_.window, arrays_.mask,    design.whitening_scale()} {
+    rules_.rate_units = arrays_.rate_units;
+    arrays_.transforms.attach(compute_.get(), prepare_.get());
+    send<float>(arrays_.window, window_taps(design.window, design.bins));
+    send<double>(arrays_.rate_units, design.rate_units);
+    send<chirp::PhaseStep>(arrays_.steps, design.phase_steps);
+  }
+
+  ~ChirpEngine() override {
+    static_cast<void>(cudaSetDevice(device_));
+    static_cast<void>(cudaStreamSynchronize(copy_.get()));
+    static_cast<void>(cudaStreamSynchronize(prepare_.get()));
+    static_cast<void>(cudaStreamSynchronize(compute_.get()));
+  }
+
+  void upload(std::size_t offset, std::span<const std::byte> bytes) override {
+    use_device(device_);
+    check(cudaMemcpyAsync(arrays_.staging + offset, bytes.data(), bytes.size(),
+                          cudaMemcpyHostToDevice, copy_.get()),
+          "cudaMemcpyAsync");
+  }
+
+  void await_uploads() override {
+    check(cudaStreamSynchronize(copy_.get()), "cudaStreamSynchronize");
+  }
+
+  void set_mask(std::span<const float> mask) override {
+    use_device(device_);
+    send(arrays_.mask, mask);
+  }
+
+  void start(const chirp::Batch& batch) override {
+    use_device(device_);
+    const std::size_t index = started_ % arrays_.slots.size();
+    const Slot& slot = arrays_.slots.at(index);
+    *slot.nonfinite = 0;
+    *slot.output.search_again = 0;
+    follow(prepare_, copy_, uploaded_);
+    prepare(batch, slot);
+    search_screened();
+    ++started_;
+    follow(compute_, prepare_, prepared_);
+    if (const noise::Run& run = batch.run; run.frames > 0) {
+      arrays_.transforms.screen(bank_of(slot), run.frames, slot.gates, slot.shortlist);
+      if (arrays_.transforms.waits_for_screen()) {
+        screening_ = run;
+      } else {
+        search(slot, run, false);
+      }
+    }
+    check(cudaEventRecord(done_.at(index).get(), compute_.get()), "cudaEventRecord");
+  }
+
+  chirp::BatchResult collect(const chirp::Batch& batch) override {
+    use_device(device_);
+    if (collected_ + 1 == started_) search_screened();
+    const std::size_t index = collected_++ % arrays_.slots.size();
+    const Slot& slot = arrays_.slots.at(index);
+    check(cudaEventSynchronize(done_.at(index).get()), "the chirp search");
+    if (*slot.output.search_again != 0) {
+      search(slot, batch.run, true);
+      check(cudaStreamSynchronize(compute_.get()), "the chirp search");
+    }
+    return {{slot.output.frames, static_cast<std::size_t>(batch.run.frames)},
+            slot.output.peaks,
+            *slot.nonfinite - std::exchange(nonfinite_, *slot.nonfinite)};
+  }
+
+  chirp::LatestBands latest_bands(const noise::Run& run) override {
+    use_device(device_);
+    return chirp::read_latest_bands(arrays_.model, run,
+                                    [&](auto* to, const auto* from, std::size_t count) {
+                                      copy_now(to, from, count * sizeof *to, prepare_.get());
+                                    });
+  }
+
+  picture::Frames frames(const noise::Run& run) override {
+    return {{.stream = prepare_.get()}, arrays_.model, run};
+  }
+
+ private:
+  template <class T>
+  void send(T* to, std::span<const T> values) {
+    copy_now(to, values.data(), values.size_bytes(), compute_.get());
+  }
+
+  /// What `later` is given from now on waits for what `earlier` has now.
+  static void follow(const Stream& later, const Stream& earlier, const Event& event) {
+    check(cudaEventRecord(event.get(), earlier.get()), "cudaEventRecord");
+    check(cudaStreamWaitEvent(later.get(), event.get()), "cudaStreamWaitEvent");
+  }
+
+  /// From raw samples to whitened frames and their thresholds.
+  void prepare(const chirp::Batch& batch, const Slot& slot) {
+    cudaStream_t stream = prepare_.get();
+    if (design_.input.format.kind == SampleFormat::Kind::floating) {
+      launch_count_nonfinite(conditioning_, batch, arrays_.nonfinite, stream);
+      check(cudaMemcpyAsync(slot.nonfinite, arrays_.nonfinite, sizeof *slot.nonfinite,
+                            cudaMemcpyDeviceToHost, stream),
+            "cudaMemcpyAsync");
+    }
+    const noise::Run& run = batch.run;
+    if (run.frames == 0) return;
+    launch_windowing(conditioning_, batch, slot.frames, stream);
+    arrays_.transforms.transform(slot.frames, run.frames, false);
+    launch_whitening(conditioning_, run, slot.frames, slot.notched, stream);
+    arrays_.transforms.transform(slot.frames, run.frames, true);
+    if (slot.notched != nullptr) arrays_.transforms.transform(slot.notched, run.frames, true);
+    launch_open_gates(rules_, arrays_.model, run, slot.gates, stream);
+  }
+
+  [[nodiscard]] BankView bank_of(const Slot& slot) const {
+    return {slot.frames,   arrays_.steps, design_.bins, design_.input.channels,
+            rules_.trials, slot.notched,  rules_.slow};
+  }
+
+  /// Goes on with the latest batch, if it stopped at its screen. That is put off until the next
+  /// batch is being prepared, or its answer is wanted.
+  void search_screened() {
+    if (screening_.frames == 0) return;
+    const std::size_t index = (started_ - 1) % arrays_.slots.size();
+    check(cudaEventSynchronize(done_.at(index).get()), "the chirp screen");
+    search(arrays_.slots.at(index), std::exchange(screening_, {}), false);
+    check(cudaEventRecord(done_.at(index).get(), compute_.get()), "cudaEventRecord");
+  }
+
+  void search(const Slot& slot, const noise::Run& run, bool again) {
+    CandidateSink sink = arrays_.sink;
+    sink.gates = slot.gates;
+    arrays_.transforms.search(bank_of(slot), run.frames, sink, slot.shortlist);
+    launch_select(rules_, arrays_.model, run, sink, slot.output, again, compute_.get());
+  }
+
+  const ChirpDesign& design_;
+  int device_;
+  Stream copy_ = make_stream();
+  Stream prepare_ = make_urgent_stream();
+  Stream compute_ = make_stream();
+  Event uploaded_ = make_event();
+  Event prepared_ = make_event();
+  std::array<Event, 2> done_{make_event(), make_event()};
+  DeviceMemory device_memory_;
+  PinnedMemory pinned_memory_;
+  Arena device_arena_;
+  Arena pinned_arena_;
+  Arrays arrays_;
+  chirp::Rules rules_;
+  Conditioning conditioning_;
+  noise::Run screening_;  ///< Of a batch that search_screened() has yet to go on with.
+  std::size_t started_ = 0;
+  std::size_t collected_ = 0;
+  std::uint64_t nonfinite_ = 0;
+};
+
+/// What the arrays take, and whether cuFFT will plan for them.
+struct Sizes {
+  Sizes(const ChirpDesign& design, int device_index) {
+    use_device(device_index);
+    const Arrays arrays(design, device_index, device, pinned);
+    hidden_bytes = arrays.transforms.hidden_bytes();
+    possible = arrays.transforms.possible();
+  }
+
+  Arena device;
+  Arena pinned;
+  std::size_t hidden_bytes = 0;
+  bool possible = false;
+};
+
+}  // namespace
+
+MemoryNeed chirp_memory(const ChirpDesign& design, int device) {
+  const Sizes sizes(design, device);
+  const MemoryNeed need{sizes.pinned.used() + sizeof(float) * design.bins,
+                        sizes.device.used() + sizes.hidden_bytes};
+  if (!sizes.possible) {
+    chirp::refuse_length(design, need.device_bytes, free_device_bytes(device),
+                         fmt::format("GPU {}", device), "cuFFT cannot plan it. ");
+  }
+  return need;
+}
+
+std::unique_ptr<chirp::Engine> make_chirp_engine(const ChirpDesign& design, int device) {
+  const Sizes sizes(design, device);
+  return std::make_unique<ChirpEngine>(design, device, sizes.device.used(), sizes.pinned.used());
+}
+
+}  // namespace chirpd::dsp::cuda

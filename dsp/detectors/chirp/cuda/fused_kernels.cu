@@ -1,0 +1,225 @@
+#include "dsp/detectors/chirp/cuda/fused_kernels.hpp"
+
+#include <algorithm>
+#include <type_traits>
+
+#include "dsp/cuda/block_fft.cuh"
+#include "dsp/cuda/runtime.hpp"
+
+namespace chirpd::dsp::cuda {
+namespace {
+
+/// A block is at least a warp, so at 256 points it holds two transforms.
+template <int N>
+struct Shape {
+  static constexpr int kThreads = N < 512 ? 32 : N / 16;
+  static constexpr int kRows = kThreads / BlockFft<N>::kThreads;
+  static constexpr int kSharedBytes = kRows * BlockFft<N>::kSharedPoints * sizeof(float2);
+};
+
+/// What a multiprocessor holds at 128 registers a thread.
+constexpr int kResidentThreads = 512;
+
+/// A trial's powers in shared memory, padded against the stride in which they are written.
+struct SharedPowers {
+  float* values;
+  __device__ float& operator()(int bin) const { return values[bin + 2 * (bin >> 5)]; }
+};
+
+/// Kept out of line, so that the rare path costs the transform no registers.
+__device__ __noinline__ void offer_cells(const CandidateSink& sink, SharedPowers powers, int bins,
+                                         int thread, int frame, int trial, float cutoff) {
+  // On a strong signal's plateau every cell is over the cutoff. Most fail at once, so they are
+  // sifted first, and the warp then diverges only for the few that are left.
+  unsigned left = 0;
+  for (int n = 0; n < 16; ++n) {
+    const int bin = thread + n * (bins / 16);
+    if (powers(bin) >= cutoff && chirp::may_be_peak(powers, bins, bin)) left |= 1U << n;
+  }
+  for (; left != 0; left &= left - 1) {
+    sink.offer(powers, frame, trial, thread + (__ffs(static_cast<int>(left)) - 1) * (bins / 16));
+  }
+}
+
+/// A bit for each of up to 64 frames, set if one of kTrials trials is to search it. Whole warps
+/// call it.
+template <int kTrials>
+__device__ std::uint64_t wanted_frames(const BankView& bank, int trial, int first, int count) {
+  if (bank.marks == nullptr) return ~std::uint64_t{0} >> (64 - count);
+  const auto marked = [&](int i) {
+    const std::uint8_t* marks = bank.marks + std::int64_t{first + i} * bank.trials;
+    return i < count && (marks[trial] | marks[min(trial + kTrials - 1, bank.trials - 1)]) != 0;
+  };
+  const int lane = threadIdx.x % 32;
+  return __ballot_sync(~0U, marked(lane)) | std::uint64_t{__ballot_sync(~0U, marked(lane + 32))}
+                                                << 32;
+}
+
+/// A block takes one trial through `block_frames` frames. The trial's chirp and the twiddles stay
+/// in registers, and neighbouring blocks read the same frames, which therefore come from cache.
+template <int N, bool kOneChannel>
+__global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N>::kThreads)
+    fused_search(BankView bank, int first_trial, int first_frame, int end_frame, int block_frames,
+                 const __grid_constant__ CandidateSink sink) {
+  using Fft = BlockFft<N>;
+  extern __shared__ float2 all_shared[];
+  const int row = Shape<N>::kRows == 1 ? 0 : threadIdx.x / Fft::kThreads;
+  const int thread = threadIdx.x % Fft::kThreads;
+  float2* shared = all_shared + row * Fft::kSharedPoints;
+  const int trial = first_trial + blockIdx.x * Shape<N>::kRows + row;
+  const bool in_bank = Shape<N>::kRows == 1 || trial < bank.trials;
+
+  const int begin = first_frame + blockIdx.y * block_frames;
+  std::uint64_t wanted = wanted_frames<Shape<N>::kRows>(bank, trial - row, begin,
+                                                        min(block_frames, end_frame - begin));
+  if (wanted == 0) return;
+
+  const Fft fft(thread, shared);
+  float2 dechirp[16];
+  const chirp::PhaseStep step = in_bank ? bank.steps[trial] : 0;
+#pragma unroll
+  for (int n = 0; n < 16; ++n) {
+    sincospif(chirp::dechirp_half_turns(step, thread + Fft::kThreads * n, N), &dechirp[n].y,
+              &dechirp[n].x);
+  }
+
+  const float2* frames = bank.frames_for(in_bank ? trial : 0) + thread;
+  const int channels = kOneChannel ? 1 : bank.channels;
+  for (; wanted != 0; wanted &= wanted - 1) {
+    const int frame = begin + __ffsll(static_cast<long long>(wanted)) - 1;
+    const float cutoff = sink.gates[frame].cutoff;
+    const float2* samples = frames + std::int64_t{frame} * channels * N;
+    float power[16];
+    for (int channel = 0; channel < channels; ++channel, samples += N) {
+      float2 x[16];
+#pragma unroll
+      for (int n = 0; n < 16; ++n) x[n] = __ldg(samples + Fft::kThreads * n);
+      if (channel > 0) __syncthreads();
+      fft(x, dechirp);
+#pragma unroll
+      for (int n = 0; n < 16; ++n) {
+        const float own = fmaf(x[n].x, x[n].x, x[n].y * x[n].y);
+        power[n] = channel > 0 ? power[n] + own : own;
+      }
+    }
+    float highest = power[0];
+#pragma unroll
+    for (int n = 1; n < 16; ++n) highest = fmaxf(highest, power[n]);
+
+    // This barrier also frees the shared memory for the next frame.
+    if (__syncthreads_or(in_bank && highest >= cutoff)) {
+      const SharedPowers powers{reinterpret_cast<float*>(shared)};
+#pragma unroll
+      for (int n = 0; n < 16; ++n) powers(fft.bin(n)) = power[n];
+      __syncthreads();
+      if (in_bank) offer_cells(sink, powers, N, thread, frame, trial, cutoff);
+      __syncthreads();
+    }
+  }
+}
+
+/// The inverse is the forward transform with real and imaginary parts exchanged on both sides.
+template <int N>
+__global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N>::kThreads)
+    fused_transform(float2* rows, std::int64_t count, bool inverse) {
+  using Fft = BlockFft<N>;
+  extern __shared__ float2 all_shared[];
+  const int thread = threadIdx.x % Fft::kThreads;
+  float2* shared = all_shared + threadIdx.x / Fft::kThreads * Fft::kSharedPoints;
+  const std::int64_t row = std::int64_t{blockIdx.x} * Shape<N>::kRows + threadIdx.x / Fft::kThreads;
+  const auto oriented = [inverse](float2 z) { return inverse ? float2{z.y, z.x} : z; };
+
+  const Fft fft(thread, shared);
+  float2 x[16];
+#pragma unroll
+  for (int n = 0; n < 16; ++n) {
+    x[n] = row < count ? oriented(rows[row * N + thread + Fft::kThreads * n]) : float2{};
+  }
+  fft(x);
+  // Through shared memory, so that the stores are in order. A row of 16 bins is rotated by its
+  // number to spread them over the banks.
+  const auto place = [](int bin) { return (bin & ~15) | ((bin + (bin >> 4)) & 15); };
+  __syncthreads();
+#pragma unroll
+  for (int n = 0; n < 16; ++n) shared[place(fft.bin(n))] = x[n];
+  __syncthreads();
+  if (row >= count) return;
+  for (int bin = thread; bin < N; bin += Fft::kThreads)
+    rows[row * N + bin] = oriented(shared[place(bin)]);
+}
+
+template <int N = 256, class Visit>
+void with_length(int bins, Visit visit) {
+  if (bins == N) return visit(std::integral_constant<int, N>{});
+  if constexpr (is_fused_length(2 * N)) with_length<2 * N>(bins, visit);
+}
+
+template <int N, class Kernel>
+void allow_shared_memory(Kernel kernel) {
+  if constexpr (Shape<N>::kSharedBytes > 48 * 1024) {
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               Shape<N>::kSharedBytes),
+          "cudaFuncSetAttribute");
+  }
+}
+
+template <int N>
+void launch_search(const BankView& bank, int frames, const CandidateSink& sink, int multiprocessors,
+                   cudaStream_t stream) {
+  const auto kernel = bank.channels == 1 ? fused_search<N, true> : fused_search<N, false>;
+  allow_shared_memory<N>(kernel);
+  // About 10 ms a launch on any GPU, far under a display's watchdog.
+  const std::int64_t launch_rows =
+      std::max<std::int64_t>((std::int64_t{multiprocessors} << 24) / N / bank.channels, 2) / 2 * 2;
+  const int launch_trials = static_cast<int>(std::min<std::int64_t>(bank.trials, launch_rows));
+  const int launch_frames =
+      static_cast<int>(std::min<std::int64_t>(frames, launch_rows / launch_trials));
+  const int resident_blocks = multiprocessors * (kResidentThreads / Shape<N>::kThreads);
+  for (int frame = 0; frame < frames; frame += launch_frames) {
+    for (int trial = 0; trial < bank.trials; trial += launch_trials) {
+      const int count = std::min(launch_frames, frames - frame);
+      const int columns = divide_up(std::min(launch_trials, bank.trials - trial), Shape<N>::kRows);
+      // Setting up costs a block about two frames, and the last wave of blocks is partly idle.
+      const int block_frames = std::clamp(count * columns / (8 * resident_blocks), 1, 64);
+      const dim3 grid(columns, divide_up(count, block_frames));
+      kernel<<<grid, Shape<N>::kThreads, Shape<N>::kSharedBytes, stream>>>(
+          bank, trial, frame, frame + count, block_frames, sink);
+      check_launch("fused_search");
+    }
+  }
+}
+
+}  // namespace
+
+bool fused_length_fits(int bins, int device) {
+  int most = 0;
+  check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
+        "cudaDeviceGetAttribute");
+  if (general_path_only()) most = std::min(most, 64 * 1024);
+  bool fits = false;
+  with_length(bins,
+              [&](auto length) { fits = Shape<decltype(length)::value>::kSharedBytes <= most; });
+  return fits;
+}
+
+void launch_fused_transform(float2* rows, int bins, std::int64_t count, bool inverse,
+                            cudaStream_t stream) {
+  if (count == 0) return;
+  with_length(bins, [&](auto length) {
+    constexpr int N = decltype(length)::value;
+    allow_shared_memory<N>(fused_transform<N>);
+    const auto blocks = static_cast<unsigned>(divide_up<std::int64_t>(count, Shape<N>::kRows));
+    fused_transform<N>
+        <<<blocks, Shape<N>::kThreads, Shape<N>::kSharedBytes, stream>>>(rows, count, inverse);
+    check_launch("fused_transform");
+  });
+}
+
+void launch_fused_search(const BankView& bank, int frames, const CandidateSink& sink,
+                         int multiprocessors, cudaStream_t stream) {
+  with_length(bank.bins, [&](auto length) {
+    launch_search<decltype(length)::value>(bank, frames, sink, multiprocessors, stream);
+  });
+}
+
+}  // namespace chirpd::dsp::cuda

@@ -1,0 +1,160 @@
+#include "dsp/detectors/chirp/cuda/select_kernels.hpp"
+
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+
+#include "dsp/cuda/runtime.hpp"
+#include "dsp/detectors/chirp/selection.hpp"
+
+namespace chirpd::dsp::cuda {
+namespace {
+
+using chirp::Candidate;
+using chirp::Rank;
+
+/// One thread for each step of strength.
+constexpr int kThreads = chirp::kStrengthSteps;
+
+__global__ void open_gates(chirp::Rules rules, noise::Model model, noise::Run run,
+                           FrameGate* gates) {
+  const int frame = blockIdx.x * blockDim.x + threadIdx.x;
+  if (frame >= run.frames) return;
+  const float threshold = chirp::frame_threshold(rules, model, run, frame);
+  gates[frame] = {threshold, threshold, 0};
+}
+
+/// Raises the gate to the lowest step of strength from which all candidates fit. Thread t has
+/// `in_step` candidates in the t-th step from the top.
+__device__ void raise_cutoff(FrameGate& gate, std::uint32_t in_step, std::uint32_t capacity) {
+  using Scan = cub::BlockScan<std::uint32_t, kThreads>;
+  __shared__ Scan::TempStorage storage;
+  std::uint32_t stronger = 0;
+  std::uint32_t total = 0;
+  Scan(storage).ExclusiveSum(in_step, stronger, total);
+  if (stronger <= capacity && stronger + in_step > capacity) {
+    gate.cutoff = chirp::strength_edge(chirp::kStrengthSteps - threadIdx.x, gate.threshold);
+    gate.lost = total - stronger;
+  }
+}
+
+struct Stronger {
+  __device__ Rank operator()(const Rank& a, const Rank& b) const { return b.beats(a) ? b : a; }
+};
+
+/// The loop of selection.hpp. A thread owns every kThreads-th candidate, and marks one as used by
+/// zeroing its noise. The result is valid in thread 0.
+__device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
+                                           const chirp::FrameSelection& selection, Candidate* list,
+                                           int count, chirp::Peak* peaks) {
+  using Reduce = cub::BlockReduce<Rank, kThreads>;
+  __shared__ Reduce::TempStorage storage;
+  __shared__ Candidate peak;
+  __shared__ int peak_index;
+  __shared__ unsigned long long neighbours[2];
+  __shared__ std::uint32_t left_over;
+
+  Rank best;
+  std::uint32_t alive = 0;
+  for (int i = threadIdx.x; i < count; i += kThreads) {
+    selection.prepare(list[i]);
+    best = Stronger{}(best, Rank::of(list[i], i));
+    ++alive;
+  }
+  if (threadIdx.x == 0) left_over = 0;
+  __syncthreads();
+
+  int found = 0;
+  for (; found < rules.max_peaks; ++found) {
+    best = Reduce(storage).Reduce(best, Stronger{});
+    if (threadIdx.x == 0) {
+      peak_index = best.index;
+      if (best.index >= 0) peak = list[best.index];
+      neighbours[0] = neighbours[1] = 0;
+    }
+    __syncthreads();
+    if (peak_index < 0) break;
+
+    best = {};
+    for (int i = threadIdx.x; i < count; i += kThreads) {
+      Candidate other = list[i];
+      if (other.noise == 0) continue;
+      const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
+      if (neighbour.top > 0)
+        atomicMax(&neighbours[other.trial > peak.trial ? 1 : 0], neighbour.key());
+      if (i == peak_index || selection.explain(peak, other)) {
+        list[i].noise = 0;
+        --alive;
+      } else {
+        list[i].leak = other.leak;
+        list[i].crossings = other.crossings;
+        best = Stronger{}(best, Rank::of(other, i));
+      }
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      peaks[found] = selection.refine(peak, same_bits<chirp::Neighbour>(neighbours[0]),
+                                      same_bits<chirp::Neighbour>(neighbours[1]));
+    }
+  }
+  if (alive > 0) atomicAdd(&left_over, alive);
+  __syncthreads();
+  return {found, left_over, 0};
+}
+
+/// One block a frame.
+__global__ void __launch_bounds__(kThreads)
+    select(const __grid_constant__ chirp::Rules rules, const __grid_constant__ noise::Model model,
+           noise::Run run, CandidateSink sink, PeakOutput output, bool again) {
+  const std::int64_t frame = blockIdx.x;
+  const FrameGate gate = sink.gates[frame];
+  const std::uint32_t count = *sink.flag != 0 ? sink.counts[frame] : 0;
+  __syncthreads();
+  if (again && isinf(gate.cutoff)) return;
+
+  chirp::FrameResult result{};
+  const auto capacity = static_cast<std::uint32_t>(sink.capacity);
+  if (count > 0) {
+    std::uint32_t& step = sink.strengths[(frame + 1) * chirp::kStrengthSteps - 1 - threadIdx.x];
+    const std::uint32_t in_step = step;
+    step = 0;
+    if (count > capacity) {
+      raise_cutoff(sink.gates[frame], in_step, capacity);
+      result.lost = count;  // It stands if not even the top step fits.
+    } else {
+      const chirp::FrameSelection selection(rules, model, run, blockIdx.x, gate.threshold);
+      result = choose_peaks(rules, selection, sink.candidates + frame * sink.capacity,
+                            static_cast<int>(count), output.peaks + frame * rules.max_peaks);
+    }
+  }
+  if (threadIdx.x != 0) return;
+  sink.counts[frame] = 0;
+  output.frames[frame] = {result.peaks, result.lost + gate.lost, gate.threshold};
+  if (count > capacity) {
+    *output.search_again = 1;
+  } else {
+    sink.gates[frame].cutoff = INFINITY;
+  }
+}
+
+}  // namespace
+
+cudaError_t find_kernels() {
+  cudaFuncAttributes attributes{};
+  return cudaFuncGetAttributes(&attributes, open_gates);
+}
+
+void launch_open_gates(const chirp::Rules& rules, const noise::Model& model, const noise::Run& run,
+                       FrameGate* gates, cudaStream_t stream) {
+  open_gates<<<divide_up(run.frames, 64), 64, 0, stream>>>(rules, model, run, gates);
+  check_launch("open_gates");
+}
+
+void launch_select(const chirp::Rules& rules, const noise::Model& model, const noise::Run& run,
+                   const CandidateSink& sink, const PeakOutput& output, bool again,
+                   cudaStream_t stream) {
+  select<<<run.frames, kThreads, 0, stream>>>(rules, model, run, sink, output, again);
+  check_launch("select");
+  check(cudaMemsetAsync(sink.flag, 0, sizeof *sink.flag, stream), "cudaMemsetAsync");
+}
+
+}  // namespace chirpd::dsp::cuda

@@ -1,0 +1,238 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "dsp/detectors/chirp/rules.hpp"
+#include "dsp/front/median.hpp"
+#include "dsp/front/noise_model.hpp"
+
+// From a frame's candidates to its peaks, one for each signal: take the strongest candidate, refine
+// it, drop every candidate that its leakage explains, and repeat. The back ends own only the loop.
+namespace chirpd::dsp::chirp {
+
+/// An uncertain floor fires more often than a known one, so the threshold rises to keep the rate.
+/// Infinite if no channel of the frame is live.
+CHIRPD_HOST_DEVICE float frame_threshold(const Rules& rules, const noise::Model& m,
+                                         const noise::Run& run, int frame) {
+  const noise::Frame* channels = m.frames + m.frame_slot(run.first + frame, 0);
+  float variance = 0;
+  bool live = false;
+  for (int channel = 0; channel < m.grid.channels; ++channel) {
+    variance += channels[channel].variance;
+    live |= channels[channel].level > 0;
+  }
+  if (!live) return INFINITY;
+  return rules.threshold * (1 + rules.caution * variance / static_cast<float>(m.grid.channels));
+}
+
+/// The best candidate that an adjacent trial has for the same signal.
+struct Neighbour {
+  float offset = 0;  ///< In bins, from the peak.
+  float top = 0;     ///< 0 if there is none. The high half of key().
+
+  /// Orders neighbours by power, as an integer that an atomic maximum can take.
+  [[nodiscard]] CHIRPD_HOST_DEVICE unsigned long long key() const {
+    return same_bits<unsigned long long>(*this);
+  }
+};
+
+/// Peaks compete by power, not by SNR: else leakage into a quiet part of the band would win.
+struct Rank {
+  float power = -1;
+  int trial = 0;
+  int bin = 0;
+  int index = -1;  ///< In the frame's list.
+
+  CHIRPD_HOST_DEVICE static Rank of(const Candidate& candidate, int index) {
+    return {candidate.top * candidate.noise, candidate.trial, candidate.bin, index};
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool beats(const Rank& other) const {
+    if (power != other.power) return power > other.power;
+    return trial != other.trial ? trial < other.trial : bin < other.bin;
+  }
+};
+
+class FrameSelection {
+ public:
+  CHIRPD_HOST_DEVICE FrameSelection(const Rules& rules, const noise::Model& model,
+                                    const noise::Run& run, int frame, float threshold)
+      : rules_(rules),
+        m_(model),
+        frames_(model.frames + model.frame_slot(run.first + frame, 0)),
+        epoch_slot_(model.epoch_slot(run.epoch_of(frame), 0)),
+        earlier_(larger<std::int64_t>(run.first + frame - run.warm_frames, 0)),
+        earlier_count_(run.warm_frames),
+        threshold_(threshold) {}
+
+  /// Looks up the noise model for a candidate. Call it for each before anything else.
+  CHIRPD_HOST_DEVICE void prepare(Candidate& candidate) const {
+    constexpr int kSide = 3;
+    const double sweep = rules_.rate_units[candidate.trial] / (2 * kSide + 2);
+    const auto step = static_cast<int>(sweep - rint(sweep / rules_.bins) * rules_.bins);
+    const int band = candidate.bin >> m_.grid.band_shift;
+    float sum = 0;
+    float notch = 0;
+    for (int channel = 0; channel < m_.grid.channels; ++channel) {
+      const float* shape = m_.row(m_.shape, epoch_slot_ + channel);
+      notch += m_.row(m_.notched, epoch_slot_ + channel)[band] / shape[band];
+      float gain = 0;
+      for (int i = -kSide; i <= kSide; ++i) {
+        const int bin = wrap_once((candidate.bin + i * step) % rules_.bins, rules_.bins);
+        const auto weight = static_cast<float>(kSide + 1 - (i < 0 ? -i : i));
+        gain += weight / sqrtf(shape[bin >> m_.grid.band_shift]);
+      }
+      gain /= (kSide + 1) * (kSide + 1);
+      sum += frames_[channel].level / (gain * gain);
+    }
+    candidate.noise = larger(sum / static_cast<float>(m_.grid.channels), 1e-37F);
+    candidate.notch = notch / static_cast<float>(m_.grid.channels);
+    candidate.leak = 0;
+    candidate.crossings = 0;
+  }
+
+  /// Adds the leakage from `strong` to `weak`, and tells whether that is now no more than the
+  /// threshold's worth of noise on top of all its leakage.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool explain(const Candidate& strong, Candidate& weak) const {
+    const float noise_ratio = strong.noise / weak.noise;
+    if (weak.snr < strong.snr * noise_ratio * 1e-12F) return true;  // Rounding.
+    const auto bins = static_cast<float>(rules_.bins);
+    const float mismatch = fabsf(rate_between(strong, weak));
+    // The closest that the two lines come within the frame.
+    const float gap = larger(fabsf(bins_between(strong, weak)) - mismatch / 2, 0.0F);
+
+    // Away from a narrow peak, leakage is smooth, so a cell that stands clear of its own
+    // surroundings is not leakage. A sweep that wraps round interferes with itself, and is not.
+    const bool beside = strong.width < 24 && gap <= strong.width + rules_.lobe_bins &&
+                        mismatch <= 24 * strong.width;
+    const bool clear =
+        !beside && mismatch < bins / 2 && stands_clear(weak.snr, weak.background, threshold_);
+    if (clear && gap > 0) return false;
+
+    // Of a lasting line, the fast trials see only what it has outside its notch, as when it stops.
+    float snr = strong.snr;
+    if (rules_.slow.excludes(weak.trial) && !rules_.slow.excludes(strong.trial)) {
+      snr = smaller(snr, larger(snr / strong.notch, 400 * (strong.background - 3)));
+      if (snr < threshold_) return false;
+    }
+
+    // Where the lines cross, the power is spread over `mismatch` bins.
+    const float amplitude = sqrtf(snr * larger(noise_ratio, 1.0F));
+    const float spread = 1.5F * strong.width * (1 + mismatch / bins) / sqrtf(mismatch + 1);
+    float leak = amplitude * smaller(spread, 1.0F);
+    const float beyond = gap - rules_.lobe_bins;
+    if (beyond > 0) {
+      // Skirts: the window's own, or those of a signal that starts or stops within the frame. The
+      // second kind falls as 1/distance from the level measured beside the peak.
+      const float distance = beyond + 1.5F;
+      const float window = 0.5F / (distance * (rules_.tapered ? distance * distance - 1 : 1));
+      const float measured = sqrtf(larger(strong.background - 1, 0.0F) * larger(noise_ratio, 1.0F));
+      leak = smaller(leak,
+                     larger(amplitude * window, 3 * measured * larger(strong.width, 14.0F) / gap));
+    }
+    weak.leak += leak * leak;
+    // Evenly spaced carriers add up to sharp lines at certain rates, but it takes several.
+    if (gap == 0 && strong.width < 24) ++weak.crossings;
+    if (clear && weak.crossings < 3) return false;
+    return sqrtf(weak.snr) < sqrtf(threshold_) + sqrtf(weak.leak);
+  }
+
+  /// What `other` says about the rate of `peak`; nothing unless it is the same signal.
+  [[nodiscard]] CHIRPD_HOST_DEVICE Neighbour as_neighbour(const Candidate& peak,
+                                                          const Candidate& other) const {
+    if (other.trial != peak.trial - 1 && other.trial != peak.trial + 1) return {};
+    const float mismatch = fabsf(rate_between(peak, other));
+    const float offset = bins_between(peak, other);
+    if (mismatch > rules_.refine_reach || fabsf(offset) > 1 + mismatch / 2) return {};
+    return {offset, smaller(other.top, peak.top)};
+  }
+
+  /// Places the peak between trials, by a parabola through the logarithms of the powers. With one
+  /// neighbour the parabola takes the curvature of a signal that fills the frame.
+  [[nodiscard]] CHIRPD_HOST_DEVICE Peak refine(const Candidate& c, Neighbour lower,
+                                               Neighbour upper) const {
+    const double* rates = rules_.rate_units + c.trial;
+    const float down = lower.top > 0 ? static_cast<float>(rates[0] - rates[-1]) : 0;
+    const float up = upper.top > 0 ? static_cast<float>(rates[1] - rates[0]) : 0;
+    const float fall_down = down > 0 ? logf(c.top / lower.top) / down : 0;
+    const float fall_up = up > 0 ? logf(c.top / upper.top) / up : 0;
+    float shift = 0;
+    if (down > 0 && up > 0) {
+      const float curvature = larger((fall_down + fall_up) / (down + up), 1e-12F);
+      shift = bounded((up - fall_up / curvature) / 2, -down / 2, up / 2);
+    } else if (up > 0) {
+      shift = bounded((up - fall_up / rules_.rate_curvature) / 2, -up / 2, up / 2);
+    } else if (down > 0) {
+      shift = bounded((fall_down / rules_.rate_curvature - down) / 2, -down / 2, down / 2);
+    }
+    // A signal off the frame's centre trades frequency for rate, so the two move together.
+    const float tilt = down + up > 0 ? (upper.offset - lower.offset) / (down + up) : 0;
+
+    const float noise_share = noise_share_of_level(c);
+    return {.snr = c.snr / noise_share,
+            .power = c.top * c.noise,
+            .fraction = c.fraction + tilt * shift,
+            .rate_offset = shift,
+            .width = c.width,
+            .shoulder = c.shoulder / noise_share,
+            .background = c.background / noise_share,
+            .steadiness = steadiness_at(c.bin >> m_.grid.band_shift),
+            .bin = c.bin,
+            .trial = c.trial};
+  }
+
+ private:
+  /// A strong chirp that sweeps most of the band raises its own frame's level, which would cap its
+  /// SNR near the number of bins. The frames before it show how much of that level is noise.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float noise_share_of_level(const Candidate& c) const {
+    const auto bins = static_cast<float>(rules_.bins);
+    if (fabs(rules_.rate_units[c.trial]) < bins / 3) return 1;
+    float usual = 0;
+    for (int channel = 0; channel < m_.grid.channels; ++channel) {
+      const auto measured = [&](int i) {
+        return m_.frames[m_.frame_slot(earlier_ + i, channel)].measured;
+      };
+      const float level = frames_[channel].level;
+      usual += level > 0 ? noise::median_of<float>(earlier_count_, measured) / level : 1;
+    }
+    usual /= static_cast<float>(m_.grid.channels);
+    if (usual > 0.8F) return 1;
+    // It cannot have added more than its own power, of which the cell may show only an eighth, nor
+    // have hidden what surrounds it once dechirped.
+    // Ripple in the floor scatters a little of it there.
+    const float around = c.background / 3 - c.top / 1000;
+    return bounded(larger(usual, larger(1 - 8 * c.top / bins, around)), 1e-12F, 1.0F);
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float steadiness_at(int band) const {
+    const noise::Grid& grid = m_.grid;
+    float sum = 0;
+    for (int channel = 0; channel < grid.channels; ++channel) {
+      const float* shape = m_.row(m_.shape, epoch_slot_ + channel);
+      const float beside = larger(shape[wrap_once(band - grid.reach, grid.bands)],
+                                  shape[wrap_once(band + grid.reach, grid.bands)]);
+      // A receiver's own slopes stay under a factor of 3 or so within this distance.
+      sum += larger(m_.row(m_.steady, epoch_slot_ + channel)[band], beside / 3) / shape[band];
+    }
+    return sum / static_cast<float>(grid.channels);
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float rate_between(const Candidate& from,
+                                                      const Candidate& to) const {
+    return static_cast<float>(rules_.rate_units[to.trial] - rules_.rate_units[from.trial]);
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float bins_between(const Candidate& from,
+                                                      const Candidate& to) const {
+    const int half = rules_.bins / 2;
+    const int whole = wrap_once(to.bin - from.bin + half, rules_.bins) - half;
+    return static_cast<float>(whole) + to.fraction - from.fraction;
+  }
+
+  const Rules& rules_;
+  const noise::Model& m_;
+  const noise::Frame* frames_;
+  std::int64_t epoch_slot_;
+  std::int64_t earlier_;  ///< The first of the frames before this one, or of the warm-up.
+  int earlier_count_;
+  float threshold_;
+};
+
+}  // namespace chirpd::dsp::chirp

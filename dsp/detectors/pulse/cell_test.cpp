@@ -1,0 +1,260 @@
+#include "dsp/detectors/pulse/cell_test.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace chirpd::dsp::pulse {
+namespace {
+
+int level_that_holds(double width) {
+  return static_cast<int>(std::ceil(std::log2(std::max(width, 1.0))));
+}
+
+}  // namespace
+
+CellTest::CellTest(const PulseDesign& design, const ResponseTraits& response, Series& series,
+                   const NoiseRecord& record, const CellLists& cells)
+    : design_(design),
+      lobe_(response.lobe),
+      series_(series),
+      record_(record),
+      cells_(cells),
+      tone_finder_(design),
+      ghosts_(design, response) {}
+
+void CellTest::begin(Span bounds) {
+  bounds_ = bounds;
+  claims_.clear();
+  ghosts_.clear();
+}
+
+Fitter CellTest::fitter_for(const Cell& cell, double background) const {
+  return {series_, claims_, *cell.thresholds, cell.trial, bounds_, background};
+}
+
+std::span<const Cell> CellTest::cells_over(int level, Span span) const {
+  const std::vector<Cell>& cells = cells_[level];
+  const auto first = std::ranges::partition_point(
+      cells, [&](const Cell& cell) { return cell.window.end <= span.start; });
+  return {first, std::partition_point(first, cells.end(), [&](const Cell& cell) {
+            return cell.window.start < span.end;
+          })};
+}
+
+std::optional<CellTest::Residue> CellTest::residue_of(const Cell& cell) const {
+  const Thresholds& thresholds = *cell.thresholds;
+  const double noise = thresholds.noise[cell.level].mean();
+  const double needed = thresholds.gate.least[cell.level] - noise;
+  double energy = cell.sum - noise;
+  std::int64_t claimed = 0;
+  claims_.each(cell.trial, cell.window,
+               [&](Span span, double /*level*/) { claimed += span.within(cell.window).width(); });
+  if (claimed >= cell.window.within(bounds_).width()) return std::nullopt;
+  if (claimed > 0) {
+    const Fitter fitter = fitter_for(cell, thresholds.mean);
+    energy = fitter.energy(fitter.measure(cell.window));
+    if (energy < needed) return std::nullopt;
+  }
+
+  // Doubled, for two ghosts in phase and for a pulse that is not quite as it was measured.
+  const Ghosts::Ghost ghost = ghosts_.on(cell.trial, cell.window);
+  const double leak = 2 * ghost.energy;
+  if (leak > 0.06 * needed) {
+    const double in_phase = std::pow(std::sqrt(needed) + std::sqrt(leak), 2);
+    if (energy < std::min(in_phase, leak + needed * std::sqrt(1 + 2 * leak / noise)))
+      return std::nullopt;
+  }
+  if (design_.filtered() && ghost.strongest > 10 * energy &&
+      !stands_clear(cell, energy, ghost.energy))
+    return std::nullopt;
+  return Residue{energy,
+                 thresholds.mean + std::min(ghost.energy, energy / 4) / width_of(cell.level)};
+}
+
+/// A pulse that is clipped, distorted or shifted in frequency has other sidelobes than foreseen.
+/// They still come as a field, and a cell must stand out of that as it would out of noise, if it is
+/// stronger than the `foreseen` ghost.
+bool CellTest::stands_clear(const Cell& cell, double energy, double foreseen) const {
+  constexpr int kSide = 16;
+  const std::int64_t stride = std::max<std::int64_t>(cell.window.width(), lobe_);
+  std::array<double, 2UL * kSide> sums{};
+  std::size_t count = 0;
+  for (int i = -kSide; i <= kSide; ++i) {
+    const Span near{cell.window.start + i * stride, cell.window.end + i * stride};
+    if (i != 0 && near.within(bounds_) == near) sums[count++] = series_.sum(cell.trial, near);
+  }
+  std::nth_element(sums.begin(), sums.begin() + count / 2, sums.begin() + count);
+  const double noise = cell.thresholds->noise[cell.level].mean();
+  const double field = sums[count / 2] / noise / std::log(2.0);
+  return field < 2.5 + foreseen / noise ||
+         energy + noise > 1.5 * field * cell.thresholds->gate.least[cell.level];
+}
+
+/// Whether much of a fit is what known pulses put there.
+bool CellTest::is_shadowed(const Cell& cell, const Fitter& fitter, const Fit& fit) const {
+  return ghosts_.on(cell.trial, fit.span).energy > 0.4 * fitter.energy(fit);
+}
+
+/// The strongest sample of a wide pulse is no guide to its level, so each wider level that has
+/// fired gets its say.
+Fit CellTest::fit_from(const Cell& cell, Residue residue) const {
+  const Fitter fitter = fitter_for(cell, residue.background);
+  Fit fit = fitter.fit_in(cell.window);
+  for (int level = design_.cells.min_level; level <= design_.cells.max_level; ++level) {
+    const auto wider = cells_over(level, fit.span);
+    if (width_of(level) <= fit.span.width() || wider.empty()) continue;
+    const Fit wide = fitter.widened(fit, std::ranges::max_element(wider, {}, &Cell::sum)->window);
+    if (wide.span == fit.span || !is_shadowed(cell, fitter, wide)) fit = wide;
+  }
+  if (design_.waveform.empty()) {
+    // A cell that stands out of another pulse's smear is a pulse, and the smear is not part of it.
+    const bool apart = is_shadowed(cell, fitter, fit) && stands_clear(cell, residue.energy, 0) &&
+                       residue.energy > 8 * fit.level() * width_of(cell.level);
+    return apart ? fitter.measure(cell.window) : fit;
+  }
+  // An echo comes from one point, unless there is clearly more around it than sidelobes.
+  const std::int64_t peak = fitter.peak_of(cell.window);
+  const Fit point = fitter.measure(Span{peak, peak + 1}.padded(lobe_ / 2));
+  if (fitter.energy(point) < 0.3 * residue.energy) return fit;
+  const double most = 1.5 * ghosts_.energy_over_lobe() * fitter.energy(point);
+  const double ghost = ghosts_.on(cell.trial, fit.span).energy;
+  if (fitter.energy(fit) - 2 * ghost > most && fitter.margin(fit) > fitter.margin(point))
+    return fit;
+  // Interference leaves a field of peaks, none of which is an echo.
+  const double foreseen = ghosts_.on(cell.trial, cell.window).energy;
+  return fitter.energy(fit) > most && !stands_clear(cell, residue.energy, foreseen) ? fit : point;
+}
+
+/// The cell of about the pulse's width that shows it best, if that is in another trial.
+const Cell* CellTest::sharper_trial(const Cell& cell, Residue residue, const Fit& fit) const {
+  const Cell* best = nullptr;
+  double best_margin = cell.thresholds->margin(residue.energy, width_of(cell.level));
+  const int top = std::clamp(level_that_holds(fit.samples) + 1, design_.cells.min_level,
+                             design_.cells.max_level);
+  for (int level = top; level >= design_.cells.min_level; --level) {
+    for (const Cell& other : cells_over(level, fit.span)) {
+      const double margin = other.thresholds->margin(
+          other.sum - other.thresholds->noise[level].mean(), width_of(level));
+      // Only a trial that could show the same pulse, and no stronger one that is known already.
+      const double smear = design_.smear(design_.dms[other.trial] - design_.dms[cell.trial]);
+      if (margin <= best_margin || smear > 16 + 4 * std::max<double>(fit.samples, width_of(level)))
+        continue;
+      if (other.window.end > bounds_.end ||
+          ghosts_.on(other.trial, other.window).energy > 0.1 * other.sum)
+        continue;
+      const auto own = residue_of(other);
+      if (!own || other.thresholds->margin(own->energy, width_of(level)) <= best_margin) continue;
+      best = &other;
+      best_margin = other.thresholds->margin(own->energy, width_of(level));
+    }
+  }
+  return best != nullptr && best->trial != cell.trial ? best : nullptr;
+}
+
+/// A weaker stretch that touches a pulse, and is not far longer, is its tail or its leakage.
+bool CellTest::is_skirt(const Cell& cell, const Fit& fit) const {
+  const auto slack = std::llround(std::max(2 * cell.thresholds->cluster, fit.samples / 10));
+  double touched = 0;
+  claims_.each(cell.trial, fit.span.padded(slack), [&](Span span, double level) {
+    // Among equals, only a splinter or a piece whose edges are guesses.
+    const bool minor = 2 * fit.samples < static_cast<double>(span.width()) ||
+                       fit.level() < 4 * cell.thresholds->mean;
+    if (level > fit.level() * (minor ? 0.5 : 2)) touched += static_cast<double>(span.width());
+  });
+  if (touched > 0) touched += static_cast<double>(design_.plan.pulses->filter_samples);
+  return touched > 0 && fit.samples <= 4 * touched + 32 * cell.thresholds->cluster;
+}
+
+/// A fit that has spread over a stronger pulse's smear, or over the sidelobes that distortion adds.
+bool CellTest::is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) const {
+  if (design_.waveform.empty()) return is_shadowed(cell, fitter, fit);
+  return fit.span.width() > lobe_ &&
+         ghosts_.on(cell.trial, fit.span).strongest > 0.5 * fitter.energy(fit);
+}
+
+/// Gives the sighting the SNR and sigma of its best cell.
+void CellTest::rate(const Cell& cell, const Fitter& fitter, Span core, Sighting& sighting) const {
+  const Thresholds& thresholds = *cell.thresholds;
+  const auto consider = [&](int level, double sum) {
+    const double sigma = thresholds.noise[level].sigma(sum);
+    if (sigma <= sighting.sigma) return;
+    sighting.sigma = sigma;
+    sighting.snr = sum / thresholds.noise[level].mean();
+  };
+  const auto own_sum = [&](Span window) {
+    const Fit own = fitter.measure(window);
+    return own.sum + thresholds.mean * (static_cast<double>(window.width()) - own.samples);
+  };
+  sighting.sigma = -HUGE_VAL;
+  consider(cell.level, own_sum(cell.window));
+  const int top = std::clamp(level_that_holds(static_cast<double>(core.width())),
+                             thresholds.min_level, thresholds.max_level);
+  for (int level = std::max(top - 2, thresholds.min_level); level <= top; ++level) {
+    const std::int64_t step = 1 << step_shift(level);
+    double best = 0;
+    for (std::int64_t start = (core.start - width_of(level) + step) & -step; start < core.end;
+         start += step) {
+      best = std::max(best, own_sum({start, start + width_of(level)}));
+    }
+    consider(level, best);
+  }
+}
+
+/// Where a pulse would lie without the width of a compressed one.
+Span CellTest::source_of(const Fitter& fitter, const Fit& fit, Span core) const {
+  if (design_.waveform.empty()) return core;
+  if (fit.span.width() > lobe_)
+    return core.padded(-std::min<std::int64_t>(lobe_, core.width() - 1) / 2);
+  const std::int64_t peak = fitter.peak_of(fit.span);
+  return {peak, peak + 1};
+}
+
+Pulse CellTest::resolve(const Cell& seed, Residue residue) {
+  Cell cell = seed;
+  Fit fit = fit_from(cell, residue);
+  for (int round = 0; round < 4 && design_.trials() > 1; ++round) {
+    const Cell* sharper = sharper_trial(cell, residue, fit);
+    if (sharper == nullptr) break;
+    cell = *sharper;
+    residue = *residue_of(cell);
+    fit = fit_from(cell, residue);
+  }
+  const Fitter fitter = fitter_for(cell, residue.background);
+  const Span core = fitter.core_of(fit);
+  Pulse pulse;
+  pulse.level = fit.level();
+
+  Footprint& footprint = pulse.footprint;
+  footprint.trial = cell.trial;
+  footprint.extent = fit.span.joined(core.padded(design_.shaped ? lobe_ / 2 + 1 : 0));
+  // A weak pulse's edges are too unsure to leave the rest of its window to another.
+  if (fitter.margin(fit) < 2 || fit.samples == 0)
+    footprint.extent = footprint.extent.joined(cell.window);
+  footprint.extent = footprint.extent.within(bounds_);
+  footprint.source = source_of(fitter, fit, core);
+  footprint.energy = std::max(fitter.energy(fitter.measure(footprint.extent)), residue.energy);
+  footprint.whitening = &record_.whitening_at(core.start);
+  const ToneFinder::Tone tone = tone_finder_(
+      series_, cell.trial, design_.trials() > 1 ? footprint.extent : core, cell.thresholds->mean);
+  footprint.density = tone.density;
+
+  Sighting& sighting = pulse.sighting;
+  sighting.trial = cell.trial;
+  sighting.span = footprint.source;
+  sighting.frequency = tone.frequency;
+  rate(cell, fitter, core, sighting);
+  sighting.power = std::max(fitter.measure(sighting.span).level() - residue.background, 0.0) *
+                   record_.floor_at(core.start) /
+                   static_cast<double>(std::max<std::size_t>(design_.waveform.size(), 1));
+  // Beside an enormous pulse, rounding alone can lift a cell over its threshold.
+  const bool confirmed = sighting.sigma > 0.95 * cell.thresholds->sigma;
+  pulse.reported = confirmed && !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit);
+  return pulse;
+}
+
+void CellTest::remember(const Pulse& pulse) {
+  claims_.add(pulse.footprint.trial, pulse.footprint.extent, pulse.level);
+  ghosts_.add(pulse.footprint);
+}
+
+}  // namespace chirpd::dsp::pulse

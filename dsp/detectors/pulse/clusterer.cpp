@@ -1,0 +1,269 @@
+#include "dsp/detectors/pulse/clusterer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <tuple>
+#include <utility>
+
+namespace chirpd::dsp::pulse {
+namespace {
+
+constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max() / 2;
+
+/// The level whose windows are as wide as the narrowest groups.
+constexpr int kGroupLevel = 4;
+
+/// Inside a long pulse every narrow cell fires, and says no more than its group's widest one.
+bool adds_nothing(const Trigger& narrow, std::span<const Trigger> widest) {
+  const int group = narrow.start >> group_shift(kGroupLevel);
+  const auto same = std::ranges::lower_bound(widest, group, {}, [](const Trigger& trigger) {
+    return trigger.start >> group_shift(kGroupLevel);
+  });
+  return same != widest.end() && same->start <= narrow.start &&
+         narrow.start < same->start + width_of(kGroupLevel) &&
+         same->sum * static_cast<float>(width_of(narrow.level)) >
+             0.6F * narrow.sum * width_of(kGroupLevel);
+}
+
+}  // namespace
+
+bool Clusterer::Queued::operator<(const Queued& other) const {
+  return std::tie(rank, other.cell.window.start, other.cell.level, other.cell.trial) <
+         std::tie(other.rank, cell.window.start, cell.level, cell.trial);
+}
+
+Clusterer::Clusterer(const PulseDesign& design, const ResponseTraits& response, Series& series,
+                     const NoiseRecord& record)
+    : design_(design),
+      series_(series),
+      record_(record),
+      cell_test_(design, response, series, record, cells_) {
+  restart();
+}
+
+void Clusterer::restart() {
+  for (std::vector<Cell>& cells : cells_) cells.clear();
+  settled_.clear();
+  provisional_.clear();
+  horizon_ = design_.block_start(0);
+  bounds_ = {horizon_, horizon_};
+  open_end_.reset();
+}
+
+void Clusterer::enqueue(Cell cell) {
+  if (const auto lower = in_gaps_.find(cell.trial); lower != in_gaps_.end())
+    cell.thresholds = &lower->second;
+  queue_.push_back(
+      {cell.sum / static_cast<double>(width_of(cell.level)) - cell.thresholds->mean, cell});
+}
+
+void Clusterer::work_off() {
+  // Each pulse may put a ghost on every other within a filter's length.
+  const std::size_t most =
+      design_.filtered() ? 4096 + design_.cells.hop / 256 : std::numeric_limits<std::size_t>::max();
+  std::make_heap(queue_.begin(), queue_.end());
+  while (!queue_.empty()) {
+    std::pop_heap(queue_.begin(), queue_.end());
+    const Cell cell = queue_.back().cell;
+    queue_.pop_back();
+    if (found_.size() >= most) {
+      passed_over_ += cell.window.end <= horizon_ ? 1 : 0;
+      continue;
+    }
+    const auto residue = cell_test_.residue_of(cell);
+    if (!residue) continue;
+    const Queued own{residue->energy / width_of(cell.level), cell};
+    if (queue_.empty() || own.rank >= 0.999 * queue_.front().rank) {
+      cell_test_.remember(found_.emplace_back(cell_test_.resolve(cell, *residue)));
+    }
+    // It goes back with what it has left, since a window may hold more than one pulse.
+    queue_.push_back(own);
+    std::push_heap(queue_.begin(), queue_.end());
+  }
+}
+
+void Clusterer::first_look() {
+  found_.clear();
+  passed_over_ = 0;
+  cell_test_.begin(bounds_);
+  for (const Pulse& pulse : settled_) cell_test_.remember(pulse);
+  for (const std::vector<Cell>& cells : cells_) {
+    for (const Cell& cell : cells) {
+      if (cell.window.end > bounds_.end && horizon_ != kNever) break;
+      enqueue(cell);
+    }
+  }
+  // With lower thresholds, these trials have more cells than the back end saw.
+  for (const auto& [trial, thresholds] : in_gaps_) {
+    const Span recent = Span{last_horizon_ - design_.max_width(), bounds_.end}.within(bounds_);
+    hidden_.clear();
+    find_hidden_cells(series_, cell_test_.claims(), thresholds, trial, recent, scratch_, hidden_);
+    for (const Cell& cell : hidden_) enqueue(cell);
+  }
+  work_off();
+}
+
+/// How far from a pulse its cells may have won a group.
+std::int64_t Clusterer::hiding_reach() const {
+  return (std::int64_t{1} << group_shift(design_.cells.max_level)) + design_.max_width() +
+         design_.ghost_reach;
+}
+
+/// For the trials of the strongest pulses, the outputs around them that are not settled yet.
+std::map<int, Span> Clusterer::surroundings() const {
+  constexpr std::size_t kMostTrials = 8;
+  const Span recent = Span{last_horizon_ - design_.max_width(), bounds_.end}.within(bounds_);
+  std::map<int, Span> spans;
+  for (const std::vector<Pulse>* pulses : {&found_, &settled_}) {
+    for (const Pulse& pulse : *pulses) {
+      const Span near = pulse.footprint.extent.padded(hiding_reach()).within(recent);
+      if (!pulse.reported || near.width() == 0 ||
+          (spans.size() == kMostTrials && !spans.contains(pulse.footprint.trial)))
+        continue;
+      Span& span = spans.try_emplace(pulse.footprint.trial, near).first->second;
+      span = span.joined(near);
+    }
+  }
+  return spans;
+}
+
+const Thresholds& Clusterer::thresholds_for(int trial, Span span) const {
+  if (const auto lower = in_gaps_.find(trial); lower != in_gaps_.end()) return lower->second;
+  const auto of = [&](std::int64_t position) -> const Thresholds& {
+    return record_.thresholds_of((position + design_.first_start) / design_.cells.hop);
+  };
+  return std::max(of(span.start), of(span.end - 1),
+                  [](const auto& a, const auto& b) { return a.severity < b.severity; });
+}
+
+bool Clusterer::find_gaps() {
+  if (!design_.filtered()) return false;
+  // What the filter reads must all be there, at its floor.
+  const std::int64_t after = design_.block - design_.lead - design_.cells.span();
+  const Span span = bounds_.within({design_.lead, kNever});
+  if (span.width() == 0 || !record_.complete(span.start - design_.lead, span.end + after))
+    return false;
+  for (const auto& [trial, near] : surroundings()) {
+    const auto in_trial = [&, trial = trial](const Pulse& pulse) {
+      return pulse.reported && pulse.footprint.trial == trial;
+    };
+    if (std::ranges::count_if(found_, in_trial) + std::ranges::count_if(settled_, in_trial) < 2)
+      continue;
+    const auto lower =
+        thresholds_in_gaps(series_, thresholds_for(trial, near), trial, span, scratch_);
+    if (lower) in_gaps_.emplace(trial, *lower);
+  }
+  return !in_gaps_.empty();
+}
+
+void Clusterer::second_look() {
+  hidden_.clear();
+  for (const auto& [trial, span] : surroundings()) {
+    find_hidden_cells(series_, cell_test_.claims(), thresholds_for(trial, span), trial, span,
+                      scratch_, hidden_);
+  }
+  for (const Cell& cell : hidden_) {
+    if (cell.window.end > last_horizon_) enqueue(cell);
+  }
+  work_off();
+}
+
+void Clusterer::settle(std::vector<Sighting>& out) {
+  std::ranges::sort(found_, {}, [](const Pulse& pulse) {
+    return std::pair(pulse.sighting.span.start, pulse.footprint.trial);
+  });
+  const std::optional<std::int64_t> was_open = std::exchange(open_end_, std::nullopt);
+  provisional_.clear();
+  for (Pulse& pulse : found_) {
+    Footprint& footprint = pulse.footprint;
+    Sighting& sighting = pulse.sighting;
+    // At another DM the same long signal lies elsewhere.
+    const std::int64_t slack =
+        16 + (design_.trials() > 1 ? design_.ghost_reach : footprint.extent.width() / 10);
+    sighting.continues =
+        was_open && footprint.extent.padded(slack).overlaps({*was_open, *was_open + 1});
+    pulse.reported = pulse.reported || sighting.continues;
+    if (footprint.extent.end > horizon_) {
+      const bool overdue =
+          sighting.continues || footprint.extent.start < horizon_ - design_.longest_piece;
+      if (!overdue || footprint.extent.start >= horizon_) {
+        provisional_.push_back(footprint.extent);
+        continue;
+      }
+      footprint.extent.end = horizon_;
+      sighting.open = pulse.reported && sighting.span.end > horizon_;
+      sighting.span = sighting.span.within({std::min(sighting.span.start, horizon_ - 1), horizon_});
+      if (sighting.open) open_end_ = horizon_;
+    }
+    settled_.push_back(pulse);
+    if (pulse.reported) out.push_back(sighting);
+  }
+  found_.clear();
+}
+
+void Clusterer::retire_cells() {
+  for (std::vector<Cell>& cells : cells_) {
+    std::erase_if(cells, [&](const Cell& cell) {
+      if (cell.window.end > horizon_) return false;
+      return std::ranges::none_of(provisional_, [&](Span extent) {
+        return extent.start < horizon_ && extent.overlaps(cell.window);
+      });
+    });
+  }
+}
+
+void Clusterer::add_cells(std::int64_t block, std::span<const Trigger> triggers) {
+  const Thresholds* thresholds = triggers.empty() ? nullptr : &record_.thresholds_of(block);
+  const auto [first_filled, end_filled] =
+      std::ranges::equal_range(triggers, kGroupLevel, {}, &Trigger::level);
+  for (const Trigger& trigger : triggers) {
+    if (trigger.level < kGroupLevel && design_.trials() == 1 &&
+        adds_nothing(trigger, {first_filled, end_filled}))
+      continue;
+    const std::int64_t start = design_.block_start(block) + trigger.start;
+    cells_[trigger.level].push_back({{start, start + width_of(trigger.level)},
+                                     trigger.level,
+                                     trigger.trial,
+                                     trigger.sum,
+                                     thresholds});
+  }
+}
+
+bool Clusterer::is_due() const {
+  const auto waits = [&](const std::vector<Cell>& cells) {
+    return !cells.empty() && cells.front().window.start < horizon_;
+  };
+  const auto may_hide = [&](const Pulse& pulse) {
+    return pulse.footprint.extent.end + hiding_reach() > last_horizon_;
+  };
+  return std::ranges::any_of(cells_, waits) || !provisional_.empty() ||
+         std::ranges::any_of(settled_, may_hide);
+}
+
+std::uint64_t Clusterer::add_block(std::int64_t block, std::span<const Trigger> triggers,
+                                   std::optional<std::int64_t> end, std::vector<Sighting>& out) {
+  add_cells(block, triggers);
+  bounds_.end = end && !design_.filtered() ? *end : design_.block_start(block + 1);
+  last_horizon_ = std::exchange(horizon_, end ? kNever : bounds_.end - design_.hold_back);
+  passed_over_ = 0;
+  if (is_due()) {
+    in_gaps_.clear();
+    first_look();
+    if (find_gaps()) first_look();
+    second_look();
+    settle(out);
+    retire_cells();
+  } else {
+    open_end_.reset();
+  }
+  if (end) return passed_over_;
+  bounds_.start =
+      std::max(bounds_.start, horizon_ - design_.longest_piece - 2L * design_.max_width());
+  std::erase_if(settled_, [&](const Pulse& pulse) {
+    return pulse.footprint.extent.end + design_.ghost_reach < bounds_.start;
+  });
+  return passed_over_;
+}
+
+}  // namespace chirpd::dsp::pulse

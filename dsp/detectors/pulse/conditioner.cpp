@@ -1,0 +1,229 @@
+#include "dsp/detectors/pulse/conditioner.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace chirpd::dsp::pulse {
+namespace {
+
+/// What a GPU has written is in none of the host's caches.
+constexpr int kTilesAhead = 3;
+
+void prefetch(const TileNoise& noise) {
+  constexpr std::size_t kCacheLine = 64;
+  for (std::size_t at = 0; at < sizeof noise; at += kCacheLine)
+    __builtin_prefetch(reinterpret_cast<const std::byte*>(&noise) + at);
+}
+
+}  // namespace
+
+Conditioner::Conditioner(const PulseDesign& design, const Search& search,
+                         const ResponseTraits& response, Engine& engine, ThresholdModel& model)
+    : design_(design),
+      engine_(engine),
+      model_(model),
+      tiles_(design),
+      record_(design),
+      floors_(design.input.channels) {
+  if (design.shaped) shaping_.emplace(design, search, response, engine, tiles_, record_);
+  for (int channel = 0; channel < design.input.channels; ++channel) {
+    offset_trackers_.emplace_back(design);
+    floor_trackers_.emplace_back(design);
+  }
+}
+
+Range Conditioner::next_range(std::int64_t from, std::int64_t to) const {
+  return {from, static_cast<int>(std::min<std::int64_t>(to - from, design_.batch_tiles))};
+}
+
+void Conditioner::advance(std::int64_t received, bool last, const Onlooker& onlooker,
+                          const Lull& lull) {
+  const std::int64_t tiles = last ? divide_up<std::int64_t>(received, kTile) : received / kTile;
+  if (tiles == 0 || (tiles == surveyed_ && !last)) return;
+  survey(tiles, received);
+  if (!warm_ && !last && tiles <= std::int64_t{design_.warm_slices} * design_.slice_tiles) return;
+  if (!warm_) warm_up();
+  centre();
+  if (onlooker && shown_ < tiles) onlooker({shown_, static_cast<int>(tiles - shown_)}, tiles_);
+  shown_ = tiles;
+  measure(shaping_ ? shaping_->advance(tiles, received, last) : tiles, last, lull);
+}
+
+void Conditioner::mark_break() {
+  // Too short a start has not seen the carriers. Once more, then; after that, segments add up.
+  const bool cold = shaping_ && std::exchange(first_segment_, false) &&
+                    surveyed_ < std::int64_t{kSpectrumSlices} * design_.slice_tiles;
+  warm_ = warm_ && !cold;
+  surveyed_ = voted_ = centred_ = shown_ = measured_ = scaled_ = slice_ = 0;
+  record_.restart();
+  if (shaping_) shaping_->mark_break(cold);
+}
+
+std::uint64_t Conditioner::take_nonfinite() { return std::exchange(nonfinite_, 0); }
+
+std::uint64_t Conditioner::waiting_nonfinite(std::int64_t received) {
+  if (received <= surveyed() || design_.input.format.kind != SampleFormat::Kind::floating) return 0;
+  return engine_.survey({surveyed_, 1}, received).front().nonfinite;
+}
+
+void Conditioner::survey(std::int64_t tiles, std::int64_t end) {
+  while (surveyed_ < tiles) {
+    const Range range = next_range(surveyed_, tiles);
+    const TileSurvey* found = engine_.survey(range, end).data();
+    for (; surveyed_ < range.end(); ++surveyed_) {
+      nonfinite_ += found->nonfinite;
+      for (int channel = 0; channel < design_.input.channels; ++channel)
+        tiles_.at(surveyed_, channel).survey = *found++;
+    }
+  }
+}
+
+void Conditioner::warm_up() {
+  const auto slices = std::min<std::int64_t>(design_.warm_slices, OffsetTracker::kSlices);
+  voted_ = std::min(surveyed_, slices * design_.slice_tiles);
+  for (int channel = 0; channel < design_.input.channels; ++channel) {
+    for (std::int64_t tile = 0; tile < voted_; ++tile)
+      offset_trackers_[channel].add(tiles_.at(tile, channel).survey);
+    offset_trackers_[channel].update();
+  }
+  warm_ = true;
+}
+
+void Conditioner::centre() {
+  if (!design_.input.remove_dc) return;
+  while (centred_ < surveyed_) {
+    const Range range = next_range(centred_, surveyed_);
+    offsets_.clear();
+    for (; centred_ < range.end(); ++centred_) {
+      for (int channel = 0; channel < design_.input.channels; ++channel) {
+        const TileSurvey& survey = tiles_.at(centred_, channel).survey;
+        offsets_.push_back(offset_trackers_[channel].offset_for(survey));
+        if (centred_ >= voted_) offset_trackers_[channel].add(survey);
+      }
+    }
+    engine_.centre(range, offsets_);
+  }
+}
+
+void Conditioner::measure(std::int64_t tiles, bool last, const Lull& lull) {
+  const float passed = shaping_ ? shaping_->passed_share() : 1;
+  while (measured_ < tiles) {
+    const Range range = next_range(measured_, tiles);
+    const TileNoise* noise = engine_.measure(range).data();
+    if (lull && range.end() == tiles) lull();
+    while (measured_ < range.end()) {
+      for (int channel = 0; channel < design_.input.channels; ++channel, ++noise) {
+        if (measured_ + kTilesAhead < range.end()) prefetch(noise[kTilesAhead]);
+        floor_trackers_[channel].add(*noise, tiles_.at(measured_, channel).survey, passed,
+                                     last && measured_ + 1 == tiles);
+      }
+      ++measured_;
+      settle_slices(false);
+    }
+  }
+  if (last) {
+    for (FloorTracker& tracker : floor_trackers_) tracker.flush();
+    settle_slices(true);
+  }
+  apply_gains();
+}
+
+TileNoise Conditioner::latest_noise() const {
+  TileNoise noise;
+  float power = 0;
+  for (const FloorTracker& tracker : floor_trackers_) {
+    pool(noise, tracker.character());
+    power += tracker.power() / static_cast<float>(design_.input.channels);
+  }
+  noise.power = power;
+  return noise;
+}
+
+std::optional<double> Conditioner::noise_dbfs() const {
+  const double power = latest_noise().power;
+  const double passed = shaping_ ? shaping_->passed_share() : 1;
+  if (!(power > 0 && passed > 0)) return std::nullopt;
+  return 10 * std::log10(power / passed * (design_.input.format.complex ? 1 : 2));
+}
+
+void Conditioner::settle_slices(bool last) {
+  while (floor_trackers_.front().ready()) {
+    bool steps = false;
+    for (FloorTracker& tracker : floor_trackers_) steps = tracker.prepare() || steps;
+    const bool silent = std::ranges::all_of(floor_trackers_, &FloorTracker::next_is_silent);
+    if (!std::exchange(silent_, silent) && silent && !design_.filtered()) {
+      record_.steps.push_back({slice_ * design_.slice_samples(), latest_noise(), {}});
+    }
+    const bool noted = steps && !design_.filtered();
+    if (noted) record_.steps.push_back({slice_ * design_.slice_samples(), latest_noise(), {}});
+    int live = 0;
+    float mean = 0;
+    for (std::size_t channel = 0; channel < floors_.size(); ++channel) {
+      floors_[channel] = floor_trackers_[channel].next();
+      live += floors_[channel] > 0 ? 1 : 0;
+      mean += floors_[channel] / static_cast<float>(floors_.size());
+    }
+    record_.set_floor(slice_, mean);
+    if (steps) record_.mark_incomplete(slice_);
+    if (noted) record_.steps.back().after = latest_noise();
+    if (std::exchange(live_channels_, live) != live || steps || --thresholds_due_ <= 0)
+      update_thresholds();
+    add_gains(live, last);
+    ++slice_;
+  }
+}
+
+void Conditioner::update_thresholds() {
+  NoiseState state{
+      .character = latest_noise(), .channels = std::max(live_channels_, 1), .slice_cluster = 0};
+  for (const FloorTracker& tracker : floor_trackers_) {
+    if (tracker.power() == 0) continue;
+    state.floor_samples = std::min(state.floor_samples, tracker.samples());
+    state.slice_cluster += tracker.slice_cluster() / state.channels;
+    state.cluster_slices += tracker.cluster_slices();
+  }
+  record_.add(slice_ * design_.slice_samples(), model_(state));
+  // Sooner while the estimate is young and still improving.
+  const double slices = state.floor_samples / static_cast<double>(design_.slice_samples());
+  thresholds_due_ =
+      static_cast<std::int64_t>(live_channels_ > 0 ? std::clamp(slices / 2, 8.0, 128.0) : 1e9);
+}
+
+/// Whether the whitening filter reaches from this tile to samples that are not there.
+bool Conditioner::near_missing(std::int64_t tile, int channel, bool last) {
+  if (tile == 0 || (last && tile + 1 == surveyed_)) return true;
+  for (std::int64_t near = tile - 1; near <= tile + 1; ++near) {
+    const TileSurvey& survey = tiles_.at(near, channel).survey;
+    if (survey.zeros > survey.flips + 2 && !survey.zeros_are_values()) return true;
+    if (tiles_.at(near, 0).survey.nonfinite > 0) return true;
+  }
+  return false;
+}
+
+void Conditioner::add_gains(int live, bool last) {
+  const std::int64_t first = slice_ * design_.slice_tiles;
+  for (std::int64_t tile = first; tile < std::min(first + design_.slice_tiles, measured_); ++tile) {
+    for (int channel = 0; channel < design_.input.channels; ++channel) {
+      float power = floors_[channel] * static_cast<float>(live);
+      if (tiles_.at(tile, channel).survey.live < kTileSegments) record_.mark_incomplete(slice_);
+      if (const float stopped = tiles_.at(tile, channel).stopped_power;
+          stopped > 0.05F && near_missing(tile, channel, last)) {
+        power *= 1 + 2 * stopped;
+        record_.mark_incomplete(slice_);
+      }
+      gains_.push_back(power > 0 ? 1 / std::sqrt(power) : 0);
+    }
+    if (gains_.size() == floors_.size() * design_.batch_tiles) apply_gains();
+  }
+}
+
+void Conditioner::apply_gains() {
+  if (gains_.empty()) return;
+  const Range range{scaled_, static_cast<int>(gains_.size() / floors_.size())};
+  engine_.scale(range, gains_);
+  scaled_ = range.end();
+  gains_.clear();
+}
+
+}  // namespace chirpd::dsp::pulse

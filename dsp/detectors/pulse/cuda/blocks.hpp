@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "dsp/core/arena.hpp"
+#include "dsp/cuda/cufft_plan.hpp"
+#include "dsp/detectors/pulse/cuda/search_kernels.hpp"
+#include "dsp/detectors/pulse/design.hpp"
+
+namespace chirpd::dsp::cuda {
+
+/// Takes blocks from the ring of scaled samples to their slots, by the fewest passes that their
+/// length allows: one on chip, two up to kMaxRadix · kPartSize, and beyond that with cuFFT.
+class PulseBlocks {
+ public:
+  /// Keeps the reference, and takes its memory from the arena. Throws SettingError if cuFFT is
+  /// needed and missing.
+  PulseBlocks(const pulse::PulseDesign& design, int device, Arena& arena);
+
+  /// Makes the tables and plans, once the arena's memory is real. search() runs on `searching`, and
+  /// the rest on `preparing`.
+  void attach(cudaStream_t preparing, cudaStream_t searching);
+
+  /// Stores the blocks' spectra.
+  void prepare(const SampleRing& ring, pulse::Range blocks, std::int64_t end) const;
+  void search(const SampleRing& ring, pulse::Range blocks, std::int64_t end,
+              const pulse::Gate* gates, pulse::Trigger* out, unsigned* count) const;
+  /// One trial's conjugated outputs, as [channel][block size], until the next call or prepare().
+  [[nodiscard]] float2* outputs(std::int64_t block, int trial) const;
+
+ private:
+  enum class Way : std::uint8_t { envelope, fused, two_pass, cufft };
+
+  [[nodiscard]] std::byte* take_work_area(std::initializer_list<int> rows, Arena& arena) const;
+  void transform(const std::optional<CufftPlan>& plan, int blocks) const;
+  void search_rows(const SampleRing& ring, PulseRows rows, std::int64_t end,
+                   const CoAdds& adds) const;
+
+  const pulse::PulseDesign& design_;
+  int multiprocessors_;
+  Way way_ = Way::envelope;
+  bool forward_by_cufft_ = false;
+  int forward_blocks_ = 1;  ///< In one forward transform.
+  int launch_rows_ = 1;
+  PulseBank bank_;
+  CoAdds adds_;
+  double* turns_ = nullptr;
+  double* dms_ = nullptr;
+  float2* response_ = nullptr;
+  float2* blocks_ = nullptr;  ///< [forward_blocks_][channel][size]
+  float2* work_ = nullptr;    ///< [launch_rows_][channel][size]
+  std::byte* preparing_area_ = nullptr;
+  std::byte* searching_area_ = nullptr;
+  cudaStream_t preparing_ = nullptr;
+  cudaStream_t searching_ = nullptr;
+  std::optional<CufftPlan> forward_plan_;
+  std::optional<CufftPlan> single_plan_;
+  std::optional<CufftPlan> search_plan_;
+};
+
+}  // namespace chirpd::dsp::cuda

@@ -1,0 +1,266 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "dsp/core/window.hpp"
+#include "dsp/cuda/backend.hpp"
+#include "dsp/cuda/runtime.hpp"
+#include "dsp/detectors/pulse/cuda/blocks.hpp"
+#include "dsp/detectors/pulse/cuda/tile_kernels.hpp"
+
+namespace chirpd::dsp::cuda {
+namespace {
+
+using pulse::kTile;
+using pulse::PulseDesign;
+using pulse::Range;
+
+/// What a batch needs until it is collected.
+struct Slot {
+  pulse::Gate* gates = nullptr;
+  pulse::Trigger* triggers = nullptr;  ///< Pinned, as is the count.
+  unsigned* count = nullptr;
+};
+
+struct Arrays {
+  Arrays(const PulseDesign& design, int device_index, Arena& device, Arena& pinned)
+      : blocks(design, device_index, device) {
+    const int channels = design.input.channels;
+    const std::int64_t rows = std::int64_t{design.batch_tiles} * channels;
+    const auto ring = [&] {
+      return SampleRing{device.take<float2>(design.ring_samples * channels), design.ring_samples,
+                        channels};
+    };
+    staging = device.take<std::byte>(design.staging_samples *
+                                     static_cast<std::int64_t>(design.input.sample_bytes()));
+    samples = {design.input, staging, design.staging_samples,
+               ring(),       {},      device.take<std::uint64_t>(design.ring_tiles() * channels)};
+    samples.scaled = design.shaped ? ring() : samples.centred;
+    offsets = device.take<pulse::TileOffset>(rows);
+    gains = device.take<float>(rows);
+    count = device.take<unsigned>(1);
+    surveys = pinned.take<pulse::TileSurvey>(rows);
+    noise = pinned.take<pulse::TileNoise>(rows);
+    read = pinned.take<float2>(std::int64_t{pulse::Engine::kReadSamples} * channels);
+    if (design.shaped) {
+      window = device.take<float>(kTile);
+      whitening = device.take<float>(std::int64_t{pulse::kWhiteningSize} * channels);
+      choices = device.take<pulse::TileChoice>(design.batch_choices);
+      chosen =
+          device.take<float2>(std::int64_t{design.batch_choices} * pulse::kSpectrumTiles * kTile);
+      spectra = pinned.take<pulse::TileSpectrum>(design.batch_choices);
+    }
+    for (Slot& slot : slots) {
+      slot = {device.take<pulse::Gate>(design.batch_blocks),
+              pinned.take<pulse::Trigger>(std::int64_t{design.cells.slots()} * design.batch_blocks),
+              pinned.take<unsigned>(1)};
+    }
+  }
+
+  PulseBlocks blocks;
+  std::byte* staging;
+  PulseSamples samples;
+  pulse::TileOffset* offsets;
+  float* gains;
+  unsigned* count;
+  float* window = nullptr;
+  float* whitening = nullptr;
+  pulse::TileChoice* choices = nullptr;
+  float2* chosen = nullptr;
+  std::array<Slot, 2> slots;
+  // Pinned:
+  pulse::TileSurvey* surveys;
+  pulse::TileNoise* noise;
+  pulse::TileSpectrum* spectra = nullptr;
+  float2* read;
+};
+
+struct Sizes {
+  Sizes(const PulseDesign& design, int device_index) {
+    use_device(device_index);
+    const Arrays unused(design, device_index, device, pinned);
+  }
+
+  Arena device;
+  Arena pinned;
+};
+
+/// The host waits for several steps of preparing each batch. Those run on a stream of their own,
+/// ahead of the search of the batch before, which keeps the GPU busy meanwhile.
+class PulseEngine final : public pulse::Engine {
+ public:
+  PulseEngine(const PulseDesign& design, int device, const Sizes& sizes)
+      : design_(design),
+        device_(device),
+        device_memory_(make_device_memory(sizes.device.used())),
+        pinned_memory_(make_pinned_memory(sizes.pinned.used())),
+        device_arena_(device_memory_.get()),
+        pinned_arena_(pinned_memory_.get()),
+        arrays_(design, device, device_arena_, pinned_arena_) {
+    arrays_.blocks.attach(preparing_.get(), searching_.get());
+    if (design.shaped)
+      copy_now(arrays_.window, window_taps(Window::blackman_harris, kTile).data(),
+               kTile * sizeof(float), preparing_.get());
+  }
+
+  ~PulseEngine() override {
+    static_cast<void>(cudaSetDevice(device_));
+    static_cast<void>(cudaStreamSynchronize(preparing_.get()));
+    static_cast<void>(cudaStreamSynchronize(searching_.get()));
+  }
+
+  void upload(std::size_t offset, std::span<const std::byte> bytes) override {
+    send(arrays_.staging + offset, bytes);
+    uploading_ = true;
+  }
+  void await_uploads() override {
+    if (uploading_) wait();
+  }
+
+  std::span<const pulse::TileSurvey> survey(Range tiles, std::int64_t end) override {
+    launch_survey(arrays_.samples, tiles, end, arrays_.surveys, preparing());
+    wait();
+    return {arrays_.surveys, rows_of(tiles)};
+  }
+
+  void centre(Range tiles, std::span<const pulse::TileOffset> offsets) override {
+    send(arrays_.offsets, offsets);
+    launch_centre(arrays_.samples, tiles, arrays_.offsets, preparing());
+  }
+
+  picture::Tiles centred_tiles() override {
+    const SampleRing& ring = arrays_.samples.centred;
+    return {{.stream = preparing_.get()},
+            reinterpret_cast<float*>(ring.samples),
+            ring.size,
+            ring.channels};
+  }
+
+  std::span<const pulse::TileSpectrum> spectra(
+      std::span<const pulse::TileChoice> choices) override {
+    send(arrays_.choices, choices);
+    launch_spectra(arrays_.samples, arrays_.choices, static_cast<int>(choices.size()),
+                   arrays_.window, arrays_.chosen, arrays_.spectra, preparing());
+    wait();
+    return {arrays_.spectra, choices.size()};
+  }
+
+  void set_whitening(int channel, std::span<const float> gains) override {
+    send(arrays_.whitening + channel * gains.size(), gains);
+  }
+  void whiten(Range hops, std::int64_t end) override {
+    launch_whiten(arrays_.samples, hops, end, arrays_.whitening, preparing());
+  }
+
+  std::span<const pulse::TileNoise> measure(Range tiles) override {
+    launch_measure(arrays_.samples, tiles, arrays_.noise, preparing());
+    wait();
+    return {arrays_.noise, rows_of(tiles)};
+  }
+
+  void scale(Range tiles, std::span<const float> gains) override {
+    send(arrays_.gains, gains);
+    launch_scale(arrays_.samples, tiles, arrays_.gains, preparing());
+  }
+
+  void start(Range blocks, std::span<const pulse::Gate> gates, std::int64_t end) override {
+    const std::size_t index = started_++ % arrays_.slots.size();
+    const Slot& slot = arrays_.slots.at(index);
+    send(slot.gates, gates);
+    forget_outputs();
+    arrays_.blocks.prepare(arrays_.samples.scaled, blocks, end);
+    cudaStream_t stream = searching_.get();
+    check(cudaEventRecord(prepared_.get(), preparing_.get()), "cudaEventRecord");
+    check(cudaStreamWaitEvent(stream, prepared_.get()), "cudaStreamWaitEvent");
+    check(cudaMemsetAsync(arrays_.count, 0, sizeof(unsigned), stream), "cudaMemsetAsync");
+    arrays_.blocks.search(arrays_.samples.scaled, blocks, end, slot.gates, slot.triggers,
+                          arrays_.count);
+    check(cudaMemcpyAsync(slot.count, arrays_.count, sizeof(unsigned), cudaMemcpyDeviceToHost,
+                          stream),
+          "cudaMemcpyAsync");
+    check(cudaEventRecord(done_.at(index).get(), stream), "cudaEventRecord");
+  }
+
+  std::span<pulse::Trigger> collect(Range /*blocks*/) override {
+    use_device(device_);
+    const std::size_t index = collected_++ % arrays_.slots.size();
+    check(cudaEventSynchronize(done_.at(index).get()), "the pulse search");
+    return {arrays_.slots.at(index).triggers, *arrays_.slots.at(index).count};
+  }
+
+  void read_samples(std::int64_t position, std::span<std::complex<float>> out) override {
+    read(arrays_.samples.scaled, position, 1, out);
+  }
+
+  void read_outputs(std::int64_t block, int trial, int first,
+                    std::span<std::complex<float>> out) override {
+    use_device(device_);
+    if (std::exchange(read_last_, {block, trial}) != std::pair(block, trial))
+      outputs_ = arrays_.blocks.outputs(block, trial);
+    read({outputs_, design_.block, design_.input.channels}, first, -1, out);
+  }
+
+  void forget_outputs() override { read_last_ = {-1, 0}; }
+
+ private:
+  [[nodiscard]] cudaStream_t preparing() const {
+    use_device(device_);
+    return preparing_.get();
+  }
+  [[nodiscard]] std::size_t rows_of(Range tiles) const {
+    return static_cast<std::size_t>(tiles.count) * design_.input.channels;
+  }
+
+  /// Memory that is not pinned has been read when this returns.
+  template <class T>
+  void send(T* to, std::span<const T> values) const {
+    check(cudaMemcpyAsync(to, values.data(), values.size_bytes(), cudaMemcpyHostToDevice,
+                          preparing()),
+          "cudaMemcpyAsync");
+  }
+
+  void wait() {
+    check(cudaStreamSynchronize(preparing_.get()), "preparing samples for the pulse search");
+    uploading_ = false;
+  }
+
+  void read(const SampleRing& ring, std::int64_t position, float imaginary_sign,
+            std::span<std::complex<float>> out) {
+    launch_read_samples(ring, position, static_cast<int>(out.size()) / ring.channels, arrays_.read,
+                        preparing());
+    wait();
+    std::transform(arrays_.read, arrays_.read + out.size(), out.begin(),
+                   [&](float2 x) { return std::complex(x.x, imaginary_sign * x.y); });
+  }
+
+  const PulseDesign& design_;
+  int device_;
+  Stream preparing_ = make_urgent_stream();
+  Stream searching_ = make_stream();
+  Event prepared_ = make_event();
+  std::array<Event, 2> done_{make_event(), make_event()};
+  DeviceMemory device_memory_;
+  PinnedMemory pinned_memory_;
+  Arena device_arena_;
+  Arena pinned_arena_;
+  Arrays arrays_;
+  bool uploading_ = false;
+  std::size_t started_ = 0;
+  std::size_t collected_ = 0;
+  std::pair<std::int64_t, int> read_last_{-1, 0};
+  float2* outputs_ = nullptr;
+};
+
+}  // namespace
+
+MemoryNeed pulse_memory(const PulseDesign& design, int device) {
+  const Sizes sizes(design, device);
+  const std::size_t tables = design.filtered() ? sizeof(double) * design.block : 0;
+  return {sizes.pinned.used() + tables, sizes.device.used()};
+}
+
+std::unique_ptr<pulse::Engine> make_pulse_engine(const PulseDesign& design, int device) {
+  return std::make_unique<PulseEngine>(design, device, Sizes(design, device));
+}
+
+}  // namespace chirpd::dsp::cuda

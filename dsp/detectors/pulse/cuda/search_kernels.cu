@@ -1,0 +1,415 @@
+#include "dsp/detectors/pulse/cuda/search_kernels.hpp"
+
+#include <algorithm>
+
+#include "dsp/cuda/block_fft.cuh"
+#include "dsp/cuda/row_tiles.cuh"
+#include "dsp/cuda/runtime.hpp"
+#include "dsp/detectors/pulse/cuda/co_add.cuh"
+#include "dsp/detectors/pulse/filters.hpp"
+
+namespace chirpd::dsp::cuda {
+namespace {
+
+constexpr int kThreads = RowTiles::kThreads;
+/// What a multiprocessor holds at 128 registers a thread.
+constexpr int kResidentThreads = 512;
+
+constexpr int kMostPartItems = 64;
+
+__device__ __forceinline__ float norm(float2 x) { return fmaf(x.x, x.x, x.y * x.y); }
+
+__device__ __forceinline__ float2 factor_at(const PulseBank& bank, double dm, int place) {
+  float2 factor;
+  sincospif(pulse::dedispersion_half_turns(dm, __ldg(bank.turns + place)), &factor.y, &factor.x);
+  return factor;
+}
+
+__device__ __forceinline__ GroupPlace place_in(PulseRows rows, int row, int group) {
+  return {rows.first + row / rows.trials, rows.first_trial + row % rows.trials, row, group};
+}
+
+__global__ void gather_blocks(SampleRing ring, std::int64_t first_start, int hop, int lead,
+                              std::int64_t end, RowTiles tiles, float2* rows) {
+  tiles.each([&](std::int64_t row, int first, int last) {
+    const RingWindow input(ring, first_start + row / ring.channels * hop, end);
+    const auto channel = static_cast<int>(row % ring.channels);
+    for (int n = first; n < last; n += kThreads)
+      rows[row * tiles.width + n] = input(channel, n < tiles.width - lead ? n : n - tiles.width);
+  });
+}
+
+__global__ void store_spectra(const float2* rows, const float2* response, PulseBank bank,
+                              std::int64_t first_block, RowTiles tiles) {
+  tiles.each([&](std::int64_t row, int first, int end) {
+    float2* out =
+        bank.spectrum(first_block + row / bank.channels, static_cast<int>(row % bank.channels));
+    for (int bin = first; bin < end; bin += kThreads) {
+      const float2 value = multiply(rows[row * bank.size + bin], response[bin]);
+      out[bank.place_of(bin)] = {value.x, -value.y};
+    }
+  });
+}
+
+__global__ void dedisperse(PulseBank bank, PulseRows rows, RowTiles tiles,
+                           float2* __restrict__ work) {
+  tiles.each([&](std::int64_t row, int first, int end) {
+    const GroupPlace at = place_in(rows, static_cast<int>(row), 0);
+    const float2* spectra = bank.spectrum(rows.batch_first + at.block, 0);
+    const double dm = bank.dms[at.trial];
+#pragma unroll 4
+    for (int bin = first; bin < end; bin += kThreads) {
+      const int place = bank.radix == 1 ? bin : bank.place_of(bin);
+      const float2 factor = factor_at(bank, dm, place);
+      for (std::int64_t channel = 0; channel < bank.channels; ++channel) {
+        work[(row * bank.channels + channel) * bank.size + bin] =
+            multiply(__ldg(spectra + channel * bank.size + place), factor);
+      }
+    }
+  });
+}
+
+/// The same address in shared memory, by a detour that keeps it in a register. The assembler would
+/// otherwise work it out again on each turn of a loop. The whole warp calls this.
+template <class T>
+__device__ __forceinline__ T* kept(T* address) {
+  const auto offset = static_cast<unsigned>(__cvta_generic_to_shared(address));
+  return static_cast<T*>(__cvta_shared_to_generic(__shfl_sync(~0U, offset, threadIdx.x % 32)));
+}
+
+template <int N>
+constexpr int kFusedBytes =
+    BlockFft<N>::kSharedPoints * sizeof(float2) + SharedGroups::floats(N) * sizeof(float);
+
+/// Block (trial, part of the blocks). The trial's factors and the twiddles stay in registers, and
+/// neighbouring trials read the same spectra, which therefore come from cache. The powers go
+/// through shared memory once, to come out in order of time. The next spectrum is on its way while
+/// they are co-added. The bank's radix is N / 2, so that bins k and k + N / 2 come in one load.
+///
+/// Each trial cuts its parts at other places, so that blocks end at all times and not in waves.
+/// Preparing the next batch takes several kernels in turn, and each must wait for a block to end.
+template <int N, bool kOneChannel>
+__global__ void __launch_bounds__(N / 16, kResidentThreads / (N / 16))
+    fused_pulses(PulseBank bank, PulseRows rows, int part_blocks,
+                 const __grid_constant__ CoAdds adds) {
+  using Fft = BlockFft<N>;
+  extern __shared__ __align__(16) float2 shared[];
+  __shared__ Screen screens[kMostPartItems];
+  const auto start = static_cast<int>(blockIdx.y * part_blocks - blockIdx.x % part_blocks);
+  const int begin = max(start, 0);
+  const int count = min(start + part_blocks, rows.blocks) - begin;
+  if (count <= 0) return;
+  const SharedGroups powers{reinterpret_cast<float*>(shared + Fft::kSharedPoints)};
+  const int thread = threadIdx.x;
+  const int trial = rows.first_trial + blockIdx.x;
+  const int first_block = rows.first + begin;
+  const Fft fft(thread, shared);
+  float2 factors[16];
+#pragma unroll
+  for (int n = 0; n < 16; ++n)
+    factors[n] = factor_at(bank, bank.dms[trial], 2 * (thread + Fft::kThreads * (n % 8)) + n / 8);
+  if (thread < kGroupReach - 16) powers[N + thread] = 0;
+  if (thread < count) screens[thread] = screen_of(adds.gates[first_block + thread]);
+
+  const int channels = kOneChannel ? 1 : bank.channels;
+  float* const first_power = kept(&powers[fft.bin(0)]);
+  const float* const own_powers = powers.values + thread * SharedGroups::kStride;
+  float* sums = sum_of(adds, 0, begin * rows.trials + static_cast<int>(blockIdx.x), 0);
+  const int sums_step = sums == nullptr ? 0 : rows.trials * adds.stride(0);
+  // The ring holds [block][channel], so each spectrum follows the one before.
+  auto next = static_cast<int>((rows.batch_first + first_block) % bank.ring_blocks) * channels;
+  float2 x[16];
+  const auto fetch = [&](int which) {
+    const auto* pairs =
+        reinterpret_cast<const float4*>(bank.spectra + std::int64_t{which} * N) + thread;
+#pragma unroll
+    for (int n = 0; n < 8; ++n) {
+      const float4 pair = __ldg(pairs + Fft::kThreads * n);
+      x[n] = {pair.x, pair.y};
+      x[n + 8] = {pair.z, pair.w};
+    }
+  };
+  fetch(next);
+#pragma unroll 1
+  for (int i = 0; i < count; ++i, sums += sums_step) {
+    for (int channel = 0; channel < channels; ++channel) {
+      fft(x, factors);  // Its barrier comes after every thread has read the powers before.
+#pragma unroll
+      for (int n = 0; n < 16; ++n) {
+        float& power = first_power[N / 256 * bit_reversed<16>(n) * SharedGroups::kStride];
+        power = channel > 0 ? power + norm(x[n]) : norm(x[n]);
+      }
+      next = next + 1 == bank.ring_blocks * channels ? 0 : next + 1;
+      __syncthreads();
+      fetch(next);  // After the last one, this goes unused.
+    }
+    if (thread < adds.groups(0) && screen_group(own_powers, screens[i], sums, thread)) {
+      examine_group(adds, own_powers, SharedGroups::kStride, 0, first_block + i, trial, thread);
+      // Fetched again, or the spectrum would be spilled round that call. The compiler must not see
+      // that it is the same.
+      int again = next;
+      asm volatile("" : "+r"(again));
+      fetch(again);
+    }
+  }
+}
+
+/// The first pass over a long block. Block (trial and residue, part of the blocks) transforms every
+/// radix-th bin, and writes the points in the order in which its threads hold them.
+__global__ void __launch_bounds__(kThreads, kResidentThreads / kThreads)
+    transform_parts(PulseBank bank, PulseRows rows, int part_blocks, float2* __restrict__ work) {
+  using Fft = BlockFft<kPartSize>;
+  __shared__ float2 shared[Fft::kSharedPoints];
+  const int trial = blockIdx.x / bank.radix;
+  const int first = blockIdx.x % bank.radix * kPartSize + threadIdx.x;
+  const Fft fft(threadIdx.x, shared);
+  float2 factors[16];
+#pragma unroll
+  for (int n = 0; n < 16; ++n)
+    factors[n] = factor_at(bank, bank.dms[rows.first_trial + trial], first + kThreads * n);
+
+  const int begin = blockIdx.y * part_blocks;
+  const int end = min(rows.blocks, begin + part_blocks);
+  auto slot = static_cast<int>((rows.batch_first + rows.first + begin) % bank.ring_blocks);
+  for (int block = begin; block < end; ++block, slot = wrap_once(slot + 1, bank.ring_blocks)) {
+    const float2* spectrum = bank.spectra + std::int64_t{slot} * bank.channels * bank.size + first;
+    float2* out =
+        work + std::int64_t{block * rows.trials + trial} * bank.channels * bank.size + first;
+    for (int channel = 0; channel < bank.channels;
+         ++channel, spectrum += bank.size, out += bank.size) {
+      float2 x[16];
+#pragma unroll
+      for (int n = 0; n < 16; ++n) x[n] = __ldg(spectrum + kThreads * n);
+      fft(x, factors);
+#pragma unroll
+      for (int n = 0; n < 16; ++n) __stcs(out + kThreads * bit_reversed<16>(n), x[n]);
+      __syncthreads();
+    }
+  }
+}
+
+/// The last pass. Block (run, part of the rows) takes a run of 256 points from each part, and gives
+/// as many runs of outputs, kPartSize apart. Eight more threads take the start of the next run.
+template <int kRadix>
+__global__ void __launch_bounds__(kThreads + 32)
+    join_parts(const float2* __restrict__ work, int channels, PulseRows rows, int part_rows,
+               const __grid_constant__ CoAdds adds) {
+  constexpr int kSize = kRadix * kPartSize;
+  constexpr int kRun = SharedGroups::floats(kThreads);
+  __shared__ __align__(8) float shared[2][kRadix * kRun];
+  const int thread = threadIdx.x;
+  const int run = blockIdx.x;
+  const bool loads = thread < kThreads + kGroupReach - 16;
+  const int in_run = thread < kThreads ? thread / 16 + thread % 16 * 16 : thread;
+  const int source = thread < kThreads ? run * kThreads + thread
+                                       : (run + 1) % 16 * kThreads + (thread - kThreads) * 16;
+  TwiddledDft<kRadix> join;
+  join.set(run * kThreads + in_run, kSize);
+
+  const int begin = blockIdx.y * part_rows;
+  for (int row = begin; row < min(rows.count(), begin + part_rows); ++row) {
+    float* powers = shared[row % 2];
+    const GroupPlace place =
+        place_in(rows, row, (thread / 16 * kPartSize + run * kThreads) / 16 + thread % 16);
+    const Screen screen = screen_of(adds.gates[place.block]);
+    for (int channel = 0; channel < channels && loads; ++channel) {
+      const float2* points = work + (std::int64_t{row} * channels + channel) * kSize + source;
+      float2 x[kRadix];
+#pragma unroll
+      for (int r = 0; r < kRadix; ++r) x[r] = __ldg(points + r * kPartSize);
+      join(x);
+#pragma unroll
+      for (int q = 0; q < kRadix; ++q) {
+        float& power = SharedGroups{powers + q * kRun}[in_run];
+        const float own = norm(x[bit_reversed<kRadix>(q)]);
+        power = channel > 0 ? power + own : own;
+      }
+    }
+    __syncthreads();
+    if (const int q = thread / 16; q < kRadix) {
+      co_add_powers_of(adds, powers + q * kRun + thread % 16 * SharedGroups::kStride, screen,
+                       place);
+    }
+  }
+}
+
+struct OutputPowers {
+  const float2* work;
+  int size;
+  int channels;
+
+  [[nodiscard]] __device__ auto of(GroupPlace at) const {
+    return [*this, row = work + std::int64_t{at.row} * channels * size](int index) {
+      float power = 0;
+      for (std::int64_t channel = 0; channel < channels && index < size; ++channel)
+        power += norm(__ldg(row + channel * size + index));
+      return power;
+    };
+  }
+};
+
+struct EnvelopePowers {
+  SampleRing ring;
+  std::int64_t first_start;
+  std::int64_t end;
+  int hop;
+  int span;
+
+  [[nodiscard]] __device__ auto of(GroupPlace at) const {
+    return [*this,
+            input = RingWindow(ring, first_start + std::int64_t{at.block} * hop, end)](int index) {
+      float power = 0;
+      for (int channel = 0; channel < ring.channels && index < span; ++channel)
+        power += norm(input(channel, index));
+      return power;
+    };
+  }
+};
+
+/// A block takes kThreads groups of one row.
+template <class Powers>
+__global__ void __launch_bounds__(kThreads)
+    co_add_powers(Powers source, PulseRows rows, const __grid_constant__ CoAdds adds) {
+  __shared__ __align__(8) float shared[SharedGroups::floats(16 * kThreads)];
+  const SharedGroups powers{shared};
+  const int per_row = divide_up(adds.groups(0), kThreads);
+  const int first_group = blockIdx.x % per_row * kThreads;
+  const GroupPlace place = place_in(rows, blockIdx.x / per_row, first_group + threadIdx.x);
+  const auto power = source.of(place);
+#pragma unroll 4
+  for (int n = threadIdx.x; n < 16 * kThreads + kGroupReach - 16; n += kThreads)
+    powers[n] = power(16 * first_group + n);
+  __syncthreads();
+  co_add_powers_of(adds, &powers[16 * threadIdx.x], screen_of(adds.gates[place.block]), place);
+}
+
+__global__ void co_add_sums(PulseRows rows, int stage, const __grid_constant__ CoAdds adds) {
+  const unsigned index = blockIdx.x * kThreads + threadIdx.x;
+  const auto row = static_cast<int>(index / adds.groups(stage));
+  const auto group = static_cast<int>(index % adds.groups(stage));
+  if (row < rows.count()) co_add_sums_of(adds, stage, place_in(rows, row, group));
+}
+
+__global__ void collect_triggers(const __grid_constant__ CoAdds adds, std::int64_t slots,
+                                 pulse::Trigger* out, unsigned* count) {
+  const std::int64_t index = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  const pulse::Slot word = index < slots ? adds.slots[index] : 0;
+  if (word == 0) return;
+  adds.slots[index] = 0;
+  out[atomicAdd(count, 1U)] = adds.cells.unpack(static_cast<int>(index / adds.cells.slots()),
+                                                static_cast<int>(index % adds.cells.slots()), word);
+}
+
+/// Items for each thread block. Setting up costs about two, and the last wave is partly idle.
+int part_size(int items, int columns, int resident_blocks) {
+  const auto even = static_cast<int>(std::clamp<std::int64_t>(
+      std::int64_t{items} * columns / (8 * resident_blocks), 1, kMostPartItems));
+  return divide_up(items, divide_up(items, even));
+}
+
+template <int N>
+void launch_fused(const PulseBank& bank, PulseRows rows, const CoAdds& adds, int multiprocessors,
+                  cudaStream_t stream) {
+  const auto kernel = bank.channels == 1 ? fused_pulses<N, true> : fused_pulses<N, false>;
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kFusedBytes<N>),
+        "cudaFuncSetAttribute");
+  const int part =
+      part_size(rows.blocks, rows.trials, multiprocessors * kResidentThreads / (N / 16));
+  kernel<<<dim3(rows.trials, divide_up(rows.blocks + part - 1, part)), N / 16, kFusedBytes<N>,
+           stream>>>(bank, rows, part, adds);
+  check_launch("fused_pulses");
+}
+
+template <class Powers>
+void launch_co_adds(Powers source, PulseRows rows, const CoAdds& adds, cudaStream_t stream) {
+  co_add_powers<<<rows.count() * divide_up(adds.groups(0), kThreads), kThreads, 0, stream>>>(
+      source, rows, adds);
+  check_launch("co_add_powers");
+}
+
+}  // namespace
+
+void launch_gather_blocks(const SampleRing& ring, std::int64_t first_start, int hop, int blocks,
+                          int size, int lead, std::int64_t end, float2* rows, cudaStream_t stream) {
+  const RowTiles tiles{std::int64_t{blocks} * ring.channels, size};
+  gather_blocks<<<tiles.blocks(), kThreads, 0, stream>>>(ring, first_start, hop, lead, end, tiles,
+                                                         rows);
+  check_launch("gather_blocks");
+}
+
+void launch_store_spectra(const float2* rows, const float2* response, const PulseBank& bank,
+                          pulse::Range blocks, cudaStream_t stream) {
+  const RowTiles tiles{std::int64_t{blocks.count} * bank.channels, bank.size};
+  store_spectra<<<tiles.blocks(), kThreads, 0, stream>>>(rows, response, bank, blocks.first, tiles);
+  check_launch("store_spectra");
+}
+
+bool pulse_block_fits(int size, int device) {
+  int most = 0;
+  check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
+        "cudaDeviceGetAttribute");
+  constexpr int kOnTuring = 64 << 10;
+  if (general_path_only()) most = kOnTuring;
+  most -= kMostPartItems * sizeof(Screen);
+  return (size == 4096 && kFusedBytes<4096> <= most) || (size == 8192 && kFusedBytes<8192> <= most);
+}
+
+void launch_fused_pulses(const PulseBank& bank, PulseRows rows, const CoAdds& adds,
+                         int multiprocessors, cudaStream_t stream) {
+  (bank.size == 4096 ? launch_fused<4096> : launch_fused<8192>)(bank, rows, adds, multiprocessors,
+                                                                stream);
+}
+
+void launch_two_pass_pulses(const PulseBank& bank, PulseRows rows, float2* work, const CoAdds& adds,
+                            int multiprocessors, cudaStream_t stream) {
+  const int columns = rows.trials * bank.radix;
+  const int part_blocks = part_size(rows.blocks, columns, multiprocessors);
+  transform_parts<<<dim3(columns, divide_up(rows.blocks, part_blocks)), kThreads, 0, stream>>>(
+      bank, rows, part_blocks, work);
+  check_launch("transform_parts");
+  const auto join = bank.radix == 2   ? join_parts<2>
+                    : bank.radix == 4 ? join_parts<4>
+                    : bank.radix == 8 ? join_parts<8>
+                                      : join_parts<kMaxRadix>;
+  constexpr int kRuns = kPartSize / kThreads;
+  const int part_rows = part_size(rows.count(), kRuns, 4 * multiprocessors);
+  join<<<dim3(kRuns, divide_up(rows.count(), part_rows)), kThreads + 32, 0, stream>>>(
+      work, bank.channels, rows, part_rows, adds);
+  check_launch("join_parts");
+}
+
+void launch_output_co_adds(const PulseBank& bank, PulseRows rows, const float2* work,
+                           const CoAdds& adds, cudaStream_t stream) {
+  launch_co_adds(OutputPowers{work, bank.size, bank.channels}, rows, adds, stream);
+}
+
+void launch_envelope_co_adds(const SampleRing& ring, std::int64_t first_start, std::int64_t end,
+                             PulseRows rows, const CoAdds& adds, cudaStream_t stream) {
+  launch_co_adds(EnvelopePowers{ring, first_start, end, adds.cells.hop, adds.cells.span()}, rows,
+                 adds, stream);
+}
+
+void launch_dedisperse(const PulseBank& bank, PulseRows rows, float2* work, cudaStream_t stream) {
+  const RowTiles tiles{rows.count(), bank.size};
+  dedisperse<<<tiles.blocks(), kThreads, 0, stream>>>(bank, rows, tiles, work);
+  check_launch("dedisperse");
+}
+
+void launch_wide_co_adds(PulseRows rows, const CoAdds& adds, cudaStream_t stream) {
+  for (int stage = 1; stage < adds.stages(); ++stage) {
+    const auto blocks = static_cast<unsigned>(
+        divide_up<std::int64_t>(std::int64_t{rows.count()} * adds.groups(stage), kThreads));
+    co_add_sums<<<blocks, kThreads, 0, stream>>>(rows, stage, adds);
+    check_launch("co_add_sums");
+  }
+}
+
+void launch_collect_triggers(const CoAdds& adds, int blocks, pulse::Trigger* out, unsigned* count,
+                             cudaStream_t stream) {
+  const std::int64_t slots = std::int64_t{blocks} * adds.cells.slots();
+  collect_triggers<<<static_cast<unsigned>(divide_up<std::int64_t>(slots, kThreads)), kThreads, 0,
+                     stream>>>(adds, slots, out, count);
+  check_launch("collect_triggers");
+}
+
+}  // namespace chirpd::dsp::cuda

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <vector>
+
+#include "dsp/core/backend.hpp"
+#include "dsp/detector.hpp"
+#include "dsp/detectors/pulse/cells.hpp"
+#include "dsp/detectors/pulse/engine.hpp"
+
+namespace chirpd::dsp::pulse {
+
+/// Seconds of delay times Hz², for a DM of 1 pc/cm³.
+inline constexpr double kDispersion = 4.148808e15;
+/// How far dedispersion reaches beyond its smear, given the taper at the band's edge.
+inline constexpr int kTaperReach = 128;
+/// Slices between two estimates of the spectrum.
+inline constexpr int kSpectrumSlices = kSpectrumTiles;
+
+/// A pulse search worked out in numbers, the same for both back ends but for the batch sizes.
+struct PulseDesign {
+  Input input;
+  bool dispersed = false;
+  std::vector<double> dms{0.0};  ///< Ascending. One trial where none is searched.
+  double low_delay = 0;          ///< Samples for each unit of DM, at the band's lower edge.
+  double high_delay = 0;         ///< At the upper edge; negative.
+  std::vector<std::complex<float>> waveform;
+  bool shaped = false;  ///< Whether samples go through the whitening filter.
+
+  /// Output i of block b is position block_start(b) + i. The block holds the inputs from there on,
+  /// except that its last `lead` are those before it.
+  int block = 0;
+  int lead = 0;
+  int first_start = 0;  ///< Blocks start this far before a stream, where ghosts may come from.
+  Cells cells;
+
+  int slice_tiles = 0;   ///< The floor has one value for each slice, about a quarter of a frame.
+  int ahead_slices = 0;  ///< A rise that outlasts these is a new floor.
+  int warm_slices = 0;
+  std::int64_t ghost_reach = 0;    ///< The farthest that a pulse shows from where it is.
+  std::int64_t hold_back = 0;      ///< Outputs needed past a pulse before it is settled.
+  std::int64_t longest_piece = 0;  ///< A longer pulse is settled in pieces.
+  int history_blocks = 0;
+
+  int batch_tiles = 0;
+  int batch_choices = 0;
+  int batch_blocks = 0;
+  int depth = 0;  ///< Batches that may run at once.
+  std::int64_t staging_samples = 0;
+  std::int64_t ring_samples = 0;  ///< A multiple of kWhiteningSize.
+  int ring_blocks = 0;
+  Plan plan;  ///< Without the memory and the thresholds.
+
+  [[nodiscard]] bool filtered() const { return dispersed || !waveform.empty(); }
+  [[nodiscard]] int trials() const { return static_cast<int>(dms.size()); }
+  [[nodiscard]] int max_width() const { return width_of(cells.max_level); }
+  [[nodiscard]] std::int64_t slice_samples() const { return std::int64_t{slice_tiles} * kTile; }
+  [[nodiscard]] std::int64_t ring_tiles() const { return ring_samples / kTile; }
+  [[nodiscard]] std::int64_t block_start(std::int64_t index) const {
+    return index * cells.hop - first_start;
+  }
+  [[nodiscard]] std::int64_t input_end(std::int64_t index) const {
+    return block_start(index) + block - lead;
+  }
+  /// The samples over which a pulse at one DM is spread at another.
+  [[nodiscard]] double smear(double dm_difference) const {
+    return std::abs(dm_difference) * (low_delay - high_delay);
+  }
+};
+
+/// Throws SettingError.
+[[nodiscard]] PulseDesign make_design(const Search& search, const Backend& backend);
+
+/// Fills in the plan's memory, and refuses a search that does not fit.
+[[nodiscard]] PulseDesign with_memory_checked(PulseDesign design, const Backend& backend);
+
+}  // namespace chirpd::dsp::pulse

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <complex>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "dsp/core/picture_hold.hpp"
+#include "dsp/detectors/pulse/cells.hpp"
+#include "dsp/detectors/pulse/tile.hpp"
+#include "dsp/front/median.hpp"
+
+namespace chirpd::dsp::pulse {
+
+/// Whitening is a filter of kTile taps, applied to kWhiteningHop samples at a time.
+inline constexpr int kWhiteningSize = 4 * kTile;
+inline constexpr int kWhiteningHop = 2 * kTile;
+/// The most tiles that one estimate of the spectrum takes.
+inline constexpr int kSpectrumTiles = noise::kSortSize;
+
+/// Consecutive tiles or blocks.
+struct Range {
+  std::int64_t first = 0;
+  int count = 0;
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE std::int64_t end() const { return first + count; }
+};
+
+struct TileChoice {
+  int channel = 0;
+  int count = 0;
+  std::int64_t tiles[kSpectrumTiles] = {};
+};
+
+/// The means of one bin's powers over some tiles.
+template <class V>
+struct BinPower {
+  V lasting;  ///< Without those far above the lower quartile: what is off now and then stays out.
+  V all;
+};
+using TileSpectrum = BinPower<float[kTile]>;
+
+template <class V, class Power>
+CHIRPD_HOST_DEVICE BinPower<V> bin_power(int count, Power power) {
+  const V limit = noise::lower_quartile_of<V>(count, power) * 30.0F;
+  V all{};
+  V sum{};
+  V kept{};
+  for (int i = 0; i < count; ++i) {
+    const V value = power(i);
+    all += value;
+    sum += value <= limit ? value : V{};
+    kept += value <= limit ? V{} + 1.0F : V{};
+  }
+  return {sum / kept, all / static_cast<float>(count)};
+}
+
+/// All of the pulse detector's work on samples and cells, which each back end does its own way.
+///
+/// Positions count samples from the latest break, and `end` is the first one that does not exist
+/// (yet); samples outside read as zeros. Arrays by tile are [tile][channel]. A result is valid
+/// until the next call of its function.
+class Engine {
+ public:
+  Engine() = default;
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  virtual ~Engine() = default;
+
+  /// Copies samples to byte `offset` of a circular buffer of PulseDesign::staging_samples. They do
+  /// not cross its end, and stay as they are until await_uploads().
+  virtual void upload(std::size_t offset, std::span<const std::byte> bytes) = 0;
+  virtual void await_uploads() = 0;
+
+  // The stages, in the order in which a sample meets them. Each takes up to
+  // PulseDesign::batch_tiles.
+
+  /// Converts the tiles into the ring of samples.
+  virtual std::span<const TileSurvey> survey(Range tiles, std::int64_t end) = 0;
+  virtual void centre(Range tiles, std::span<const TileOffset> offsets) = 0;
+  /// The ring as centre() has left it, for pictures. The stages that follow may change it.
+  [[nodiscard]] virtual picture::Tiles centred_tiles() = 0;
+  /// For up to PulseDesign::batch_choices, through a Blackman-Harris window.
+  virtual std::span<const TileSpectrum> spectra(std::span<const TileChoice> choices) = 0;
+  /// kWhiteningSize gains, for the calls of whiten() that follow.
+  virtual void set_whitening(int channel, std::span<const float> gains) = 0;
+  virtual void whiten(Range hops, std::int64_t end) = 0;
+  virtual std::span<const TileNoise> measure(Range tiles) = 0;
+  virtual void scale(Range tiles, std::span<const float> gains) = 0;
+
+  /// Up to PulseDesign::batch_blocks. At most PulseDesign::depth batches may be started and not
+  /// collected.
+  virtual void start(Range blocks, std::span<const Gate> gates, std::int64_t end) = 0;
+  /// Waits for the oldest batch. Its triggers come in any order.
+  virtual std::span<Trigger> collect(Range blocks) = 0;
+
+  /// Scaled samples from `position` on, as [channel][sample]; at most kReadSamples a channel.
+  virtual void read_samples(std::int64_t position, std::span<std::complex<float>> out) = 0;
+  /// Likewise one trial's outputs from `first` on, for a block that was collected no more than
+  /// PulseDesign::history_blocks ago.
+  virtual void read_outputs(std::int64_t block, int trial, int first,
+                            std::span<std::complex<float>> out) = 0;
+  /// Says that block numbers start again.
+  virtual void forget_outputs() = 0;
+
+  static constexpr int kReadSamples = 4096;
+};
+
+}  // namespace chirpd::dsp::pulse

@@ -1,0 +1,222 @@
+#include "dsp/detectors/pulse/floor_tracker.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "dsp/detectors/pulse/keyed_floor.hpp"
+
+namespace chirpd::dsp::pulse {
+namespace {
+
+constexpr double kLongSlices = 256;
+constexpr double kShortSlices = 24;
+constexpr float kAgreement = 4;  ///< Standard deviations.
+/// Up to so many slices are high together if their deviations add up to this many of the sum's.
+constexpr int kSuspectSlices = 4;
+constexpr float kSuspectDeviations = 3.3F;
+constexpr float kNoiseFreeFloor = 1e-9F;
+
+/// An island among zeros that is too short or too steady to be noise. Where most tiles are like
+/// that, the zeros are the floor.
+bool is_noise_free(const TileSurvey& survey, const TileNoise& noise) {
+  return survey.live > 0 && survey.live < kTileSegments && survey.nonfinite == 0 &&
+         (noise.samples == 0 || noise.square < 1.3F);
+}
+
+}  // namespace
+
+void FloorTracker::Average::add(float value, double weight, double most) {
+  samples = std::min(samples + weight, most);
+  power += static_cast<float>(weight / samples) * (value - power);
+}
+
+FloorTracker::FloorTracker(const PulseDesign& design)
+    : design_(design),
+      step_power_(design.input.format.kind == SampleFormat::Kind::floating
+                      ? 0
+                      : std::ldexp(1.0F, -2 * design.input.format.bits)) {
+  tiles_.reserve(design.slice_tiles);
+  slices_.reserve(design.warm_slices + 1);
+}
+
+void FloorTracker::add(const TileNoise& tile) {
+  flushing_ = false;
+  if (design_.slice_tiles == 1) {
+    close_slice();
+    slices_.push_back(tile);
+    return;
+  }
+  tiles_.push_back(tile);
+  if (std::ssize(tiles_) == design_.slice_tiles) close_slice();
+}
+
+void FloorTracker::add(const TileNoise& tile, const TileSurvey& survey, float passed, bool last) {
+  // Rounding is no noise either.
+  const float least = passed * std::max({step_power_, survey.power * 1e-12F, 1e-35F});
+  const float noise_free = std::max(least, kNoiseFreeFloor);
+  // Not once real noise has been heard, and the zeros past a stream's end say nothing.
+  if (is_noise_free(survey, tile) && !design_.shaped && !last &&
+      (power() == 0 || std::abs(power() / noise_free - 1) < 0.01F)) {
+    add(gaussian_noise(noise_free, kTile));
+  } else if (tile.samples > 0 && tile.power < least) {
+    add(gaussian_noise(least, tile.samples));
+  } else {
+    add(tile);
+  }
+}
+
+void FloorTracker::flush() {
+  close_slice();
+  flushing_ = true;
+}
+
+void FloorTracker::close_slice() {
+  if (slices_.size() == slices_.capacity()) {
+    slices_.erase(slices_.begin(),
+                  slices_.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_, 0)));
+  }
+  if (!tiles_.empty()) slices_.push_back(quiet_noise(tiles_, scratch_).noise);
+  tiles_.clear();
+}
+
+bool FloorTracker::ready() const {
+  const int needed = flushing_ ? 1 : warm_ ? design_.ahead_slices + 1 : design_.warm_slices;
+  return slices_.size() >= next_ + needed;
+}
+
+std::span<const TileNoise> FloorTracker::waiting(std::size_t most) const {
+  return std::span(slices_).subspan(next_, std::min(most, slices_.size() - next_));
+}
+
+float FloorTracker::deviations(const TileNoise& slice) const {
+  return std::log(slice.power / long_run_.power) /
+         std::sqrt(std::max(cluster_.power, 1.0F) / slice.samples);
+}
+
+/// It takes x - 1 for log(x): never less, and from 0.8 to 1 at most 11% nearer to 0.
+FloorTracker::Signs FloorTracker::signs() const {
+  using Slices = float __attribute__((vector_size(kSuspectSlices * sizeof(float))));
+  const auto ahead = waiting(kSuspectSlices);
+  if (ahead.size() < kSuspectSlices || long_run_.samples == 0) return {};
+  const Slices powers{ahead[0].power, ahead[1].power, ahead[2].power, ahead[3].power};
+  const Slices samples{ahead[0].samples, ahead[1].samples, ahead[2].samples, ahead[3].samples};
+  const Slices excess = powers / long_run_.power - 1;
+  // The squares of the deviations, and the same for the slices above the floor alone.
+  const Slices squares = excess * excess * (samples / std::max(cluster_.power, 1.0F));
+  const Slices above = excess > 0 ? squares : Slices{};
+  const auto near_floor = (samples > 0) & (above < 0.9F);
+  // A sum over the root of its count is no more than the root of the sum of the squares.
+  return {.rise = (near_floor[1] | near_floor[2] | near_floor[3]) == 0,
+          .fall = !(excess[0] > -0.2F && squares[0] < 0.7F * kAgreement * kAgreement),
+          .weak_pulse = !(above[0] + above[1] + above[2] + above[3] <
+                          0.95F * kSuspectDeviations * kSuspectDeviations)};
+}
+
+/// Whether the next slice may hold a weak pulse, or part of one that spans several.
+bool FloorTracker::suspect(const TileNoise& slice) {
+  if (hot_test_age_++ % 32 == 0) hot_ = HotTest(character_);
+  float sum = 0;
+  int count = 0;
+  for (const TileNoise& ahead : waiting(signs_.weak_pulse ? kSuspectSlices : 0)) {
+    if (ahead.samples == 0 || ahead.power <= long_run_.power) break;
+    const float distance = deviations(ahead);
+    if (distance <= 0) break;
+    sum += std::min(distance, kAgreement);
+    ++count;
+    if (count > 1 && sum > kSuspectDeviations * std::sqrt(static_cast<float>(count)))
+      suspects_ = std::max(suspects_, count);
+  }
+  const bool among_high = suspects_ > 0;
+  suspects_ -= among_high ? 1 : 0;
+  return among_high || (slice.samples > 0 && hot_(slice, long_run_.power));
+}
+
+bool FloorTracker::rises() const {
+  const auto ahead = waiting(design_.ahead_slices + 1).subspan(1);
+  int high = 0;
+  for (const TileNoise& slice : ahead) {
+    if (slice.samples == 0) continue;
+    if (slice.power <= long_run_.power || deviations(slice) < 1) return false;
+    ++high;
+  }
+  // Where zeros or a break cut the view short, the slices before make up for it.
+  return high > 0 && high + high_run_ >= design_.ahead_slices;
+}
+
+bool FloorTracker::is_train_on_floor() {
+  const auto keyed = keyed_floor(waiting(design_.ahead_slices + 1), scratch_);
+  return keyed && deviations({.power = keyed->power, .samples = keyed->samples / 2}) < kAgreement;
+}
+
+bool FloorTracker::falls() const {
+  const auto ahead = waiting(design_.ahead_slices + 1);
+  const auto low = [&](const TileNoise& slice) {
+    return slice.samples > 0 && deviations(slice) < -kAgreement;
+  };
+  return low(ahead.front()) && 4 * std::ranges::count_if(ahead, low) > std::ssize(ahead);
+}
+
+void FloorTracker::start_again(std::span<const TileNoise> slices) {
+  QuietNoise quiet = quiet_noise(slices, scratch_);
+  if (quiet.noise.samples == 0) return;
+  signs_ = {};
+  long_run_ = short_run_ = {quiet.noise.power, quiet.noise.samples};
+  counted_ = static_cast<std::size_t>(slices.data() - waiting(0).data()) + slices.size();
+  high_run_ = suspects_ = hot_test_age_ = 0;
+  if (character_.samples > 0 && (quiet.keyed || alike(character_, quiet.noise))) return;
+  quiet.noise.power = 1;
+  character_ = quiet.noise;
+  cluster_ = {quiet.cluster, 4};
+}
+
+void FloorTracker::follow(const TileNoise& slice) {
+  const bool counted = counted_ > 0;
+  counted_ -= counted ? 1 : 0;
+  const bool clean = !suspect(slice);
+  if (slice.samples == 0) return;
+  const float distance = deviations(slice);
+  high_run_ = (high_run_ + 1) * static_cast<int>(distance > 1);
+  if (std::abs(distance) > kAgreement) return;
+  const float error = slice.power / long_run_.power - 1;
+  if (clean) cluster_.add(error * error * slice.samples, 1, kLongSlices);
+  if (counted) return;
+
+  const auto full = static_cast<double>(design_.slice_samples());
+  if (clean) {
+    pool(character_, slice, 1 / long_run_.power);
+    limit_weight(character_, static_cast<float>(kLongSlices * full));
+    long_run_.add(slice.power, slice.samples, kLongSlices * full);
+  }
+  short_run_.add(slice.power, slice.samples, kShortSlices * full);
+  // A drift, or a step too small for one slice to show.
+  const double drift = short_run_.power / long_run_.power - 1;
+  if (drift * drift * 2 * short_run_.samples >
+      kAgreement * kAgreement * std::max(cluster_.power, 1.0F))
+    long_run_ = short_run_;
+}
+
+bool FloorTracker::prepare() {
+  if (!std::exchange(warm_, true)) start_again(waiting(design_.warm_slices));
+  if (long_run_.samples == 0 && slices_[next_].samples > 0)
+    start_again(waiting(design_.ahead_slices + 1));
+  signs_ = signs();
+  step_ = long_run_.samples == 0   ? Step::none
+          : signs_.rise && rises() ? Step::rise
+          : signs_.fall && falls() ? Step::fall
+                                   : Step::none;
+  if (step_ == Step::rise && is_train_on_floor()) step_ = Step::none;
+  return step_ != Step::none;
+}
+
+float FloorTracker::next() {
+  const float before = long_run_.power;
+  if (step_ != Step::none)
+    start_again(waiting(design_.ahead_slices + 1).subspan(step_ == Step::rise ? 1 : 0));
+  const float floor = std::max(before, long_run_.power);
+  if (long_run_.samples > 0) follow(slices_[next_]);
+  ++next_;
+  return floor;
+}
+
+}  // namespace chirpd::dsp::pulse

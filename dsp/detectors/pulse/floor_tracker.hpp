@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "dsp/detectors/pulse/design.hpp"
+#include "dsp/detectors/pulse/noise_summary.hpp"
+
+namespace chirpd::dsp::pulse {
+
+/// One channel's noise power, slice by slice. It looks ahead: what is higher for
+/// PulseDesign::ahead_slices on end is a new floor from its first sample on, and anything shorter
+/// is a pulse and leaves the floor alone.
+class FloorTracker {
+ public:
+  /// Keeps the reference.
+  explicit FloorTracker(const PulseDesign& design);
+
+  /// The next tile. A slice's last tile may make a floor ready.
+  void add(const TileNoise& tile);
+  /// The same for a tile as it was measured, which may hold less noise than can be searched
+  /// against. `passed` is the share of the band that whitening keeps, and `last` marks a stream's
+  /// last tile.
+  void add(const TileNoise& tile, const TileSurvey& survey, float passed, bool last);
+  /// Before a break: makes every slice so far ready, a partial one too.
+  void flush();
+
+  [[nodiscard]] bool ready() const;
+  /// Returns whether the floor will step at the next slice. A rise lies in that slice or the one
+  /// after, and a fall in it or the one before.
+  bool prepare();
+  [[nodiscard]] bool next_is_silent() const { return slices_[next_].samples == 0; }
+  /// The next slice's floor: at a step the higher one, and 0 while nothing is known.
+  float next();
+
+  // These describe the noise as of the latest floor.
+  [[nodiscard]] float power() const { return long_run_.power; }
+  [[nodiscard]] double samples() const { return long_run_.samples; }  ///< Behind the floor.
+  /// In units of the floor, so that the floor's own errors count as scatter.
+  [[nodiscard]] const TileNoise& character() const { return character_; }
+  /// A slice's relative variance about the floor times its samples, and the slices that show it.
+  [[nodiscard]] double slice_cluster() const { return cluster_.power; }
+  [[nodiscard]] double cluster_slices() const { return cluster_.samples; }
+
+ private:
+  /// A mean that forgets once it has enough.
+  struct Average {
+    float power = 0;
+    double samples = 0;
+    void add(float value, double weight, double most);
+  };
+
+  /// What the next few slices leave possible. In steady noise that is seldom anything, which spares
+  /// the exact tests and their logarithms.
+  struct Signs {
+    bool rise = true;
+    bool fall = true;
+    bool weak_pulse = true;
+  };
+
+  [[nodiscard]] std::span<const TileNoise> waiting(std::size_t most) const;
+  [[nodiscard]] float deviations(const TileNoise& slice) const;
+  [[nodiscard]] Signs signs() const;
+  [[nodiscard]] bool suspect(const TileNoise& slice);
+  [[nodiscard]] bool rises() const;
+  [[nodiscard]] bool is_train_on_floor();
+  [[nodiscard]] bool falls() const;
+  void start_again(std::span<const TileNoise> slices);
+  void follow(const TileNoise& slice);
+  void close_slice();
+
+  const PulseDesign& design_;
+  float step_power_;  ///< Under this, a converter's steps come one at a time, each like a pulse.
+  std::vector<TileNoise> tiles_;
+  std::vector<TileNoise> slices_;  ///< Those from `next_` on are waiting.
+  std::size_t next_ = 0;
+  std::vector<float> scratch_;
+  bool flushing_ = false;
+  bool warm_ = false;
+  enum class Step : std::uint8_t { none, rise, fall } step_ = Step::none;
+  Signs signs_;
+  std::size_t counted_ = 0;  ///< Waiting slices that the averages hold already.
+  int high_run_ = 0;         ///< The latest slices that were all above the floor.
+  int suspects_ = 0;         ///< Waiting slices that are high together.
+  int hot_test_age_ = 0;
+  HotTest hot_;
+  Average long_run_;
+  Average short_run_;
+  Average cluster_;
+  TileNoise character_;
+};
+
+}  // namespace chirpd::dsp::pulse

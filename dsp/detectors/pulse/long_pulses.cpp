@@ -1,0 +1,95 @@
+#include "dsp/detectors/pulse/long_pulses.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "dsp/detectors/pulse/noise_summary.hpp"
+
+namespace chirpd::dsp::pulse {
+
+/// The likeliest sample for the power to change at.
+std::int64_t LongPulses::edge_of(const FloorStep& step, std::int64_t known) {
+  const double high = std::max(step.before.power, step.after.power);
+  const double low = std::max<double>(std::min(step.before.power, step.after.power), 1e-12 * high);
+  const double middle = std::max(high / 4, std::log(high / low) / (1 / low - 1 / high));
+  const double sign = step.after.power > step.before.power ? 1 : -1;
+  const std::int64_t slice = design_.slice_samples();
+  const Span near = Span{step.position - slice, step.position + 2 * slice}.within({0, known});
+  std::int64_t edge = near.start;
+  double total = 0;
+  series_.walk(0, near, false, [&](std::int64_t position, float power) {
+    total += sign * (std::min<double>(power * record_.floor_at(position), 2 * high) - middle);
+    if (total < 0) {
+      total = 0;
+      edge = position + 1;
+    }
+    return true;
+  });
+  return edge;
+}
+
+void LongPulses::rise(const FloorStep& step, std::int64_t known) {
+  const double snr = step.after.power / step.before.power;
+  const Thresholds& thresholds =
+      record_.thresholds_of(std::max<std::int64_t>(step.position / design_.cells.hop - 1, 0));
+  const CoaddNoise& widest = thresholds.noise[thresholds.max_level];
+  const bool stands_out =
+      std::isfinite(snr) && snr * widest.mean() >= thresholds.gate.least[thresholds.max_level];
+  const int lane = signals_.empty() ? 0 : signals_.back().piece.lane + 1;
+  if (!stands_out || lane == kLanes) return;
+  const std::int64_t start = std::min(edge_of(step, known), known - 1);
+  const Span first = Span{start, start + design_.slice_samples()}.within({0, known});
+  signals_.push_back({{.span = {start, start},
+                       .lane = lane,
+                       .snr = snr,
+                       .sigma = widest.sigma(snr * widest.mean()),
+                       .power = step.after.power - step.before.power,
+                       .frequency = tone_finder_(series_, 0, first, 1 / snr).frequency},
+                      step.before,
+                      alike(step.before, step.after)});
+}
+
+void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out) {
+  while (!signals_.empty()) {
+    Signal& signal = signals_.back();
+    const double left = step.after.power / signal.under.power;
+    if (left > 1.1 && (signal.noise_like || !alike(signal.under, step.after))) return;
+    if (!signal.noise_like || left > 0.9) report(signal, edge_of(step, known), false, out);
+    signals_.pop_back();
+    if (left > 0.9) return;
+  }
+}
+
+void LongPulses::report(Signal& signal, std::int64_t end, bool open, std::vector<Sighting>& out) {
+  Sighting& piece = signal.piece;
+  if (open && end <= piece.span.start) return;
+  piece.span.end = std::max(end, piece.span.start);
+  piece.open = open;
+  out.push_back(piece);
+  piece.span.start = piece.span.end;
+  piece.continues = true;
+}
+
+void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& out) {
+  const std::int64_t slice = design_.slice_samples();
+  for (auto& steps = record_.steps;
+       !steps.empty() && (last || steps.front().position + 2 * slice <= known); steps.pop_front()) {
+    const FloorStep& step = steps.front();
+    std::erase_if(signals_, [&](const Signal& signal) {
+      return signal.noise_like && step.position - signal.piece.span.start >
+                                      kLongestNoiseFrames * design_.plan.frame_samples;
+    });
+    if (step.after.power > step.before.power) {
+      rise(step, known);
+    } else if (step.after.power < step.before.power) {
+      fall(step, known, out);
+    }
+  }
+  for (Signal& signal : signals_) {
+    // Up to where no step can be waiting.
+    if (!signal.noise_like) report(signal, last ? known : known - 3 * slice, !last, out);
+  }
+  if (last) signals_.clear();
+}
+
+}  // namespace chirpd::dsp::pulse

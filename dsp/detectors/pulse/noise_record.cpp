@@ -1,0 +1,99 @@
+#include "dsp/detectors/pulse/noise_record.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace chirpd::dsp::pulse {
+namespace {
+
+/// The entry that holds at `position`; before the first, that one.
+template <class Entries>
+auto entry_at(const Entries& entries, std::int64_t position) {
+  return std::partition_point(entries.begin() + 1, entries.end(),
+                              [&](const auto& entry) { return entry.position <= position; }) -
+         1;
+}
+
+template <class Entries>
+void forget(Entries& entries, std::int64_t position) {
+  while (entries.size() > 1 && entries[1].position <= position) entries.pop_front();
+}
+
+}  // namespace
+
+Ringing::Ringing(const std::vector<float>& spread) : beyond_(spread.size() + 1) {
+  for (std::size_t i = spread.size(); i-- > 0;) beyond_[i] = beyond_[i + 1] + spread[i];
+}
+
+double Ringing::between(std::int64_t near, std::int64_t far) const {
+  const auto beyond = [&](std::int64_t distance) {
+    return beyond_[std::clamp<std::int64_t>(distance, 0, std::ssize(beyond_) - 1)];
+  };
+  return near < far ? beyond(near) - beyond(far) : 0;
+}
+
+NoiseRecord::NoiseRecord(const PulseDesign& design)
+    : design_(design),
+      floors_((design.ring_samples + design.block +
+               std::int64_t{design.ring_blocks} * design.cells.hop) /
+                  design.slice_samples() +
+              2) {}
+
+void NoiseRecord::add(std::int64_t position, const Thresholds& thresholds) {
+  thresholds_.push_back({position, thresholds});
+}
+
+void NoiseRecord::add(std::int64_t position, Ringing whitening) {
+  if (whitening_.back().position == position) whitening_.pop_back();
+  whitening_.push_back({position, std::move(whitening)});
+}
+
+void NoiseRecord::set_floor(std::int64_t slice, float power) {
+  floors_[slice % std::ssize(floors_)] = {power};
+  last_slice_ = slice;
+}
+
+const Thresholds& NoiseRecord::thresholds_of(std::int64_t block) const {
+  auto entry =
+      entry_at(thresholds_, std::max<std::int64_t>(design_.block_start(block) - design_.lead, 0));
+  const std::int64_t last = std::max<std::int64_t>(design_.input_end(block) - 1, 0);
+  const Thresholds* highest = &entry->value;
+  for (++entry; entry != thresholds_.end() && entry->position <= last; ++entry) {
+    if (highest->severity < entry->value.severity) highest = &entry->value;
+  }
+  return *highest;
+}
+
+const Ringing& NoiseRecord::whitening_at(std::int64_t position) const {
+  return entry_at(whitening_, std::max<std::int64_t>(position, 0))->value;
+}
+
+float NoiseRecord::floor_at(std::int64_t position) const {
+  return floors_[std::clamp<std::int64_t>(position / design_.slice_samples(), 0, last_slice_) %
+                 std::ssize(floors_)]
+      .power;
+}
+
+bool NoiseRecord::complete(std::int64_t start, std::int64_t end) const {
+  const std::int64_t last = (end - 1) / design_.slice_samples();
+  if (start < 0 || last > last_slice_) return false;
+  for (std::int64_t slice = start / design_.slice_samples(); slice <= last; ++slice) {
+    if (!floors_[slice % std::ssize(floors_)].complete) return false;
+  }
+  return true;
+}
+
+void NoiseRecord::forget_before(std::int64_t position) {
+  forget(thresholds_, position);
+  forget(whitening_, position);
+}
+
+void NoiseRecord::restart() {
+  forget_before(std::numeric_limits<std::int64_t>::max());
+  if (!thresholds_.empty()) thresholds_.front().position = 0;
+  whitening_.front().position = 0;
+  steps.clear();
+}
+
+}  // namespace chirpd::dsp::pulse

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "dsp/detectors/pulse/design.hpp"
+#include "dsp/detectors/pulse/thresholds.hpp"
+
+namespace chirpd::dsp::pulse {
+
+/// The share of a pulse's energy that a filter moves to given distances from it.
+class Ringing {
+ public:
+  Ringing() = default;
+  /// From the share at each distance.
+  explicit Ringing(const std::vector<float>& spread);
+
+  /// On one side, at distances from `near` up to `far`.
+  [[nodiscard]] double between(std::int64_t near, std::int64_t far) const;
+
+ private:
+  std::vector<double> beyond_{0.0};
+};
+
+/// A step of the floor, with absolute powers. It lies within a slice of this one.
+struct FloorStep {
+  std::int64_t position = 0;
+  TileNoise before;
+  TileNoise after;
+};
+
+/// What was known of the noise at each position. Blocks are searched and merged well after their
+/// noise is measured, and how long after must make no difference.
+class NoiseRecord {
+ public:
+  /// Keeps the reference.
+  explicit NoiseRecord(const PulseDesign& design);
+
+  /// Each holds from `position` on.
+  void add(std::int64_t position, const Thresholds& thresholds);
+  void add(std::int64_t position, Ringing whitening);
+  void set_floor(std::int64_t slice, float power);
+  /// Says that part of the latest slice lies under its floor: at zeros, or beside a step.
+  void mark_incomplete(std::int64_t slice) {
+    floors_[slice % std::ssize(floors_)].complete = false;
+  }
+
+  /// The highest among the block's inputs. It stays in place until it is forgotten.
+  [[nodiscard]] const Thresholds& thresholds_of(std::int64_t block) const;
+  [[nodiscard]] const Ringing& whitening_at(std::int64_t position) const;
+  /// The mean over channels, as a share of full scale.
+  [[nodiscard]] float floor_at(std::int64_t position) const;
+
+  /// Whether no slice from `start` up to `end` is marked incomplete.
+  [[nodiscard]] bool complete(std::int64_t start, std::int64_t end) const;
+
+  void forget_before(std::int64_t position);
+  /// After a break: the latest entries hold from the start.
+  void restart();
+
+  std::deque<FloorStep> steps;  ///< Those that no one has taken yet.
+
+ private:
+  template <class Value>
+  struct From {
+    std::int64_t position;
+    Value value;
+  };
+
+  const PulseDesign& design_;
+  std::deque<From<Thresholds>> thresholds_;
+  std::deque<From<Ringing>> whitening_{{0, {}}};
+  struct Floor {
+    float power = 0;
+    bool complete = true;
+  };
+  std::vector<Floor> floors_;  ///< Circular.
+  std::int64_t last_slice_ = 0;
+};
+
+}  // namespace chirpd::dsp::pulse

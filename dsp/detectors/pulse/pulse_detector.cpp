@@ -1,0 +1,309 @@
+#include "dsp/detectors/pulse/pulse_detector.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "dsp/core/sample_joiner.hpp"
+#include "dsp/core/statistics.hpp"
+#include "dsp/cuda/backend.hpp"
+#include "dsp/detectors/pulse/clusterer.hpp"
+#include "dsp/detectors/pulse/conditioner.hpp"
+#include "dsp/detectors/pulse/cpu/engine.hpp"
+#include "dsp/detectors/pulse/long_pulses.hpp"
+#include "dsp/detectors/pulse/reduced_spectrum.hpp"
+#include "dsp/detectors/pulse/reporter.hpp"
+#include "dsp/detectors/pulse/waterfall.hpp"
+#include "dsp/front/leading_filler.hpp"
+#include "dsp/stages/limiter.hpp"
+
+namespace chirpd::dsp::pulse {
+namespace {
+
+std::pair<std::int64_t, std::uint64_t> order_of(const Finding& finding) {
+  if (const auto* detection = std::get_if<Detection>(&finding))
+    return {detection->sample, detection->track};
+  return {kMaxSampleIndex, static_cast<std::uint64_t>(std::get<Overflow>(finding).cause)};
+}
+
+/// A search with its tables, but no back end yet.
+struct Tables {
+  Tables(const Search& search, const Backend& backend)
+      : design(with_memory_checked(make_design(search, backend), backend)),
+        response(response_traits(design)),
+        model(design, response, search.threshold) {
+    const Thresholds ideal = model({.channels = design.input.channels});
+    const auto decibels = [&](int level) {
+      return 10 * std::log10(ideal.gate.least[level] / ideal.noise[level].mean());
+    };
+    Plan& plan = design.plan;
+    plan.threshold_db = decibels(ideal.min_level);
+    plan.pulses->widest_threshold_db = decibels(ideal.max_level);
+    plan.threshold_sigma = ideal.sigma;
+    plan.pfa = std::exp(log_tail_for_sigma(ideal.sigma));
+    plan.false_alarms_per_s = ideal.false_alarms_per_s;
+  }
+
+  PulseDesign design;
+  ResponseTraits response;
+  ThresholdModel model;
+};
+
+/// What a retune forgets.
+struct Estimate {
+  Estimate(Tables& tables, const Search& search, Engine& engine, Series& series)
+      : conditioner(tables.design, search, tables.response, engine, tables.model),
+        clusterer(tables.design, tables.response, series, conditioner.record()),
+        long_pulses(tables.design, series, conditioner.record()) {}
+
+  LeadingFiller filler;
+  Conditioner conditioner;
+  Clusterer clusterer;
+  LongPulses long_pulses;
+};
+
+/// What a retune replaces in a search for DMs, whose smear depends on the frequency.
+struct Machine {
+  Machine(const Search& search, const Backend& backend, std::uint64_t& next_track)
+      : tables(search, backend),
+        engine(backend.kind == BackendKind::cuda
+                   ? cuda::make_pulse_engine(tables.design, backend.device)
+                   : cpu::make_pulse_engine(tables.design, backend.threads)),
+        series(tables.design, *engine),
+        pulse_reporter(tables.design, search, next_track),
+        long_reporter(tables.design, search, next_track),
+        estimate(std::in_place, tables, search, *engine, series) {}
+
+  Tables tables;
+  std::unique_ptr<Engine> engine;
+  Series series;
+  Reporter pulse_reporter;
+  Reporter long_reporter;
+  std::optional<Estimate> estimate;
+};
+
+class PulseDetector final : public Detector {
+ public:
+  PulseDetector(Search search, Backend backend, std::uint64_t first_track)
+      : search_(std::move(search)),
+        backend_(std::move(backend)),
+        next_track_(first_track),
+        machine_(std::make_unique<Machine>(search_, backend_, next_track_)),
+        viewer_(design(), search_.input, backend_),
+        joiner_(search_.input.sample_bytes()),
+        limiter_(search_.reporting, search_.input.sample_rate_hz) {}
+
+  void push(std::span<const std::byte> bytes, Findings& out) override {
+    joiner_.push(
+        bytes, [&](auto samples) { take_in(samples, out); }, [&] { engine().await_uploads(); });
+  }
+
+  void drain(Findings& out) override {
+    search_all(false, out);
+    viewer_.drain();
+    waiting_nonfinite_ = conditioner().waiting_nonfinite(received_);
+  }
+
+  void finish(Findings& out) override {
+    viewer_.expect_break(origin_ + received_);
+    if (!estimate().filler.ended()) {
+      pass_over_filler();
+    } else if (received_ > 0) {
+      search_all(true, out);
+      conditioner().mark_break();
+      estimate().clusterer.restart();
+      machine_->series.clear();
+    }
+    viewer_.finish();
+    origin_ += std::exchange(received_, 0);
+    next_block_ = 0;
+    waiting_nonfinite_ = 0;
+    limiter_.flush(out);
+    joiner_.discard_partial();
+  }
+
+  void seek(std::int64_t sample) override { origin_ = sample; }
+
+  void retune(double center_freq_hz) override {
+    const bool moved =
+        std::exchange(search_.input.center_freq_hz, center_freq_hz) != center_freq_hz;
+    if (moved && design().dispersed) {
+      machine_.reset();  // First, so that the new one may have its memory.
+      machine_ = std::make_unique<Machine>(search_, backend_, next_track_);
+    } else {
+      machine_->estimate.emplace(machine_->tables, search_, engine(), machine_->series);
+    }
+    viewer_.restart(design());
+  }
+
+  std::optional<Spectrum> spectrum(std::size_t points) override {
+    const std::int64_t position = conditioner().scaled() - Engine::kReadSamples;
+    if (position < 0 || points == 0) return std::nullopt;
+    Spectrum spectrum =
+        reduce_spectrum(design(), engine(), position, conditioner().record().floor_at(position),
+                        conditioner().latest_noise(), points);
+    spectrum.sample += origin_;
+    spectrum.low_hz += search_.input.center_freq_hz;
+    spectrum.high_hz += search_.input.center_freq_hz;
+    return spectrum;
+  }
+
+  void watch(const std::optional<PictureRequest>& request) override { viewer_.watch(request); }
+  void take_pictures(Pictures& out) override { viewer_.take(out); }
+  std::optional<double> noise_dbfs() override { return conditioner().noise_dbfs(); }
+
+  [[nodiscard]] std::uint64_t nonfinite_samples() const override {
+    return nonfinite_ + waiting_nonfinite_;
+  }
+  [[nodiscard]] std::uint64_t next_track() const override { return next_track_; }
+  [[nodiscard]] const Plan& plan() const override { return design().plan; }
+
+ private:
+  [[nodiscard]] const PulseDesign& design() const { return machine_->tables.design; }
+  [[nodiscard]] Engine& engine() const { return *machine_->engine; }
+  [[nodiscard]] Estimate& estimate() const { return *machine_->estimate; }
+  [[nodiscard]] Conditioner& conditioner() const { return estimate().conditioner; }
+
+  void take_in(std::span<const std::byte> samples, Findings& out) {
+    const Conditioner::Lull upload_next = [&] { upload(samples); };
+    for (upload(samples); batch_room() == 0; upload(samples))
+      start_batches(false, out, upload_next);
+  }
+
+  /// The samples that the next batch still lacks.
+  [[nodiscard]] std::int64_t batch_room() const {
+    return conditioner().surveyed() + std::int64_t{design().batch_tiles} * kTile - received_;
+  }
+
+  /// Takes off the front of `samples` as many as the next batch has room for.
+  void upload(std::span<const std::byte>& samples) {
+    const std::size_t sample_bytes = search_.input.sample_bytes();
+    LeadingFiller& filler = estimate().filler;
+    while (!samples.empty() && batch_room() > 0) {
+      const std::int64_t offset = received_ % design().staging_samples;
+      const std::int64_t room =
+          std::min(filler.ended() ? batch_room() : kTile - (received_ - conditioner().surveyed()),
+                   design().staging_samples - offset);
+      const auto part = samples.first(std::min(samples.size(), room * sample_bytes));
+      filler.skip(search_.input, part);
+      engine().upload(offset * sample_bytes, part);
+      received_ += static_cast<std::int64_t>(part.size() / sample_bytes);
+      samples = samples.subspan(part.size());
+      if (!filler.ended() && received_ == kTile) pass_over_filler();
+    }
+  }
+
+  void pass_over_filler() {
+    nonfinite_ += conditioner().waiting_nonfinite(received_);
+    waiting_nonfinite_ = 0;
+    origin_ += std::exchange(received_, 0);
+  }
+
+  void start_batches(bool last, Findings& out, const Conditioner::Lull& lull = {}) {
+    const std::int64_t received = received_;  // The lull may bring more.
+    const std::int64_t surveyed = conditioner().surveyed();
+    const auto show = [this](Range tiles, TileRecords& records) {
+      viewer_.add_tiles(engine(), tiles, records, origin_);
+    };
+    conditioner().advance(received, last, show, lull);
+    nonfinite_ += conditioner().take_nonfinite();
+    if (conditioner().surveyed() > surveyed) waiting_nonfinite_ = 0;
+
+    const std::int64_t hop = design().cells.hop;
+    const std::int64_t room = conditioner().scaled() - design().input_end(0);
+    const std::int64_t blocks =
+        last ? divide_up(received + design().lead + design().first_start, hop)
+        : room < 0 || conditioner().scaled() == 0 ? 0
+                                                  : room / hop + 1;
+    last_block_ = last ? blocks - 1 : -1;
+    while (next_block_ < blocks) {
+      const Range range{next_block_, static_cast<int>(std::min<std::int64_t>(
+                                         blocks - next_block_, design().batch_blocks))};
+      gates_.clear();
+      for (; next_block_ < range.end(); ++next_block_)
+        gates_.push_back(conditioner().record().thresholds_of(next_block_).gate);
+      engine().start(range, gates_, received);
+      running_.push_back(range);
+      if (std::ssize(running_) == design().depth) collect(out);
+    }
+  }
+
+  void search_all(bool last, Findings& out) {
+    start_batches(last, out);
+    while (!running_.empty()) collect(out);
+  }
+
+  void collect(Findings& out) {
+    const Range range = running_.front();
+    running_.erase(running_.begin());
+    std::span<Trigger> triggers = engine().collect(range);
+    const auto place = [](const Trigger& trigger) {
+      return std::tuple(trigger.block, trigger.level, trigger.start);
+    };
+    if (!std::ranges::is_sorted(triggers, {}, place)) std::ranges::sort(triggers, {}, place);
+    for (int index = 0; index < range.count; ++index) {
+      const auto count =
+          std::ranges::find_if(triggers,
+                               [&](const Trigger& trigger) { return trigger.block != index; }) -
+          triggers.begin();
+      merge(range.first + index, triggers.first(count), out);
+      triggers = triggers.subspan(count);
+    }
+    conditioner().record().forget_before(estimate().clusterer.oldest() - 2L * design().block -
+                                         design().hold_back - design().longest_piece);
+  }
+
+  void merge(std::int64_t block, std::span<const Trigger> triggers, Findings& out) {
+    const bool last = block == last_block_;
+    const Span searched{0, last_block_ >= 0 ? received_ : kMaxSampleIndex};
+    const Span own =
+        Span{design().block_start(block), design().block_start(block + 1)}.within(searched);
+    sightings_.clear();
+    const std::uint64_t lost = estimate().clusterer.add_block(
+        block, triggers, last ? std::optional(received_) : std::nullopt, sightings_);
+    machine_->pulse_reporter.add(sightings_, false, searched, origin_, reports_);
+    if (lost > 0)
+      limiter_.suppress(Overflow::Cause::candidates, origin_ + own.start, own.width(), lost);
+    if (!design().filtered()) {
+      sightings_.clear();
+      estimate().long_pulses.advance(own.end, last, sightings_);
+      machine_->long_reporter.add(sightings_, true, searched, origin_, reports_);
+    }
+    const std::ptrdiff_t before = std::ssize(out);
+    limiter_.admit(own.width(), reports_, out);
+    // The limiter takes the strongest first, but a train is read in order of time.
+    std::sort(out.begin() + before, out.end(),
+              [](const Finding& a, const Finding& b) { return order_of(a) < order_of(b); });
+  }
+
+  Search search_;
+  Backend backend_;
+  std::uint64_t next_track_;
+  std::unique_ptr<Machine> machine_;
+  Waterfall viewer_;
+  SampleJoiner joiner_;
+  Limiter limiter_;
+  std::vector<Range> running_;
+  std::vector<Gate> gates_;
+  std::vector<Sighting> sightings_;
+  std::vector<Detection> reports_;
+  std::int64_t origin_ = 0;  ///< The sample index of position 0.
+  std::int64_t received_ = 0;
+  std::int64_t next_block_ = 0;
+  std::int64_t last_block_ = -1;
+  std::uint64_t nonfinite_ = 0;
+  std::uint64_t waiting_nonfinite_ = 0;  ///< In a tile that is not whole yet.
+};
+
+}  // namespace
+
+Plan plan(const Search& search, const Backend& backend) {
+  return Tables(search, backend).design.plan;
+}
+
+std::unique_ptr<Detector> make(const Search& search, const Backend& backend,
+                               std::uint64_t first_track) {
+  return std::make_unique<PulseDetector>(search, backend, first_track);
+}
+
+}  // namespace chirpd::dsp::pulse

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <complex>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "dsp/cpu/host_transform.hpp"
+#include "dsp/detectors/pulse/coadd_noise.hpp"
+#include "dsp/detectors/pulse/design.hpp"
+#include "dsp/detectors/pulse/filters.hpp"
+
+namespace chirpd::dsp::pulse {
+
+/// What noise does at each level, and what it takes to stand out of it. Sums are of scaled powers.
+struct Thresholds {
+  std::array<CoaddNoise, kLevels> noise{};
+  Gate gate{};
+  int min_level = 0;
+  int max_level = 0;
+  int channels = 1;
+  double mean = 1;     ///< Of one sample's power.
+  double cluster = 1;  ///< Neighbouring samples that together count as one.
+  double sigma = 0;
+  double false_alarms_per_s = 0;
+  double severity = 0;  ///< Of two sets, the one with more has the higher thresholds.
+
+  /// A pulse's energy above the noise, over what a threshold of about its width asks for. Unlike
+  /// sigma it prefers a strong pulse's sharpest form to one that gathers a little more.
+  [[nodiscard]] double margin(double energy, double width) const;
+};
+
+/// The noise as measured, over all live channels.
+struct NoiseState {
+  TileNoise character{};  ///< With no samples, the noise is taken to be white and Gaussian.
+  int channels = 1;
+  double floor_samples = 1e18;  ///< Behind one channel's floor.
+  double slice_cluster = 1;
+  double cluster_slices = 0;
+};
+
+/// Turns the threshold asked for into one for each level, for noise as it is measured. The spectrum
+/// gives each level's distribution if the noise is Gaussian, and the measured scatter corrects that
+/// where it is not: coarse converters, carriers, a wandering gain.
+class ThresholdModel {
+ public:
+  /// Keeps the reference to `design`. Throws SettingError for a threshold that noise is over most
+  /// of the time.
+  ThresholdModel(const PulseDesign& design, const ResponseTraits& response, Threshold wanted);
+
+  [[nodiscard]] Thresholds operator()(const NoiseState& state);
+
+ private:
+  using Correlations = std::array<Correlation, kLevels>;
+  struct TrialSteps {
+    double smear;
+    double count;
+  };
+
+  bool find_lags(const TileNoise& character);
+  [[nodiscard]] Correlations through_response(double& mean);
+  [[nodiscard]] double independent_cells(const Thresholds& thresholds,
+                                         const Correlations& correlations, double sigma) const;
+
+  const PulseDesign& design_;
+  Threshold wanted_;
+  cpu::HostTransform transform_;
+  std::vector<float> bands_;  ///< The response's power.
+  Correlations exact_;        ///< Of white noise through the response.
+  Correlations coarse_;       ///< The same, as far as the bands show it.
+  std::vector<std::complex<float>> lags_;
+  std::vector<TrialSteps> steps_;
+  Thresholds latest_;  ///< In steady noise, its gate need not be solved for again.
+};
+
+}  // namespace chirpd::dsp::pulse

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "dsp/cpu/host_transform.hpp"
+#include "dsp/detectors/pulse/design.hpp"
+
+namespace chirpd::dsp::pulse {
+
+/// What the whiteners of all channels share.
+struct WhiteningTools {
+  explicit WhiteningTools(const Search& search, bool flatten_too);
+
+  bool flatten;  ///< For the envelope, bands are removed and the rest is left as it is.
+  std::vector<float>
+      mask;  ///< kTile bins: 0 in ignored bands and at a real signal's negative frequencies.
+  cpu::HostTransform bins{kTile};
+  cpu::HostTransform padded{kWhiteningSize};
+};
+
+/// Designs one channel's filter, which flattens the noise and blanks carriers. The filter changes
+/// only when the spectrum has, and leaves noise that is white as it is.
+class Whitener {
+ public:
+  /// Keeps the reference.
+  explicit Whitener(WhiteningTools& tools);
+
+  /// Takes in the spectrum of `tiles` tiles.
+  void add(const TileSpectrum& spectrum, int tiles);
+  /// Designs the filter again if that is due. Returns whether it did.
+  bool update();
+
+  /// kWhiteningSize gains, with the scale of an inverse transform.
+  [[nodiscard]] std::span<const float> gains() const { return gains_; }
+  /// The power of what the filter stops, over that of the noise that it passes. Where the samples
+  /// break off, so does a carrier, and that click does get through.
+  [[nodiscard]] float stopped_power() const { return stopped_power_; }
+  /// The share of white noise that it passes.
+  [[nodiscard]] float passed_share() const { return passed_share_; }
+
+ private:
+  [[nodiscard]] bool outdated() const;
+  [[nodiscard]] std::vector<float> smooth_floor() const;
+  void make_filter();
+
+  WhiteningTools& tools_;
+  std::vector<float> history_;  ///< With a typical bin near 1.
+  float tiles_ = 0;
+  std::vector<float> designed_for_;
+  float designed_tiles_ = 0;
+  std::vector<float> bin_gains_;
+  std::vector<float> gains_;
+  float stopped_power_ = 0;
+  float passed_share_ = 1;
+};
+
+}  // namespace chirpd::dsp::pulse

@@ -1,0 +1,260 @@
+#include "dsp/detectors/range_doppler/cpu/kernels.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "dsp/core/fft_lengths.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "dsp/detectors/range_doppler/cpu/kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "dsp/cpu/complex-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace chirpd::dsp::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T, bool kBigEndian>
+bool decode_all(const std::byte* HWY_RESTRICT from, int count, float* HWY_RESTRICT to) {
+  int large = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    to[i] = decode_component<T>(from + i * sizeof(T), kBigEndian);
+    if constexpr (std::is_floating_point_v<T>) large |= fabsf(to[i]) <= kLargestSample ? 0 : 1;
+  }
+  return large == 0;
+}
+
+bool decode_pulse(const radar::PulseOrder& order, const std::byte* pulse, float* components) {
+  return with_component_type(order.format, [&](auto type) {
+    using T = decltype(type);
+    return order.format.big_endian ? decode_all<T, true>(pulse, order.components(), components)
+                                   : decode_all<T, false>(pulse, order.components(), components);
+  });
+}
+
+/// [point][re, im][lane], as LaneFft takes them.
+HWY_INLINE Planar points_at(float* memory) { return {memory, memory + kLanes}; }
+constexpr std::int64_t kPoint = 2 * kLanes;
+
+HWY_INLINE Complex each_lane(std::complex<float> value) {
+  return {hn::Set(kTag, value.real()), hn::Set(kTag, value.imag())};
+}
+
+/// Takes the weighted mean from the pulses, and leaves 0 for a value that was lost. The mean is
+/// taken from the first pulse's value, so that pulses that are all the same leave exact zeros.
+void remove_mean(const DopplerTransform& plan, Planar in, std::int64_t step, Planar out) {
+  const Vector least = hn::Set(kTag, plan.zero_is_lost ? 0.0F : -1.0F);
+  const auto unless_lost = [&](Complex x, float value) HWY_ATTR {
+    return hn::IfThenElseZero(hn::Gt(hn::Add(hn::Abs(x.re), hn::Abs(x.im)), least),
+                              hn::Set(kTag, value));
+  };
+  const Complex origin = load(in, 0);
+  Complex mean{hn::Zero(kTag), hn::Zero(kTag)};
+  Vector total = hn::Set(kTag, 1e-30F);
+  for (int p = 0; p < plan.pulses; ++p) {
+    const Complex x = load(in, p * step);
+    const Vector weight = unless_lost(x, plan.taps[p]);
+    mean = add(mean, scale(sub(x, origin), weight));
+    total = hn::Add(total, weight);
+  }
+  mean = {hn::Div(mean.re, total), hn::Div(mean.im, total)};
+  for (int p = 0; p < plan.pulses; ++p) {
+    const Complex x = load(in, p * step);
+    store(scale(sub(sub(x, origin), mean), unless_lost(x, 1)), out, p * kPoint);
+  }
+}
+
+void filter_and_window(const DopplerTransform& plan, Planar in, std::int64_t step, Vector factor,
+                       Planar out) {
+  if (plan.clutter != Clutter::none) {
+    remove_mean(plan, in, step, out);
+    in = out;
+    step = kPoint;
+  }
+  for (int round = 0; round < radar::differences(plan.clutter); ++round) {
+    for (int p = 0; p + 1 < plan.pulses; ++p) {
+      store(sub(load(out, (p + 1) * kPoint), load(out, p * kPoint)), out, p * kPoint);
+    }
+  }
+  for (int p = 0; p < plan.pulses; ++p) {
+    store(scale(load(in, p * step), hn::Mul(factor, hn::Set(kTag, plan.taps[p]))), out, p * kPoint);
+  }
+}
+
+/// With c the chirp, the transform is c · ((x · c) convolved with conj(c)). The first factor turns
+/// all of a bin's samples by one angle, which no power shows, and is left out.
+void convolve(const DopplerTransform& plan, float* points, float* result) {
+  const std::vector<std::int32_t>& place = plan.fft->place;
+  const std::int64_t length = std::ssize(place);
+  const Planar first = points_at(points);
+  for (int p = 0; p < plan.pulses; ++p) {
+    store(mul(load(first, p * kPoint), each_lane(plan.chirp[p])), first, p * kPoint);
+  }
+  std::fill(points + plan.pulses * kPoint, points + length * kPoint, 0.0F);
+  plan.fft->forward(points);
+  for (std::int64_t k = 0; k < length; ++k) {
+    store(mul(load(first, place[k] * kPoint), each_lane(plan.chirp_filter[k])),
+          points_at(result).swapped(), k * kPoint);
+  }
+  plan.fft->forward(result);
+}
+
+void transform_pulses(const DopplerTransform& plan, Planar first, std::int64_t step,
+                      const float* sample_taps, int count, float* scratch) {
+  for (int at = 0; at < count; at += kLanes) {
+    const Planar samples{first.re + at, first.im + at};
+    Planar bins = points_at(scratch);
+    filter_and_window(plan, samples, step, hn::LoadU(kTag, sample_taps + at), bins);
+    if (!plan.chirp.empty()) {
+      float* result = scratch + std::ssize(plan.fft->place) * kPoint;
+      convolve(plan, scratch, result);
+      bins = points_at(result).swapped();
+    } else if (plan.fft) {
+      plan.fft->forward(scratch);
+    }
+    for (int k = 0; k < plan.pulses; ++k) {
+      store(load(bins, plan.fft ? plan.fft->place[k] * kPoint : 0), samples, k * step);
+    }
+  }
+}
+
+/// Sums each range's weighted cells over the CFAR's Doppler bins: those beyond the guard, and all.
+void sum_columns(const radar::Map& map, int doppler, float* outer, float* all) {
+  const radar::AxisRules& range = map.rules.range;
+  const radar::AxisRules& bins = map.rules.doppler;
+  const float* rows[4 * kMaxCfarCells + 1];
+  float weights[4 * kMaxCfarCells + 1];
+  // From the outside in, so that the outer sum is a stage of the whole one.
+  const int count = 2 * bins.reach() + 1;
+  for (int i = 0; i < count; ++i) {
+    const int along = (bins.reach() - i / 2) * (i % 2 == 0 ? 1 : -1);
+    const int bin = wrap_once(doppler + along, bins.size);
+    rows[i] = map.row(bin);
+    weights[i] = bins.weight[bin];
+  }
+  for (int r = range.first; r <= range.last; r += kLanes) {
+    const Vector weight =
+        hn::IfThenElseZero(hn::FirstN(kTag, range.last + 1 - r), hn::LoadU(kTag, range.weight + r));
+    Vector sum = hn::Zero(kTag);
+    for (int i = 0; i < count; ++i) {
+      if (i == 2 * bins.train) hn::StoreU(hn::Mul(sum, weight), kTag, outer + r);
+      sum = hn::MulAdd(hn::LoadU(kTag, rows[i] + r), hn::Set(kTag, weights[i]), sum);
+    }
+    hn::StoreU(hn::Mul(sum, weight), kTag, all + r);
+  }
+}
+
+int screen_row(const radar::Map& map, int doppler, float* scratch, int* ranges) {
+  const radar::Rules& rules = map.rules;
+  const radar::AxisRules& range = rules.range;
+  const bool ordered = rules.cfar == Cfar::os;
+  float* outer = scratch + range.reach() * range.stride;
+  float* all = outer + screen_scratch_floats(range) / 2;
+  if (!ordered) sum_columns(map, doppler, outer, all);
+
+  const float* row = map.row(doppler);
+  const float* const rows[3] = {map.row(wrap_once(doppler - 1, rules.doppler.size)), row,
+                                map.row(wrap_once(doppler + 1, rules.doppler.size))};
+  const float row_factor = rules.doppler.weight[doppler] / rules.doppler.threshold[doppler];
+  const Vector scale = hn::Set(kTag, radar::screening_scale(rules));
+  int found = 0;
+  for (int r = range.first; r <= range.last; r += kLanes) {
+    Vector nearer = hn::Zero(kTag);
+    Vector farther = hn::Zero(kTag);
+    for (int i = 1; !ordered && i <= range.reach(); ++i) {
+      const float* sums = (i > range.guard ? all : outer) + r;
+      nearer = hn::Add(nearer, hn::LoadU(kTag, sums - i * range.stride));
+      farther = hn::Add(farther, hn::LoadU(kTag, sums + i * range.stride));
+    }
+    if (rules.cfar == Cfar::so) nearer = farther = hn::Min(nearer, farther);
+    const Vector power = hn::LoadU(kTag, row + r);
+    const Vector highest_level = hn::Div(
+        hn::Mul(power, hn::Mul(hn::LoadU(kTag, range.weight + r), hn::Set(kTag, row_factor))),
+        hn::LoadU(kTag, range.threshold + r));
+    auto hits = hn::Gt(highest_level, hn::Mul(hn::Add(nearer, farther), scale));
+    if (hn::AllFalse(kTag, hits)) continue;
+    for (const float* near : rows) {
+      for (int i = -1; i <= 1; ++i) {
+        hits = hn::And(hits, hn::Ge(power, hn::Mul(hn::LoadU(kTag, near + r + i),
+                                                   hn::Set(kTag, radar::kImageShare))));
+      }
+    }
+    std::uint8_t mask[8] = {};
+    hn::StoreMaskBits(kTag, hits, mask);
+    for (unsigned left = mask[0]; left != 0; left &= left - 1) {
+      const int cell = r + std::countr_zero(left);
+      if (cell > range.last) break;
+      const float level = row[cell] * range.weight[cell] * row_factor / range.threshold[cell];
+      if (!ordered || radar::order_may_be_below(map, cell, doppler, level)) ranges[found++] = cell;
+    }
+  }
+  return found;
+}
+
+}  // namespace
+}  // namespace chirpd::dsp::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace chirpd::dsp::cpu {
+namespace {
+
+std::int64_t transform_length(int pulses) {
+  return pulses == 1 || LaneFft::supports(pulses) ? pulses : fast_length_at_least(2 * pulses - 1);
+}
+
+}  // namespace
+
+HWY_EXPORT(decode_pulse);
+HWY_EXPORT(transform_pulses);
+HWY_EXPORT(screen_row);
+
+bool decode_pulse(const radar::PulseOrder& order, const std::byte* pulse, float* components) {
+  return HWY_DYNAMIC_DISPATCH(decode_pulse)(order, pulse, components);
+}
+
+DopplerTransform::DopplerTransform(const std::vector<float>& pulse_taps, Clutter filter,
+                                   bool skip_zeros)
+    : pulses(static_cast<int>(pulse_taps.size())),
+      clutter(filter),
+      zero_is_lost(skip_zeros),
+      taps(pulse_taps) {
+  const std::int64_t length = transform_length(pulses);
+  if (length > 1) fft.emplace(length);
+  if (length == pulses) return;
+  const Floats values(2 * padded(length));
+  const Planar response = Planar::at(values.data(), length);
+  for (std::int64_t n = 0; n < pulses; ++n) {
+    const double half_turns = static_cast<double>(n * n % (2 * pulses)) / pulses;
+    chirp.emplace_back(std::polar(1.0, -std::numbers::pi * half_turns));
+    for (const std::int64_t at : {n, (length - n) % length}) {
+      response.re[at] = chirp.back().real() / static_cast<float>(length);
+      response.im[at] = -chirp.back().imag() / static_cast<float>(length);
+    }
+  }
+  Fft(length).forward(response, {}, response, Floats(Fft::scratch_floats(length)).data());
+  for (std::int64_t k = 0; k < length; ++k)
+    chirp_filter.emplace_back(response.re[k], response.im[k]);
+}
+
+std::int64_t DopplerTransform::scratch_floats(int pulses) {
+  return 4 * kMaxLanes * transform_length(pulses);
+}
+
+void DopplerTransform::run(Planar first, std::int64_t step, const float* sample_taps, int count,
+                           float* scratch) const {
+  HWY_DYNAMIC_DISPATCH(transform_pulses)(*this, first, step, sample_taps, count, scratch);
+}
+
+std::int64_t screen_scratch_floats(const radar::AxisShape& range) {
+  return 2 * padded(range.size + 2 * range.reach() * range.stride);
+}
+
+int screen_row(const radar::Map& map, int doppler, float* scratch, int* ranges) {
+  return HWY_DYNAMIC_DISPATCH(screen_row)(map, doppler, scratch, ranges);
+}
+
+}  // namespace chirpd::dsp::cpu
+#endif

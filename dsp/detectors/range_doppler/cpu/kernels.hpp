@@ -1,0 +1,46 @@
+#pragma once
+
+#include <complex>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "dsp/cpu/fft.hpp"
+#include "dsp/detectors/range_doppler/cfar.hpp"
+#include "dsp/detectors/range_doppler/pulse_order.hpp"
+
+// The range-Doppler detector's vector code.
+namespace chirpd::dsp::cpu {
+
+/// Converts a pulse's components to floats, in their stored order. False if any may be non-finite.
+bool decode_pulse(const radar::PulseOrder& order, const std::byte* pulse, float* components);
+
+/// The clutter filter, window and transform across pulses, for a vector of samples at a time.
+struct DopplerTransform {
+  DopplerTransform(const std::vector<float>& pulse_taps, Clutter filter, bool skip_zeros);
+
+  [[nodiscard]] static std::int64_t scratch_floats(int pulses);
+
+  /// In place, on `count` samples from `first` on, which it also multiplies by `sample_taps`. Each
+  /// pulse is `step` floats after the one before.
+  void run(Planar first, std::int64_t step, const float* sample_taps, int count,
+           float* scratch) const;
+
+  int pulses;
+  Clutter clutter;
+  bool zero_is_lost;
+  std::vector<float> taps;
+  std::optional<LaneFft> fft;  ///< Empty for one pulse.
+  /// For a length that goes by Bluestein's convolution; otherwise empty.
+  std::vector<std::complex<float>> chirp;
+  std::vector<std::complex<float>> chirp_filter;
+};
+
+[[nodiscard]] std::int64_t screen_scratch_floats(const radar::AxisShape& range);
+
+/// Lists the ranges in one Doppler bin that are worth the full test, and returns how many. The map
+/// and the range's tables must be padded. `scratch` starts as zeros.
+int screen_row(const radar::Map& map, int doppler, float* scratch, int* ranges);
+
+}  // namespace chirpd::dsp::cpu

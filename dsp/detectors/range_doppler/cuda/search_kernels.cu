@@ -1,0 +1,287 @@
+#include <algorithm>
+#include <type_traits>
+
+#include "dsp/detectors/range_doppler/cuda/kernels.hpp"
+#include "dsp/detectors/range_doppler/cuda/launch.cuh"
+#include "dsp/detectors/range_doppler/peak_test.hpp"
+
+namespace chirpd::dsp::cuda {
+namespace {
+
+constexpr int kWarp = 32;
+constexpr unsigned kAllLanes = ~0U;
+
+/// A team as cfar.hpp describes it: the threads with one threadIdx.y.
+struct Warp {
+  static constexpr int kSize = kWarp;
+
+  __device__ static int member() { return threadIdx.x; }
+  __device__ static bool any(bool value) { return __any_sync(kAllLanes, value) != 0; }
+
+  template <class T>
+  __device__ static T sum(T value) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (std::is_same_v<T, int>) {
+      value = __reduce_add_sync(kAllLanes, value);
+    } else
+#endif
+    {
+      for (int step = kWarp / 2; step > 0; step /= 2) {
+        value += __shfl_xor_sync(kAllLanes, value, step);
+      }
+    }
+    return value;
+  }
+
+  /// Finds the answer bit by bit. As unsigned integers powers keep their order, and absent values,
+  /// which are negative, come last. A usual window stays in registers.
+  template <class Value>
+  __device__ static float quantile(float share, int count, Value value) {
+    constexpr int kKept = 10;
+    unsigned kept[kKept];
+#pragma unroll
+    for (int i = 0; i < kKept; ++i) {
+      const int index = member() + i * kWarp;
+      kept[i] = __float_as_uint(index < count ? value(index) : radar::kAbsent);
+    }
+    const auto below = [&](unsigned bits) {
+      int found = 0;
+#pragma unroll
+      for (const unsigned own : kept) found += own < bits ? 1 : 0;
+#pragma unroll 1
+      for (int index = member() + kKept * kWarp; index < count; index += kWarp) {
+        found += __float_as_uint(value(index)) < bits ? 1 : 0;
+      }
+      return sum(found);
+    };
+    const int rank = static_cast<int>(ceilf(share * static_cast<float>(below(1U << 31))));
+    unsigned bits = 0;
+#pragma unroll 1
+    for (unsigned bit = 1U << 30; bit != 0; bit /= 2) {
+      if (below(bits | bit) < rank) bits |= bit;
+    }
+    return __uint_as_float(bits);
+  }
+};
+
+/// A block to a channel of a frame, and a warp to a job.
+__global__ void survey_channels(radar::Survey survey, RadarRows rows, radar::ChannelSurvey* out) {
+  const int job = threadIdx.y;
+  const std::int64_t bin = std::int64_t{blockIdx.y} * rows.pulses + survey.bin_of(job);
+  Warp team;
+  survey.run(job, DeviceRow{rows.row(bin, blockIdx.x)}, team,
+             out[blockIdx.y * rows.channels + blockIdx.x]);
+}
+
+constexpr int kBlockWarps = 4;
+constexpr int kTile = 128;
+constexpr int kEach = kTile / kWarp;
+constexpr int kMostBins = 4;
+
+/// A warp screens a tile: kTile ranges that lie a stride apart, in a few neighbouring Doppler bins.
+/// Those bins share most of their training cells, and the screen uses only the shared ones that lie
+/// beyond the guard in range. Leaving cells out lowers the level, so no target is lost.
+struct Tiling {
+  explicit Tiling(const radar::Rules& rules)
+      : steps(divide_up(rules.range.last - rules.range.first + 1, rules.range.stride)),
+        tiles(divide_up(steps, kTile)),
+        bins(std::min(rules.doppler.reach() / 2 + 1, kMostBins)),
+        span(kTile + 2 * rules.range.reach()),
+        blocks(tiles * rules.range.stride *
+               divide_up(divide_up(rules.doppler.size, bins), kBlockWarps)) {}
+
+  int steps;  ///< Strides along the searched ranges.
+  int tiles, bins;
+  int span;  ///< The tile's ranges, and those that they train on.
+  int blocks;
+};
+
+/// For `span` ranges from `first` on, sums `term(weighted power)` over Doppler bins `from` to `to`.
+template <class Term>
+__device__ void sum_columns(const radar::Map& map, int from, int to, int first, int span, Term term,
+                            float* out) {
+  const radar::AxisRules& range = map.rules.range;
+  for (int start = threadIdx.x; start < span; start += (kEach + 1) * kWarp) {
+    const float* columns[kEach + 1];
+    float weights[kEach + 1];
+    float sums[kEach + 1] = {};
+#pragma unroll
+    for (int i = 0; i <= kEach; ++i) {
+      const int wanted = first + min(start + i * kWarp, span - 1) * range.stride;
+      const int cell = bounded(wanted, range.first, range.last);
+      columns[i] = map.powers + cell;
+      weights[i] = cell == wanted ? __ldg(range.weight + cell) : 0;
+    }
+#pragma unroll 4
+    for (int along = from; along <= to; ++along) {
+      const int bin = wrap_once(along, map.rules.doppler.size);
+      const float weight = __ldg(map.rules.doppler.weight + bin);
+#pragma unroll
+      for (int i = 0; i <= kEach; ++i) {
+        sums[i] += term(__ldg(columns[i] + bin * map.rules.pitch) * weights[i] * weight);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i <= kEach; ++i) {
+      if (start + i * kWarp < span) out[start + i * kWarp] = sums[i];
+    }
+  }
+  __syncwarp();
+}
+
+/// The level at which the cell would be on its threshold.
+__device__ float highest_level(const radar::Map& map, int cell, int doppler) {
+  const radar::Rules& rules = map.rules;
+  return __ldg(map.row(doppler) + cell) *
+         __fdividef(__ldg(rules.range.weight + cell), __ldg(rules.range.threshold + cell)) *
+         __fdividef(__ldg(rules.doppler.weight + doppler),
+                    __ldg(rules.doppler.threshold + doppler));
+}
+
+__device__ void offer_cell(const radar::Map& map, int cell, int doppler, const PeakList& list) {
+  const radar::Rules& rules = map.rules;
+  float highest = 0;
+#pragma unroll
+  for (int along = -1; along <= 1; ++along) {
+    const float* row = map.row(wrap_once(doppler + along, rules.doppler.size));
+#pragma unroll
+    for (int across = -1; across <= 1; ++across) {
+      highest = fmaxf(highest, __ldg(row + bounded(cell + across, 0, rules.range.size - 1)));
+    }
+  }
+  if (map.row(doppler)[cell] < highest * radar::kImageShare) return;
+  if (rules.cfar == Cfar::os &&
+      !radar::order_may_be_below(map, cell, doppler, highest_level(map, cell, doppler))) {
+    return;
+  }
+  list.candidates[atomicAdd(&list.counts->candidates, 1U)] =
+      (blockIdx.y * rules.doppler.size + doppler) * rules.range.size + cell;
+}
+
+__global__ void __launch_bounds__(kWarp* kBlockWarps, 8)
+    screen_maps(const __grid_constant__ radar::Rules rules, Tiling tiling, const float* maps,
+                PeakList list) {
+  extern __shared__ float all_sums[];
+  const radar::AxisRules& range = rules.range;
+  const radar::Map map{rules, maps + blockIdx.y * rules.map_floats()};
+  const int first_step = static_cast<int>(blockIdx.x % tiling.tiles) * kTile;
+  const int rest = static_cast<int>(blockIdx.x / tiling.tiles);
+  const int first = range.first + first_step * range.stride + rest % range.stride;
+  const int first_bin = (rest / range.stride * kBlockWarps + threadIdx.y) * tiling.bins;
+  const int last_bin = min(first_bin + tiling.bins, rules.doppler.size) - 1;
+  if (last_bin < first_bin) return;
+  const auto cell_of = [&](int i) { return first + (Warp::member() + i * kWarp) * range.stride; };
+
+  float levels[kEach][kMostBins];
+  float top = 0;
+#pragma unroll
+  for (int i = 0; i < kEach * kMostBins; ++i) {
+    const int cell = cell_of(i / kMostBins);
+    const int bin = first_bin + i % kMostBins;
+    const float level = highest_level(map, min(cell, range.last), min(bin, last_bin));
+    levels[i / kMostBins][i % kMostBins] = cell <= range.last && bin <= last_bin ? level : 0;
+    top = fmaxf(top, level);
+  }
+
+  // For the ordered statistic, the sums count the cells that are too high for the whole tile.
+  float* sums = all_sums + tiling.span * threadIdx.y;
+  const auto sum_with = [&](auto term) {
+    sum_columns(map, last_bin - rules.doppler.reach(), first_bin + rules.doppler.reach(),
+                first - range.reach() * range.stride, tiling.span, term, sums);
+  };
+  if (rules.cfar == Cfar::os) {
+    for (int step = kWarp / 2; step > 0; step /= 2) {
+      top = fmaxf(top, __shfl_xor_sync(kAllLanes, top, step));
+    }
+    sum_with([least = 1.001F * top](float power) { return power >= least ? 1.0F : 0.0F; });
+  } else {
+    sum_with([](float power) { return power; });
+  }
+
+  float nearer[kEach] = {};
+  float farther[kEach] = {};
+  const float* own = sums + range.reach() + threadIdx.x;
+  for (int away = range.guard + 1; away <= range.reach(); ++away) {
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) {
+      nearer[i] += own[i * kWarp - away];
+      farther[i] += own[i * kWarp + away];
+    }
+  }
+
+  const auto most_cells = static_cast<float>(rules.most_training_cells());
+  unsigned left = 0;
+#pragma unroll
+  for (int i = 0; i < kEach; ++i) {
+    const int step = first_step + Warp::member() + i * kWarp;
+    const int ranges = min(step, range.reach()) + min(tiling.steps - step, range.reach() + 1);
+    const float cells = fminf(most_cells, ranges * (2 * rules.doppler.reach() + 1));
+    const float both = nearer[i] + farther[i];
+    float level = __fdividef(0.999F * both, cells);
+    if (rules.cfar == Cfar::so) level = 2 * fminf(nearer[i], farther[i]) * screening_scale(rules);
+    if (rules.cfar == Cfar::os) level = both > (1 - radar::kOrderedShare) * cells ? FLT_MAX : 0;
+#pragma unroll
+    for (int bin = 0; bin < kMostBins; ++bin) {
+      left |= levels[i][bin] > fmaxf(level, 0) ? 1U << (i * kMostBins + bin) : 0;
+    }
+  }
+  for (; left != 0; left &= left - 1) {
+    const int i = __ffs(static_cast<int>(left)) - 1;
+    offer_cell(map, cell_of(i / kMostBins), first_bin + i % kMostBins, list);
+  }
+}
+
+/// The last block to finish hands the counts to the host, and clears them for the next batch.
+__device__ void report_counts(const PeakList& list) {
+  __syncthreads();
+  if (threadIdx.x != 0 || threadIdx.y != 0) return;
+  __threadfence();
+  RadarCounts& counts = *list.counts;
+  if (atomicAdd(&counts.blocks_done, 1U) + 1 != gridDim.x) return;
+  *list.totals = {atomicExch(&counts.nonfinite, 0ULL), atomicExch(&counts.candidates, 0U),
+                  atomicExch(&counts.peaks, 0U), atomicExch(&counts.blocks_done, 0U)};
+}
+
+constexpr unsigned kTestBlocks = 128;
+
+/// A warp to a candidate.
+__global__ void __launch_bounds__(kWarp* kBlockWarps)
+    test_candidates(const __grid_constant__ radar::Rules rules, const float* maps, PeakList list) {
+  const unsigned count = list.counts->candidates;
+  for (unsigned i = blockIdx.x * kBlockWarps + threadIdx.y; i < count;
+       i += gridDim.x * kBlockWarps) {
+    const unsigned row = list.candidates[i] / rules.range.size;
+    radar::Peak peak{};
+    peak.frame = static_cast<int>(row / rules.doppler.size);
+    peak.doppler = static_cast<int>(row % rules.doppler.size);
+    peak.range = static_cast<int>(list.candidates[i] % rules.range.size);
+    Warp team;
+    if (radar::passes({rules, maps + peak.frame * rules.map_floats()}, peak, team) &&
+        team.member() == 0) {
+      const unsigned index = atomicAdd(&list.counts->peaks, 1U);
+      (index < PeakList::kPinned ? list.pinned : list.spilled)[index] = peak;
+    }
+  }
+  report_counts(list);
+}
+
+}  // namespace
+
+void launch_survey(const radar::Survey& survey, const RadarRows& rows, int frames,
+                   radar::ChannelSurvey* out, cudaStream_t stream) {
+  Launch{"survey_channels", Urgency::highest, dim3(rows.channels, frames),
+         dim3(kWarp, survey.jobs()), stream}(survey_channels, survey, rows, out);
+}
+
+void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps, const PeakList& list,
+                       cudaStream_t stream) {
+  const Tiling tiling(rules);
+  const dim3 threads(kWarp, kBlockWarps);
+  Launch{"screen_maps", Urgency::highest, dim3(tiling.blocks, maps.frames),
+         threads,       stream,           sizeof(float) * tiling.span * kBlockWarps}(
+      screen_maps, rules, tiling, maps.powers, list);
+  Launch{"test_candidates", Urgency::highest, kTestBlocks, threads, stream}(test_candidates, rules,
+                                                                            maps.powers, list);
+}
+
+}  // namespace chirpd::dsp::cuda

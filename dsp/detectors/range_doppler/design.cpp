@@ -1,0 +1,150 @@
+#include "dsp/detectors/range_doppler/design.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "dsp/core/statistics.hpp"
+#include "dsp/cpu/planar.hpp"
+#include "dsp/detectors/range_doppler/settings_check.hpp"
+
+namespace chirpd::dsp::radar {
+namespace {
+
+constexpr double kLightMS = 299'792'458;
+
+PulseOrder order_of(const RangeDopplerSearch& radar, const Input& input) {
+  const bool together =
+      radar.layout == PulseLayout::interleaved || radar.layout == PulseLayout::dca1000_four_lane;
+  // Exchanging I and Q negates every frequency, so a falling sweep's ranges come out positive.
+  const bool falling = radar.slope_hz_s.value_or(0) < 0;
+  return {.format = input.format,
+          .channels = input.channels,
+          .samples = radar.pulse_samples,
+          .side_by_side = together ? input.channels / radar.transmitters : 1,
+          .run = radar.layout == PulseLayout::dca1000_four_lane  ? 4
+                 : radar.layout == PulseLayout::dca1000_two_lane ? 2
+                                                                 : 1,
+          .swap = input.format.complex && input.swap_iq != falling};
+}
+
+void set_axes(RadarDesign& design) {
+  const RangeDopplerSearch& radar = design.radar();
+  const Input& input = design.search.input;
+  if (radar.waveform) {
+    Compression compression = compression_of(radar, input);
+    design.range = std::move(compression.axis);
+    design.filter = std::move(compression.filter);
+    design.lead = compression.lead;
+    design.cell_m = kLightMS / (2 * input.sample_rate_hz);
+  } else {
+    design.range = beat_axis(radar, input);
+    design.cell_m =
+        kLightMS * input.sample_rate_hz / (2 * std::abs(*radar.slope_hz_s) * radar.pulse_samples);
+  }
+  design.doppler = doppler_axis(radar);
+  fit_cfar_window(radar.guard.range, radar.train.range, false, design.range);
+  fit_cfar_window(radar.guard.doppler, radar.train.doppler, true, design.doppler);
+}
+
+void set_rules(RadarDesign& design) {
+  const RangeDopplerSearch& radar = design.radar();
+  const Thresholds& thresholds = design.thresholds;
+  // A clutter filter takes a constant away by itself.
+  const bool removes_offset = design.search.input.remove_dc && radar.clutter == Clutter::none;
+  Rules& rules = design.bare_rules;
+  rules.pitch = static_cast<int>(cpu::padded(design.range.size));
+  rules.cfar = radar.cfar;
+  rules.offset_reach = removes_offset ? spread_bins(radar.window) : -1;
+  rules.ridge_rise = static_cast<float>(1 + 1.5 / std::sqrt(thresholds.channels));
+  const double margin = (1 + thresholds.ideal_snr) / 2 / thresholds.usual_median;
+  const double for_one_channel =
+      (1 - log_tail(thresholds.ideal_snr, thresholds.channels)) / 2 / std::numbers::ln2;
+  rules.ridge_margin = static_cast<float>(margin);
+  rules.coherent_margin =
+      static_cast<float>(std::max(std::min(for_one_channel, 20.0) - margin, 0.0));
+
+  const std::vector<float>& taps = design.range.taps;
+  Survey& survey = design.bare_survey;
+  survey.pulses = radar.pulses;
+  survey.samples = radar.pulse_samples;
+  survey.offset_rows = std::clamp(2 * rules.offset_reach + 1, 0, radar.pulses);
+  survey.tap_sum = static_cast<float>(std::accumulate(taps.begin(), taps.end(), 0.0));
+  if (radar.waveform) {
+    // An echo has a mean of its own, and taking that away would spread it over every range.
+    const double gain =
+        std::norm(std::accumulate(design.filter.begin(), design.filter.end(), std::complex(0.0F)));
+    survey.offset_gate = static_cast<float>(6 * std::max(gain, 1.0) / radar.pulse_samples);
+  }
+}
+
+/// Batches are as large as keeps the hardware busy, and no larger.
+void set_batches(const Backend& backend, Feed feed, RadarDesign& design) {
+  const bool gpu = backend.kind == BackendKind::cuda;
+  // Short rows are padded, and a GPU's lists of cells are as large as a few channels.
+  const std::int64_t values = std::int64_t{std::max(design.order.samples, 32)} *
+                              std::max(design.order.channels, gpu ? 4 : 1) * design.doppler.size;
+  const std::int64_t batch_values = !gpu                 ? std::min(backend.threads, 16) << 16
+                                    : feed == Feed::host ? 1 << 21
+                                                         : 1 << 24;
+  design.batch_frames = static_cast<int>(std::clamp<std::int64_t>(batch_values / values, 1, 1024));
+  design.depth = !gpu ? 1 : values > 2 * batch_values ? 2 : 3;
+}
+
+void set_plan(RadarDesign& design) {
+  const RangeDopplerSearch& radar = design.radar();
+  const Thresholds& thresholds = design.thresholds;
+  const Axis& range = design.range;
+  Plan& plan = design.plan;
+  plan.frame_samples = plan.hop_samples = plan.least_samples = radar.frame_samples();
+  plan.trials = 1;
+  plan.resolution_hz = 1 / (radar.pulses * radar.pulse_period_s);
+  plan.cells_per_s = (range.last - range.first + 1.0) * radar.pulses / radar.frame_s();
+  plan.threshold_db = 10 * std::log10(thresholds.snr);
+  plan.threshold_sigma = sigma_for_log_tail(log_tail(thresholds.snr, thresholds.channels));
+  plan.pfa = thresholds.pfa;
+  plan.false_alarms_per_s = thresholds.false_alarms_per_s;
+  plan.latency_s = radar.frame_s();
+  plan.batch_bytes = design.batch_frames * design.frame_bytes();
+  const double cells = radar.waveform                ? range.last - design.lead
+                       : design.order.format.complex ? range.size
+                                                     : range.size / 2.0;
+  plan.radar = {.range_resolution_m = design.cell_m * range.resolution_cells,
+                .max_range_m = design.cell_m * cells,
+                .frame_period_s = radar.frame_s()};
+}
+
+}  // namespace
+
+std::int64_t RadarDesign::most_peaks() const {
+  return std::int64_t{batch_frames} * divide_up(range.last - range.first + 1, 2) *
+         divide_up(doppler.size, 2);
+}
+
+void RadarDesign::tune(double center_freq_hz) {
+  check_carrier(center_freq_hz);
+  search.input.center_freq_hz = center_freq_hz;
+  const double span_m_s = kLightMS / (2 * center_freq_hz * radar().pulse_period_s);
+  plan.radar->velocity_resolution_m_s = span_m_s / doppler.size;
+  plan.radar->max_velocity_m_s = span_m_s / 2;
+  // Going away, a rising sweep's beat gains phase. An echo loses it, as does a negated beat.
+  bin_m_s = (radar().slope_hz_s.value_or(-1) > 0 ? span_m_s : -span_m_s) / doppler.size;
+}
+
+RadarDesign make_design(const Search& search, const Backend& backend, Feed feed) {
+  check_settings(search);
+  RadarDesign design;
+  design.search = search;
+  design.order = order_of(design.radar(), search.input);
+  set_axes(design);
+  design.thresholds = make_thresholds(search.threshold, design.radar(), design.range,
+                                      design.doppler, search.input.channels);
+  set_rules(design);
+  set_batches(backend, feed, design);
+  set_plan(design);
+  design.tune(search.input.center_freq_hz);
+  return design;
+}
+
+}  // namespace chirpd::dsp::radar

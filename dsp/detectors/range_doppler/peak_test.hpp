@@ -1,0 +1,202 @@
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+
+#include "dsp/detectors/range_doppler/cfar.hpp"
+
+// Whether a cell is a target, for both back ends. A target's response is the product of one along
+// range and one along Doppler, so whatever makes a sidelobe shows in the sidelobe's own row or
+// column. Each cell can therefore be judged from the map alone, without a list of the others.
+namespace chirpd::dsp::radar {
+
+/// A peak's row or column of the map.
+struct Line {
+  const AxisRules& axis;
+  const float* powers;
+  std::int64_t step;
+  int centre;
+  int null_reach;
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE int cell(int offset) const {
+    return axis.circular ? wrap_once(centre + offset, axis.size) : centre + offset;
+  }
+  /// 0 beyond the ends.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float power(int offset) const {
+    const int at = cell(offset);
+    return at >= 0 && at < axis.size ? powers[at * step] : 0;
+  }
+  /// The same, for comparing with a peak.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float rival(int offset) const {
+    return power(offset) * (axis.searched(cell(offset)) ? 1 : kImageShare);
+  }
+};
+
+/// Whether no cell within a stride is higher. Of equal cells, the first in the map counts.
+template <class Team>
+CHIRPD_HOST_DEVICE bool is_summit(const Map& map, int range, int doppler, Team& team) {
+  const Rules& rules = map.rules;
+  const float power = map.row(doppler)[range];
+  bool beaten = false;
+  for (int along = -1; along <= 1; ++along) {
+    const int bin = wrap_once(doppler + along, rules.doppler.size);
+    const Line row{rules.range, map.row(bin), 1, range, -1};
+    for (int across = team.member() - rules.range.stride; across <= rules.range.stride;
+         across += Team::kSize) {
+      const float other = row.rival(across);
+      const bool earlier = bin != doppler ? bin < doppler : row.cell(across) < range;
+      beaten |= other > power || (other == power && earlier);
+    }
+  }
+  return !team.any(beaten);
+}
+
+struct Leak {
+  float amplitude;  ///< The most that the line's higher peaks can put into its centre.
+  bool dominated;   ///< One of them is ten times as high.
+};
+
+/// A peak whose power, with this axis' weight, is below `noise` is no source.
+template <class Team>
+CHIRPD_HOST_DEVICE Leak leak_into(const Line& line, float noise, Team& team) {
+  const AxisRules& axis = line.axis;
+  const float own = line.power(0);
+  const int from = -smaller(axis.leak_reach, axis.circular ? (axis.size - 1) / 2 : line.centre);
+  const int to = smaller(axis.leak_reach, axis.circular ? axis.size : axis.size - 1 - line.centre);
+  const bool at_null = axis.from_zero(line.centre) <= line.null_reach;
+  float amplitude = 0;
+  bool dominated = false;
+  const auto add = [&](int offset, float power) {
+    const int source = line.cell(offset);
+    if ((power == own && source >= line.centre) || power * axis.weight[source] < noise) return;
+    if (power < line.power(offset - 1) || power < line.power(offset + 1)) return;
+    int away = larger(offset, -offset);
+    if (at_null) away = bounded(axis.from_zero(source) - line.null_reach, 0, away);
+    float share = axis.leak[away];
+    if (axis.cut_scale != nullptr) {
+      share = larger(share, smaller(axis.cut_scale[source] * axis.cut_leak[away], 1.0F));
+    }
+    amplitude += share * sqrtf(power);
+    dominated |= power > 10 * own;
+  };
+  // Several cells are fetched before any is looked at, so that a GPU waits for them once.
+  constexpr int kFetched = 16;
+  for (int first = from + team.member(); first <= to; first += kFetched * Team::kSize) {
+    unsigned high = 0;
+    for (int i = 0; i < kFetched; ++i) {
+      high |= line.rival(smaller(first + i * Team::kSize, to)) >= own ? 1U << i : 0;
+    }
+    for (int offset = first; high != 0 && offset <= to; offset += Team::kSize, high /= 2) {
+      if (high % 2 != 0) add(offset, line.power(offset));
+    }
+  }
+  return {team.sum(amplitude), team.any(dominated)};
+}
+
+/// Cells a side that measure a ridge, or the noise, whatever the CFAR trains on.
+inline constexpr int kGaugeCells = 12;
+
+/// Offset `index` of 2 · `count`, which lie just beyond the guard on alternate sides.
+CHIRPD_HOST_DEVICE int beyond_guard(const AxisShape& axis, int index) {
+  return (index % 2 == 0 ? 1 : -1) * (axis.guard + 1 + index / 2) * axis.stride;
+}
+
+/// Offset `index` of `count`, which spread evenly round the Doppler bins beyond the guard.
+CHIRPD_HOST_DEVICE int round_doppler(const AxisShape& axis, int index, int count) {
+  return axis.guard + 1 + (2 * index + 1) * (axis.size - 2 * axis.guard - 1) / (2 * count);
+}
+
+/// Thermal noise varies with range but not with Doppler, so it is measured far from the peak's bin.
+template <class Team>
+CHIRPD_HOST_DEVICE float noise_median(const Map& map, int range, int doppler, Team& team) {
+  const Rules& rules = map.rules;
+  const int rows = smaller(rules.doppler.size - 2 * rules.doppler.guard - 1, 16);
+  return team.quantile(0.5F, larger(rows, 1) * kGaugeCells, [&](int index) {
+    const int along = rows > 0 ? round_doppler(rules.doppler, index / kGaugeCells, rows) : 0;
+    return map.training(range + beyond_guard(rules.range, index % kGaugeCells), doppler + along);
+  });
+}
+
+/// Lost pulses, phase noise, interference and echoes that are out of sight raise a ridge that no
+/// table of sidelobes predicts. It is too narrow to lift the CFAR's level, and a peak must stand
+/// clear of it. `ridge` is its weighted power.
+CHIRPD_HOST_DEVICE bool is_lost_in(const Map& map, const Peak& peak, Leak leak, float ridge,
+                                   float coherent_margin) {
+  const float weight = map.weight(peak.range, peak.doppler);
+  const float unexplained =
+      ridge - leak.amplitude * leak.amplitude * weight - map.rules.ridge_rise * peak.median;
+  return unexplained > 0 &&
+         peak.power * weight < map.rules.ridge_margin * ridge + coherent_margin * unexplained;
+}
+
+template <class Team>
+CHIRPD_HOST_DEVICE bool is_ridge_along_range(const Map& map, const Peak& peak, Leak leak,
+                                             Team& team) {
+  const AxisRules& axis = map.rules.range;
+  const auto cell = [&](int index) {
+    return map.training(peak.range + beyond_guard(axis, index), peak.doppler);
+  };
+  const bool exposed = peak.range < axis.exposed_below;
+  // With nothing in sight to cause a ridge, the row may be a line of targets at one velocity. Its
+  // lowest cells then tell, since such a line has gaps.
+  const float share = leak.dominated || exposed ? 0.5F : 0.125F;
+  if (is_lost_in(map, peak, leak, team.quantile(share, 2 * kGaugeCells, cell), 0)) return true;
+  // The sidelobes of an echo that began before the pulse's first sample end in a cliff.
+  const auto nearer = [&](int index) { return cell(2 * index + 1); };
+  return !axis.circular && exposed && !leak.dominated &&
+         is_lost_in(map, peak, leak, team.quantile(0.5F, kGaugeCells, nearer), 0);
+}
+
+template <class Team>
+CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak, Leak leak,
+                                               Team& team) {
+  const AxisRules& axis = map.rules.doppler;
+  const int bins = axis.size - 2 * axis.guard - 1;
+  if (bins < kGaugeCells && !leak.dominated) return false;
+  const auto lost_in = [&](int count, bool near) {
+    const float ridge = team.quantile(0.5F, count, [&](int index) {
+      const int along = near ? beyond_guard(axis, index) : round_doppler(axis, index, count);
+      return map.training(peak.range, peak.doppler + along);
+    });
+    return is_lost_in(map, peak, leak, ridge, map.rules.coherent_margin);
+  };
+  return lost_in(smaller(bins, 64), false) ||
+         ((leak.dominated || peak.doppler < axis.exposed_below) &&
+          lost_in(smaller(bins, 2 * kGaugeCells), true));
+}
+
+/// Takes the peak's place, and fills in the rest if it passes.
+template <class Team>
+CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Team& team) {
+  const Rules& rules = map.rules;
+  const int range = peak.range;
+  const int doppler = peak.doppler;
+  peak.power = map.row(doppler)[range];
+  const float weight = map.weight(range, doppler);
+  if (!(peak.power * weight <= FLT_MAX) || !is_summit(map, range, doppler, team)) return false;
+  peak.level = cfar_level(map, range, doppler, team);
+  const float least = peak.level * rules.range.threshold[range] * rules.doppler.threshold[doppler];
+  if (!(peak.power * weight > least)) return false;
+
+  const bool has_null = rules.doppler.from_zero(doppler) <= rules.offset_reach;
+  const Line row{rules.range, map.row(doppler), 1, range, has_null ? rules.range.null_reach : -1};
+  const Line column{rules.doppler, map.powers + range, rules.pitch, doppler,
+                    rules.doppler.null_reach};
+  // Behind a clutter filter, mere noise in the pass band may be higher than a slow target.
+  const float noise = peak.level * rules.range.threshold[range] / 2;
+  const Leak in_row = leak_into(row, 0, team);
+  const Leak in_column = leak_into(column, noise / rules.range.weight[range], team);
+  const float left = larger(sqrtf(peak.power) - in_row.amplitude - in_column.amplitude, 0.0F);
+  peak.clear = left * left * weight;
+  if (!(peak.clear > least)) return false;
+
+  peak.median = noise_median(map, range, doppler, team);
+  for (int side = 0; side < 2; ++side) {
+    peak.beside[0][side] = row.power(2 * side - 1);
+    peak.beside[1][side] = column.power(2 * side - 1);
+  }
+  return !is_ridge_along_range(map, peak, in_row, team) &&
+         !is_ridge_along_doppler(map, peak, in_column, team);
+}
+
+}  // namespace chirpd::dsp::radar

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dsp/core/host_device.hpp"
+#include "dsp/core/search.hpp"
+
+namespace chirpd::dsp::radar {
+
+/// The ordered-statistic CFAR takes the training cell this far up their order.
+inline constexpr float kOrderedShare = 0.75F;
+
+/// How often a clutter filter takes each pulse from the next. Each time leaves one pulse fewer.
+CHIRPD_HOST_DEVICE int differences(Clutter clutter) {
+  return clutter == Clutter::mti3 ? 2 : clutter == Clutter::mti2 ? 1 : 0;
+}
+
+/// One axis of the map, in cells.
+struct AxisShape {
+  int size = 0;
+  int first = 0;  ///< Cells from `first` to `last` are searched, and train the CFAR.
+  int last = 0;
+  bool circular = true;  ///< A target's response runs on round the ends.
+  int stride = 1;        ///< Between guard and training cells. Above 1 for an oversampled waveform.
+  int guard = 0;         ///< In strides a side.
+  int train = 0;
+  /// Where a mean is removed, cell 0 is empty, and what it held shows this far to either side.
+  /// Otherwise -1.
+  int null_reach = -1;
+  int leak_reach = 0;
+  /// Below this cell, sidelobes may come from a target that is out of sight or out of reach.
+  int exposed_below = 0;
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE int reach() const { return guard + train; }
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool searched(int cell) const {
+    return cell >= first && cell <= last;
+  }
+  /// Whether a cell has training cells on both sides, other than those that a null has emptied.
+  /// Only then can GO and SO compare the two.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool has_two_sides(int cell) const {
+    const int beyond = (guard + 1) * stride;
+    return train > 0 && cell - beyond > first + null_reach && cell + beyond <= last;
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE int from_zero(int cell) const {
+    return smaller(cell, size - cell);
+  }
+};
+
+/// An axis with its tables, which lie in the back end's memory.
+struct AxisRules : AxisShape {
+  /// [size]: 1 over the power of white noise in the cell; 0 where a filter leaves nothing.
+  const float* weight = nullptr;
+  /// [size]: a cell must exceed the CFAR's level times this, of both axes.
+  const float* threshold = nullptr;
+  /// [leak_reach + 1]: the most amplitude that a peak of 1 puts this many cells away.
+  const float* leak = nullptr;
+  /// The same for an echo that an end of the pulse cuts short, once it is multiplied by the echo's
+  /// `cut_scale` [size]. That is 0 for a whole echo. Both are null but for a pulsed radar's range.
+  const float* cut_leak = nullptr;
+  const float* cut_scale = nullptr;
+};
+
+/// What turns a map into peaks. A map is [doppler][pitch] powers, summed over the channels.
+struct Rules {
+  AxisRules range;
+  AxisRules doppler;
+  int pitch = 0;
+  Cfar cfar = Cfar::ca;
+  /// Doppler bins this near to 0 have had a constant offset removed. Otherwise -1.
+  int offset_reach = -1;
+  /// A line of cells is a ridge if its median is this many times that of the noise,
+  float ridge_rise = 0;
+  /// and a peak on a ridge must be this many times the ridge's median.
+  float ridge_margin = 0;
+  /// A ridge along Doppler has one cause in every channel, so their sum does not steady it. The
+  /// peak must be higher still, by this times what the ridge adds to the noise.
+  float coherent_margin = 0;
+
+  /// The training cells of a cell that is far from the range edges.
+  [[nodiscard]] CHIRPD_HOST_DEVICE int most_training_cells() const {
+    return (2 * range.reach() + 1) * (2 * doppler.reach() + 1) -
+           (2 * range.guard + 1) * (2 * doppler.guard + 1);
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE std::int64_t map_floats() const {
+    return std::int64_t{pitch} * doppler.size;
+  }
+};
+
+/// A cell that has passed every test that needs the map.
+struct Peak {
+  int frame;  ///< Within its batch.
+  int range;
+  int doppler;
+  float power;
+  float beside[2][2];  ///< Powers, as [range, Doppler][below, above].
+  // These three are weighted, so that white noise is the same in every cell.
+  float clear;   ///< The power that is left if all the sidelobes that may reach the cell did.
+  float level;   ///< The CFAR's mean or ordered statistic.
+  float median;  ///< Of the noise at this range, away from the target's sidelobes.
+};
+
+}  // namespace chirpd::dsp::radar

@@ -1,0 +1,181 @@
+#include "dsp/detectors/range_doppler/targets.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "dsp/core/statistics.hpp"
+
+namespace chirpd::dsp::radar {
+namespace {
+
+/// Single precision leaves spurs this far below the strongest thing in a frame.
+constexpr double kDynamicRange = 1e-13;
+constexpr double kChannelStepsAnOctave = 6;
+
+/// Where a target lies, in cells from its peak. Amplitudes are relative to the peak's.
+double offset_of(const Axis& axis, double below, double above) {
+  const double lean = std::abs(above - below);
+  if (!(axis.lean.back() > 1e-9)) return 0;
+  int step = 1;
+  while (step < Axis::kLeanSteps && axis.lean.at(step) < lean) ++step;
+  const double rise = axis.lean.at(step) - axis.lean.at(step - 1);
+  const double part = rise > 0 ? std::clamp((lean - axis.lean.at(step - 1)) / rise, 0.0, 1.0) : 0;
+  return std::copysign((step - 1 + part) / (2 * Axis::kLeanSteps), above - below);
+}
+
+/// Removing a mean changes a target's shape near cell 0, so there the shape itself is fitted.
+double offset_near_null(const Axis& axis, int cell, double below, double above) {
+  if (2 * cell > axis.size) cell -= axis.size;
+  double best = 0;
+  double least = 1e300;
+  for (int step = -47; step <= 24; ++step) {
+    const double offset = (cell < 0 ? -step : step) / 48.0;
+    const auto at = [&](int other) { return axis.near_null(other, cell + offset); };
+    const double peak = at(cell);
+    const double misfit = std::hypot(at(cell - 1) / peak - below, at(cell + 1) / peak - above);
+    if (misfit < least) {
+      least = misfit;
+      best = offset;
+    }
+  }
+  return best;
+}
+
+double position_of(const Axis& axis, int cell, bool has_null, const float (&beside)[2],
+                   double power, double noise) {
+  noise = std::min(noise, power / 2);
+  const auto amplitude = [&](double other) {
+    return std::sqrt(std::max(other - noise, 0.0) / (power - noise));
+  };
+  const double below = amplitude(beside[0]);
+  const double above = amplitude(beside[1]);
+  const bool near_null = has_null && axis.null_reach >= 0 && axis.size > 2 &&
+                         axis.from_zero(cell) <= axis.null_reach + 1;
+  return cell +
+         (near_null ? offset_near_null(axis, cell, below, above) : offset_of(axis, below, above));
+}
+
+/// Real samples give a map whose cell (r, d) equals (-r, -d). A peak in the first or last range has
+/// a twin among the searched cells, and the one that leans outwards is the image.
+bool is_image(const RadarDesign& design, const Peak& peak) {
+  if (design.order.format.complex) return false;
+  const int size = design.range.size;
+  if (peak.range != 0 && 2 * peak.range != size) return false;
+  const float inwards = peak.beside[0][peak.range == 0 ? 1 : 0];
+  const float outwards = peak.beside[0][peak.range == 0 ? 0 : 1];
+  if (std::abs(inwards - outwards) > 1e-4F * peak.power) return outwards > inwards;
+  return 2 * peak.doppler > design.doppler.size;
+}
+
+/// A cell that is correlated with its own image has more of its noise along one phase, which gives
+/// it the tail of a noise that is this much stronger.
+double image_factor(const RadarDesign& design, const Peak& peak) {
+  if (design.order.format.complex) return 1;
+  const auto with_image = [](const Axis& axis, int cell) {
+    return axis.correlation(cell, wrap_once(-cell, axis.size));
+  };
+  return 1 + with_image(design.range, peak.range) * with_image(design.doppler, peak.doppler);
+}
+
+/// An offset that drifts, or stops where samples were lost, is not constant. What its removal
+/// leaves of it lies at range 0, and falls off with Doppler as a step's spectrum does.
+bool is_left_by_offset(const RadarDesign& design, const Peak& peak, double offset_power) {
+  const double bins = design.doppler.from_zero(peak.doppler);
+  return design.range.circular && peak.range == 0 && peak.power * bins * bins < 4 * offset_power;
+}
+
+}  // namespace
+
+/// A sum of unequal powers varies like a sum of fewer equal ones. So a channel that is silent or
+/// weak, such as a lane that is not in use, would raise the false alarms.
+const Thresholds& Targets::thresholds_for(std::span<const ChannelSurvey> channels) {
+  double sum = 0;
+  double squares = 0;
+  for (const ChannelSurvey& channel : channels) {
+    const double noise = std::ranges::min(channel.noise);
+    sum += noise;
+    squares += noise * noise;
+  }
+  const auto count = static_cast<double>(channels.size());
+  // Equal channels differ too, by the error of measuring them.
+  const double error = 3.0 / std::min(design_.order.samples, Survey::kMostSamples);
+  const double shortfall = count * squares / (sum * sum) / (1 + error);
+  if (!(shortfall > 1)) return design_.thresholds;
+  const long step = std::lround(kChannelStepsAnOctave * std::log2(shortfall));
+  if (step == 0) return design_.thresholds;
+  auto found = for_fewer_channels_.find(step);
+  if (found == for_fewer_channels_.end()) {
+    const double fewer = count * std::exp2(-static_cast<double>(step) / kChannelStepsAnOctave);
+    found =
+        for_fewer_channels_
+            .emplace(step, make_thresholds(design_.search.threshold, design_.radar(), design_.range,
+                                           design_.doppler, std::max(fewer, 1.0)))
+            .first;
+  }
+  return found->second;
+}
+
+Detection Targets::describe(FrameId frame, const Peak& peak, const Thresholds& thresholds) {
+  const Axis& range = design_.range;
+  const Axis& doppler = design_.doppler;
+  const double weight = 1.0 * range.weight[peak.range] * doppler.weight[peak.doppler];
+  const double power = peak.power * weight;
+  // The CFAR's level is the better measure, until sidelobes or neighbours have lifted it.
+  const double trained = peak.level / thresholds.usual_level;
+  const double apart = peak.median / thresholds.usual_median;
+  const bool lifted = apart > 0 && trained > apart * (1 + 0.5 / std::sqrt(thresholds.channels));
+  const double noise = std::max(lifted ? apart : trained, power * kDynamicRange);
+
+  const bool offset_removed = doppler.from_zero(peak.doppler) <= design_.bare_rules.offset_reach;
+  double cells =
+      position_of(range, peak.range, offset_removed, peak.beside[0], peak.power, noise / weight) -
+      design_.lead;
+  // Just below 0 is a target at no distance. Further below, it is one at the far end.
+  if (range.circular && design_.order.format.complex && cells < -0.25) cells += range.size;
+  const double bins = std::remainder(
+      position_of(doppler, peak.doppler, true, peak.beside[1], peak.power, noise / weight),
+      doppler.size);
+
+  const double full_scale = range.target_gain * doppler.target_gain * design_.order.channels;
+  return {
+      .track = next_track_++,
+      .final = true,
+      .sample = frame.sample,
+      .samples = design_.plan.frame_samples,
+      .snr_db = 10 * std::log10(power / noise),
+      .sigma = sigma_for_log_tail(log_tail(power / noise, thresholds.channels)),
+      .power_dbfs = 10 * std::log10(power / full_scale),
+      .estimate = TargetEstimate{
+          frame.number, std::clamp(cells * design_.cell_m, 0.0, design_.plan.radar->max_range_m),
+          bins * design_.bin_m_s + 0.0}};
+}
+
+void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,
+                        std::span<const ChannelSurvey> channels, std::vector<Detection>& reports) {
+  const Reporting& reporting = design_.search.reporting;
+  const double duration_s = design_.radar().frame_s();
+  if (peaks.empty() || duration_s < reporting.min_duration_s.value_or(0) * (1 - 1e-9) ||
+      duration_s > reporting.max_duration_s.value_or(duration_s) * (1 + 1e-9)) {
+    return;
+  }
+  double offset = 0;  // The power that it would have had in cell (0, 0).
+  if (design_.bare_survey.offset_rows > 0) {
+    for (const ChannelSurvey& channel : channels) offset += channel.offset_power;
+    offset *= design_.range.target_gain * (design_.order.format.complex ? 1 : 4);
+  }
+  double strongest = offset;
+  for (const Peak& peak : peaks) strongest = std::max<double>(strongest, peak.power);
+
+  const Thresholds& thresholds = thresholds_for(channels);
+  for (const Peak& peak : peaks) {
+    const float least =
+        peak.level * thresholds.range[peak.range] * thresholds.doppler[peak.doppler];
+    if (peak.power > strongest * kDynamicRange && !is_image(design_, peak) &&
+        !is_left_by_offset(design_, peak, offset) &&
+        peak.clear > least * image_factor(design_, peak)) {
+      reports.push_back(describe(frame, peak, thresholds));
+    }
+  }
+}
+
+}  // namespace chirpd::dsp::radar

@@ -1,0 +1,140 @@
+#pragma once
+
+#include "dsp/front/median.hpp"
+#include "dsp/front/noise_model.hpp"
+
+// From slice sums to each epoch's DC offset and history. A step is called once for each of its
+// items and channels, in any order: `each(items, step)` is the back end's parallel loop.
+namespace chirpd::dsp::noise {
+
+struct SumFrame {
+  CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
+    const SliceSums* slices =
+        m.slice_sums + (std::int64_t{item} * m.grid.channels + channel) * m.grid.slices;
+    SliceSums sum = slices[0];
+    for (int i = 1; i < m.grid.slices; ++i) {
+      sum.re += slices[i].re;
+      sum.im += slices[i].im;
+      sum.weight += slices[i].weight;
+      sum.flips += slices[i].flips;
+      sum.variation += slices[i].variation;
+    }
+    Frame frame{};
+    if (sum.variation > 0 && sum.weight > 0) {
+      frame.dc_re = sum.origin_re + sum.re / sum.weight;
+      frame.dc_im = sum.origin_im + sum.im / sum.weight;
+      frame.dc_weight = sum.weight;
+      frame.zeros_count = m.grid.integers && sum.flips > 0.03F;
+      if (frame.zeros_count) {  // The whole window sums to 1.
+        frame.dc_re *= sum.weight;
+        frame.dc_im *= sum.weight;
+        frame.dc_weight = 1;
+      }
+      frame.least = larger(sum.variation * sum.variation * 1e-13F, 1e-37F);
+    }
+    m.frames[m.frame_slot(run.first + item, channel)] = frame;
+  }
+};
+
+struct SumGroup {
+  CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
+    const std::int64_t index = run.first_group() + item;
+    double re = 0;
+    double im = 0;
+    double weight = 0;
+    Group group{};
+    for (int i = 0; i < run.group_frames; ++i) {
+      const Frame& frame = m.frames[m.frame_slot(index * run.group_frames + i, channel)];
+      if (!frame.informative()) continue;
+      re += double{frame.dc_re} * frame.dc_weight;
+      im += double{frame.dc_im} * frame.dc_weight;
+      weight += frame.dc_weight;
+      ++group.live_frames;
+    }
+    if (weight > 0) {
+      group.dc_re = static_cast<float>(re / weight);
+      group.dc_im = static_cast<float>(im / weight);
+    }
+    m.groups[m.group_slot(index, channel)] = group;
+  }
+};
+
+/// Dead groups take no place in the history, so the estimate outlasts any stretch of zeros.
+struct KeepLiveGroup {
+  CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
+    const std::int64_t first = run.first_group();
+    std::int64_t live = first == 0 ? 0 : m.groups[m.group_slot(first - 1, channel)].live_groups;
+    const auto first_slot = static_cast<int>(first % m.grid.group_ring);
+    for (int i = 0; i <= item; ++i) {
+      const std::int64_t slot = wrap_once(first_slot + i, m.grid.group_ring);
+      live += m.groups[slot * m.grid.channels + channel].live_frames > 0 ? 1 : 0;
+    }
+    Group& group = m.groups[m.group_slot(first + item, channel)];
+    group.live_groups = live;
+    if (group.live_frames > 0) m.history[m.group_slot(live - 1, channel)] = group;
+  }
+};
+
+/// Walks an epoch's history, newest first, without a division for each group.
+struct HistorySlots {
+  CHIRPD_HOST_DEVICE HistorySlots(const Model& m, const Epoch& epoch, int of_channel)
+      : newest(static_cast<int>((epoch.end - 1) % m.grid.group_ring)),
+        ring(m.grid.group_ring),
+        channels(m.grid.channels),
+        channel(of_channel) {}
+
+  CHIRPD_HOST_DEVICE std::int64_t operator[](int age) const {
+    return std::int64_t{wrap_once(newest - age, ring)} * channels + channel;
+  }
+
+  int newest, ring, channels, channel;
+};
+
+/// The offset is a median over groups, so that a burst near 0 Hz leaves no tone behind.
+struct OpenEpoch {
+  template <class Voter>
+  CHIRPD_HOST_DEVICE static void set_offset(Epoch& epoch, int count, Voter voter) {
+    epoch.dc_re = median_of<float>(count, [&](int i) { return voter(i).dc_re; });
+    epoch.dc_im = median_of<float>(count, [&](int i) { return voter(i).dc_im; });
+  }
+
+  CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
+    const std::int64_t index = run.first_epoch() + item;
+    const std::int64_t last_group =
+        larger<std::int64_t>(index * kGroupsPerEpoch, run.warm_frames / run.group_frames) - 1;
+    Epoch epoch{};
+    epoch.end = m.groups[m.group_slot(last_group, channel)].live_groups;
+    epoch.groups = static_cast<int>(smaller<std::int64_t>(epoch.end, kHistoryGroups));
+    epoch.variance = 0.5F;  // With no history the shape is taken as flat, which is a guess.
+    if (epoch.groups > 0) {
+      const HistorySlots slots(m, epoch, channel);
+      int frames = 0;
+      for (int age = 0; age < epoch.groups; ++age) frames += m.history[slots[age]].live_frames;
+      epoch.variance = smaller(m.grid.band_variance / static_cast<float>(frames), 1.0F);
+      if (m.grid.remove_dc && index > 1) {
+        set_offset(epoch, epoch.groups, [&](int age) { return m.history[slots[age]]; });
+      } else if (m.grid.remove_dc) {
+        // The warm-up has too few groups for a median, so its frames vote instead.
+        const auto frame = [&](int i) { return m.frames[m.frame_slot(i, channel)]; };
+        int live[kSortSize];
+        int count = 0;
+        for (int i = 0; i < run.warm_frames; ++i) {
+          if (frame(i).informative()) live[count++] = i;
+        }
+        set_offset(epoch, count, [&](int i) { return frame(live[i]); });
+      }
+    }
+    m.epochs[m.epoch_slot(index, channel)] = epoch;
+  }
+};
+
+/// Needs Model::slice_sums. Gives Frame::dc_weight and the run's epochs.
+template <class Each>
+void estimate_offsets(const Run& run, Each each) {
+  each(run.frames, SumFrame{});
+  each(run.groups(), SumGroup{});
+  each(run.groups(), KeepLiveGroup{});
+  each(run.epochs(), OpenEpoch{});
+}
+
+}  // namespace chirpd::dsp::noise

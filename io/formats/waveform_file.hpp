@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "dsp/core/waveform.hpp"
+#include "io/system/warn.hpp"
+
+namespace chirpd::io {
+
+/// Reads a whole recording of one channel: WAV, SigMF, NumPy, or raw samples whose name gives
+/// their format. Throws RecordingError, also for one that is truncated or too long.
+[[nodiscard]] dsp::RecordedWaveform read_waveform(const std::string& path);
+
+/// As read_waveform(). It also gives `note` what the file was taken for, and `warn` its faults.
+[[nodiscard]] dsp::RecordedWaveform read_waveform_aloud(const std::string& path, const Warn& note,
+                                                        const Warn& warn);
+
+}  // namespace chirpd::io

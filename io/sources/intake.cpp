@@ -1,0 +1,141 @@
+#include "io/sources/intake.hpp"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+namespace chirpd::io {
+namespace {
+
+constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+constexpr std::size_t kMaxReceipts = 16;
+
+Intake::Clock::duration stall_timeout_of(const SourceOptions& options) {
+  return std::chrono::duration_cast<Intake::Clock::duration>(
+      std::chrono::duration<double>(options.stall_timeout_s));
+}
+
+}  // namespace
+
+Intake::Intake(const SourceOptions& options, const Warn& warn, std::function<void()> before_wait)
+    : stall_timeout_(stall_timeout_of(options)),
+      ring_(options.buffer_bytes, options.memory),
+      stop_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"),
+      writer_(ring_, options.when_full, std::move(before_wait)),
+      watch_(writer_, warn,
+             options.subscribe || options.radio ? SourceWatch::Link::lossy
+                                                : SourceWatch::Link::reliable),
+      sequencer_(options.samples, options.clock, watch_, warn),
+      clock_offset_s_(kUnknown),
+      handover_(options.handover) {}
+
+void Intake::start(std::function<void()> receive,
+                   std::function<void(std::string_view)> on_failure) {
+  thread_ = std::thread([this, receive = std::move(receive), on_failure = std::move(on_failure)] {
+    pthread_setname_np(pthread_self(), "source");
+    try {
+      if (handover_) sequencer_.take_over(*handover_);
+      receive();
+    } catch (const std::exception& error) {
+      on_failure(error.what());
+    }
+    sequencer_.take({.end = true}, {});
+    ring_.close();
+  });
+}
+
+void Intake::stop() {
+  stopping_ = true;
+  eventfd_write(stop_.get(), 1);
+}
+
+void Intake::join() {
+  stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+Counters Intake::counters() const {
+  Counters counters;
+  {
+    // First, so that the counts include all that a receipt names.
+    const std::lock_guard lock(receipt_mutex_);
+    counters.receipts = receipts_;
+  }
+  writer_.read_counters(counters);
+  counters.messages_rejected = rejected_;
+  counters.clipped_share = watch_.clipped();
+  counters.samples_overdue = watch_.overdue();
+  if (const double offset_s = clock_offset_s_; !std::isnan(offset_s)) {
+    counters.clock_offset_s = offset_s;
+  }
+  return counters;
+}
+
+void Intake::write_receipt(const std::string& sender, std::string_view reason) {
+  if (sender.empty()) return;
+  const std::lock_guard lock(receipt_mutex_);
+  if (const auto known = std::ranges::find(receipts_, sender, &Receipt::sender);
+      known != receipts_.end()) {
+    std::rotate(known, known + 1, receipts_.end());
+  } else {
+    if (receipts_.size() == kMaxReceipts) receipts_.erase(receipts_.begin());
+    receipts_.push_back({sender});
+  }
+  Receipt& receipt = receipts_.back();
+  ++(reason.empty() ? receipt.taken : receipt.rejected);
+  if (!reason.empty()) receipt.reason = reason;
+}
+
+void Intake::reconfigure(const SourceOptions& options, const Ring::Memory& memory) {
+  const std::lock_guard lock(change_mutex_);
+  change_ = options;
+  if (memory) next_memory_ = memory;
+  changing_ = true;
+  eventfd_write(stop_.get(), 1);
+}
+
+std::optional<SourceOptions> Intake::take_change() {
+  if (!changing_) return std::nullopt;
+  const std::lock_guard lock(change_mutex_);
+  if (next_memory_ && ring_.move_to(next_memory_)) next_memory_.reset();
+  changing_ = next_memory_ != nullptr;
+  if (change_) {
+    eventfd_t wakes = 0;
+    eventfd_read(stop_.get(), &wakes);
+    if (stopping_) stop();
+    stall_timeout_ = stall_timeout_of(*change_);
+    writer_.set_when_full(change_->when_full);
+    sequencer_.presume(change_->samples, change_->clock);
+  }
+  return std::exchange(change_, std::nullopt);
+}
+
+Arrival Intake::begin_message() {
+  if (std::exchange(stalled_, false)) watch_.mark(Resumed{});
+  return {wall_clock_now(), writer_.held_back()};
+}
+
+void Intake::end_message(bool ends_stream) {
+  streaming_ = !ends_stream;
+  clock_offset_s_ = sequencer_.clock_offset_s().value_or(kUnknown);
+  heard_ = Clock::now();
+  watch_.arrived(heard_, writer_.held_back());
+}
+
+std::optional<Intake::Clock::time_point> Intake::stall_time() const {
+  if (!streaming_ || stalled_) return std::nullopt;
+  return heard_ + stall_timeout_;
+}
+
+bool Intake::check_stall() {
+  const std::optional<Clock::time_point> due = stall_time();
+  if (!due || Clock::now() < *due) return false;
+  stalled_ = true;
+  watch_.mark(Stalled{});
+  return true;
+}
+
+}  // namespace chirpd::io

@@ -1,0 +1,165 @@
+#include "io/sources/radio/radio_source.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "io/sources/intake.hpp"
+#include "io/sources/radio/radio_clock.hpp"
+#include "io/sources/rtl_tcp/rtl_tcp_radio.hpp"
+#include "io/sources/soapy/soapy_radio.hpp"
+#include "io/system/reminder.hpp"
+#include "io/zmq/binding.hpp"
+
+namespace chirpd::io {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+class RadioSource final : public Source {
+ public:
+  RadioSource(const SourceOptions& options, const Warn& warn)
+      : options_(options), warn_(warn), intake_(options, warn, [] {}), clock_(warn) {
+    try {
+      if (is_soapy()) radio_ = open();
+    } catch (const RadioError& error) {
+      throw EndpointError(fmt::format("{}: {}", options.endpoint, error.what()));
+    }
+  }
+  ~RadioSource() override { intake_.join(); }
+
+  Ring& ring() override { return intake_.ring(); }
+
+  void start(std::function<void(std::string_view)> on_failure) override {
+    intake_.start([this] { receive_until_stopped(); }, std::move(on_failure));
+  }
+
+  void stop() override { intake_.stop(); }
+
+  void reconfigure(const SourceOptions& options, const Ring::Memory& memory) override {
+    intake_.reconfigure(options, memory);
+  }
+
+  [[nodiscard]] Counters counters() const override { return intake_.counters(); }
+
+ private:
+  [[nodiscard]] bool is_soapy() const {
+    return options_.radio->driver == RadioOptions::Driver::soapy;
+  }
+
+  std::unique_ptr<Radio> open() {
+    if (is_soapy()) return open_soapy(*options_.radio, options_.samples, warn_);
+    return open_rtl_tcp(*options_.radio, options_.samples.sample_rate_hz.value(), warn_,
+                        [this] { return go_on(); });
+  }
+
+  /// True if the radio must be tuned anew.
+  bool take_change() {
+    const std::optional<SourceOptions> next = intake_.take_change();
+    if (!next) return false;
+    const bool retuned = next->radio != options_.radio || next->samples != options_.samples;
+    options_ = *next;
+    return retuned;
+  }
+
+  /// Called between any two waits.
+  bool go_on() {
+    intake_.check_stall();
+    intake_.flush();
+    return !intake_.stopping();
+  }
+
+  void receive_until_stopped() {
+    if (!is_soapy() && !options_.radio->center_freq_hz) {
+      warn_("center-freq is not set, so the radio stays as it is tuned, and freq_hz is an offset");
+    }
+    for (std::chrono::milliseconds delay = kFirstRetryDelay; go_on();
+         delay = std::min(2 * delay, kLongestRetryDelay)) {
+      const Clock::time_point began = Clock::now();
+      try {
+        if (take_change()) radio_.reset();
+        if (!radio_) radio_ = open();
+        if (radio_) read_until_stopped();
+      } catch (const RadioError& error) {
+        complain(error.what());
+        interrupt(Gap::Cause::reconnect);
+      }
+      radio_.reset();
+      // One that fails again at once is given more time, even if it sent a few samples.
+      if (intake_.heard() > began + delay) delay = kFirstRetryDelay;
+      pause(delay);
+    }
+  }
+
+  void read_until_stopped() {
+    const std::chrono::duration<double> patience = std::max<std::chrono::duration<double>>(
+        kLeastRadioPatience, std::chrono::duration<double>(options_.stall_timeout_s));
+    const Clock::time_point opened = Clock::now();
+    while (go_on()) {
+      if (take_change()) {
+        interrupt(Gap::Cause::reconnect);
+        return;
+      }
+      const Radio::Reading reading = radio_->read();
+      if (reading.overflow) interrupt(Gap::Cause::radio);
+      if (!reading.samples.empty()) {
+        take(reading);
+      } else if (Clock::now() - std::max(opened, intake_.heard()) > patience) {
+        throw RadioError(fmt::format("the radio has sent nothing for {:g} s; is it plugged in?",
+                                     patience.count()));
+      }
+      if (reading.cut) interrupt(Gap::Cause::radio);
+    }
+  }
+
+  void interrupt(Gap::Cause cause) {
+    clock_.interrupt();
+    intake_.sequencer().interrupt(cause);
+  }
+
+  void take(const Radio::Reading& reading) {
+    if (!std::exchange(problem_, {}).empty()) warn_("samples are coming from the radio");
+    Sequencer& sequencer = intake_.sequencer();
+    const Presumed& samples = options_.samples;
+    const auto sample_bytes =
+        std::int64_t{samples.channels} * static_cast<std::int64_t>(samples.format->bytes());
+    Header header = reading.header;
+    header.time = clock_.vet(header.time, std::ssize(reading.samples) / sample_bytes,
+                             header.sample_rate_hz.value_or(*samples.sample_rate_hz));
+    const Arrival arrival = intake_.begin_message();
+    if (header.time) sequencer.follow_radio_clock(*header.time);
+    sequencer.take(header, reading.samples, arrival);
+    intake_.end_message(false);
+  }
+
+  void complain(const std::string& problem) {
+    if (std::exchange(problem_, problem) != problem) reminder_ = {};
+    if (reminder_.due()) warn_(problem + " (chirpd keeps trying)");
+  }
+
+  void pause(std::chrono::milliseconds delay) {
+    pollfd stop{intake_.stop_fd(), POLLIN, 0};
+    for (const Clock::time_point until = Clock::now() + delay; go_on() && Clock::now() < until;) {
+      if (::poll(&stop, 1, static_cast<int>(kRadioWait.count())) > 0) return;
+    }
+  }
+
+  SourceOptions options_;
+  Warn warn_;
+  Intake intake_;
+  RadioClock clock_;  ///< Outlasts a connection, since the driver stays the same.
+  std::unique_ptr<Radio> radio_;
+  std::string problem_;  ///< The latest, until samples come.
+  Reminder reminder_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_radio_source(const SourceOptions& options, const Warn& warn) {
+  return std::make_unique<RadioSource>(options, warn);
+}
+
+}  // namespace chirpd::io

@@ -1,0 +1,519 @@
+#include "io/sources/zmq/zmq_source.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <map>
+#include <utility>
+#include <vector>
+#include <zmq.hpp>
+
+#include "io/keys/curve.hpp"
+#include "io/sources/intake.hpp"
+#include "io/sources/zmq/gnuradio_stream.hpp"
+#include "io/sources/zmq/zmq_valve.hpp"
+#include "io/system/reminder.hpp"
+#include "io/zmq/binding.hpp"
+#include "io/zmq/links.hpp"
+
+namespace chirpd::io {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono::milliseconds;
+
+/// The valve closes when this much has been read without the queue running dry, since the I/O
+/// thread is then the faster of the two. Each message counts for a little more than its bytes.
+constexpr std::size_t kBurstBytes = std::size_t{4} << 20;
+constexpr std::size_t kMessageOverheadBytes = 1024;
+
+/// The high-water mark. The valve keeps the queue far below it.
+constexpr int kQueueBackstop = 1 << 17;
+
+/// A sender that is held back may have finished long before its last message is read. Within these
+/// bounds, the messages of the next one wait for that rather than being rejected.
+constexpr std::size_t kGraceBytes = std::size_t{16} << 20;
+constexpr milliseconds kGraceTime(2000);
+
+constexpr std::size_t kMaxDisplaced = 4;
+
+constexpr milliseconds kRedialDelay(250);
+constexpr milliseconds kRecheckInterval(50);
+
+/// Until the log asks where the sender is. One that is listened for is often started by hand.
+constexpr milliseconds kConnectPatience(2000);
+constexpr milliseconds kListenPatience(10'000);
+
+struct Message {
+  /// One frame more than is allowed, to show that there were too many.
+  std::array<zmq::message_t, kMaxFrames + 1> frames;
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+
+  /// The address of one of the connection's properties. Unlike its file descriptor, that cannot
+  /// pass to a later connection while any frame from this one is held.
+  const void* connection = nullptr;
+
+  [[nodiscard]] int fd() const { return zmq_msg_get(frames[0].handle(), ZMQ_SRCFD); }
+
+  /// Throws BadMessage.
+  [[nodiscard]] Unframed read(Unframer& unframer) const {
+    std::array<Frame, kMaxFrames + 1> views;
+    for (std::size_t i = 0; i < count; ++i)
+      views[i] = {frames[i].data<std::byte>(), frames[i].size()};
+    return unframer.read(std::span(views).first(count));
+  }
+};
+
+/// Whose samples are being taken.
+struct Sender {
+  const void* connection = nullptr;
+  int fd = -1;
+  bool closed = false;    ///< Some of its messages may still be queued.
+  bool released = false;  ///< It has ended, left or stalled, so another may take over.
+  zmq::message_t held{};  ///< Keeps `connection` unique.
+  bool ended = false;
+  std::string name{};  ///< As its first header gave it.
+  Told told{};         ///< Kept here only while another has taken over.
+};
+
+zmq::socket_t make_socket(zmq::context_t& context, const SourceOptions& options) {
+  zmq::socket_t socket(context, options.subscribe ? zmq::socket_type::sub : zmq::socket_type::pull);
+  socket.set(zmq::sockopt::linger, 0);
+  socket.set(zmq::sockopt::rcvhwm, kQueueBackstop);
+  socket.set(zmq::sockopt::maxmsgsize,
+             static_cast<std::int64_t>(options.max_message_bytes + kOversizeAllowance));
+  // These notice a dead peer in 25 s. ZeroMQ's own heartbeats abort when a queue is full.
+  socket.set(zmq::sockopt::tcp_keepalive, 1);
+  socket.set(zmq::sockopt::tcp_keepalive_idle, 10);
+  socket.set(zmq::sockopt::tcp_keepalive_intvl, 5);
+  socket.set(zmq::sockopt::tcp_keepalive_cnt, 3);
+  if (options.subscribe) socket.set(zmq::sockopt::subscribe, options.key);
+  return socket;
+}
+
+/// What to tell the operator of a connection that closed in its handshake; empty if the ZAP handler
+/// has spoken. A peer can hang up before libzmq has learnt why, so some answers name two causes.
+std::string handshake_advice(const SourceOptions& options, ZmqLinks::Refusal refusal) {
+  using enum ZmqLinks::Refusal;
+  const bool curve =
+      options.keys && (options.bind ? options.keys->guards() : !options.server_key.empty());
+  if (refusal == client_key) {
+    if (options.bind || !curve) return "";
+    return fmt::format("the sender does not allow chirpd's key, \"{}\"",
+                       options.keys->own().public_key);
+  }
+  if (refusal == server_key && options.bind) {
+    return "refused a sender that has the wrong public key for this daemon";
+  }
+  if (refusal == mechanism && options.bind) {
+    return curve ? "refused a sender with no key; it needs CURVE, and a key among allowed-keys"
+                 : "refused a sender that uses CURVE; for that, set secret-key and allowed-keys";
+  }
+  if (refusal == mechanism) {
+    return curve ? "the sender does not use CURVE; leave out server-key"
+                 : "the sender asks for CURVE; set secret-key, and server-key to its certificate";
+  }
+  const std::string_view kind =
+      options.subscribe ? "the peer is no ZeroMQ PUB socket; if it is a PUSH, set socket to pull"
+                        : "the peer is no ZeroMQ PUSH socket; if it is a PUB, set socket to sub";
+  if (!curve) return fmt::format("{}. Or it uses CURVE, and chirpd has no keys for it", kind);
+  return fmt::format("the handshake failed: either {}, or {}",
+                     options.bind ? "the sender has no key" : "server-key is not the sender's",
+                     kind);
+}
+
+}  // namespace
+
+class ZmqSource::Receiver {
+ public:
+  Receiver(const SourceOptions& options, Warn warn)
+      : options_(options),
+        warn_(std::move(warn)),
+        intake_(options, warn_, [this] { valve_.close(); }),
+        zap_(valve_.context(), options.bind ? options.keys : nullptr, warn_),
+        socket_(make_socket(valve_.context(), options)),
+        links_(valve_.context(), socket_),
+        unframer_(options.framing, options.key),
+        gnuradio_(intake_.sequencer(), options.item_bytes, warn_) {
+    if (options.bind) {
+      zap_.guard(socket_);
+      binding_.emplace(socket_, options.endpoint);
+    } else {
+      if (options.keys && !options.server_key.empty()) {
+        present_keys(socket_, options.keys->own(), options.server_key);
+      }
+      connect_to(socket_, options.endpoint);
+    }
+    valve_.close();  // Nobody reads the queue until start().
+  }
+  Receiver(const Receiver&) = delete;
+  Receiver& operator=(const Receiver&) = delete;
+
+  ~Receiver() { intake_.join(); }
+
+  Intake& intake() { return intake_; }
+
+  void start(std::function<void(std::string_view)> on_failure) {
+    intake_.start([this] { receive_until_stopped(); }, std::move(on_failure));
+  }
+
+ private:
+  void receive_until_stopped() {
+    for (bool last = false; !last;) {
+      last = intake_.stopping();
+      take_change();
+      if (last) valve_.close();
+      empty_queue();
+      settle_senders();
+      if (last) break;
+      if (intake_.check_stall()) sender_->released = true;
+      redial();
+      name_absence();
+      intake_.flush();
+      valve_.open();
+      sleep();
+    }
+  }
+
+  void empty_queue() {
+    std::size_t burst_bytes = 0;
+    for (Message message; receive(message);) {
+      if (burst_bytes > kBurstBytes) valve_.close();
+      burst_bytes += message.bytes + kMessageOverheadBytes;
+      admit(message);
+    }
+  }
+
+  bool receive(Message& message) {
+    if (!socket_.recv(message.frames[0], zmq::recv_flags::dontwait)) return false;
+    message.connection = zmq_msg_gets(message.frames[0].handle(), "Socket-Type");
+    message.bytes = message.frames[0].size();
+    message.count = 1;
+    while (message.frames[message.count - 1].more()) {
+      message.count = std::min(message.count + 1, message.frames.size());
+      zmq::message_t& frame = message.frames[message.count - 1];
+      if (!socket_.recv(frame, zmq::recv_flags::dontwait)) break;
+      message.bytes += frame.size();
+    }
+    return true;
+  }
+
+  /// ZeroMQ takes turns among connections, so a newcomer's first message can overtake the last ones
+  /// of a sender that has already ended or left. It is set aside until the queue is dry.
+  void admit(Message& message) {
+    if (!zap_.still_allows(message.frames[0])) {
+      reject(message, "its sender's key is no longer among allowed-keys");
+      if (is_current(message) && !std::exchange(sender_->released, true)) {
+        intake_.sequencer().interrupt(Gap::Cause::sender);
+        intake_.sequencer().mark_left();
+      }
+      return;
+    }
+    if (is_current(message) || (is_free() && aside_.empty())) {
+      take(message);
+      return;
+    }
+    if (aside_.empty()) {
+      aside_since_ = Clock::now();
+      aside_bytes_ = 0;
+    }
+    aside_bytes_ += message.bytes + kMessageOverheadBytes;
+    aside_.push_back(std::move(message));
+  }
+
+  [[nodiscard]] bool is_current(const Message& message) const {
+    return sender_ && sender_->connection == message.connection;
+  }
+  [[nodiscard]] bool is_free() const { return !sender_ || sender_->released; }
+
+  /// Call it when the queue is dry.
+  void settle_senders() {
+    if (links_changed_ || !aside_.empty()) update_links();
+    while (sender_ && sender_->closed && !sender_->released) {
+      // It may have sent more between the queue running dry and its closing.
+      const void* const leaving = sender_->connection;
+      empty_queue();
+      if (sender_->connection == leaving) sender_->released = true;
+    }
+    if (sender_ && sender_->closed) intake_.sequencer().mark_left();
+    while (!aside_.empty()) {
+      if (!is_free() && !has_been_replaced()) {
+        if (may_be_finishing()) return;
+        constexpr std::string_view kBusy =
+            "another sender is in the middle of its stream, and a source takes one at a time";
+        for (const Message& message : aside_) intake_.write_receipt(name_in(message), kBusy);
+        reject(kBusy, aside_.size());
+        aside_.clear();
+        return;
+      }
+      // The first in line takes over, and the rest wait to see whether it has finished too.
+      const void* const first = aside_.front().connection;
+      for (Message& message : aside_) {
+        if (message.connection == first) take(message);
+      }
+      std::erase_if(aside_, [first](const Message& m) { return m.connection == first; });
+      if (!aside_.empty() && sender_ && sender_->closed) return;
+    }
+  }
+
+  [[nodiscard]] bool may_be_finishing() const {
+    return intake_.held_back() && !intake_.stopping() && aside_bytes_ <= kGraceBytes &&
+           Clock::now() < aside_since_ + kGraceTime;
+  }
+
+  /// Two open connections cannot have one descriptor.
+  [[nodiscard]] bool has_been_replaced() const {
+    return std::ranges::any_of(aside_, [this](const Message& m) { return m.fd() == sender_->fd; });
+  }
+
+  void update_links() {
+    links_changed_ = false;
+    for (const int fd : links_.update()) {
+      if (sender_ && sender_->fd == fd) sender_->closed = true;
+      std::erase_if(displaced_, [fd](const Sender& sender) { return sender.fd == fd; });
+    }
+    if (links_.take_refusal() && refusals_[links_.refusal()].due()) {
+      const std::string advice = handshake_advice(options_, links_.refusal());
+      if (!advice.empty()) warn_(advice);
+    }
+  }
+
+  void take_change() {
+    const std::optional<SourceOptions> next = intake_.take_change();
+    if (!next) return;
+    if (next->framing != options_.framing || next->key != options_.key)
+      unframer_ = {next->framing, next->key};
+    gnuradio_.set_item_bytes(next->item_bytes);
+    displaced_.clear();
+    options_ = *next;
+  }
+
+  void take(Message& message) {
+    take_change();
+    if (message.bytes > options_.max_message_bytes) {
+      reject(message, fmt::format("it has {} bytes, and max-message is {}", message.bytes,
+                                  options_.max_message_bytes));
+      if (is_current(message)) intake_.sequencer().interrupt(Gap::Cause::sender);
+      return;
+    }
+    const std::optional<Unframed> checked =
+        is_current(message) ? read(message) : read_newcomer(message);
+    if (!checked) return;
+    const Unframed& content = *checked;
+    sender_->held.copy(message.frames[0]);
+    sender_->released = sender_->ended = content.header.end;
+    if (!content.doubt.empty() && doubt_.due()) warn_(content.doubt);
+    const Arrival arrival = intake_.begin_message();
+    if (content.gnuradio) {
+      gnuradio_.take(*content.gnuradio, content.payload, arrival);
+    } else {
+      if (content.header.sample) gnuradio_.lose_place();
+      intake_.sequencer().take(content.header, content.payload, arrival);
+    }
+    intake_.end_message(content.header.end);
+    intake_.write_receipt(content.header.sender);
+  }
+
+  /// Empty if it is rejected.
+  std::optional<Unframed> read(const Message& message) {
+    try {
+      Unframed content = message.read(unframer_);
+      check(content);
+      return content;
+    } catch (const BadMessage& problem) {
+      reject(message, problem.what());
+      return std::nullopt;
+    }
+  }
+
+  void check(const Unframed& content) {
+    if (content.gnuradio) {
+      gnuradio_.check(*content.gnuradio, content.payload.size());
+    } else {
+      intake_.sequencer().check(content.header, content.payload.size());
+    }
+  }
+
+  /// Its sender takes over, unless it is rejected. What the last one said of its samples goes with
+  /// that one, unless the index shows this to be the same over a new connection.
+  std::optional<Unframed> read_newcomer(const Message& message) {
+    Sequencer& sequencer = intake_.sequencer();
+    const Told last = sequencer.told();
+    const auto back = std::ranges::find(displaced_, message.connection, &Sender::connection);
+    try {
+      Unframer unframer(options_.framing, options_.key);
+      Unframed content = message.read(unframer);
+      const bool same = !sender_ || carries_on(content);
+      if (back != displaced_.end()) {
+        sequencer.set_told(back->told);
+      } else if (!same) {
+        sequencer.set_told({});
+      }
+      check(content);
+      if (!same) gnuradio_.forget_tags();
+      unframer_ = std::move(unframer);
+      if (back != displaced_.end()) displaced_.erase(back);
+      adopt(message, last);
+      sender_->name = content.header.sender;
+      return content;
+    } catch (const BadMessage& problem) {
+      sequencer.set_told(last);
+      reject(message, problem.what());
+      return std::nullopt;
+    }
+  }
+
+  [[nodiscard]] bool carries_on(const Unframed& content) {
+    if (content.gnuradio) return gnuradio_.is_carried_on_by(*content.gnuradio);
+    return content.header.sender == sender_->name &&
+           intake_.sequencer().is_carried_on_by(content.header.sample.value_or(-1));
+  }
+
+  void adopt(const Message& message, const Told& last) {
+    if (sender_) intake_.sequencer().interrupt(Gap::Cause::reconnect);
+    update_links();
+    if (sender_ && !sender_->closed && !sender_->ended) {
+      sender_->told = last;
+      if (displaced_.size() == kMaxDisplaced) displaced_.erase(displaced_.begin());
+      displaced_.push_back(std::move(*sender_));
+    }
+    sender_.emplace();
+    sender_->connection = message.connection;
+    sender_->fd = message.fd();
+    sender_->closed = !links_.is_open(sender_->fd);
+  }
+
+  /// Empty if its header gives none, or cannot be read.
+  [[nodiscard]] std::string name_in(const Message& message) const {
+    try {
+      Unframer unframer(Framing::bare, options_.key);
+      return message.read(unframer).header.sender;
+    } catch (const BadMessage&) {
+      return {};
+    }
+  }
+
+  void reject(const Message& message, std::string_view reason) {
+    intake_.write_receipt(name_in(message), reason);
+    reject(reason);
+  }
+
+  void reject(std::string_view reason, std::size_t messages = 1) {
+    intake_.count_rejected(messages);
+    warn_(messages == 1 ? fmt::format("rejected a message: {}", reason)
+                        : fmt::format("rejected {} messages: {}", messages, reason));
+  }
+
+  /// When to say that no sender has been found: once at first, and once each time that a connecting
+  /// socket loses its peer. A peer of the wrong kind is named in its own words.
+  [[nodiscard]] std::optional<Clock::time_point> absence_time() const {
+    const Clock::time_point since = links_.changed();
+    if (since == absence_named_ || links_.refused()) return std::nullopt;
+    if (!options_.bind && !links_.any_open()) return since + kConnectPatience;
+    return sender_ ? std::nullopt : std::optional(since + kListenPatience);
+  }
+
+  void name_absence() {
+    const std::optional<Clock::time_point> due = absence_time();
+    if (!due || Clock::now() < *due) return;
+    absence_named_ = links_.changed();
+    if (!links_.any_open()) {
+      warn_(options_.bind ? "no sender has connected yet; for one that binds, as GNU Radio's sinks "
+                            "do, use input in place of listen"
+                          : "nothing is listening there, and chirpd keeps trying; start the "
+                            "sender, or use listen in place of input if it connects too");
+    } else if (options_.subscribe && !options_.key.empty()) {
+      warn_("a sender is connected, but no samples have come; is key the same as its own?");
+    } else {
+      warn_("a sender is connected, but no samples have come; is it running?");
+    }
+  }
+
+  /// libzmq gets this long, with the valve open, to show that it will reconnect by itself.
+  [[nodiscard]] Clock::time_point redial_time() const {
+    return std::max(links_.loss()->when, intake_.heard()) + kRedialDelay;
+  }
+
+  void redial() {
+    if (!links_.loss() || Clock::now() < redial_time()) return;
+    update_links();
+    if (!links_.loss()) return;
+    if (links_.loss()->after_handshake) {
+      reject(fmt::format("it was far larger than max-message, {} bytes, or was not ZeroMQ",
+                         options_.max_message_bytes));
+    }
+    links_.forget_loss();
+    zmq_disconnect(socket_.handle(), options_.endpoint.c_str());  // Fails if libzmq has let go.
+    connect_to(socket_, options_.endpoint);
+  }
+
+  void sleep() {
+    const Clock::time_point now = Clock::now();
+    Clock::time_point due = intake_.stall_time().value_or(now + std::chrono::hours(1));
+    due = std::min(due, absence_time().value_or(due));
+    if (links_.loss()) due = std::min(due, redial_time());
+    const bool leaving = sender_ && sender_->closed && !sender_->released;
+    if (intake_.dropping() || !aside_.empty() || leaving)
+      due = std::min(due, now + kRecheckInterval);
+    const milliseconds timeout = std::clamp<milliseconds>(
+        std::chrono::ceil<milliseconds>(due - now), {}, std::chrono::hours(1));
+
+    std::array<zmq_pollitem_t, 3> items{{{socket_.handle(), 0, ZMQ_POLLIN, 0},
+                                         {links_.monitor().handle(), 0, ZMQ_POLLIN, 0},
+                                         {nullptr, intake_.stop_fd(), ZMQ_POLLIN, 0}}};
+    if (zmq_poll(items.data(), items.size(), timeout.count()) < 0 && zmq_errno() != EINTR) {
+      throw zmq::error_t();
+    }
+    links_changed_ = items[1].revents != 0;
+  }
+
+  SourceOptions options_;
+  Warn warn_;
+  Intake intake_;
+  ZmqValve valve_;
+  ZapHandler zap_;
+  zmq::socket_t socket_;
+  ZmqLinks links_;
+  std::optional<ZmqBinding> binding_;
+  Unframer unframer_;
+  GnuRadioStream gnuradio_;
+
+  std::optional<Sender> sender_;
+  std::vector<Sender> displaced_;  ///< Stalled, still connected, and since taken over from.
+  std::vector<Message> aside_;
+  std::size_t aside_bytes_ = 0;
+  Clock::time_point aside_since_;
+  bool links_changed_ = false;
+  std::optional<Clock::time_point> absence_named_;
+  std::map<ZmqLinks::Refusal, Reminder> refusals_;
+  Reminder doubt_;
+};
+
+ZmqSource::ZmqSource(const SourceOptions& options, Warn warn)
+    : receiver_(std::make_unique<Receiver>(options, std::move(warn))) {}
+
+ZmqSource::~ZmqSource() = default;
+
+Ring& ZmqSource::ring() { return receiver_->intake().ring(); }
+
+void ZmqSource::start(std::function<void(std::string_view)> on_failure) {
+  receiver_->start(std::move(on_failure));
+}
+
+void ZmqSource::stop() { receiver_->intake().stop(); }
+
+void ZmqSource::reconfigure(const SourceOptions& options, const Ring::Memory& memory) {
+  receiver_->intake().reconfigure(options, memory);
+}
+
+std::optional<Handover> ZmqSource::hand_over() {
+  receiver_->intake().join();
+  return receiver_->intake().sequencer().hand_over();
+}
+
+Counters ZmqSource::counters() const { return receiver_->intake().counters(); }
+
+}  // namespace chirpd::io

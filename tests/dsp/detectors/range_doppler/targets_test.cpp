@@ -1,0 +1,411 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <tuple>
+
+#include "tests/dsp/backends.hpp"
+#include "tests/dsp/detectors/range_doppler/radar_scene.hpp"
+
+namespace chirpd::dsp::test {
+namespace {
+
+constexpr Window kWindows[] = {Window::rect, Window::hann, Window::blackman_harris};
+constexpr Cfar kCfars[] = {Cfar::ca, Cfar::go, Cfar::so, Cfar::os};
+constexpr Clutter kFilters[] = {Clutter::mean, Clutter::mti2, Clutter::mti3};
+constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+
+#define TRACE(choice) SCOPED_TRACE(#choice " " + std::to_string(static_cast<int>(choice)))
+
+class RadarTargets : public OnEachBackend {
+ protected:
+  void expect_finds(const Search& search, const std::vector<Target>& targets,
+                    double range_cells = 0.25) {
+    expect_are(detect(search, backend, scene_of(search, targets)), search, targets, range_cells);
+  }
+};
+CHIRPD_ON_EACH_BACKEND(RadarTargets);
+
+TEST_P(RadarTargets, HaveTheirRangeAndSignedVelocityInFramesOfAnyShape) {
+  for (const auto& [pulses, samples, channels] : {std::tuple{16, 256, 1},
+                                                  {32, 1024, 2},
+                                                  {128, 512, 8},
+                                                  {256, 64, 17},
+                                                  {23, 101, 3},
+                                                  {60, 96, 1}}) {
+    TRACE(pulses);
+    expect_finds(fmcw_search(pulses, samples, channels),
+                 {{10.3, 5.4, 55}, {30.5, -3.5, 32}, {samples - 12.2, 0, 32}});
+  }
+}
+
+TEST_P(RadarTargets, AreFoundInAFrameOf190SamplesBy230PulsesBy180Channels) {
+  expect_finds(fmcw_search(230, 190, 180), {{40.4, -71.3, 8}, {151.7, 20.2, 25}});
+}
+
+TEST_P(RadarTargets, AreFoundInTinyFrames) {
+  expect_finds(fmcw_search(1, 256), {{100.3, 0, 45}});
+  expect_finds(fmcw_search(4, 128), {{50.3, 1, 45}});
+  Search one_sample = fmcw_search(256, 1);
+  expect_finds(one_sample, {{0, -40.3, 45}});
+}
+
+TEST_P(RadarTargets, AtTheEdgesOfTheMapAreFoundOnce) {
+  for (const Cfar cfar : kCfars) {
+    TRACE(cfar);
+    Search search = fmcw_search();
+    radar_of(search).cfar = cfar;
+    expect_finds(search, {{0.1, 12, 60}, {80, 31.6, 34}, {160.5, -31.5, 34}, {255.4, -12, 60}});
+  }
+}
+
+TEST_P(RadarTargets, KeepTheirSignsWithAFallingSlopeAndWithRealSamples) {
+  for (const double slope_hz_s : {20e12, -20e12}) {
+    for (const char* format : {"cf32", "rf32", "ri16"}) {
+      SCOPED_TRACE(format);
+      Search search = fmcw_search();
+      search.input.format = *parse_sample_format(format);
+      radar_of(search).slope_hz_s = slope_hz_s;
+      expect_finds(search, {{0.4, 20, 40}, {30.3, 7.4, 45}, {90.6, -11.2, 36}, {127.6, -24, 40}});
+    }
+  }
+}
+
+TEST_P(RadarTargets, AtRestInTheOutermostCellsOfRealSamplesOutweighTheirImages) {
+  Search search = fmcw_search(64, 255);
+  search.input.format.complex = false;
+  const std::vector<Target> targets{{1, 0, 50}, {127, 0, 50}};
+  std::vector<Target> in_each_frame;
+  for (int frame = 0; frame < 12; ++frame)
+    in_each_frame.insert(in_each_frame.end(), targets.begin(), targets.end());
+  expect_are(detect(search, backend, scene_of(search, targets, 12)), search, in_each_frame, 1);
+}
+
+TEST_P(RadarTargets, AreTheSameInEveryLayoutAndIqOrder) {
+  for (const char* format : {"ci16", "ri16", "cf32", "ci16_be"}) {
+    Search search = fmcw_search(16, 67, 12);
+    search.input.format = *parse_sample_format(format);
+    const std::vector<Target> targets{{8.3, 3.2, 30}, {25.6, -5.4, 26}};
+    const Echoes x = scene_of(search, targets);
+    const auto plain = detect(search, backend, x);
+    expect_are(plain, search, targets);
+    radar_of(search).transmitters = 3;
+    for (const PulseLayout layout :
+         {PulseLayout::interleaved, PulseLayout::planar, PulseLayout::dca1000_two_lane,
+          PulseLayout::dca1000_four_lane}) {
+      for (const bool swapped : {false, search.input.format.complex}) {
+        radar_of(search).layout = layout;
+        search.input.swap_iq = swapped;
+        TRACE(layout);
+        const auto found = detect(search, backend, x);
+        expect_are(found, search, targets);
+        EXPECT_NEAR(found.at(0).snr_db, plain.at(0).snr_db, 1e-3);
+      }
+    }
+  }
+}
+
+TEST_P(RadarTargets, HaveTheSnrAndPowerThatWereSent) {
+  for (const Search& search : {fmcw_search(64, 256, 4), pulsed_search(64, 500, 4)}) {
+    const bool pulsed = search.input.center_freq_hz < 77e9;
+    const double window_loss_db = (pulsed ? 1 : 2) * 10 * std::log10(1.5);
+    const auto found = detect(search, backend, scene_of(search, {{50, 9, 70}, {200, -20, 30}}));
+    ASSERT_EQ(found.size(), 2);
+    EXPECT_NEAR(found[0].snr_db, 70 - window_loss_db, 1);
+    EXPECT_NEAR(found[1].snr_db, 30 - window_loss_db, 1);
+    EXPECT_NEAR(found[0].power_dbfs, 70 - 10 * std::log10(64 * (pulsed ? 100 : 256)), 0.05);
+  }
+}
+
+TEST_P(RadarTargets, LeaveNoSidelobesAtAnyStrength) {
+  for (const Window window : kWindows) {
+    for (const Cfar cfar : {Cfar::ca, Cfar::so, Cfar::os}) {
+      TRACE(window);
+      TRACE(cfar);
+      for (Search search : {fmcw_search(), pulsed_search(64)}) {
+        RangeDopplerSearch& radar = radar_of(search);
+        radar.window = window;
+        radar.cfar = cfar;
+        if (radar.waveform) radar.taper = window;
+        Echoes x;
+        std::vector<Target> targets;
+        for (const double snr_db : {45, 60, 80, 100}) {
+          targets.push_back({100 + snr_db / 7, snr_db / 9, snr_db});
+          std::ranges::copy(scene_of(search, {targets.back()}), std::back_inserter(x));
+        }
+        expect_are(detect(search, backend, x), search, targets);
+      }
+    }
+  }
+}
+
+TEST_P(RadarTargets, WithoutNoiseAreFoundAlone) {
+  for (const Search& search : {fmcw_search(), pulsed_search()}) {
+    for (const Target& target : {Target{100, 8, 60}, Target{77.3, -5.6, 60}}) {
+      Echoes x(noise_frames(search, 1).size());
+      add(x, search, target);
+      expect_are(detect(search, backend, x), search, {target});
+    }
+  }
+}
+
+TEST_P(RadarTargets, BesideAStrongOneAreKeptByOsAndSo) {
+  for (const Cfar cfar : {Cfar::os, Cfar::so}) {
+    Search search = fmcw_search();
+    radar_of(search).cfar = cfar;
+    expect_finds(search, {{60.4, 10.3, 60}, {66.4, 10.3, 32}});
+  }
+  expect_finds(fmcw_search(), {{60.4, 10.3, 80}, {85.4, 10.3, 32}, {86, -20, 28}});
+}
+
+TEST_P(RadarTargets, InARowAtOneVelocityAreAllFound) {
+  Search search = fmcw_search();
+  radar_of(search).cfar = Cfar::os;
+  std::vector<Target> posts;
+  for (int i = 1; i < 40; ++i) posts.push_back({6.1 * i, 0, 40});
+  expect_finds(search, posts);
+}
+
+TEST_P(RadarTargets, ThatMoveAreAllThatAClutterFilterLeaves) {
+  for (const Clutter clutter : kFilters) {
+    TRACE(clutter);
+    for (Search search : {fmcw_search(), fmcw_search(50, 200), pulsed_search(64)}) {
+      radar_of(search).clutter = clutter;
+      const std::vector<Target> movers{{70.3, -12.4, 32}, {120.6, 20.3, 80}, {170.2, 4.3, 36}};
+      Echoes x = scene_of(search, movers);
+      for (int i = 0; i < 12; ++i) add(x, search, {5 + 16.3 * i, 0, 80});
+      expect_are(detect(search, backend, x), search, movers);
+    }
+  }
+}
+
+TEST_P(RadarTargets, ThatCreepAreFoundOnceAfterTheMeanIsRemoved) {
+  Search search = fmcw_search();
+  radar_of(search).clutter = Clutter::mean;
+  expect_finds(search, {{30, 0.7, 60}, {80, -1, 60}, {130, 1.4, 60}, {180, -2.2, 60}});
+}
+
+TEST_P(RadarTargets, ThatOnlySwayAreRemovedByMti3) {
+  Search search = fmcw_search();
+  radar_of(search).clutter = Clutter::mti3;
+  EXPECT_TRUE(detect(search, backend, scene_of(search, {{50, 0.1, 70}, {90, -0.3, 50}})).empty());
+}
+
+TEST_P(RadarTargets, OfAPulsedRadarAreFoundFromTheFirstSampleToEchoesThatAreCutShort) {
+  for (const Window taper : {Window::rect, Window::hann}) {
+    Search search = pulsed_search();
+    radar_of(search).taper = taper;
+    radar_of(search).cfar = Cfar::os;
+    const std::vector<Target> whole{
+        {0, 3.3, 50}, {200.5, -9.4, 32}, {400, 12, 34}, {430.3, -4, 70}};
+    Echoes x = scene_of(search, whole);
+    // Too little of these two is there to search.
+    add(x, search, {-30, -13, 60});
+    add(x, search, {480, 7, 60});
+    expect_are(detect(search, backend, x), search, whole);
+  }
+}
+
+TEST_P(RadarTargets, OfAnyWaveformAreFoundOnce) {
+  for (const double bandwidth_hz : {5e6, -2e6, 0.5e6, 0.0}) {
+    SCOPED_TRACE(bandwidth_hz);
+    expect_finds(pulsed_search(32, 1000, 1, bandwidth_hz), {{250.3, 6.4, 80}, {700.6, -7.3, 40}},
+                 1);
+  }
+  Search barker = pulsed_search();
+  radar_of(barker).waveform =
+      RecordedWaveform{"barker", {1, 1, 1, 1, 1, -1, -1, 1, 1, -1, 1, -1, 1}, {}};
+  radar_of(barker).cfar = Cfar::os;
+  expect_finds(barker, {{100, 6.4, 80}, {300, -7.3, 32}});
+}
+
+TEST_P(RadarTargets, OfLongWaveformsAreFound) {
+  for (const int length : {300, 1000, 5000}) {
+    Search search = pulsed_search(16, 9000, 2);
+    radar_of(search).waveform = Lfm{4e6, length / 5e6};
+    expect_finds(search, {{700.4, 3.3, 60}, {3097, -4.4, 32}, {9000.0 - length, 7, 32}});
+  }
+}
+
+TEST_P(RadarTargets, AreNotHiddenByAConstantOffsetWhichIsOnlyFoundIfKept) {
+  for (Search search : {pulsed_search(), fmcw_search()}) {
+    const std::vector<Target> targets{{5.3, 0, 34}, {150, 0, 34}};
+    Echoes x = scene_of(search, targets);
+    for (auto& value : x) value += std::complex(30.0F, -20.0F);
+    expect_are(detect(search, backend, x), search, targets);
+    if (radar_of(search).waveform) continue;
+    search.input.remove_dc = false;
+    expect_are(detect(search, backend, x), search, {{0, 0, 0}, targets[1]});
+  }
+}
+
+TEST_P(RadarTargets, AreTheSameAtAnyScaleOfInput) {
+  const Search search = fmcw_search();
+  const std::vector<Target> targets{{50.3, 9.4, 60}, {200.6, -20.2, 30}};
+  for (const float scale : {1e-14F, 1e11F}) {
+    Echoes x = scene_of(search, targets);
+    for (auto& value : x) value *= scale;
+    expect_are(detect(search, backend, x), search, targets);
+  }
+}
+
+TEST_P(RadarTargets, AreNotMadeOfZerosConstantsOrNan) {
+  for (Search search : {fmcw_search(), fmcw_search(30, 100), pulsed_search()}) {
+    for (const Clutter clutter : {Clutter::none, Clutter::mean, Clutter::mti3}) {
+      radar_of(search).clutter = clutter;
+      Echoes x;
+      for (const float value : {0.0F, 0.3F, kNan, std::numeric_limits<float>::infinity()}) {
+        x.insert(x.end(), radar_of(search).frame_samples(), {value, value});
+      }
+      expect_are(detect(search, backend, x), search, {});
+    }
+  }
+}
+
+TEST_P(RadarTargets, SurviveLostPulsesWithoutGhosts) {
+  for (const Cfar cfar : kCfars) {
+    TRACE(cfar);
+    Search search = fmcw_search();
+    radar_of(search).cfar = cfar;
+    const std::vector<Target> targets{{50.3, 9.4, 70}, {200.6, -20.2, 34}};
+    Echoes x = scene_of(search, targets);
+    std::fill_n(x.begin() + 20 * 256, 256, kNan);
+    std::fill_n(x.begin() + 41 * 256, 512, 0.0F);
+    expect_are(detect(search, backend, x), search, targets);
+  }
+}
+
+TEST_P(RadarTargets, AreNotDrownedByClutterWhereSamplesWereLost) {
+  for (const Clutter clutter : kFilters) {
+    TRACE(clutter);
+    for (Search search : {fmcw_search(), fmcw_search(60, 256)}) {
+      radar_of(search).clutter = clutter;
+      const Target mover{120.6, 20.3, 32};
+      Echoes x = scene_of(search, {mover, {40.2, 0, 80}, {121, 0, 80}});
+      std::fill_n(x.begin() + 5000, 1456, 0.0F);
+      x[0] = x[8300] = kNan;
+      expect_are(detect(search, backend, x), search, {mover});
+    }
+  }
+}
+
+TEST_P(RadarTargets, AreNotMadeOfAnOffsetThatStopsOrOfSteadyInterference) {
+  for (Search search : {fmcw_search(), pulsed_search(64)}) {
+    radar_of(search).cfar = Cfar::os;
+    const std::size_t samples = radar_of(search).pulse_samples;
+    const Target target{150.3, 20.4, 36};
+    Echoes stopping = scene_of(search, {target});
+    Echoes disturbed = stopping;
+    for (std::size_t i = 0; i < stopping.size(); ++i) {
+      stopping[i] = i < 45 * samples ? stopping[i] + 3.0F : 0;
+      // Either one shows at every range: a carrier among echoes, and a glitch in each beat.
+      const float amplitude = radar_of(search).waveform ? 2.0F : i % samples == 100 ? 5.0F : 0.0F;
+      disturbed[i] += std::polar(amplitude, 0.3F * static_cast<float>(i));
+    }
+    expect_are(detect(search, backend, stopping), search, {target});
+    expect_are(detect(search, backend, disturbed), search, {target});
+  }
+}
+
+class RadarFalseAlarms : public OnEachBackend {
+ protected:
+  static constexpr double kPfa = 4e-4;
+
+  /// Noise for about 200 alarms.
+  static Echoes noise_for(Search search) {
+    return noise_frames(search, static_cast<int>(500'000 / radar_of(search).frame_samples()));
+  }
+
+  void expect_rate(Search search, const Echoes& x) {
+    search.threshold = {Threshold::Kind::pfa, kPfa};
+    const double seconds = static_cast<double>(x.size()) / search.input.channels /
+                           static_cast<double>(radar_of(search).frame_samples()) *
+                           radar_of(search).frame_s();
+    const double asked = kPfa * plan_search(search, backend).cells_per_s * seconds;
+    const double ratio = static_cast<double>(detect(search, backend, x).size()) / asked;
+    EXPECT_GT(ratio, 0.6);
+    EXPECT_LT(ratio, 1.4);
+  }
+};
+CHIRPD_ON_EACH_BACKEND(RadarFalseAlarms);
+
+TEST_P(RadarFalseAlarms, ComeAtTheRateAskedForWithEachCfarWindowAndChannelCount) {
+  for (const int channels : {1, 4}) {
+    Search search = fmcw_search(64, 256, channels);
+    const Echoes x = noise_for(search);
+    for (const Cfar cfar : kCfars) {
+      for (const Window window : kWindows) {
+        if (channels > 1 && window != Window::hann) continue;
+        TRACE(channels);
+        TRACE(cfar);
+        TRACE(window);
+        radar_of(search).cfar = cfar;
+        radar_of(search).window = window;
+        expect_rate(search, x);
+      }
+    }
+  }
+}
+
+TEST_P(RadarFalseAlarms, ComeAtThatRateBehindClutterFiltersAndWithFewTrainingCells) {
+  Search search = fmcw_search(32, 256);
+  const Echoes x = noise_for(search);
+  for (const Clutter clutter : kFilters) {
+    TRACE(clutter);
+    radar_of(search).clutter = clutter;
+    expect_rate(search, x);
+  }
+  // In the second shape every cell is near a range edge.
+  for (Search small : {fmcw_search(32, 256), fmcw_search(512, 16)}) {
+    radar_of(small).train = {4, 1};
+    expect_rate(small, x);
+  }
+}
+
+TEST_P(RadarFalseAlarms, ComeAtThatRateForNarrowAndTaperedWaveforms) {
+  const Echoes x = noise_for(pulsed_search());
+  for (const double bandwidth_hz : {4e6, 0.5e6}) {
+    for (const Window taper : {Window::rect, Window::hann}) {
+      Search search = pulsed_search(32, 500, 1, bandwidth_hz);
+      radar_of(search).taper = taper;
+      expect_rate(search, x);
+    }
+  }
+}
+
+TEST_P(RadarFalseAlarms, ComeAtThatRateWhenLanesAreNotInUse) {
+  const Search search = fmcw_search(64, 256, 4);
+  Echoes x = noise_for(search);
+  for (std::size_t i = 0; i < x.size(); i += 2) x[i] = 0;
+  expect_rate(search, x);
+}
+
+TEST_P(RadarFalseAlarms, AreCountedByTheFramePeriod) {
+  Search search = fmcw_search();
+  radar_of(search).frame_period_s = 0.5;
+  search.threshold = {Threshold::Kind::false_alarm_rate, 20};
+  const auto alarms = static_cast<double>(detect(search, backend, noise_frames(search, 20)).size());
+  EXPECT_NEAR(alarms, 200, 70);
+}
+
+TEST(RadarThreshold, IsTheTextbookOneForIndependentCells) {
+  Search search = fmcw_search();
+  radar_of(search).window = Window::rect;
+  radar_of(search).train = {2, 2};
+  const int cells = 9 * 9 - 5 * 5;
+  const auto multiplier = [&] {
+    return std::pow(10, plan_search(search, cpu_backend()).threshold_db / 10);
+  };
+  EXPECT_NEAR(std::log10(std::pow(1 + multiplier() / cells, -cells)), -9, 0.03);
+
+  // Rohling's product, for a multiple of the cell three quarters up, whose level is ln 4.
+  radar_of(search).cfar = Cfar::os;
+  const double of_rank = multiplier() / std::log(4);
+  double pfa = 1;
+  for (int i = 0; i < cells * 3 / 4; ++i) pfa *= (cells - i) / (cells - i + of_rank);
+  EXPECT_NEAR(std::log10(pfa), -9, 0.03);
+}
+
+}  // namespace
+}  // namespace chirpd::dsp::test

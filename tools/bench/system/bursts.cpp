@@ -1,0 +1,62 @@
+#include "tools/bench/system/bursts.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "dsp/core/window.hpp"
+
+namespace chirpd::chirpctl {
+namespace {
+
+constexpr int kBurstSamples = 2 * Bursts::kBins;
+constexpr double kToneDb = 26;
+constexpr double kToneThresholdDb = 15.5;  ///< One false alarm in 2e15 cells.
+
+}  // namespace
+
+Bursts::Bursts(Shape shape, dsp::BackendKind kind) : shape_(shape), recording_(samples(), kind) {
+  constexpr double kTurn = 2 * std::numbers::pi;
+  const double amplitude = std::sqrt(std::pow(10, kToneDb / 10) / kBins);
+  std::mt19937_64 random(1);
+  std::uniform_real_distribution<double> uniform;
+  for (std::int64_t frame = 0; frame < shape.frames; frame += shape.period_frames) {
+    std::vector<std::complex<double>> burst(kBurstSamples);
+    for (int tone = 0; tone < shape.tones; ++tone) {
+      // Each has a part of the band, and moves about in it so as not to join the noise floor.
+      const auto step = std::polar(1.0, kTurn * (tone + 0.2 + 0.6 * uniform(random)) / shape.tones);
+      auto value = std::polar(amplitude, kTurn * uniform(random));
+      for (auto& sample : burst) sample += value *= step;
+    }
+    for (int n = 0; n < kBurstSamples; ++n) recording_.add(frame * kBins + n, burst[n]);
+  }
+}
+
+dsp::Search Bursts::search(int trials, double sample_rate_hz) {
+  const double step_hz_s =
+      std::min(dsp::rate_step_for_loss(dsp::Window::hann, 0.5), 1.0 * kBins / trials) *
+      std::pow(sample_rate_hz / kBins, 2);
+  const int zero = trials / 2;
+  std::vector<double> rates_hz_s(trials);
+  for (int trial = 0; trial < trials; ++trial) rates_hz_s[trial] = (trial - zero) * step_hz_s;
+  dsp::Search search;
+  search.input.format = synth::Ci16Recording::kFormat;
+  search.input.sample_rate_hz = sample_rate_hz;
+  search.threshold = {dsp::Threshold::Kind::snr_db, kToneThresholdDb};
+  search.reporting.max_events_per_s = 1e9;
+  search.detector = dsp::ChirpSearch{kBins, 0, dsp::Window::hann, rates_hz_s};
+  return search;
+}
+
+bench::Score Bursts::score(const Found& found) const {
+  bench::Score score{static_cast<int>(found.plays * tones()), 0, 0};
+  const std::int64_t period = std::int64_t{shape_.period_frames} * kBins;
+  for (const std::int64_t sample : found.samples) {
+    const bool wanted = sample % period < kBurstSamples && score.found < score.sent;
+    ++(wanted ? score.found : score.strays);
+  }
+  return score;
+}
+
+}  // namespace chirpd::chirpctl

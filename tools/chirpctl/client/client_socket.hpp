@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+#include <zmq.hpp>
+
+#include "io/zmq/links.hpp"
+#include "tools/chirpctl/client/credentials.hpp"
+
+// ZeroMQ calls for a client that must neither hang on exit nor fail on a signal.
+namespace chirpd::chirpctl {
+
+[[nodiscard]] zmq::socket_t client_socket(zmq::context_t& context, zmq::socket_type type);
+
+/// Takes an endpoint as the daemon binds it: every interface is reached through loopback.
+void connect(zmq::socket_t& socket, const std::string& endpoint);
+
+/// Whether `event` (ZMQ_POLLIN or ZMQ_POLLOUT) came within `limit` and before any signal.
+[[nodiscard]] bool ready(zmq::socket_t& socket, short event, std::chrono::milliseconds limit);
+
+/// One message's frames; none if ready() is false.
+[[nodiscard]] std::vector<std::string> receive(zmq::socket_t& socket,
+                                               std::chrono::milliseconds limit);
+
+/// A socket's connection to a daemon, which can say why it was turned away.
+class Approach {
+ public:
+  /// Connects the socket, which must outlive this.
+  Approach(zmq::context_t& context, zmq::socket_t& socket, std::string endpoint,
+           Credentials credentials);
+
+  /// Catches up with the connection. Throws std::runtime_error if the keys, or their lack, were
+  /// refused.
+  void check();
+
+  /// As of check(): sentences on a peer that hung up in the handshake, or else nothing.
+  [[nodiscard]] std::string doubt() const;
+
+  /// As of check(): whether a connection has closed after its handshake.
+  [[nodiscard]] bool dropped() const { return dropped_; }
+
+  [[nodiscard]] io::ZmqLinks& links() { return links_; }
+
+ private:
+  std::string endpoint_;
+  Credentials credentials_;
+  io::ZmqLinks links_;
+  bool hung_up_ = false;
+  bool dropped_ = false;
+};
+
+}  // namespace chirpd::chirpctl

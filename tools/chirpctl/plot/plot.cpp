@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "config/text.hpp"
+#include "dsp/core/memory.hpp"
+#include "io/formats/waveform_file.hpp"
+#include "tools/chirpctl/commands.hpp"
+#include "tools/chirpctl/output/console.hpp"
+#include "tools/chirpctl/output/replace_file.hpp"
+#include "tools/chirpctl/playback.hpp"
+#include "tools/chirpctl/plot/figures.hpp"
+
+namespace chirpd::chirpctl {
+namespace {
+
+config::Command plot_command() {
+  using config::Topic;
+  return {"chirpctl plot",
+          "FILE -o OUT.png [options] [settings]",
+          "Searches a recording as chirpctl scan does, and draws its spectrogram, or a radar's "
+          "range-Doppler map, with the detections. With --event it draws one of them before and "
+          "after its filter, and its SNR against the rate or DM.\n\n"
+          "  chirpctl plot lora.wav -o lora.png --chirp-rates -150M:150M\n"
+          "  chirpctl plot sky.sigmf-meta -o pulse.png --detector pulse --dm 50:60 \\\n"
+          "    --event strongest\n"
+          "  chirpctl plot road.bin -o map.png --config fmcw.conf --frame 3",
+          plot::Request::descriptions(),
+          {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::chirp, Topic::pulse,
+           Topic::radar, Topic::reports},
+          {},
+          1};
+}
+
+config::StreamSettings only_stream(const config::Settings& settings,
+                                   const config::CommandLine& line) {
+  if (settings.streams.size() == 1 || line.has("stream"))
+    return pick_streams(settings, line).front();
+  std::vector<std::string_view> names(settings.streams.size());
+  std::ranges::transform(settings.streams, names.begin(), &config::StreamSettings::name);
+  throw config::Error(fmt::format("a plot shows one stream.\n  Pick {} with --stream.",
+                                  config::alternatives(names)));
+}
+
+void check_options_suit(const config::CommandLine& line, bool radar) {
+  for (const char* option : radar ? std::array{"band", "bins"} : std::array{"frame", "ranges"}) {
+    if (!line.has(option)) continue;
+    throw config::Error(fmt::format("--{} is {} the range-doppler detector.", option,
+                                    radar ? "not for" : "only for"));
+  }
+}
+
+void check_files(const plot::Request& request) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const fs::file_status recording = fs::status(request.recording, ignored);
+  if (request.recording == "-" || fs::is_other(recording)) {
+    throw config::Error("a plot reads its recording twice, so save the pipe's samples to a file.");
+  }
+  if (const fs::file_status old = fs::status(request.output, ignored);
+      fs::exists(old) && !fs::is_regular_file(old)) {
+    throw config::Error(
+        fmt::format("output {} exists, and is not a plain file.", config::quote(request.output)));
+  }
+  check_replaceable(request.output);
+}
+
+void draw_figure(const plot::Survey& survey, plot::Canvas& canvas) {
+  if (!survey.request.one_event) {
+    return survey.radar() != nullptr ? draw_map(survey, canvas) : draw_spectrogram(survey, canvas);
+  }
+  const auto draw = survey.radar() != nullptr ? plot::draw_target
+                    : survey.plan.pulses      ? plot::draw_pulse
+                                              : plot::draw_chirp;
+  draw(survey, survey.event.value(), canvas);
+}
+
+}  // namespace
+
+int run_plot(std::span<const std::string> args) {
+  std::vector<std::string> words(args.begin(), args.end());
+  std::ranges::replace(words, "-o", "--output");
+  const config::CommandLine line = config::parse_command_line(plot_command(), words);
+  if (line.reply) return reply(*line.reply);
+  const plot::Request request(line);
+  const config::Settings settings = config::load_settings(
+      line, [](const std::string& path) { return io::read_waveform_aloud(path, note, warn); });
+  const config::StreamSettings stream = only_stream(settings, line);
+  check_options_suit(line, std::holds_alternative<dsp::RangeDopplerSearch>(stream.detector));
+  check_files(request);
+  plot::Canvas canvas = dsp::allocating_for(
+      "size", [&] { return plot::Canvas(request.width, request.height, request.font); });
+
+  const dsp::Backend backend =
+      located(settings.origins, [&] { return dsp::choose_backend(settings.backend); });
+  located(stream.origins, [&] {
+    const plot::Survey survey(request, stream, backend);
+    const char* const cause = request.bins ? "bins" : request.one_event ? "event" : "size";
+    dsp::allocating_for(cause, [&] { draw_figure(survey, canvas); });
+  });
+  replace_file(request.output,
+               [&] { return dsp::allocating_for("size", [&] { return canvas.png(); }); });
+  note(fmt::format("wrote {}", request.output));
+  return 0;
+}
+
+}  // namespace chirpd::chirpctl
