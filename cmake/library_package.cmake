@@ -10,10 +10,14 @@ install(TARGETS chirpd_dsp EXPORT chirpd-targets
 install(EXPORT chirpd-targets NAMESPACE chirpd:: DESTINATION ${package_folder} COMPONENT library)
 
 # dsp/detector.hpp, and all that it includes.
-install(FILES
-  dsp/core/backend.hpp dsp/detector.hpp dsp/core/errors.hpp dsp/core/findings.hpp dsp/core/picture.hpp
-  dsp/core/sample_format.hpp dsp/core/search.hpp dsp/core/waveform.hpp
-  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/chirpd/dsp COMPONENT library)
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} dsp/detectors/*/search.hpp)
+foreach(name backend bank cadence errors findings input picture sample_format search waveform window)
+  list(APPEND headers dsp/core/${name}.hpp)
+endforeach()
+foreach(header IN LISTS headers ITEMS dsp/detector.hpp dsp/detectors/registry.hpp)
+  get_filename_component(folder ${header} DIRECTORY)
+  install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/chirpd/${folder} COMPONENT library)
+endforeach()
 
 configure_file(cmake/chirpd-config.cmake.in chirpd-config.cmake @ONLY)
 write_basic_package_version_file(chirpd-config-version.cmake COMPATIBILITY SameMajorVersion)

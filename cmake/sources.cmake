@@ -5,7 +5,7 @@
 option(CHIRPD_UNITY "Compile each folder as one unit" OFF)
 
 # chirpd_add_folders(TARGET FOLDER... [EXCEPT REGEX]) adds the sources in and below the folders. A
-# folder named cuda or soapy counts only where that is found; elsewhere its absent.cpp stands in.
+# cuda/ or soapy/driver/ counts only where its library is found; elsewhere its absent.cpp stands in.
 function(chirpd_add_folders target)
   cmake_parse_arguments(ARG "" EXCEPT "" ${ARGN})
   foreach(folder IN LISTS ARG_UNPARSED_ARGUMENTS)
@@ -14,7 +14,7 @@ function(chirpd_add_folders target)
     foreach(file IN LISTS files)
       set(lacking OFF)
       if((file MATCHES "(^|/)cuda/|\\.cu$" AND NOT CHIRPD_HAS_CUDA) OR
-         (file MATCHES "/soapy/" AND NOT soapy_FOUND))
+         (file MATCHES "/soapy/driver/" AND NOT soapy_FOUND))
         set(lacking ON)
       endif()
       set(stands_in OFF)

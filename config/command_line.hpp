@@ -11,27 +11,10 @@
 #include <vector>
 
 #include "config/error.hpp"
+#include "config/table.hpp"
+#include "dsp/core/settings/bounds.hpp"
 
 namespace chirpd::config {
-
-/// The headings under which settings are listed. A command takes those of some topics.
-enum class Topic : std::uint8_t {
-  file,
-  source,
-  samples,
-  outputs,
-  backend,
-  search,
-  chirp,
-  reports,
-  pulse,
-  radar,
-  service,
-  access
-};
-
-/// Every topic, as the daemon takes them.
-[[nodiscard]] std::vector<Topic> all_topics();
 
 /// An option of one command that is no setting, such as `--check`.
 struct Option {
@@ -46,9 +29,10 @@ struct Command {
   std::string usage;  ///< What follows the name, such as `FILE [settings]`.
   std::string about;  ///< Wrapped in the help. Lines that start with a space stay as they are.
   std::vector<Option> options{};
-  std::vector<Topic> topics{};
-  std::vector<std::string> settings{};  ///< Single settings, beyond those of `topics`.
-  std::size_t operands = 0;             ///< How many bare words it needs.
+  std::vector<dsp::Topic> topics{};
+  std::vector<std::string> settings{};        ///< Single settings, beyond those of `topics`.
+  std::size_t operands = 0;                   ///< How many bare words it needs.
+  std::vector<std::string_view> detectors{};  ///< Whose settings it takes, beyond `topics`.
 };
 
 /// One setting as it was written, under its name in the table.
@@ -59,12 +43,14 @@ struct Assignment {
 };
 
 struct CommandLine {
+  Table table;
+
   /// The text that `--help` or `--version` asked for. Print it to stdout and exit with 0.
   std::optional<std::string> reply;
   std::vector<std::string> operands;
   std::map<std::string, std::string, std::less<>> options;  ///< A switch's value is empty.
   std::vector<Assignment> settings;
-  bool opens_sources = false;  ///< If so, load_settings() refuses endpoints that clash.
+  bool opens_sources = false;  ///< If so, endpoints that clash are refused.
   /// If not, the file need not describe whole searches: the daemon's flags may complete them.
   bool takes_detector = true;
 
@@ -74,8 +60,16 @@ struct CommandLine {
 
 /// Sorts the words after the command's name. Settings' values are left to load_settings().
 /// Throws Error.
-[[nodiscard]] CommandLine parse_command_line(const Command& command,
+[[nodiscard]] CommandLine parse_command_line(Table table, const Command& command,
                                              std::span<const std::string> args);
+
+/// The number of a command's own option, if it was given. Throws Error.
+[[nodiscard]] std::optional<double> number_option(const CommandLine& line, const std::string& name,
+                                                  const dsp::Bounds& bounds);
+
+/// The Error for a refused value: where, which setting, what is wrong and what would work.
+[[nodiscard]] Error refusal(const Assignment& assignment, const dsp::BadValue& problem,
+                            std::string_view allowed);
 
 /// The release, such as `0.1.0`.
 [[nodiscard]] std::string_view version();

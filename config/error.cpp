@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::config {
 
 Error error_at(const Origin& origin, std::string_view problem) {
   if (origin.file.empty()) return Error{std::string(problem)};
-  return Error{fmt::format("{}:{}: {}", printable(origin.file), origin.line, problem)};
+  return Error{fmt::format("{}:{}: {}", dsp::printable(origin.file), origin.line, problem)};
 }
 
 }  // namespace chirpd::config

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/names.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::config {
 namespace {
@@ -19,7 +18,7 @@ std::string wrap(std::string line, std::string_view text, std::size_t indent) {
   std::string done;
   if (line.size() + 2 > indent && !line.empty()) done = std::exchange(line, "") + '\n';
   line.resize(indent, ' ');
-  for (const std::string_view word : split(text, ' ')) {
+  for (const std::string_view word : dsp::split(text, ' ')) {
     if (line.size() > indent && line.size() + 1 + word.size() > kWidth) {
       done += std::exchange(line, std::string(indent, ' ')) + '\n';
     }
@@ -45,13 +44,20 @@ std::string paragraphs(std::string_view text) {
 }
 
 /// The help, and the settings that this one replaces.
-std::string meaning(const Setting& setting) {
+std::string meaning(Table table, const dsp::Setting& setting) {
   std::vector<std::string_view> rivals;
-  for (const Setting& other : table()) {
+  for (const dsp::Setting& other : table) {
     if (setting.rivals(other)) rivals.push_back(other.name);
   }
-  if (rivals.empty()) return std::string(setting.help);
-  return fmt::format("{} In place of {}.", setting.help, alternatives(rivals));
+  if (rivals.empty()) return setting.help;
+  return fmt::format("{} In place of {}.", setting.help, dsp::alternatives(rivals));
+}
+
+/// `mark` goes round what could be typed.
+std::string shown_default(const dsp::Setting& setting, std::string_view mark) {
+  if (!setting.unset.empty()) return std::string(setting.unset);
+  return setting.value.preset.empty() ? "none"
+                                      : fmt::format("{0}{1}{0}", mark, setting.value.preset);
 }
 
 std::string markdown(std::string_view text) {
@@ -63,22 +69,21 @@ std::string markdown(std::string_view text) {
   return result;
 }
 
-std::string_view scope_name(Scope scope) {
-  if (scope == Scope::process) return "process";
-  return scope == Scope::source ? "source" : "stream";
+std::string_view scope_name(dsp::Scope scope) {
+  if (scope == dsp::Scope::process) return "process";
+  return scope == dsp::Scope::source ? "source" : "stream";
 }
 
 }  // namespace
 
-bool takes(const Command& command, const Setting& setting) {
-  const auto has = [&](Topic topic) { return std::ranges::count(command.topics, topic) > 0; };
-  // `window` and `waveform` are listed under another detector.
-  const bool of_radar = std::ranges::count(setting.detectors, kRangeDoppler) > 0;
-  return has(setting.topic) || (of_radar && has(Topic::radar)) ||
+bool takes(const Command& command, const dsp::Setting& setting) {
+  const bool of_its_detector = setting.topic == dsp::Topic::detector &&
+                               std::ranges::count(command.detectors, setting.detectors.front()) > 0;
+  return of_its_detector || std::ranges::count(command.topics, setting.topic) > 0 ||
          std::ranges::count(command.settings, setting.name) > 0;
 }
 
-std::string help_text(const Command& command) {
+std::string help_text(Table table, const Command& command) {
   std::string text = fmt::format("Usage: {} {}\n\n{}\nOptions:\n", command.name, command.usage,
                                  paragraphs(command.about));
   for (const Option& option : command.options) {
@@ -86,32 +91,31 @@ std::string help_text(const Command& command) {
   }
   text += entry("help", "", "Show this text.");
   text += entry("version", "", "Show the release.");
-  std::optional<Topic> topic;
-  for (const Setting& setting : table()) {
+  std::string_view heading;
+  for (const dsp::Setting& setting : table) {
     if (!takes(command, setting)) continue;
-    if (topic != setting.topic) text += fmt::format("\n{}:\n", title(setting.topic));
-    topic = setting.topic;
+    if (heading != title(setting)) text += fmt::format("\n{}:\n", title(setting));
+    heading = title(setting);
     text += entry(setting.name, setting.value_name,
-                  fmt::format("{} Takes {}. Default: {}.", meaning(setting), setting.reader.allowed,
-                              setting.shown_default()));
+                  fmt::format("{} Takes {}. Default: {}.", meaning(table, setting),
+                              setting.value.allowed, shown_default(setting, "")));
   }
   return text;
 }
 
-std::string reference_tables() {
+std::string reference_tables(Table table) {
   std::string text;
-  std::optional<Topic> topic;
-  for (const Setting& setting : table()) {
-    if (topic != setting.topic) {
+  std::string_view heading;
+  for (const dsp::Setting& setting : table) {
+    if (heading != title(setting)) {
       text += fmt::format(
           "\n### {}\n\n| Setting | Default | Scope | Meaning | Takes |\n|---|---|---|---|---|\n",
-          title(setting.topic));
+          title(setting));
     }
-    topic = setting.topic;
-    text += fmt::format(
-        "| `{}` | {} | {} | {} | {} |\n", setting.name,
-        setting.preset.empty() ? std::string(setting.unset) : fmt::format("`{}`", setting.preset),
-        scope_name(setting.scope), markdown(meaning(setting)), markdown(setting.reader.allowed));
+    heading = title(setting);
+    text += fmt::format("| `{}` | {} | {} | {} | {} |\n", setting.name, shown_default(setting, "`"),
+                        scope_name(setting.scope), markdown(meaning(table, setting)),
+                        markdown(setting.value.allowed));
   }
   return text;
 }

@@ -1,24 +1,22 @@
 // Lays the command line over a stream's section, over the top of the file, over a radar's own
 // file, over the defaults.
+
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
-#include "config/consistency.hpp"
 #include "config/mmwave.hpp"
-#include "config/names.hpp"
-#include "config/radio.hpp"
 #include "config/settings.hpp"
 #include "config/settings_file.hpp"
-#include "config/table.hpp"
-#include "config/text.hpp"
-#include "config/values.hpp"
 #include "dsp/core/memory.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::config {
 namespace {
 
+using dsp::Setting;
 using Layer = std::vector<Assignment>;
 using Layers = std::initializer_list<const Layer*>;
 
@@ -27,26 +25,53 @@ std::string_view slot(const Setting& setting) {
   return setting.group.empty() ? setting.name : setting.group;
 }
 
-void store(const Setting& setting, const Assignment& assignment, Draft& draft) {
+bool is_none(const Assignment& given) { return dsp::lower(dsp::trim(given.value)) == "none"; }
+
+/// A path in a settings file starts from that file's folder.
+std::string path_from(const Origin& origin, const std::string& path) {
+  return std::filesystem::path(origin.file).parent_path() / path;
+}
+
+void store(const Setting& setting, const Assignment& given, dsp::Values& values,
+           const WaveformReader& read = {}) {
   try {
-    setting.reader.store(assignment.value, draft);
-  } catch (const BadValue& problem) {
-    throw refusal(assignment, problem, setting.reader.allowed);
+    setting.value.store(given.value, values, {std::bind_front(path_from, given.origin), read});
+  } catch (const dsp::BadValue& problem) {
+    throw refusal(given, problem, setting.value.allowed);
   }
 }
 
-/// Refuses a wrong value even where a later layer hides it, and two values for one slot.
-void check_layer(const Layer& layer) {
-  for (auto now = layer.begin(); now != layer.end(); ++now) {
-    const Setting* setting = find_setting(now->name);
-    if (setting == nullptr) throw error_at(now->origin, quote(now->name) + " is not a setting.");
-    Draft scratch;
-    if (!setting->detectors.empty()) {
-      find_setting("detector")->reader.store(setting->detectors.front(), scratch);
+/// Refuses a value that no detector would take, even where a later layer hides it.
+void check_value(Table table, const Assignment& given) {
+  std::optional<Error> problem;
+  for (const Setting& setting : table) {
+    if (setting.name != given.name) continue;
+    try {
+      dsp::Values scratch;
+      return store(setting, given, scratch);
+    } catch (const Error& error) {
+      if (!problem) problem = error;
     }
-    store(*setting, *now, scratch);
+  }
+  throw problem.value_or(error_at(given.origin, dsp::quote(given.name) + " is not a setting."));
+}
+
+/// The group that both are of, for some detector; empty if there is none.
+std::string_view shared_group(Table table, const Assignment& a, const Assignment& b) {
+  for (const dsp::DetectorKind& kind : dsp::detector_kinds()) {
+    const Setting* one = find_setting(table, a.name, kind.name);
+    const Setting* other = find_setting(table, b.name, kind.name);
+    if (one != nullptr && other != nullptr && one->rivals(*other)) return one->group;
+  }
+  return {};
+}
+
+/// Refuses wrong values, and two values for one slot.
+void check_layer(Table table, const Layer& layer) {
+  for (auto now = layer.begin(); now != layer.end(); ++now) {
+    check_value(table, *now);
     const auto first = std::find_if(layer.begin(), now, [&](const Assignment& earlier) {
-      return earlier.name == now->name || setting->rivals(*find_setting(earlier.name));
+      return earlier.name == now->name || !shared_group(table, earlier, *now).empty();
     });
     if (first == now) continue;
     const std::string where =
@@ -55,7 +80,7 @@ void check_layer(const Layer& layer) {
                    first->name == now->name
                        ? fmt::format("{} is already set{}. Set it once.", now->name, where)
                        : fmt::format("{} and {}{} both set the {}. Keep one of them.", now->name,
-                                     first->name, where, setting->group));
+                                     first->name, where, shared_group(table, *first, *now)));
   }
 }
 
@@ -71,40 +96,42 @@ const Assignment* given_in(Layers layers, std::string_view name) {
 
 const Assignment* radar_config(Layers layers) {
   const Assignment* given = given_in(layers, "radar-config");
-  return given != nullptr && lower(trim(given->value)) != "none" ? given : nullptr;
+  return given != nullptr && !is_none(*given) ? given : nullptr;
 }
 
-std::string_view detector_of(Layers layers) {
-  const Assignment* given = given_in(layers, "detector");
-  if (given == nullptr) return radar_config(layers) != nullptr ? kRangeDoppler : kChirp;
-  Draft draft;
-  store(*find_setting("detector"), *given, draft);
-  return name_of(draft.stream.detector);
+std::string_view detector_in(Table table, Layers layers) {
+  dsp::Values values;
+  if (const Assignment* given = given_in(layers, "detector")) {
+    store(*find_setting(table, "detector"), *given, values);
+  } else if (radar_config(layers) != nullptr) {
+    return kSensorDetector;
+  }
+  return dsp::detector_of(values).name;
 }
 
 /// Refuses a setting that none of `detectors` has, unless it asks for nothing.
-void check_owners(const Layer& layer, const std::vector<std::string_view>& detectors) {
+void check_owners(Table table, const Layer& layer, const std::vector<std::string_view>& detectors) {
   for (const Assignment& given : layer) {
-    const Setting& setting = *find_setting(given.name);
-    const auto has_it = [&](std::string_view detector) { return setting.belongs_to(detector); };
-    if (std::ranges::any_of(detectors, has_it) || lower(trim(given.value)) == "none") continue;
+    const auto has_it = [&](std::string_view detector) {
+      return find_setting(table, given.name, detector) != nullptr;
+    };
+    if (std::ranges::any_of(detectors, has_it) || is_none(given)) continue;
+    std::vector<std::string_view> owners;
+    for (const dsp::DetectorKind& kind : dsp::detector_kinds()) {
+      if (has_it(kind.name)) owners.push_back(kind.name);
+    }
     throw error_at(
         given.origin,
         fmt::format("{} is not a setting of the {} detector.\n  Remove it, or set detector to {}.",
-                    given.name, detectors.front(), alternatives(setting.detectors)));
+                    given.name, detectors.front(), dsp::alternatives(owners)));
   }
-}
-
-/// A path in a settings file starts from that file's folder.
-std::string path_from(const Origin& origin, const std::string& path) {
-  return std::filesystem::path(origin.file).parent_path() / path;
 }
 
 /// What a stream's `radar-config` stands for, if it has one. Unread, it only picks the detector.
 Layer sensor_settings(Layers layers, bool read) {
   const Assignment* given = radar_config(layers);
   if (given == nullptr) return {};
-  const Assignment detector{"detector", std::string(kRangeDoppler), given->origin};
+  const Assignment detector{"detector", std::string(kSensorDetector), given->origin};
   if (!read) return {detector};
   const std::string path = path_from(given->origin, given->value);
   Layer settings = parse_mmwave_config(read_text_file({given->name, path, given->origin}), path);
@@ -114,151 +141,132 @@ Layer sensor_settings(Layers layers, bool read) {
         fmt::format(
             "radar-config {} has no adcbufCfg line, which gives the order of the samples.\n  Set "
             "layout to dca1000-2lane or dca1000-4lane, and swap-iq if Q comes first.",
-            quote(path)));
+            dsp::quote(path)));
   }
   settings.push_back(detector);
   return settings;
 }
 
-/// Null unless the stream's waveform is a recording.
-dsp::RecordedWaveform* recorded_waveform(StreamSettings& stream) {
-  std::optional<dsp::Waveform>* waveform = nullptr;
-  if (auto* pulse = std::get_if<dsp::PulseSearch>(&stream.detector)) waveform = &pulse->waveform;
-  if (auto* radar = std::get_if<dsp::RangeDopplerSearch>(&stream.detector)) {
-    waveform = &radar->waveform;
-  }
-  return waveform != nullptr && *waveform ? std::get_if<dsp::RecordedWaveform>(&**waveform)
-                                          : nullptr;
-}
+/// Reads the recordings that waveforms name, each once and within a limit for all.
+class Recordings {
+ public:
+  explicit Recordings(WaveformReader read) : read_(std::move(read)) {}
 
-void settle_paths(Draft& draft) {
-  const auto settle = [&](std::string_view name, std::string& path) {
-    if (!path.empty()) path = path_from(draft.stream.origins.by_name.find(name)->second, path);
-  };
-  if (dsp::RecordedWaveform* recorded = recorded_waveform(draft.stream)) {
-    settle("waveform", recorded->name);
+  /// For a stream whose `waveform` has its place in `origins` by then. Empty if none are read.
+  WaveformReader reader(const Origins& origins) {
+    if (!read_) return {};
+    return [this, &origins](const std::string& path) {
+      try {
+        return fetch(path);
+      } catch (const std::runtime_error& error) {
+        throw origins.locate("waveform", "waveform " + dsp::printable(error.what()));
+      } catch (const std::bad_alloc&) {
+        throw origins.locate("waveform", "waveform needs " + dsp::describe_exhaustion());
+      }
+    };
   }
-  settle("journal", draft.process.service.journal);
-  settle("snippets", draft.process.service.snippets);
-  settle("secret-key", draft.process.access.secret_key);
-  settle("allowed-keys", draft.process.access.allowed_keys);
-  settle("http-keys", draft.process.access.http_keys);
-  settle("server-key", draft.stream.source.server_key);
-}
 
-/// Later layers win. Settings of other detectors are skipped.
-Draft resolve(const std::string& section, Layers layers, bool read_sensor = false) {
-  const std::string_view detector = detector_of(layers);
-  std::map<std::string_view, const Assignment*> chosen;
-  const Layer sensor = detector == kRangeDoppler ? sensor_settings(layers, read_sensor) : Layer{};
-  for (const Assignment& given : sensor) chosen[slot(*find_setting(given.name))] = &given;
-  for (const Layer* layer : layers) {
+ private:
+  dsp::RecordedWaveform fetch(const std::string& path) {
+    if (!known_.contains(path)) known_.emplace(path, read_(path));
+    const dsp::RecordedWaveform& recorded = known_.at(path);
+    // Settings and plans are passed by value, so several copies are held before a search is made.
+    constexpr std::size_t kCopies = 8;
+    const std::size_t bytes = kCopies * recorded.samples.size() * sizeof(recorded.samples[0]);
+    if (const auto shortage = dsp::memory_shortage({.host_bytes = bytes}, {}))
+      throw std::runtime_error(*shortage + '.');
+    samples_ += recorded.samples.size();
+    if (samples_ <= kMaxRecordedSamples) return recorded;
+    throw std::runtime_error(
+        fmt::format("brings the recordings of all streams to {} samples, and they may have {}.",
+                    samples_, kMaxRecordedSamples));
+  }
+
+  WaveformReader read_;
+  std::map<std::string, dsp::RecordedWaveform> known_;
+  std::size_t samples_ = 0;
+};
+
+/// Later layers win. Settings of other detectors are skipped. Files are read only with
+/// `recordings`.
+StreamSettings resolve(Table table, const std::string& section, Layers layers,
+                       Recordings* recordings) {
+  const std::string_view detector = detector_in(table, layers);
+  const Layer sensor =
+      detector == kSensorDetector ? sensor_settings(layers, recordings != nullptr) : Layer{};
+  std::map<std::string_view, std::pair<const Setting*, const Assignment*>> chosen;
+  const auto lay = [&](const Layer* layer) {
     for (const Assignment& given : *layer) {
-      const Setting& setting = *find_setting(given.name);
-      if (setting.belongs_to(detector)) chosen[slot(setting)] = &given;
+      if (const Setting* setting = find_setting(table, given.name, detector))
+        chosen[slot(*setting)] = {setting, &given};
     }
+  };
+  lay(&sensor);
+  std::ranges::for_each(layers, lay);
+
+  StreamSettings stream{section.empty() ? "main" : section, {}, {{}, section}};
+  const WaveformReader read = recordings != nullptr ? recordings->reader(stream.origins) : nullptr;
+  for (const auto& [name, choice] : chosen) {
+    const auto& [setting, given] = choice;
+    stream.origins.by_name[given->name] = given->origin;
+    store(*setting, *given, stream.values, read);
   }
-  Draft draft;
-  draft.stream.name = section.empty() ? "main" : section;
-  draft.stream.origins.section = section;
-  for (const Setting& setting : table()) {
-    if (!setting.belongs_to(detector)) continue;
-    const auto found = chosen.find(slot(setting));
-    if (found == chosen.end()) {
-      if (!setting.preset.empty()) setting.reader.store(setting.preset, draft);
-    } else if (const Assignment& given = *found->second; given.name == setting.name) {
-      store(setting, given, draft);
-      draft.stream.origins.by_name[given.name] = given.origin;
-      if (setting.scope == Scope::process || setting.topic == Topic::backend)
-        draft.process.origins.by_name[given.name] = given.origin;
-    }
+  if (const auto cadence = stream.detector().cadence) {
+    stream.values.edit<dsp::SampleFacts>().cadence = cadence(stream.values);
   }
-  settle_paths(draft);
-  SourceSettings& source = draft.stream.source;
-  if (const auto* radar = std::get_if<dsp::RangeDopplerSearch>(&draft.stream.detector)) {
-    source.radar = {radar->pulses, radar->pulse_samples, radar->pulse_period_s, radar->frame_s()};
-  }
-  const bool can_wait = source.socket == Socket::pull && !is_radio(source);
-  source.when_full = draft.when_full.value_or(can_wait ? WhenFull::wait : WhenFull::drop);
-  return draft;
+  return stream;
 }
 
-/// A radar's samples were taken when they were, whatever else searches them.
-void share_radar_timing(std::vector<StreamSettings>& streams) {
-  for (StreamSettings& stream : streams) {
-    for (const StreamSettings& other : streams) {
-      if (stream.source.radar) break;
-      if (other.source.endpoint == stream.source.endpoint) stream.source.radar = other.source.radar;
-    }
-  }
+void check_durations(const StreamSettings& stream) {
+  const auto& least = stream.get<dsp::Reporting>().min_duration_s;
+  const auto& most = stream.get<dsp::Reporting>().max_duration_s;
+  if (!least || !most || *least <= *most) return;
+  throw stream.origins.locate(
+      "min-duration",
+      fmt::format("min-duration {} is above max-duration {}, so nothing could be reported.",
+                  format_quantity(*least, dsp::Unit::seconds),
+                  format_quantity(*most, dsp::Unit::seconds)));
+}
+
+void check_whole(const StreamSettings& stream) {
+  const dsp::DetectorKind& kind = stream.detector();
+  const std::string missing = kind.lacking != nullptr ? kind.lacking(stream.values) : "";
+  if (missing.empty()) return;
+  throw stream.origins.locate("detector", fmt::format("detector {} needs {}.", kind.name, missing));
 }
 
 }  // namespace
 
-Settings load_settings(const CommandLine& command_line) {
+Settings read_settings(const CommandLine& command_line, const WaveformReader& read) {
+  const Table table = command_line.table;
   const Layer& flags = command_line.settings;
-  check_layer(flags);
+  check_layer(table, flags);
   const auto path = std::ranges::find(flags, "config", &Assignment::name);
-  SettingsFile file = path == flags.end() ? SettingsFile{} : read_settings_file(path->value);
-  check_layer(file.inherited);
+  SettingsFile file = path == flags.end() ? SettingsFile{} : read_settings_file(table, path->value);
+  check_layer(table, file.inherited);
   const bool has_sections = !file.sections.empty();
   if (!has_sections) file.sections.emplace_back();
 
-  Settings settings = resolve("", {&file.inherited, &flags}).process;
+  StreamSettings top = resolve(table, "", {&file.inherited, &flags}, nullptr);
+  Settings settings{std::move(top.values), std::move(top.origins), {}};
   std::vector<std::string_view> detectors;
-  const bool whole = command_line.takes_detector;
   for (const Section& section : file.sections) {
-    check_layer(section.settings);
-    const Layers layers{&file.inherited, &section.settings, &flags};
-    detectors.push_back(detector_of(layers));
-    if (whole) {
-      // A file that is right in itself stays so when the command line picks another detector.
-      check_owners(has_sections ? section.settings : file.inherited,
-                   {detectors.back(), detector_of({&file.inherited, &section.settings})});
-    }
-    settings.streams.push_back(resolve(section.name, layers, whole).stream);
+    check_layer(table, section.settings);
+    detectors.push_back(detector_in(table, {&file.inherited, &section.settings, &flags}));
+    if (!command_line.takes_detector) continue;
+    // A file that is right in itself stays so when the command line picks another detector.
+    check_owners(table, has_sections ? section.settings : file.inherited,
+                 {detectors.back(), detector_in(table, {&file.inherited, &section.settings})});
   }
-  check_owners(flags, detectors);
-  for (const StreamSettings& stream : settings.streams) {
-    check_durations(stream);
-    if (whole) check_radar(stream);
-  }
-  if (command_line.opens_sources) {
-    settle_radios(settings.streams);
-    check_sockets(settings);
-  }
-  share_radar_timing(settings.streams);
-  return settings;
-}
+  check_owners(table, flags, detectors);
 
-Settings load_settings(const CommandLine& command_line, const WaveformReader& read) {
-  Settings settings = load_settings(command_line);
-  std::map<std::string, const dsp::RecordedWaveform*> known;
-  std::size_t samples = 0;
-  for (StreamSettings& stream : settings.streams) {
-    dsp::RecordedWaveform* recorded = recorded_waveform(stream);
-    if (recorded == nullptr) continue;
-    const auto [first, fresh] = known.emplace(recorded->name, recorded);
-    try {
-      *recorded = fresh ? read(first->first) : *first->second;
-    } catch (const std::runtime_error& error) {
-      throw stream.origins.locate("waveform", "waveform " + printable(error.what()));
-    } catch (const std::bad_alloc&) {
-      throw stream.origins.locate("waveform", "waveform needs " + dsp::describe_exhaustion());
-    }
-    samples += recorded->samples.size();
-    // Settings and plans are passed by value, so several copies are held before a search is made.
-    constexpr std::size_t kCopies = 8;
-    const std::size_t bytes = kCopies * recorded->samples.size() * sizeof(recorded->samples[0]);
-    if (const auto shortage = dsp::memory_shortage({.host_bytes = bytes}, {})) {
-      throw stream.origins.locate("waveform", fmt::format("waveform {}.", *shortage));
-    }
-    if (samples <= kMaxRecordedSamples) continue;
-    throw stream.origins.locate(
-        "waveform",
-        fmt::format(
-            "waveform brings the recordings of all streams to {} samples, and they may have {}.",
-            samples, kMaxRecordedSamples));
+  Recordings recordings(read);
+  for (const Section& section : file.sections) {
+    const StreamSettings& stream = settings.streams.emplace_back(
+        resolve(table, section.name, {&file.inherited, &section.settings, &flags},
+                command_line.takes_detector ? &recordings : nullptr));
+    check_durations(stream);
+    if (command_line.takes_detector) check_whole(stream);
   }
   return settings;
 }

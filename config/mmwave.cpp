@@ -11,12 +11,16 @@
 #include <map>
 #include <optional>
 
-#include "config/names.hpp"
-#include "config/text.hpp"
 #include "config/text_file.hpp"
+#include "dsp/core/settings/codecs.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::config {
 namespace {
+
+struct SensorPath {
+  std::string path{};
+};
 
 constexpr int kLastChirp = 511;
 constexpr int kLastProfile = 255;
@@ -25,10 +29,10 @@ constexpr int kLastProfile = 255;
 class Line {
  public:
   Line(std::string_view text, Origin origin) : origin_(std::move(origin)) {
-    for (text = trim(text); !text.empty(); text = trim(text)) {
+    for (text = dsp::trim(text); !text.empty(); text = dsp::trim(text)) {
       std::size_t end = 1;
-      while (end < text.size() && !ends_in_blank(text.substr(0, end))) ++end;
-      words_.push_back(trim(text.substr(0, end)));
+      while (end < text.size() && !dsp::ends_in_blank(text.substr(0, end))) ++end;
+      words_.push_back(dsp::trim(text.substr(0, end)));
       text.remove_prefix(end);
     }
   }
@@ -38,7 +42,7 @@ class Line {
   [[nodiscard]] std::size_t values() const { return words_.size() - 1; }
 
   [[nodiscard]] Error refusal(std::string_view problem) const {
-    return error_at(origin_, fmt::format("{} {}", printable(words_[0]), problem));
+    return error_at(origin_, fmt::format("{} {}", dsp::printable(words_[0]), problem));
   }
 
   void expect_values(std::size_t least, std::size_t most) const {
@@ -56,14 +60,14 @@ class Line {
     if (error == std::errc{} && end == text.data() + text.size() && value >= least && value <= most)
       return value;
     throw refusal(fmt::format("has {} for its {}, which takes a plain number from {} to {}.",
-                              quote(word(i)), name, least, most));
+                              dsp::quote(word(i)), name, least, most));
   }
 
   [[nodiscard]] int whole(std::size_t i, std::string_view name, int least, int most) const {
     const double value = number(i, name, least, most);
     if (value == std::floor(value)) return static_cast<int>(value);
     throw refusal(
-        fmt::format("has {} for its {}, which takes a whole number.", quote(word(i)), name));
+        fmt::format("has {} for its {}, which takes a whole number.", dsp::quote(word(i)), name));
   }
 
  private:
@@ -110,7 +114,7 @@ void check_supported(const std::string& command, const Line& line) {
       refuse("puts a header before each chirp");
   } else if (command == "setprofilecfg") {
     line.expect_values(2, 3);
-    if (lower(line.word(1)) != "disable" || lower(line.word(2)) != "adc")
+    if (dsp::lower(line.word(1)) != "disable" || dsp::lower(line.word(2)) != "adc")
       refuse("puts headers or reports among the samples");
   }
 }
@@ -152,10 +156,10 @@ Commands read_commands(std::string_view text, const std::string& path) {
   Commands commands;
   int started_on = 0;
   for_each_line(text, path, [&](std::string_view written, const Origin& origin) {
-    written = trim(written.substr(0, written.find_first_of("%#")));
+    written = dsp::trim(written.substr(0, written.find_first_of("%#")));
     if (written.empty()) return;
     const Line line(written, origin);
-    const std::string command = lower(line.word(0));
+    const std::string command = dsp::lower(line.word(0));
     check_supported(command, line);
     if (commands.take(command, line) && started_on > 0) {
       throw line.refusal(fmt::format(
@@ -175,7 +179,7 @@ Commands read_commands(std::string_view text, const std::string& path) {
     throw Error(
         fmt::format("{}: there is no {} line. radar-config takes the commands that a TI mmWave "
                     "sensor was sent.",
-                    printable(path), name));
+                    dsp::printable(path), name));
   }
   return commands;
 }
@@ -221,14 +225,14 @@ Loop read_loop(const Commands& commands) {
   return loop;
 }
 
-using Layer = std::vector<Assignment>;
+using Assignments = std::vector<Assignment>;
 
-void set(Layer& settings, const Line& line, std::string name, std::string_view value) {
+void set(Assignments& settings, const Line& line, std::string name, std::string_view value) {
   settings.push_back({std::move(name), std::string(value), line.origin()});
 }
 
 /// Twelve figures keep all that a file states, and drop the rounding of sums.
-void set(Layer& settings, const Line& line, std::string name, double value,
+void set(Assignments& settings, const Line& line, std::string name, double value,
          std::string_view unit = "") {
   set(settings, line, std::move(name), fmt::format("{:.12g}{}", value, unit));
 }
@@ -243,7 +247,7 @@ bool is_interleaved(const Line& buffer) {
   return buffer.whole(buffer_format_at(buffer) + 2, "ChanInterleave", 0, 1) == 0;
 }
 
-void add_samples(const Commands& commands, int transmitters, Layer& settings) {
+void add_samples(const Commands& commands, int transmitters, Assignments& settings) {
   const Line& channels = *commands.channels;
   channels.expect_values(3, 5);
   if (channels.whole(3, "cascading", 0, 2) != 0)
@@ -272,12 +276,10 @@ void add_samples(const Commands& commands, int transmitters, Layer& settings) {
   }
   set(settings, buffer, "swap-iq",
       buffer.whole(at + 1, "SampleSwap", 0, 1) == 1 && complex ? "on" : "off");
-  set(settings, buffer, "layout",
-      name_of(interleaved ? dsp::PulseLayout::dca1000_four_lane
-                          : dsp::PulseLayout::dca1000_two_lane));
+  set(settings, buffer, "layout", interleaved ? "dca1000-4lane" : "dca1000-2lane");
 }
 
-void add_timing(const Line& frame, const Loop& loop, Layer& settings) {
+void add_timing(const Line& frame, const Loop& loop, Assignments& settings) {
   const Line& profile = *loop.profile;
   const double start_ghz = profile.number(2, "startFreq in GHz", 1, 1000);
   const double idle_us = profile.number(3, "idleTime in us", 0, 1e6);
@@ -308,11 +310,23 @@ void add_timing(const Line& frame, const Loop& loop, Layer& settings) {
 
 }  // namespace
 
+dsp::Setting radar_config_setting() {
+  return {
+      .name = "radar-config",
+      .value_name = "FILE",
+      .help =
+          "The .cfg of a TI mmWave sensor, or none. It sets the detector, the samples and the "
+          "frames of a DCA1000's capture. Any setting that is given beats it.",
+      .value = stored_in(&SensorPath::path, dsp::codecs::text_up_to(dsp::codecs::kMaxPathBytes)),
+      .topic = dsp::Topic::detector,
+      .detectors = {kSensorDetector}};
+}
+
 std::vector<Assignment> parse_mmwave_config(std::string_view text, const std::string& path) {
   const Commands commands = read_commands(text, path);
   commands.frame->expect_values(7, 8);
   const Loop loop = read_loop(commands);
-  Layer settings;
+  Assignments settings;
   add_samples(commands, loop.turns(), settings);
   add_timing(*commands.frame, loop, settings);
   return settings;

@@ -22,9 +22,10 @@ struct SettingsFile {
 };
 
 /// `path` is only for origins and messages. Throws Error.
-[[nodiscard]] SettingsFile parse_settings_file(std::string_view text, const std::string& path);
+[[nodiscard]] SettingsFile parse_settings_file(Table table, std::string_view text,
+                                               const std::string& path);
 
 /// Throws Error.
-[[nodiscard]] SettingsFile read_settings_file(const std::string& path);
+[[nodiscard]] SettingsFile read_settings_file(Table table, const std::string& path);
 
 }  // namespace chirpd::config

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <system_error>
 
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::config {
 
@@ -21,13 +21,14 @@ std::string read_text_file(const Assignment& file) {
     text.append(block.data(), static_cast<std::size_t>(in.gcount()));
   }
   if (text.size() > kMaxFileBytes) {
-    throw error_at(file.origin, fmt::format("{} {} is too large: a settings file may have {} MiB.",
-                                            file.name, quote(file.value), kMaxFileBytes >> 20U));
+    throw error_at(file.origin,
+                   fmt::format("{} {} is too large: a settings file may have {} MiB.", file.name,
+                               dsp::quote(file.value), kMaxFileBytes >> 20U));
   }
   if (!in.eof()) {
     const std::string reason = std::generic_category().message(errno);
-    throw error_at(file.origin,
-                   fmt::format("{} {} cannot be read: {}.", file.name, quote(file.value), reason));
+    throw error_at(file.origin, fmt::format("{} {} cannot be read: {}.", file.name,
+                                            dsp::quote(file.value), reason));
   }
   return text;
 }
@@ -43,7 +44,7 @@ void for_each_line(std::string_view text, const std::string& path,
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
     // On any line, because files get joined with cat.
     if (line.starts_with("\ufeff")) line.remove_prefix(3);
-    line = trim(line);
+    line = dsp::trim(line);
     if (!line.empty()) take(line, origin);
   }
 }

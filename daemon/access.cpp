@@ -9,10 +9,16 @@
 #include <algorithm>
 #include <cstring>
 
-#include "config/radio.hpp"
-#include "config/text.hpp"
 #include "config/text_file.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "daemon/settings.hpp"
+#include "daemon/web/settings.hpp"
+#include "dsp/core/settings/codecs.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/keys/certificate.hpp"
+#include "io/sinks/registry.hpp"
+#include "io/sources/registry.hpp"
+#include "io/sources/zmq/kind.hpp"
 
 namespace chirpd::daemon {
 namespace {
@@ -53,24 +59,25 @@ void warn_if_readable(Access& access, std::string_view setting, const std::strin
   }
   access.warnings.push_back(
       fmt::format("{} {} can be read by every user of this machine; chmod o-r it", setting,
-                  config::printable(path)));
+                  dsp::printable(path)));
 }
 
 void read_server_keys(const config::Settings& settings, Access& access) {
   bool named = false;
   for (const config::StreamSettings& stream : settings.streams) {
-    const config::SourceSettings& source = stream.source;
-    if (source.server_key.empty()) continue;
+    const auto& source = stream.get<io::SourceAddress>();
+    const std::string& path = stream.get<io::ZmqSettings>().server_key;
+    if (path.empty()) continue;
     named = true;
-    if (settings.access.secret_key.empty()) {
+    if (settings.get<AccessSettings>().secret_key.empty()) {
       throw stream.origins.locate(
           "server-key",
           "server-key needs secret-key, to connect with.\n  chirpctl keygen makes one.");
     }
     // Above the first section it reaches every stream, whether that connects or not.
-    if (source.bind || config::is_radio(source)) continue;
+    if (source.bind || &io::source_kind(stream.values) != &io::source_kinds().front()) continue;
     access.server_keys[source.endpoint] =
-        read_for_setting(stream.origins, "server-key", source.server_key, io::read_public_key);
+        read_for_setting(stream.origins, "server-key", path, io::read_public_key);
   }
   if (named && access.server_keys.empty()) {
     access.warnings.emplace_back("server-key is not used, since no input is a ZeroMQ endpoint");
@@ -78,7 +85,7 @@ void read_server_keys(const config::Settings& settings, Access& access) {
 }
 
 void read_keyring(const config::Settings& settings, Access& access) {
-  const config::AccessSettings& paths = settings.access;
+  const auto& paths = settings.get<AccessSettings>();
   const config::Origins& origins = settings.origins;
   if (paths.secret_key.empty()) {
     if (paths.allowed_keys.empty()) return;
@@ -102,7 +109,7 @@ void read_keyring(const config::Settings& settings, Access& access) {
   if (allowed.empty()) {
     access.warnings.push_back(
         fmt::format("allowed-keys {} holds no NAME.key, so only the daemon's own key is let in",
-                    config::printable(paths.allowed_keys)));
+                    dsp::printable(paths.allowed_keys)));
   }
   // Whoever holds it could pose as the daemon anyway, and chirpctl --config can then use it.
   allowed.insert(own.public_key);
@@ -110,7 +117,7 @@ void read_keyring(const config::Settings& settings, Access& access) {
 }
 
 void read_http_keys(const config::Settings& settings, Access& access) {
-  const std::string& path = settings.access.http_keys;
+  const std::string& path = settings.get<AccessSettings>().http_keys;
   if (path.empty()) return;
   const std::string text = read_for_setting(settings.origins, "http-keys", path, io::read_key_file);
   config::for_each_line(text, path, [&](std::string_view key, const config::Origin& origin) {
@@ -126,13 +133,13 @@ void read_http_keys(const config::Settings& settings, Access& access) {
   });
   if (access.http_keys.empty()) {
     throw settings.origins.locate(
-        "http-keys", fmt::format("http-keys {} holds no password.", config::printable(path)));
+        "http-keys", fmt::format("http-keys {} holds no password.", dsp::printable(path)));
   }
   if (std::ranges::any_of(access.http_keys,
                           [](const std::string& key) { return key.size() < kSoundHttpKeyBytes; })) {
     access.warnings.push_back(
         fmt::format("http-keys {} has a password of under {} characters, which could be guessed",
-                    config::printable(path), kSoundHttpKeyBytes));
+                    dsp::printable(path), kSoundHttpKeyBytes));
   }
   warn_if_readable(access, "http-keys", path);
 }
@@ -142,7 +149,7 @@ void check_exposure(const config::Settings& settings, Access& access) {
                            std::string_view risk) {
     if (address.empty() || is_loopback(address)) return std::string();
     return fmt::format("{} {} is beyond loopback with no keys, so anyone who reaches it can {}",
-                       setting, config::printable(address), risk);
+                       setting, dsp::printable(address), risk);
   };
   const auto warn = [&](std::string line) {
     if (!line.empty()) access.warnings.push_back(std::move(line));
@@ -150,25 +157,52 @@ void check_exposure(const config::Settings& settings, Access& access) {
   const auto refuse = [&](std::string_view setting, const std::string& address,
                           std::string_view risk, std::string_view keys) {
     std::string line = exposure(setting, address, risk);
-    if (line.empty() || settings.access.insecure) return warn(std::move(line));
+    if (line.empty() || settings.get<AccessSettings>().insecure) return warn(std::move(line));
     throw settings.origins.locate(
         setting, fmt::format("{}.\n  Set {}, bind it to 127.0.0.1, or accept that with --insecure.",
                              line, keys));
   };
   if (!access.keys || !access.keys->guards()) {
-    refuse("control", settings.control, "command the daemon", "secret-key and allowed-keys");
-    warn(exposure("publish", settings.publish, "read the events"));
-    warn(exposure("publish-pmt", settings.publish_pmt, "read the events"));
-    for (const config::SourceSettings& source : settings.sources()) {
+    refuse("control", settings.get<ControlSettings>().endpoint, "command the daemon",
+           "secret-key and allowed-keys");
+    for (const io::SinkKind& sink : io::sink_kinds()) {
+      if (sink.binds)
+        warn(exposure(sink.setting(), sink.address(settings.values), "read the events"));
+    }
+    for (const config::StreamSettings* stream : sources_of(settings)) {
+      const auto& source = stream->get<io::SourceAddress>();
       if (source.bind) warn(exposure("listen", source.endpoint, "send samples"));
     }
   }
   if (access.http_keys.empty()) {
-    refuse("http", settings.service.http, "see the signals and snippets", "http-keys");
+    refuse("http", settings.get<web::HttpSettings>().address, "see the signals and snippets",
+           "http-keys");
   }
 }
 
 }  // namespace
+
+dsp::SettingList access_settings() {
+  using namespace dsp::codecs;
+  return under(
+      dsp::Topic::access, dsp::Scope::process,
+      {
+          {"secret-key", "FILE",
+           "This program's own certificate, NAME.key_secret from chirpctl keygen. With "
+           "allowed-keys, it puts CURVE on every socket that the daemon binds.",
+           stored_in(&AccessSettings::secret_key, path_or_off())},
+          {"allowed-keys", "PATH",
+           "The clients that may connect: a folder of their NAME.key certificates, or one "
+           "certificate.",
+           stored_in(&AccessSettings::allowed_keys, path_or_off())},
+          {"http-keys", "FILE",
+           "Passwords for http, one on each line. A request gives one as a bearer token, or "
+           "with any user name.",
+           stored_in(&AccessSettings::http_keys, path_or_off())},
+          {"insecure", "", "Let control and http bind beyond loopback with no keys.",
+           stored_in(&AccessSettings::insecure, on_off())},
+      });
+}
 
 Access plan_access(const config::Settings& settings) {
   Access access;

@@ -8,13 +8,24 @@
 #include <vector>
 
 #include "config/settings.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/setting.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/keys/certificate.hpp"
 #include "io/keys/keyring.hpp"
 
 namespace chirpd::daemon {
 
 inline constexpr std::size_t kMaxHttpKeyBytes = 256;
+
+/// Paths, each empty for none.
+struct AccessSettings {
+  std::string secret_key{};
+  std::string allowed_keys{};
+  std::string http_keys{};
+  bool insecure = false;
+};
+
+[[nodiscard]] dsp::SettingList access_settings();
 
 /// Who may reach the daemon, and with which keys it reaches others.
 struct Access {
@@ -41,7 +52,7 @@ auto read_for_setting(const config::Origins& origins, std::string_view setting,
     return read(path);
   } catch (const io::CertificateError& problem) {
     throw origins.locate(setting,
-                         std::string(setting) + ' ' + config::printable(problem.what()) + '.');
+                         std::string(setting) + ' ' + dsp::printable(problem.what()) + '.');
   }
 }
 

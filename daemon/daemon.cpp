@@ -19,13 +19,16 @@
 #include "daemon/loop_waits.hpp"
 #include "daemon/outlet.hpp"
 #include "daemon/reload/reloader.hpp"
+#include "daemon/sinks.hpp"
 #include "daemon/stores.hpp"
 #include "daemon/stream/stream_set.hpp"
 #include "daemon/supervisor.hpp"
 #include "daemon/web/server.hpp"
+#include "daemon/web/settings.hpp"
 #include "io/events/event_json.hpp"
+#include "io/sinks/registry.hpp"
+#include "io/snippets/settings.hpp"
 #include "io/system/descriptor.hpp"
-#include "io/zmq/publisher.hpp"
 
 namespace chirpd::daemon {
 namespace {
@@ -58,32 +61,24 @@ std::string new_run_name() {
   return fmt::format("{:08x}{:08x}", random(), random());
 }
 
-/// ZeroMQ counts events, so where they are large, fewer wait for a stuck subscriber.
-int subscriber_backlog(const RunPlan& plan) {
-  constexpr std::size_t kBacklogBytes = std::size_t{256} << 20;
-  constexpr std::size_t kBytesPerPoint = 24;
-  std::size_t events = io::kSubscriberBacklog;
-  for (const StreamPlan& stream : plan.streams) {
-    if (!stream.settings.spectrum_interval_s) continue;
-    events = std::min(events, kBacklogBytes / (kBytesPerPoint * stream.settings.spectrum_points));
-  }
-  return static_cast<int>(events);
-}
-
 void log_start(const RunPlan& plan, Log& log) {
-  log.set_level(plan.service.log_level);
+  log.set_level(plan.get<LogSettings>().level);
   log.write("back end " + describe(plan.backend));
   for (const StreamPlan& stream : plan.streams) {
     const bool elsewhere = stream.backend.device != plan.backend.device;
     log.write(fmt::format("stream {}: {}{}{}", stream.settings.name,
-                          describe(plan.sources[stream.source]),
+                          describe_source(stream.settings),
                           elsewhere ? "; on " + stream.backend.hardware : "",
                           stream.search ? "" : "; a header must give format and sample-rate"));
   }
-  log.write(fmt::format("events on {}, control on {}", plan.publish, plan.control));
-  if (!plan.publish_pmt.empty()) log.write("events as PMTs on " + plan.publish_pmt);
-  if (!plan.service.http.empty())
-    log.write(fmt::format("the live page is at http://{}/", plan.service.http));
+  std::string sockets;
+  for (const io::SinkKind& sink : io::sink_kinds()) {
+    const std::string address = sink.address(plan.values);
+    if (!address.empty()) sockets += fmt::format("{} on {}, ", sink.label, address);
+  }
+  log.write(sockets + "control on " + plan.get<ControlSettings>().endpoint);
+  if (const std::string& http = plan.get<web::HttpSettings>().address; !http.empty())
+    log.write(fmt::format("the live page is at http://{}/", http));
   for (const std::string& warning : plan.access.warnings) log.write(Log::Level::warning, warning);
 }
 
@@ -148,7 +143,7 @@ class Daemon::Loop {
     web_.reset();
     control_watch_.reset();
     control_.reset();
-    publisher_.reset();
+    sinks_.reset();
     return outcome_;
   }
 
@@ -160,21 +155,17 @@ class Daemon::Loop {
   void post(std::function<void()> work) { asio::post(context_, std::move(work)); }
 
   void bind(const RunPlan& plan) {
-    open_endpoint(plan.origins, "publish", [&] {
-      publisher_.emplace(plan.publish, run_, plan.access.keys, log_.warnings("publish"),
-                         subscriber_backlog(plan));
-    });
-    if (!plan.publish_pmt.empty()) {
-      open_endpoint(plan.origins, "publish-pmt", [&] { publisher_->add_pmt(plan.publish_pmt); });
-    }
+    sinks_.emplace(plan, log_);
     open_endpoint(plan.origins, "control", [&] {
-      control_.emplace(plan.control, plan.access.keys, log_.warnings("control"));
+      control_.emplace(plan.get<ControlSettings>().endpoint, plan.access.keys,
+                       log_.warnings("control"));
     });
     control_watch_.emplace(context_, control_->fd());
-    if (plan.service.http.empty()) return;
+    const std::string& http = plan.get<web::HttpSettings>().address;
+    if (http.empty()) return;
     open_endpoint(plan.origins, "http", [&] {
       web_.emplace(
-          context_, web::Options{plan.service.http, plan.access.http_keys, plan.service.snippets},
+          context_, web::Options{http, plan.access.http_keys, plan.get<io::SnippetSettings>().path},
           web::Hooks{[this] { return status_reply(status()); },
                      [this] { return metrics_text(status()); },
                      [this] { return troubles(status()); },
@@ -249,7 +240,7 @@ class Daemon::Loop {
       return reply(refusal_reply("there is no journal; set journal to keep events"));
     const StreamStatus* stream = board_.find(request.stream);
     if (stream == nullptr)
-      return reply(refusal_reply("there is no stream " + config::quote(request.stream)));
+      return reply(refusal_reply("there is no stream " + dsp::quote(request.stream)));
     const bool queued = replays_.add([this, request, reply, newest = stream->seq] {
       std::string text;
       try {
@@ -311,7 +302,7 @@ class Daemon::Loop {
       return;
     }
     board_.follow(event);
-    publisher_->send(event, wall_time, json);
+    sinks_->send({event, {run_, wall_time}, json});
     if (web_) web_->show_event(io::type_name(event), event.stream, json);
   }
 
@@ -374,7 +365,7 @@ class Daemon::Loop {
   Stores stores_;
   StatusBoard board_;
   Outlet outlet_;
-  std::optional<io::ZmqPublisher> publisher_;
+  std::optional<Sinks> sinks_;
   std::optional<ControlSocket> control_;
   std::optional<Watch> control_watch_;
   bool control_due_ = false;

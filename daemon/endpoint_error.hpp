@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "config/settings.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/zmq/binding.hpp"
 
 namespace chirpd::daemon {
@@ -15,7 +15,7 @@ void open_endpoint(const config::Origins& origins, std::string_view setting, Ope
   try {
     open();
   } catch (const io::EndpointError& error) {
-    const std::string problem = std::string(setting) + ' ' + config::printable(error.what());
+    const std::string problem = std::string(setting) + ' ' + dsp::printable(error.what());
     throw io::EndpointError(origins.locate(setting, problem).what());
   }
 }

@@ -14,7 +14,8 @@
 #include <tuple>
 #include <utility>
 
-#include "config/text.hpp"
+#include "dsp/core/settings/codecs.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/system/write_all.hpp"
 
 namespace chirpd::daemon {
@@ -112,7 +113,7 @@ void Log::write(Level level, std::string_view line) {
   const auto index = static_cast<std::size_t>(level);
   const std::string text =
       fmt::format("{}chirpd: {}{}\n", queue_->priorities ? kPriorities[index] : "",
-                  kLevelWords[index], config::printable(line));
+                  kLevelWords[index], dsp::printable(line));
   const std::lock_guard lock(queue_->mutex);
   if (queue_->unwritten.size() > kMaxUnwrittenBytes) {
     ++queue_->lost;
@@ -120,6 +121,16 @@ void Log::write(Level level, std::string_view line) {
   }
   queue_->unwritten += text;
   queue_->changed.notify_all();
+}
+
+dsp::SettingList log_settings() {
+  using namespace dsp::codecs;
+  return under(
+      dsp::Topic::service, dsp::Scope::process,
+      {
+          {"log-level", "LEVEL", "The least serious lines that are logged.",
+           stored_in(&LogSettings::level, choice<LogLevel>({"error", "warning", "info", "debug"}))},
+      });
 }
 
 io::Warn Log::limited(std::string subject, Level level) {

@@ -1,20 +1,29 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include "config/settings.hpp"
+#include "dsp/core/settings/setting.hpp"
 #include "io/system/warn.hpp"
 
 namespace chirpd::daemon {
+
+enum class LogLevel : std::uint8_t { error, warning, info, debug };
+
+struct LogSettings {
+  LogLevel level = LogLevel::info;
+};
+
+[[nodiscard]] dsp::SettingList log_settings();
 
 /// Lines for the operator, written by a thread of their own: a log that nobody reads costs lines,
 /// never samples. For any thread.
 class Log {
  public:
-  using Level = config::LogLevel;
+  using Level = LogLevel;
 
   /// The descriptor stays the caller's. If it leads to systemd's journal, lines carry their
   /// priority.

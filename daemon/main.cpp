@@ -12,11 +12,12 @@
 
 #include "config/command_line.hpp"
 #include "config/settings.hpp"
-#include "config/text.hpp"
 #include "daemon/check/load_report.hpp"
 #include "daemon/check/plan_report.hpp"
 #include "daemon/daemon.hpp"
+#include "daemon/settings.hpp"
 #include "dsp/core/memory.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/formats/waveform_file.hpp"
 
 namespace chirpd::daemon {
@@ -43,7 +44,7 @@ config::Command command() {
 }
 
 void say(std::string_view text) {
-  std::fputs(fmt::format("chirpd: {}\n", config::printable_message(text)).c_str(), stderr);
+  std::fputs(fmt::format("chirpd: {}\n", dsp::printable_message(text)).c_str(), stderr);
 }
 
 /// No loop reads the signals any more, and stderr may be blocked.
@@ -87,8 +88,8 @@ void share_one_heap_if_confined() {
 #endif
 }
 
-config::Settings read_settings(const config::CommandLine& line, const io::Warn& warn) {
-  return config::load_settings(
+config::Settings settings_from(const config::CommandLine& line, const io::Warn& warn) {
+  return load_settings(
       line, [&](const std::string& path) { return io::read_waveform_aloud(path, warn, warn); });
 }
 
@@ -102,8 +103,8 @@ int serve(const config::CommandLine& line, const config::Settings& settings) {
 
   Log log(STDERR_FILENO);
   const auto read_again = [&] {
-    config::Settings next = read_settings(line, [&](std::string_view text) { log.write(text); });
-    reserve_descriptors(next.sources().size());
+    config::Settings next = settings_from(line, [&](std::string_view text) { log.write(text); });
+    reserve_descriptors(sources_of(next).size());
     return next;
   };
   Daemon daemon(plan, Providers{detectors_on, read_again}, log);
@@ -126,10 +127,10 @@ int check(const RunPlan& plan) {
 }
 
 int run(const std::vector<std::string>& args) {
-  const config::CommandLine line = config::parse_command_line(command(), args);
+  const config::CommandLine line = config::parse_command_line(settings_table(), command(), args);
   if (line.reply) return print(*line.reply);
   share_one_heap_if_confined();
-  const config::Settings settings = read_settings(line, say);
+  const config::Settings settings = settings_from(line, say);
   if (!line.has("check")) return serve(line, settings);
   const RunPlan plan = plan_run(settings);
   for (const std::string& warning : plan.access.warnings) say("warning: " + warning);

@@ -5,13 +5,14 @@
 
 #include <algorithm>
 
-#include "config/quantity.hpp"
-#include "config/radio.hpp"
-#include "config/text.hpp"
 #include "daemon/placement.hpp"
 #include "daemon/reload/reload_rules.hpp"
+#include "daemon/settings.hpp"
+#include "dsp/core/settings/quantity.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/journal/journal.hpp"
-#include "io/sources/soapy/soapy_radio.hpp"
+#include "io/journal/settings.hpp"
+#include "io/snippets/settings.hpp"
 
 namespace chirpd::daemon {
 namespace {
@@ -19,57 +20,13 @@ namespace {
 constexpr std::size_t kMiB = std::size_t{1} << 20;
 constexpr double kMaxHistoryBytes = 1024.0 * kMiB;
 
-io::ClockMode clock_mode(config::Clock clock) {
-  if (clock == config::Clock::automatic) return io::ClockMode::automatic;
-  return clock == config::Clock::sender ? io::ClockMode::sender : io::ClockMode::arrival;
-}
-
-io::Framing framing_of(config::Framing framing) {
-  if (framing == config::Framing::automatic) return io::Framing::automatic;
-  return framing == config::Framing::bare ? io::Framing::bare : io::Framing::gnuradio;
-}
-
-std::optional<io::RadioOptions> radio_of(const config::SourceSettings& source) {
-  if (!config::is_radio(source)) return std::nullopt;
-  const bool soapy = source.endpoint.starts_with(config::kSoapyPrefix);
-  return io::RadioOptions{
-      .driver = soapy ? io::RadioOptions::Driver::soapy : io::RadioOptions::Driver::rtl_tcp,
-      .address =
-          source.endpoint.substr((soapy ? config::kSoapyPrefix : config::kRtlTcpPrefix).size()),
-      .center_freq_hz = source.samples.center_freq_hz,
-      .gain_db = source.tuning.gain_db,
-      .ppm = source.tuning.ppm,
-      .antenna = source.tuning.antenna,
-      .direct_sampling = source.tuning.direct_sampling,
-      .bias_tee = source.tuning.bias_tee,
-      .driver_settings = source.tuning.driver_settings,
-  };
-}
-
-io::SourceOptions options_for(const config::SourceSettings& source, dsp::BackendKind memory) {
-  const config::SampleFacts& facts = source.samples;
-  return {
-      .endpoint = source.endpoint,
-      .bind = source.bind,
-      .subscribe = source.socket == config::Socket::sub,
-      .framing = framing_of(source.framing),
-      .key = source.key,
-      .clock = clock_mode(source.clock),
-      .samples = {facts.format, facts.sample_rate_hz, facts.center_freq_hz,
-                  facts.channels.value_or(1), cadence_of(source)},
-      .memory = memory,
-      .max_message_bytes = source.max_message_bytes,
-      .when_full =
-          source.when_full == config::WhenFull::drop ? io::WhenFull::drop : io::WhenFull::wait,
-      .stall_timeout_s = source.stall_timeout_s,
-      .item_bytes = source.item_bytes,
-      .radio = radio_of(source),
-  };
+std::optional<int> device_of(const config::StreamSettings& stream) {
+  return stream.get<dsp::DeviceChoice>().device;
 }
 
 /// Gives a stream its back end, and plans its search there.
 void plan_stream(StreamPlan& stream, const dsp::Backend& backend, const StreamPlan* running) {
-  const config::SampleFacts& facts = stream.settings.source.samples;
+  const dsp::SampleFacts& facts = stream.settings.samples();
   stream.backend = backend;
   if (running != nullptr && running->backend.device == backend.device &&
       same_settings(running->settings, stream.settings)) {
@@ -85,12 +42,12 @@ void plan_stream(StreamPlan& stream, const dsp::Backend& backend, const StreamPl
 
 dsp::Backend pinned_gpu(const config::StreamSettings& stream) {
   try {
-    return dsp::choose_backend({dsp::BackendKind::cuda, stream.device.value()});
+    return dsp::choose_backend({dsp::BackendKind::cuda, device_of(stream).value()});
   } catch (const dsp::GpuAbsent& error) {
     throw dsp::GpuError(stream.origins.locate("device", error.what()).what());
   } catch (const dsp::SettingError& error) {
     throw stream.origins.locate("device",
-                                fmt::format("device {}: {}", *stream.device, error.what()));
+                                fmt::format("device {}: {}", *device_of(stream), error.what()));
   }
 }
 
@@ -105,9 +62,9 @@ void plan_streams(RunPlan& plan, const RunPlan& running) {
   for (StreamPlan& stream : plan.streams) {
     const StreamPlan* before = running.find(stream.settings.name);
     const bool on_gpu = plan.backend.kind == dsp::BackendKind::cuda;
-    if (on_gpu && before != nullptr && before->settings.device == stream.settings.device) {
+    if (on_gpu && before != nullptr && device_of(before->settings) == device_of(stream.settings)) {
       place(stream, before->backend);
-    } else if (on_gpu && stream.settings.device) {
+    } else if (on_gpu && device_of(stream.settings)) {
       place(stream, pinned_gpu(stream.settings));
     } else if (on_gpu && plan.streams.size() > 1) {
       unplaced.push_back(&stream);
@@ -121,48 +78,46 @@ void plan_streams(RunPlan& plan, const RunPlan& running) {
   for (StreamPlan* stream : unplaced) place(*stream, placement.least_loaded(gpus));
 }
 
-double bytes_per_s(const config::SourceSettings& source) {
-  const dsp::Input input = source.samples.input();
-  const auto cadence = cadence_of(source);
+double bytes_per_s(const dsp::SampleFacts& facts) {
+  const dsp::Input input = facts.input();
   return static_cast<double>(input.sample_bytes()) *
-         (cadence ? static_cast<double>(cadence->frame_samples()) / cadence->frame_period_s
-                  : input.sample_rate_hz);
+         (facts.cadence ? facts.cadence->samples_per_s() : input.sample_rate_hz);
 }
 
 std::size_t unread_bytes_for(const StreamPlan& stream) {
   const dsp::BackendKind kind = stream.backend.kind;
   if (!stream.search) return default_buffer_bytes(0, dsp::kMaxSampleRateHz, kind);
-  const config::SourceSettings& source = stream.settings.source;
+  const dsp::SampleFacts& facts = stream.settings.samples();
   std::size_t quarter = stream.search->batch_bytes;
-  if (stream.search->radar) {
+  if (stream.search->cadence) {
     // A frame comes in a burst, while the one before is searched. Large ones need no more than
     // that.
-    const std::size_t frame_bytes = static_cast<std::size_t>(stream.search->frame_samples) *
-                                    source.samples.input().sample_bytes();
+    const std::size_t frame_bytes =
+        static_cast<std::size_t>(stream.search->frame_samples) * facts.input().sample_bytes();
     quarter = std::max(std::min(quarter, 64 * kMiB), frame_bytes / 2);
   }
-  return default_buffer_bytes(quarter, bytes_per_s(source), kind);
+  return default_buffer_bytes(quarter, bytes_per_s(facts), kind);
 }
 
 /// From a frame before a report's first sample to the last batch that may be read before it comes.
 std::size_t history_bytes_for(const StreamPlan& stream) {
   if (!stream.search) return 0;
   const dsp::Plan& plan = *stream.search;
-  const dsp::Reporting& reporting = stream.settings.reporting;
-  const config::SourceSettings& source = stream.settings.source;
-  const double span_s = plan.radar
+  const auto& reporting = stream.settings.get<dsp::Reporting>();
+  const dsp::SampleFacts& facts = stream.settings.samples();
+  const double span_s = plan.cadence
                             ? 0
                             : reporting.interval_s + std::max(reporting.min_duration_s.value_or(0),
                                                               reporting.max_duration_s.value_or(0));
-  const double bytes = (span_s + plan.warm_up_s + plan.latency_s) * bytes_per_s(source) +
+  const double bytes = (span_s + plan.warm_up_s + plan.latency_s) * bytes_per_s(facts) +
                        3.0 * static_cast<double>(plan.frame_samples) *
-                           static_cast<double>(source.samples.input().sample_bytes()) +
+                           static_cast<double>(facts.input().sample_bytes()) +
                        3.0 * static_cast<double>(plan.batch_bytes);
   return (static_cast<std::size_t>(std::min(bytes, kMaxHistoryBytes)) + kMiB - 1) / kMiB * kMiB;
 }
 
 std::size_t buffer_for(const StreamPlan& stream, bool snippets) {
-  if (const auto bytes = stream.settings.source.buffer_bytes) return *bytes;
+  if (const auto bytes = stream.settings.get<io::SourceSettings>().buffer_bytes) return *bytes;
   const std::size_t unread = unread_bytes_for(stream);
   return snippets ? 2 * std::max(unread, history_bytes_for(stream)) : unread;
 }
@@ -184,18 +139,16 @@ void check_memory(const RunPlan& plan) {
       .locate("buffer",
               fmt::format("buffer {}, with the other rings and the searches, needs {:.1f} GiB, and "
                           "this machine has {:.1f} GiB.",
-                          config::format_quantity(static_cast<double>(largest->buffer_bytes),
-                                                  config::Unit::bytes),
+                          dsp::format_quantity(static_cast<double>(largest->buffer_bytes),
+                                               dsp::Unit::bytes),
                           needed / (1024 * kMiB), present / (1024 * kMiB)));
 }
 
 RunPlan plan_process(const config::Settings& settings, const dsp::BackendRequest& backend) {
   RunPlan plan;
-  plan.publish = settings.publish;
-  plan.publish_pmt = settings.publish_pmt;
-  plan.control = settings.control;
+  plan.values = settings.values;
   plan.origins = settings.origins;
-  plan.service = settings.service;
+
   plan.access = plan_access(settings);
   try {
     plan.backend = dsp::choose_backend(backend);
@@ -209,29 +162,24 @@ RunPlan plan_process(const config::Settings& settings, const dsp::BackendRequest
 
 void plan_sources_and_streams(const config::Settings& settings, RunPlan& plan,
                               const RunPlan& running) {
-  for (const config::SourceSettings& source : settings.sources()) {
-    io::SourceOptions& options = plan.sources.emplace_back(options_for(source, plan.backend.kind));
+  for (const config::StreamSettings* first : sources_of(settings)) {
+    io::SourceOptions& options = plan.sources.emplace_back(
+        io::SourceOptions{.values = first->values, .memory = plan.backend.kind});
     options.keys = running.access.keys ? running.access.keys : plan.access.keys;
-    if (const auto key = plan.access.server_keys.find(source.endpoint);
+    if (const auto key = plan.access.server_keys.find(options.address().endpoint);
         key != plan.access.server_keys.end()) {
       options.server_key = key->second;
     }
   }
   for (const config::StreamSettings& stream : settings.streams) {
-    if (stream.source.endpoint.starts_with(config::kSoapyPrefix) && !io::has_soapy()) {
-      throw stream.origins.locate(
-          "input",
-          "input names a SoapySDR radio, and this chirpd was built without SoapySDR.\n  Install "
-          "libsoapysdr-dev and build it again.");
-    }
-    const auto source =
-        std::ranges::find(plan.sources, stream.source.endpoint, &io::SourceOptions::endpoint);
+    const auto source = std::ranges::find(plan.sources, stream.get<io::SourceAddress>(),
+                                          &io::SourceOptions::address);
     plan.streams.push_back({stream, static_cast<std::size_t>(source - plan.sources.begin()), {}});
   }
   plan_streams(plan, running);
   for (const StreamPlan& stream : plan.streams) {
     std::size_t& bytes = plan.sources[stream.source].buffer_bytes;
-    bytes = std::max(bytes, buffer_for(stream, !plan.service.snippets.empty()));
+    bytes = std::max(bytes, buffer_for(stream, !plan.get<io::SnippetSettings>().path.empty()));
   }
   check_memory(plan);
 }
@@ -249,30 +197,24 @@ const config::Origins& RunPlan::origins_of_source(std::size_t source) const {
 }
 
 RunPlan plan_run(const config::Settings& settings) {
-  RunPlan plan = plan_process(settings, settings.backend);
+  RunPlan plan = plan_process(settings, dsp::backend_request(settings.values));
   try {
-    if (!plan.service.journal.empty()) io::check_journal(plan.service.journal);
+    const std::string& journal = plan.get<io::JournalSettings>().path;
+    if (!journal.empty()) io::check_journal(journal);
   } catch (const io::JournalRefused& error) {
-    throw plan.origins.locate("journal", "journal " + config::printable(error.what()));
+    throw plan.origins.locate("journal", "journal " + dsp::printable(error.what()));
   }
   plan_sources_and_streams(settings, plan, {});
   return plan;
 }
 
 RunPlan plan_run(const config::Settings& settings, const RunPlan& running) {
-  dsp::BackendRequest backend = settings.backend;
+  dsp::BackendRequest backend = dsp::backend_request(settings.values);
   if (!backend.kind) backend.kind = running.backend.kind;
   RunPlan plan = plan_process(settings, backend);
   check_reloadable(running, plan);
   plan_sources_and_streams(settings, plan, running);
   return plan;
-}
-
-std::optional<io::Cadence> cadence_of(const config::SourceSettings& source) {
-  const auto& radar = source.radar;
-  if (!radar) return std::nullopt;
-  return io::Cadence{radar->pulses, radar->pulse_samples, radar->pulse_period_s,
-                     radar->frame_period_s};
 }
 
 std::size_t default_buffer_bytes(std::size_t batch_bytes, double bytes_per_s,

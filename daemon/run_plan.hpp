@@ -9,7 +9,7 @@
 #include "daemon/access.hpp"
 #include "dsp/core/backend.hpp"
 #include "dsp/detector.hpp"
-#include "io/sources/zmq/zmq_source.hpp"
+#include "io/sources/source.hpp"
 
 namespace chirpd::daemon {
 
@@ -22,15 +22,17 @@ struct StreamPlan {
 
 /// All that the daemon will set up, checked and sized, with nothing allocated or bound.
 struct RunPlan {
-  std::string publish;
-  std::string control;
+  dsp::Values values;  ///< The process-wide settings.
   config::Origins origins;
   dsp::Backend backend;
   std::vector<io::SourceOptions> sources;
   std::vector<StreamPlan> streams;
-  std::string publish_pmt{};  ///< Empty for none.
-  config::ServiceSettings service{};
   Access access{};
+
+  template <class Part>
+  [[nodiscard]] const Part& get() const {
+    return values.get<Part>();
+  }
 
   /// Null if there is no such stream.
   [[nodiscard]] const StreamPlan* find(std::string_view name) const;
@@ -45,9 +47,6 @@ struct RunPlan {
 /// For a reload. A stream stays on its GPU, and one that is unchanged keeps its plan. The sources
 /// get the running keyring. Throws config::Error, also for what only a restart can change.
 [[nodiscard]] RunPlan plan_run(const config::Settings& settings, const RunPlan& running);
-
-/// Empty unless the source is a radar.
-[[nodiscard]] std::optional<io::Cadence> cadence_of(const config::SourceSettings& source);
 
 /// The ring for a source with no `buffer`: room for four batches, and for half a second of signal
 /// as far as that is cheap.

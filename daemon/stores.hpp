@@ -16,7 +16,7 @@ struct Stores {
   /// `on_journal_change` is JournalWriter's. Throws config::Error.
   Stores(const RunPlan& plan, Log& log, std::function<void()> on_journal_change);
 
-  void set_limits(const config::ServiceSettings& service);
+  void set_limits(const RunPlan& plan);
 
   [[nodiscard]] io::SeqByStream earlier_seqs() const {
     return journal ? journal->earlier_seqs() : io::SeqByStream{};

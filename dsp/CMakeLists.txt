@@ -11,6 +11,7 @@ target_compile_definitions(chirpd_dsp PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 
 if(CHIRPD_HAS_CUDA)
+  target_compile_definitions(chirpd_dsp PUBLIC $<BUILD_INTERFACE:CHIRPD_HAS_CUDA>)
   target_link_libraries(chirpd_dsp PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
   set_source_files_properties(cuda/cufft_plan.cpp PROPERTIES
     COMPILE_DEFINITIONS CHIRPD_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")

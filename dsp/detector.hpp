@@ -35,6 +35,8 @@ struct Plan {
   std::size_t device_bytes = 0;
   std::size_t batch_bytes = 0;  ///< Input searched at once. A ring should hold several times this.
 
+  std::optional<Cadence> cadence{};  ///< If the sender sets the frames, as a radar does.
+
   /// A pulse search has a threshold for each level; the threshold above is the narrowest one's.
   struct Pulses {
     std::int64_t block_samples = 0;

@@ -1,25 +1,22 @@
 pkg_check_modules(drawing REQUIRED IMPORTED_TARGET freetype2 libpng>=1.6.22)
 
-# Signals, and the benchmarks that need no daemon.
+# Signals, and the benchmarks that start no program.
 add_library(chirpd_bench STATIC)
 chirpd_add_folders(chirpd_bench synth bench EXCEPT "/(rivals|system)/")
 chirpd_optimise_in_debug(chirpd_bench)
 target_link_libraries(chirpd_bench
-  PUBLIC chirpd::config chirpd::dsp fmt::fmt
+  PUBLIC chirpd::daemon fmt::fmt
   PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::hwy)
 get_target_property(definitions chirpd_dsp COMPILE_DEFINITIONS)
 set_source_files_properties(bench/limits.cpp PROPERTIES
   COMPILE_DEFINITIONS "${definitions}" SKIP_UNITY_BUILD_INCLUSION ON)
-if(CHIRPD_HAS_CUDA)
-  target_compile_definitions(chirpd_bench PRIVATE CHIRPD_HAS_CUDA)
-endif()
 add_subdirectory(bench/rivals)
 
 # All but main(), so that the tests can reach the parts.
 add_library(chirpctl_commands STATIC)
 chirpd_add_folders(chirpctl_commands chirpctl bench/system EXCEPT /main)
 target_link_libraries(chirpctl_commands
-  PUBLIC chirpd::daemon chirpd_bench PkgConfig::zmq
+  PUBLIC chirpd_bench PkgConfig::zmq
   PRIVATE PkgConfig::drawing PkgConfig::hwy)
 
 add_executable(chirpctl chirpctl/main.cpp)

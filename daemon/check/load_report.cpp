@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "config/quantity.hpp"
-#include "config/text.hpp"
-#include "dsp/core/fft_lengths.hpp"
+#include "dsp/core/settings/quantity.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::daemon {
 namespace {
@@ -27,16 +26,12 @@ std::string stream_load_text(const StreamLoad& load) {
   switch (load.basis) {
     case Basis::timed:
       return load_text(load.wall_s);
-    case Basis::scaled:
-      return load_text(load.wall_s) + ", scaled up from a smaller search";
-    case Basis::likened:
-      return load_text(load.wall_s) + ", judged by a similar stream";
     case Basis::at_least:
       return "over " + load_text(load.wall_s);
     case Basis::unknown:
       break;
   }
-  return "not timed: " + config::printable(load.problem);
+  return "not timed: " + dsp::printable(load.problem);
 }
 
 /// The streams on one GPU, or on the CPU.
@@ -51,34 +46,17 @@ struct SharedLoad {
 
 /// Ways to do `excess` times less work.
 std::vector<std::string> savings(const StreamPlan& stream, const dsp::Plan& plan, double excess) {
+  const dsp::Search search = stream.settings.search(stream.settings.samples());
   std::vector<std::string> ways;
-  const dsp::DetectorSearch& search = stream.settings.detector;
-  const auto* chirp = std::get_if<dsp::ChirpSearch>(&search);
-  if (!plan.radar && plan.trials > 1) {
-    const auto fitting = static_cast<std::int64_t>(static_cast<double>(plan.trials) / excess);
-    ways.push_back(fmt::format(
-        "narrow {}: it has {} trials, and {}",
-        chirp != nullptr ? "chirp-rates or give it a larger step"
-                         : "dm, or raise min-width for a larger step",
-        plan.trials,
-        fitting > 1 ? fmt::format("about {} would fit", fitting) : "even one may be too many"));
-  }
-  if (chirp != nullptr && chirp->overlap > 0) {
-    ways.push_back(fmt::format("lower overlap: 0 is {:.3g} times less work, and less sensitive",
-                               1 / (1 - chirp->overlap)));
-  }
-  if (chirp != nullptr && !dsp::is_fast_length(chirp->fft_size)) {
-    ways.push_back(fmt::format("set fft-size to {}, which transforms faster",
-                               dsp::fast_length_at_least(chirp->fft_size)));
-  }
-  if (plan.radar) {
+  if (const auto own = stream.settings.detector().savings) ways = own(search, plan, excess);
+  if (plan.cadence) {
     ways.push_back(
         "send fewer channels, or a frame every " +
-        config::format_quantity(plan.radar->frame_period_s * excess, config::Unit::seconds, 3));
+        dsp::format_quantity(plan.cadence->frame_period_s * excess, dsp::Unit::seconds, 3));
   } else {
-    const double rate_hz = stream.settings.source.samples.input().sample_rate_hz;
+    const double rate_hz = search.input.sample_rate_hz;
     ways.push_back("send a narrower band, at about " +
-                   config::format_quantity(rate_hz / excess, config::Unit::sample_rate, 3));
+                   dsp::format_quantity(rate_hz / excess, dsp::Unit::sample_rate, 3));
   }
   return ways;
 }
@@ -104,6 +82,10 @@ std::string verdict(const SharedLoad& shared, int cores) {
       load < 1 ? fmt::format("{} will barely keep up: its load is {}, and signals add to that.\n",
                              name, figure)
                : fmt::format("{} will not keep up: its load is {}.\n", name, figure);
+  if (shared.at_least) {
+    return text +
+           "That is only a bound. Time chirpctl scan on a recording to learn how much must go.\n";
+  }
   const double room = kComfortableLoad - load * (1 - shared.heaviest_s / shared.wall_s);
   const bool alone = room > kComfortableLoad / 4;  // Or the other streams must shrink as well.
   const double excess =

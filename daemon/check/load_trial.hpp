@@ -13,8 +13,6 @@ namespace chirpd::daemon {
 struct StreamLoad {
   enum class Basis : std::uint8_t {
     timed,
-    scaled,    ///< Up from a part of the bank, or from a Miniature.
-    likened,   ///< From another stream, by their cells a second.
     at_least,  ///< Time ran out before the first answer.
     unknown,
   };
@@ -30,7 +28,7 @@ struct LoadTrial {
   bool abandoned = false;
 };
 
-/// Times each stream's real detector on noise in its own format. It aims for half of `limit` in
+/// Times each stream's whole search on noise in its own format. It aims for half of `limit` in
 /// all, and returns by `limit` whatever the searches are.
 [[nodiscard]] LoadTrial time_streams(const RunPlan& plan, std::chrono::milliseconds limit);
 

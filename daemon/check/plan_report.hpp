@@ -13,6 +13,6 @@ namespace chirpd::daemon {
 [[nodiscard]] std::string describe(const dsp::Backend& backend);
 
 /// Such as `PULL socket listening on tcp://127.0.0.1:5555`.
-[[nodiscard]] std::string describe(const io::SourceOptions& source);
+[[nodiscard]] std::string describe_source(const config::StreamSettings& stream);
 
 }  // namespace chirpd::daemon

@@ -68,9 +68,7 @@ SearchCost time_search(const dsp::Search& search, const dsp::Backend& backend, d
   const dsp::SampleMemory noise(noise_bytes(search.input, plan), backend.kind);
   fill_with_noise(noise.bytes(), search.input.format);
   const double samples_per_s =
-      plan.radar ? static_cast<double>(plan.frame_samples) / plan.radar->frame_period_s
-                 : search.input.sample_rate_hz;
-
+      plan.cadence ? plan.cadence->samples_per_s() : search.input.sample_rate_hz;
   dsp::Findings findings;
   std::size_t at = 0;
   double took_s = 0;
@@ -92,24 +90,22 @@ SearchCost time_search(const dsp::Search& search, const dsp::Backend& backend, d
     return SearchCost{took_s / signal_s, cpu_s / signal_s};
   };
 
-  // A pulse search looks ahead, so its work starts only after the latency.
-  const double lead_s = plan.warm_up_s + (plan.pulses ? plan.latency_s : 0);
+  // A search may look ahead, and then its work starts only after the latency.
+  const double lead_s = plan.warm_up_s + plan.latency_s;
   const std::int64_t lead = std::llround(lead_s * samples_per_s) + plan.frame_samples;
-  SearchCost cost = run(lead);
-  const double shortest_run_s = now_s();
-  // The warm-up does a little more than its share of work, and serves where time is short.
-  if (plan.pulses || took_s < 2 * seconds) {
-    // Whole hops, and enough of them to hold an update of the noise floor.
-    const double end_s = now_s() + seconds;
-    std::int64_t samples = plan.hop_samples * std::max<std::int64_t>(lead / plan.hop_samples, 1);
-    for (cost = run(samples); now_s() + took_s < end_s;) {
-      const bool grow = took_s < seconds / 8;
-      if (grow) samples *= 2;
-      const SearchCost next = run(samples);
-      if (grow || next.wall_s < cost.wall_s) cost = next;
-    }
+  run(lead);
+
+  // Whole hops, and enough of them to hold an update of the noise floor.
+  const double end_s = now_s() + seconds;
+  std::int64_t samples = plan.hop_samples * std::max<std::int64_t>(lead / plan.hop_samples, 1);
+  SearchCost cost = run(samples);
+  while (now_s() + took_s < end_s) {
+    const bool grow = took_s < seconds / 8;
+    if (grow) samples *= 2;
+    const SearchCost next = run(samples);
+    if (grow || next.wall_s < cost.wall_s) cost = next;
   }
-  cost.shortest_run_s = shortest_run_s;
+
   return cost;
 }
 

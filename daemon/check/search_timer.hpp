@@ -8,9 +8,8 @@
 namespace chirpd::daemon {
 
 struct SearchCost {
-  double wall_s = 0;          ///< For a second of signal,
-  double cpu_s = 0;           ///< and the same of all threads together.
-  double shortest_run_s = 0;  ///< What it took to make the detector and get one figure.
+  double wall_s = 0;  ///< For a second of signal,
+  double cpu_s = 0;   ///< and the same of all threads together.
 };
 
 /// Times a new detector on Gaussian noise: its warm-up, and then about `seconds` of ever larger

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/command_line.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/events/event_json.hpp"
 #include "io/stream/header.hpp"
 
@@ -115,8 +115,8 @@ Request parse_request(std::string_view request) {
   if (name == "status") return StatusRequest{};
   if (name == "reload") return ReloadRequest{};
   if (name == "events") return events_request(parsed);
-  return BadRequest{fmt::format("there is no command {}; there are: status, reload, events",
-                                config::quote(name))};
+  return BadRequest{
+      fmt::format("there is no command {}; there are: status, reload, events", dsp::quote(name))};
 }
 
 std::string answer(std::string_view request, const std::function<Status()>& status) {

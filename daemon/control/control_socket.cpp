@@ -5,8 +5,10 @@
 #include <zmq.hpp>
 
 #include "daemon/control/control_commands.hpp"
+#include "dsp/core/settings/codecs.hpp"
 #include "io/keys/curve.hpp"
 #include "io/zmq/binding.hpp"
+#include "io/zmq/endpoint.hpp"
 
 namespace chirpd::daemon {
 namespace {
@@ -18,6 +20,17 @@ constexpr int kRepliesQueued = 128;
 constexpr std::size_t kMaxEnvelopeFrames = 16;
 
 }  // namespace
+
+dsp::SettingList control_settings() {
+  return under(dsp::Topic::outputs, dsp::Scope::process,
+               {
+                   {.name = "control",
+                    .value_name = "ENDPOINT",
+                    .help = "Where the daemon answers requests such as status.",
+                    .value = stored_in(&ControlSettings::endpoint, io::bound_endpoint()),
+                    .reload = dsp::Reload::restart},
+               });
+}
 
 struct ControlSocket::Parts {
   Parts(std::shared_ptr<const io::Keyring> keys, io::Warn warn)

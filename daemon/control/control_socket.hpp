@@ -6,10 +6,17 @@
 #include <string_view>
 #include <vector>
 
+#include "dsp/core/settings/setting.hpp"
 #include "io/keys/keyring.hpp"
 #include "io/system/warn.hpp"
 
 namespace chirpd::daemon {
+
+struct ControlSettings {
+  std::string endpoint = "tcp://127.0.0.1:5557";
+};
+
+[[nodiscard]] dsp::SettingList control_settings();
 
 /// Answers REQ and DEALER sockets, in any order, for a loop that must never wait on it.
 class ControlSocket {

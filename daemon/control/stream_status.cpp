@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include "config/quantity.hpp"
+#include "dsp/core/settings/quantity.hpp"
 #include "io/events/event_json.hpp"
 
 namespace chirpd::daemon {
@@ -22,11 +22,11 @@ std::optional<std::string> StreamStatus::follow(const io::Event& event) {
   if (const auto* started = std::get_if<io::StartEvent>(&event.body)) {
     state = "running";
     error.reset();
-    const io::Layout& layout = started->start.layout;
+    const dsp::Input& layout = started->start.layout;
     return fmt::format("start ({}): {} at {}, centred on {}", io::to_string(started->start.cause),
                        dsp::to_string(layout.format),
-                       config::format_quantity(layout.sample_rate_hz, config::Unit::sample_rate),
-                       config::format_quantity(layout.center_freq_hz, config::Unit::hertz));
+                       dsp::format_quantity(layout.sample_rate_hz, dsp::Unit::sample_rate),
+                       dsp::format_quantity(layout.center_freq_hz, dsp::Unit::hertz));
   }
   if (const auto* gap = std::get_if<io::Gap>(&event.body)) {
     return fmt::format("gap ({}): {} samples from sample {}", io::to_string(gap->cause),

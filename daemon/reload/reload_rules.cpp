@@ -1,14 +1,19 @@
 #include "daemon/reload/reload_rules.hpp"
+#include "daemon/settings.hpp"
+#include "io/sources/registry.hpp"
 
 #include <fmt/core.h>
-
-#include <tuple>
-
-#include "io/sources/zmq/zmq_source.hpp"
 
 namespace chirpd::daemon {
 namespace {
 
+/// The first setting with this rule in which the two differ, or null.
+const dsp::Setting* needing(dsp::Reload rule, const dsp::Values& a, const dsp::Values& b) {
+  return first_difference(settings_table(), a, b,
+                          [rule](const dsp::Setting& setting) { return setting.reload == rule; });
+}
+
+/// The back end and the keys count as they came out, not as they were written.
 std::string_view fixed_difference(const RunPlan& a, const RunPlan& b) {
   const auto own_keys = [](const RunPlan& plan) {
     return plan.access.keys ? plan.access.keys->own() : io::KeyPair{};
@@ -16,12 +21,8 @@ std::string_view fixed_difference(const RunPlan& a, const RunPlan& b) {
   const auto guarded = [](const RunPlan& plan) {
     return plan.access.keys && plan.access.keys->guards();
   };
-  if (a.publish != b.publish) return "publish";
-  if (a.publish_pmt != b.publish_pmt) return "publish-pmt";
-  if (a.control != b.control) return "control";
-  if (a.service.http != b.service.http) return "http";
-  if (a.service.journal != b.service.journal) return "journal";
-  if (a.service.snippets != b.service.snippets) return "snippets";
+  if (const dsp::Setting* fixed = needing(dsp::Reload::restart, a.values, b.values))
+    return fixed->name;
   if (a.backend.kind != b.backend.kind) return "backend";
   if (own_keys(a) != own_keys(b)) return "secret-key";
   return guarded(a) != guarded(b) ? "allowed-keys" : "";
@@ -42,24 +43,27 @@ void check_reloadable(const RunPlan& running, const RunPlan& next) {
 }
 
 bool same_settings(const config::StreamSettings& a, const config::StreamSettings& b) {
-  const auto fields = [](const config::StreamSettings& s) {
-    return std::tie(s.name, s.source, s.swap_iq, s.remove_dc, s.threshold, s.reporting, s.ignore,
-                    s.detector, s.device, s.spectrum_interval_s, s.spectrum_points);
+  const auto of_stream = [](const dsp::Setting& setting) {
+    return setting.scope != dsp::Scope::process;
   };
-  return fields(a) == fields(b);
+  return a.name == b.name && a.samples() == b.samples() &&
+         first_difference(settings_table(), a.values, b.values, of_stream) == nullptr;
 }
 
 bool can_become(const io::SourceOptions& opened, const io::SourceOptions& next) {
-  // libzmq fixes a socket's limit on messages when it binds or connects.
-  return opened.endpoint == next.endpoint && opened.bind == next.bind &&
-         opened.subscribe == next.subscribe && opened.server_key == next.server_key &&
-         (!next.subscribe || opened.key == next.key) &&
-         next.max_message_bytes <= opened.max_message_bytes + io::kOversizeAllowance;
+  if (needing(dsp::Reload::reopen, opened.values, next.values) != nullptr ||
+      opened.server_key != next.server_key)
+    return false;
+  const auto must_reopen = io::source_kind(next.values).must_reopen;
+  return must_reopen == nullptr || !must_reopen(opened.values, next.values);
 }
 
 bool contend(const io::SourceOptions& a, const io::SourceOptions& b) {
-  if (a.endpoint == b.endpoint || (a.radio && b.radio)) return true;
-  return a.bind && b.bind && port_of(a.endpoint) == port_of(b.endpoint);
+  const io::SourceAddress& one = a.address();
+  const io::SourceAddress& other = b.address();
+  return one.endpoint == other.endpoint ||
+         (io::source_kind(a.values).exclusive && io::source_kind(b.values).exclusive) ||
+         (one.bind && other.bind && port_of(one.endpoint) == port_of(other.endpoint));
 }
 
 }  // namespace chirpd::daemon

@@ -69,12 +69,12 @@ void Reloader::adopt(RunPlan plan) {
   // The sockets hold the first keyring.
   if (running_.access.keys) running_.access.keys->allow_only(plan.access.keys->allowed());
   plan.access.keys = running_.access.keys;
-  log_.set_level(plan.service.log_level);
+  log_.set_level(plan.get<LogSettings>().level);
   for (const std::string& warning : plan.access.warnings) {
     if (std::ranges::count(running_.access.warnings, warning) == 0)
       log_.write(Log::Level::warning, warning);
   }
-  stores_.set_limits(plan.service);
+  stores_.set_limits(plan);
   running_ = std::move(plan);
 }
 

@@ -1,4 +1,5 @@
 #include "daemon/stream/pipeline.hpp"
+#include "dsp/core/settings/codecs.hpp"
 
 #include <fmt/format.h>
 
@@ -10,10 +11,6 @@
 namespace chirpd::daemon {
 namespace {
 
-config::SampleFacts facts_of(const io::Layout& layout) {
-  return {layout.format, layout.sample_rate_hz, layout.center_freq_hz, layout.channels};
-}
-
 /// A line of the live page's waterfall.
 constexpr double kViewerRowS = 0.05;
 
@@ -24,7 +21,24 @@ bool same_but_for_tuning(dsp::Input a, const dsp::Input& b) {
 
 }  // namespace
 
-PreparedSearch prepare_search(config::StreamSettings settings, const config::SampleFacts& expected,
+dsp::SettingList spectrum_settings() {
+  using namespace dsp::codecs;
+  return under(
+      dsp::Topic::reports, dsp::Scope::stream,
+      {
+          {"spectrum-interval", "TIME",
+           "Publish a spectrum event with the peaks of each span of this length. It is never "
+           "less than a frame.",
+           stored_in(&SpectrumSettings::interval_s,
+                     maybe(number({dsp::Unit::seconds, 1e-3, 86400}), "none"))},
+          {"spectrum-points", "N",
+           "The most points in a spectrum event, and across the live page's pictures.",
+           stored_in(&SpectrumSettings::points,
+                     number<std::size_t>({dsp::Unit::count, 16, dsp::kMaxPicturePoints}))},
+      });
+}
+
+PreparedSearch prepare_search(config::StreamSettings settings, const dsp::SampleFacts& expected,
                               DetectorFactory make_detector) {
   PreparedSearch prepared{std::move(settings), std::move(make_detector)};
   if (expected.format && expected.sample_rate_hz) {
@@ -35,7 +49,7 @@ PreparedSearch prepare_search(config::StreamSettings settings, const config::Sam
   return prepared;
 }
 
-Pipeline::Pipeline(config::StreamSettings settings, const config::SampleFacts& expected,
+Pipeline::Pipeline(config::StreamSettings settings, const dsp::SampleFacts& expected,
                    DetectorFactory make_detector, io::EventSink& events, io::Warn warn)
     : Pipeline(prepare_search(std::move(settings), expected, std::move(make_detector)), events,
                std::move(warn)) {}
@@ -112,7 +126,7 @@ void Pipeline::samples(std::span<const std::byte> bytes) {
     detector_->seek(next_);
     run_start_ = next_sample();
     const dsp::Plan& plan = detector_->plan();
-    const std::int64_t frame = plan.radar ? plan.frame_samples : 1;
+    const std::int64_t frame = plan.cadence ? plan.frame_samples : 1;
     tally_.begin(plan, layout_.sample_bytes(), (frame - (next_ - frame_start_) % frame) % frame);
   }
   if (const auto before = bytes_before_alignment(); before && *before < bytes.size()) {
@@ -127,11 +141,11 @@ void Pipeline::samples(std::span<const std::byte> bytes) {
 
 // Where the frame's own start was lost, the next frame on its grid takes its place.
 std::optional<std::size_t> Pipeline::bytes_before_alignment() const {
-  const auto* radar = std::get_if<dsp::RangeDopplerSearch>(&settings_.detector);
-  if (aligned_ || radar == nullptr) return std::nullopt;
-  const std::int64_t taken = (next_ - frame_start_) % radar->frame_samples();
+  const std::optional<dsp::Cadence>& frames = detector_->plan().cadence;
+  if (aligned_ || !frames) return std::nullopt;
+  const std::int64_t taken = (next_ - frame_start_) % frames->frame_samples();
   if (taken == 0) return 0;
-  return static_cast<std::size_t>(radar->frame_samples() - taken) * layout_.sample_bytes() -
+  return static_cast<std::size_t>(frames->frame_samples() - taken) * layout_.sample_bytes() -
          partial_bytes_;
 }
 
@@ -203,7 +217,7 @@ void Pipeline::place(const io::Start& start) {
 void Pipeline::open_segment(const io::Start& start) {
   owed_start_.reset();
   ++segment_;
-  publish(io::StartEvent{start, config::describe(settings_.search(facts_of(layout_)))});
+  publish(io::StartEvent{start, dsp::describe(settings_.search(facts_of(layout_)))});
   if (start.anchor.step_s) publish(io::ClockEvent{next_, *start.anchor.step_s});
   prepare_detector();
   ask_for_pictures();
@@ -246,7 +260,7 @@ void Pipeline::on(io::Left /*left*/) { close_tracks(); }
 // A radar has no open tracks, nor has a run that is shorter than a frame. Those are left open, so
 // that a slow sender's next samples can complete them.
 void Pipeline::close_tracks() {
-  if (run_start_ && !detector_->plan().radar && !tally_.too_short()) close_run();
+  if (run_start_ && !detector_->plan().cadence && !tally_.too_short()) close_run();
   drain();
   announce_passed_over();
   silent_ = true;
@@ -287,6 +301,7 @@ void Pipeline::prepare_detector() {
 void Pipeline::adopt(PreparedSearch search) {
   drop_detector();
   settings_ = std::move(search.settings);
+  spectrum_ = settings_.get<SpectrumSettings>();
   make_detector_ = std::move(search.make_detector);
   detector_ = std::move(search.detector);
   detector_input_ = search.input;
@@ -304,9 +319,9 @@ void Pipeline::drop_detector() {
 void Pipeline::ask_for_pictures() {
   if (!detector_) return;
   std::optional<dsp::PictureRequest> request;
-  if (watched_ || settings_.spectrum_interval_s) {
-    const double row_s = settings_.spectrum_interval_s.value_or(kViewerRowS);
-    request = {settings_.spectrum_points, std::llround(std::min(row_s / duration_s(1), 1e18))};
+  if (watched_ || spectrum_.interval_s) {
+    const double row_s = spectrum_.interval_s.value_or(kViewerRowS);
+    request = {spectrum_.points, std::llround(std::min(row_s / duration_s(1), 1e18))};
   }
   detector_->watch(request);
 }
@@ -349,9 +364,9 @@ std::uint64_t Pipeline::advance(std::size_t bytes) {
 
 double Pipeline::duration_s(std::int64_t samples) const {
   const auto count = static_cast<double>(samples);
-  const auto* radar = std::get_if<dsp::RangeDopplerSearch>(&settings_.detector);
-  if (radar == nullptr) return count / layout_.sample_rate_hz;
-  return count / static_cast<double>(radar->frame_samples()) * radar->frame_s();
+  const std::optional<dsp::Cadence>& frames = detector_->plan().cadence;
+  if (!frames) return count / layout_.sample_rate_hz;
+  return count / static_cast<double>(frames->frame_samples()) * frames->frame_period_s;
 }
 
 void Pipeline::publish_findings() {
@@ -385,7 +400,7 @@ void Pipeline::publish_pictures() {
   detector_->take_pictures(pictures_);
   for (dsp::Picture& picture : pictures_) {
     if (watched_ && taps_.viewer) taps_.viewer(picture);
-    if (!settings_.spectrum_interval_s) continue;
+    if (!spectrum_.interval_s) continue;
     const std::int64_t sample = std::visit([](const auto& kind) { return kind.sample; }, picture);
     publish(io::SpectrumEvent{std::move(picture), time_of(sample)});
   }

@@ -11,6 +11,7 @@
 
 #include "config/settings.hpp"
 #include "daemon/stream/run_tally.hpp"
+#include "dsp/core/settings/setting.hpp"
 #include "dsp/detector.hpp"
 #include "io/events/event.hpp"
 #include "io/stream/marks.hpp"
@@ -20,6 +21,13 @@
 #include "io/system/warn.hpp"
 
 namespace chirpd::daemon {
+
+struct SpectrumSettings {
+  std::optional<double> interval_s{};
+  std::size_t points = dsp::PictureRequest{}.points;
+};
+
+[[nodiscard]] dsp::SettingList spectrum_settings();
 
 /// dsp::make_detector, with the back end chosen.
 using DetectorFactory =
@@ -41,7 +49,7 @@ struct PreparedSearch {
 
 /// Makes the detector if `expected` has a format and a rate. Throws as the factory does.
 [[nodiscard]] PreparedSearch prepare_search(config::StreamSettings settings,
-                                            const config::SampleFacts& expected,
+                                            const dsp::SampleFacts& expected,
                                             DetectorFactory make_detector);
 
 /// The numbers that a stream has used.
@@ -57,7 +65,7 @@ class Pipeline final : public io::SampleSink {
  public:
   /// If `expected` has a format and a rate, the detector is made now, and dsp::SettingError is
   /// thrown if it cannot be. A later layout that is refused is an `error` event instead.
-  Pipeline(config::StreamSettings settings, const config::SampleFacts& expected,
+  Pipeline(config::StreamSettings settings, const dsp::SampleFacts& expected,
            DetectorFactory make_detector, io::EventSink& events, io::Warn warn);
 
   Pipeline(PreparedSearch search, io::EventSink& events, io::Warn warn);
@@ -111,7 +119,7 @@ class Pipeline final : public io::SampleSink {
   [[nodiscard]] const dsp::Plan* plan() const;
 
   [[nodiscard]] const config::StreamSettings& settings() const { return settings_; }
-  [[nodiscard]] const io::Layout& layout() const { return layout_; }
+  [[nodiscard]] const dsp::Input& layout() const { return layout_; }
   [[nodiscard]] std::optional<io::Timestamp> time_of(std::int64_t sample) const {
     return timeline_.at(sample).time;
   }
@@ -161,6 +169,7 @@ class Pipeline final : public io::SampleSink {
   void publish(io::Event::Body body);
 
   config::StreamSettings settings_;
+  SpectrumSettings spectrum_;
   DetectorFactory make_detector_;
   io::EventSink& events_;
   io::Warn warn_;
@@ -176,8 +185,8 @@ class Pipeline final : public io::SampleSink {
   std::uint64_t track_offset_ = 0;  ///< For a detector that was made beforehand, and counts from 1.
   std::uint64_t earlier_nonfinite_ = 0;  ///< Counted by detectors since replaced.
 
-  io::Layout layout_;
-  std::optional<io::Cadence> cadence_;
+  dsp::Input layout_;
+  std::optional<dsp::Cadence> cadence_;
   io::Timeline timeline_;
   bool placed_ = false;  ///< Those three are known.
   bool silent_ = false;  ///< No sample has come since an end or a stall.

@@ -12,7 +12,7 @@ constexpr std::int64_t kLeastBlockSamples = 4096;
 }  // namespace
 
 void RunTally::begin(const dsp::Plan& plan, std::size_t sample_bytes, std::int64_t skip_samples) {
-  whole_blocks_ = plan.radar.has_value();
+  whole_blocks_ = plan.cadence.has_value();
   sample_bytes_ = sample_bytes;
   least_bytes_ = plan.least_samples * sample_bytes;
   block_bytes_ =

@@ -4,24 +4,14 @@
 
 #include <utility>
 
-#include "daemon/run_plan.hpp"
-
 namespace chirpd::daemon {
-namespace {
-
-io::Presumed presumed(const dsp::Input& input, const config::SourceSettings& source) {
-  return {input.format, input.sample_rate_hz, input.center_freq_hz, input.channels,
-          cadence_of(source)};
-}
-
-}  // namespace
-
-Scan::Scan(const config::StreamSettings& settings, const config::SampleFacts& facts,
+Scan::Scan(const config::StreamSettings& settings, const dsp::SampleFacts& facts,
            DetectorFactory make_detector, io::EventSink& events, const io::Warn& warn)
     : warn_(warn),
       pipeline_(settings, facts, std::move(make_detector), events, warn),
       watch_(*this, warn, io::SourceWatch::Link::file),
-      sequencer_(presumed(facts.input(), settings.source), io::ClockMode::file, watch_, warn) {
+      sequencer_(dsp::facts_of(facts.input()).over(settings.samples()), io::ClockMode::file, watch_,
+                 warn) {
   if (const dsp::Plan* plan = pipeline_.plan()) plan_ = *plan;
 }
 

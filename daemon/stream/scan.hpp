@@ -19,7 +19,7 @@ class Scan : private io::SampleSink {
  public:
   /// `facts` say what the samples are, until a header says otherwise. Throws dsp::SettingError,
   /// also if they lack the format or the rate, or dsp::GpuError.
-  Scan(const config::StreamSettings& settings, const config::SampleFacts& facts,
+  Scan(const config::StreamSettings& settings, const dsp::SampleFacts& facts,
        DetectorFactory make_detector, io::EventSink& events, const io::Warn& warn);
 
   /// Takes what a sender would put in one message. The bytes may end inside a sample, if the next

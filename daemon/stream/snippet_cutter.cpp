@@ -33,7 +33,7 @@ std::string SnippetCutter::cut(const io::DetectionEvent& event, std::uint64_t se
   const dsp::Plan& plan = *pipeline_.plan();
   std::int64_t first = found.sample - plan.frame_samples;
   // A radar's snippet must start with a whole frame, to be searched again.
-  if (first < run_sample_) first = plan.radar ? found.sample : run_sample_;
+  if (first < run_sample_) first = plan.cadence ? found.sample : run_sample_;
   const std::int64_t end = found.sample + found.samples + plan.frame_samples;
 
   if (!open_.empty() && open_.back().snippet.origin.sample == first && open_.back().end == end) {
@@ -48,14 +48,13 @@ std::string SnippetCutter::cut(const io::DetectionEvent& event, std::uint64_t se
     return {};
   }
   Cut cut{.snippet = {}, .end = end, .booked_bytes = bytes};
-  cut.snippet = {
-      .name = io::snippet_name(pipeline_.settings().name, event.time.value_or(io::wall_clock_now()),
-                               run_, seq),
-      .input = {layout_.format, layout_.sample_rate_hz, layout_.center_freq_hz, layout_.channels},
-      .origin = {first, pipeline_.time_of(first)},
-      .annotations = {annotate(event, first)},
-      .samples = {},
-      .tally = tally_};
+  cut.snippet = {.name = io::snippet_name(pipeline_.settings().name,
+                                          event.time.value_or(io::wall_clock_now()), run_, seq),
+                 .input = layout_,
+                 .origin = {first, pipeline_.time_of(first)},
+                 .annotations = {annotate(event, first)},
+                 .samples = {},
+                 .tally = tally_};
   // Copied now, since a name must not be given out for samples that may yet leave the ring.
   cut.snippet.samples.reserve(bytes);
   if (!extend(cut)) {
@@ -84,7 +83,7 @@ io::SigmfAnnotation SnippetCutter::annotate(const io::DetectionEvent& event,
   dsp::Band band;
   if (note.band) {
     // The samples are saved as they came.
-    if (settings.swap_iq && layout_.format.complex)
+    if (settings.get<dsp::Input>().swap_iq && layout_.format.complex)
       note.band = {-note.band->high_hz, -note.band->low_hz};
     const double edge_hz = layout_.sample_rate_hz / 2;
     const auto place = [&](double offset_hz) {

@@ -58,7 +58,7 @@ class SnippetCutter {
   io::Warn warn_;
   std::shared_ptr<io::SnippetTally> tally_ = std::make_shared<io::SnippetTally>();
 
-  io::Layout layout_;
+  dsp::Input layout_;
   std::int64_t run_sample_ = 0;
   std::uint64_t run_position_ = 0;
   std::vector<Cut> open_;

@@ -8,6 +8,7 @@
 
 #include "daemon/free_memory.hpp"
 #include "daemon/stream/snippet_cutter.hpp"
+#include "io/sources/source.hpp"
 
 namespace chirpd::daemon {
 namespace {
@@ -37,8 +38,8 @@ std::unique_lock<std::timed_mutex> await_turn_to_drain(const dsp::Plan* plan) {
 
 Stream::Stream(const config::StreamSettings& settings, io::Ring& ring,
                DetectorFactory make_detector, io::EventSink& events, io::Warn warn)
-    : Stream(prepare_search(settings, settings.source.samples, std::move(make_detector)), ring,
-             events, std::move(warn), {}) {}
+    : Stream(prepare_search(settings, settings.samples(), std::move(make_detector)), ring, events,
+             std::move(warn), {}) {}
 
 Stream::Stream(PreparedSearch search, io::Ring& ring, io::EventSink& events, io::Warn warn,
                StreamOutputs outputs)
@@ -219,7 +220,7 @@ std::size_t Stream::bytes_per_call() const {
 }
 
 bool Stream::may_drop() const {
-  return pipeline_.settings().source.when_full == config::WhenFull::drop;
+  return pipeline_.settings().get<io::SourceSettings>().when_full == io::WhenFull::drop;
 }
 
 bool Stream::should_shed() {

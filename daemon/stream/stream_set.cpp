@@ -9,8 +9,7 @@
 #include "daemon/reload/reload_rules.hpp"
 #include "daemon/stream/budget.hpp"
 #include "dsp/core/memory.hpp"
-#include "io/sources/radio/radio_source.hpp"
-#include "io/sources/zmq/zmq_source.hpp"
+#include "io/sources/registry.hpp"
 
 namespace chirpd::daemon {
 namespace {
@@ -133,8 +132,8 @@ void StreamSet::stage_source(const RunPlan& plan, std::size_t index, Staged& sta
   if (!next.feed) {
     next.feed = std::make_shared<Feed>(Feed{options, first.origins, options.buffer_bytes});
     if (!must_wait) open(*next.feed);
-  } else if (first.source.buffer_bytes ? options.buffer_bytes != next.feed->ring_bytes
-                                       : options.buffer_bytes > next.feed->ring_bytes) {
+  } else if (options.settings().buffer_bytes ? options.buffer_bytes != next.feed->ring_bytes
+                                             : options.buffer_bytes > next.feed->ring_bytes) {
     allocate_ring(options, first.origins, [&] {
       next.memory = std::make_shared<dsp::SampleMemory>(options.buffer_bytes, options.memory);
     });
@@ -143,12 +142,10 @@ void StreamSet::stage_source(const RunPlan& plan, std::size_t index, Staged& sta
 
 void StreamSet::open(Feed& feed) {
   const io::SourceOptions& options = feed.opened;
-  const io::Warn warn = around_.log.warnings(options.endpoint);
+  const io::Warn warn = around_.log.warnings(options.address().endpoint);
   allocate_ring(options, feed.origins, [&] {
-    open_endpoint(feed.origins, options.bind ? "listen" : "input", [&] {
-      feed.source = options.radio ? io::open_radio_source(options, warn)
-                                  : std::make_unique<io::ZmqSource>(options, warn);
-    });
+    open_endpoint(feed.origins, options.address().setting(),
+                  [&] { feed.source = io::source_kind(options.values).open(options, warn); });
   });
 }
 
@@ -166,17 +163,17 @@ void StreamSet::stage_stream(const StreamPlan& plan, Staged& staged) {
   }
   (old == members_.end() ? staged.report.added : staged.report.changed).push_back(settings.name);
 
-  config::SampleFacts expected = settings.source.samples;
+  dsp::SampleFacts expected = settings.samples();
   bool new_layout = false;
   if (const auto start = feed->started ? feed->source->ring().place().start : std::nullopt) {
-    const config::SourceSettings& before =
-        std::ranges::find(members_, feed, &Member::feed)->plan.settings.source;
+    const config::StreamSettings& before =
+        std::ranges::find(members_, feed, &Member::feed)->plan.settings;
     // A format or rate that the settings leave open stays as the sender has it.
     expected = expected.over({start->layout.format, start->layout.sample_rate_hz});
     if (!plan.search && !expected.center_freq_hz)
       expected.center_freq_hz = start->layout.center_freq_hz;
-    new_layout = before.samples != settings.source.samples ||
-                 before.radar != settings.source.radar || before.clock != settings.source.clock;
+    new_layout = before.samples() != settings.samples() ||
+                 before.get<io::SourceSettings>().clock != settings.get<io::SourceSettings>().clock;
   }
   try {
     DetectorFactory make = around_.detectors_on(plan.backend);
@@ -311,7 +308,7 @@ void StreamSet::pass_on(const Member& old, Staged& staged) {
   const std::string& name = old.plan.settings.name;
   around_.numbering[name] = old.stream->numbering();
   for (Member& member : staged.fresh) {
-    if (member.feed->opened.endpoint != old.feed->opened.endpoint) continue;
+    if (member.feed->opened.address().endpoint != old.feed->opened.address().endpoint) continue;
     if (member.plan.settings.name == name) member.earlier = counters_of(old);
     if (!member.feed->source) member.feed->opened.handover = old.feed->source->hand_over();
   }

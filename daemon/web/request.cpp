@@ -9,7 +9,7 @@
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
 
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::daemon::web {
 namespace {
@@ -35,15 +35,15 @@ std::optional<std::string> percent_decoded(std::string_view text) {
 }
 
 std::string host_without_port(std::string_view field) {
-  if (field.starts_with('[')) return config::lower(field.substr(1, field.find(']') - 1));
-  return config::lower(field.substr(0, field.find(':')));
+  if (field.starts_with('[')) return dsp::lower(field.substr(1, field.find(']') - 1));
+  return dsp::lower(field.substr(0, field.find(':')));
 }
 
 std::optional<std::string> offered_key(std::string_view authorization) {
   const std::size_t space = authorization.find(' ');
   if (space == std::string_view::npos) return std::nullopt;
-  const std::string scheme = config::lower(authorization.substr(0, space));
-  const std::string_view value = config::trim(authorization.substr(space));
+  const std::string scheme = dsp::lower(authorization.substr(0, space));
+  const std::string_view value = dsp::trim(authorization.substr(space));
   if (scheme == "bearer") return std::string(value);
   if (scheme != "basic") return std::nullopt;
   std::string pair(value.size(), '\0');

@@ -5,11 +5,12 @@
 
 #include <algorithm>
 
-#include "config/text.hpp"
 #include "daemon/web/audience.hpp"
+#include "daemon/web/detector_module.hpp"
 #include "daemon/web/downloads.hpp"
 #include "daemon/web/listener.hpp"
 #include "daemon/web/page_files.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::daemon::web {
 namespace {
@@ -43,6 +44,7 @@ std::string_view media_type(std::string_view name) {
 
 Response page_file(std::string_view name) {
   if (name.empty()) name = "index.html";
+  if (name == "detectors.js") return {.body = detector_module(), .type = media_type(name)};
   for (const PageFile& file : page_files()) {
     if (file.name == name) return {.body = std::string(file.text), .type = media_type(name)};
   }
@@ -83,7 +85,7 @@ class Server::Parts {
         respond(answer(request));
       }
     } catch (const std::exception& error) {
-      warn_(fmt::format("{} failed: {}", config::quote(request.path), error.what()));
+      warn_(fmt::format("{} failed: {}", dsp::quote(request.path), error.what()));
       respond(text_response(Code::internal_error, "The request failed. The log says why."));
     }
   }
@@ -99,10 +101,10 @@ class Server::Parts {
     }
     // Any web site can point a name of its own at loopback, and its scripts may then read from it.
     if (!listener_.on_loopback() || !request.host || names_this_machine(*request.host) ||
-        config::lower(options_.address).starts_with(*request.host + ':')) {
+        dsp::lower(options_.address).starts_with(*request.host + ':')) {
       return std::nullopt;
     }
-    warn_("refused a request for the host " + config::quote(*request.host));
+    warn_("refused a request for the host " + dsp::quote(*request.host));
     return text_response(Code::forbidden,
                          "The Host is not this machine. Ask for localhost, or set http-keys.");
   }

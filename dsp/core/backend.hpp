@@ -12,6 +12,8 @@
 
 namespace chirpd::dsp {
 
+inline constexpr int kMaxThreads = 1024;
+
 enum class BackendKind : std::uint8_t { cpu, cuda };
 
 struct BackendRequest {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace chirpd::io {
+namespace chirpd::dsp {
 
 /// When a radar takes its samples: at the sample rate within a pulse, with silence after each pulse
 /// and after each frame.
@@ -21,6 +21,10 @@ struct Cadence {
 
   [[nodiscard]] std::int64_t frame_samples() const { return std::int64_t{pulses} * pulse_samples; }
 
+  [[nodiscard]] double samples_per_s() const {
+    return static_cast<double>(frame_samples()) / frame_period_s;
+  }
+
   [[nodiscard]] Place place(std::int64_t sample) const {
     const std::int64_t frame = sample / frame_samples() - (sample % frame_samples() < 0 ? 1 : 0);
     const std::int64_t rest = sample - frame * frame_samples();
@@ -37,4 +41,4 @@ struct Cadence {
   friend bool operator==(const Cadence&, const Cadence&) = default;
 };
 
-}  // namespace chirpd::io
+}  // namespace chirpd::dsp

@@ -5,28 +5,9 @@
 #include <variant>
 #include <vector>
 
+#include "dsp/detectors/registry.hpp"
+
 namespace chirpd::dsp {
-
-struct ChirpEstimate {
-  double offset_hz = 0;  ///< In the middle of the detection's span.
-  double freq_hz = 0;    ///< offset_hz plus the centre frequency.
-  double rate_hz_s = 0;
-  friend bool operator==(const ChirpEstimate&, const ChirpEstimate&) = default;
-};
-
-struct PulseEstimate {
-  double offset_hz = 0;
-  double freq_hz = 0;
-  std::optional<double> dm;  ///< Where it was searched.
-  friend bool operator==(const PulseEstimate&, const PulseEstimate&) = default;
-};
-
-struct TargetEstimate {
-  std::int64_t frame = 0;  ///< From 0 at the origin. Frames that were lost count too.
-  double range_m = 0;
-  double velocity_m_s = 0;  ///< Positive going away.
-  friend bool operator==(const TargetEstimate&, const TargetEstimate&) = default;
-};
 
 /// One report of a track. It spans only the samples since the track's previous report.
 struct Detection {
@@ -37,7 +18,7 @@ struct Detection {
   double snr_db = 0;
   double sigma = 0;
   double power_dbfs = 0;
-  std::variant<ChirpEstimate, PulseEstimate, TargetEstimate> estimate;
+  Estimate estimate;
   friend bool operator==(const Detection&, const Detection&) = default;
 };
 

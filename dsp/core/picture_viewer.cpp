@@ -100,6 +100,12 @@ void Viewer::take(Pictures& out) {
   ready_.clear();
 }
 
+std::optional<Picture> Viewer::take_latest() {
+  finish();
+  if (ready_.empty()) return std::nullopt;
+  return std::move(ready_.back());
+}
+
 SpectrumRow Viewer::spectrum_row(const Row& row, double low_hz, double high_hz) const {
   return {.sample = row.sample,
           .samples = row.samples,

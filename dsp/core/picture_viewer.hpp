@@ -14,7 +14,7 @@
 
 namespace chirpd::dsp::picture {
 
-/// What the three detectors share in making pictures: the grid of rows, the calls that the back end
+/// What the detectors share in making pictures: the grid of rows, the calls that the back end
 /// is still working on, and the pictures that wait to be taken.
 class Viewer {
  public:
@@ -33,6 +33,9 @@ class Viewer {
   /// Completes the open row. The next step may lie anywhere.
   void finish();
   void take(Pictures& out);
+
+  /// Completes the open row, and gives the latest picture.
+  [[nodiscard]] std::optional<Picture> take_latest();
 
  protected:
   /// Step k stands for `step_samples` from `origin + k · step_samples` on.

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "dsp/core/search.hpp"
-
 namespace chirpd::dsp {
+
+enum class Window : std::uint8_t { hann, rect, blackman_harris };
 
 /// The window at `time` in frames from the centre; 0 outside [-0.5, 0.5].
 [[nodiscard]] double window_at(Window window, double time);

@@ -15,24 +15,6 @@ std::size_t free_device_bytes(int /*device*/) { throw GpuError(kAbsent); }
 std::byte* allocate_pinned(std::size_t /*size*/) { throw GpuError(kAbsent); }
 void free_pinned(std::byte* /*memory*/) {}
 
-MemoryNeed chirp_memory(const chirp::ChirpDesign& /*design*/, int /*device*/) {
-  throw GpuError(kAbsent);
-}
-
-std::unique_ptr<chirp::Engine> make_chirp_engine(const chirp::ChirpDesign& /*design*/,
-                                                 int /*device*/) {
-  throw GpuError(kAbsent);
-}
-
-MemoryNeed pulse_memory(const pulse::PulseDesign& /*design*/, int /*device*/) {
-  throw GpuError(kAbsent);
-}
-
-std::unique_ptr<pulse::Engine> make_pulse_engine(const pulse::PulseDesign& /*design*/,
-                                                 int /*device*/) {
-  throw GpuError(kAbsent);
-}
-
 std::unique_ptr<picture::Hold> make_hold(const picture::Shape& /*shape*/,
                                          const picture::Weights& /*weights*/, int /*device*/) {
   throw GpuError(kAbsent);

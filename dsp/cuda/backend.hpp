@@ -1,16 +1,17 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <string>
-
-#include "dsp/core/memory.hpp"
-#include "dsp/detectors/chirp/design.hpp"
-#include "dsp/detectors/chirp/engine.hpp"
-#include "dsp/detectors/pulse/design.hpp"
 
 /// What the rest of the library sees of CUDA. A build without nvcc has it from absent.cpp.
 namespace chirpd::dsp::cuda {
+
+/// A detector calls its own CUDA code under `if constexpr` on this, and so needs no stand-in.
+#ifdef CHIRPD_HAS_CUDA
+inline constexpr bool kBuilt = true;
+#else
+inline constexpr bool kBuilt = false;
+#endif
 
 struct Probe {
   bool usable = false;
@@ -25,17 +26,5 @@ struct Probe {
 
 [[nodiscard]] std::byte* allocate_pinned(std::size_t size);
 void free_pinned(std::byte* memory);
-
-/// Includes cuFFT's work area. Throws SettingError if the length needs cuFFT and cannot have it.
-[[nodiscard]] MemoryNeed chirp_memory(const chirp::ChirpDesign& design, int device);
-
-/// Keeps the reference.
-[[nodiscard]] std::unique_ptr<chirp::Engine> make_chirp_engine(const chirp::ChirpDesign& design,
-                                                               int device);
-
-/// Likewise for pulses.
-[[nodiscard]] MemoryNeed pulse_memory(const pulse::PulseDesign& design, int device);
-[[nodiscard]] std::unique_ptr<pulse::Engine> make_pulse_engine(const pulse::PulseDesign& design,
-                                                               int device);
 
 }  // namespace chirpd::dsp::cuda

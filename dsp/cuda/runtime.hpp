@@ -43,6 +43,11 @@ void use_device(int device);
 /// Whether CHIRPD_CUDA_GENERAL is 1, which keeps a search to what every supported GPU can run.
 [[nodiscard]] bool general_path_only();
 
+/// `work` names it in an error.
+inline void await(cudaStream_t stream, const char* work) {
+  check(cudaStreamSynchronize(stream), work);
+}
+
 /// Copies in either direction, after the stream's earlier work, and waits.
 void copy_now(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
 

@@ -78,7 +78,6 @@ Model::Model(const Grid& design, Arena& arena) : grid(design) {
   for (float** rows : {&steady, &cleaned, &level_weight, &shape, &notched}) {
     *rows = arena.take<float>(row_floats * grid.epoch_ring);
   }
-  latest_peak = arena.take<float>(row_floats);
   frame_peak = grid.band_shift > 0 ? arena.take<float>(row_floats * grid.frame_ring) : frame_power;
 }
 

@@ -149,8 +149,7 @@ struct Model {
   float* level_weight = nullptr;  ///< 1 / an unbiased shape, against which levels are measured.
   float* shape = nullptr;         ///< Errs upwards at steep edges.
   float* notched = nullptr;       ///< The shape with its narrow lines.
-  float* latest_peak = nullptr;   ///< [channel][band]: the last frame's highest bin in each band.
-  float* frame_peak = nullptr;    ///< As frame_power, and the same array where a band is one bin.
+  float* frame_peak = nullptr;    ///< Its highest bin; the same array where a band is one bin.
 
   Model() = default;
   Model(const Grid& design, Arena& arena);

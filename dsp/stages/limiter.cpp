@@ -4,46 +4,53 @@
 
 namespace chirpd::dsp {
 
-Limiter::Limiter(const Reporting& reporting, double sample_rate_hz)
-    : tokens_per_sample_(reporting.max_events_per_s / sample_rate_hz),
+Limiter::Limiter(const Reporting& reporting, double samples_per_s)
+    : tokens_per_sample_(reporting.max_events_per_s / samples_per_s),
       capacity_(std::max(1.0, reporting.max_events_per_s)),
       tokens_(capacity_),
-      announce_after_(std::min(1.0, reporting.interval_s) * sample_rate_hz) {}
+      announce_after_(std::min(1.0, reporting.interval_s) * samples_per_s) {}
 
-void Limiter::suppress(Overflow::Cause cause, std::int64_t sample, std::int64_t samples,
-                       std::uint64_t count) {
-  auto& loss = losses_.at(static_cast<std::size_t>(cause));
-  if (!loss) loss = Overflow{cause, sample, samples, 0};
-  const std::int64_t end = std::max(loss->sample + loss->samples, sample + samples);
-  loss->sample = std::min(loss->sample, sample);
+void Limiter::gather(const Overflow& lost) {
+  auto& loss = losses_.at(static_cast<std::size_t>(lost.cause));
+  if (!loss) loss = Overflow{lost.cause, lost.sample, lost.samples, 0};
+  const std::int64_t end = std::max(loss->sample + loss->samples, lost.sample + lost.samples);
+  loss->sample = std::min(loss->sample, lost.sample);
   loss->samples = end - loss->sample;
-  loss->suppressed += count;
+  loss->suppressed += lost.suppressed;
 }
 
-void Limiter::admit(std::int64_t elapsed, std::vector<Detection>& reports, Findings& out) {
-  tokens_ = std::min(capacity_, tokens_ + static_cast<double>(elapsed) * tokens_per_sample_);
-  std::sort(reports.begin(), reports.end(), [](const Detection& a, const Detection& b) {
+void Limiter::pass(Findings& findings, const Progress& progress) {
+  reports_.clear();
+  for (const Finding& finding : findings) {
+    if (const auto* report = std::get_if<Detection>(&finding)) {
+      reports_.push_back(*report);
+    } else {
+      gather(std::get<Overflow>(finding));
+    }
+  }
+  findings.clear();
+
+  tokens_ =
+      std::min(capacity_, tokens_ + static_cast<double>(progress.samples) * tokens_per_sample_);
+  std::ranges::sort(reports_, [](const Detection& a, const Detection& b) {
     return a.sigma != b.sigma ? a.sigma > b.sigma : a.track < b.track;
   });
-  for (const Detection& report : reports) {
+  for (const Detection& report : reports_) {
     if (report.final && open_tracks_.erase(report.track) > 0) {
-      out.emplace_back(report);
+      findings.emplace_back(report);
     } else if (tokens_ >= 1) {
       // A track's first report also pays for its last, so that none is left open for good.
       tokens_ -= !report.final && open_tracks_.insert(report.track).second ? 2 : 1;
-      out.emplace_back(report);
+      findings.emplace_back(report);
     } else {
-      suppress(Overflow::Cause::max_events, report.sample, report.samples, 1);
+      gather({Overflow::Cause::max_events, report.sample, report.samples, 1});
     }
   }
-  reports.clear();
-  if (losses_[0] || losses_[1]) gathering_for_ += elapsed;
-  if (static_cast<double>(gathering_for_) >= announce_after_) flush(out);
-}
 
-void Limiter::flush(Findings& out) {
+  if (losses_[0] || losses_[1]) gathering_for_ += progress.samples;
+  if (!progress.at_break && static_cast<double>(gathering_for_) < announce_after_) return;
   for (auto& loss : losses_) {
-    if (loss) out.emplace_back(*loss);
+    if (loss) findings.emplace_back(*loss);
     loss.reset();
   }
   gathering_for_ = 0;

@@ -8,26 +8,23 @@
 
 #include "dsp/core/findings.hpp"
 #include "dsp/core/search.hpp"
+#include "dsp/stages/stage.hpp"
 
 namespace chirpd::dsp {
 
 /// Holds detections to `max-events` with a token bucket, and announces whatever a limit kept back.
-class Limiter {
+/// Of the reports that fall due together, the highest sigma goes first.
+class Limiter final : public Stage {
  public:
-  Limiter(const Reporting& reporting, double sample_rate_hz);
+  Limiter(const Reporting& reporting, double samples_per_s);
 
-  /// Counts `count` things as lost within a span.
-  void suppress(Overflow::Cause cause, std::int64_t sample, std::int64_t samples,
-                std::uint64_t count);
-
-  /// Lets `elapsed` samples pass, then moves to `out` what the bucket allows of `reports`, which
-  /// fell due together. The highest sigma goes first. Leaves `reports` empty.
-  void admit(std::int64_t elapsed, std::vector<Detection>& reports, Findings& out);
-
-  /// Announces the losses that are still being gathered.
-  void flush(Findings& out);
+  /// Overflows of `candidates` are gathered with its own.
+  void pass(Findings& findings, const Progress& progress) override;
 
  private:
+  void gather(const Overflow& lost);
+
+  std::vector<Detection> reports_;
   double tokens_per_sample_;
   double capacity_;
   double tokens_;

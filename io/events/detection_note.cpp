@@ -4,46 +4,40 @@
 
 #include <cmath>
 
+#include "dsp/detectors/kind.hpp"
+
 namespace chirpd::io {
 namespace {
 
-/// What a detection's estimate adds to its annotation.
-struct EstimateNote {
-  const char* label;
-  std::string values;
-  std::optional<dsp::Band> offsets{};
-};
-
-/// The box holds the sweep, and a bin more on each side.
-EstimateNote note_estimate(const dsp::ChirpEstimate& chirp, double duration_s, double bin_hz) {
-  const double half_hz = std::abs(chirp.rate_hz_s) * duration_s / 2 + bin_hz;
-  return {"chirp",
-          fmt::format("freq_hz={:.12g} chirp_rate_hz_s={:.6g}", chirp.freq_hz, chirp.rate_hz_s),
-          dsp::Band{chirp.offset_hz - half_hz, chirp.offset_hz + half_hz}};
-}
-
-/// A pulse's bandwidth is not measured, so its annotation has no edges.
-EstimateNote note_estimate(const dsp::PulseEstimate& pulse, double /*duration_s*/,
-                           double /*bin_hz*/) {
-  return {"pulse", fmt::format("freq_hz={:.12g}{}", pulse.freq_hz,
-                               pulse.dm ? fmt::format(" dm={:.6g}", *pulse.dm) : "")};
-}
-
-EstimateNote note_estimate(const dsp::TargetEstimate& target, double /*duration_s*/,
-                           double /*bin_hz*/) {
-  return {"range-doppler", fmt::format("frame={} range_m={:.3f} velocity_m_s={:.3f}", target.frame,
-                                       target.range_m, target.velocity_m_s)};
+std::string noted_value(double value, dsp::Unit unit) {
+  if (unit == dsp::Unit::count) return fmt::format("{:.0f}", value);
+  if (unit == dsp::Unit::metres || unit == dsp::Unit::velocity) return fmt::format("{:.3f}", value);
+  return fmt::format("{:.{}g}", value, unit == dsp::Unit::hertz ? 12 : 6);
 }
 
 }  // namespace
 
 DetectionNote note_of(std::string_view stream, const DetectionEvent& event, double bin_hz) {
-  const dsp::Detection& detection = event.detection;
-  const EstimateNote note = std::visit(
-      [&](const auto& estimate) { return note_estimate(estimate, event.duration_s, bin_hz); },
-      detection.estimate);
-  return {detection.sample, detection.samples, note.offsets, note.label,
-          fmt::format("stream={} snr_db={:.1f} {}", stream, detection.snr_db, note.values)};
+  const dsp::Detection& found = event.detection;
+  const dsp::DetectorKind& kind = dsp::kind_of(found.estimate);
+  DetectionNote note{found.sample,
+                     found.samples,
+                     {},
+                     std::string(kind.name),
+                     fmt::format("stream={} snr_db={:.1f}", stream, found.snr_db)};
+  for (const dsp::Field& field : kind.fields) {
+    const std::optional<double> value = field.read(found.estimate);
+    if (value && !field.label.empty())
+      note.comment += fmt::format(" {}={}", field.key, noted_value(*value, field.unit));
+  }
+  // Only a sweep has known edges. Its box holds a bin more on each side.
+  const auto offset_hz = dsp::field_value(found.estimate, "offset_hz");
+  const auto rate_hz_s = dsp::field_value(found.estimate, "chirp_rate_hz_s");
+  if (offset_hz && rate_hz_s) {
+    const double half_hz = std::abs(*rate_hz_s) * event.duration_s / 2 + bin_hz;
+    note.band = {*offset_hz - half_hz, *offset_hz + half_hz};
+  }
+  return note;
 }
 
 }  // namespace chirpd::io

@@ -8,7 +8,7 @@
 namespace chirpd::io {
 
 /// A detection as an annotation, at the stream's own sample index and with its band as offsets from
-/// the centre. `bin_hz` is the chirp detector's resolution.
+/// the centre. `bin_hz` is the detector's resolution.
 [[nodiscard]] DetectionNote note_of(std::string_view stream, const DetectionEvent& event,
                                     double bin_hz);
 

@@ -1,4 +1,5 @@
 #include "io/events/event_json.hpp"
+#include "dsp/detectors/kind.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -31,37 +32,15 @@ std::string_view name_of(const ErrorEvent& /*body*/) { return "error"; }
 std::string_view name_of(const Counters& /*body*/) { return "health"; }
 std::string_view name_of(const SpectrumEvent& /*body*/) { return "spectrum"; }
 
-std::string_view name_of(const dsp::ChirpEstimate& /*estimate*/) { return "chirp"; }
-
-std::string_view name_of(const dsp::PulseEstimate& /*estimate*/) { return "pulse"; }
-std::string_view name_of(const dsp::TargetEstimate& /*estimate*/) { return "range-doppler"; }
-
 std::string_view name_of(Counters::Journal journal) {
   if (journal == Counters::Journal::off) return "off";
   return journal == Counters::Journal::ok ? "ok" : "failing";
 }
 
-void add(Json& json, const dsp::PulseEstimate& pulse) {
-  json["offset_hz"] = pulse.offset_hz;
-  json["freq_hz"] = pulse.freq_hz;
-  if (pulse.dm) json["dm"] = *pulse.dm;
-}
-
-void add(Json& json, const dsp::TargetEstimate& target) {
-  json["frame"] = target.frame;
-  json["range_m"] = target.range_m;
-  json["velocity_m_s"] = target.velocity_m_s;
-}
-
-void add(Json& json, const dsp::ChirpEstimate& chirp) {
-  json["offset_hz"] = chirp.offset_hz;
-  json["freq_hz"] = chirp.freq_hz;
-  json["chirp_rate_hz_s"] = chirp.rate_hz_s;
-}
-
 void add(Json& json, const DetectionEvent& event) {
   const dsp::Detection& found = event.detection;
-  json["detector"] = std::visit([](const auto& kind) { return name_of(kind); }, found.estimate);
+  const dsp::DetectorKind& kind = dsp::kind_of(found.estimate);
+  json["detector"] = kind.name;
   json["track"] = found.track;
   json["final"] = found.final;
   json["sample"] = found.sample;
@@ -72,7 +51,11 @@ void add(Json& json, const DetectionEvent& event) {
   json["snr_db"] = found.snr_db;
   json["sigma"] = found.sigma;
   json["power_dbfs"] = found.power_dbfs;
-  std::visit([&json](const auto& estimate) { add(json, estimate); }, found.estimate);
+  for (const dsp::Field& field : kind.fields) {
+    const std::optional<double> value = field.read(found.estimate);
+    if (value)
+      json[field.key] = field.unit == dsp::Unit::count ? Json(std::llround(*value)) : Json(*value);
+  }
   if (!event.snippet.empty()) json["snippet"] = event.snippet;
 }
 

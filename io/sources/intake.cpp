@@ -15,20 +15,19 @@ constexpr std::size_t kMaxReceipts = 16;
 
 Intake::Clock::duration stall_timeout_of(const SourceOptions& options) {
   return std::chrono::duration_cast<Intake::Clock::duration>(
-      std::chrono::duration<double>(options.stall_timeout_s));
+      std::chrono::duration<double>(options.settings().stall_timeout_s));
 }
 
 }  // namespace
 
-Intake::Intake(const SourceOptions& options, const Warn& warn, std::function<void()> before_wait)
+Intake::Intake(const SourceOptions& options, bool lossy, const Warn& warn,
+               std::function<void()> before_wait)
     : stall_timeout_(stall_timeout_of(options)),
       ring_(options.buffer_bytes, options.memory),
       stop_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"),
-      writer_(ring_, options.when_full, std::move(before_wait)),
-      watch_(writer_, warn,
-             options.subscribe || options.radio ? SourceWatch::Link::lossy
-                                                : SourceWatch::Link::reliable),
-      sequencer_(options.samples, options.clock, watch_, warn),
+      writer_(ring_, options.when_full(), std::move(before_wait)),
+      watch_(writer_, warn, lossy ? SourceWatch::Link::lossy : SourceWatch::Link::reliable),
+      sequencer_(options.samples(), options.settings().clock, watch_, warn),
       clock_offset_s_(kUnknown),
       handover_(options.handover) {}
 
@@ -107,8 +106,8 @@ std::optional<SourceOptions> Intake::take_change() {
     eventfd_read(stop_.get(), &wakes);
     if (stopping_) stop();
     stall_timeout_ = stall_timeout_of(*change_);
-    writer_.set_when_full(change_->when_full);
-    sequencer_.presume(change_->samples, change_->clock);
+    writer_.set_when_full(change_->when_full());
+    sequencer_.presume(change_->samples(), change_->settings().clock);
   }
   return std::exchange(change_, std::nullopt);
 }

@@ -22,8 +22,9 @@ class Intake {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// `before_wait` is RingWriter's. Throws as Ring does.
-  Intake(const SourceOptions& options, const Warn& warn, std::function<void()> before_wait);
+  /// `lossy` is as in SourceKind, and `before_wait` is RingWriter's. Throws as Ring does.
+  Intake(const SourceOptions& options, bool lossy, const Warn& warn,
+         std::function<void()> before_wait);
   Intake(const Intake&) = delete;
   Intake& operator=(const Intake&) = delete;
   ~Intake() { join(); }

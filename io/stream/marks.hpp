@@ -6,7 +6,7 @@
 #include <span>
 #include <variant>
 
-#include "dsp/core/sample_format.hpp"
+#include "dsp/core/input.hpp"
 #include "io/stream/timestamp.hpp"
 
 // What travels between a stream's samples, in order with them, from its source to its pipeline.
@@ -24,7 +24,7 @@ struct Anchor {
 
   /// Empty if the time is unknown.
   [[nodiscard]] std::optional<Timestamp> time_of(std::int64_t other, double sample_rate_hz,
-                                                 const std::optional<Cadence>& cadence) const {
+                                                 const std::optional<dsp::Cadence>& cadence) const {
     if (!time || other == sample) return time;
     if (!cadence) return advance(*time, other - sample, sample_rate_hz);
     return advance(*time, sample - frame_start, other - frame_start, sample_rate_hz, *cadence);
@@ -32,27 +32,14 @@ struct Anchor {
   friend bool operator==(const Anchor&, const Anchor&) = default;
 };
 
-/// What the samples of one segment are.
-struct Layout {
-  dsp::SampleFormat format;
-  double sample_rate_hz = 0;
-  double center_freq_hz = 0;
-  int channels = 1;
-
-  [[nodiscard]] std::size_t sample_bytes() const {
-    return format.bytes() * static_cast<std::size_t>(channels);
-  }
-  friend bool operator==(const Layout&, const Layout&) = default;
-};
-
 /// Opens a segment, whose first sample is `anchor.sample`. It comes before any sample.
 struct Start {
   /// Where several apply, the earliest in this list is given.
   enum class Cause : std::uint8_t { first, restart, format, rate, retune, settings };
   Cause cause = Cause::first;
-  Layout layout;
+  dsp::Input layout;
   Anchor anchor;
-  std::optional<Cadence> cadence{};  ///< For a radar's samples.
+  std::optional<dsp::Cadence> cadence{};  ///< For a radar's samples.
   friend bool operator==(const Start&, const Start&) = default;
 };
 

@@ -67,19 +67,31 @@ void Ring::overtake_parked(std::size_t bytes) {
   }
 }
 
-std::size_t Ring::write(std::span<const std::byte> bytes) {
-  const std::size_t size = std::min(bytes.size(), room().bytes);
-  if (size == 0) return 0;
-  copy_in(*memory_, written_, bytes.first(size));
+std::span<std::byte> Ring::reserve(std::size_t bytes) {
+  return pieces(*memory_, written_, std::min(bytes, room().bytes)).front();
+}
+
+void Ring::commit(std::size_t bytes) {
   {
     const std::lock_guard lock(mutex_);
-    written_ += size;
+    written_ += bytes;
     for (Reader* reader : readers_) {
       if (!reader->timed_) reader->timed_ = {written_, std::chrono::steady_clock::now()};
     }
   }
   if (written_ - announced_ >= std::min(kWakeBytes, capacity() / 4)) flush();
-  return size;
+}
+
+std::size_t Ring::write(std::span<const std::byte> bytes) {
+  std::size_t done = 0;
+  while (done < bytes.size()) {
+    const std::span<std::byte> space = reserve(bytes.size() - done);
+    if (space.empty()) break;
+    std::memcpy(space.data(), &bytes[done], space.size());
+    commit(space.size());
+    done += space.size();
+  }
+  return done;
 }
 
 bool Ring::write(const Mark& mark) {

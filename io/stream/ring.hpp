@@ -44,6 +44,12 @@ class Ring {
   /// it has not read. For the writer.
   void overtake_parked(std::size_t bytes);
 
+  /// Room for up to `bytes`, as far as the seam, for the writer to fill; empty if there is none.
+  [[nodiscard]] std::span<std::byte> reserve(std::size_t bytes);
+
+  /// Hands the first `bytes` of that room to the readers.
+  void commit(std::size_t bytes);
+
   /// Copies as much as fits, and says how much that was.
   [[nodiscard]] std::size_t write(std::span<const std::byte> bytes);
 

@@ -9,9 +9,9 @@
 
 namespace chirpd::io {
 
-Sequencer::Sequencer(const Presumed& presumed, ClockMode clock, SampleSink& out, Warn warn)
-    : presumed_(presumed),
-      now_(presumed),
+Sequencer::Sequencer(const dsp::SampleFacts& presumed, ClockMode clock, SampleSink& out, Warn warn)
+    : presumed_(presumed.over({.channels = 1})),
+      now_(presumed_),
       mode_(clock),
       clock_(clock, presumed.cadence),
       radio_clock_(ClockMode::sender, presumed.cadence),
@@ -22,13 +22,13 @@ Sequencer::Sequencer(const Presumed& presumed, ClockMode clock, SampleSink& out,
 
 void Sequencer::check(const Header& header, std::size_t payload_bytes) const {
   if (payload_bytes == 0) return;
-  const Told known = in_force();
+  const dsp::SampleFacts known = in_force();
   const std::optional<dsp::SampleFormat> format = header.format ? header.format : known.format;
   if (!format) throw BadMessage("the format is unknown; set format, or send it in a header");
   if (!header.sample_rate_hz && !known.sample_rate_hz) {
     throw BadMessage("the sample rate is unknown; set sample-rate, or send it in a header");
   }
-  const std::size_t sample_bytes = format->bytes() * static_cast<std::size_t>(now_.channels);
+  const std::size_t sample_bytes = format->bytes() * static_cast<std::size_t>(*now_.channels);
   const auto at_most = static_cast<std::int64_t>((payload_bytes - 1) / sample_bytes + 1);
   if (at_most > dsp::kMaxSampleIndex - header.sample.value_or(next_)) {
     throw BadMessage("the sample index would pass 2^62; restart it from a lower one");
@@ -51,8 +51,7 @@ void Sequencer::take(const Header& header, std::span<const std::byte> payload,
   if (header.frame_start && now_.cadence) start_frame();
   if (header.time) clock_.told(next_, *header.time);
   if (!payload.empty() && now_.format && now_.sample_rate_hz) {
-    deliver({*now_.format, *now_.sample_rate_hz, now_.center_freq_hz.value_or(0), now_.channels},
-            payload, arrival);
+    deliver(now_.input(), payload, arrival);
   }
   if (header.end) {
     discard_partial();
@@ -61,14 +60,15 @@ void Sequencer::take(const Header& header, std::span<const std::byte> payload,
   }
 }
 
-void Sequencer::presume(const Presumed& presumed, ClockMode clock) {
+void Sequencer::presume(const dsp::SampleFacts& settings, ClockMode clock) {
+  const dsp::SampleFacts presumed = settings.over({.channels = 1});
   // A sender whose settings are taken away goes on with them.
   if (!presumed.format && !told_.format) told_.format = presumed_.format;
   if (!presumed.sample_rate_hz && !told_.sample_rate_hz) {
     told_.sample_rate_hz = presumed_.sample_rate_hz;
   }
   // What a header has set stays until the next samples, whose header may set it again.
-  Presumed next = presumed;
+  dsp::SampleFacts next = presumed;
   if (told_.format) next.format = now_.format;
   if (told_.sample_rate_hz) next.sample_rate_hz = now_.sample_rate_hz;
   if (told_.center_freq_hz) next.center_freq_hz = now_.center_freq_hz;
@@ -92,10 +92,8 @@ void Sequencer::forget_overruled() {
   if (presumed_.center_freq_hz) told_.center_freq_hz.reset();
 }
 
-Told Sequencer::in_force() const {
-  return {told_.format ? told_.format : presumed_.format,
-          told_.sample_rate_hz ? told_.sample_rate_hz : presumed_.sample_rate_hz,
-          told_.center_freq_hz.value_or(presumed_.center_freq_hz.value_or(0))};
+dsp::SampleFacts Sequencer::in_force() const {
+  return told_.over(presumed_).over({.center_freq_hz = 0});
 }
 
 std::optional<Handover> Sequencer::hand_over() const {
@@ -177,7 +175,7 @@ std::optional<std::int64_t> Sequencer::samples_until(Timestamp time) const {
 
 std::size_t Sequencer::sample_bytes() const {
   const std::optional<dsp::SampleFormat> format = in_force().format;
-  return format ? format->bytes() * static_cast<std::size_t>(now_.channels) : 0;
+  return format ? format->bytes() * static_cast<std::size_t>(*now_.channels) : 0;
 }
 
 void Sequencer::place(std::int64_t sample) {
@@ -207,7 +205,7 @@ void Sequencer::resume_unplaced() {
   interrupted_.reset();
 }
 
-void Sequencer::change_layout(const Told& layout) {
+void Sequencer::change_layout(const dsp::SampleFacts& layout) {
   if (layout.format && layout.format != now_.format) {
     discard_partial();
     now_.format = layout.format;
@@ -233,7 +231,7 @@ void Sequencer::start_frame() {
 
 void Sequencer::need_start(Start::Cause cause) { start_ = std::min(cause, start_.value_or(cause)); }
 
-void Sequencer::deliver(const Layout& layout, std::span<const std::byte> payload,
+void Sequencer::deliver(const dsp::Input& layout, std::span<const std::byte> payload,
                         const Arrival& arrival) {
   const std::size_t sample_bytes = layout.sample_bytes();
   const auto hold = [this, &payload](std::size_t bytes) {

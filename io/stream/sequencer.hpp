@@ -13,26 +13,9 @@
 
 namespace chirpd::io {
 
-/// What the settings say of a source's samples, until a header says otherwise.
-struct Presumed {
-  std::optional<dsp::SampleFormat> format{};
-  std::optional<double> sample_rate_hz{};
-  std::optional<double> center_freq_hz{};
-  int channels = 1;
-  std::optional<Cadence> cadence{};  ///< For a radar.
-  friend bool operator==(const Presumed&, const Presumed&) = default;
-};
-
-/// What a sender's headers have said of its samples.
-struct Told {
-  std::optional<dsp::SampleFormat> format{};
-  std::optional<double> sample_rate_hz{};
-  std::optional<double> center_freq_hz{};
-};
-
 /// What a source knew of its sender, for one that takes its place.
 struct Handover {
-  Told told;
+  dsp::SampleFacts told;  ///< What its headers have said.
   std::int64_t next = 0;
   std::int64_t frame_start = 0;
   bool indexed = false;
@@ -46,7 +29,8 @@ inline constexpr double kLongestRadioGapS = 3600;
 /// holds the part of a sample that a message ends in until the rest comes.
 class Sequencer {
  public:
-  Sequencer(const Presumed& presumed, ClockMode clock, SampleSink& out, Warn warn);
+  /// `presumed` is what the settings say of the samples, until a header says otherwise.
+  Sequencer(const dsp::SampleFacts& presumed, ClockMode clock, SampleSink& out, Warn warn);
 
   /// Throws BadMessage if take() could not place these samples.
   void check(const Header& header, std::size_t payload_bytes) const;
@@ -55,13 +39,13 @@ class Sequencer {
   void take(const Header& header, std::span<const std::byte> payload, const Arrival& arrival = {});
 
   /// Takes new settings, for the samples to come. Each that is given beats what headers have said.
-  void presume(const Presumed& presumed, ClockMode clock);
-  [[nodiscard]] const Presumed& presumed() const { return presumed_; }
+  void presume(const dsp::SampleFacts& presumed, ClockMode clock);
+  [[nodiscard]] const dsp::SampleFacts& presumed() const { return presumed_; }
 
-  [[nodiscard]] const Told& told() const { return told_; }
+  [[nodiscard]] const dsp::SampleFacts& told() const { return told_; }
 
   /// For another sender. Nothing is marked until its samples come, so this can be taken back.
-  void set_told(const Told& told) { told_ = told; }
+  void set_told(const dsp::SampleFacts& told) { told_ = told; }
 
   /// Whether a sender that starts at this index carries on a stream that has not ended.
   [[nodiscard]] bool is_carried_on_by(std::int64_t sample) const {
@@ -96,18 +80,19 @@ class Sequencer {
   void place(std::int64_t sample);
   void resume_unplaced();
   [[nodiscard]] std::optional<std::int64_t> samples_until(Timestamp time) const;
-  void change_layout(const Told& layout);
+  void change_layout(const dsp::SampleFacts& layout);
   void forget_overruled();
-  [[nodiscard]] Told in_force() const;
+  [[nodiscard]] dsp::SampleFacts in_force() const;
   void set_rate(double sample_rate_hz);
   void start_frame();
   void need_start(Start::Cause cause);
-  void deliver(const Layout& layout, std::span<const std::byte> payload, const Arrival& arrival);
+  void deliver(const dsp::Input& layout, std::span<const std::byte> payload,
+               const Arrival& arrival);
   void discard_partial();
 
-  Presumed presumed_;
-  Told told_;
-  Presumed now_;  ///< Of the samples delivered last, or as a header has changed it since.
+  dsp::SampleFacts presumed_;
+  dsp::SampleFacts told_;
+  dsp::SampleFacts now_;  ///< Of the samples delivered last, or as a header has changed it since.
   ClockMode mode_;
   std::int64_t frame_start_ = 0;
   SourceClock clock_;

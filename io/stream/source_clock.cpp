@@ -20,8 +20,8 @@ TimeSource SourceClock::own_source() const {
   return mode_ == ClockMode::arrival ? TimeSource::arrival : TimeSource::sender;
 }
 
-void SourceClock::change(std::int64_t sample, ClockMode mode, const std::optional<Cadence>& cadence,
-                         std::int64_t frame_start) {
+void SourceClock::change(std::int64_t sample, ClockMode mode,
+                         const std::optional<dsp::Cadence>& cadence, std::int64_t frame_start) {
   anchor_.time = time_of(sample);
   if (std::exchange(mode_, mode) != mode) restart(sample);
   cadence_ = cadence;

@@ -34,11 +34,11 @@ inline constexpr double kMaxClockStepsPerS = 100;
 /// Decides which times become a source's anchors.
 class SourceClock {
  public:
-  explicit SourceClock(ClockMode mode, const std::optional<Cadence>& cadence = {})
+  explicit SourceClock(ClockMode mode, const std::optional<dsp::Cadence>& cadence = {})
       : mode_(mode), cadence_(cadence) {}
 
   /// Changes the settings from `sample` on. Another mode forgets the time.
-  void change(std::int64_t sample, ClockMode mode, const std::optional<Cadence>& cadence,
+  void change(std::int64_t sample, ClockMode mode, const std::optional<dsp::Cadence>& cadence,
               std::int64_t frame_start);
 
   /// Forgets the anchor. A radar's frames start anew at `sample`.
@@ -76,7 +76,7 @@ class SourceClock {
   void set(std::int64_t sample, std::optional<Timestamp> time, TimeSource source);
 
   ClockMode mode_;
-  std::optional<Cadence> cadence_;
+  std::optional<dsp::Cadence> cadence_;
   double sample_rate_hz_ = 0;
   Anchor anchor_{.source = own_source()};
   bool changed_ = false;

@@ -75,7 +75,7 @@ void SourceWatch::arrived(Clock::time_point now, bool held_back) {
 }
 
 void SourceWatch::check_pace(Clock::time_point now, bool held_back) {
-  const std::optional<Cadence>& cadence = start_.cadence;
+  const std::optional<dsp::Cadence>& cadence = start_.cadence;
   const double expected_hz =
       cadence ? static_cast<double>(cadence->frame_samples()) / cadence->frame_period_s
               : start_.layout.sample_rate_hz;

@@ -5,7 +5,7 @@
 namespace chirpd::io {
 
 void Timeline::start(const Anchor& anchor, double sample_rate_hz,
-                     const std::optional<Cadence>& cadence) {
+                     const std::optional<dsp::Cadence>& cadence) {
   anchors_.assign(1, anchor);
   sample_rate_hz_ = sample_rate_hz;
   cadence_ = cadence;

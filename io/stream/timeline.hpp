@@ -15,7 +15,7 @@ class Timeline {
   static constexpr std::size_t kMaxAnchors = 65536;
 
   void start(const Anchor& anchor, double sample_rate_hz,
-             const std::optional<Cadence>& cadence = {});
+             const std::optional<dsp::Cadence>& cadence = {});
 
   /// Anchors come in order of their samples.
   void add(const Anchor& anchor);
@@ -26,7 +26,7 @@ class Timeline {
  private:
   std::deque<Anchor> anchors_;
   double sample_rate_hz_ = 0;
-  std::optional<Cadence> cadence_;
+  std::optional<dsp::Cadence> cadence_;
 };
 
 }  // namespace chirpd::io

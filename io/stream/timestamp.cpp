@@ -188,10 +188,10 @@ std::optional<Timestamp> advance(Timestamp anchor, std::int64_t samples, double 
 }
 
 std::optional<Timestamp> advance(Timestamp anchor, std::int64_t from, std::int64_t to,
-                                 double sample_rate_hz, const Cadence& cadence) {
+                                 double sample_rate_hz, const dsp::Cadence& cadence) {
   if (!(sample_rate_hz >= dsp::kMinSampleRateHz)) return std::nullopt;
-  const Cadence::Place start = cadence.place(from);
-  const Cadence::Place end = cadence.place(to);
+  const dsp::Cadence::Place start = cadence.place(from);
+  const dsp::Cadence::Place end = cadence.place(to);
   Wide sum = kTicksPerNanosecond / 2;
   for (const auto& [count, period_s] : {std::pair{end.frame - start.frame, cadence.frame_period_s},
                                         {end.pulse - start.pulse, cadence.pulse_period_s},

@@ -37,7 +37,7 @@ struct Timestamp {
 /// The time of a radar's sample `to`, if its sample `from` is at `anchor`. Both count from a
 /// frame's start. The periods are taken as the decimals that they print as, so no error adds up.
 [[nodiscard]] std::optional<Timestamp> advance(Timestamp anchor, std::int64_t from, std::int64_t to,
-                                               double sample_rate_hz, const Cadence& cadence);
+                                               double sample_rate_hz, const dsp::Cadence& cadence);
 
 /// `to` minus `from`.
 [[nodiscard]] double seconds_between(Timestamp from, Timestamp to);

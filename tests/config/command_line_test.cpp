@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "tests/config/loading.hpp"
 
 namespace chirpd::config {
@@ -18,10 +18,10 @@ CommandLine parse(const Words& words) {
                      "FILE [settings]",
                      "Searches a recording.",
                      {{"json", "", "Print JSON."}, {"to", "ENDPOINT", "Where to."}},
-                     {Topic::search, Topic::chirp},
+                     {dsp::Topic::search, dsp::Topic::detector},
                      {"key"},
                      1};
-  return parse_command_line(scan, words);
+  return parse_command_line(daemon::settings_table(), scan, words);
 }
 
 Words settings_of(const Words& words) {
@@ -85,7 +85,7 @@ TEST(CommandLine, HelpListsWhatTheCommandTakesWithinEightyColumns) {
     EXPECT_NE(help.find(part), std::string::npos) << part;
   }
   EXPECT_EQ(help.find("--listen"), std::string::npos);
-  for (const std::string_view line : split(help, '\n')) {
+  for (const std::string_view line : dsp::split(help, '\n')) {
     const std::size_t end = static_cast<std::size_t>(line.data() - help.data()) + line.size();
     EXPECT_LE(end - (help.rfind('\n', end - 1) + 1), 80U) << line;
   }

@@ -7,16 +7,20 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "daemon/settings.hpp"
 #include "tests/scratch_folder.hpp"
 
 namespace chirpd::test {
 
 using Words = std::vector<std::string>;
 
+inline constexpr dsp::SampleFacts kAnySamples{dsp::SampleFormat{}, 1};
+
 /// Settings as the daemon would load them.
 inline config::Settings load(const Words& flags) {
-  const config::Command daemon{"chirpd", "[settings]", "", {}, config::all_topics()};
-  return config::load_settings(config::parse_command_line(daemon, flags));
+  const config::Command command{"chirpd", "[settings]", "", {}, config::all_topics()};
+  return daemon::load_settings(
+      config::parse_command_line(daemon::settings_table(), command, flags));
 }
 
 /// The same, with a file named site.conf.

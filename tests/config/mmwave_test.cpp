@@ -11,6 +11,7 @@
 namespace chirpd::config {
 namespace {
 
+using test::kAnySamples;
 using test::refused;
 using test::Words;
 
@@ -41,7 +42,7 @@ dsp::Search search_of(std::string_view text, Words flags = {}) {
   const test::ScratchFolder folder;
   flags.push_back("--radar-config=" + folder.write("ti.cfg", text));
   const StreamSettings stream = test::load(flags).streams.at(0);
-  return stream.search(stream.source.samples);
+  return stream.search(stream.samples());
 }
 
 dsp::RangeDopplerSearch radar_of(const dsp::Search& search) {
@@ -86,11 +87,13 @@ TEST(Mmwave, SettingsBeatItAndAnotherDetectorsSectionSkipsIt) {
                                "radar-config = ti.cfg\nframe-period = 1\n[stream.a]\n"
                                "[stream.b]\ndetector = pulse\nlisten = "
                                "ipc://b\n[stream.c]\nradar-config = none\nlisten = ipc://c")});
-  EXPECT_EQ(std::get<dsp::RangeDopplerSearch>(settings.streams[0].detector).frame_period_s, 1);
-  EXPECT_FALSE(settings.streams[0].swap_iq);
+  EXPECT_EQ(std::get<dsp::RangeDopplerSearch>(settings.streams[0].search(kAnySamples).detector)
+                .frame_period_s,
+            1);
+  EXPECT_FALSE(settings.streams[0].get<dsp::Input>().swap_iq);
   EXPECT_EQ(settings.streams[0].origins.by_name.at("slope").line, 7);
-  EXPECT_EQ(settings.streams[1].source.samples, SampleFacts{});
-  EXPECT_EQ(settings.streams[2].detector, dsp::DetectorSearch{});
+  EXPECT_EQ(settings.streams[1].samples(), dsp::SampleFacts{});
+  EXPECT_EQ(settings.streams[2].search(kAnySamples).detector, dsp::DetectorSearch{});
 }
 
 TEST(Mmwave, AFileReadsTheSameHoweverItWasSavedAndWhateverElseItSetsUp) {

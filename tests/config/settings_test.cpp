@@ -5,11 +5,17 @@
 #include <random>
 
 #include "config/settings_file.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "io/sinks/zmq/kind.hpp"
+#include "io/sources/radio/settings.hpp"
+#include "io/sources/soapy/kind.hpp"
+#include "io/sources/zmq/kind.hpp"
 #include "tests/config/loading.hpp"
 
 namespace chirpd::config {
 namespace {
 
+using test::kAnySamples;
 using test::load;
 using test::load_file;
 using test::refused;
@@ -23,25 +29,26 @@ constexpr std::string_view kTwoStreams =
 
 dsp::Search search_of(const Settings& settings, std::size_t index = 0) {
   const StreamSettings& stream = settings.streams.at(index);
-  return stream.search(stream.source.samples);
+  return stream.search(stream.samples());
 }
 
 std::int64_t fft_size(const Settings& settings, std::size_t index) {
-  return std::get<dsp::ChirpSearch>(settings.streams.at(index).detector).fft_size;
+  return std::get<dsp::ChirpSearch>(settings.streams.at(index).search(kAnySamples).detector)
+      .fft_size;
 }
 
 TEST(Settings, WithNoneGivenThereIsOneStreamOnLoopback) {
   const Settings settings = load({});
   ASSERT_EQ(settings.streams.size(), 1U);
   EXPECT_EQ(settings.streams[0].name, "main");
-  EXPECT_EQ(settings.publish, "tcp://127.0.0.1:5556");
-  EXPECT_EQ(settings.control, "tcp://127.0.0.1:5557");
-  EXPECT_EQ(settings.backend, dsp::BackendRequest{});
-  SourceSettings source;
-  source.endpoint = "tcp://127.0.0.1:5555";
-  source.max_message_bytes = 64 << 20;
-  source.stall_timeout_s = 5;
-  EXPECT_EQ(settings.streams[0].source, source);
+  EXPECT_EQ(settings.get<io::PublishSettings>().endpoint, "tcp://127.0.0.1:5556");
+  EXPECT_EQ(settings.get<daemon::ControlSettings>().endpoint, "tcp://127.0.0.1:5557");
+  EXPECT_EQ(dsp::backend_request(settings.values), dsp::BackendRequest{});
+  const StreamSettings& stream = settings.streams[0];
+  EXPECT_EQ(stream.get<io::SourceAddress>(), (io::SourceAddress{"tcp://127.0.0.1:5555", true}));
+  EXPECT_EQ(stream.get<io::ZmqSettings>().max_message_bytes, 64 << 20);
+  EXPECT_EQ(stream.get<io::SourceSettings>().stall_timeout_s, 5);
+  EXPECT_EQ(stream.get<io::SourceSettings>().when_full, io::WhenFull::wait);
 }
 
 TEST(Settings, TheDefaultSearchIsTheLibrarys) {
@@ -82,13 +89,18 @@ TEST(Settings, EachFlagReachesItsField) {
                                   "--min-chirp-rate=5k",
                                   "--report-interval=0.1"});
   const auto format = dsp::parse_sample_format("ci16").value();
-  EXPECT_EQ(settings.publish, "tcp://*:7001");
-  EXPECT_EQ(settings.control, "ipc://C");
-  EXPECT_EQ(settings.backend, (dsp::BackendRequest{dsp::BackendKind::cuda, 1, 3}));
-  EXPECT_EQ(settings.streams[0].source,
-            (SourceSettings{"tcp://127.0.0.1:7000", false, Socket::sub, Framing::bare, "Iq 1",
-                            Clock::arrival, SampleFacts{format, 2.4e6, 868e6, 2}, 8 << 20, 1000000,
-                            WhenFull::drop, 0.25}));
+  EXPECT_EQ(settings.get<io::PublishSettings>().endpoint, "tcp://*:7001");
+  EXPECT_EQ(settings.get<daemon::ControlSettings>().endpoint, "ipc://C");
+  EXPECT_EQ(dsp::backend_request(settings.values),
+            (dsp::BackendRequest{dsp::BackendKind::cuda, 1, 3}));
+  const StreamSettings& stream = settings.streams[0];
+  EXPECT_EQ(stream.get<io::SourceAddress>(), (io::SourceAddress{"tcp://127.0.0.1:7000", false}));
+  const auto& zmq = stream.get<io::ZmqSettings>();
+  EXPECT_EQ(std::tie(zmq.subscribe, zmq.framing, zmq.key, zmq.max_message_bytes),
+            std::tuple(true, io::Framing::bare, std::string("Iq 1"), 1000000U));
+  const auto& source = stream.get<io::SourceSettings>();
+  EXPECT_EQ(std::tie(source.clock, source.buffer_bytes, source.when_full, source.stall_timeout_s),
+            std::tuple(io::ClockMode::arrival, 8U << 20, io::WhenFull::drop, 0.25));
   EXPECT_EQ(search_of(settings),
             (dsp::Search{{format, 2.4e6, 868e6, 2, true, false},
                          {Kind::sigma, 7},
@@ -101,7 +113,7 @@ TEST(Settings, EachFlagReachesItsField) {
 TEST(Settings, EachPulseFlagReachesItsField) {
   const auto pulse = [](Words flags) {
     flags.emplace_back("--detector=pulse");
-    return std::get<dsp::PulseSearch>(load(flags).streams[0].detector);
+    return std::get<dsp::PulseSearch>(load(flags).streams[0].search(kAnySamples).detector);
   };
   EXPECT_EQ(pulse({}), dsp::PulseSearch{});
   EXPECT_EQ(
@@ -115,7 +127,7 @@ TEST(Settings, EachRadarFlagReachesItsField) {
   const std::string shape =
       "detector = Range_Doppler\npulses = 230\npulse-samples = 190\npulse-period = 184us\n";
   dsp::RangeDopplerSearch radar{230, 190, 184e-6, {}, -60e12};
-  EXPECT_EQ(load_file(shape, {"--slope=-60 MHz/us"}).streams[0].detector,
+  EXPECT_EQ(load_file(shape, {"--slope=-60 MHz/us"}).streams[0].search(kAnySamples).detector,
             dsp::DetectorSearch(radar));
   radar = {230,
            190,
@@ -136,6 +148,7 @@ TEST(Settings, EachRadarFlagReachesItsField) {
                        "--taper=hann", "--layout=DCA1000-4lane", "--transmitters=3", "--cfar=so",
                        "--guard=1, 3", "--train=8", "--clutter=mti2"})
                 .streams[0]
+                .search(kAnySamples)
                 .detector,
             dsp::DetectorSearch(radar));
 }
@@ -151,8 +164,8 @@ TEST(Settings, StreamsOfOneSourceShareItsRadarsTiming) {
       "[stream.apart]\nlisten = ipc://b\n[stream.a]\ndetector = range-doppler\n"
       "[stream.b]\ndetector = range-doppler\n";
   const Settings settings = load_file(site + "pulses = 16");
-  EXPECT_EQ(settings.sources().at(0).radar, (RadarTiming{4, 8, 1e-3, 4e-3}));
-  EXPECT_FALSE(settings.sources().at(1).radar);
+  EXPECT_EQ(settings.streams.at(0).samples().cadence, (dsp::Cadence{4, 8, 1e-3, 4e-3}));
+  EXPECT_FALSE(settings.streams.at(1).samples().cadence);
   EXPECT_TRUE(refused([&] { return load_file(site + "frame-period = 1"); },
                       {":12: frame-period differs between streams a and b"}));
 }
@@ -173,7 +186,7 @@ TEST(Settings, ASectionSkipsInheritedKeysOfAnotherDetector) {
       dsp::RangeDopplerSearch{8, 9, 1, {}, 1e12, {}, dsp::Window::rect}};
   ASSERT_EQ(settings.streams.size(), expected.size());
   for (std::size_t i = 0; i < expected.size(); ++i)
-    EXPECT_EQ(settings.streams[i].detector, expected[i]) << i;
+    EXPECT_EQ(settings.streams[i].search(kAnySamples).detector, expected[i]) << i;
 }
 
 TEST(Settings, ASettingOfAnotherDetectorIsRefusedByName) {
@@ -192,36 +205,41 @@ TEST(Settings, ASettingOfAnotherDetectorIsRefusedByName) {
 }
 
 TEST(Settings, TheCommandLineMayPickAnotherDetectorThanTheFiles) {
-  EXPECT_EQ(load_file("fft-size = 64", {"--detector=pulse"}).streams[0].detector,
-            dsp::DetectorSearch(dsp::PulseSearch{}));
+  EXPECT_EQ(
+      load_file("fft-size = 64", {"--detector=pulse"}).streams[0].search(kAnySamples).detector,
+      dsp::DetectorSearch(dsp::PulseSearch{}));
 }
 
 TEST(Settings, ARecordedWaveformIsReadOnceFromBesideTheFileThatNamesIt) {
   const test::ScratchFolder folder;
-  const Command daemon{"chirpd", "", "", {}, all_topics()};
+  const Command command{"chirpd", "", "", {}, all_topics()};
   const Words flags{
       "--config",
       folder.write("site.conf",
                    "detector = pulse\nwaveform = My code.cf32\n[stream.a]\n[stream.b]")};
-  const CommandLine line = parse_command_line(daemon, flags);
+  const CommandLine line = parse_command_line(daemon::settings_table(), command, flags);
   const dsp::RecordedWaveform code{folder.path("My code.cf32"), {{1, 0}, {-1, 0}}, {}};
   Words paths;
-  const Settings settings = load_settings(line, [&](const std::string& path) {
+  const Settings settings = daemon::load_settings(line, [&](const std::string& path) {
     paths.push_back(path);
     return dsp::RecordedWaveform(code);
   });
   EXPECT_EQ(paths, Words{code.name});
-  EXPECT_EQ(std::get<dsp::PulseSearch>(settings.streams[1].detector).waveform, dsp::Waveform(code));
+  EXPECT_EQ(std::get<dsp::PulseSearch>(settings.streams[1].search(kAnySamples).detector).waveform,
+            dsp::Waveform(code));
   const auto fail = [](const std::string& path) -> dsp::RecordedWaveform {
     throw std::runtime_error(path + ": gone");
   };
-  EXPECT_TRUE(refused([&] { return load_settings(line, fail); },
+  EXPECT_TRUE(refused([&] { return daemon::load_settings(line, fail); },
                       {"site.conf:2: waveform", "code.cf32: gone"}));
 }
 
 TEST(Settings, WhenFullFollowsTheSocketUnlessItIsSet) {
-  EXPECT_EQ(load({"--socket=sub", "--when-full=wait"}).streams[0].source.when_full, WhenFull::wait);
-  EXPECT_EQ(load({"--when-full=drop"}).streams[0].source.when_full, WhenFull::drop);
+  EXPECT_EQ(
+      load({"--socket=sub", "--when-full=wait"}).streams[0].get<io::SourceSettings>().when_full,
+      io::WhenFull::wait);
+  EXPECT_EQ(load({"--when-full=drop"}).streams[0].get<io::SourceSettings>().when_full,
+            io::WhenFull::drop);
 }
 
 TEST(Settings, AFileReadsTheSameHoweverItWasTyped) {
@@ -240,9 +258,10 @@ TEST(Settings, AFileReadsTheSameHoweverItWasTyped) {
 }
 
 TEST(Settings, TextKeepsItsCaseAndItsMarks) {
-  EXPECT_EQ(load_file("key = A#b;c=d # note").streams[0].source.key, "A#b;c=d");
-  EXPECT_EQ(load_file("key = ' a # \"b\" '").streams[0].source.key, " a # \"b\" ");
-  EXPECT_EQ(load_file("listen: ipc:///Run/a_b").streams[0].source.endpoint, "ipc:///Run/a_b");
+  EXPECT_EQ(load_file("key = A#b;c=d # note").streams[0].get<io::ZmqSettings>().key, "A#b;c=d");
+  EXPECT_EQ(load_file("key = ' a # \"b\" '").streams[0].get<io::ZmqSettings>().key, " a # \"b\" ");
+  EXPECT_EQ(load_file("listen: ipc:///Run/a_b").streams[0].get<io::SourceAddress>().endpoint,
+            "ipc:///Run/a_b");
 }
 
 TEST(Settings, ASectionInheritsAndOneOfAGroupReplacesAnother) {
@@ -250,13 +269,13 @@ TEST(Settings, ASectionInheritsAndOneOfAGroupReplacesAnother) {
   ASSERT_EQ(settings.streams.size(), 2U);
   EXPECT_EQ(settings.streams[1].name, "B-2");
   EXPECT_EQ(search_of(settings, 1).input, search_of(settings, 0).input);
-  EXPECT_EQ(settings.streams[0].threshold, (dsp::Threshold{Kind::pfa, 1e-9}));
-  EXPECT_EQ(settings.streams[1].threshold, (dsp::Threshold{Kind::snr_db, 14}));
+  EXPECT_EQ(settings.streams[0].get<dsp::Threshold>(), (dsp::Threshold{Kind::pfa, 1e-9}));
+  EXPECT_EQ(settings.streams[1].get<dsp::Threshold>(), (dsp::Threshold{Kind::snr_db, 14}));
   EXPECT_EQ(fft_size(settings, 0), 256);
   EXPECT_EQ(fft_size(settings, 1), 512);
-  EXPECT_TRUE(settings.streams[0].source.bind);
-  EXPECT_FALSE(settings.streams[1].source.bind);
-  EXPECT_EQ(settings.sources().size(), 2U);
+  EXPECT_TRUE(settings.streams[0].get<io::SourceAddress>().bind);
+  EXPECT_FALSE(settings.streams[1].get<io::SourceAddress>().bind);
+  EXPECT_EQ(daemon::sources_of(settings).size(), 2U);
 }
 
 TEST(Settings, TheCommandLineBeatsEverySection) {
@@ -264,30 +283,31 @@ TEST(Settings, TheCommandLineBeatsEverySection) {
       load_file(kTwoStreams, {"--fft-size=64", "--false-alarm-rate=2/s", "--listen=ipc://one"});
   for (std::size_t i = 0; i < 2; ++i) {
     EXPECT_EQ(fft_size(settings, i), 64);
-    EXPECT_EQ(settings.streams[i].threshold, (dsp::Threshold{Kind::false_alarm_rate, 2}));
+    EXPECT_EQ(settings.streams[i].get<dsp::Threshold>(),
+              (dsp::Threshold{Kind::false_alarm_rate, 2}));
   }
-  EXPECT_EQ(settings.sources().size(), 1U);
+  EXPECT_EQ(daemon::sources_of(settings).size(), 1U);
 }
 
 TEST(Settings, ARadioImpliesItsFormatAndIsNotHeldBack) {
-  const SourceSettings rtl =
+  const StreamSettings rtl =
       load({"--input=RTL_TCP://localhost:1234", "--sample-rate=1M", "--gain=28.5 dB", "--ppm=-3"})
-          .sources()
-          .at(0);
-  EXPECT_EQ(rtl.endpoint, "rtl_tcp://127.0.0.1:1234");
-  EXPECT_EQ(rtl.samples.format, dsp::parse_sample_format("cu8"));
-  EXPECT_EQ(rtl.tuning, (Tuning{28.5, -3}));
-  EXPECT_EQ(rtl.when_full, WhenFull::drop);
-  const SourceSettings soapy = load({"--input=Soapy:driver=X", "--sample-rate=1M"}).sources().at(0);
-  EXPECT_EQ(soapy.endpoint, "soapy:driver=X");
-  EXPECT_EQ(soapy.samples.format, dsp::parse_sample_format("cf32"));
+          .streams.at(0);
+  EXPECT_EQ(rtl.get<io::SourceAddress>().endpoint, "rtl_tcp://127.0.0.1:1234");
+  EXPECT_EQ(rtl.samples().format, dsp::parse_sample_format("cu8"));
+  EXPECT_EQ(rtl.get<io::RadioSettings>().gain_db, 28.5);
+  EXPECT_EQ(rtl.get<io::RadioSettings>().ppm, -3);
+  EXPECT_EQ(rtl.get<io::SourceSettings>().when_full, io::WhenFull::drop);
+  const StreamSettings soapy = load({"--input=Soapy:driver=X", "--sample-rate=1M"}).streams.at(0);
+  EXPECT_EQ(soapy.get<io::SourceAddress>().endpoint, "soapy:driver=X");
+  EXPECT_EQ(soapy.samples().format, dsp::parse_sample_format("cf32"));
 }
 
 TEST(Settings, ADonglesOutermostRatesAreAllowed) {
   for (const double rate_hz : {225'001, 300'000, 900'001, 3'200'000}) {
     const Settings settings =
         load({"--input=rtl_tcp://127.0.0.1:1234", "--sample-rate=" + std::to_string(rate_hz)});
-    EXPECT_EQ(settings.sources().at(0).samples.sample_rate_hz, rate_hz);
+    EXPECT_EQ(settings.streams.at(0).samples().sample_rate_hz, rate_hz);
   }
 }
 
@@ -295,10 +315,11 @@ TEST(Settings, ADriversOwnSettingsKeepTheirOrder) {
   const Settings settings = load_file(
       "input = soapy:driver=x\nsample-rate = 1M\ncenter-freq = 7M\ndirect-sampling = Q\n"
       "bias-tee = on\ndriver-settings = z = 1, Agc=a=b");
-  EXPECT_EQ(settings.sources().at(0).tuning,
-            (Tuning{.direct_sampling = 2,
-                    .bias_tee = true,
-                    .driver_settings = {{"z", "1"}, {"Agc", "a=b"}}}));
+  const StreamSettings& stream = settings.streams.at(0);
+  EXPECT_EQ(stream.get<io::RadioSettings>().direct_sampling, 2);
+  EXPECT_TRUE(stream.get<io::RadioSettings>().bias_tee);
+  EXPECT_EQ(stream.get<io::SoapySettings>().driver_settings,
+            (std::vector<std::pair<std::string, std::string>>{{"z", "1"}, {"Agc", "a=b"}}));
 }
 
 TEST(Settings, WhatARadioCannotDoIsRefused) {
@@ -333,17 +354,17 @@ TEST(Settings, NoneUndoesAnInheritedValue) {
   const Settings settings = load_file(
       "ignore = 1:2\nmin-duration = 1\nkey = k\n[stream.a]\nignore = None\nmin-duration = none\n"
       "key = ''");
-  EXPECT_TRUE(settings.streams[0].ignore.empty());
-  EXPECT_FALSE(settings.streams[0].reporting.min_duration_s);
-  EXPECT_EQ(settings.streams[0].source.key, "");
+  EXPECT_TRUE(settings.streams[0].search(kAnySamples).ignore.empty());
+  EXPECT_FALSE(settings.streams[0].get<dsp::Reporting>().min_duration_s);
+  EXPECT_EQ(settings.streams[0].get<io::ZmqSettings>().key, "");
 }
 
 TEST(Settings, BeatARecordingButDefaultsDoNot) {
-  const SampleFacts recording{dsp::parse_sample_format("cu8"), 250e3, 433e6, 2};
+  const dsp::SampleFacts recording{dsp::parse_sample_format("cu8"), 250e3, 433e6, 2};
   const StreamSettings stream = load({"--sample-rate=1M"}).streams[0];
-  EXPECT_EQ(stream.search(stream.source.samples.over(recording)).input,
+  EXPECT_EQ(stream.search(stream.samples().over(recording)).input,
             (dsp::Input{*recording.format, 1e6, 433e6, 2}));
-  EXPECT_EQ(load({"--center-freq=0"}).streams[0].source.samples.over(recording).center_freq_hz, 0);
+  EXPECT_EQ(load({"--center-freq=0"}).streams[0].samples().over(recording).center_freq_hz, 0);
 }
 
 TEST(Settings, AFormatOrRateIsNeverGuessed) {
@@ -419,16 +440,22 @@ TEST(Settings, AFileThatCannotBeReadIsNamed) {
 TEST(Settings, AClientMayNameAnEndpointThatIsAnotherDefault) {
   const Command status{"chirpctl status", "", "", {}, {}, {"control"}};
   const Words words{"--control=tcp://127.0.0.1:5556"};
-  EXPECT_EQ(load_settings(parse_command_line(status, words)).control, "tcp://127.0.0.1:5556");
+  EXPECT_EQ(daemon::load_settings(parse_command_line(daemon::settings_table(), status, words))
+                .get<daemon::ControlSettings>()
+                .endpoint,
+            "tcp://127.0.0.1:5556");
 }
 
 TEST(Settings, AClientReadsAFileWhoseSearchesTheDaemonsFlagsComplete) {
   const test::ScratchFolder folder;
-  const Command status{"chirpctl status", "", "", {}, {Topic::file}};
+  const Command status{"chirpctl status", "", "", {}, {dsp::Topic::file}};
   for (const std::string search :
        {"dm = 5", "detector = range-doppler", "radar-config = far.cfg"}) {
     const Words words{"--config", folder.write("site.conf", "control = ipc://c\n" + search)};
-    EXPECT_EQ(load_settings(parse_command_line(status, words)).control, "ipc://c");
+    EXPECT_EQ(daemon::load_settings(parse_command_line(daemon::settings_table(), status, words))
+                  .get<daemon::ControlSettings>()
+                  .endpoint,
+              "ipc://c");
   }
 }
 
@@ -474,7 +501,7 @@ TEST(Settings, ADescribedSearchReadsBackTheSame) {
       search.detector = pulse;
     }
     Words flags;
-    for (const auto& [name, value] : describe(search))
+    for (const auto& [name, value] : dsp::describe(search))
       flags.insert(flags.end(), {"--" + name, value});
     EXPECT_EQ(search_of(load(flags)), search) << testing::PrintToString(flags);
   }

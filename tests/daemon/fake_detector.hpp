@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "daemon/settings.hpp"
 #include "daemon/stream/pipeline.hpp"
 #include "dsp/detector.hpp"
 
@@ -32,7 +33,8 @@ class FakeDetector final : public dsp::Detector {
     plan_.frame_samples = 16;
     plan_.batch_bytes = 1024;
     if (!std::holds_alternative<dsp::PulseSearch>(search_.detector)) plan_.least_samples = 16;
-    if (std::holds_alternative<dsp::RangeDopplerSearch>(search_.detector)) plan_.radar.emplace();
+    if (const auto* radar = std::get_if<dsp::RangeDopplerSearch>(&search_.detector))
+      plan_.cadence = radar->cadence();
   }
 
   void push(std::span<const std::byte> bytes, dsp::Findings& out) override {
@@ -121,7 +123,8 @@ inline std::vector<std::byte> signals_at(std::size_t samples, const std::vector<
 inline config::Settings settings_from(std::vector<std::string> flags) {
   flags.insert(flags.end(), {"--format=ci16", "--sample-rate=1k", "--backend=cpu"});
   const config::Command command{"test", "", "", {}, config::all_topics()};
-  return config::load_settings(config::parse_command_line(command, flags));
+  return daemon::load_settings(
+      config::parse_command_line(daemon::settings_table(), command, flags));
 }
 
 }  // namespace chirpd::daemon

@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "config/mmwave.hpp"
-#include "config/quantity.hpp"
 #include "config/settings.hpp"
 #include "config/settings_file.hpp"
+#include "daemon/settings.hpp"
+#include "dsp/core/settings/quantity.hpp"
 #include "tests/fuzz/fresh_file.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -15,44 +16,45 @@ namespace chirpd::fuzz {
 namespace {
 
 using config::Assignment;
-using config::Unit;
+using dsp::Unit;
 
 config::Settings load(std::vector<Assignment> flags) {
   config::CommandLine line;
+  line.table = daemon::settings_table();
   line.settings = std::move(flags);
   line.opens_sources = true;
-  return config::load_settings(line);
+  return daemon::load_settings(line);
 }
 
 bool try_number(std::string_view text, Unit unit) {
   double value = 0;
   try {
-    value = config::parse_quantity(text, unit);
-  } catch (const config::BadValue& refusal) {
+    value = dsp::parse_quantity(text, unit);
+  } catch (const dsp::BadValue& refusal) {
     require_readable(refusal.what());
     return false;
   }
   require(std::isfinite(value), "a number is finite");
   const double size = std::abs(value);
   if (unit == Unit::count || size < 1e-100 || size > 1e100) return true;
-  const std::string shown = config::format_quantity(value, unit);
-  require(std::abs(config::parse_quantity(shown, unit) - value) <= 1e-8 * size,
+  const std::string shown = dsp::format_quantity(value, unit);
+  require(std::abs(dsp::parse_quantity(shown, unit) - value) <= 1e-8 * size,
           "a number reads back as it is shown, to nine digits", shown);
   return true;
 }
 
 /// What `start` publishes of a search must give that search again.
 void check(const config::StreamSettings& stream) {
-  const config::SampleFacts facts = stream.source.samples.over({dsp::SampleFormat{}, 1e6});
+  const dsp::SampleFacts facts = stream.samples().over({dsp::SampleFormat{}, 1e6});
   const dsp::Search search = stream.search(facts);
   std::vector<Assignment> flags;
   std::string shown;
-  for (const auto& [name, value] : config::describe(search)) {
+  for (const auto& [name, value] : dsp::describe(search)) {
     flags.push_back({name, value});
     shown.append(name).append(" = ").append(value).append("\n");
   }
   const config::StreamSettings again = load(flags).streams.at(0);
-  require(again.search(again.source.samples) == search, "a search reads back as itself", shown);
+  require(again.search(again.samples()) == search, "a search reads back as itself", shown);
 }
 
 bool try_settings(const Assignment& file) {
@@ -98,7 +100,8 @@ bool try_input(std::string_view input) {
   if (is_sensor)
     accepted |= try_settings({"radar-config", fresh_file(folder, "sensor.cfg", input)});
   try {
-    if (names_a_file(config::parse_settings_file(input, "site.conf"))) return true;
+    if (names_a_file(config::parse_settings_file(daemon::settings_table(), input, "site.conf")))
+      return true;
   } catch (const config::Error& refusal) {
     require_readable(refusal.what());
     require(std::string_view(refusal.what()).starts_with("site.conf:"), "a refusal gives its line",

@@ -38,7 +38,7 @@ struct RecordedStream final : SampleSink {
   Story story;
   std::vector<std::byte> bytes;
   std::vector<Anchor> anchors;  ///< Those of starts too.
-  std::vector<Layout> layouts;
+  std::vector<dsp::Input> layouts;
   int departures = 0;
 
   void mark(const Mark& mark) override {

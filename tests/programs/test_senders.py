@@ -19,8 +19,11 @@ def centre(service):
 
 
 def leave(service):
-    """Closes the socket that was made last."""
-    service.sockets.pop().close(linger=1000 * PATIENCE)
+    """Closes the socket that was made last, and waits until its connection has gone."""
+    socket = service.sockets.pop()
+    with socket.get_monitor_socket(zmq.EVENT_MONITOR_STOPPED) as monitor:
+        socket.close(linger=1000 * PATIENCE)
+        assert monitor.poll(1000 * PATIENCE)
 
 
 def feed(service, *flags, samples=SIGNAL, rate="1M"):

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "config/values.hpp"
+#include "config/command_line.hpp"
 
 namespace chirpd::bench {
 namespace {
@@ -14,7 +14,7 @@ constexpr double kMaxBankCells = 1 << 28;
 
 int count_option(const config::CommandLine& line, const char* name, double least, double most,
                  int otherwise) {
-  const auto value = config::number_option(line, name, {config::Unit::count, least, most});
+  const auto value = config::number_option(line, name, {dsp::Unit::count, least, most});
   return value ? static_cast<int>(std::lround(*value)) : otherwise;
 }
 

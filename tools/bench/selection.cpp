@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "config/text.hpp"
+#include "daemon/settings.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::bench {
 
@@ -14,12 +15,12 @@ config::CommandLine parse_with_names(config::Command command, std::span<const st
   // The parser takes a fixed number: the words before the first option, and the names after it.
   const auto option = std::ranges::find_if(args, [](auto& word) { return word.starts_with('-'); });
   command.operands = option - args.begin() + std::count_if(option, args.end(), known);
-  config::CommandLine line = config::parse_command_line(command, args);
+  config::CommandLine line = config::parse_command_line(daemon::settings_table(), command, args);
   for (const std::string& word : line.operands) {
     if (known(word)) continue;
-    const auto guess = config::nearest(word, names);
-    throw config::Error(fmt::format("{} is not a {}. Try {}.", config::quote(word), kind,
-                                    guess ? std::string(*guess) : config::alternatives(names)));
+    const auto guess = dsp::nearest(word, names);
+    throw config::Error(fmt::format("{} is not a {}. Try {}.", dsp::quote(word), kind,
+                                    guess ? std::string(*guess) : dsp::alternatives(names)));
   }
   return line;
 }

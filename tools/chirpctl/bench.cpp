@@ -3,8 +3,9 @@
 #include <array>
 
 #include "config/settings.hpp"
-#include "config/text.hpp"
+#include "daemon/settings.hpp"
 #include "dsp/core/errors.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "tools/bench/limits.hpp"
 #include "tools/bench/report.hpp"
 #include "tools/bench/selection.hpp"
@@ -52,9 +53,9 @@ config::Command speed_command(const bench::Names& workloads) {
           "and has a --help of its own.\n\n"
           "  chirpctl bench\n"
           "  chirpctl bench chirp --backend cpu --points 1024 --rates 32",
-          config::alternatives(workloads), config::alternatives(bench::names_in(kSystemWorkloads))),
+          dsp::alternatives(workloads), dsp::alternatives(bench::names_in(kSystemWorkloads))),
       with_output_options(bench::Options::descriptions()),
-      {config::Topic::backend}};
+      {dsp::Topic::backend}};
 }
 
 config::Command sensitivity_command(const bench::Names& cases) {
@@ -64,9 +65,9 @@ config::Command sensitivity_command(const bench::Names& cases) {
                       "detector's, and the loss where each finds 50% and 90%. CASE is {}. With "
                       "none named it runs them all.\n\n{}\n\n"
                       "  chirpctl bench sensitivity dispersed lfm --signals 5000",
-                      config::alternatives(cases), bench::kSensitivityTerms),
+                      dsp::alternatives(cases), bench::kSensitivityTerms),
           with_output_options(bench::SensitivityOptions::descriptions()),
-          {config::Topic::backend}};
+          {dsp::Topic::backend}};
 }
 
 std::vector<dsp::Backend> backends_for(const bench::Workload& workload,
@@ -115,7 +116,8 @@ int run_speed(std::span<const std::string> args) {
           "--points, --rates and --samples size the chirp workload, which is not named.");
     }
   }
-  const dsp::Backend chosen = dsp::choose_backend(config::load_settings(line).backend);
+  const dsp::Backend chosen =
+      dsp::choose_backend(dsp::backend_request(daemon::load_settings(line).values));
   bool correct = true;
   bool measured = false;
   for (const bench::Workload& workload : bench::workloads()) {
@@ -145,7 +147,8 @@ int run_sensitivity(std::span<const std::string> args) {
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
   const bench::SensitivityOptions options(line);
-  const dsp::Backend backend = dsp::choose_backend(config::load_settings(line).backend);
+  const dsp::Backend backend =
+      dsp::choose_backend(dsp::backend_request(daemon::load_settings(line).values));
   if (as_table) print_result(fmt::format("{}\n", bench::kSensitivityTerms));
   for (const bench::SensitivityCase& each : cases) {
     if (!bench::selects(line, each.name)) continue;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "config/command_line.hpp"
 #include "config/settings.hpp"
-#include "config/values.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "daemon/settings.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/client/replay.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -12,8 +14,9 @@
 namespace chirpd::chirpctl {
 
 int run_events(std::span<const std::string> args) {
-  using config::Unit;
+  using dsp::Unit;
   const config::CommandLine line = config::parse_command_line(
+      daemon::settings_table(),
       {"chirpctl events",
        "[options]",
        "Prints the events in a daemon's journal, one stream after another, and exits. Those that "
@@ -24,7 +27,7 @@ int run_events(std::span<const std::string> args) {
             {"since", "[STREAM:]SEQ,...", "Start after this seq. Default: 0, all that is kept."},
             {"limit", "N", "Print at most this many events of each stream."},
             {"timeout", "TIME", "How long to wait for each answer. Default: 10s."}}),
-       {config::Topic::file},
+       {dsp::Topic::file},
        {"control", "secret-key", "server-key"}},
       args);
   if (line.reply) return reply(*line.reply);
@@ -33,7 +36,7 @@ int run_events(std::span<const std::string> args) {
   const double limit = config::number_option(line, "limit", {Unit::count, 1, 1e15}).value_or(1e15);
   const double timeout_s =
       config::number_option(line, "timeout", {Unit::seconds, 1e-3, 1e6}).value_or(10);
-  const config::Settings settings = config::load_settings(line);
+  const config::Settings settings = daemon::load_settings(line);
   const Credentials credentials = read_credentials(line, settings);
 
   std::vector<std::string> streams;
@@ -41,7 +44,8 @@ int run_events(std::span<const std::string> args) {
     streams.push_back(*only);
   } else {
     if (since.any) {
-      const Answer status = ask(settings.control, "status", timeout_s, credentials);
+      const Answer status =
+          ask(settings.get<daemon::ControlSettings>().endpoint, "status", timeout_s, credentials);
       for (const auto& stream : status.object.members("streams")) streams.push_back(stream.first);
     }
     for (const auto& named : since.named) {
@@ -55,7 +59,9 @@ int run_events(std::span<const std::string> args) {
     Place{stream, after, after == 0}.replay_through(
         kMaxSeq,
         [&](const std::string& which) {
-          return ask(settings.control, "events", timeout_s, credentials, which).object;
+          return ask(settings.get<daemon::ControlSettings>().endpoint, "events", timeout_s,
+                     credentials, which)
+              .object;
         },
         [&](const EventView& event, const std::string& json) {
           as_table ? table.print(event) : print_result(json + '\n');

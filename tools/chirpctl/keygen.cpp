@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
-#include "config/text.hpp"
+#include "daemon/settings.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/keys/certificate.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/console.hpp"
@@ -9,6 +10,7 @@ namespace chirpd::chirpctl {
 
 int run_keygen(std::span<const std::string> args) {
   const config::CommandLine line = config::parse_command_line(
+      daemon::settings_table(),
       {.name = "chirpctl keygen",
        .usage = "NAME",
        .about = "Makes a pair of CURVE keys, as ZeroMQ certificates: NAME.key to hand out, and "
@@ -25,7 +27,7 @@ int run_keygen(std::span<const std::string> args) {
       name.empty() || name.starts_with('.') || name == "-") {
     throw config::Error(
         fmt::format("{} is no name for a key. Give one such as laptop, or keys/laptop.",
-                    config::quote(line.operands[0])));
+                    dsp::quote(line.operands[0])));
   }
   const io::KeyPair keys = io::generate_keys();
   try {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "config/command_line.hpp"
-#include "config/text.hpp"
 #include "dsp/core/errors.hpp"
 #include "dsp/core/memory.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/formats/input_file.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/console.hpp"
@@ -47,9 +47,9 @@ const Entry& find_command(std::string_view name) {
   if (found != kCommands.end()) return *found;
   std::array<std::string_view, kCommands.size()> names;
   std::ranges::transform(kCommands, names.begin(), &Entry::name);
-  const auto guess = config::nearest(name, names);
-  throw config::Error(fmt::format("{} is not a command. Try {}.", config::quote(name),
-                                  guess ? std::string(*guess) : config::alternatives(names)));
+  const auto guess = dsp::nearest(name, names);
+  throw config::Error(fmt::format("{} is not a command. Try {}.", dsp::quote(name),
+                                  guess ? std::string(*guess) : dsp::alternatives(names)));
 }
 
 int run(std::span<const std::string> words) {
@@ -86,7 +86,7 @@ int main(int argc, char** argv) {
   } catch (const dsp::SettingError& error) {
     return chirpctl::fail(error.what(), 2);
   } catch (const io::RecordingError& error) {
-    return chirpctl::fail(config::printable(error.what()), 2);
+    return chirpctl::fail(dsp::printable(error.what()), 2);
   } catch (const std::bad_alloc&) {
     return chirpctl::fail("this needs " + dsp::describe_exhaustion(), 1);
   } catch (const std::exception& error) {

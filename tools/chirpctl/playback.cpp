@@ -5,31 +5,31 @@
 #include <algorithm>
 #include <chrono>
 
-#include "config/quantity.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/quantity.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/output/console.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
 
-using config::format_quantity;
-using config::Unit;
+using dsp::format_quantity;
+using dsp::Unit;
 
 /// How long a pipe may take over one block, before what has come is passed on.
 constexpr std::chrono::milliseconds kPatience{100};
 
-config::SampleFacts facts_of(const io::RecordingInfo& info) {
+dsp::SampleFacts facts_of(const io::RecordingInfo& info) {
   return {info.format, info.sample_rate_hz, info.captures.front().center_freq_hz, info.channels};
 }
 
 /// A settings file that was written for a radio can easily be wrong for a recording.
-void warn_of_overrides(const config::SampleFacts& settings, io::Recording& recording) {
+void warn_of_overrides(const dsp::SampleFacts& settings, io::Recording& recording) {
   const auto compare = [&](std::string_view name, const auto& set, const auto& said, auto text) {
     if (!set || !said || set == said) return;
     recording.warn(fmt::format("the setting {} {} replaces the recording's own {}.", name,
                                text(*set), text(*said)));
   };
-  const config::SampleFacts own = facts_of(recording.info());
+  const dsp::SampleFacts own = facts_of(recording.info());
   const auto hertz = [](double value) { return format_quantity(value, Unit::hertz); };
   compare("format", settings.format, own.format, [](auto value) { return dsp::to_string(value); });
   compare("sample-rate", settings.sample_rate_hz, own.sample_rate_hz, hertz);
@@ -41,7 +41,7 @@ void warn_of_overrides(const config::SampleFacts& settings, io::Recording& recor
 }
 
 /// A line for each place that facts were taken from.
-std::string provenance_of(const config::SampleFacts& settings, const io::RecordingInfo& info) {
+std::string provenance_of(const dsp::SampleFacts& settings, const io::RecordingInfo& info) {
   std::vector<std::pair<std::string, std::string>> places;
   const auto add = [&](const char* fact, bool set, bool said, const std::string& source) {
     if (!set && !said) return;
@@ -83,23 +83,24 @@ std::vector<config::StreamSettings> pick_streams(const config::Settings& setting
   }
   if (picked.empty()) {
     throw config::Error(fmt::format("stream {} is not in the settings.\n  It takes {}.",
-                                    config::quote(*wanted), config::alternatives(names)));
+                                    dsp::quote(*wanted), dsp::alternatives(names)));
   }
   for (const config::StreamSettings& stream : picked) {
-    if (stream.source.samples == picked.front().source.samples) continue;
+    dsp::SampleFacts facts = stream.samples();
+    facts.cadence = picked.front().samples().cadence;
+    if (facts == picked.front().samples()) continue;
     throw config::Error(fmt::format(
         "streams {} and {} differ in format, sample-rate, center-freq or channels, so one "
         "recording cannot serve both.\n  Pick {} with --stream.",
-        picked.front().name, stream.name, config::alternatives(names)));
+        picked.front().name, stream.name, dsp::alternatives(names)));
   }
   return picked;
 }
 
-Playback::Playback(const std::string& path, const config::SampleFacts& settings,
-                   const std::optional<io::Cadence>& cadence, Faults faults)
+Playback::Playback(const std::string& path, const dsp::SampleFacts& settings, Faults faults)
     : recording_(io::open_recording(path)),
       facts_(settings.over(facts_of(recording_->info()))),
-      cadence_(cadence),
+
       faults_(faults),
       follow_retunes_(!settings.center_freq_hz),
       follow_rates_(!settings.sample_rate_hz),
@@ -109,7 +110,7 @@ Playback::Playback(const std::string& path, const config::SampleFacts& settings,
     input_ = facts_.input();
   } catch (const dsp::SettingError& error) {
     print_warnings();
-    throw config::Error(fmt::format("{}: {}", config::printable(recording_->name()), error.what()));
+    throw config::Error(fmt::format("{}: {}", dsp::printable(recording_->name()), error.what()));
   }
   pace_.rate_hz = input_.sample_rate_hz;
   warn_of_overrides(settings, *recording_);
@@ -117,7 +118,7 @@ Playback::Playback(const std::string& path, const config::SampleFacts& settings,
 }
 
 std::string Playback::describe() const {
-  std::string text = fmt::format("{}: {}, {} at {}", config::printable(recording_->name()),
+  std::string text = fmt::format("{}: {}, {} at {}", dsp::printable(recording_->name()),
                                  recording_->info().kind, dsp::to_string(input_.format),
                                  format_quantity(input_.sample_rate_hz, Unit::sample_rate));
   if (input_.channels > 1) text += fmt::format(", {} channels", input_.channels);
@@ -148,8 +149,8 @@ std::optional<Playback::Block> Playback::next(std::size_t bytes) {
 }
 
 double Playback::time_s(std::int64_t sample) const {
-  return cadence_ ? cadence_->seconds(sample, pace_.rate_hz)
-                  : pace_.time_s + static_cast<double>(sample - pace_.sample) / pace_.rate_hz;
+  return facts_.cadence ? facts_.cadence->seconds(sample, pace_.rate_hz)
+                        : pace_.time_s + static_cast<double>(sample - pace_.sample) / pace_.rate_hz;
 }
 
 io::Header Playback::next_header() {
@@ -207,7 +208,7 @@ void Playback::fill(std::size_t wanted) {
 
 void Playback::print_warnings() {
   for (const std::string& warning : recording_->take_warnings()) {
-    if (faults_ == Faults::printed) warn(config::printable(warning));
+    if (faults_ == Faults::printed) warn(dsp::printable(warning));
   }
 }
 

@@ -44,8 +44,8 @@ class Playback {
   enum class Faults : std::uint8_t { printed, known };
 
   /// Throws io::RecordingError, or config::Error if the format or the rate is unknown.
-  Playback(const std::string& path, const config::SampleFacts& settings,
-           const std::optional<io::Cadence>& cadence = {}, Faults faults = Faults::printed);
+  Playback(const std::string& path, const dsp::SampleFacts& settings,
+           Faults faults = Faults::printed);
 
   /// About `bytes` of samples, and at least one sample unless a pipe runs dry; empty at the end.
   [[nodiscard]] std::optional<Block> next(std::size_t bytes);
@@ -54,7 +54,7 @@ class Playback {
   void reserve(std::size_t bytes, dsp::BackendKind kind);
 
   /// At the first sample.
-  [[nodiscard]] const config::SampleFacts& facts() const { return facts_; }
+  [[nodiscard]] const dsp::SampleFacts& facts() const { return facts_; }
   [[nodiscard]] const dsp::Input& input() const { return input_; }
 
   [[nodiscard]] const io::RecordingInfo& info() const { return recording_->info(); }
@@ -91,9 +91,9 @@ class Playback {
   void print_warnings();
 
   std::unique_ptr<io::Recording> recording_;
-  config::SampleFacts facts_;
+  dsp::SampleFacts facts_;
   dsp::Input input_;
-  std::optional<io::Cadence> cadence_;
+
   Faults faults_;
   bool follow_retunes_;
   bool follow_rates_;

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
+#include "config/command_line.hpp"
 #include "config/settings.hpp"
-#include "config/text.hpp"
-#include "config/values.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "daemon/settings.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/console.hpp"
@@ -11,6 +13,7 @@ namespace chirpd::chirpctl {
 
 int run_reload(std::span<const std::string> args) {
   const config::CommandLine line = config::parse_command_line(
+      daemon::settings_table(),
       {"chirpctl reload",
        "[options]",
        "Has a daemon read its settings file and its keys again, and shows which streams that "
@@ -18,21 +21,21 @@ int run_reload(std::span<const std::string> args) {
        "status is 1.\n\n"
        "  chirpctl reload --config /etc/chirpd/chirpd.conf",
        with_output_options({{"timeout", "TIME", "How long to wait. Default: 60s."}}),
-       {config::Topic::file},
+       {dsp::Topic::file},
        {"control", "secret-key", "server-key"}},
       args);
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
   const double timeout_s =
-      config::number_option(line, "timeout", {config::Unit::seconds, 1e-3, 1e6}).value_or(60);
-  const config::Settings settings = config::load_settings(line);
-  const Answer answer =
-      ask(settings.control, "reload", timeout_s, read_credentials(line, settings));
+      config::number_option(line, "timeout", {dsp::Unit::seconds, 1e-3, 1e6}).value_or(60);
+  const config::Settings settings = daemon::load_settings(line);
+  const Answer answer = ask(settings.get<daemon::ControlSettings>().endpoint, "reload", timeout_s,
+                            read_credentials(line, settings));
   if (!as_table) return reply(answer.json + '\n');
   std::string text;
   for (const char* change : {"added", "removed", "changed"}) {
     for (const std::string& stream : answer.object.texts(change)) {
-      text += fmt::format("{:8}{}\n", change, config::printable(stream));
+      text += fmt::format("{:8}{}\n", change, dsp::printable(stream));
     }
   }
   return reply(text.empty() ? "reloaded; no stream has changed\n" : text);

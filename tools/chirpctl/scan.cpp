@@ -6,8 +6,8 @@
 #include <chrono>
 #include <list>
 
-#include "config/quantity.hpp"
-#include "daemon/run_plan.hpp"
+#include "daemon/settings.hpp"
+#include "dsp/core/settings/quantity.hpp"
 #include "io/events/event_json.hpp"
 #include "io/formats/waveform_file.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -21,9 +21,9 @@
 namespace chirpd::chirpctl {
 namespace {
 
-using config::format_quantity;
-using config::Topic;
-using config::Unit;
+using dsp::format_quantity;
+using dsp::Topic;
+using dsp::Unit;
 
 constexpr std::size_t kMinBlockBytes = std::size_t{64} << 10;
 constexpr std::size_t kMaxBlockBytes = std::size_t{16} << 20;
@@ -44,8 +44,7 @@ config::Command scan_command() {
             "Add the detections to the recording's SigMF metadata. A file of another kind gets a "
             ".sigmf-meta beside it."},
            {"stream", "NAME", "Run only this stream of --config, not all of them."}}),
-      {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::chirp, Topic::pulse,
-       Topic::radar, Topic::reports},
+      {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::detector, Topic::reports},
       {},
       1};
 }
@@ -66,7 +65,7 @@ class Results final : public io::EventSink {
   }
 
   void begin() const {
-    if (as_csv_) print_result(kCsvHeader);
+    if (as_csv_) print_result(csv_header());
   }
 
   void publish(io::Event event) override {
@@ -103,7 +102,7 @@ class Results final : public io::EventSink {
 };
 
 struct Lane {
-  Lane(const config::StreamSettings& stream, const config::SampleFacts& facts,
+  Lane(const config::StreamSettings& stream, const dsp::SampleFacts& facts,
        const dsp::Backend& backend, io::EventSink& events)
       : origins(stream.origins), scan(stream, facts, daemon::detectors_on(backend), events, warn) {}
 
@@ -111,18 +110,10 @@ struct Lane {
   daemon::Scan scan;
 };
 
-void note_plan(const std::string& stream, const dsp::Plan& plan) {
-  std::string what = fmt::format("{} trial{} on frames of {} samples", plan.trials,
-                                 plan.trials == 1 ? "" : "s", plan.frame_samples);
-  if (plan.pulses) {
-    what = fmt::format("{} trial{} at widths of {} to {} samples", plan.trials,
-                       plan.trials == 1 ? "" : "s", plan.pulses->min_width, plan.pulses->max_width);
-  } else if (const auto& map = plan.radar) {
-    what = fmt::format("cells of {:.3g} m and {:.3g} m/s, up to {:.6g} m and {:.3g} m/s",
-                       map->range_resolution_m, map->velocity_resolution_m_s, map->max_range_m,
-                       map->max_velocity_m_s);
-  }
-  note(fmt::format("{}: {}, threshold {:.1f} dB", stream, what, plan.threshold_db));
+void note_plan(const std::string& stream, const dsp::Search& search, const dsp::Plan& plan) {
+  note(fmt::format("{}: {}, threshold {:.1f} dB", stream,
+                   dsp::kind_of(search.detector).describe(search, plan).summary,
+                   plan.threshold_db));
 }
 
 std::size_t block_bytes_for(const std::list<Lane>& lanes) {
@@ -152,26 +143,26 @@ bool search(Playback& playback, std::list<Lane>& lanes) {
 }  // namespace
 
 int run_scan(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(scan_command(), args);
+  const config::CommandLine line =
+      config::parse_command_line(daemon::settings_table(), scan_command(), args);
   if (line.reply) return reply(*line.reply);
-  const config::Settings settings = config::load_settings(
+  const config::Settings settings = daemon::load_settings(
       line, [](const std::string& path) { return io::read_waveform_aloud(path, note, warn); });
   const auto streams = pick_streams(settings, line);
   Results results(line);
-  Playback playback(line.operands[0], streams.front().source.samples,
-                    daemon::cadence_of(streams.front().source));
+  Playback playback(line.operands[0], streams.front().samples());
   note(playback.describe());
   if (line.has("annotate")) results.annotate(playback, streams);
 
-  const dsp::Backend backend =
-      located(settings.origins, [&] { return dsp::choose_backend(settings.backend); });
+  const dsp::Backend backend = located(
+      settings.origins, [&] { return dsp::choose_backend(dsp::backend_request(settings.values)); });
   note(fmt::format("back end {} ({}){}{}", dsp::to_string(backend.kind), backend.hardware,
                    backend.reason.empty() ? "" : ": ", backend.reason));
   std::list<Lane> lanes;
   for (const config::StreamSettings& stream : streams) {
     located(stream.origins,
             [&] { lanes.emplace_back(stream, playback.facts(), backend, results); });
-    note_plan(stream.name, lanes.back().scan.plan());
+    note_plan(stream.name, stream.search(playback.facts()), lanes.back().scan.plan());
   }
 
   playback.reserve(block_bytes_for(lanes), backend.kind);

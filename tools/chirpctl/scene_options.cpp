@@ -6,10 +6,10 @@
 #include <array>
 #include <cmath>
 
-#include "config/names.hpp"
+#include "config/command_line.hpp"
 #include "config/settings.hpp"
-#include "config/text.hpp"
-#include "config/values.hpp"
+#include "daemon/settings.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/formats/waveform_file.hpp"
 #include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/playback.hpp"
@@ -17,16 +17,16 @@
 namespace chirpd::chirpctl {
 namespace {
 
-using config::BadValue;
-using config::parse_part;
-using config::Range;
-using config::Unit;
+using dsp::BadValue;
+using dsp::Bounds;
+using dsp::parse_part;
+using dsp::Unit;
 using Parts = std::vector<std::string_view>;
 
 constexpr std::size_t kMaxItems = 10'000;
 constexpr double kMaxSamples = 1e15;
 constexpr double kDefaultFrames = 10;
-constexpr Range kLevel{Unit::decibels, -200, 200};
+constexpr Bounds kLevel{Unit::decibels, -200, 200};
 
 /// An option that takes a comma list, whose items have parts between colons.
 struct List {
@@ -56,15 +56,15 @@ constexpr std::array kSignalLists{kChirps, kBursts, kDispersed, kEchoes};
 template <class Take>
 void read_list(const config::CommandLine& line, const List& list, Take take) {
   const auto text = line.value(list.name);
-  if (!text || config::lower(*text) == "none") return;
+  if (!text || dsp::lower(*text) == "none") return;
   try {
-    const auto items = config::split(*text, ',');
+    const auto items = dsp::split(*text, ',');
     if (items.size() > kMaxItems) throw BadValue(fmt::format("has too many {}", list.name));
     for (const std::string_view item : items) {
-      const Parts parts = config::split(item, ':');
+      const Parts parts = dsp::split(item, ':');
       if (parts.size() < list.least_parts || parts.size() > list.most_parts) {
-        throw BadValue(fmt::format("holds {}, which has not {} parts", config::quote(item),
-                                   list.parts_in_words));
+        throw BadValue(
+            fmt::format("holds {}, which has not {} parts", dsp::quote(item), list.parts_in_words));
       }
       take(parts);
     }
@@ -79,7 +79,7 @@ void read_list(const config::CommandLine& line, const List& list, Take take) {
 struct Scale {
   dsp::Input input;
 
-  [[nodiscard]] Range times(double least_samples) const {
+  [[nodiscard]] Bounds times(double least_samples) const {
     return {Unit::seconds, least_samples / input.sample_rate_hz,
             kMaxSamples / input.sample_rate_hz};
   }
@@ -93,12 +93,11 @@ struct Scale {
   /// As for `max-width`: samples, or a time with its unit.
   [[nodiscard]] std::int64_t width(std::string_view part) const {
     try {
-      const dsp::Width width = config::parse_width(part);
+      const dsp::Width width = dsp::Width::parse(part);
       return width.in_seconds ? samples(times(0.5).parse(part))
                               : static_cast<std::int64_t>(width.value);
     } catch (const BadValue& problem) {
-      throw BadValue(
-          fmt::format("holds the WIDTH {}, which {}", config::quote(part), problem.what()));
+      throw BadValue(fmt::format("holds the WIDTH {}, which {}", dsp::quote(part), problem.what()));
     }
   }
 
@@ -115,7 +114,7 @@ void add_burst(const Parts& parts, const Scale& scale, std::vector<synth::Chirp>
   const std::string_view keying = parts.size() > 4 ? parts[4] : "1";
   if (keying.empty() || keying.find_first_not_of("01") != keying.npos) {
     throw BadValue(
-        fmt::format("holds the KEYING {}, which is not ones and zeros", config::quote(keying)));
+        fmt::format("holds the KEYING {}, which is not ones and zeros", dsp::quote(keying)));
   }
   if (static_cast<double>(unit.samples) * static_cast<double>(keying.size()) > kMaxSamples)
     throw BadValue("holds a KEYING that lasts too long");
@@ -152,7 +151,7 @@ void add_signals(const config::CommandLine& line, const dsp::DetectorSearch& sea
     scene.chirps.push_back(
         {scale.start(parts[0]), scale.samples(parse_part(parts[1], scale.times(1))),
          scale.offset_hz(parts[2]),
-         parse_part(parts[3], {Unit::chirp_rate, -config::kMaxChirpRate, config::kMaxChirpRate}),
+         parse_part(parts[3], {Unit::chirp_rate, -dsp::kMaxChirpRate, dsp::kMaxChirpRate}),
          parse_part(parts[4], kLevel)});
   });
   read_list(line, kBursts, [&](const Parts& parts) { add_burst(parts, scale, scene.chirps); });
@@ -199,7 +198,7 @@ synth::Scene stream_scene(const config::CommandLine& line, const dsp::Search& se
   scene.samples = scale.samples(*duration_s);
   if (!built_in && end_of_signals(scene) > scene.samples) {
     throw config::Error(fmt::format("duration {} ends before one of the {} does.",
-                                    config::format_quantity(*duration_s, Unit::seconds),
+                                    dsp::format_quantity(*duration_s, Unit::seconds),
                                     line.has("chirps") ? "chirps" : "signals"));
   }
   std::erase_if(scene.chirps, [&](const synth::Chirp& chirp) {
@@ -251,9 +250,9 @@ void imply_detector(config::CommandLine& line) {
   };
   if (given("detector") || given("config")) return;
   if (line.has("targets") || given("pulses")) {
-    line.settings.push_back({"detector", std::string(config::kRangeDoppler)});
+    line.settings.push_back({"detector", "range-doppler"});
   } else if (line.has("echoes")) {
-    line.settings.push_back({"detector", std::string(config::kPulse)});
+    line.settings.push_back({"detector", "pulse"});
   }
 }
 
@@ -288,13 +287,13 @@ std::vector<config::Option> scene_options() {
 synth::Scene read_scene(config::CommandLine line) {
   imply_detector(line);
   const config::StreamSettings stream =
-      pick_streams(config::load_settings(line,
+      pick_streams(daemon::load_settings(line,
                                          [](const std::string& path) {
                                            return io::read_waveform_aloud(path, note, warn);
                                          }),
                    line)
           .front();
-  const dsp::Search search = stream.search(stream.source.samples.over({dsp::SampleFormat{}, 1e6}));
+  const dsp::Search search = stream.search(stream.samples().over({dsp::SampleFormat{}, 1e6}));
   const auto* radar = std::get_if<dsp::RangeDopplerSearch>(&search.detector);
   try {
     synth::Scene scene =

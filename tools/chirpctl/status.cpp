@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "config/command_line.hpp"
 #include "config/settings.hpp"
-#include "config/text.hpp"
-#include "config/values.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "daemon/settings.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/columns.hpp"
@@ -13,7 +15,7 @@
 namespace chirpd::chirpctl {
 namespace {
 
-using config::Unit;
+using dsp::Unit;
 
 constexpr std::size_t kStreamsAcross = 4;
 
@@ -24,7 +26,7 @@ config::Command status_command() {
           "no answer.\n\n"
           "  chirpctl status --control tcp://receiver:5557",
           with_output_options({{"timeout", "TIME", "How long to wait. Default: 5s."}}),
-          {config::Topic::file},
+          {dsp::Topic::file},
           {"control", "secret-key", "server-key"}};
 }
 
@@ -61,17 +63,18 @@ std::string counter_table(std::span<const std::pair<std::string, JsonObject>> st
 }  // namespace
 
 int run_status(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(status_command(), args);
+  const config::CommandLine line =
+      config::parse_command_line(daemon::settings_table(), status_command(), args);
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
   const double timeout_s =
       config::number_option(line, "timeout", {Unit::seconds, 1e-3, 1e6}).value_or(5);
-  const config::Settings settings = config::load_settings(line);
-  const Answer answer =
-      ask(settings.control, "status", timeout_s, read_credentials(line, settings));
+  const config::Settings settings = daemon::load_settings(line);
+  const Answer answer = ask(settings.get<daemon::ControlSettings>().endpoint, "status", timeout_s,
+                            read_credentials(line, settings));
   if (!as_table) return reply(answer.json + '\n');
 
-  print_result(config::printable(
+  print_result(dsp::printable(
                    fmt::format("chirpd {}, up {:.0f} s, back end {}", answer.object.text("version"),
                                answer.object.number("uptime_s"), backend_text(answer.object))) +
                '\n');

@@ -7,8 +7,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "config/quantity.hpp"
+#include "daemon/settings.hpp"
 #include "dsp/core/memory.hpp"
+#include "dsp/core/settings/quantity.hpp"
 #include "io/formats/sigmf/sigmf.hpp"
 #include "io/formats/wav/wav.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -18,8 +19,8 @@
 namespace chirpd::chirpctl {
 namespace {
 
-using config::format_quantity;
-using config::Unit;
+using dsp::format_quantity;
+using dsp::Unit;
 
 constexpr std::size_t kBlockBytes = std::size_t{1} << 18;
 
@@ -39,7 +40,7 @@ config::Command synth_command() {
       "  chirpctl synth sky.sigmf-meta --center-freq 1420M --dispersed 0.5s:1:56:25dB\n"
       "  chirpctl synth road.bin --config fmcw.conf --targets 20m:-6m/s:-15dB",
       options,
-      {config::Topic::file, config::Topic::samples},
+      {dsp::Topic::file, dsp::Topic::samples},
       {"detector", "swap-iq", "waveform", "radar-config", "pulses", "pulse-samples", "pulse-period",
        "frame-period", "slope", "layout", "transmitters"},
       1};
@@ -127,7 +128,8 @@ std::string wav_header(const std::string& path, const synth::Scene& scene) {
 }  // namespace
 
 int run_synth(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(synth_command(), args);
+  const config::CommandLine line =
+      config::parse_command_line(daemon::settings_table(), synth_command(), args);
   if (line.reply) return reply(*line.reply);
   const synth::Scene scene = read_scene(line);
   const auto pair = io::sigmf_pair(line.operands[0]);

@@ -5,6 +5,9 @@
 #include <utility>
 
 #include "config/settings.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "daemon/settings.hpp"
+#include "io/sinks/zmq/kind.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/client/follower.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -34,14 +37,15 @@ config::Command watch_command() {
                            {"since", "[STREAM:]SEQ,...",
                             "Start after this seq, from the journal. 0 is all that is kept."},
                            {"until-end", "", "Exit after the first end event shown."}}),
-      {config::Topic::file},
+      {dsp::Topic::file},
       {"publish", "control", "secret-key", "server-key"}};
 }
 
 /// As it is set, or else the default port beside a publisher on its own default port.
 std::string control_beside_publisher(const config::Settings& settings) {
-  if (settings.origins.by_name.contains("control")) return settings.control;
-  const std::string& publish = settings.publish;
+  if (settings.origins.by_name.contains("control"))
+    return settings.get<daemon::ControlSettings>().endpoint;
+  const std::string& publish = settings.get<io::PublishSettings>().endpoint;
   if (!publish.starts_with("tcp://") || !publish.ends_with(":5556")) return "";
   return publish.substr(0, publish.rfind(':')) + ":5557";
 }
@@ -98,10 +102,11 @@ class SilenceWatch {
 }  // namespace
 
 int run_watch(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(watch_command(), args);
+  const config::CommandLine line =
+      config::parse_command_line(daemon::settings_table(), watch_command(), args);
   if (line.reply) return reply(*line.reply);
-  const config::Settings settings = config::load_settings(line);
-  const std::string& endpoint = settings.publish;
+  const config::Settings settings = daemon::load_settings(line);
+  const std::string& endpoint = settings.get<io::PublishSettings>().endpoint;
   const std::string control = control_beside_publisher(settings);
   const Credentials credentials = read_credentials(line, settings);
   const bool as_table = wants_table(line);

@@ -35,15 +35,15 @@ export class EventTable {
     const cellsOf = (event) => {
       if (event.type !== "detection") return [noticeText(event)];
       const history = histories.get(event.stream);
-      return detectionCells(event, history.inSegment(event) ? history.start : null, mixed);
+      return detectionCells(event, history.inSegment(event) ? history.start : null, settings);
     };
     const shown = this.#newestMatches(all, cellsOf);
 
     fill(document.querySelector("#rows thead"), [mixed, headings(settings)], ([, names]) => [
       this.#row("th", "Time (UTC)", mixed && "Stream", names),
     ]);
-    if (this.#layout !== `${mixed}`) this.#rows.clear();
-    this.#layout = `${mixed}`;
+    if (this.#layout !== `${headings(settings)}`) this.#rows.clear();
+    this.#layout = `${headings(settings)}`;
     this.#rows = new Map(
       shown.map((event) => [
         event,

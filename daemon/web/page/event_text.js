@@ -1,38 +1,54 @@
 // Events in words. `start` is the one of the event's own segment, where that is known.
 
+import detectors from "./detectors.js";
 import { count, distance, fixed, frequency, quantity, signed, tuning, velocity } from "./units.js";
 
-const rate = (event, digits) => signed(quantity(event.chirp_rate_hz_s, "Hz/s", digits));
+const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const kindOf = (name) => detectors[name] ?? { noun: name, span: "length", fields: [] };
+const given = (value) => value !== undefined && value !== null;
 
-function ownHeadings({ detector, dm = "none" }) {
-  if (detector === "chirp") return ["Frequency", "Rate", "Length"];
-  if (detector === "range-doppler") return ["Range", "Velocity", "Frame"];
-  if (detector !== "pulse") return ["Where", "Rate, DM, v", "Length"];
-  return dm === "none" ? ["Frequency", "Width", "Power"] : ["Frequency", "DM", "Width"];
+function fieldText({ key, unit }, event, start, digits = 3) {
+  const value = event[key];
+  if (!given(value)) return "–";
+  if (key === "freq_hz") return frequency(value, start);
+  if (unit === "Hz/s") return signed(quantity(value, unit, digits));
+  if (unit === "m") return distance(value);
+  if (unit === "m/s") return velocity(value);
+  if (unit === "Hz" || unit === "s") return quantity(value, unit, digits);
+  return Number.isInteger(value) && !unit ? `${value}` : fixed(value, digits - 1);
+}
+
+/** A stream's three columns. A field whose setting is `none` is not measured. */
+function ownColumns(settings) {
+  const { fields, span } = kindOf(settings.detector);
+  return [
+    ...fields.filter(({ key }) => settings[key] !== "none"),
+    { key: "duration_s", label: span || "length", unit: "s" },
+    { key: "power_dbfs", label: "power, dBFS", unit: "dB" },
+    { key: "samples", label: "samples", unit: "" },
+  ].slice(0, 3);
 }
 
 /** For one stream, by its settings, or without them for any. */
-export const headings = (settings = {}) => [...ownHeadings(settings), "SNR", "σ"];
-
-function ownCells(event, start, mixed) {
-  const length = quantity(event.duration_s, "s");
-  if (event.detector === "range-doppler") {
-    return [
-      distance(event.range_m),
-      velocity(event.velocity_m_s),
-      mixed ? length : `${event.frame}`,
-    ];
-  }
-  const where = frequency(event.freq_hz, start);
-  if (event.detector === "chirp") return [where, rate(event, 3), length];
-  if ("dm" in event) return [where, `${mixed ? "DM " : ""}${fixed(event.dm, 2)}`, length];
-  return mixed ? [where, "–", length] : [where, length, `${fixed(event.power_dbfs, 1)} dBFS`];
+export function headings(settings) {
+  const own = settings?.detector && ownColumns(settings).map(({ label }) => capital(label));
+  return [...(own || ["Where", "How", "Length"]), "SNR", "σ"];
 }
 
-/** Under headings(). `mixed` is for a table of several streams. */
-export function detectionCells(event, start, mixed) {
-  const sigma = fixed(event.sigma, event.sigma < 100 ? 1 : 0);
-  return [...ownCells(event, start, mixed), `${fixed(event.snr_db, 1)} dB`, sigma];
+/** In a table of several streams: the first two fields that have units, and the length. */
+function mixedCells(event, start) {
+  const cells = kindOf(event.detector)
+    .fields.filter(({ key, unit }) => unit && given(event[key]))
+    .map((field) => (field.key === "dm" ? "DM " : "") + fieldText(field, event, start));
+  return [cells[0] ?? "–", cells[1] ?? "–", quantity(event.duration_s, "s")];
+}
+
+/** Under headings(settings). */
+export function detectionCells(event, start, settings) {
+  const own = settings?.detector === event.detector
+    ? ownColumns(settings).map((field) => fieldText(field, event, start))
+    : mixedCells(event, start);
+  return [...own, `${fixed(event.snr_db, 1)} dB`, fixed(event.sigma, event.sigma < 100 ? 1 : 0)];
 }
 
 /** Any other event, in a line. */
@@ -65,28 +81,31 @@ export const timeOfDay = (event) => `${event.time ?? event.wall_time ?? ""}`.sli
 
 export function title(event) {
   if (event.type !== "detection") return `${event.type} in ${event.stream}`;
-  const what = event.detector === "range-doppler" ? "target" : event.detector;
+  const what = kindOf(event.detector).noun;
   return `${what} in ${event.stream}, track ${event.track}${event.final ? "" : " (goes on)"}`;
+}
+
+function fieldFact(field, event, start) {
+  const text = fieldText(field, event, start, 5);
+  if (field.key === "freq_hz" && given(event.offset_hz)) {
+    return `${text}, offset ${signed(quantity(event.offset_hz, "Hz", 5))}`;
+  }
+  if (field.unit === "m/s") return `${text} (positive is away)`;
+  return /\d$/.test(text) ? `${text} ${field.unit}`.trim() : text;
 }
 
 /** Names and values. */
 export function facts(event, start) {
-  const has = (key) => event[key] !== undefined && event[key] !== null;
+  const has = (key) => given(event[key]);
   // From the text, since a number here holds only 53 bits.
   const sample = /"sample": ?(-?\d+)/.exec(event.text)?.[1];
   const utc = (time) => `${time}`.replace("T", " ").replace("Z", " UTC");
   return [
     event.type !== "detection" && ["Event", noticeText(event)],
     has("time") && ["Time", `${utc(event.time)} (${event.time_source})`],
-    has("freq_hz") && [
-      "Frequency",
-      `${frequency(event.freq_hz, start)}, offset ${signed(quantity(event.offset_hz, "Hz", 5))}`,
-    ],
-    has("chirp_rate_hz_s") && ["Chirp rate", rate(event, 5)],
-    has("dm") && ["DM", `${fixed(event.dm, 3)} pc/cm³`],
-    has("range_m") && ["Range", distance(event.range_m)],
-    has("velocity_m_s") && ["Velocity", `${velocity(event.velocity_m_s)} (positive is away)`],
-    has("frame") && ["Frame", `${event.frame}`],
+    ...kindOf(event.detector).fields.map(
+      (field) => has(field.key) && [capital(field.label), fieldFact(field, event, start)],
+    ),
     has("duration_s") && [
       "Length",
       `${quantity(event.duration_s, "s", 4)}, ${count(event.samples)} sample${event.samples === 1 ? "" : "s"}`,

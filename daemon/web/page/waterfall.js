@@ -131,7 +131,7 @@ export class Waterfall {
   /** A detection's mark: strokes, each a list of points in pixels. */
   outline(event, x, y) {
     const times = [event.sample, endOf(event)].map((sample) => this.#time(sample));
-    if (event.detector === "chirp") return this.#sweep(event, times, x, y);
+    if ("chirp_rate_hz_s" in event) return this.#sweep(event, times, x, y);
     const [early, late] = times.map((time) => y.pixel(time));
     if (event.dm && this.x.low > 0) {
       const lag = (hz) => DISPERSION * event.dm * (hz ** -2 - this.start.center_freq ** -2);
@@ -139,7 +139,7 @@ export class Waterfall {
       const curve = (time) => frequencies.map((hz) => [x.pixel(hz), y.pixel(time + lag(hz))]);
       return (early - late < 2 ? times.slice(1) : times).map(curve);
     }
-    const at = x.pixel(event.freq_hz);
+    const at = x.pixel(event.freq_hz ?? this.start.center_freq);
     const [top, bottom] = [late - 1.5, early + 1.5];
     return [
       [

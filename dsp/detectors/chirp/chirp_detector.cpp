@@ -3,34 +3,30 @@
 #include <algorithm>
 #include <utility>
 
+#include "dsp/core/band_mask.hpp"
+#include "dsp/core/batch_detector.hpp"
 #include "dsp/core/sample_joiner.hpp"
-#include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/chirp/cpu/engine.hpp"
+#include "dsp/detectors/chirp/cuda/engine.hpp"
 #include "dsp/detectors/chirp/framer.hpp"
 #include "dsp/detectors/chirp/memory_check.hpp"
-#include "dsp/detectors/chirp/reduced_spectrum.hpp"
 #include "dsp/detectors/chirp/tracker.hpp"
 #include "dsp/detectors/chirp/waterfall.hpp"
-#include "dsp/stages/limiter.hpp"
 
 namespace chirpd::dsp::chirp {
 namespace {
 
-class ChirpDetector final : public Detector {
+class ChirpDetector final : public BatchDetector<Batch> {
  public:
-  ChirpDetector(Search search, ChirpDesign design, const Backend& backend,
+  ChirpDetector(const Search& search, ChirpDesign design, const Backend& backend,
                 std::uint64_t first_track)
-      : search_(std::move(search)),
+      : BatchDetector(search, backend, search.input.sample_rate_hz, first_track),
         design_(std::move(design)),
-        engine_(backend.kind == BackendKind::cuda
-                    ? cuda::make_chirp_engine(design_, backend.device)
-                    : cpu::make_chirp_engine(design_, backend.threads)),
+        engine_(make_engine(design_, backend)),
         viewer_(design_, search_.input, backend),
         framer_(design_),
-        tracker_(design_, search_, first_track),
-        limiter_(search_.reporting, search_.input.sample_rate_hz) {
-    engine_->set_mask(make_mask(search_, design_.bins));
-    running_.reserve(design_.depth);
+        tracker_(design_, search_, stages_) {
+    engine_->set_mask(band_mask(search_, design_.bins));
   }
 
   void push(std::span<const std::byte> bytes, Findings& out) override {
@@ -44,10 +40,9 @@ class ChirpDetector final : public Detector {
     viewer_.expect_break(origin_ + framer_.position());
     search_all(Framer::Urgency::everything, out);
     viewer_.finish();
-    tracker_.close_all(reports_);
-    limiter_.admit(framer_.position() - std::exchange(limited_to_, framer_.position()), reports_,
-                   out);
-    limiter_.flush(out);
+    tracker_.close_all();
+    stages_.advance({framer_.position() - std::exchange(searched_to_, framer_.position()), true},
+                    out);
     framer_.mark_break();
     joiner_.discard_partial();
   }
@@ -56,29 +51,32 @@ class ChirpDetector final : public Detector {
 
   void retune(double center_freq_hz) override {
     search_.input.center_freq_hz = center_freq_hz;
-    if (!search_.ignore.empty()) engine_->set_mask(make_mask(search_, design_.bins));
+    if (!search_.ignore.empty()) engine_->set_mask(band_mask(search_, design_.bins));
     framer_.forget_noise();
     latest_run_ = {};
   }
 
-  std::optional<Spectrum> spectrum(std::size_t points) override {
-    if (latest_run_.frames == 0 || points == 0) return std::nullopt;
-    return reduce_spectrum(design_, search_.input.center_freq_hz, latest_sample_,
-                           engine_->latest_bands(latest_run_), points);
-  }
-
-  void watch(const std::optional<PictureRequest>& request) override { viewer_.watch(request); }
-  void take_pictures(Pictures& out) override { viewer_.take(out); }
   std::optional<double> noise_dbfs() override {
     if (latest_run_.frames == 0) return std::nullopt;
     return chirp::noise_dbfs(design_, engine_->latest_bands(latest_run_));
   }
 
-  [[nodiscard]] std::uint64_t nonfinite_samples() const override { return nonfinite_; }
-  [[nodiscard]] std::uint64_t next_track() const override { return tracker_.next_track(); }
   [[nodiscard]] const Plan& plan() const override { return design_.plan; }
 
  private:
+  picture::Viewer& viewer() override { return viewer_; }
+
+  std::optional<Picture> latest_picture(const PictureRequest& request) override {
+    if (latest_run_.frames == 0) return std::nullopt;
+    noise::Run last = latest_run_;
+    last.first += last.frames - 1;
+    last.frames = 1;
+    Waterfall once(design_, search_.input, backend_);
+    once.watch(request);
+    once.add_run(*engine_, last, latest_sample_);
+    return once.take_latest();
+  }
+
   void upload(std::span<const std::byte> samples, Findings& out) {
     const std::size_t sample_bytes = search_.input.sample_bytes();
     while (!samples.empty()) {
@@ -95,26 +93,21 @@ class ChirpDetector final : public Detector {
   void start_batches(Framer::Urgency urgency, Findings& out) {
     while (const auto batch = framer_.next(urgency)) {
       engine_->start(*batch);
-      running_.push_back(*batch);
       if (batch->run.frames > 0) {
         viewer_.add_run(*engine_, batch->run, origin_ + batch->position);
         latest_run_ = batch->run;
         latest_sample_ = origin_ + batch->position + design_.span(batch->run.frames) - design_.bins;
       }
-      // This leaves room in the back end for the next batch's samples.
-      if (std::ssize(running_) == design_.depth) collect(out);
+      started(*batch, design_.depth, out);
     }
   }
 
   void search_all(Framer::Urgency urgency, Findings& out) {
     start_batches(urgency, out);
-    while (!running_.empty()) collect(out);
-    viewer_.drain();
+    collect_all(out);
   }
 
-  void collect(Findings& out) {
-    const Batch batch = running_.front();
-    running_.erase(running_.begin());
+  void collect(const Batch& batch, Findings& out) override {
     const BatchResult result = engine_->collect(batch);
     nonfinite_ += result.nonfinite;
     const Peak* peaks = result.peaks;
@@ -123,36 +116,36 @@ class ChirpDetector final : public Detector {
       const std::int64_t sample = origin_ + position;
       gather_sightings(design_, search_, sample, {peaks, static_cast<std::size_t>(frame.peaks)},
                        frame.threshold, sightings_);
-      tracker_.add_frame(sample, sightings_, reports_);
-      if (frame.lost > 0) {
-        limiter_.suppress(Overflow::Cause::candidates, sample, design_.bins, frame.lost);
-      }
+      tracker_.add_frame(sample, sightings_);
+      if (frame.lost > 0) stages_.lose_candidates(sample, design_.bins, frame.lost);
       const std::int64_t end = position + design_.bins;
-      limiter_.admit(end - std::exchange(limited_to_, end), reports_, out);
+      stages_.advance({end - std::exchange(searched_to_, end)}, out);
       peaks += design_.rules.max_peaks;
       position += design_.hop;
     }
   }
 
-  Search search_;
   ChirpDesign design_;
   std::unique_ptr<Engine> engine_;
   Waterfall viewer_;
   Framer framer_;
   Tracker tracker_;
-  Limiter limiter_;
-  std::vector<Batch> running_;
   SampleJoiner joiner_{search_.input.sample_bytes()};
   std::vector<Sighting> sightings_;
-  std::vector<Detection> reports_;
-  std::int64_t origin_ = 0;      ///< The sample index of position 0.
-  std::int64_t limited_to_ = 0;  ///< The position up to which the limiter has been refilled.
-  std::uint64_t nonfinite_ = 0;
+  std::int64_t origin_ = 0;       ///< The sample index of position 0.
+  std::int64_t searched_to_ = 0;  ///< The position that the stages were last told of.
   noise::Run latest_run_;
   std::int64_t latest_sample_ = 0;
 };
 
 }  // namespace
+
+std::unique_ptr<Engine> make_engine(const ChirpDesign& design, const Backend& backend) {
+  if constexpr (cuda::kBuilt) {
+    if (backend.kind == BackendKind::cuda) return cuda::make_chirp_engine(design, backend.device);
+  }
+  return cpu::make_chirp_engine(design, backend.threads);
+}
 
 Plan plan(const Search& search, const Backend& backend) {
   return with_memory_checked(make_design(search, backend), backend).plan;

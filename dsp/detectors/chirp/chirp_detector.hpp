@@ -4,6 +4,8 @@
 #include <memory>
 
 #include "dsp/detector.hpp"
+#include "dsp/detectors/chirp/design.hpp"
+#include "dsp/detectors/chirp/engine.hpp"
 
 namespace chirpd::dsp::chirp {
 
@@ -11,5 +13,9 @@ namespace chirpd::dsp::chirp {
 [[nodiscard]] Plan plan(const Search& search, const Backend& backend);
 [[nodiscard]] std::unique_ptr<Detector> make(const Search& search, const Backend& backend,
                                              std::uint64_t first_track);
+
+/// Keeps the reference to `design`.
+[[nodiscard]] std::unique_ptr<Engine> make_engine(const ChirpDesign& design,
+                                                  const Backend& backend);
 
 }  // namespace chirpd::dsp::chirp

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <map>
 
-#include "dsp/core/band_mask.hpp"
 #include "dsp/core/bank.hpp"
 #include "dsp/core/statistics.hpp"
 #include "dsp/core/window.hpp"
@@ -171,14 +170,6 @@ float ChirpDesign::whitening_scale() const {
 
 ChirpDesign make_design(const Search& search, const Backend& backend) {
   const auto& chirp = std::get<ChirpSearch>(search.detector);
-  if (chirp.fft_size < kMinFftSize || chirp.fft_size > kMaxFftSize) {
-    throw SettingError("fft-size", fmt::format("{} is not from {} to {}", chirp.fft_size,
-                                               kMinFftSize, kMaxFftSize));
-  }
-  if (!(chirp.overlap >= 0 && chirp.overlap <= kMaxOverlap)) {
-    throw SettingError("overlap",
-                       fmt::format("{} is not from 0 to {}", chirp.overlap, kMaxOverlap));
-  }
   ChirpDesign design;
   design.input = search.input;
   design.window = chirp.window;
@@ -208,7 +199,5 @@ ChirpDesign make_design(const Search& search, const Backend& backend) {
   set_slow_trials(design);
   return design;
 }
-
-std::vector<float> make_mask(const Search& search, int bins) { return band_mask(search, bins); }
 
 }  // namespace chirpd::dsp::chirp

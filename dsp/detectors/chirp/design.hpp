@@ -45,7 +45,4 @@ struct ChirpDesign {
 /// Throws SettingError.
 [[nodiscard]] ChirpDesign make_design(const Search& search, const Backend& backend);
 
-/// The same as band_mask().
-[[nodiscard]] std::vector<float> make_mask(const Search& search, int bins);
-
 }  // namespace chirpd::dsp::chirp

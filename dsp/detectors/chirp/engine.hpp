@@ -33,9 +33,8 @@ struct BatchResult {
   std::uint64_t nonfinite = 0;
 };
 
-/// The latest frame, as [channel][Grid::band_stride].
+/// The latest frame's floor, as [channel][Grid::band_stride].
 struct LatestBands {
-  std::vector<float> peak;
   std::vector<float> shape;
   std::vector<noise::Frame> channels;
 };
@@ -45,9 +44,8 @@ template <class Copy>
 LatestBands read_latest_bands(const noise::Model& m, const noise::Run& run, Copy copy) {
   const std::size_t channels = m.grid.channels;
   const std::size_t floats = channels * m.grid.band_stride;
-  LatestBands latest{std::vector<float>(floats), std::vector<float>(floats),
-                     std::vector<noise::Frame>(channels)};
-  copy(latest.peak.data(), m.latest_peak, floats);
+  LatestBands latest{std::vector<float>(floats), std::vector<noise::Frame>(channels)};
+
   copy(latest.shape.data(), m.row(m.shape, m.epoch_slot(run.epoch_of(run.frames - 1), 0)), floats);
   copy(latest.channels.data(), m.frames + m.frame_slot(run.first + run.frames - 1, 0), channels);
   return latest;

@@ -4,8 +4,8 @@
 
 #include "dsp/core/fft_lengths.hpp"
 #include "dsp/core/memory.hpp"
-#include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/chirp/cpu/engine.hpp"
+#include "dsp/detectors/chirp/cuda/engine.hpp"
 
 namespace chirpd::dsp::chirp {
 
@@ -30,9 +30,12 @@ void refuse_length(const ChirpDesign& design, std::size_t needed, std::size_t fr
 }
 
 ChirpDesign with_memory_checked(ChirpDesign design, const Backend& backend) {
-  const bool gpu = backend.kind == BackendKind::cuda;
-  const MemoryNeed need =
-      gpu ? cuda::chirp_memory(design, backend.device) : cpu::chirp_memory(design, backend.threads);
+  const MemoryNeed need = [&] {
+    if constexpr (cuda::kBuilt) {
+      if (backend.kind == BackendKind::cuda) return cuda::chirp_memory(design, backend.device);
+    }
+    return cpu::chirp_memory(design, backend.threads);
+  }();
   if (const auto shortage = memory_shortage(need, backend)) refuse(design, *shortage, "");
   design.plan.host_bytes = need.host_bytes;
   design.plan.device_bytes = need.device_bytes;

@@ -23,8 +23,8 @@ double square(double x) { return x * x; }
 
 }  // namespace
 
-Tracker::Tracker(const ChirpDesign& design, const Search& search, std::uint64_t first_track)
-    : design_(design), search_(search), next_track_(first_track) {}
+Tracker::Tracker(const ChirpDesign& design, const Search& search, Stages& stages)
+    : design_(design), search_(search), stages_(stages) {}
 
 double Tracker::frames_between(std::int64_t from, std::int64_t to) const {
   return static_cast<double>(to - from) / design_.bins;
@@ -139,7 +139,7 @@ void Tracker::open(const Sighting& sighting) {
   measure(track, sighting);
 }
 
-void Tracker::extend(Track& track, Sighting sighting, std::vector<Detection>& reports) {
+void Tracker::extend(Track& track, Sighting sighting) {
   const Sighting anchor = track.anchor;
   track.seen = sighting.frame_start;
   const bool weak = sighting.power < kWeakShare * anchor.power;
@@ -156,15 +156,13 @@ void Tracker::extend(Track& track, Sighting sighting, std::vector<Detection>& re
   if (weak) return;  // It counts from the next frame on, if the signal has only faded.
 
   const std::int64_t begin = share_begin(sighting);
-  const double interval = search_.reporting.interval_s * design_.input.sample_rate_hz;
+
   if (track.id == 0 && begin - track.born <= design_.bins &&
       track.power < kWeakShare * sighting.power) {
     // So far only the edge of the window has touched the signal.
     track.born = track.begin = begin;
     track.line = {};
-  } else if (static_cast<double>(track.end - track.begin) >=
-                 std::max<double>(interval, design_.bins) &&
-             report(track, false, reports)) {
+  } else if (stages_.is_due(track.end - track.begin, design_.bins) && report(track, false)) {
     track.begin = track.end;
     track.line = {};
     track.snr = track.power = 0;
@@ -173,7 +171,7 @@ void Tracker::extend(Track& track, Sighting sighting, std::vector<Detection>& re
   measure(track, sighting);
 }
 
-void Tracker::place(const Sighting& sighting, std::vector<Detection>& reports) {
+void Tracker::place(const Sighting& sighting) {
   matches_.clear();
   Track* best = nullptr;
   double least = 0;
@@ -210,50 +208,38 @@ void Tracker::place(const Sighting& sighting, std::vector<Detection>& reports) {
   }
   // Unless a stronger part of the same signal came first.
   if (best->seen == sighting.frame_start) return;
-  extend(*best, sighting, reports);
+  extend(*best, sighting);
   if (const std::size_t index = best - tracks_.data(); index < expected_.size()) {
     expected_[index] = expected_at(*best, sighting.frame_start);
   }
 }
 
 /// False if the report is held back or dropped.
-bool Tracker::report(Track& track, bool final, std::vector<Detection>& reports) {
-  const Reporting& wanted = search_.reporting;
+bool Tracker::report(Track& track, bool final) {
   const double middle =
       frames_between(track.born, track.begin) + frames_between(track.begin, track.end) / 2;
   const double offset_hz = offset_hz_of(design_, track.line.bin_at(middle));
   const double rate_hz_s = track.line.rate() * square(design_.bin_hz());
-  if (track.id == 0) {
-    const double duration_s =
-        static_cast<double>(track.end - track.begin) / design_.input.sample_rate_hz;
-    // Only the end of a track shows that it is short enough.
-    if (wanted.max_duration_s && (!final || duration_s > *wanted.max_duration_s)) return false;
-    if (duration_s < wanted.min_duration_s.value_or(0)) return false;
-    if (std::abs(rate_hz_s) < wanted.min_chirp_rate_hz_s.value_or(0)) return false;
-    if (is_ignored(search_, offset_hz, 0)) return false;
-    track.id = next_track_++;
-  }
+  if (track.id == 0 && is_ignored(search_, offset_hz, 0)) return false;
   // A real sine of full scale puts a quarter of 1 into its positive bin.
   const double power = track.power * (design_.input.format.complex ? 1 : 4);
-  reports.push_back(
-      {.track = track.id,
-       .final = final,
+  return stages_.report(
+      track.id, track.begin,
+      {.final = final,
        .sample = track.begin,
        .samples = track.end - track.begin,
        .snr_db = 10 * std::log10(track.snr),
        .sigma = sigma_for_log_tail(log_tail(track.snr, design_.input.channels)),
        .power_dbfs = 10 * std::log10(std::max(power, 1e-40)),
        .estimate = ChirpEstimate{offset_hz, offset_hz + search_.input.center_freq_hz, rate_hz_s}});
-  return true;
 }
 
-void Tracker::add_frame(std::int64_t frame_start, std::span<const Sighting> sightings,
-                        std::vector<Detection>& reports) {
+void Tracker::add_frame(std::int64_t frame_start, std::span<const Sighting> sightings) {
   expected_.clear();
   if (sightings.size() > 8) {
     for (const Track& track : tracks_) expected_.push_back(expected_at(track, frame_start));
   }
-  for (const Sighting& sighting : sightings) place(sighting, reports);
+  for (const Sighting& sighting : sightings) place(sighting);
   std::erase_if(lapses_, [&](const Lapse& lapse) {
     return frames_between(lapse.seen, frame_start) > kFlickerPatienceFrames;
   });
@@ -263,13 +249,13 @@ void Tracker::add_frame(std::int64_t frame_start, std::span<const Sighting> sigh
         track.flickers && near_threshold(track.anchor) ? kFlickerPatienceFrames : kPatienceFrames;
     if (frames_between(track.anchor.frame_start, frame_start) < patience) return false;
     if (track.anchor.on_line) lapses_.push_back({track.anchor.bin, frame_start});
-    report(track, true, reports);
+    report(track, true);
     return true;
   });
 }
 
-void Tracker::close_all(std::vector<Detection>& reports) {
-  for (Track& track : tracks_) report(track, true, reports);
+void Tracker::close_all() {
+  for (Track& track : tracks_) report(track, true);
   tracks_.clear();
   lapses_.clear();
 }

@@ -9,22 +9,20 @@
 #include "dsp/detectors/chirp/design.hpp"
 #include "dsp/detectors/chirp/line_fit.hpp"
 #include "dsp/detectors/chirp/sighting.hpp"
+#include "dsp/stages/stages.hpp"
 
 namespace chirpd::dsp::chirp {
 
 /// Joins sightings from frame to frame into one track a signal, and reports the tracks.
 class Tracker {
  public:
-  /// Keeps both references.
-  Tracker(const ChirpDesign& design, const Search& search, std::uint64_t first_track);
+  /// Keeps the references.
+  Tracker(const ChirpDesign& design, const Search& search, Stages& stages);
 
-  /// Call for every frame, in order. Appends the reports that fall due.
-  void add_frame(std::int64_t frame_start, std::span<const Sighting> sightings,
-                 std::vector<Detection>& reports);
+  /// Call for every frame, in order.
+  void add_frame(std::int64_t frame_start, std::span<const Sighting> sightings);
 
-  void close_all(std::vector<Detection>& reports);
-
-  [[nodiscard]] std::uint64_t next_track() const { return next_track_; }
+  void close_all();
 
  private:
   struct Track {
@@ -66,15 +64,15 @@ class Tracker {
 
   [[nodiscard]] bool same_line(double bin, double other) const;
   void note_flicker(Track& track, const Sighting& sighting) const;
-  void place(const Sighting& sighting, std::vector<Detection>& reports);
+  void place(const Sighting& sighting);
   void open(const Sighting& sighting);
-  void extend(Track& track, Sighting sighting, std::vector<Detection>& reports);
+  void extend(Track& track, Sighting sighting);
   void measure(Track& track, const Sighting& sighting) const;
-  bool report(Track& track, bool final, std::vector<Detection>& reports);
+  bool report(Track& track, bool final);
 
   const ChirpDesign& design_;
   const Search& search_;
-  std::uint64_t next_track_;
+  Stages& stages_;
   std::vector<Track> tracks_;
   std::vector<Lapse> lapses_;
   std::vector<Expected> expected_;

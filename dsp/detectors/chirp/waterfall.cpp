@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "dsp/core/window.hpp"
-#include "dsp/detectors/chirp/reduced_spectrum.hpp"
+#include "dsp/detectors/chirp/shown_bands.hpp"
 
 namespace chirpd::dsp::chirp {
 

@@ -8,8 +8,8 @@
 
 #include "dsp/core/bank.hpp"
 #include "dsp/core/memory.hpp"
-#include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/pulse/cpu/engine.hpp"
+#include "dsp/detectors/pulse/cuda/engine.hpp"
 #include "dsp/detectors/pulse/series.hpp"
 
 namespace chirpd::dsp::pulse {
@@ -253,8 +253,12 @@ PulseDesign make_design(const Search& search, const Backend& backend) {
 }
 
 PulseDesign with_memory_checked(PulseDesign design, const Backend& backend) {
-  MemoryNeed need = backend.kind == BackendKind::cuda ? cuda::pulse_memory(design, backend.device)
-                                                      : cpu::pulse_memory(design, backend.threads);
+  MemoryNeed need = [&] {
+    if constexpr (cuda::kBuilt) {
+      if (backend.kind == BackendKind::cuda) return cuda::pulse_memory(design, backend.device);
+    }
+    return cpu::pulse_memory(design, backend.threads);
+  }();
   // Beside the back end: each slice that waits for its floor, and the tables of a waveform.
   need.host_bytes +=
       Series::bytes(design) +

@@ -4,18 +4,17 @@
 #include <cmath>
 #include <utility>
 
+#include "dsp/core/batch_detector.hpp"
 #include "dsp/core/sample_joiner.hpp"
 #include "dsp/core/statistics.hpp"
-#include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/pulse/clusterer.hpp"
 #include "dsp/detectors/pulse/conditioner.hpp"
 #include "dsp/detectors/pulse/cpu/engine.hpp"
+#include "dsp/detectors/pulse/cuda/engine.hpp"
 #include "dsp/detectors/pulse/long_pulses.hpp"
-#include "dsp/detectors/pulse/reduced_spectrum.hpp"
 #include "dsp/detectors/pulse/reporter.hpp"
 #include "dsp/detectors/pulse/waterfall.hpp"
 #include "dsp/front/leading_filler.hpp"
-#include "dsp/stages/limiter.hpp"
 
 namespace chirpd::dsp::pulse {
 namespace {
@@ -50,8 +49,8 @@ struct Tables {
 };
 
 /// What a retune forgets.
-struct Estimate {
-  Estimate(Tables& tables, const Search& search, Engine& engine, Series& series)
+struct NoiseEstimate {
+  NoiseEstimate(Tables& tables, const Search& search, Engine& engine, Series& series)
       : conditioner(tables.design, search, tables.response, engine, tables.model),
         clusterer(tables.design, tables.response, series, conditioner.record()),
         long_pulses(tables.design, series, conditioner.record()) {}
@@ -64,14 +63,12 @@ struct Estimate {
 
 /// What a retune replaces in a search for DMs, whose smear depends on the frequency.
 struct Machine {
-  Machine(const Search& search, const Backend& backend, std::uint64_t& next_track)
+  Machine(const Search& search, const Backend& backend, Stages& stages)
       : tables(search, backend),
-        engine(backend.kind == BackendKind::cuda
-                   ? cuda::make_pulse_engine(tables.design, backend.device)
-                   : cpu::make_pulse_engine(tables.design, backend.threads)),
+        engine(make_engine(tables.design, backend)),
         series(tables.design, *engine),
-        pulse_reporter(tables.design, search, next_track),
-        long_reporter(tables.design, search, next_track),
+        pulse_reporter(tables.design, search, stages),
+        long_reporter(tables.design, search, stages),
         estimate(std::in_place, tables, search, *engine, series) {}
 
   Tables tables;
@@ -79,19 +76,16 @@ struct Machine {
   Series series;
   Reporter pulse_reporter;
   Reporter long_reporter;
-  std::optional<Estimate> estimate;
+  std::optional<NoiseEstimate> estimate;
 };
 
-class PulseDetector final : public Detector {
+class PulseDetector final : public BatchDetector<Range> {
  public:
-  PulseDetector(Search search, Backend backend, std::uint64_t first_track)
-      : search_(std::move(search)),
-        backend_(std::move(backend)),
-        next_track_(first_track),
-        machine_(std::make_unique<Machine>(search_, backend_, next_track_)),
+  PulseDetector(const Search& search, const Backend& backend, std::uint64_t first_track)
+      : BatchDetector(search, backend, search.input.sample_rate_hz, first_track),
+        machine_(std::make_unique<Machine>(search_, backend_, stages_)),
         viewer_(design(), search_.input, backend_),
-        joiner_(search_.input.sample_bytes()),
-        limiter_(search_.reporting, search_.input.sample_rate_hz) {}
+        joiner_(search_.input.sample_bytes()) {}
 
   void push(std::span<const std::byte> bytes, Findings& out) override {
     joiner_.push(
@@ -100,7 +94,6 @@ class PulseDetector final : public Detector {
 
   void drain(Findings& out) override {
     search_all(false, out);
-    viewer_.drain();
     waiting_nonfinite_ = conditioner().waiting_nonfinite(received_);
   }
 
@@ -118,7 +111,7 @@ class PulseDetector final : public Detector {
     origin_ += std::exchange(received_, 0);
     next_block_ = 0;
     waiting_nonfinite_ = 0;
-    limiter_.flush(out);
+    stages_.advance({.at_break = true}, out);
     joiner_.discard_partial();
   }
 
@@ -129,40 +122,44 @@ class PulseDetector final : public Detector {
         std::exchange(search_.input.center_freq_hz, center_freq_hz) != center_freq_hz;
     if (moved && design().dispersed) {
       machine_.reset();  // First, so that the new one may have its memory.
-      machine_ = std::make_unique<Machine>(search_, backend_, next_track_);
+      machine_ = std::make_unique<Machine>(search_, backend_, stages_);
     } else {
       machine_->estimate.emplace(machine_->tables, search_, engine(), machine_->series);
     }
     viewer_.restart(design());
   }
 
-  std::optional<Spectrum> spectrum(std::size_t points) override {
-    const std::int64_t position = conditioner().scaled() - Engine::kReadSamples;
-    if (position < 0 || points == 0) return std::nullopt;
-    Spectrum spectrum =
-        reduce_spectrum(design(), engine(), position, conditioner().record().floor_at(position),
-                        conditioner().latest_noise(), points);
-    spectrum.sample += origin_;
-    spectrum.low_hz += search_.input.center_freq_hz;
-    spectrum.high_hz += search_.input.center_freq_hz;
-    return spectrum;
-  }
-
-  void watch(const std::optional<PictureRequest>& request) override { viewer_.watch(request); }
-  void take_pictures(Pictures& out) override { viewer_.take(out); }
   std::optional<double> noise_dbfs() override { return conditioner().noise_dbfs(); }
 
   [[nodiscard]] std::uint64_t nonfinite_samples() const override {
     return nonfinite_ + waiting_nonfinite_;
   }
-  [[nodiscard]] std::uint64_t next_track() const override { return next_track_; }
+
   [[nodiscard]] const Plan& plan() const override { return design().plan; }
 
  private:
   [[nodiscard]] const PulseDesign& design() const { return machine_->tables.design; }
   [[nodiscard]] Engine& engine() const { return *machine_->engine; }
-  [[nodiscard]] Estimate& estimate() const { return *machine_->estimate; }
+  [[nodiscard]] NoiseEstimate& estimate() const { return *machine_->estimate; }
   [[nodiscard]] Conditioner& conditioner() const { return estimate().conditioner; }
+
+  picture::Viewer& viewer() override { return viewer_; }
+
+  std::optional<Picture> latest_picture(const PictureRequest& request) override {
+    const std::int64_t position = conditioner().scaled() - kTile;
+    if (position < 0) return std::nullopt;
+    Waterfall once(design(), search_.input, backend_);
+    once.watch(request);
+    once.add_tile(engine(), position / kTile, origin_);
+    Picture picture = once.take_latest().value();
+    // Samples that are not whitened have since been scaled where they lay.
+    const float floor = design().shaped ? 1 : conditioner().record().floor_at(position);
+    auto& row = std::get<SpectrumRow>(picture);
+    for (auto* levels : {&row.power_dbfs, &row.floor_dbfs}) {
+      for (float& level : *levels) level += picture::decibels(floor);
+    }
+    return picture;
+  }
 
   void take_in(std::span<const std::byte> samples, Findings& out) {
     const Conditioner::Lull upload_next = [&] { upload(samples); };
@@ -223,19 +220,16 @@ class PulseDetector final : public Detector {
       for (; next_block_ < range.end(); ++next_block_)
         gates_.push_back(conditioner().record().thresholds_of(next_block_).gate);
       engine().start(range, gates_, received);
-      running_.push_back(range);
-      if (std::ssize(running_) == design().depth) collect(out);
+      started(range, design().depth, out);
     }
   }
 
   void search_all(bool last, Findings& out) {
     start_batches(last, out);
-    while (!running_.empty()) collect(out);
+    collect_all(out);
   }
 
-  void collect(Findings& out) {
-    const Range range = running_.front();
-    running_.erase(running_.begin());
+  void collect(const Range& range, Findings& out) override {
     std::span<Trigger> triggers = engine().collect(range);
     const auto place = [](const Trigger& trigger) {
       return std::tuple(trigger.block, trigger.level, trigger.start);
@@ -261,41 +255,40 @@ class PulseDetector final : public Detector {
     sightings_.clear();
     const std::uint64_t lost = estimate().clusterer.add_block(
         block, triggers, last ? std::optional(received_) : std::nullopt, sightings_);
-    machine_->pulse_reporter.add(sightings_, false, searched, origin_, reports_);
-    if (lost > 0)
-      limiter_.suppress(Overflow::Cause::candidates, origin_ + own.start, own.width(), lost);
+    machine_->pulse_reporter.add(sightings_, false, searched, origin_);
+    if (lost > 0) stages_.lose_candidates(origin_ + own.start, own.width(), lost);
     if (!design().filtered()) {
       sightings_.clear();
       estimate().long_pulses.advance(own.end, last, sightings_);
-      machine_->long_reporter.add(sightings_, true, searched, origin_, reports_);
+      machine_->long_reporter.add(sightings_, true, searched, origin_);
     }
     const std::ptrdiff_t before = std::ssize(out);
-    limiter_.admit(own.width(), reports_, out);
+    stages_.advance({own.width()}, out);
     // The limiter takes the strongest first, but a train is read in order of time.
     std::sort(out.begin() + before, out.end(),
               [](const Finding& a, const Finding& b) { return order_of(a) < order_of(b); });
   }
 
-  Search search_;
-  Backend backend_;
-  std::uint64_t next_track_;
   std::unique_ptr<Machine> machine_;
   Waterfall viewer_;
   SampleJoiner joiner_;
-  Limiter limiter_;
-  std::vector<Range> running_;
   std::vector<Gate> gates_;
   std::vector<Sighting> sightings_;
-  std::vector<Detection> reports_;
   std::int64_t origin_ = 0;  ///< The sample index of position 0.
   std::int64_t received_ = 0;
   std::int64_t next_block_ = 0;
   std::int64_t last_block_ = -1;
-  std::uint64_t nonfinite_ = 0;
   std::uint64_t waiting_nonfinite_ = 0;  ///< In a tile that is not whole yet.
 };
 
 }  // namespace
+
+std::unique_ptr<Engine> make_engine(const PulseDesign& design, const Backend& backend) {
+  if constexpr (cuda::kBuilt) {
+    if (backend.kind == BackendKind::cuda) return cuda::make_pulse_engine(design, backend.device);
+  }
+  return cpu::make_pulse_engine(design, backend.threads);
+}
 
 Plan plan(const Search& search, const Backend& backend) {
   return Tables(search, backend).design.plan;

@@ -8,21 +8,20 @@
 
 #include "dsp/core/findings.hpp"
 #include "dsp/detectors/pulse/sighting.hpp"
+#include "dsp/stages/stages.hpp"
 
 namespace chirpd::dsp::pulse {
 
-/// Makes tracks of sightings: joins the pieces of a long pulse, reports it every report-interval,
-/// and applies the limits on duration.
+/// Makes tracks of sightings: joins the pieces of a long pulse, and reports it when it is due.
 class Reporter {
  public:
-  /// Keeps the references. `next_track` numbers the tracks.
-  Reporter(const PulseDesign& design, const Search& search, std::uint64_t& next_track)
-      : design_(design), search_(search), next_track_(next_track) {}
+  /// Keeps the references.
+  Reporter(const PulseDesign& design, const Search& search, Stages& stages)
+      : design_(design), search_(search), stages_(stages) {}
 
   /// One block's sightings. Unless `patient`, an open track that none of them continues has ended.
   /// Only `searched` is reported, and `origin` is the index of position 0.
-  void add(std::span<const Sighting> sightings, bool patient, Span searched, std::int64_t origin,
-           std::vector<Detection>& out);
+  void add(std::span<const Sighting> sightings, bool patient, Span searched, std::int64_t origin);
 
  private:
   struct Track {
@@ -30,12 +29,11 @@ class Reporter {
     std::int64_t start = 0;
     Sighting unreported;  ///< The strongest piece since the last report, with the span of them all.
   };
-  void report(Track& track, bool final, Span searched, std::int64_t origin,
-              std::vector<Detection>& out);
+  void report(Track& track, bool final, Span searched, std::int64_t origin);
 
   const PulseDesign& design_;
   const Search& search_;
-  std::uint64_t& next_track_;
+  Stages& stages_;
   std::array<std::optional<Track>, kLanes> open_;
 };
 

@@ -66,6 +66,15 @@ void Waterfall::add_tiles(Engine& engine, Range tiles, TileRecords& records, std
   }
 }
 
+void Waterfall::add_tile(Engine& engine, std::int64_t tile, std::int64_t origin) {
+  begin(origin / kTile + tile, origin + tile * kTile);
+  chosen_.assign(1, {});
+  picture::Tiles source = engine.centred_tiles();
+  source.first = tile;
+  source.chosen = chosen_;
+  add(source, 1);
+}
+
 void Waterfall::choose(const picture::Steps& steps, std::int64_t first, TileRecords& records) {
   chosen_.clear();
   int place = steps.phase;  // In its row.

@@ -21,6 +21,9 @@ class Waterfall final : public picture::Viewer {
   /// Tiles that have just been centred. Tile 0 starts at sample `origin`.
   void add_tiles(Engine& engine, Range tiles, TileRecords& records, std::int64_t origin);
 
+  /// One tile that is still in the ring.
+  void add_tile(Engine& engine, std::int64_t tile, std::int64_t origin);
+
  private:
   /// The median of a few neighbouring points' noise.
   struct Band {

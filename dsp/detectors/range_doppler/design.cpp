@@ -99,6 +99,7 @@ void set_plan(RadarDesign& design) {
   Plan& plan = design.plan;
   plan.frame_samples = plan.hop_samples = plan.least_samples = radar.frame_samples();
   plan.trials = 1;
+  plan.cadence = radar.cadence();
   plan.resolution_hz = 1 / (radar.pulses * radar.pulse_period_s);
   plan.cells_per_s = (range.last - range.first + 1.0) * radar.pulses / radar.frame_s();
   plan.threshold_db = 10 * std::log10(thresholds.snr);

@@ -42,8 +42,6 @@ class Engine {
   /// Waits for the oldest batch.
   virtual BatchResult collect() = 0;
 
-  /// The map of the last frame started.
-  [[nodiscard]] virtual std::vector<float> latest_map() = 0;
   /// The maps of the last batch started, for pictures.
   [[nodiscard]] virtual picture::Maps latest_maps() = 0;
 };

@@ -6,31 +6,39 @@
 #include <tuple>
 #include <utility>
 
+#include "dsp/core/batch_detector.hpp"
 #include "dsp/detectors/range_doppler/cpu/engine.hpp"
 #include "dsp/detectors/range_doppler/cuda/engine.hpp"
 #include "dsp/detectors/range_doppler/frame_grid.hpp"
 #include "dsp/detectors/range_doppler/map_viewer.hpp"
-#include "dsp/detectors/range_doppler/range_profile.hpp"
 #include "dsp/detectors/range_doppler/targets.hpp"
-#include "dsp/stages/limiter.hpp"
 
 namespace chirpd::dsp::radar {
 namespace {
 
-class RadarDetector final : public Detector {
+/// Frames that follow each other without a break.
+struct Batch {
+  FrameId first;
+  int frames = 0;
+};
+
+std::unique_ptr<Engine> make_engine(const RadarDesign& design, const Backend& backend) {
+  if constexpr (cuda::kBuilt) {
+    if (backend.kind == BackendKind::cuda) return cuda::make_radar_engine(design, backend.device);
+  }
+  return cpu::make_radar_engine(design, backend.threads);
+}
+
+class RadarDetector final : public BatchDetector<Batch> {
  public:
   RadarDetector(RadarDesign design, const Backend& backend, std::uint64_t first_track)
-      : design_(std::move(design)),
-        engine_(backend.kind == BackendKind::cuda
-                    ? cuda::make_radar_engine(design_, backend.device)
-                    : cpu::make_radar_engine(design_, backend.threads)),
+      : BatchDetector(design.search, backend, design.radar().cadence().samples_per_s(),
+                      first_track),
+        design_(std::move(design)),
+        engine_(make_engine(design_, backend)),
         viewer_(design_, backend),
         grid_(design_.plan.frame_samples, design_.search.input.sample_bytes()),
-        targets_(design_, first_track),
-        limiter_(design_.search.reporting,
-                 static_cast<double>(design_.plan.frame_samples) / design_.radar().frame_s()) {
-    running_.reserve(design_.depth);
-  }
+        targets_(design_, stages_) {}
 
   void push(std::span<const std::byte> bytes, Findings& out) override {
     if (bytes.empty()) return;
@@ -47,14 +55,13 @@ class RadarDetector final : public Detector {
 
   void drain(Findings& out) override {
     start_waiting(out);
-    while (!running_.empty()) collect(out);
-    viewer_.drain();
+    collect_all(out);
   }
 
   void finish(Findings& out) override {
     drain(out);
     viewer_.cut();
-    limiter_.flush(out);
+    stages_.advance({.at_break = true}, out);
     drop_piece(out);
   }
 
@@ -62,7 +69,7 @@ class RadarDetector final : public Detector {
 
   void retune(double center_freq_hz) override {
     design_.tune(center_freq_hz);
-    latest_sample_.reset();
+    latest_ = {};
     latest_surveys_.clear();
   }
 
@@ -71,27 +78,22 @@ class RadarDetector final : public Detector {
     grid_.align();
   }
 
-  std::optional<Spectrum> spectrum(std::size_t points) override {
-    if (!latest_sample_ || points == 0) return std::nullopt;
-    return range_profile(design_, *latest_sample_, engine_->latest_map(), points);
-  }
-
-  void watch(const std::optional<PictureRequest>& request) override { viewer_.watch(request); }
-  void take_pictures(Pictures& out) override { viewer_.take(out); }
   std::optional<double> noise_dbfs() override {
     return radar::noise_dbfs(design_, latest_surveys_);
   }
 
-  [[nodiscard]] std::uint64_t nonfinite_samples() const override { return nonfinite_; }
-  [[nodiscard]] std::uint64_t next_track() const override { return targets_.next_track(); }
   [[nodiscard]] const Plan& plan() const override { return design_.plan; }
 
  private:
-  /// Frames that follow each other without a break.
-  struct Batch {
-    FrameId first;
-    int frames = 0;
-  };
+  picture::Viewer& viewer() override { return viewer_; }
+
+  std::optional<Picture> latest_picture(const PictureRequest& request) override {
+    if (latest_.frames == 0) return std::nullopt;
+    MapViewer once(design_, backend_);
+    once.watch(request);
+    once.add_frames(*engine_, latest_.first, latest_.frames);
+    return once.take_latest();
+  }
 
   // These three return the bytes that they took.
 
@@ -148,15 +150,11 @@ class RadarDetector final : public Detector {
   void start(Batch batch, const std::byte* frames, Findings& out) {
     engine_->start(frames, batch.frames);
     viewer_.add_frames(*engine_, batch.first, batch.frames);
-    running_.push_back(batch);
-    latest_sample_ = batch.first.sample + (batch.frames - 1) * design_.plan.frame_samples;
-    // This leaves room in the back end for the next batch's samples.
-    if (std::ssize(running_) == design_.depth) collect(out);
+    latest_ = batch;
+    started(batch, design_.depth, out);
   }
 
-  void collect(Findings& out) {
-    const Batch batch = running_.front();
-    running_.erase(running_.begin());
+  void collect(const Batch& batch, Findings& out) override {
     const BatchResult result = engine_->collect();
     nonfinite_ += result.nonfinite;
     std::ranges::sort(result.peaks, {}, [](const Peak& peak) {
@@ -169,8 +167,8 @@ class RadarDetector final : public Detector {
     for (int frame = 0; frame < batch.frames; ++frame) {
       targets_.add_frame({batch.first.number + frame, batch.first.sample + frame * samples},
                          std::ranges::equal_range(result.peaks, frame, {}, &Peak::frame),
-                         result.channels.subspan(frame * channels, channels), reports_);
-      limiter_.admit(samples, reports_, out);
+                         result.channels.subspan(frame * channels, channels));
+      stages_.advance({samples}, out);
     }
   }
 
@@ -179,21 +177,20 @@ class RadarDetector final : public Detector {
   MapViewer viewer_;
   FrameGrid grid_;
   Targets targets_;
-  Limiter limiter_;
   Batch waiting_;          ///< Whole frames that are staged and not started.
   int first_waiting_ = 0;  ///< Their place in the circle.
-  std::vector<Batch> running_;
-  std::vector<Detection> reports_;
   std::vector<ChannelSurvey> latest_surveys_;
-  std::uint64_t nonfinite_ = 0;
-  std::optional<std::int64_t> latest_sample_;
+  Batch latest_;  ///< The last that was started.
 };
 
 RadarDesign checked_design(const Search& search, const Backend& backend, Feed feed) {
   RadarDesign design = make_design(search, backend, feed);
-  const MemoryNeed need = backend.kind == BackendKind::cuda
-                              ? cuda::radar_memory(design, backend.device)
-                              : cpu::radar_memory(design, backend.threads);
+  const MemoryNeed need = [&] {
+    if constexpr (cuda::kBuilt) {
+      if (backend.kind == BackendKind::cuda) return cuda::radar_memory(design, backend.device);
+    }
+    return cpu::radar_memory(design, backend.threads);
+  }();
   if (const auto shortage = memory_shortage(need, backend)) {
     throw SettingError(
         "pulses",

@@ -10,22 +10,14 @@ namespace chirpd::dsp::radar {
 namespace {
 
 constexpr double kShortestPeriodS = 1e-12;
-constexpr double kLongestPeriodS = 1e9;
+
 constexpr double kLeastSlopeHzS = 1e-6;
-constexpr double kGreatestSlopeHzS = 1e24;
+
 /// Over all channels. These keep an index within a pulse, or within a map, in 32 bits.
 constexpr double kMaxPulseValues = 1 << 28;
 constexpr double kMaxFrameSamples = 1 << 29;
 
-void require(const char* setting, double value, double low, double high) {
-  if (value >= low && value <= high) return;
-  throw SettingError(setting,
-                     fmt::format("is {:.9g}, and must be from {:.9g} to {:.9g}", value, low, high));
-}
-
 void check_shape(const RangeDopplerSearch& radar, const Input& input) {
-  require("pulses", radar.pulses, 1, kMaxPulses);
-  require("pulse-samples", radar.pulse_samples, 1, kMaxPulseSamples);
   if (1.0 * radar.pulse_samples * input.channels > kMaxPulseValues) {
     throw SettingError(
         "channels",
@@ -46,9 +38,12 @@ void check_shape(const RangeDopplerSearch& radar, const Input& input) {
 }
 
 void check_timing(const RangeDopplerSearch& radar) {
-  require("pulse-period", radar.pulse_period_s, kShortestPeriodS, kLongestPeriodS);
+  if (radar.pulse_period_s < kShortestPeriodS) {
+    throw SettingError("pulse-period", fmt::format("is {:g} s, and must be at least {:g}",
+                                                   radar.pulse_period_s, kShortestPeriodS));
+  }
   if (!radar.frame_period_s) return;
-  require("frame-period", *radar.frame_period_s, kShortestPeriodS, kLongestPeriodS * kMaxPulses);
+
   const double busy_s = radar.pulses * radar.pulse_period_s;
   if (*radar.frame_period_s < busy_s * (1 - 1e-6)) {
     throw SettingError("frame-period",
@@ -69,12 +64,10 @@ void check_transmission(const RangeDopplerSearch& radar, const Input& input) {
                                                "receding, and {} is real",
                                                to_string(input.format)));
   }
-  const double steepness = std::abs(*radar.slope_hz_s);
-  if (!(steepness >= kLeastSlopeHzS && steepness <= kGreatestSlopeHzS)) {
+  if (std::abs(*radar.slope_hz_s) < kLeastSlopeHzS) {
     throw SettingError("slope",
-                       fmt::format("is {:g} Hz/s, and must be from {:g} to {:g}, of either "
-                                   "sign",
-                                   *radar.slope_hz_s, kLeastSlopeHzS, kGreatestSlopeHzS));
+                       fmt::format("is {:g} Hz/s, and must be at least {:g}, of either sign",
+                                   *radar.slope_hz_s, kLeastSlopeHzS));
   }
   if (radar.taper != Window::rect) {
     throw SettingError("taper", "shapes a pulsed radar's waveform. With slope, set window");
@@ -82,7 +75,6 @@ void check_transmission(const RangeDopplerSearch& radar, const Input& input) {
 }
 
 void check_layout(const RangeDopplerSearch& radar, const Input& input) {
-  require("transmitters", radar.transmitters, 1, kMaxChannels);
   if (input.channels % radar.transmitters != 0) {
     throw SettingError("transmitters",
                        fmt::format("is {}, which does not divide the {} channels. Set channels to "
@@ -105,12 +97,6 @@ void check_layout(const RangeDopplerSearch& radar, const Input& input) {
 }
 
 void check_cfar(const RangeDopplerSearch& radar) {
-  for (const int cells : {radar.guard.range, radar.guard.doppler}) {
-    require("guard", cells, 0, kMaxCfarCells);
-  }
-  for (const int cells : {radar.train.range, radar.train.doppler}) {
-    require("train", cells, 0, kMaxCfarCells);
-  }
   if (radar.train == CfarCells{}) throw SettingError("train", "must be at least 1 along one axis");
   if ((radar.cfar == Cfar::go || radar.cfar == Cfar::so) && radar.train.range == 0) {
     throw SettingError("cfar",

@@ -115,7 +115,7 @@ const Thresholds& Targets::thresholds_for(std::span<const ChannelSurvey> channel
   return found->second;
 }
 
-Detection Targets::describe(FrameId frame, const Peak& peak, const Thresholds& thresholds) {
+Detection Targets::describe(FrameId frame, const Peak& peak, const Thresholds& thresholds) const {
   const Axis& range = design_.range;
   const Axis& doppler = design_.doppler;
   const double weight = 1.0 * range.weight[peak.range] * doppler.weight[peak.doppler];
@@ -138,7 +138,7 @@ Detection Targets::describe(FrameId frame, const Peak& peak, const Thresholds& t
 
   const double full_scale = range.target_gain * doppler.target_gain * design_.order.channels;
   return {
-      .track = next_track_++,
+
       .final = true,
       .sample = frame.sample,
       .samples = design_.plan.frame_samples,
@@ -151,13 +151,8 @@ Detection Targets::describe(FrameId frame, const Peak& peak, const Thresholds& t
 }
 
 void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,
-                        std::span<const ChannelSurvey> channels, std::vector<Detection>& reports) {
-  const Reporting& reporting = design_.search.reporting;
-  const double duration_s = design_.radar().frame_s();
-  if (peaks.empty() || duration_s < reporting.min_duration_s.value_or(0) * (1 - 1e-9) ||
-      duration_s > reporting.max_duration_s.value_or(duration_s) * (1 + 1e-9)) {
-    return;
-  }
+                        std::span<const ChannelSurvey> channels) {
+  if (peaks.empty()) return;
   double offset = 0;  // The power that it would have had in cell (0, 0).
   if (design_.bare_survey.offset_rows > 0) {
     for (const ChannelSurvey& channel : channels) offset += channel.offset_power;
@@ -173,7 +168,7 @@ void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,
     if (peak.power > strongest * kDynamicRange && !is_image(design_, peak) &&
         !is_left_by_offset(design_, peak, offset) &&
         peak.clear > least * image_factor(design_, peak)) {
-      reports.push_back(describe(frame, peak, thresholds));
+      stages_.report(describe(frame, peak, thresholds));
     }
   }
 }

@@ -8,27 +8,26 @@
 #include "dsp/core/findings.hpp"
 #include "dsp/detectors/range_doppler/design.hpp"
 #include "dsp/detectors/range_doppler/frame_grid.hpp"
+#include "dsp/stages/stages.hpp"
 
 namespace chirpd::dsp::radar {
 
 /// Turns the peaks of each frame into detections.
 class Targets {
  public:
-  /// Keeps the reference.
-  Targets(const RadarDesign& design, std::uint64_t first_track)
-      : design_(design), next_track_(first_track) {}
+  /// Keeps the references.
+  Targets(const RadarDesign& design, Stages& stages) : design_(design), stages_(stages) {}
 
   void add_frame(FrameId frame, std::span<const Peak> peaks,
-                 std::span<const ChannelSurvey> channels, std::vector<Detection>& reports);
-
-  [[nodiscard]] std::uint64_t next_track() const { return next_track_; }
+                 std::span<const ChannelSurvey> channels);
 
  private:
   [[nodiscard]] const Thresholds& thresholds_for(std::span<const ChannelSurvey> channels);
-  [[nodiscard]] Detection describe(FrameId frame, const Peak& peak, const Thresholds& thresholds);
+  [[nodiscard]] Detection describe(FrameId frame, const Peak& peak,
+                                   const Thresholds& thresholds) const;
 
   const RadarDesign& design_;
-  std::uint64_t next_track_;
+  Stages& stages_;
   std::map<long, Thresholds> for_fewer_channels_;  ///< By step, each made when it is first needed.
 };
 

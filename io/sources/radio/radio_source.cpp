@@ -9,8 +9,7 @@
 
 #include "io/sources/intake.hpp"
 #include "io/sources/radio/radio_clock.hpp"
-#include "io/sources/rtl_tcp/rtl_tcp_radio.hpp"
-#include "io/sources/soapy/soapy_radio.hpp"
+#include "io/sources/registry.hpp"
 #include "io/system/reminder.hpp"
 #include "io/zmq/binding.hpp"
 
@@ -21,12 +20,17 @@ using Clock = std::chrono::steady_clock;
 
 class RadioSource final : public Source {
  public:
-  RadioSource(const SourceOptions& options, const Warn& warn)
-      : options_(options), warn_(warn), intake_(options, warn, [] {}), clock_(warn) {
+  RadioSource(const SourceOptions& options, const Warn& warn, OpenRadio open_radio,
+              bool must_be_there)
+      : options_(options),
+        warn_(warn),
+        open_(open_radio),
+        intake_(options, true, warn, [] {}),
+        clock_(warn) {
     try {
-      if (is_soapy()) radio_ = open();
+      if (must_be_there) radio_ = open();
     } catch (const RadioError& error) {
-      throw EndpointError(fmt::format("{}: {}", options.endpoint, error.what()));
+      throw EndpointError(fmt::format("{}: {}", options.address().endpoint, error.what()));
     }
   }
   ~RadioSource() override { intake_.join(); }
@@ -46,21 +50,17 @@ class RadioSource final : public Source {
   [[nodiscard]] Counters counters() const override { return intake_.counters(); }
 
  private:
-  [[nodiscard]] bool is_soapy() const {
-    return options_.radio->driver == RadioOptions::Driver::soapy;
-  }
-
   std::unique_ptr<Radio> open() {
-    if (is_soapy()) return open_soapy(*options_.radio, options_.samples, warn_);
-    return open_rtl_tcp(*options_.radio, options_.samples.sample_rate_hz.value(), warn_,
-                        [this] { return go_on(); });
+    return open_(options_.values, warn_, [this] { return go_on(); });
   }
 
   /// True if the radio must be tuned anew.
   bool take_change() {
     const std::optional<SourceOptions> next = intake_.take_change();
     if (!next) return false;
-    const bool retuned = next->radio != options_.radio || next->samples != options_.samples;
+    const bool retuned = next->samples() != options_.samples() ||
+                         first_difference(source_kind(next->values).settings, next->values,
+                                          options_.values) != nullptr;
     options_ = *next;
     return retuned;
   }
@@ -73,9 +73,6 @@ class RadioSource final : public Source {
   }
 
   void receive_until_stopped() {
-    if (!is_soapy() && !options_.radio->center_freq_hz) {
-      warn_("center-freq is not set, so the radio stays as it is tuned, and freq_hz is an offset");
-    }
     for (std::chrono::milliseconds delay = kFirstRetryDelay; go_on();
          delay = std::min(2 * delay, kLongestRetryDelay)) {
       const Clock::time_point began = Clock::now();
@@ -96,7 +93,7 @@ class RadioSource final : public Source {
 
   void read_until_stopped() {
     const std::chrono::duration<double> patience = std::max<std::chrono::duration<double>>(
-        kLeastRadioPatience, std::chrono::duration<double>(options_.stall_timeout_s));
+        kLeastRadioPatience, std::chrono::duration<double>(options_.settings().stall_timeout_s));
     const Clock::time_point opened = Clock::now();
     while (go_on()) {
       if (take_change()) {
@@ -123,9 +120,9 @@ class RadioSource final : public Source {
   void take(const Radio::Reading& reading) {
     if (!std::exchange(problem_, {}).empty()) warn_("samples are coming from the radio");
     Sequencer& sequencer = intake_.sequencer();
-    const Presumed& samples = options_.samples;
-    const auto sample_bytes =
-        std::int64_t{samples.channels} * static_cast<std::int64_t>(samples.format->bytes());
+    const dsp::SampleFacts& samples = options_.samples();
+    const auto sample_bytes = std::int64_t{samples.channels.value_or(1)} *
+                              static_cast<std::int64_t>(samples.format->bytes());
     Header header = reading.header;
     header.time = clock_.vet(header.time, std::ssize(reading.samples) / sample_bytes,
                              header.sample_rate_hz.value_or(*samples.sample_rate_hz));
@@ -149,6 +146,7 @@ class RadioSource final : public Source {
 
   SourceOptions options_;
   Warn warn_;
+  OpenRadio open_;
   Intake intake_;
   RadioClock clock_;  ///< Outlasts a connection, since the driver stays the same.
   std::unique_ptr<Radio> radio_;
@@ -158,8 +156,9 @@ class RadioSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_radio_source(const SourceOptions& options, const Warn& warn) {
-  return std::make_unique<RadioSource>(options, warn);
+std::unique_ptr<Source> open_radio_source(const SourceOptions& options, const Warn& warn,
+                                          OpenRadio open, bool must_be_there) {
+  return std::make_unique<RadioSource>(options, warn, open, must_be_there);
 }
 
 }  // namespace chirpd::io

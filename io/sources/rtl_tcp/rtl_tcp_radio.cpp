@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/sources/radio/settings.hpp"
 #include "io/system/descriptor.hpp"
 
 namespace chirpd::io {
@@ -118,8 +119,9 @@ class RtlTcpRadio final : public Radio {
   }
 
   /// Only advice, since servers for other radios greet as a dongle too.
-  void check_reach(const RadioOptions& options, const Warn& warn) const {
-    if (!options.center_freq_hz || options.direct_sampling != 0) return;
+  void check_reach(const RadioSettings& options, std::optional<double> center_freq_hz,
+                   const Warn& warn) const {
+    if (!center_freq_hz || options.direct_sampling != 0) return;
     double low_mhz = 24;
     double high_mhz = 1766;
     if (tuner_ == Tuner::r828d) low_mhz = 0;  // Many have an upconverter.
@@ -127,7 +129,7 @@ class RtlTcpRadio final : public Radio {
       low_mhz = 52;
       high_mhz = 2200;
     }
-    const double mhz = *options.center_freq_hz / 1e6;
+    const double mhz = *center_freq_hz / 1e6;
     if (mhz >= low_mhz && mhz <= high_mhz) return;
     warn(fmt::format(
         "center-freq is beyond the {:g} to {:g} MHz of the server's tuner, so freq_hz may be "
@@ -136,7 +138,8 @@ class RtlTcpRadio final : public Radio {
   }
 
   /// Every value is sent, since the server keeps what its last client set.
-  void tune(const RadioOptions& options, double sample_rate_hz) {
+  void tune(const RadioSettings& options, std::optional<double> center_freq_hz,
+            double sample_rate_hz) {
     std::string commands;
     const auto add = [&commands](Command command, double value) {
       commands += static_cast<char>(command);
@@ -156,7 +159,7 @@ class RtlTcpRadio final : public Radio {
     }
     add(Command::ppm, options.ppm);
     add(Command::rate, sample_rate_hz);  // The filter follows it.
-    if (options.center_freq_hz) add(Command::frequency, *options.center_freq_hz);
+    if (center_freq_hz) add(Command::frequency, *center_freq_hz);
     add(Command::manual_gain, options.gain_db ? 1 : 0);
     if (options.gain_db) add(Command::gain, *options.gain_db * 10);
     add(Command::bias_tee, options.bias_tee ? 1 : 0);  // Some servers tie it to offset tuning.
@@ -241,13 +244,18 @@ std::unique_ptr<RtlTcpRadio> connect_to_any(const Addresses& addresses, const Go
 
 }  // namespace
 
-std::unique_ptr<Radio> open_rtl_tcp(const RadioOptions& options, double sample_rate_hz,
-                                    const Warn& warn, const GoOn& go_on) {
+std::unique_ptr<Radio> open_rtl_tcp(const dsp::Values& values, const Warn& warn,
+                                    const GoOn& go_on) {
+  const auto& options = values.get<RadioSettings>();
+  const auto& facts = values.get<dsp::SampleFacts>();
+  const double sample_rate_hz = facts.sample_rate_hz.value();
+  const std::string& endpoint = values.get<SourceAddress>().endpoint;
+  const std::string address = endpoint.substr(endpoint.find("://") + 3);
   try {
-    std::unique_ptr<RtlTcpRadio> radio = connect_to_any(resolve(options.address, go_on), go_on);
+    std::unique_ptr<RtlTcpRadio> radio = connect_to_any(resolve(address, go_on), go_on);
     radio->read_greeting(go_on);
-    radio->check_reach(options, warn);
-    radio->tune(options, sample_rate_hz);
+    radio->check_reach(options, facts.center_freq_hz, warn);
+    radio->tune(options, facts.center_freq_hz, sample_rate_hz);
     radio->settle(sample_rate_hz, go_on);
     return radio;
   } catch (const Stopped&) {

@@ -20,11 +20,9 @@ inline constexpr std::chrono::seconds kRtlTcpPatience(10);
 inline constexpr double kRtlTcpSettleS = 1;
 inline constexpr std::size_t kRtlTcpBlockSamples = std::size_t{1} << 17;
 
-/// Connects to an rtl_tcp server, tunes it and lets it settle. While it waits it calls `go_on`, at
-/// least every kRadioWait, and returns null once that is false. The rate must be a dongle's, and
-/// the frequency must fit 32 bits. Throws RadioError.
-[[nodiscard]] std::unique_ptr<Radio> open_rtl_tcp(const RadioOptions& options,
-                                                  double sample_rate_hz, const Warn& warn,
+/// An OpenRadio, which also lets the server settle. The rate must be a dongle's, and the frequency
+/// must fit 32 bits.
+[[nodiscard]] std::unique_ptr<Radio> open_rtl_tcp(const dsp::Values& values, const Warn& warn,
                                                   const std::function<bool()>& go_on);
 
 }  // namespace chirpd::io

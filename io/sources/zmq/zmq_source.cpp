@@ -13,6 +13,7 @@
 #include "io/keys/curve.hpp"
 #include "io/sources/intake.hpp"
 #include "io/sources/zmq/gnuradio_stream.hpp"
+#include "io/sources/zmq/kind.hpp"
 #include "io/sources/zmq/zmq_valve.hpp"
 #include "io/system/reminder.hpp"
 #include "io/zmq/binding.hpp"
@@ -75,22 +76,27 @@ struct Sender {
   bool released = false;  ///< It has ended, left or stalled, so another may take over.
   zmq::message_t held{};  ///< Keeps `connection` unique.
   bool ended = false;
-  std::string name{};  ///< As its first header gave it.
-  Told told{};         ///< Kept here only while another has taken over.
+  std::string name{};       ///< As its first header gave it.
+  dsp::SampleFacts told{};  ///< Kept here only while another has taken over.
 };
 
+const ZmqSettings& zmq_of(const SourceOptions& options) {
+  return options.values.get<ZmqSettings>();
+}
+
 zmq::socket_t make_socket(zmq::context_t& context, const SourceOptions& options) {
-  zmq::socket_t socket(context, options.subscribe ? zmq::socket_type::sub : zmq::socket_type::pull);
+  zmq::socket_t socket(context,
+                       zmq_of(options).subscribe ? zmq::socket_type::sub : zmq::socket_type::pull);
   socket.set(zmq::sockopt::linger, 0);
   socket.set(zmq::sockopt::rcvhwm, kQueueBackstop);
   socket.set(zmq::sockopt::maxmsgsize,
-             static_cast<std::int64_t>(options.max_message_bytes + kOversizeAllowance));
+             static_cast<std::int64_t>(zmq_of(options).max_message_bytes + kOversizeAllowance));
   // These notice a dead peer in 25 s. ZeroMQ's own heartbeats abort when a queue is full.
   socket.set(zmq::sockopt::tcp_keepalive, 1);
   socket.set(zmq::sockopt::tcp_keepalive_idle, 10);
   socket.set(zmq::sockopt::tcp_keepalive_intvl, 5);
   socket.set(zmq::sockopt::tcp_keepalive_cnt, 3);
-  if (options.subscribe) socket.set(zmq::sockopt::subscribe, options.key);
+  if (zmq_of(options).subscribe) socket.set(zmq::sockopt::subscribe, zmq_of(options).key);
   return socket;
 }
 
@@ -98,17 +104,17 @@ zmq::socket_t make_socket(zmq::context_t& context, const SourceOptions& options)
 /// has spoken. A peer can hang up before libzmq has learnt why, so some answers name two causes.
 std::string handshake_advice(const SourceOptions& options, ZmqLinks::Refusal refusal) {
   using enum ZmqLinks::Refusal;
-  const bool curve =
-      options.keys && (options.bind ? options.keys->guards() : !options.server_key.empty());
+  const bool curve = options.keys && (options.address().bind ? options.keys->guards()
+                                                             : !options.server_key.empty());
   if (refusal == client_key) {
-    if (options.bind || !curve) return "";
+    if (options.address().bind || !curve) return "";
     return fmt::format("the sender does not allow chirpd's key, \"{}\"",
                        options.keys->own().public_key);
   }
-  if (refusal == server_key && options.bind) {
+  if (refusal == server_key && options.address().bind) {
     return "refused a sender that has the wrong public key for this daemon";
   }
-  if (refusal == mechanism && options.bind) {
+  if (refusal == mechanism && options.address().bind) {
     return curve ? "refused a sender with no key; it needs CURVE, and a key among allowed-keys"
                  : "refused a sender that uses CURVE; for that, set secret-key and allowed-keys";
   }
@@ -117,46 +123,54 @@ std::string handshake_advice(const SourceOptions& options, ZmqLinks::Refusal ref
                  : "the sender asks for CURVE; set secret-key, and server-key to its certificate";
   }
   const std::string_view kind =
-      options.subscribe ? "the peer is no ZeroMQ PUB socket; if it is a PUSH, set socket to pull"
-                        : "the peer is no ZeroMQ PUSH socket; if it is a PUB, set socket to sub";
+      zmq_of(options).subscribe
+          ? "the peer is no ZeroMQ PUB socket; if it is a PUSH, set socket to pull"
+          : "the peer is no ZeroMQ PUSH socket; if it is a PUB, set socket to sub";
   if (!curve) return fmt::format("{}. Or it uses CURVE, and chirpd has no keys for it", kind);
-  return fmt::format("the handshake failed: either {}, or {}",
-                     options.bind ? "the sender has no key" : "server-key is not the sender's",
-                     kind);
+  return fmt::format(
+      "the handshake failed: either {}, or {}",
+      options.address().bind ? "the sender has no key" : "server-key is not the sender's", kind);
 }
 
-}  // namespace
-
-class ZmqSource::Receiver {
+class ZmqSource final : public Source {
  public:
-  Receiver(const SourceOptions& options, Warn warn)
+  ZmqSource(const SourceOptions& options, Warn warn)
       : options_(options),
+        zmq_(zmq_of(options)),
         warn_(std::move(warn)),
-        intake_(options, warn_, [this] { valve_.close(); }),
-        zap_(valve_.context(), options.bind ? options.keys : nullptr, warn_),
+        intake_(options, zmq_.subscribe, warn_, [this] { valve_.close(); }),
+        zap_(valve_.context(), options.address().bind ? options.keys : nullptr, warn_),
         socket_(make_socket(valve_.context(), options)),
         links_(valve_.context(), socket_),
-        unframer_(options.framing, options.key),
-        gnuradio_(intake_.sequencer(), options.item_bytes, warn_) {
-    if (options.bind) {
+        unframer_(zmq_of(options).framing, zmq_of(options).key),
+        gnuradio_(intake_.sequencer(), zmq_of(options).item_bytes, warn_) {
+    if (options.address().bind) {
       zap_.guard(socket_);
-      binding_.emplace(socket_, options.endpoint);
+      binding_.emplace(socket_, options.address().endpoint);
     } else {
       if (options.keys && !options.server_key.empty()) {
         present_keys(socket_, options.keys->own(), options.server_key);
       }
-      connect_to(socket_, options.endpoint);
+      connect_to(socket_, options.address().endpoint);
     }
     valve_.close();  // Nobody reads the queue until start().
   }
-  Receiver(const Receiver&) = delete;
-  Receiver& operator=(const Receiver&) = delete;
+  ~ZmqSource() override { intake_.join(); }
 
-  ~Receiver() { intake_.join(); }
+  Ring& ring() override { return intake_.ring(); }
+  void stop() override { intake_.stop(); }
+  [[nodiscard]] Counters counters() const override { return intake_.counters(); }
 
-  Intake& intake() { return intake_; }
+  void reconfigure(const SourceOptions& options, const Ring::Memory& memory) override {
+    intake_.reconfigure(options, memory);
+  }
 
-  void start(std::function<void(std::string_view)> on_failure) {
+  std::optional<Handover> hand_over() override {
+    intake_.join();
+    return intake_.sequencer().hand_over();
+  }
+
+  void start(std::function<void(std::string_view)> on_failure) override {
     intake_.start([this] { receive_until_stopped(); }, std::move(on_failure));
   }
 
@@ -284,18 +298,19 @@ class ZmqSource::Receiver {
   void take_change() {
     const std::optional<SourceOptions> next = intake_.take_change();
     if (!next) return;
-    if (next->framing != options_.framing || next->key != options_.key)
-      unframer_ = {next->framing, next->key};
-    gnuradio_.set_item_bytes(next->item_bytes);
+    if (zmq_of(*next).framing != zmq_.framing || zmq_of(*next).key != zmq_.key)
+      unframer_ = {zmq_of(*next).framing, zmq_of(*next).key};
+    gnuradio_.set_item_bytes(zmq_of(*next).item_bytes);
     displaced_.clear();
     options_ = *next;
+    zmq_ = zmq_of(options_);
   }
 
   void take(Message& message) {
     take_change();
-    if (message.bytes > options_.max_message_bytes) {
+    if (message.bytes > zmq_.max_message_bytes) {
       reject(message, fmt::format("it has {} bytes, and max-message is {}", message.bytes,
-                                  options_.max_message_bytes));
+                                  zmq_.max_message_bytes));
       if (is_current(message)) intake_.sequencer().interrupt(Gap::Cause::sender);
       return;
     }
@@ -341,10 +356,10 @@ class ZmqSource::Receiver {
   /// that one, unless the index shows this to be the same over a new connection.
   std::optional<Unframed> read_newcomer(const Message& message) {
     Sequencer& sequencer = intake_.sequencer();
-    const Told last = sequencer.told();
+    const dsp::SampleFacts last = sequencer.told();
     const auto back = std::ranges::find(displaced_, message.connection, &Sender::connection);
     try {
-      Unframer unframer(options_.framing, options_.key);
+      Unframer unframer(zmq_.framing, zmq_.key);
       Unframed content = message.read(unframer);
       const bool same = !sender_ || carries_on(content);
       if (back != displaced_.end()) {
@@ -372,7 +387,7 @@ class ZmqSource::Receiver {
            intake_.sequencer().is_carried_on_by(content.header.sample.value_or(-1));
   }
 
-  void adopt(const Message& message, const Told& last) {
+  void adopt(const Message& message, const dsp::SampleFacts& last) {
     if (sender_) intake_.sequencer().interrupt(Gap::Cause::reconnect);
     update_links();
     if (sender_ && !sender_->closed && !sender_->ended) {
@@ -389,7 +404,7 @@ class ZmqSource::Receiver {
   /// Empty if its header gives none, or cannot be read.
   [[nodiscard]] std::string name_in(const Message& message) const {
     try {
-      Unframer unframer(Framing::bare, options_.key);
+      Unframer unframer(Framing::bare, zmq_.key);
       return message.read(unframer).header.sender;
     } catch (const BadMessage&) {
       return {};
@@ -412,7 +427,7 @@ class ZmqSource::Receiver {
   [[nodiscard]] std::optional<Clock::time_point> absence_time() const {
     const Clock::time_point since = links_.changed();
     if (since == absence_named_ || links_.refused()) return std::nullopt;
-    if (!options_.bind && !links_.any_open()) return since + kConnectPatience;
+    if (!options_.address().bind && !links_.any_open()) return since + kConnectPatience;
     return sender_ ? std::nullopt : std::optional(since + kListenPatience);
   }
 
@@ -421,11 +436,12 @@ class ZmqSource::Receiver {
     if (!due || Clock::now() < *due) return;
     absence_named_ = links_.changed();
     if (!links_.any_open()) {
-      warn_(options_.bind ? "no sender has connected yet; for one that binds, as GNU Radio's sinks "
-                            "do, use input in place of listen"
-                          : "nothing is listening there, and chirpd keeps trying; start the "
-                            "sender, or use listen in place of input if it connects too");
-    } else if (options_.subscribe && !options_.key.empty()) {
+      warn_(options_.address().bind
+                ? "no sender has connected yet; for one that binds, as GNU Radio's sinks "
+                  "do, use input in place of listen"
+                : "nothing is listening there, and chirpd keeps trying; start the "
+                  "sender, or use listen in place of input if it connects too");
+    } else if (zmq_.subscribe && !zmq_.key.empty()) {
       warn_("a sender is connected, but no samples have come; is key the same as its own?");
     } else {
       warn_("a sender is connected, but no samples have come; is it running?");
@@ -443,11 +459,12 @@ class ZmqSource::Receiver {
     if (!links_.loss()) return;
     if (links_.loss()->after_handshake) {
       reject(fmt::format("it was far larger than max-message, {} bytes, or was not ZeroMQ",
-                         options_.max_message_bytes));
+                         zmq_.max_message_bytes));
     }
     links_.forget_loss();
-    zmq_disconnect(socket_.handle(), options_.endpoint.c_str());  // Fails if libzmq has let go.
-    connect_to(socket_, options_.endpoint);
+    zmq_disconnect(socket_.handle(),
+                   options_.address().endpoint.c_str());  // Fails if libzmq has let go.
+    connect_to(socket_, options_.address().endpoint);
   }
 
   void sleep() {
@@ -471,6 +488,7 @@ class ZmqSource::Receiver {
   }
 
   SourceOptions options_;
+  ZmqSettings zmq_;
   Warn warn_;
   Intake intake_;
   ZmqValve valve_;
@@ -492,28 +510,10 @@ class ZmqSource::Receiver {
   Reminder doubt_;
 };
 
-ZmqSource::ZmqSource(const SourceOptions& options, Warn warn)
-    : receiver_(std::make_unique<Receiver>(options, std::move(warn))) {}
+}  // namespace
 
-ZmqSource::~ZmqSource() = default;
-
-Ring& ZmqSource::ring() { return receiver_->intake().ring(); }
-
-void ZmqSource::start(std::function<void(std::string_view)> on_failure) {
-  receiver_->start(std::move(on_failure));
+std::unique_ptr<Source> open_zmq_source(const SourceOptions& options, const Warn& warn) {
+  return std::make_unique<ZmqSource>(options, warn);
 }
-
-void ZmqSource::stop() { receiver_->intake().stop(); }
-
-void ZmqSource::reconfigure(const SourceOptions& options, const Ring::Memory& memory) {
-  receiver_->intake().reconfigure(options, memory);
-}
-
-std::optional<Handover> ZmqSource::hand_over() {
-  receiver_->intake().join();
-  return receiver_->intake().sequencer().hand_over();
-}
-
-Counters ZmqSource::counters() const { return receiver_->intake().counters(); }
 
 }  // namespace chirpd::io

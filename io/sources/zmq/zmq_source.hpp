@@ -13,23 +13,9 @@ namespace chirpd::io {
 /// that, libzmq cuts the connection rather than allocate for it.
 inline constexpr std::size_t kOversizeAllowance = std::size_t{64} << 20;
 
-/// Receives one sender at a time from a ZeroMQ socket.
-class ZmqSource final : public Source {
- public:
-  /// Binds or connects. Throws EndpointError, or as Ring does.
-  ZmqSource(const SourceOptions& options, Warn warn);
-  ~ZmqSource() override;
-
-  [[nodiscard]] Ring& ring() override;
-  void start(std::function<void(std::string_view)> on_failure) override;
-  void stop() override;
-  [[nodiscard]] std::optional<Handover> hand_over() override;
-  void reconfigure(const SourceOptions& options, const Ring::Memory& memory) override;
-  [[nodiscard]] Counters counters() const override;
-
- private:
-  class Receiver;
-  std::unique_ptr<Receiver> receiver_;
-};
+/// Binds or connects a socket, which receives one sender at a time. Throws EndpointError, or as
+/// Ring does.
+[[nodiscard]] std::unique_ptr<Source> open_zmq_source(const SourceOptions& options,
+                                                      const Warn& warn);
 
 }  // namespace chirpd::io

@@ -32,7 +32,7 @@ class PipelineTest : public testing::Test {
   RecordedEvents events_;
   std::vector<std::string> warnings_;
   io::Warn warn_ = [this](std::string_view line) { warnings_.emplace_back(line); };
-  Pipeline pipeline_{settings_, settings_.source.samples, fake_detectors(), events_, warn_};
+  Pipeline pipeline_{settings_, settings_.samples(), fake_detectors(), events_, warn_};
 };
 
 TEST_F(PipelineTest, ABreakClosesWhatIsOpenBeforeItIsAnnounced) {
@@ -117,7 +117,7 @@ TEST_F(PipelineTest, WhatWasFoundBeforeAGpuErrorIsPublished) {
 
 TEST_F(PipelineTest, AScanShorterThanAFrameWarnsWithBothLengths) {
   for (const std::size_t samples : {0, 15, 16}) {
-    Scan scan(settings_, settings_.source.samples, fake_detectors(), events_, warn_);
+    Scan scan(settings_, settings_.samples(), fake_detectors(), events_, warn_);
     scan.push({}, signals_at(samples, {}));
     scan.finish();
   }
@@ -126,7 +126,7 @@ TEST_F(PipelineTest, AScanShorterThanAFrameWarnsWithBothLengths) {
 }
 
 TEST_F(PipelineTest, AScanTakesItsTimeFromTheFileAndThrowsForARefusedLayout) {
-  Scan scan(settings_, settings_.source.samples, fake_detectors(), events_, warn_);
+  Scan scan(settings_, settings_.samples(), fake_detectors(), events_, warn_);
   scan.push({.sample = 0}, signals_at(20, {2}));
   scan.push({.sample = 25, .time = io::Timestamp{5, 0}}, signals_at(20, {2}));
   scan.push({.time = io::Timestamp{9, 0}}, signals_at(20, {}));
@@ -142,7 +142,7 @@ TEST_F(PipelineTest, AScanTakesItsTimeFromTheFileAndThrowsForARefusedLayout) {
 
 TEST_F(PipelineTest, APulseSearchDoesNotCallAShortRunUnsearched) {
   const config::StreamSettings pulse = settings_from({"--detector=pulse"}).streams.at(0);
-  Scan scan(pulse, pulse.source.samples, fake_detectors(), events_, warn_);
+  Scan scan(pulse, pulse.samples(), fake_detectors(), events_, warn_);
   scan.push({}, signals_at(15, {}));
   scan.finish();
   EXPECT_EQ(
@@ -167,7 +167,7 @@ class RadarPipelineTest : public PipelineTest {
 };
 
 TEST_F(RadarPipelineTest, FramesAreAlignedAtTheFirstSampleAFrameStartAndARestartAlone) {
-  Scan scan(radar_, radar_.source.samples, fake_detectors(), events_, warn_);
+  Scan scan(radar_, radar_.samples(), fake_detectors(), events_, warn_);
   scan.push({.sample = 1003}, signals_at(21, {}));
   scan.push({.frame_start = true}, signals_at(20, {}));
   scan.push({.sample = 1100}, signals_at(20, {}));
@@ -183,7 +183,7 @@ TEST_F(RadarPipelineTest, FramesAreAlignedAtTheFirstSampleAFrameStartAndARestart
 }
 
 TEST_F(RadarPipelineTest, AFrameStartAmongShedSamplesStillSetsTheGrid) {
-  Pipeline pipeline(radar_, radar_.source.samples, fake_detectors(), events_, warn_);
+  Pipeline pipeline(radar_, radar_.samples(), fake_detectors(), events_, warn_);
   pipeline.mark(start_at(0));
   pipeline.samples(signals_at(16, {}));
   pipeline.shed(28);
@@ -196,7 +196,7 @@ TEST_F(RadarPipelineTest, AFrameStartAmongShedSamplesStillSetsTheGrid) {
 }
 
 TEST_F(RadarPipelineTest, TimeAndDurationAdvanceByTheFramePeriod) {
-  Scan scan(radar_, radar_.source.samples, fake_detectors(), events_, warn_);
+  Scan scan(radar_, radar_.samples(), fake_detectors(), events_, warn_);
   scan.push({.sample = 3, .time = io::Timestamp{50, 0}}, signals_at(64, {48}));
   scan.finish();
   const io::DetectionEvent found = events_.only<io::DetectionEvent>().at(0);
@@ -222,8 +222,9 @@ TEST(PipelineWithTheChirpDetector, FindsAToneWhereItIsHoweverTheBytesAreCut) {
   std::vector<dsp::Detection> found;
   for (const std::size_t largest : {200, 1'000'000}) {
     RecordedEvents events;
-    Scan scan(stream, stream.source.samples, detectors_on(dsp::choose_backend(settings.backend)),
-              events, [](std::string_view line) { ADD_FAILURE() << line; });
+    Scan scan(stream, stream.samples(),
+              detectors_on(dsp::choose_backend(dsp::backend_request(settings.values))), events,
+              [](std::string_view line) { ADD_FAILURE() << line; });
     for (auto rest = std::as_bytes(std::span(values)); !rest.empty();) {
       const std::size_t size = std::min<std::size_t>(random() % largest, rest.size());
       scan.push({}, rest.first(size));

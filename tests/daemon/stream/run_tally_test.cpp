@@ -43,7 +43,7 @@ std::vector<std::byte> muted(std::size_t samples, std::size_t first, std::size_t
 TEST(RunTally, EverySampleIsCountedOnceHoweverTheBytesAreCut) {
   using Sums = std::array<std::uint64_t, 3>;
   const dsp::Plan chirp{.frame_samples = 256, .least_samples = 256};
-  const dsp::Plan radar{.frame_samples = 100, .least_samples = 100, .radar = dsp::Plan::Radar{}};
+  const dsp::Plan radar{.frame_samples = 100, .least_samples = 100, .cadence = dsp::Plan::Radar{}};
   for (unsigned seed = 0; seed < 16; ++seed) {
     EXPECT_EQ(tally(chirp, muted(10'000, 0, 0), seed), (Sums{10'000, 0, 0}));
     EXPECT_EQ(tally(chirp, muted(10'000, 0, 10'000), seed), (Sums{0, 10'000, 0}));

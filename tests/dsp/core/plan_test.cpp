@@ -48,14 +48,14 @@ TEST(Plan, AWrongSettingIsRefusedByName) {
   EXPECT_EQ(refused_setting([](Search& s) { s.reporting.interval_s = 0; }), "report-interval");
   EXPECT_EQ(refused_setting([](Search& s) { s.reporting.max_events_per_s = -1; }), "max-events");
   EXPECT_EQ(refused_setting([](Search& s) { s.ignore = {{2, 1}}; }), "ignore");
-  EXPECT_EQ(refused_setting([](Search& s) { chirp_of(s).fft_size = kMinFftSize - 1; }), "fft-size");
+  EXPECT_EQ(refused_setting([](Search& s) { chirp_of(s).fft_size = 16 - 1; }), "fft-size");
   EXPECT_EQ(refused_setting([](Search& s) { chirp_of(s).overlap = 1; }), "overlap");
   EXPECT_EQ(refused_setting(rates(BankRange{5, 1, {}})), "chirp-rates");
   EXPECT_EQ(refused_setting(rates(BankRange{-1e9, 1e9, 1e-3})), "chirp-rates");
   EXPECT_EQ(refused_setting(rates(std::vector<double>{})), "chirp-rates");
   EXPECT_EQ(refused_setting(rates(std::vector{2e12})), "chirp-rates");
   EXPECT_EQ(refused_setting([](Search& s) {
-              chirp_of(s).fft_size = kMaxFftSize;
+              chirp_of(s).fft_size = 1 << 28;
               s.input.channels = kMaxChannels;
             }),
             "fft-size");

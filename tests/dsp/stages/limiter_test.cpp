@@ -22,21 +22,18 @@ Detection report(std::int64_t sample, double sigma) {
 
 TEST(Limiter, TheHighestSigmaGoesFirstAndTheRestIsCounted) {
   Limiter limiter(two_a_second(), 1000);
-  std::vector reports{report(0, 6), report(10, 9), report(20, 5), report(30, 8)};
-  Findings out;
-  limiter.admit(40, reports, out);
-  limiter.flush(out);
-  EXPECT_TRUE((out == Findings{report(10, 9), report(30, 8),
-                               Overflow{Overflow::Cause::max_events, 0, 30, 2}}));
+  Findings findings{report(0, 6), report(10, 9), report(20, 5), report(30, 8)};
+  limiter.pass(findings, {40, true});
+  EXPECT_TRUE((findings == Findings{report(10, 9), report(30, 8),
+                                    Overflow{Overflow::Cause::max_events, 0, 30, 2}}));
 }
 
 TEST(Limiter, SamplesRefillTheBucketUpToOneSecondsWorth) {
   Limiter limiter(two_a_second(), 1000);
   const auto passed = [&](std::int64_t elapsed) {
-    std::vector reports(5, report(0, 7));
-    Findings out;
-    limiter.admit(elapsed, reports, out);
-    return std::erase_if(out,
+    Findings findings(5, report(0, 7));
+    limiter.pass(findings, {elapsed});
+    return std::erase_if(findings,
                          [](const Finding& f) { return std::holds_alternative<Detection>(f); });
   };
   EXPECT_EQ(passed(0), 2);
@@ -51,21 +48,21 @@ TEST(Limiter, ATrackThatWasPublishedAlwaysGetsItsLastReport) {
   open.final = false;
   Findings out;
   for (const Detection& next : {open, open, report(20, 7)}) {
-    std::vector reports{next};
-    limiter.admit(0, reports, out);
+    Findings findings{next};
+    limiter.pass(findings, {});
+    out.insert(out.end(), findings.begin(), findings.end());
   }
   EXPECT_TRUE((out == Findings{open, report(20, 7)}));
 }
 
 TEST(Limiter, LossesAreAnnouncedWithinASecond) {
   Limiter limiter(two_a_second(), 1000);
-  limiter.suppress(Overflow::Cause::candidates, 100, 50, 7);
-  std::vector<Detection> none;
-  Findings out;
-  limiter.admit(999, none, out);
-  EXPECT_TRUE(out.empty());
-  limiter.admit(1, none, out);
-  EXPECT_TRUE((out == Findings{Overflow{Overflow::Cause::candidates, 100, 50, 7}}));
+  const Findings lost{Overflow{Overflow::Cause::candidates, 100, 50, 7}};
+  Findings findings = lost;
+  limiter.pass(findings, {999});
+  EXPECT_TRUE(findings.empty());
+  limiter.pass(findings, {1});
+  EXPECT_TRUE(findings == lost);
 }
 
 }  // namespace

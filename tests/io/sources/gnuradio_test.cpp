@@ -150,7 +150,7 @@ constexpr std::int64_t kEpoch = 1'800'000'000;
 /// Four bytes a sample, and a sample a millisecond.
 struct Flowgraph {
   explicit Flowgraph(std::optional<std::size_t> item_bytes = {},
-                     const Presumed& presumed = {kCi16, 1000})
+                     const dsp::SampleFacts& presumed = {kCi16, 1000})
       : sequencer(presumed, ClockMode::automatic, out, warn), stream(sequencer, item_bytes, warn) {}
 
   void send(std::uint64_t offset, const std::vector<std::string>& tags, std::size_t payload_bytes) {
@@ -186,7 +186,7 @@ TEST(GnuRadioStream, TagsHoldFromTheSampleThatTheyMark) {
              40);
   EXPECT_EQ(graph.out.story,
             (Story{"first at 0", "12 bytes", "retune at 3", "16 bytes", "rate at 7", "12 bytes"}));
-  EXPECT_EQ(graph.out.layouts.back(), (Layout{kCi16, 500, 9e6}));
+  EXPECT_EQ(graph.out.layouts.back(), (dsp::Input{kCi16, 500, 9e6}));
   EXPECT_EQ(graph.out.anchors.back(), (Anchor{7, Timestamp{kEpoch, 7'000'000}}));
   EXPECT_EQ(graph.warnings, "passed over a tag: it lies outside its message");
 }
@@ -203,8 +203,8 @@ TEST(GnuRadioStream, TheSettingsSayWhatTheFirstTagsMeanAndLaterOnesFollow) {
   graph.send(20, {}, 40);
   EXPECT_EQ(graph.out.story, (Story{"first at 0", "60 bytes", "retune at 15", "12 bytes",
                                     "rate at 18", "48 bytes"}));
-  EXPECT_EQ(graph.out.layouts.front(), (Layout{kCi16, 250, 100'030}));
-  EXPECT_EQ(graph.out.layouts.back(), (Layout{kCi16, 500, 101'030}));
+  EXPECT_EQ(graph.out.layouts.front(), (dsp::Input{kCi16, 250, 100'030}));
+  EXPECT_EQ(graph.out.layouts.back(), (dsp::Input{kCi16, 500, 101'030}));
   for (const char* words :
        {"rx_rate is 1000 and sample-rate is 250", "is 100000 and center-freq is 100030"}) {
     EXPECT_NE(graph.warnings.find(words), std::string::npos) << graph.warnings;
@@ -212,9 +212,9 @@ TEST(GnuRadioStream, TheSettingsSayWhatTheFirstTagsMeanAndLaterOnesFollow) {
 
   graph.sequencer.presume({kCi16, 250, 7}, ClockMode::automatic);
   graph.send(30, {}, 40);
-  EXPECT_EQ(graph.out.layouts.back(), (Layout{kCi16, 500, 7}));
+  EXPECT_EQ(graph.out.layouts.back(), (dsp::Input{kCi16, 500, 7}));
   graph.send(0, {tag(0, "rx_rate", real(8000))}, 40);
-  EXPECT_EQ(graph.out.layouts.back(), (Layout{kCi16, 250, 7}));
+  EXPECT_EQ(graph.out.layouts.back(), (dsp::Input{kCi16, 250, 7}));
 }
 
 TEST(GnuRadioStream, ATimeThatJumpsAheadIsARadioGapWhateverTheYear) {
@@ -240,7 +240,7 @@ TEST(GnuRadioStream, AClockThatIsSetLosesNoKnownNumberOfSamples) {
 }
 
 TEST(GnuRadioStream, ARadarsSilenceIsNoGapAndALostFrameIsOne) {
-  Flowgraph graph({}, {kCi16, 1000, 0, 1, Cadence{2, 5, 0.01, 0.25}});
+  Flowgraph graph({}, {kCi16, 1000, 0, 1, dsp::Cadence{2, 5, 0.01, 0.25}});
   std::uint64_t offset = 0;
   for (const double start_s : {0.0, 0.25, 0.75}) {
     graph.send(offset, {tag(offset, "rx_time", stamp(kEpoch, start_s))}, 40);

@@ -10,6 +10,9 @@
 
 #include "io/sources/radio/radio_clock.hpp"
 #include "io/sources/radio/radio_source.hpp"
+#include "io/sources/radio/settings.hpp"
+#include "io/sources/registry.hpp"
+#include "io/sources/soapy/kind.hpp"
 #include "io/system/descriptor.hpp"
 #include "io/zmq/binding.hpp"
 #include "tests/io/recorded_stream.hpp"
@@ -56,7 +59,7 @@ TEST(RadioClock, OneWithJitterIsNotTrustedByLuck) {
 class RadioTest : public testing::Test {
  protected:
   void open() {
-    source_ = open_radio_source(options_, [this](std::string_view line) {
+    source_ = source_kind(options_.values).open(options_, [this](std::string_view line) {
       const std::lock_guard lock(mutex_);
       warnings_ += line;
     });
@@ -81,10 +84,12 @@ class RadioTest : public testing::Test {
     });
   }
 
-  SourceOptions options_{.endpoint = "the radio",
-                         .buffer_bytes = 1 << 16,
-                         .stall_timeout_s = 1000,
-                         .radio = RadioOptions{}};
+  SourceOptions options_{.values = {}, .buffer_bytes = 1 << 16};
+  std::string& endpoint_ = options_.values.edit<SourceAddress>().endpoint;
+  dsp::SampleFacts& samples_ = options_.values.edit<dsp::SampleFacts>();
+  SourceSettings& settings_ = options_.values.edit<SourceSettings>() = {.stall_timeout_s = 1000};
+  RadioSettings& radio_ = options_.values.edit<RadioSettings>();
+  SoapySettings& soapy_ = options_.values.edit<SoapySettings>();
   std::mutex mutex_;
   std::string warnings_;
   RecordedStream out_;
@@ -105,9 +110,8 @@ class RtlTcp : public RadioTest {
     ASSERT_EQ(getsockname(server_.get(), reinterpret_cast<sockaddr*>(&address), &size), 0);
     const timeval patience{kPatienceMs / 1000, 0};
     setsockopt(server_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    options_.samples = {kCu8, 250e3, 433e6};
-    options_.radio = {.address = "127.0.0.1:" + std::to_string(ntohs(address.sin_port)),
-                      .center_freq_hz = 433e6};
+    samples_ = {kCu8, 250e3, 433e6};
+    endpoint_ = "rtl_tcp://127.0.0.1:" + std::to_string(ntohs(address.sin_port));
   }
 
   void accept() {
@@ -149,9 +153,9 @@ class RtlTcp : public RadioTest {
 };
 
 TEST_F(RtlTcp, IsWaitedForAndTuned) {
-  options_.radio->gain_db = 49.6;
-  options_.radio->ppm = -2;
-  options_.radio->bias_tee = true;
+  radio_.gain_db = 49.6;
+  radio_.ppm = -2;
+  radio_.bias_tee = true;
   open();
   EXPECT_TRUE(warns("nothing is listening"));
   EXPECT_EQ(serve(),
@@ -159,7 +163,7 @@ TEST_F(RtlTcp, IsWaitedForAndTuned) {
             "14=1 ");
   send("IQIQ");
   EXPECT_TRUE(tells({"first at 0", "4 bytes"}));
-  EXPECT_EQ(out_.layouts.at(0), (Layout{kCu8, 250e3, 433e6}));
+  EXPECT_EQ(out_.layouts.at(0), (dsp::Input{kCu8, 250e3, 433e6}));
 }
 
 TEST_F(RtlTcp, AnR828DKeepsItsOwnCrystal) {
@@ -169,7 +173,7 @@ TEST_F(RtlTcp, AnR828DKeepsItsOwnCrystal) {
 }
 
 TEST_F(RtlTcp, AFrequencyBeyondTheTunerIsNamed) {
-  options_.radio->center_freq_hz = 7e6;
+  samples_.center_freq_hz = 7e6;
   open();
   serve();
   EXPECT_TRUE(warns("beyond the 24 to 1766 MHz") && warns("set direct-sampling"));
@@ -208,7 +212,7 @@ TEST_F(RtlTcp, AnotherKindOfServerGetsNoCommandsAndGivesNoSamples) {
 }
 
 TEST_F(RtlTcp, StallsAndStopsWhileItWaitsForAGreeting) {
-  options_.stall_timeout_s = 0.01;
+  settings_.stall_timeout_s = 0.01;
   open();
   serve();
   send("IQ");
@@ -228,12 +232,12 @@ class Soapy : public RadioTest {
 #else
     GTEST_SKIP() << "built without SoapySDR";
 #endif
-    options_.samples = {kCi16, 1000};
-    options_.radio = {RadioOptions::Driver::soapy, "driver=scripted,journal=" + journal_};
+    samples_ = {kCi16, 1000};
+    endpoint_ = "soapy:driver=scripted,journal=" + journal_;
   }
 
   void play(const std::string& args) {
-    options_.radio->address += "," + args;
+    endpoint_ += "," + args;
     open();
   }
 
@@ -253,12 +257,14 @@ class Soapy : public RadioTest {
 };
 
 TEST_F(Soapy, IsTunedAndItsOwnRateHolds) {
-  options_.samples.sample_rate_hz = 2100;
-  options_.radio = {RadioOptions::Driver::soapy, options_.radio->address, 5000, 12.5, 1.5, "B"};
+  samples_.sample_rate_hz = 2100;
+  samples_.center_freq_hz = 5000;
+  radio_ = {12.5, 1.5};
+  soapy_.antenna = "B";
   play("script=10");
   EXPECT_TRUE(tells({"first at 0", "40 bytes"}));
   EXPECT_EQ(test::read_file(journal_), "antenna=B ppm=1.5 rate=2000 freq=5000 agc=0 gain=12.5 ");
-  EXPECT_EQ(out_.layouts.at(0), (Layout{kCi16, 2000, 5000}));
+  EXPECT_EQ(out_.layouts.at(0), (dsp::Input{kCi16, 2000, 5000}));
   EXPECT_TRUE(warns("samples at 2000 Hz, not the 2100"));
 }
 
@@ -296,20 +302,20 @@ TEST_F(Soapy, IsOpenedAgainAfterAFailure) {
 }
 
 TEST_F(Soapy, ChannelsAreInterleaved) {
-  options_.samples.channels = 2;
+  samples_.channels = 2;
   play("script=2/1");
   ASSERT_TRUE(tells({"first at 0", "24 bytes"}));
   EXPECT_THAT(values(), testing::ElementsAre(0, 0, 0, 1, 1, 0, 1, 1, 2, 0, 2, 1));
 }
 
 TEST_F(Soapy, SeveralChannelsStartAtASetTime) {
-  options_.samples.channels = 2;
+  samples_.channels = 2;
   play("start=timed,script=3,again=3");
   EXPECT_TRUE(tells({"first at 0", "24 bytes"}));
 }
 
 TEST_F(Soapy, SeveralChannelsStartAtOnceIfThatIsAllTheDriverHas) {
-  options_.samples.channels = 2;
+  samples_.channels = 2;
   play("start=now,script=3");
   EXPECT_TRUE(tells({"first at 0", "24 bytes"}));
 }
@@ -330,7 +336,7 @@ TEST_F(Soapy, AFullScaleOneShortOfTheFormatsChangesNothing) {
 }
 
 TEST_F(Soapy, ADriverThatRepeatsAnyRateGetsTheNearestThatItLists) {
-  options_.samples.sample_rate_hz = 2400;
+  samples_.sample_rate_hz = 2400;
   play("echo=Airspy,script=1");
   ASSERT_TRUE(tells({"first at 0", "4 bytes"}));
   EXPECT_EQ(out_.layouts.at(0).sample_rate_hz, 3000);
@@ -338,15 +344,15 @@ TEST_F(Soapy, ADriverThatRepeatsAnyRateGetsTheNearestThatItLists) {
 }
 
 TEST_F(Soapy, AHackRfKeepsARateThatItDoesNotList) {
-  options_.samples.sample_rate_hz = 2400;
+  samples_.sample_rate_hz = 2400;
   play("echo=HackRF,script=1");
   ASSERT_TRUE(tells({"first at 0", "4 bytes"}));
   EXPECT_EQ(out_.layouts.at(0).sample_rate_hz, 2400);
 }
 
 TEST_F(Soapy, ItsOwnSettingsArePassedOnAndItsBiasTeeIsTurnedOff) {
-  options_.samples.channels = 2;
-  options_.radio->driver_settings = {{"pack", "true"}, {"filter", "wide"}, {"level", "9"}};
+  samples_.channels = 2;
+  soapy_.driver_settings = {{"pack", "true"}, {"filter", "wide"}, {"level", "9"}};
   play("tee=biastee_rx");
   EXPECT_EQ(test::read_file(journal_),
             "rate=1000 rate=1000 pack=true filter0=wide filter1=wide level=9 agc=1 agc=1 "
@@ -354,13 +360,13 @@ TEST_F(Soapy, ItsOwnSettingsArePassedOnAndItsBiasTeeIsTurnedOff) {
 }
 
 TEST_F(Soapy, ItsBiasTeeGoesOnOnlyIfAllElseIsRight) {
-  options_.radio->bias_tee = true;
+  radio_.bias_tee = true;
   expect_refusal("the driver has no bias tee");
-  options_.radio->address += ",tee=bias_tx";
-  options_.samples.format = kCu8;
+  endpoint_ += ",tee=bias_tx";
+  samples_.format = kCu8;
   expect_refusal("format asks for CU8");
   EXPECT_THAT(test::read_file(journal_), testing::Not(testing::HasSubstr("bias_tx")));
-  options_.samples.format = kCi16;
+  samples_.format = kCi16;
   open();
   EXPECT_THAT(test::read_file(journal_), testing::EndsWith("bias_tx=true "));
 }
@@ -375,23 +381,23 @@ TEST_F(Soapy, ASettingThatTheDriverWouldPassOverIsRefused) {
       {"level", "10", "1 to 9"},
       {"biastee", "true", "set bias-tee in its place"}};
   for (const auto& [key, value, words] : cases) {
-    options_.radio->driver_settings = {{key, value}};
+    soapy_.driver_settings = {{key, value}};
     expect_refusal(words);
   }
-  options_.radio->direct_sampling = 2;
+  radio_.direct_sampling = 2;
   expect_refusal("the driver has no direct sampling");
-  options_.radio->address += ",direct_samp=2";
+  endpoint_ += ",direct_samp=2";
   expect_refusal("input holds direct_samp; set direct-sampling in its place");
 }
 
 TEST_F(Soapy, WhatTheRadioLacksIsNamedAtTheStart) {
-  options_.samples.format = kCu8;
+  samples_.format = kCu8;
   expect_refusal("format asks for CU8, and the driver offers CS16");
-  options_.radio->antenna = "C";
+  soapy_.antenna = "C";
   expect_refusal("antenna C is not among the radio's: A, B");
-  options_.samples.channels = 3;
+  samples_.channels = 3;
   expect_refusal("channels is 3, and the radio receives on 2");
-  options_.radio->address += ",unplugged=1";
+  endpoint_ += ",unplugged=1";
   expect_refusal("cannot open the radio (no such radio)");
 }
 

@@ -8,6 +8,7 @@
 
 #include "io/keys/certificate.hpp"
 #include "io/keys/curve.hpp"
+#include "io/sources/zmq/kind.hpp"
 #include "io/zmq/binding.hpp"
 #include "tests/io/recorded_stream.hpp"
 #include "tests/io/sockets.hpp"
@@ -24,7 +25,7 @@ const std::string kEnd = R"({"end": true})";
 class Source : public testing::Test {
  protected:
   void open() {
-    source_.emplace(options_, [this](std::string_view line) {
+    source_ = open_zmq_source(options_, [this](std::string_view line) {
       const std::lock_guard lock(mutex_);
       warnings_ += line;
     });
@@ -64,20 +65,20 @@ class Source : public testing::Test {
     zmq::context_t context;
     zmq::socket_t socket(context, socket_type::push);
     socket.set(zmq::sockopt::linger, kPatienceMs);
-    socket.connect(options_.endpoint);
+    socket.connect(address_.endpoint);
     send(socket);
   }
 
   Sockets sockets_;
-  SourceOptions options_{.endpoint = sockets_.endpoint("in"),
-                         .samples = {kCi16, 1000},
-                         .buffer_bytes = 4096,
-                         .max_message_bytes = 1 << 20,
-                         .stall_timeout_s = 1000};
+  SourceOptions options_{.values = {}, .buffer_bytes = 4096};
+  SourceAddress& address_ = options_.values.edit<SourceAddress>() = {sockets_.endpoint("in")};
+  dsp::SampleFacts& samples_ = options_.values.edit<dsp::SampleFacts>() = {kCi16, 1000};
+  SourceSettings& settings_ = options_.values.edit<SourceSettings>() = {.stall_timeout_s = 1000};
+  ZmqSettings& zmq_ = options_.values.edit<ZmqSettings>() = {.max_message_bytes = 1 << 20};
   std::mutex mutex_;
   std::string warnings_;
   RecordedStream out_;
-  std::optional<ZmqSource> source_;
+  std::unique_ptr<io::Source> source_;
   std::optional<Ring::Reader> reader_;
 };
 
@@ -106,7 +107,7 @@ TEST_F(Source, BadMessagesAreCountedAndChangeNothing) {
 }
 
 TEST_F(Source, AnOversizedMessageIsNamedAndLeavesAGap) {
-  options_.max_message_bytes = 1024;
+  zmq_.max_message_bytes = 1024;
   open();
   zmq::socket_t push = sender();
   for (const std::size_t size : {1024, 1025, 8}) send_frames(push, pattern(size));
@@ -115,13 +116,13 @@ TEST_F(Source, AnOversizedMessageIsNamedAndLeavesAGap) {
 }
 
 TEST_F(Source, AConnectionCutForAHugeMessageIsMadeAgain) {
-  options_.bind = false;
-  options_.subscribe = true;
-  options_.key = "iq";
-  const std::vector<char> huge(options_.max_message_bytes + kOversizeAllowance + 1);
+  address_.bind = false;
+  zmq_.subscribe = true;
+  zmq_.key = "iq";
+  const std::vector<char> huge(zmq_.max_message_bytes + kOversizeAllowance + 1);
   zmq::socket_t publisher = sockets_.open(socket_type::xpub);
   publisher.set(zmq::sockopt::xpub_verbose, 1);
-  publisher.bind(options_.endpoint);
+  publisher.bind(address_.endpoint);
   const auto subscribed = [&publisher] {
     for (zmq::message_t news; publisher.recv(news);) {
       if (news.to_string_view() == "\1iq") return true;
@@ -140,7 +141,7 @@ TEST_F(Source, AConnectionCutForAHugeMessageIsMadeAgain) {
 }
 
 TEST_F(Source, ReadsGnuRadiosTagsBehindAKey) {
-  options_.key = "iq";
+  zmq_.key = "iq";
   open();
   zmq::socket_t push = sender();
   send_frames(push, "iq",
@@ -154,7 +155,7 @@ TEST_F(Source, ReadsGnuRadiosTagsBehindAKey) {
 }
 
 TEST_F(Source, SaysThatNothingIsListening) {
-  options_.bind = false;
+  address_.bind = false;
   open();
   EXPECT_TRUE(warns("nothing is listening"));
 }
@@ -166,9 +167,9 @@ TEST_F(Source, NamesAPublisherThatConnectsToIt) {
 }
 
 TEST_F(Source, NamesAPeerOfTheWrongKind) {
-  options_.bind = false;
+  address_.bind = false;
   zmq::socket_t publisher = sockets_.open(socket_type::pub);
-  publisher.bind(options_.endpoint);
+  publisher.bind(address_.endpoint);
   open();
   EXPECT_TRUE(warns("no ZeroMQ PUSH socket"));
 }
@@ -191,7 +192,7 @@ TEST_F(Source, ASecondSenderIsRejectedUntilTheFirstEnds) {
 }
 
 TEST_F(Source, ASenderThatStallsMayResumeOrBeReplaced) {
-  options_.stall_timeout_s = 0.05;
+  settings_.stall_timeout_s = 0.05;
   open();
   zmq::socket_t first = sender();
   zmq::socket_t second = sender();
@@ -247,13 +248,13 @@ TEST_F(Source, ASenderMayFollowOneWhoseLastMessagesAreStillUnread) {
 }
 
 TEST_F(Source, ABoundSenderThatRestartsIsPickedUpAgain) {
-  options_.bind = false;
+  address_.bind = false;
   open();
   for (const char* header : {R"({"sample": 0})", R"({"sample": 50})"}) {
     zmq::context_t context;
     zmq::socket_t push(context, socket_type::push);
     push.set(zmq::sockopt::sndtimeo, kPatienceMs);
-    push.bind(options_.endpoint);
+    push.bind(address_.endpoint);
     send_frames(push, header, pattern(8));
   }
   EXPECT_TRUE(tells({"first at 0", "8 bytes", "reconnect gap of 48 at 2", "8 bytes"}));
@@ -265,7 +266,7 @@ TEST_F(Source, AFullRingHoldsTheSenderBackInsteadOfQueueing) {
   open();
   zmq::socket_t push = sockets_.open(socket_type::push);
   push.set(zmq::sockopt::sndhwm, 2);
-  push.connect(options_.endpoint);
+  push.connect(address_.endpoint);
   const std::vector<std::byte> block = pattern(1 << 20);
   send_frames(push, block);
   ASSERT_TRUE(is_held_back());
@@ -291,8 +292,8 @@ TEST_F(Source, StoppingEndsTheStreamAndClosesTheRing) {
 TEST_F(Source, ReceivesOverTcp) {
   zmq::socket_t push = sockets_.open(socket_type::push);
   push.bind("tcp://127.0.0.1:*");
-  options_.bind = false;
-  options_.endpoint = push.get(zmq::sockopt::last_endpoint);
+  address_.bind = false;
+  address_.endpoint = push.get(zmq::sockopt::last_endpoint);
   open();
   send_frames(push, kEnd, pattern(8));
   EXPECT_TRUE(tells({"first at 0", "8 bytes", "end"}));
@@ -337,7 +338,7 @@ class KeyedSource : public Source {
   zmq::socket_t sender_with(const KeyPair& own, const std::string& server_key) {
     zmq::socket_t socket = sockets_.open(socket_type::push);
     present_keys(socket, own, server_key);
-    socket.connect(options_.endpoint);
+    socket.connect(address_.endpoint);
     return socket;
   }
 
@@ -390,8 +391,8 @@ TEST_F(KeyedSource, KeepsConnectingUntilTheSenderAllowsIt) {
   push.set(zmq::sockopt::linger, 0);
   push.set(zmq::sockopt::sndtimeo, kPatienceMs);
   zap.guard(push);
-  push.bind(options_.endpoint);
-  options_.bind = false;
+  push.bind(address_.endpoint);
+  address_.bind = false;
   options_.server_key = friend_.public_key;
   open();
   EXPECT_TRUE(warns("the sender does not allow chirpd's key"));

@@ -19,7 +19,8 @@ Timestamp ms(std::int64_t milliseconds) {
 
 /// Four bytes a sample, and a sample a millisecond.
 struct Rig {
-  explicit Rig(ClockMode mode = ClockMode::automatic, const Presumed& presumed = {kCi16, 1000})
+  explicit Rig(ClockMode mode = ClockMode::automatic,
+               const dsp::SampleFacts& presumed = {kCi16, 1000})
       : sequencer(presumed, mode, out, [this](std::string_view w) { warnings.emplace_back(w); }) {}
 
   void send(const Header& header, std::size_t samples, const Arrival& arrival = {}) {
@@ -76,7 +77,7 @@ TEST(Sequencer, OnlyAChangeStartsASegmentAndOnlyAtItsFirstSample) {
   rig.send({}, 1);
   EXPECT_EQ(rig.out.story, (Story{"first at 0", "8 bytes", "retune at 2", "4 bytes", "rate at 3",
                                   "4 bytes", "format at 4", "4 bytes"}));
-  EXPECT_EQ(rig.out.layouts.back(), (Layout{kCu8, 2000, 6, 1}));
+  EXPECT_EQ(rig.out.layouts.back(), (dsp::Input{kCu8, 2000, 6, 1}));
 }
 
 TEST(Sequencer, APartOfASampleIsLeftOutWithAWarningAtABreak) {
@@ -195,7 +196,7 @@ TEST(Clock, AFloodOfStepsIsAnnouncedInFewerThatAddUpToIt) {
 }
 
 /// Two pulses of 5 ms, 20 ms apart, in each second.
-constexpr Presumed kRadar{kCi16, 1000, 0, 1, Cadence{2, 5, 0.02, 1}};
+constexpr dsp::SampleFacts kRadar{kCi16, 1000, 0, 1, dsp::Cadence{2, 5, 0.02, 1}};
 
 TEST(Sequencer, OnlyARadarsFrameStartIsMarkedAndOnAWholeSample) {
   Rig radar(ClockMode::sender, kRadar);

@@ -75,7 +75,7 @@ TEST(Timestamp, AdvancesExactlyWhereADoubleCannot) {
 }
 
 TEST(Timestamp, ARadarsSamplesAdvanceByItsPeriodsExactlyForCenturies) {
-  const Cadence radar{128, 256, 184e-6, 0.033333};
+  const dsp::Cadence radar{128, 256, 184e-6, 0.033333};
   constexpr std::int64_t kFrame = std::int64_t{128} * 256;
   constexpr std::int64_t kLate = 300'000'000'000 * kFrame + 3 * 256 + 5;
   const Timestamp late{9'999'900'007, 3 * 184'000 + 5 * 400};

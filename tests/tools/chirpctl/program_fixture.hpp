@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "tests/scratch_folder.hpp"
 #include "tools/chirpctl/client/json_object.hpp"
 #include "tools/chirpctl/process/child_process.hpp"
@@ -44,7 +44,7 @@ struct Outcome {
   /// The JSON lines of one type.
   [[nodiscard]] Events events(std::string_view type) const {
     Events found;
-    for (const std::string_view line : config::split(out, '\n')) {
+    for (const std::string_view line : dsp::split(out, '\n')) {
       if (line.empty()) continue;
       const auto event = chirpctl::JsonObject::parse(line);
       EXPECT_TRUE(event) << line;

@@ -127,10 +127,10 @@ TEST_F(Scan, CsvHasOneHeaderAndARowForADetectionWithNoFormula) {
   const std::string file = folder_.write("a.conf", "[stream.-A1]\n");
   const std::string csv =
       run(Words{"scan", synth("a.wav"), "--csv", "--config", file} + search_).out;
-  const auto lines = config::split(csv, '\n');
+  const auto lines = dsp::split(csv, '\n');
   ASSERT_EQ(lines.size(), 3U) << csv;
-  const auto names = config::split(lines[0], ',');
-  const auto cells = config::split(lines[1], ',');
+  const auto names = dsp::split(lines[0], ',');
+  const auto cells = dsp::split(lines[1], ',');
   ASSERT_EQ(cells.size(), names.size());
   EXPECT_EQ(cells[0], "\"'-A1\"");
   EXPECT_EQ(names.at(14), "chirp_rate_hz_s");
@@ -153,7 +153,7 @@ TEST_F(Scan, AFileShorterThanAFrameWarnsWithBothLengths) {
                                     "--format=cf32", "--sample-rate=1M"} +
                               search_);
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_TRUE(std::ranges::any_of(config::split(outcome.err, '\n'), [](std::string_view line) {
+  EXPECT_TRUE(std::ranges::any_of(dsp::split(outcome.err, '\n'), [](std::string_view line) {
     return line.find(" 100 ") != line.npos && line.find("4096") != line.npos;
   })) << outcome.err;
 }

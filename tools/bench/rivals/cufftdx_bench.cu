@@ -6,6 +6,7 @@
 #include <string>
 
 #include "config/command_line.hpp"
+#include "daemon/settings.hpp"
 #include "dsp/core/host_device.hpp"
 #include "tools/bench/chain_parts.cuh"
 #include "tools/bench/chirp/chirp_heat.hpp"
@@ -122,6 +123,7 @@ int run(std::span<const std::string> args) {
   descriptions.push_back({"json", "", "Print a line of JSON."});
   descriptions.push_back({"all", "", "Print every variant's speed to stderr."});
   const config::CommandLine line = config::parse_command_line(
+      daemon::settings_table(),
       {"chirpd-cufftdx-bench", "[options]",
        "Measures the chirp detector at 4096 points beside a fused kernel written with cuFFTDx.",
        descriptions},

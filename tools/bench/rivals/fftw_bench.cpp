@@ -10,6 +10,7 @@
 #include <volk/volk_alloc.hh>
 
 #include "config/command_line.hpp"
+#include "daemon/settings.hpp"
 #include "tools/bench/chirp/chirp_heat.hpp"
 #include "tools/bench/report.hpp"
 
@@ -80,6 +81,7 @@ int run(std::span<const std::string> args) {
   std::vector<config::Option> descriptions = Options::descriptions();
   descriptions.push_back({"json", "", "Print a line of JSON."});
   const config::CommandLine line = config::parse_command_line(
+      daemon::settings_table(),
       {"chirpd-fftw-bench", "[options]",
        "Measures the CPU back end beside FFTW with VOLK, on one core.", descriptions},
       args);

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "config/text.hpp"
-#include "config/values.hpp"
+#include "config/command_line.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "dsp/cuda/backend.hpp"
 #include "dsp/detector.hpp"
 #include "tools/bench/system/bursts.hpp"
@@ -87,13 +87,12 @@ std::pair<double, Bursts::Found> run_one_scan(const std::vector<std::string>& wo
   const std::size_t at = log.rfind(kBefore);
   if (status != 0 || at == std::string::npos) {
     std::string problem = "chirpctl scan failed.";
-    for (const std::string_view line : config::split(log, '\n'))
-      problem.append("\n  ").append(line);
+    for (const std::string_view line : dsp::split(log, '\n')) problem.append("\n  ").append(line);
     throw std::runtime_error(problem);
   }
   const std::size_t from = at + kBefore.size();
-  const double seconds = config::Range{config::Unit::seconds, 0, 1e9}.parse(
-      log.substr(from, log.find('\n', from) - from));
+  const double seconds =
+      dsp::Bounds{dsp::Unit::seconds, 0, 1e9}.parse(log.substr(from, log.find('\n', from) - from));
   Bursts::Found found;
   std::ifstream events(folder.file("out"));
   for (std::string line; std::getline(events, line);) {

@@ -7,7 +7,9 @@
 
 #include "config/settings.hpp"
 #include "daemon/access.hpp"
+#include "daemon/settings.hpp"
 #include "io/keys/certificate.hpp"
+#include "io/sources/zmq/kind.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
@@ -20,7 +22,7 @@ bool is_flag(const config::CommandLine& line, std::string_view name) {
 /// certificate may still read the public one beside it.
 std::string daemon_certificate(config::CommandLine line) {
   std::erase_if(line.settings, [](const auto& given) { return given.name == "secret-key"; });
-  std::string path = config::load_settings(line).access.secret_key;
+  std::string path = daemon::load_settings(line).get<daemon::AccessSettings>().secret_key;
   if (path.ends_with(".key_secret") && ::access(path.c_str(), R_OK) != 0) {
     path.resize(path.rfind('_'));
   }
@@ -31,13 +33,13 @@ std::string daemon_certificate(config::CommandLine line) {
 
 Credentials read_credentials(const config::CommandLine& line, const config::Settings& settings) {
   const config::StreamSettings& stream = settings.streams.front();
-  const std::string& secret = settings.access.secret_key;
-  std::string server = stream.source.server_key;
+  const std::string& secret = settings.get<daemon::AccessSettings>().secret_key;
+  std::string server = stream.get<io::ZmqSettings>().server_key;
   if (!is_flag(line, "server-key")) {
     const auto connects_with_keys = [](const config::StreamSettings& any) {
-      return !any.source.bind && !any.source.server_key.empty();
+      return !any.get<io::SourceAddress>().bind && !any.get<io::ZmqSettings>().server_key.empty();
     };
-    if (!settings.access.allowed_keys.empty()) {
+    if (!settings.get<daemon::AccessSettings>().allowed_keys.empty()) {
       server = secret.empty() ? "" : daemon_certificate(line);
     } else if (std::ranges::any_of(settings.streams, connects_with_keys)) {
       if (!is_flag(line, "secret-key")) return {};  // This daemon's own sockets are plain.

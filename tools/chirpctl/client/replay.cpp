@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "config/error.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/output/console.hpp"
 
 namespace chirpd::chirpctl {
@@ -18,17 +18,17 @@ Since Since::parse(std::string_view text) {
     return config::Error(
         fmt::format("since {} {}.\n  It takes SEQ or STREAM:SEQ, or several with commas; 0 is all "
                     "that is kept.",
-                    config::quote(text), problem));
+                    dsp::quote(text), problem));
   };
   Since since;
-  for (const std::string_view item : config::split(text, ',')) {
-    const auto parts = config::split(item, ':');
+  for (const std::string_view item : dsp::split(text, ',')) {
+    const auto parts = dsp::split(item, ':');
     const std::string_view digits = parts.back();
     std::uint64_t seq = 0;
     const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), seq);
     if (error != std::errc{} || end != digits.data() + digits.size() || seq > kMaxSeq ||
         parts.size() > 2 || parts.front().empty()) {
-      throw refusal(fmt::format("holds {}, which is no seq", config::quote(item)));
+      throw refusal(fmt::format("holds {}, which is no seq", dsp::quote(item)));
     }
     const bool fresh = parts.size() == 1 ? !std::exchange(since.any, seq)
                                          : since.named.emplace(parts.front(), seq).second;

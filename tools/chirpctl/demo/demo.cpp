@@ -3,8 +3,10 @@
 
 #include <thread>
 
-#include "config/quantity.hpp"
 #include "config/settings.hpp"
+#include "daemon/settings.hpp"
+#include "daemon/web/settings.hpp"
+#include "dsp/core/settings/quantity.hpp"
 #include "io/system/descriptor.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -20,8 +22,8 @@ namespace chirpd::chirpctl {
 namespace {
 
 using namespace std::chrono_literals;
-using config::format_quantity;
-using config::Unit;
+using dsp::format_quantity;
+using dsp::Unit;
 using Found = EventView::Detection;
 using DemoStreams = std::vector<PrivateDaemon::Stream>;
 
@@ -39,7 +41,7 @@ config::Command command() {
       {{"serve", "",
         "Play a longer scene in real time until Ctrl-C, and print the address of its live page. "
         "That is a free port on loopback, unless http is set."}},
-      {config::Topic::backend},
+      {dsp::Topic::backend},
       {"http", "http-keys", "insecure"}};
 }
 
@@ -165,11 +167,12 @@ int serve_demo(config::CommandLine line, std::string http) {
 }  // namespace
 
 int run_demo(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(command(), args);
+  const config::CommandLine line =
+      config::parse_command_line(daemon::settings_table(), command(), args);
   if (line.reply) return reply(*line.reply);
-  const config::Settings settings = config::load_settings(line);  // Before a daemon starts.
+  const config::Settings settings = daemon::load_settings(line);  // Before a daemon starts.
   catch_interrupts();
-  if (line.has("serve")) return serve_demo(line, settings.service.http);
+  if (line.has("serve")) return serve_demo(line, settings.get<daemon::web::HttpSettings>().address);
 
   const std::vector<DemoScene> scenes = demo_scenes();
   DemoStreams streams;

@@ -5,9 +5,12 @@
 #include <thread>
 #include <tuple>
 
-#include "config/text.hpp"
-#include "config/values.hpp"
-#include "daemon/run_plan.hpp"
+#include "config/command_line.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "daemon/settings.hpp"
+#include "dsp/core/settings/text.hpp"
+#include "io/sources/zmq/kind.hpp"
+#include "io/zmq/endpoint.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/feed/delivery.hpp"
 #include "tools/chirpctl/feed/sender.hpp"
@@ -18,14 +21,23 @@
 namespace chirpd::chirpctl {
 namespace {
 
-using config::Topic;
-using config::Unit;
+using dsp::Topic;
+using dsp::Unit;
 using Seconds = std::chrono::duration<double>;
 
 constexpr std::size_t kMaxMessageBytes = std::size_t{1} << 20;
 constexpr double kMessageS = 0.02;  ///< Of signal in a message, in real time.
 constexpr std::chrono::seconds kCheckInterval(2);
 constexpr double kPresumedTimeoutS = 2;
+
+/// The detectors whose settings say when the samples were taken.
+std::vector<std::string_view> radars() {
+  std::vector<std::string_view> names;
+  for (const dsp::DetectorKind& kind : dsp::detector_kinds()) {
+    if (kind.cadence != nullptr) names.push_back(kind.name);
+  }
+  return names;
+}
 
 config::Command command() {
   return {"chirpctl feed",
@@ -44,27 +56,28 @@ config::Command command() {
            {"stream", "NAME", "Take the endpoint and the settings from this stream of --config."},
            {"fast", "", "Send as fast as the daemon takes it, not in real time."},
            {"timeout", "TIME", "How long to wait for a daemon to connect to. Default: 10s."}},
-          {Topic::file, Topic::samples, Topic::radar},
+          {Topic::file, Topic::samples},
           {"detector", "control", "secret-key", "server-key"},
-          1};
+          1,
+          radars()};
 }
 
 std::string destination(const config::CommandLine& line,
                         const std::vector<config::StreamSettings>& streams) {
   if (const auto to = line.value("to")) {
     try {
-      return config::parse_endpoint(*to, /*bind=*/true);
-    } catch (const config::BadValue& problem) {
-      throw config::refusal({"to", *to}, problem, config::kEndpointHelp);
+      return io::parse_endpoint(*to, /*bind=*/true);
+    } catch (const dsp::BadValue& problem) {
+      throw config::refusal({"to", *to}, problem, io::kEndpointHelp);
     }
   }
-  const config::SourceSettings& source = streams.front().source;
+  const auto& source = streams.front().get<io::SourceAddress>();
   for (const config::StreamSettings& stream : streams) {
-    if (stream.source.endpoint != source.endpoint) {
+    if (stream.get<io::SourceAddress>().endpoint != source.endpoint) {
       throw config::Error("the streams have several endpoints. Pick one with --stream or --to.");
     }
   }
-  if (!source.bind || source.socket != config::Socket::pull) {
+  if (!source.bind || streams.front().get<io::ZmqSettings>().subscribe) {
     throw config::Error(fmt::format("stream {} cannot be fed: it needs listen and socket = pull.",
                                     streams.front().name));
   }
@@ -77,20 +90,22 @@ std::optional<Delivery> watch_delivery(const config::CommandLine& line,
                                        const std::string& endpoint, double timeout_s,
                                        const Credentials& credentials, const Sender& sender) {
   const bool named = std::ranges::count(line.settings, "control", &config::Assignment::name) > 0;
-  if (!named &&
-      std::ranges::count(settings.sources(), endpoint, &config::SourceSettings::endpoint) == 0) {
-    return std::nullopt;
-  }
+  const auto is_fed = [&](const config::StreamSettings& stream) {
+    return stream.get<io::SourceAddress>().endpoint == endpoint;
+  };
+  if (!named && std::ranges::none_of(settings.streams, is_fed)) return std::nullopt;
   try {
-    if (!named) std::ignore = ask(settings.control, "status", kPresumedTimeoutS, credentials);
+    if (!named)
+      std::ignore = ask(settings.get<daemon::ControlSettings>().endpoint, "status",
+                        kPresumedTimeoutS, credentials);
   } catch (const NoAnswer&) {
     return std::nullopt;
   }
-  return Delivery(settings.control, timeout_s, credentials, sender);
+  return Delivery(settings.get<daemon::ControlSettings>().endpoint, timeout_s, credentials, sender);
 }
 
 /// Of the next message, in real time. None holds a radar's frame back until the next has begun.
-std::size_t paced_samples(const Playback& playback, const std::optional<io::Cadence>& cadence) {
+std::size_t paced_samples(const Playback& playback, const std::optional<dsp::Cadence>& cadence) {
   if (!cadence) return static_cast<std::size_t>(kMessageS * playback.input().sample_rate_hz);
   const double frames =
       std::clamp<double>(kMessageS / cadence->frame_period_s, 1, kMaxMessageBytes);
@@ -109,9 +124,10 @@ void sleep_until(std::chrono::steady_clock::time_point start, Seconds offset) {
 }  // namespace
 
 int run_feed(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(command(), args);
+  const config::CommandLine line =
+      config::parse_command_line(daemon::settings_table(), command(), args);
   if (line.reply) return reply(*line.reply);
-  const config::Settings settings = config::load_settings(line);
+  const config::Settings settings = daemon::load_settings(line);
   const auto streams = pick_streams(settings, line);
   const Credentials credentials = read_credentials(line, settings);
   const std::string endpoint = destination(line, streams);
@@ -119,14 +135,15 @@ int run_feed(std::span<const std::string> args) {
       config::number_option(line, "timeout", {Unit::seconds, 1e-3, 1e6}).value_or(10);
   const bool fast = line.has("fast");
 
-  const auto cadence = daemon::cadence_of(streams.front().source);
-  Playback playback(line.operands[0], streams.front().source.samples, cadence);
+  const auto cadence = streams.front().samples().cadence;
+  Playback playback(line.operands[0], streams.front().samples());
   const dsp::Input& input = playback.input();
   note(playback.describe());
   if (input.channels > 1) {
     note(fmt::format("the daemon needs channels = {}: a header cannot say so", input.channels));
   }
-  const std::size_t most = std::min(kMaxMessageBytes, streams.front().source.max_message_bytes);
+  const std::size_t most =
+      std::min(kMaxMessageBytes, streams.front().get<io::ZmqSettings>().max_message_bytes);
   const auto message_bytes = [&] {
     return fast ? most
                 : std::min(most,
@@ -155,7 +172,7 @@ int run_feed(std::span<const std::string> args) {
   sender.finish();
   if (delivery && !interrupted()) delivery->confirm();
   note(fmt::format("{}sent {} of signal to {}{}", whole ? "" : "interrupted: ",
-                   config::format_quantity(playback.signal_s(), Unit::seconds, 4), endpoint,
+                   dsp::format_quantity(playback.signal_s(), Unit::seconds, 4), endpoint,
                    delivery ? "" : ". Whether it was accepted is not known; --control would tell"));
   // An interrupt is how a live pipe ends, but it leaves a file half sent.
   return whole || !playback.progress() ? 0 : 1;

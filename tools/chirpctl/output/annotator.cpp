@@ -46,10 +46,8 @@ Annotator::Annotator(const Playback& playback, const std::vector<config::StreamS
   }
   for (const config::StreamSettings& settings : streams) {
     Stream& stream = streams_[settings.name];
-    stream.swapped = settings.swap_iq && input_.format.complex;
-    if (const auto* chirp = std::get_if<dsp::ChirpSearch>(&settings.detector)) {
-      stream.bin_turns = 1 / static_cast<double>(chirp->fft_size);
-    }
+    stream.swapped = settings.get<dsp::Input>().swap_iq && input_.format.complex;
+    stream.bin_turns = 1 / static_cast<double>(settings.get<dsp::ChirpSearch>().fft_size);
   }
 }
 

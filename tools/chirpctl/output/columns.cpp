@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::chirpctl {
 
@@ -22,7 +22,7 @@ std::string columns(const std::vector<Row>& rows) {
                      : fmt::format("  {:>{}}", row[i], widths[i]);
     }
     line.erase(line.find_last_not_of(' ') + 1);
-    text.append(config::printable(line)).append("\n");
+    text.append(dsp::printable(line)).append("\n");
   }
   return text;
 }

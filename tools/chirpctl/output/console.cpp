@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 
 namespace chirpd::chirpctl {
@@ -54,7 +54,7 @@ int reply(std::string_view text) {
 
 void note(std::string_view text) {
   hide_progress();
-  std::fputs(fmt::format("chirpctl: {}\n", config::printable_message(text)).c_str(), stderr);
+  std::fputs(fmt::format("chirpctl: {}\n", dsp::printable_message(text)).c_str(), stderr);
 }
 
 void warn(std::string_view text) { note(fmt::format("warning: {}", text)); }

@@ -1,8 +1,11 @@
 #include "tools/chirpctl/output/event_csv.hpp"
+#include "dsp/detectors/kind.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <cctype>
+#include <vector>
 
 namespace chirpd::chirpctl {
 namespace {
@@ -15,39 +18,43 @@ std::string text_cell(std::string_view text) {
   return cell + '"';
 }
 
-struct Cells {
-  const char* detector;
-  std::string last_seven;
-};
-
-// A spreadsheet keeps 15 digits.
-Cells cells_of(const dsp::ChirpEstimate& chirp) {
-  return {"chirp", fmt::format("{:.15g},{:.15g},{:.15g},,,,", chirp.freq_hz, chirp.offset_hz,
-                               chirp.rate_hz_s)};
-}
-
-Cells cells_of(const dsp::PulseEstimate& pulse) {
-  return {"pulse", fmt::format("{:.15g},{:.15g},,{},,,", pulse.freq_hz, pulse.offset_hz,
-                               pulse.dm ? fmt::format("{:.15g}", *pulse.dm) : "")};
-}
-
-Cells cells_of(const dsp::TargetEstimate& target) {
-  return {"range-doppler",
-          fmt::format(",,,,{},{:.15g},{:.15g}", target.frame, target.range_m, target.velocity_m_s)};
+/// The fields of every detector, each once.
+const std::vector<std::string_view>& field_keys() {
+  static const auto keys = [] {
+    std::vector<std::string_view> all{"freq_hz"};
+    for (const dsp::DetectorKind& kind : dsp::detector_kinds()) {
+      for (const dsp::Field& field : kind.fields) {
+        if (std::ranges::count(all, field.key) == 0) all.push_back(field.key);
+      }
+    }
+    return all;
+  }();
+  return keys;
 }
 
 }  // namespace
+
+std::string csv_header() {
+  return fmt::format(
+      "stream,segment,detector,track,final,time,sample,samples,duration_s,snr_db,sigma,power_dbfs,{"
+      "}\r\n",
+      fmt::join(field_keys(), ","));
+}
 
 std::string csv_row(const io::Event& event) {
   const auto* report = std::get_if<io::DetectionEvent>(&event.body);
   if (report == nullptr) return "";
   const dsp::Detection& found = report->detection;
-  const Cells cells = std::visit([](const auto& kind) { return cells_of(kind); }, found.estimate);
-  return fmt::format("{},{},{},{},{},{},{},{},{:.15g},{:.2f},{:.2f},{:.2f},{}\r\n",
-                     text_cell(event.stream), event.segment, cells.detector, found.track,
-                     found.final, report->time ? io::to_string(*report->time) : "", found.sample,
-                     found.samples, report->duration_s, found.snr_db, found.sigma, found.power_dbfs,
-                     cells.last_seven);
+  std::string fields;
+  for (const std::string_view key : field_keys()) {
+    const std::optional<double> value = dsp::field_value(found.estimate, key);
+    fields += value ? fmt::format(",{:.15g}", *value) : ",";  // A spreadsheet keeps 15 digits.
+  }
+  return fmt::format("{},{},{},{},{},{},{},{},{:.15g},{:.2f},{:.2f},{:.2f}{}\r\n",
+                     text_cell(event.stream), event.segment, dsp::kind_of(found.estimate).name,
+                     found.track, found.final, report->time ? io::to_string(*report->time) : "",
+                     found.sample, found.samples, report->duration_s, found.snr_db, found.sigma,
+                     found.power_dbfs, fields);
 }
 
 }  // namespace chirpd::chirpctl

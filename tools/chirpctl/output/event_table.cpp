@@ -5,19 +5,17 @@
 #include <array>
 #include <cmath>
 
-#include "config/names.hpp"
-#include "config/quantity.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/quantity.hpp"
+#include "dsp/core/settings/text.hpp"
+#include "dsp/detectors/kind.hpp"
 #include "tools/chirpctl/client/json_object.hpp"
 #include "tools/chirpctl/output/console.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
 
-using config::format_quantity;
-using config::Unit;
-
-constexpr std::string_view kColumns = "{:>6} {:>9} {:>12} {:>8} {:>14} {:>12} {:>6}";
+using dsp::format_quantity;
+using dsp::Unit;
 
 /// The time of day if it is known, and else the time since sample 0.
 std::string time_text(const JsonObject& event) {
@@ -27,42 +25,49 @@ std::string time_text(const JsonObject& event) {
   return fmt::format("{:.4f} s", event.number("sample") * period_s);
 }
 
-/// The columns that differ between detectors.
-struct OwnColumns {
-  std::array<std::string_view, 3> names;
-  std::array<std::string, 3> cells;
-};
-
-OwnColumns own_columns(const JsonObject& event) {
-  const std::string detector = event.text("detector");
-  if (detector == config::kRangeDoppler) {
-    const double velocity_m_s =
-        std::round(event.number("velocity_m_s") * 100) / 100 + 0.0;  // No -0.
-    return {{"frame", "range", "velocity"},
-            {fmt::format("#{}", event.integer("frame")),
-             fmt::format("{:.3f} m", event.number("range_m")),
-             fmt::format("{:+.2f} m/s", velocity_m_s)}};
+/// It names its unit, since the rows of several detectors may mix.
+std::string field_text(const dsp::Field& field, const JsonObject& event) {
+  const std::string key(field.key);
+  if (!event.has(key.c_str())) return "-";
+  const double value = event.number(key.c_str());
+  switch (field.unit) {
+    case Unit::count:
+      return fmt::format("#{:.0f}", value);
+    case Unit::hertz:
+      return frequency_text(value);
+    case Unit::dispersion:
+      return fmt::format("DM {:.6g}", value);
+    case Unit::metres:
+      return fmt::format("{:.3f} m", value);
+    case Unit::velocity:
+      return fmt::format("{:+.2f} m/s", std::round(value * 100) / 100 + 0.0);  // No -0.
+    default:
+      return format_quantity(value, field.unit, 4);
   }
-  const std::string duration = format_quantity(event.number("duration_s"), Unit::seconds, 4);
-  const std::string frequency = frequency_text(event.number("freq_hz"));
-  if (detector == config::kPulse) {
-    return {{"width", "frequency", "DM"},
-            {duration, frequency,
-             event.has("dm") ? fmt::format("DM {:.6g}", event.number("dm")) : "-"}};
-  }
-  return {
-      {"duration", "frequency", "chirp rate"},
-      {duration, frequency, format_quantity(event.number("chirp_rate_hz_s"), Unit::chirp_rate, 4)}};
 }
 
 void add_columns(const JsonObject& event, EventView& view) {
-  const auto [names, cells] = own_columns(event);
-  view.heading =
-      fmt::format(kColumns, "track ", "sample", "time", names[0], names[1], names[2], "SNR dB");
-  view.text = fmt::format(
-      kColumns, fmt::format("{}{}", event.integer("track"), event.flag("final") ? ' ' : '+'),
-      event.integer("sample"), time_text(event), cells[0], cells[1], cells[2],
-      fmt::format("{:.1f}", event.number("snr_db")));
+  const auto add = [&](std::size_t width, std::string_view name, const std::string& cell) {
+    const std::string_view gap = view.text.empty() ? "" : " ";
+    view.heading += fmt::format("{}{:>{}}", gap, name, width);
+    view.text += fmt::format("{}{:>{}}", gap, cell, width);
+  };
+  add(6, "track ", fmt::format("{}{}", event.integer("track"), event.flag("final") ? ' ' : '+'));
+  add(9, "sample", std::to_string(event.integer("sample")));
+  add(12, "time", time_text(event));
+  // A daemon of a later release may have detectors that this one lacks.
+  const dsp::DetectorKind* kind = dsp::find_detector(event.text("detector"));
+  if (const std::string_view span = kind != nullptr ? kind->span_label : "duration";
+      !span.empty()) {
+    add(8, span, format_quantity(event.number("duration_s"), Unit::seconds, 4));
+  }
+  for (const dsp::Field& field :
+       kind != nullptr ? std::span(kind->fields) : std::span<const dsp::Field>()) {
+    const bool wide = field.unit == Unit::hertz || field.unit == Unit::metres;
+    if (!field.label.empty())
+      add(field.unit == Unit::count ? 8 : wide ? 14 : 12, field.label, field_text(field, event));
+  }
+  add(6, "SNR dB", fmt::format("{:.1f}", event.number("snr_db")));
 }
 
 std::string sentence(std::string_view type, const JsonObject& event) {
@@ -142,10 +147,10 @@ void EventTable::print(const EventView& event) {
   if (event.text.empty()) return;
   if (event.detection && headings_.insert(event.heading).second)
     print_result(event.heading + " stream\n");
-  print_result(config::printable(event.detection
-                                     ? fmt::format("{} {}{}{}", event.text, event.stream,
-                                                   event.snippet.empty() ? "" : "  ", event.snippet)
-                                     : fmt::format("-- {}: {}", event.stream, event.text)) +
+  print_result(dsp::printable(event.detection
+                                  ? fmt::format("{} {}{}{}", event.text, event.stream,
+                                                event.snippet.empty() ? "" : "  ", event.snippet)
+                                  : fmt::format("-- {}: {}", event.stream, event.text)) +
                '\n');
 }
 

@@ -14,7 +14,7 @@
 #include <stdexcept>
 
 #include "config/error.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::chirpctl::plot {
 namespace {
@@ -123,7 +123,7 @@ Canvas::Canvas(int width, int height, const std::optional<std::string>& font)
   }
   if (!font_->face || !FT_IS_SCALABLE(face)) {
     throw config::Error(fmt::format("font {} is not a TrueType or OpenType file that can be read.",
-                                    config::quote(path)));
+                                    dsp::quote(path)));
   }
 }
 

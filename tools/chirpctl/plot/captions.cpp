@@ -2,21 +2,21 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cmath>
+#include <cctype>
 #include <filesystem>
+#include <utility>
 
-#include "config/quantity.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/quantity.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::chirpctl::plot {
 
-using config::format_quantity;
-using config::Unit;
+using dsp::format_quantity;
+using dsp::Unit;
 
 std::string title_of(const Survey& survey) {
   const Request& request = survey.request;
-  return config::printable(
+  return dsp::printable(
       request.title.value_or(std::filesystem::path(request.recording).filename().string()));
 }
 
@@ -42,27 +42,20 @@ std::string title_of(const Survey& survey, const dsp::Detection& event) {
 }
 
 std::string summary_of(const Survey& survey, const dsp::Detection& event) {
-  const std::string span = fmt::format(
-      "{} long, from {}", format_quantity(survey.seconds(event.samples), Unit::seconds, 3),
-      format_quantity(survey.seconds(event.sample), Unit::seconds, 7));
-  std::string text;
-  if (const auto* chirp = std::get_if<dsp::ChirpEstimate>(&event.estimate)) {
-    text = fmt::format("Chirp of {} at {}  ·  {}",
-                       format_quantity(chirp->rate_hz_s, Unit::chirp_rate, 4),
-                       format_quantity(chirp->freq_hz, Unit::hertz, 7), span);
-  } else if (const auto* pulse = std::get_if<dsp::PulseEstimate>(&event.estimate)) {
-    text = pulse->dm ? fmt::format("Pulse of DM {:.5g} pc/cm³  ·  {}", *pulse->dm, span)
-                     : fmt::format("Pulse at {}  ·  {}",
-                                   format_quantity(pulse->freq_hz, Unit::hertz, 7), span);
-  } else {
-    const auto& target = std::get<dsp::TargetEstimate>(event.estimate);
-    const auto decimals = [](double cell) {
-      return std::max(0, 1 - static_cast<int>(std::floor(std::log10(cell))));
-    };
-    const dsp::Plan::Radar& cells = survey.plan.radar.value();
-    text = fmt::format("Target at {:.{}f} m and {:.{}f} m/s  ·  frame {}", target.range_m,
-                       decimals(cells.range_resolution_m), target.velocity_m_s,
-                       decimals(cells.velocity_resolution_m_s), target.frame);
+  const dsp::DetectorKind& kind = dsp::kind_of(event.estimate);
+  std::string text(kind.noun);
+  text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  const char* mark = ":";
+  for (const dsp::Field& field : kind.fields) {
+    const std::optional<double> value = field.read(event.estimate);
+    if (!value || field.label.empty()) continue;
+    text += fmt::format("{} {} {}", std::exchange(mark, ","), field.label,
+                        format_quantity(*value, field.unit, field.unit == Unit::hertz ? 7 : 5));
+  }
+  if (!kind.span_label.empty()) {
+    text += fmt::format("  ·  {} long, from {}",
+                        format_quantity(survey.seconds(event.samples), Unit::seconds, 3),
+                        format_quantity(survey.seconds(event.sample), Unit::seconds, 7));
   }
   return fmt::format("{}  ·  SNR {:.1f} dB, {:.1f} σ  ·  {:.1f} dBFS", text, event.snr_db,
                      event.sigma, event.power_dbfs);

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "config/error.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::chirpctl::plot {
 namespace {
@@ -34,8 +34,7 @@ struct Ticks {
     const double largest = std::max(std::abs(range.low), std::abs(range.high));
     if (!(range.size() > 1e-11 * std::max(largest, 1e-6))) {
       throw config::Error(fmt::format("the axis {} is too narrow to draw: from {} to {} {}.",
-                                      config::quote(scale.name), range.low, range.high,
-                                      scale.unit));
+                                      dsp::quote(scale.name), range.low, range.high, scale.unit));
     }
     const bool hertz = scale.unit.starts_with("Hz");
     const int least = scale.unit == "s" ? -4 : hertz ? -1 : 0;

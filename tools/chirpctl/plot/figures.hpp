@@ -7,6 +7,8 @@
 namespace chirpd::chirpctl::plot {
 
 void draw_spectrogram(const Survey& survey, Canvas& canvas);
+/// For a detector with no figure of its own: the spectrogram about one event.
+void draw_surroundings(const Survey& survey, const dsp::Detection& event, Canvas& canvas);
 void draw_map(const Survey& survey, Canvas& canvas);
 
 void draw_chirp(const Survey& survey, const dsp::Detection& event, Canvas& canvas);

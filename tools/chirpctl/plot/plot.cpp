@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "config/text.hpp"
+#include "daemon/settings.hpp"
 #include "dsp/core/memory.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/formats/waveform_file.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/console.hpp"
@@ -16,21 +17,21 @@ namespace chirpd::chirpctl {
 namespace {
 
 config::Command plot_command() {
-  using config::Topic;
-  return {"chirpctl plot",
-          "FILE -o OUT.png [options] [settings]",
-          "Searches a recording as chirpctl scan does, and draws its spectrogram, or a radar's "
-          "range-Doppler map, with the detections. With --event it draws one of them before and "
-          "after its filter, and its SNR against the rate or DM.\n\n"
-          "  chirpctl plot lora.wav -o lora.png --chirp-rates -150M:150M\n"
-          "  chirpctl plot sky.sigmf-meta -o pulse.png --detector pulse --dm 50:60 \\\n"
-          "    --event strongest\n"
-          "  chirpctl plot road.bin -o map.png --config fmcw.conf --frame 3",
-          plot::Request::descriptions(),
-          {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::chirp, Topic::pulse,
-           Topic::radar, Topic::reports},
-          {},
-          1};
+  using dsp::Topic;
+  return {
+      "chirpctl plot",
+      "FILE -o OUT.png [options] [settings]",
+      "Searches a recording as chirpctl scan does, and draws its spectrogram, or a radar's "
+      "range-Doppler map, with the detections. With --event it draws one of them before and "
+      "after its filter, and its SNR against the rate or DM.\n\n"
+      "  chirpctl plot lora.wav -o lora.png --chirp-rates -150M:150M\n"
+      "  chirpctl plot sky.sigmf-meta -o pulse.png --detector pulse --dm 50:60 \\\n"
+      "    --event strongest\n"
+      "  chirpctl plot road.bin -o map.png --config fmcw.conf --frame 3",
+      plot::Request::descriptions(),
+      {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::detector, Topic::reports},
+      {},
+      1};
 }
 
 config::StreamSettings only_stream(const config::Settings& settings,
@@ -39,8 +40,8 @@ config::StreamSettings only_stream(const config::Settings& settings,
     return pick_streams(settings, line).front();
   std::vector<std::string_view> names(settings.streams.size());
   std::ranges::transform(settings.streams, names.begin(), &config::StreamSettings::name);
-  throw config::Error(fmt::format("a plot shows one stream.\n  Pick {} with --stream.",
-                                  config::alternatives(names)));
+  throw config::Error(
+      fmt::format("a plot shows one stream.\n  Pick {} with --stream.", dsp::alternatives(names)));
 }
 
 void check_options_suit(const config::CommandLine& line, bool radar) {
@@ -61,7 +62,7 @@ void check_files(const plot::Request& request) {
   if (const fs::file_status old = fs::status(request.output, ignored);
       fs::exists(old) && !fs::is_regular_file(old)) {
     throw config::Error(
-        fmt::format("output {} exists, and is not a plain file.", config::quote(request.output)));
+        fmt::format("output {} exists, and is not a plain file.", dsp::quote(request.output)));
   }
   check_replaceable(request.output);
 }
@@ -70,10 +71,13 @@ void draw_figure(const plot::Survey& survey, plot::Canvas& canvas) {
   if (!survey.request.one_event) {
     return survey.radar() != nullptr ? draw_map(survey, canvas) : draw_spectrogram(survey, canvas);
   }
-  const auto draw = survey.radar() != nullptr ? plot::draw_target
-                    : survey.plan.pulses      ? plot::draw_pulse
-                                              : plot::draw_chirp;
-  draw(survey, survey.event.value(), canvas);
+  const dsp::Detection& event = survey.event.value();
+  if (std::holds_alternative<dsp::ChirpEstimate>(event.estimate))
+    return draw_chirp(survey, event, canvas);
+  if (std::holds_alternative<dsp::PulseEstimate>(event.estimate))
+    return draw_pulse(survey, event, canvas);
+  if (survey.radar() != nullptr) return draw_target(survey, event, canvas);
+  draw_surroundings(survey, event, canvas);
 }
 
 }  // namespace
@@ -81,19 +85,20 @@ void draw_figure(const plot::Survey& survey, plot::Canvas& canvas) {
 int run_plot(std::span<const std::string> args) {
   std::vector<std::string> words(args.begin(), args.end());
   std::ranges::replace(words, "-o", "--output");
-  const config::CommandLine line = config::parse_command_line(plot_command(), words);
+  const config::CommandLine line =
+      config::parse_command_line(daemon::settings_table(), plot_command(), words);
   if (line.reply) return reply(*line.reply);
   const plot::Request request(line);
-  const config::Settings settings = config::load_settings(
+  const config::Settings settings = daemon::load_settings(
       line, [](const std::string& path) { return io::read_waveform_aloud(path, note, warn); });
   const config::StreamSettings stream = only_stream(settings, line);
-  check_options_suit(line, std::holds_alternative<dsp::RangeDopplerSearch>(stream.detector));
+  check_options_suit(line, stream.detector().cadence != nullptr);
   check_files(request);
   plot::Canvas canvas = dsp::allocating_for(
       "size", [&] { return plot::Canvas(request.width, request.height, request.font); });
 
-  const dsp::Backend backend =
-      located(settings.origins, [&] { return dsp::choose_backend(settings.backend); });
+  const dsp::Backend backend = located(
+      settings.origins, [&] { return dsp::choose_backend(dsp::backend_request(settings.values)); });
   located(stream.origins, [&] {
     const plot::Survey survey(request, stream, backend);
     const char* const cause = request.bins ? "bins" : request.one_event ? "event" : "size";

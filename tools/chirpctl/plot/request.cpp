@@ -2,30 +2,30 @@
 
 #include <fmt/core.h>
 
-#include "config/text.hpp"
-#include "config/values.hpp"
+#include "config/command_line.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/formats/recording.hpp"
 
 namespace chirpd::chirpctl::plot {
 namespace {
 
-using config::Unit;
+using dsp::Unit;
 
 constexpr std::size_t kMaxTitleBytes = 200;
 
 /// An option of two numbers, which `form` names.
 std::optional<Interval> pair_option(const config::CommandLine& line, const std::string& name,
-                                    char separator, const config::Range& range,
+                                    char separator, const dsp::Bounds& range,
                                     std::string_view form) {
   const auto text = line.value(name);
   if (!text) return std::nullopt;
   try {
-    const auto parts = config::split(*text, separator);
-    if (parts.size() != 2) throw config::BadValue("is not two numbers");
-    const Interval pair{config::parse_part(parts[0], range), config::parse_part(parts[1], range)};
-    if (separator == ':' && pair.low >= pair.high) throw config::BadValue("does not rise");
+    const auto parts = dsp::split(*text, separator);
+    if (parts.size() != 2) throw dsp::BadValue("is not two numbers");
+    const Interval pair{dsp::parse_part(parts[0], range), dsp::parse_part(parts[1], range)};
+    if (separator == ':' && pair.low >= pair.high) throw dsp::BadValue("does not rise");
     return pair;
-  } catch (const config::BadValue& problem) {
+  } catch (const dsp::BadValue& problem) {
     throw config::refusal({name, *text}, problem,
                           fmt::format("{}, each {}", form, range.describe()));
   }
@@ -80,8 +80,8 @@ Request::Request(const config::CommandLine& line)
   if (output.empty())
     throw config::Error("the picture has no name. Give one with -o, as in -o out.png.");
   if (io::extension_of(output) != ".png") {
-    throw config::Error(fmt::format("output {} must end in .png, which is what is written.",
-                                    config::quote(output)));
+    throw config::Error(
+        fmt::format("output {} must end in .png, which is what is written.", dsp::quote(output)));
   }
   if (const auto size = pair_option(line, "size", 'x', {Unit::count, 600, 4096}, "WxH")) {
     width = static_cast<int>(size->low);
@@ -91,10 +91,10 @@ Request::Request(const config::CommandLine& line)
     frame = static_cast<std::int64_t>(*number);
   if (const auto number = config::number_option(line, "bins", {Unit::count, 16, 1 << 20}))
     bins = static_cast<int>(*number);
-  if (const auto event = line.value("event"); event && config::lower(*event) != "strongest") {
+  if (const auto event = line.value("event"); event && dsp::lower(*event) != "strongest") {
     try {
-      track = static_cast<std::uint64_t>(config::Range{Unit::count, 1, 1e15}.parse(*event));
-    } catch (const config::BadValue& problem) {
+      track = static_cast<std::uint64_t>(dsp::Bounds{Unit::count, 1, 1e15}.parse(*event));
+    } catch (const dsp::BadValue& problem) {
       throw config::refusal({"event", *event}, problem, "a track's number, or strongest");
     }
   }

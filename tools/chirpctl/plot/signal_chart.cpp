@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "config/quantity.hpp"
+#include "dsp/core/settings/quantity.hpp"
 #include "dsp/detectors/pulse/design.hpp"
 
 namespace chirpd::chirpctl::plot {
@@ -34,8 +34,8 @@ Interval band_asked_for(const Survey& survey, double center_freq_hz, Interval ot
   if (band.size() > 0) return band;
   throw config::Error(
       fmt::format("band lies outside the recording's, which is from {} to {}.",
-                  config::format_quantity(center_freq_hz + whole.low, config::Unit::hertz),
-                  config::format_quantity(center_freq_hz + whole.high, config::Unit::hertz)));
+                  dsp::format_quantity(center_freq_hz + whole.low, dsp::Unit::hertz),
+                  dsp::format_quantity(center_freq_hz + whole.high, dsp::Unit::hertz)));
 }
 
 double dispersion_delay(const dsp::Input& input, double dm, double offset_hz) {
@@ -104,13 +104,13 @@ void SignalChart::mark(const dsp::Detection& found) {
   chart_.key(kFound, "detection");
   const auto first = static_cast<double>(found.sample);
   const auto end = static_cast<double>(found.sample + found.samples);
-  if (const auto* chirp = std::get_if<dsp::ChirpEstimate>(&found.estimate)) {
-    const double half_hz = chirp->rate_hz_s * survey_.seconds(found.samples) / 2;
-    return mark_sweep(first, end, {chirp->offset_hz - half_hz, chirp->offset_hz + half_hz});
+  const double middle_hz = dsp::field_value(found.estimate, "offset_hz").value_or(0);
+  if (const auto rate_hz_s = dsp::field_value(found.estimate, "chirp_rate_hz_s")) {
+    const double half_hz = *rate_hz_s * survey_.seconds(found.samples) / 2;
+    return mark_sweep(first, end, {middle_hz - half_hz, middle_hz + half_hz});
   }
-  const auto& pulse = std::get<dsp::PulseEstimate>(found.estimate);
   const Interval band = view_.band_hz;
-  if (pulse.dm) {
+  if (const auto dm = dsp::field_value(found.estimate, "dm")) {
     // Only towards the band's edges, so that the sweep itself can be seen between them.
     dsp::Input input = survey_.input();
     input.center_freq_hz = survey_.run_at(found.sample).center_freq_hz;
@@ -119,18 +119,18 @@ void SignalChart::mark(const dsp::Detection& found) {
       for (std::size_t i = 0; i < points.size(); ++i) {
         const double offset_hz = band.at(start + 0.02 * static_cast<double>(i));
         points.at(i) =
-            place((first + end) / 2 + dispersion_delay(input, *pulse.dm, offset_hz), offset_hz);
+            place((first + end) / 2 + dispersion_delay(input, *dm, offset_hz), offset_hz);
       }
       chart_.trace(points);
     }
     return;
   }
-  const auto& waveform = std::get<dsp::PulseSearch>(survey_.search.detector).waveform;
+  const auto& waveform = survey_.stream.get<dsp::PulseSearch>().waveform;
   if (const auto* lfm = waveform ? std::get_if<dsp::Lfm>(&*waveform) : nullptr) {
     return mark_sweep(first, first + lfm->duration_s * survey_.input().sample_rate_hz,
                       {-lfm->bandwidth_hz / 2, lfm->bandwidth_hz / 2});
   }
-  chart_.bracket(times({found.sample, found.sample + found.samples}), place(0, pulse.offset_hz).y);
+  chart_.bracket(times({found.sample, found.sample + found.samples}), place(0, middle_hz).y);
 }
 
 }  // namespace chirpd::chirpctl::plot

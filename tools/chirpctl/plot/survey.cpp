@@ -6,11 +6,10 @@
 #include <cmath>
 #include <filesystem>
 
-#include "config/quantity.hpp"
-#include "config/text.hpp"
-#include "daemon/run_plan.hpp"
 #include "daemon/stream/scan.hpp"
 #include "dsp/core/host_device.hpp"
+#include "dsp/core/settings/quantity.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/playback.hpp"
 
@@ -107,14 +106,14 @@ void refuse_to_replace(const std::string& output, const Playback& playback,
   for (const std::string& input : {request.recording, playback.name(), playback.info().meta_path}) {
     if (std::error_code ignored; std::filesystem::equivalent(input, output, ignored)) {
       throw config::Error(fmt::format("output {} is the recording itself. Give it another name.",
-                                      config::quote(output)));
+                                      dsp::quote(output)));
     }
   }
 }
 
 void check_found(const Survey& survey, std::int64_t end) {
   const Request& request = survey.request;
-  if (end == 0) throw config::Error(config::quote(request.recording) + " holds no samples.");
+  if (end == 0) throw config::Error(dsp::quote(request.recording) + " holds no samples.");
   if (survey.runs.empty() && request.frame) {
     throw config::Error(fmt::format("frame {} is not in the recording, which has frames 0 to {}.",
                                     *request.frame, (end - 1) / survey.radar()->frame_samples()));
@@ -124,7 +123,7 @@ void check_found(const Survey& survey, std::int64_t end) {
         end > survey.span.first
             ? "there are no samples from --from to --to, only a gap."
             : fmt::format("--from is past the end of the recording, which lasts {}.",
-                          config::format_quantity(survey.seconds(end), config::Unit::seconds, 6)));
+                          dsp::format_quantity(survey.seconds(end), dsp::Unit::seconds, 6)));
   }
   if (!request.one_event || survey.event) return;
   if (survey.detection_count == 0) {
@@ -142,7 +141,7 @@ void check_found(const Survey& survey, std::int64_t end) {
 Survey::Survey(const Request& asked, const config::StreamSettings& settings,
                const dsp::Backend& chosen)
     : request(asked), stream(settings), backend(chosen) {
-  Playback playback(request.recording, stream.source.samples, daemon::cadence_of(stream.source));
+  Playback playback(request.recording, stream.samples());
   refuse_to_replace(request.output, playback, request);
   note(playback.describe());
   search = stream.search(playback.facts());
@@ -168,7 +167,7 @@ Survey::Survey(const Request& asked, const config::StreamSettings& settings,
       if (run.first >= span.end) break;
       throw config::Error(fmt::format(
           "the sample rate changes after {}, and a plot has one. End it there with --to.",
-          config::format_quantity(seconds(run.first), config::Unit::seconds, 6)));
+          dsp::format_quantity(seconds(run.first), dsp::Unit::seconds, 6)));
     }
     if (scan) scan->push(block->header, block->bytes);
     show_progress(playback.progress(), playback.signal_s());
@@ -194,8 +193,7 @@ Survey::Survey(const Request& asked, const config::StreamSettings& settings,
 
 void Survey::read(Span part,
                   const std::function<void(std::int64_t, std::span<const std::byte>)>& take) const {
-  Playback playback(request.recording, stream.source.samples, daemon::cadence_of(stream.source),
-                    Playback::Faults::known);
+  Playback playback(request.recording, stream.samples(), Playback::Faults::known);
   Positions positions(*this);
   const std::size_t sample_bytes = input().sample_bytes();
   while (positions.end() < part.end) {

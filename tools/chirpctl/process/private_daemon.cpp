@@ -8,7 +8,7 @@
 #include <fstream>
 
 #include "config/settings.hpp"
-#include "config/text.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
@@ -19,7 +19,7 @@ std::string find_daemon() {
   std::error_code ignored;
   std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path()};
   if (const char* path = std::getenv("PATH")) {
-    for (const std::string_view folder : config::split(path, ':')) folders.emplace_back(folder);
+    for (const std::string_view folder : dsp::split(path, ':')) folders.emplace_back(folder);
   }
   for (const fs::path& folder : folders) {
     const fs::path file = folder / "chirpd";
@@ -78,7 +78,7 @@ std::string PrivateFolder::write(std::string_view name, std::string_view content
 
 std::string settings_text(const dsp::Search& search) {
   std::string text;
-  for (const auto& [name, value] : config::describe(search)) {
+  for (const auto& [name, value] : dsp::describe(search)) {
     text += fmt::format("{} = {}\n", name, value);
   }
   return text;

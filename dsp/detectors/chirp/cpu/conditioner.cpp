@@ -128,12 +128,6 @@ void Conditioner::measure_gain(const noise::Run& run, int index, int channel,
       model_.row(model_.frame_peak, slot)[band] = relative(found.peak);
     }
   }
-  if (index == run.frames - 1) {
-    float* peaks = model_.row(model_.latest_peak, channel);
-    for (int band = 0; band < grid.bands; ++band) {
-      peaks[band] = noise::band_power(grid, band, [&](int bin) { return power[bin]; }).peak;
-    }
-  }
 }
 
 void Conditioner::measure_level(const noise::Run& run, int index, int channel,

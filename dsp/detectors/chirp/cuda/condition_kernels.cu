@@ -221,7 +221,6 @@ __global__ void store_frame_power(Model m, Run run, RowTiles tiles, const float2
       m.row(m.frame_power, slots.frame)[band] = larger(power.mean, frame.least) * scale;
       if (m.grid.band_shift > 0)
         m.row(m.frame_peak, slots.frame)[band] = larger(power.peak, frame.least) * scale;
-      if (slots.index == run.frames - 1) m.row(m.latest_peak, slots.channel)[band] = power.peak;
     }
   });
 }

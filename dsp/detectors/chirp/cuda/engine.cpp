@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "dsp/core/window.hpp"
-#include "dsp/cuda/backend.hpp"
-#include "dsp/cuda/runtime.hpp"
+#include "dsp/cuda/shell.hpp"
 #include "dsp/detectors/chirp/cuda/condition_kernels.hpp"
+#include "dsp/detectors/chirp/cuda/engine.hpp"
 #include "dsp/detectors/chirp/cuda/select_kernels.hpp"
 #include "dsp/detectors/chirp/cuda/transforms.hpp"
 #include "dsp/detectors/chirp/memory_check.hpp"
@@ -74,79 +74,55 @@ struct Arrays {
 /// writes.
 class ChirpEngine final : public chirp::Engine {
  public:
-  ChirpEngine(const ChirpDesign& design, int device, std::size_t device_bytes,
-              std::size_t pinned_bytes)
+  ChirpEngine(const ChirpDesign& design, int device)
       : design_(design),
-        device_(device),
-        device_memory_(make_device_memory(device_bytes)),
-        pinned_memory_(make_pinned_memory(pinned_bytes)),
-        device_arena_(device_memory_.get()),
-        pinned_arena_(pinned_memory_.get()),
-        arrays_(design, device, device_arena_, pinned_arena_),
+        shell_(design, device),
         rules_(design.rules),
         conditioning_{design.input, arrays_.model,  arrays_.staging, design.staging_samples,
                       design.hop,   arrays_.window, arrays_.mask,    design.whitening_scale()} {
     rules_.rate_units = arrays_.rate_units;
-    arrays_.transforms.attach(compute_.get(), prepare_.get());
+    arrays_.transforms.attach(compute_, prepare_);
     send<float>(arrays_.window, window_taps(design.window, design.bins));
     send<double>(arrays_.rate_units, design.rate_units);
     send<chirp::PhaseStep>(arrays_.steps, design.phase_steps);
   }
 
-  ~ChirpEngine() override {
-    static_cast<void>(cudaSetDevice(device_));
-    static_cast<void>(cudaStreamSynchronize(copy_.get()));
-    static_cast<void>(cudaStreamSynchronize(prepare_.get()));
-    static_cast<void>(cudaStreamSynchronize(compute_.get()));
-  }
-
   void upload(std::size_t offset, std::span<const std::byte> bytes) override {
-    use_device(device_);
-    check(cudaMemcpyAsync(arrays_.staging + offset, bytes.data(), bytes.size(),
-                          cudaMemcpyHostToDevice, copy_.get()),
-          "cudaMemcpyAsync");
+    shell_.send(arrays_.staging + offset, bytes, copy_);
   }
 
-  void await_uploads() override {
-    check(cudaStreamSynchronize(copy_.get()), "cudaStreamSynchronize");
-  }
+  void await_uploads() override { await(copy_, "copying samples"); }
 
-  void set_mask(std::span<const float> mask) override {
-    use_device(device_);
-    send(arrays_.mask, mask);
-  }
+  void set_mask(std::span<const float> mask) override { send(arrays_.mask, mask); }
 
   void start(const chirp::Batch& batch) override {
-    use_device(device_);
-    const std::size_t index = started_ % arrays_.slots.size();
+    const std::size_t index = shell_.begin_batch();
     const Slot& slot = arrays_.slots.at(index);
     *slot.nonfinite = 0;
     *slot.output.search_again = 0;
-    follow(prepare_, copy_, uploaded_);
+    shell_.follow(prepare_, copy_);
     prepare(batch, slot);
     search_screened();
-    ++started_;
-    follow(compute_, prepare_, prepared_);
+    shell_.follow(compute_, prepare_);
     if (const noise::Run& run = batch.run; run.frames > 0) {
       arrays_.transforms.screen(bank_of(slot), run.frames, slot.gates, slot.shortlist);
       if (arrays_.transforms.waits_for_screen()) {
         screening_ = run;
+        screening_slot_ = index;
       } else {
         search(slot, run, false);
       }
     }
-    check(cudaEventRecord(done_.at(index).get(), compute_.get()), "cudaEventRecord");
+    shell_.end_batch(index, compute_);
   }
 
   chirp::BatchResult collect(const chirp::Batch& batch) override {
-    use_device(device_);
-    if (collected_ + 1 == started_) search_screened();
-    const std::size_t index = collected_++ % arrays_.slots.size();
-    const Slot& slot = arrays_.slots.at(index);
-    check(cudaEventSynchronize(done_.at(index).get()), "the chirp search");
+    shell_.use();
+    if (shell_.running() == 1) search_screened();
+    const Slot& slot = arrays_.slots.at(shell_.collect("the chirp search"));
     if (*slot.output.search_again != 0) {
       search(slot, batch.run, true);
-      check(cudaStreamSynchronize(compute_.get()), "the chirp search");
+      await(compute_, "the chirp search");
     }
     return {{slot.output.frames, static_cast<std::size_t>(batch.run.frames)},
             slot.output.peaks,
@@ -154,32 +130,27 @@ class ChirpEngine final : public chirp::Engine {
   }
 
   chirp::LatestBands latest_bands(const noise::Run& run) override {
-    use_device(device_);
+    shell_.use();
     return chirp::read_latest_bands(arrays_.model, run,
                                     [&](auto* to, const auto* from, std::size_t count) {
-                                      copy_now(to, from, count * sizeof *to, prepare_.get());
+                                      copy_now(to, from, count * sizeof *to, prepare_);
                                     });
   }
 
   picture::Frames frames(const noise::Run& run) override {
-    return {{.stream = prepare_.get()}, arrays_.model, run};
+    return {{.stream = prepare_}, arrays_.model, run};
   }
 
  private:
   template <class T>
   void send(T* to, std::span<const T> values) {
-    copy_now(to, values.data(), values.size_bytes(), compute_.get());
-  }
-
-  /// What `later` is given from now on waits for what `earlier` has now.
-  static void follow(const Stream& later, const Stream& earlier, const Event& event) {
-    check(cudaEventRecord(event.get(), earlier.get()), "cudaEventRecord");
-    check(cudaStreamWaitEvent(later.get(), event.get()), "cudaStreamWaitEvent");
+    shell_.send(to, values, compute_);
+    await(compute_, "copying a table");
   }
 
   /// From raw samples to whitened frames and their thresholds.
   void prepare(const chirp::Batch& batch, const Slot& slot) {
-    cudaStream_t stream = prepare_.get();
+    cudaStream_t stream = prepare_;
     if (design_.input.format.kind == SampleFormat::Kind::floating) {
       launch_count_nonfinite(conditioning_, batch, arrays_.nonfinite, stream);
       check(cudaMemcpyAsync(slot.nonfinite, arrays_.nonfinite, sizeof *slot.nonfinite,
@@ -205,62 +176,38 @@ class ChirpEngine final : public chirp::Engine {
   /// batch is being prepared, or its answer is wanted.
   void search_screened() {
     if (screening_.frames == 0) return;
-    const std::size_t index = (started_ - 1) % arrays_.slots.size();
-    check(cudaEventSynchronize(done_.at(index).get()), "the chirp screen");
-    search(arrays_.slots.at(index), std::exchange(screening_, {}), false);
-    check(cudaEventRecord(done_.at(index).get(), compute_.get()), "cudaEventRecord");
+    shell_.await(screening_slot_, "the chirp screen");
+    search(arrays_.slots.at(screening_slot_), std::exchange(screening_, {}), false);
+    shell_.end_batch(screening_slot_, compute_);
   }
 
   void search(const Slot& slot, const noise::Run& run, bool again) {
     CandidateSink sink = arrays_.sink;
     sink.gates = slot.gates;
     arrays_.transforms.search(bank_of(slot), run.frames, sink, slot.shortlist);
-    launch_select(rules_, arrays_.model, run, sink, slot.output, again, compute_.get());
+    launch_select(rules_, arrays_.model, run, sink, slot.output, again, compute_);
   }
 
   const ChirpDesign& design_;
-  int device_;
-  Stream copy_ = make_stream();
-  Stream prepare_ = make_urgent_stream();
-  Stream compute_ = make_stream();
-  Event uploaded_ = make_event();
-  Event prepared_ = make_event();
-  std::array<Event, 2> done_{make_event(), make_event()};
-  DeviceMemory device_memory_;
-  PinnedMemory pinned_memory_;
-  Arena device_arena_;
-  Arena pinned_arena_;
-  Arrays arrays_;
+  Shell<Arrays> shell_;
+  Arrays& arrays_ = shell_.arrays();
+  cudaStream_t copy_ = shell_.keep(make_stream());
+  cudaStream_t prepare_ = shell_.keep(make_urgent_stream());
+  cudaStream_t compute_ = shell_.keep(make_stream());
   chirp::Rules rules_;
   Conditioning conditioning_;
   noise::Run screening_;  ///< Of a batch that search_screened() has yet to go on with.
-  std::size_t started_ = 0;
-  std::size_t collected_ = 0;
+  std::size_t screening_slot_ = 0;
   std::uint64_t nonfinite_ = 0;
-};
-
-/// What the arrays take, and whether cuFFT will plan for them.
-struct Sizes {
-  Sizes(const ChirpDesign& design, int device_index) {
-    use_device(device_index);
-    const Arrays arrays(design, device_index, device, pinned);
-    hidden_bytes = arrays.transforms.hidden_bytes();
-    possible = arrays.transforms.possible();
-  }
-
-  Arena device;
-  Arena pinned;
-  std::size_t hidden_bytes = 0;
-  bool possible = false;
 };
 
 }  // namespace
 
 MemoryNeed chirp_memory(const ChirpDesign& design, int device) {
-  const Sizes sizes(design, device);
+  const Measured<Arrays> sizes(design, device);
   const MemoryNeed need{sizes.pinned.used() + sizeof(float) * design.bins,
-                        sizes.device.used() + sizes.hidden_bytes};
-  if (!sizes.possible) {
+                        sizes.device.used() + sizes.arrays.transforms.hidden_bytes()};
+  if (!sizes.arrays.transforms.possible()) {
     chirp::refuse_length(design, need.device_bytes, free_device_bytes(device),
                          fmt::format("GPU {}", device), "cuFFT cannot plan it. ");
   }
@@ -268,8 +215,7 @@ MemoryNeed chirp_memory(const ChirpDesign& design, int device) {
 }
 
 std::unique_ptr<chirp::Engine> make_chirp_engine(const ChirpDesign& design, int device) {
-  const Sizes sizes(design, device);
-  return std::make_unique<ChirpEngine>(design, device, sizes.device.used(), sizes.pinned.used());
+  return std::make_unique<ChirpEngine>(design, device);
 }
 
 }  // namespace chirpd::dsp::cuda

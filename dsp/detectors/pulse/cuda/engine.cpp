@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "dsp/core/window.hpp"
-#include "dsp/cuda/backend.hpp"
-#include "dsp/cuda/runtime.hpp"
+#include "dsp/cuda/shell.hpp"
 #include "dsp/detectors/pulse/cuda/blocks.hpp"
+#include "dsp/detectors/pulse/cuda/engine.hpp"
 #include "dsp/detectors/pulse/cuda/tile_kernels.hpp"
 
 namespace chirpd::dsp::cuda {
@@ -75,38 +75,15 @@ struct Arrays {
   float2* read;
 };
 
-struct Sizes {
-  Sizes(const PulseDesign& design, int device_index) {
-    use_device(device_index);
-    const Arrays unused(design, device_index, device, pinned);
-  }
-
-  Arena device;
-  Arena pinned;
-};
-
 /// The host waits for several steps of preparing each batch. Those run on a stream of their own,
 /// ahead of the search of the batch before, which keeps the GPU busy meanwhile.
 class PulseEngine final : public pulse::Engine {
  public:
-  PulseEngine(const PulseDesign& design, int device, const Sizes& sizes)
-      : design_(design),
-        device_(device),
-        device_memory_(make_device_memory(sizes.device.used())),
-        pinned_memory_(make_pinned_memory(sizes.pinned.used())),
-        device_arena_(device_memory_.get()),
-        pinned_arena_(pinned_memory_.get()),
-        arrays_(design, device, device_arena_, pinned_arena_) {
-    arrays_.blocks.attach(preparing_.get(), searching_.get());
+  PulseEngine(const PulseDesign& design, int device) : design_(design), shell_(design, device) {
+    arrays_.blocks.attach(preparing_, searching_);
     if (design.shaped)
       copy_now(arrays_.window, window_taps(Window::blackman_harris, kTile).data(),
-               kTile * sizeof(float), preparing_.get());
-  }
-
-  ~PulseEngine() override {
-    static_cast<void>(cudaSetDevice(device_));
-    static_cast<void>(cudaStreamSynchronize(preparing_.get()));
-    static_cast<void>(cudaStreamSynchronize(searching_.get()));
+               kTile * sizeof(float), preparing_);
   }
 
   void upload(std::size_t offset, std::span<const std::byte> bytes) override {
@@ -130,10 +107,8 @@ class PulseEngine final : public pulse::Engine {
 
   picture::Tiles centred_tiles() override {
     const SampleRing& ring = arrays_.samples.centred;
-    return {{.stream = preparing_.get()},
-            reinterpret_cast<float*>(ring.samples),
-            ring.size,
-            ring.channels};
+    return {
+        {.stream = preparing_}, reinterpret_cast<float*>(ring.samples), ring.size, ring.channels};
   }
 
   std::span<const pulse::TileSpectrum> spectra(
@@ -164,28 +139,25 @@ class PulseEngine final : public pulse::Engine {
   }
 
   void start(Range blocks, std::span<const pulse::Gate> gates, std::int64_t end) override {
-    const std::size_t index = started_++ % arrays_.slots.size();
+    const std::size_t index = shell_.begin_batch();
     const Slot& slot = arrays_.slots.at(index);
     send(slot.gates, gates);
     forget_outputs();
     arrays_.blocks.prepare(arrays_.samples.scaled, blocks, end);
-    cudaStream_t stream = searching_.get();
-    check(cudaEventRecord(prepared_.get(), preparing_.get()), "cudaEventRecord");
-    check(cudaStreamWaitEvent(stream, prepared_.get()), "cudaStreamWaitEvent");
+    cudaStream_t stream = searching_;
+    shell_.follow(stream, preparing_);
     check(cudaMemsetAsync(arrays_.count, 0, sizeof(unsigned), stream), "cudaMemsetAsync");
     arrays_.blocks.search(arrays_.samples.scaled, blocks, end, slot.gates, slot.triggers,
                           arrays_.count);
     check(cudaMemcpyAsync(slot.count, arrays_.count, sizeof(unsigned), cudaMemcpyDeviceToHost,
                           stream),
           "cudaMemcpyAsync");
-    check(cudaEventRecord(done_.at(index).get(), stream), "cudaEventRecord");
+    shell_.end_batch(index, stream);
   }
 
   std::span<pulse::Trigger> collect(Range /*blocks*/) override {
-    use_device(device_);
-    const std::size_t index = collected_++ % arrays_.slots.size();
-    check(cudaEventSynchronize(done_.at(index).get()), "the pulse search");
-    return {arrays_.slots.at(index).triggers, *arrays_.slots.at(index).count};
+    const Slot& slot = arrays_.slots.at(shell_.collect("the pulse search"));
+    return {slot.triggers, *slot.count};
   }
 
   void read_samples(std::int64_t position, std::span<std::complex<float>> out) override {
@@ -194,7 +166,7 @@ class PulseEngine final : public pulse::Engine {
 
   void read_outputs(std::int64_t block, int trial, int first,
                     std::span<std::complex<float>> out) override {
-    use_device(device_);
+    shell_.use();
     if (std::exchange(read_last_, {block, trial}) != std::pair(block, trial))
       outputs_ = arrays_.blocks.outputs(block, trial);
     read({outputs_, design_.block, design_.input.channels}, first, -1, out);
@@ -204,23 +176,20 @@ class PulseEngine final : public pulse::Engine {
 
  private:
   [[nodiscard]] cudaStream_t preparing() const {
-    use_device(device_);
-    return preparing_.get();
+    shell_.use();
+    return preparing_;
   }
   [[nodiscard]] std::size_t rows_of(Range tiles) const {
     return static_cast<std::size_t>(tiles.count) * design_.input.channels;
   }
 
-  /// Memory that is not pinned has been read when this returns.
   template <class T>
   void send(T* to, std::span<const T> values) const {
-    check(cudaMemcpyAsync(to, values.data(), values.size_bytes(), cudaMemcpyHostToDevice,
-                          preparing()),
-          "cudaMemcpyAsync");
+    shell_.send(to, values, preparing_);
   }
 
   void wait() {
-    check(cudaStreamSynchronize(preparing_.get()), "preparing samples for the pulse search");
+    await(preparing_, "preparing samples for the pulse search");
     uploading_ = false;
   }
 
@@ -234,19 +203,12 @@ class PulseEngine final : public pulse::Engine {
   }
 
   const PulseDesign& design_;
-  int device_;
-  Stream preparing_ = make_urgent_stream();
-  Stream searching_ = make_stream();
-  Event prepared_ = make_event();
-  std::array<Event, 2> done_{make_event(), make_event()};
-  DeviceMemory device_memory_;
-  PinnedMemory pinned_memory_;
-  Arena device_arena_;
-  Arena pinned_arena_;
-  Arrays arrays_;
+  Shell<Arrays> shell_;
+  Arrays& arrays_ = shell_.arrays();
+  cudaStream_t preparing_ = shell_.keep(make_urgent_stream());
+  cudaStream_t searching_ = shell_.keep(make_stream());
   bool uploading_ = false;
-  std::size_t started_ = 0;
-  std::size_t collected_ = 0;
+
   std::pair<std::int64_t, int> read_last_{-1, 0};
   float2* outputs_ = nullptr;
 };
@@ -254,13 +216,13 @@ class PulseEngine final : public pulse::Engine {
 }  // namespace
 
 MemoryNeed pulse_memory(const PulseDesign& design, int device) {
-  const Sizes sizes(design, device);
+  const Measured<Arrays> sizes(design, device);
   const std::size_t tables = design.filtered() ? sizeof(double) * design.block : 0;
   return {sizes.pinned.used() + tables, sizes.device.used()};
 }
 
 std::unique_ptr<pulse::Engine> make_pulse_engine(const PulseDesign& design, int device) {
-  return std::make_unique<PulseEngine>(design, device, Sizes(design, device));
+  return std::make_unique<PulseEngine>(design, device);
 }
 
 }  // namespace chirpd::dsp::cuda

@@ -185,10 +185,6 @@ class RadarEngine final : public radar::Engine {
             nonfinite_};
   }
 
-  std::vector<float> latest_map() override {
-    return {map_row(std::int64_t{frames_ - 1} * pulses_), map_row(std::int64_t{frames_} * pulses_)};
-  }
-
   picture::Maps latest_maps() override {
     return {{.pool = &pool_}, map_row(0), arrays_.rules.pitch};
   }

@@ -3,10 +3,10 @@
 #include <memory>
 
 #include "dsp/core/memory.hpp"
+#include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/range_doppler/design.hpp"
 #include "dsp/detectors/range_doppler/engine.hpp"
 
-/// What the range-Doppler detector sees of CUDA. A build without nvcc has it from radar_absent.cpp.
 namespace chirpd::dsp::cuda {
 
 /// Includes cuFFT's work areas. Throws SettingError if the frame needs cuFFT and cannot have it.

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <numbers>
 
+#include "dsp/core/band_mask.hpp"
 #include "dsp/core/window.hpp"
-#include "dsp/cuda/backend.hpp"
-#include "dsp/detectors/chirp/cpu/engine.hpp"
+#include "dsp/detectors/chirp/chirp_detector.hpp"
 #include "tests/dsp/backends.hpp"
 #include "tests/dsp/scene.hpp"
 
@@ -19,11 +19,9 @@ using test::Signal;
 struct LastFrame {
   LastFrame(const Search& search, const Backend& backend, const Signal& x)
       : design(make_design(search, backend)) {
-    const auto engine = backend.kind == BackendKind::cuda
-                            ? cuda::make_chirp_engine(design, backend.device)
-                            : cpu::make_chirp_engine(design, backend.threads);
+    const auto engine = chirp::make_engine(design, backend);
     const std::vector<std::byte> bytes = test::encode(x);
-    engine->set_mask(make_mask(search, design.bins));
+    engine->set_mask(band_mask(search, design.bins));
     engine->upload(0, bytes);
     engine->await_uploads();
     const int frames = design.warm_frames;

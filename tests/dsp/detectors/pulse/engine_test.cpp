@@ -4,9 +4,8 @@
 #include <numbers>
 #include <numeric>
 
-#include "dsp/cuda/backend.hpp"
-#include "dsp/detectors/pulse/cpu/engine.hpp"
 #include "dsp/detectors/pulse/filters.hpp"
+#include "dsp/detectors/pulse/pulse_detector.hpp"
 #include "tests/dsp/backends.hpp"
 #include "tests/dsp/detectors/pulse/pulses.hpp"
 #include "tests/dsp/general_path.hpp"
@@ -22,8 +21,7 @@ class PulseEngine : public OnEachBackend {
   void load(const Search& search, const Signal& x) {
     engine.reset();
     design = pulse::make_design(search, backend);
-    engine = backend.kind == BackendKind::cuda ? cuda::make_pulse_engine(design, backend.device)
-                                               : cpu::make_pulse_engine(design, backend.threads);
+    engine = pulse::make_engine(design, backend);
     const int channels = search.input.channels;
     const std::vector<std::byte> bytes = encode(x);
     end = std::ssize(x) / channels;

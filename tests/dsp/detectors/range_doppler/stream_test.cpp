@@ -211,7 +211,7 @@ TEST(RadarPlan, RefusesEachWrongSettingByName) {
   const Change pulsed = [](Search& s, auto&) { s = pulsed_search(); };
   const std::pair<const char*, Change> cases[] = {
       {"pulses", [](auto&, auto& r) { r.pulses = 0; }},
-      {"pulse-samples", [](auto&, auto& r) { r.pulse_samples = kMaxPulseSamples + 1; }},
+      {"pulse-samples", [](auto&, auto& r) { r.pulse_samples = (1 << 22) + 1; }},
       {"pulse-period", [](auto&, auto& r) { r.pulse_period_s = 0; }},
       {"frame-period", [](auto&, auto& r) { r.frame_period_s = 1e-3; }},
       {"slope", [](auto&, auto& r) { r.slope_hz_s = 0; }},

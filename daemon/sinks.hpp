@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "daemon/log.hpp"
+#include "daemon/run_plan.hpp"
+#include "io/sinks/sink.hpp"
+
+namespace chirpd::daemon {
+
+/// The sinks that a plan turns on.
+class Sinks {
+ public:
+  /// Throws io::EndpointError.
+  Sinks(const RunPlan& plan, Log& log);
+  Sinks(const Sinks&) = delete;
+  Sinks& operator=(const Sinks&) = delete;
+
+  /// They take their time over the last events side by side.
+  ~Sinks();
+
+  /// Never waits.
+  void send(const io::Published& published) {
+    for (const auto& sink : sinks_) sink->send(published);
+  }
+
+ private:
+  std::vector<std::unique_ptr<io::Sink>> sinks_;
+};
+
+}  // namespace chirpd::daemon

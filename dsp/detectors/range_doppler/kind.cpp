@@ -1,0 +1,174 @@
+#include <fmt/core.h>
+
+#include "dsp/core/settings/codecs.hpp"
+#include "dsp/detectors/kind.hpp"
+#include "dsp/detectors/range_doppler/radar_detector.hpp"
+
+namespace chirpd::dsp {
+namespace {
+
+using Radar = RangeDopplerSearch;
+
+constexpr Bounds kRadarPeriod{Unit::seconds, 0, 1e6, Bounds::Ends::not_min};
+constexpr Bounds kCfarCells{Unit::count, 0, kMaxCfarCells};
+
+Codec<PulseLayout> layout_codec() {
+  return codecs::choice<PulseLayout>({"interleaved", "planar", "dca1000-2lane", "dca1000-4lane"});
+}
+Codec<Cfar> cfar_codec() { return codecs::choice<Cfar>({"ca", "go", "so", "os"}); }
+Codec<Clutter> clutter_codec() { return codecs::choice<Clutter>({"none", "mean", "mti2", "mti3"}); }
+
+Codec<CfarCells> cells_codec() {
+  return {.allowed = fmt::format("N or RANGE,DOPPLER, each from 0 to {}", kCfarCells.max),
+          .parse =
+              [](std::string_view text) {
+                const auto parts = split(text, ',');
+                if (parts.size() > 2) throw BadValue("has more than two parts");
+                const auto cells = [&](std::string_view part) {
+                  return static_cast<int>(parts.size() == 1 ? kCfarCells.parse(part)
+                                                            : parse_part(part, kCfarCells));
+                };
+                return CfarCells{cells(parts.front()), cells(parts.back())};
+              },
+          .write = [](CfarCells cells) { return fmt::format("{},{}", cells.range, cells.doppler); },
+          .check =
+              [](CfarCells cells) {
+                kCfarCells.check(cells.range);
+                kCfarCells.check(cells.doppler);
+              }};
+}
+
+Codec<double> slope_codec() {
+  Codec<double> codec = codecs::number({Unit::chirp_rate, -kMaxChirpRate, kMaxChirpRate});
+  codec.parse = [parse = codec.parse](std::string_view text) {
+    const double slope_hz_s = parse(text);
+    if (slope_hz_s == 0) throw BadValue("does not sweep");
+    return slope_hz_s;
+  };
+  return codec;
+}
+
+SettingList radar_settings() {
+  using namespace codecs;
+  return {
+      {.name = "pulses",
+       .value_name = "N",
+       .help = "Pulses in a frame, from each transmitter.",
+       .value = stored_in(&Radar::pulses, number<int>({Unit::count, 1, 1 << 16})),
+       .unset = "none"},
+      {.name = "pulse-samples",
+       .value_name = "N",
+       .help = "Samples of one pulse, in each channel.",
+       .value = stored_in(&Radar::pulse_samples, number<int>({Unit::count, 1, 1 << 22})),
+       .unset = "none"},
+      {.name = "pulse-period",
+       .value_name = "TIME",
+       .help = "From one pulse to the same transmitter's next.",
+       .value = stored_in(&Radar::pulse_period_s, number(kRadarPeriod)),
+       .unset = "none"},
+      {"frame-period", "TIME",
+       "From one frame's start to the next. Time, and every setting per second, advances "
+       "by it. auto is pulses times pulse-period.",
+       stored_in(&Radar::frame_period_s, maybe(number(kRadarPeriod), "auto"))},
+      {.name = "slope",
+       .value_name = "RATE",
+       .help = "The sweep rate of an FMCW radar, whose samples are beat signals. Positive rises.",
+       .value = stored_in(&Radar::slope_hz_s, maybe(slope_codec())),
+       .group = "signal's shape"},
+      {.name = "waveform",
+       .value_name = "SHAPE",
+       .help = "The pulse of a pulsed radar, written as for the pulse detector.",
+       .value = stored_in(&Radar::waveform, maybe(waveform(), "none")),
+       .group = "signal's shape"},
+      {"window", "NAME", "The taper across the pulses, and for FMCW along each pulse too.",
+       stored_in(&Radar::window, window())},
+      {"taper", "NAME",
+       "The taper of a pulsed radar's waveform, which trades SNR for lower range sidelobes.",
+       stored_in(&Radar::taper, window())},
+      {"layout", "ORDER",
+       "How a pulse is stored: its channels sample by sample, one channel after another, "
+       "or as TI's DCA1000 writes two or four lanes, I first. swap-iq gives Q first.",
+       stored_in(&Radar::layout, layout_codec())},
+      {"transmitters", "N",
+       "Transmitters that take turns, so that this many chirps make one pulse. channels "
+       "counts every pair of a transmitter and a receiver.",
+       stored_in(&Radar::transmitters, number<int>({Unit::count, 1, kMaxChannels}))},
+      {"cfar", "KIND",
+       "How the training cells give the noise: their average, the greater or the smaller "
+       "of two halves, or an ordered statistic, which keeps a weak target beside a strong "
+       "one.",
+       stored_in(&Radar::cfar, cfar_codec())},
+      {"guard", "CELLS", "Cells on each side of the tested one that are left out of its noise.",
+       stored_in(&Radar::guard, cells_codec())},
+      {"train", "CELLS", "Cells on each side, beyond the guard, that give the noise.",
+       stored_in(&Radar::train, cells_codec())},
+      {"clutter", "FILTER",
+       "Removes echoes that stand still: by the mean over the frame's pulses, or by a "
+       "canceller of two or three pulses.",
+       stored_in(&Radar::clutter, clutter_codec())},
+  };
+}
+
+PlanNotes radar_notes(const Search& search, const Plan& plan) {
+  const auto& radar = std::get<Radar>(search.detector);
+  const Plan::Radar& map = plan.radar.value();
+  const auto seconds = [](double value) { return format_quantity(value, Unit::seconds); };
+  std::string order = layout_codec().write(radar.layout);
+  if (radar.transmitters > 1) order += fmt::format(", {} transmitters in turn", radar.transmitters);
+  return {
+      fmt::format("cells of {:.3g} m and {:.3g} m/s, up to {:.6g} m and {:.3g} m/s",
+                  map.range_resolution_m, map.velocity_resolution_m_s, map.max_range_m,
+                  map.max_velocity_m_s),
+      {{"radar", radar.waveform
+                     ? "pulsed, with " + describe_waveform(*radar.waveform)
+                     : "FMCW, at " + format_quantity(radar.slope_hz_s.value(), Unit::chirp_rate)},
+       {"pulses", fmt::format("{} samples, every {}; {}", radar.pulse_samples,
+                              seconds(radar.pulse_period_s), order)},
+       {"frames", fmt::format("{} pulses, every {}", radar.pulses, seconds(map.frame_period_s))},
+       {"range", fmt::format("resolution {:.4g} m, up to {:.6g} m", map.range_resolution_m,
+                             map.max_range_m)},
+       {"velocity", fmt::format("resolution {:.4g} m/s, up to {:.4g} m/s either way",
+                                map.velocity_resolution_m_s, map.max_velocity_m_s)},
+       {"CFAR", fmt::format("{}, guard {}, train {}; clutter {}", cfar_codec().write(radar.cfar),
+                            cells_codec().write(radar.guard), cells_codec().write(radar.train),
+                            clutter_codec().write(radar.clutter))}}};
+}
+
+/// A radar has no defaults for its frames or for what it transmits.
+std::string radar_lacking(const Values& values) {
+  const auto& radar = values.get<Radar>();
+  std::string missing;
+  const auto need = [&](bool given, std::string_view name) {
+    if (!given) missing.append(missing.empty() ? "" : ", ").append(name);
+  };
+  need(radar.pulses > 0, "pulses");
+  need(radar.pulse_samples > 0, "pulse-samples");
+  need(radar.pulse_period_s > 0, "pulse-period");
+  need(radar.slope_hz_s || radar.waveform, "slope (FMCW) or waveform (pulsed)");
+  return missing;
+}
+
+}  // namespace
+
+DetectorKind RangeDopplerSearch::kind() {
+  return {.name = "range-doppler",
+          .title = "Range-Doppler detector",
+          .finds = "a radar's targets",
+          .noun = "target",
+          .span_label = "",
+          .settings = radar_settings(),
+          .fields = {field("frame", "frame", Unit::count, &Estimate::frame),
+                     field("range_m", "range", Unit::metres, &Estimate::range_m),
+                     field("velocity_m_s", "velocity", Unit::velocity, &Estimate::velocity_m_s)},
+          .plan = radar::plan,
+          .make = radar::make,
+          .describe = radar_notes,
+          .cause_of_memory =
+              [](const Search& search) {
+                return std::get<Radar>(search.detector).waveform ? "waveform" : "pulses";
+              },
+          .lacking = radar_lacking,
+          .cadence = [](const Values& values) { return values.get<Radar>().cadence(); }};
+}
+
+}  // namespace chirpd::dsp

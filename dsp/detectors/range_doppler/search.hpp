@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "dsp/core/cadence.hpp"
+#include "dsp/core/waveform.hpp"
+#include "dsp/core/window.hpp"
+
+namespace chirpd::dsp {
+
+struct DetectorKind;
+
+inline constexpr int kMaxCfarCells = 64;  ///< Guard or training cells a side.
+
+struct TargetEstimate {
+  std::int64_t frame = 0;  ///< From 0 at the origin. Frames that were lost count too.
+  double range_m = 0;
+  double velocity_m_s = 0;  ///< Positive going away.
+  friend bool operator==(const TargetEstimate&, const TargetEstimate&) = default;
+};
+
+enum class Cfar : std::uint8_t { ca, go, so, os };
+enum class Clutter : std::uint8_t { none, mean, mti2, mti3 };
+
+/// How the values of one pulse are stored. A DCA1000 pulse is each transmitter's chirp in turn.
+enum class PulseLayout : std::uint8_t {
+  interleaved,        ///< Sample, then channel.
+  planar,             ///< Channel, then sample.
+  dca1000_two_lane,   ///< Receiver, then sample; complex samples go in pairs, as I I Q Q.
+  dca1000_four_lane,  ///< Sample, then four lanes of I and four of Q; a receiver is a lane.
+};
+
+struct CfarCells {
+  int range = 0;
+  int doppler = 0;
+  friend bool operator==(const CfarCells&, const CfarCells&) = default;
+};
+
+/// Has exactly one of `slope_hz_s` and `waveform`.
+struct RangeDopplerSearch {
+  int pulses = 0;
+  int pulse_samples = 0;
+  double pulse_period_s = 0;               ///< Between one transmitter's pulses.
+  std::optional<double> frame_period_s{};  ///< Empty is pulses times pulse_period_s.
+  std::optional<double> slope_hz_s{};      ///< FMCW beat signals.
+  std::optional<Waveform> waveform{};      ///< Pulsed.
+  Window window = Window::hann;            ///< Across pulses, and for FMCW along each one too.
+  Window taper = Window::rect;             ///< On a pulsed radar's waveform.
+  PulseLayout layout = PulseLayout::interleaved;
+  int transmitters = 1;  ///< That take turns. Input::channels counts every pair with a receiver.
+  Cfar cfar = Cfar::ca;
+  CfarCells guard{2, 2};
+  CfarCells train{6, 6};
+  Clutter clutter = Clutter::none;
+
+  [[nodiscard]] std::int64_t frame_samples() const { return std::int64_t{pulses} * pulse_samples; }
+  [[nodiscard]] double frame_s() const { return frame_period_s.value_or(pulses * pulse_period_s); }
+  [[nodiscard]] Cadence cadence() const {
+    return {pulses, pulse_samples, pulse_period_s, frame_s()};
+  }
+
+  using Estimate = TargetEstimate;
+  [[nodiscard]] static DetectorKind kind();
+
+  friend bool operator==(const RangeDopplerSearch&, const RangeDopplerSearch&) = default;
+};
+
+}  // namespace chirpd::dsp

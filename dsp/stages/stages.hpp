@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "dsp/core/search.hpp"
+#include "dsp/stages/stage.hpp"
+
+namespace chirpd::dsp {
+
+/// All that follows a detector's tracks: long ones are split into reports, which are filtered and
+/// numbered, and then go through each Stage. `max-events` is the last.
+class Stages {
+ public:
+  Stages(const Reporting& reporting, double samples_per_s, std::uint64_t first_track);
+
+  /// Whether a track that goes on has gathered enough for a report, which is at least a frame.
+  [[nodiscard]] bool is_due(std::int64_t unreported_samples, std::int64_t frame_samples) const;
+
+  /// Offers a report of a track that began at `first_sample`. `track` is 0 until one is taken, and
+  /// then holds its number. False if the filter holds it back.
+  bool report(std::uint64_t& track, std::int64_t first_sample, Detection report);
+
+  /// For a track of one report.
+  void report(const Detection& whole) {
+    std::uint64_t track = 0;
+    report(track, whole.sample, whole);
+  }
+
+  /// Counts peaks that the detector had no room for.
+  void lose_candidates(std::int64_t sample, std::int64_t samples, std::uint64_t count) {
+    due_.emplace_back(Overflow{Overflow::Cause::candidates, sample, samples, count});
+  }
+
+  /// Sends what has been reported since the last call through the stages, into `out`.
+  void advance(const Progress& progress, Findings& out);
+
+  [[nodiscard]] std::uint64_t next_track() const { return next_track_; }
+
+ private:
+  Reporting reporting_;
+  double samples_per_s_;
+  std::uint64_t next_track_;
+  Findings due_;
+  std::vector<std::unique_ptr<Stage>> stages_;
+};
+
+}  // namespace chirpd::dsp

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "dsp/core/settings/setting.hpp"
+
+namespace chirpd::io {
+
+struct JournalSettings {
+  std::string path{};  ///< Empty for none.
+  std::uint64_t limit_bytes = std::uint64_t{1} << 30;
+};
+
+[[nodiscard]] dsp::SettingList journal_settings();
+
+}  // namespace chirpd::io

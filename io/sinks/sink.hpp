@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "dsp/core/settings/setting.hpp"
+#include "io/events/event_json.hpp"
+#include "io/keys/keyring.hpp"
+#include "io/system/warn.hpp"
+
+namespace chirpd::io {
+
+/// Events that wait for one sink, or for one subscriber that is not reading. It misses those past
+/// this, and sees that from `seq`.
+inline constexpr std::size_t kMaxBacklog = 50'000;
+
+/// An event on its way out. It is encoded once, for the journal and every sink.
+struct Published {
+  const Event& event;
+  RunStamp stamp;
+  std::string_view json;
+};
+
+/// Takes every event, in order. Its destructor may wait a second while the last ones leave.
+class Sink {
+ public:
+  Sink() = default;
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
+
+  virtual void send(const Published& published) = 0;
+};
+
+struct SinkOptions {
+  dsp::Values values;
+  std::shared_ptr<const Keyring> keys{};  ///< If they guard, only allowed subscribers are let in.
+  Warn warn{};
+  std::size_t backlog = kMaxBacklog;
+};
+
+/// A sink's row of the registry.
+struct SinkKind {
+  std::string_view label;     ///< What it sends, in a word: for the log and `--check`.
+  dsp::SettingList settings;  ///< The first is its address, and has no value while it is off.
+
+  /// Throws EndpointError.
+  std::unique_ptr<Sink> (*open)(const SinkOptions&);
+
+  bool binds = false;  ///< Others connect to its address.
+
+  /// If so, it gets a bounded queue and a thread, and so holds up neither the loop nor another
+  /// sink.
+  bool takes_time = true;
+
+  [[nodiscard]] std::string_view setting() const { return settings.front().name; }
+  [[nodiscard]] std::string address(const dsp::Values& values) const {
+    return settings.front().value.write(values);
+  }
+};
+
+}  // namespace chirpd::io
