@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
 
 #include <csignal>
 #include <random>
@@ -15,16 +16,15 @@
 #include "daemon/control/metrics.hpp"
 #include "daemon/control/status_board.hpp"
 #include "daemon/endpoint_error.hpp"
-#include "daemon/errands.hpp"
 #include "daemon/loop_waits.hpp"
 #include "daemon/outlet.hpp"
 #include "daemon/reload/reloader.hpp"
 #include "daemon/stores.hpp"
 #include "daemon/stream/stream_set.hpp"
-#include "daemon/supervisor.hpp"
 #include "daemon/web/server.hpp"
 #include "io/events/event_json.hpp"
 #include "io/system/descriptor.hpp"
+#include "io/system/worker.hpp"
 #include "io/zmq/publisher.hpp"
 
 namespace chirpd::daemon {
@@ -38,6 +38,7 @@ constexpr std::chrono::seconds kHealthInterval(1);
 /// What the disks get past StopTimes::abandon.
 constexpr std::chrono::milliseconds kLastWriteTime(400);
 
+constexpr std::size_t kMaxWaitingRequests = 64;
 constexpr std::string_view kTooManyRequests = "too many requests are waiting; try again";
 
 /// These are read from a descriptor, not handled, so that no ZeroMQ call is ever interrupted.
@@ -133,7 +134,7 @@ class Daemon::Loop {
   Outcome run() {
     streams_->start();
     publish_health(Clock::now());
-    supervisor_.notify("READY=1");
+    notify("READY=1");
     feed_watchdog(Clock::now());
     read_signals();
     serve_control();
@@ -144,7 +145,10 @@ class Daemon::Loop {
     const Clock::time_point deadline = stop_began_ + stop_times_.abandon + kLastWriteTime;
     if (!stores_.finish(deadline)) outcome_.abandoned = true;
     outlet_.release_all();
-    if (!reloads_.finish(deadline) || !replays_.finish(deadline)) outcome_.abandoned = true;
+    for (io::Worker* worker : {&reloads_, &replays_}) {
+      if (!worker->finish({}) && !worker->finish(deadline)) outcome_.abandoned = true;
+    }
+    if (!notices_.finish(Clock::now() + kLastWriteTime)) notices_.detach();
     web_.reset();
     control_watch_.reset();
     control_.reset();
@@ -158,6 +162,11 @@ class Daemon::Loop {
 
  private:
   void post(std::function<void()> work) { asio::post(context_, std::move(work)); }
+
+  /// sd_notify() waits while systemd's socket is full, which the loop must not.
+  void notify(const char* state) {
+    notices_.add([state] { sd_notify(0, state); });
+  }
 
   void bind(const RunPlan& plan) {
     open_endpoint(plan.origins, "publish", [&] {
@@ -236,12 +245,12 @@ class Daemon::Loop {
           web_->set_keys(result.http_keys);
           for (const std::string& stream : result.changes.removed) web_->forget(stream);
         }
-        if (!board_.stopping()) supervisor_.notify("READY=1");
+        if (!board_.stopping()) notify("READY=1");
         reply(result.error ? refusal_reply(*result.error) : reload_reply(result.changes));
       });
     });
     if (!queued) return reply(refusal_reply(kTooManyRequests));
-    supervisor_.notify("RELOADING=1");
+    notify("RELOADING=1");
   }
 
   void replay(const EventsRequest& request, const Reply& reply) {
@@ -283,14 +292,16 @@ class Daemon::Loop {
 
   /// It is fed once every stream has been idle or has finished a step since it was last fed.
   void feed_watchdog(Clock::time_point fed) {
-    const auto interval = supervisor_.watchdog_interval();
-    if (!interval) return;
+    std::uint64_t timeout_us = 0;
+    if (sd_watchdog_enabled(0, &timeout_us) <= 0) return;
+    const std::chrono::microseconds interval(
+        std::clamp<std::uint64_t>(timeout_us / 4, 1000, 1'000'000));
     const Clock::time_point now = Clock::now();
     const bool stuck = std::ranges::any_of(streams_->read(), [&](const StreamSet::Reading& stream) {
       return !stream.done && stream.busy_since && *stream.busy_since < fed;
     });
-    if (!stuck) supervisor_.notify("WATCHDOG=1");
-    when_due(watchdog_timer_, now + *interval,
+    if (!stuck) notify("WATCHDOG=1");
+    when_due(watchdog_timer_, now + interval,
              [this, fed = stuck ? fed : now] { feed_watchdog(fed); });
   }
 
@@ -325,7 +336,7 @@ class Daemon::Loop {
     if (board_.stopping()) return;
     board_.set_stopping();
     log_.write("stopping");
-    supervisor_.notify("STOPPING=1");
+    notify("STOPPING=1");
     streams_->stop();
     if (streams_->finished()) context_.stop();
     stop_began_ = Clock::now();
@@ -362,7 +373,7 @@ class Daemon::Loop {
   Log& log_;
   StopTimes stop_times_;
   std::string run_ = new_run_name();
-  Supervisor supervisor_;
+  io::Worker notices_{"notify", kMaxWaitingRequests};
 
   // Destroyed from the bottom up: each thread before what it uses, and all before the context.
   asio::io_context context_{1};
@@ -383,8 +394,8 @@ class Daemon::Loop {
   std::optional<StreamSet> streams_;
   std::optional<web::Server> web_;
   std::optional<Reloader> reloader_;
-  Errands reloads_;
-  Errands replays_;
+  io::Worker reloads_{"reload", kMaxWaitingRequests};
+  io::Worker replays_{"replay", kMaxWaitingRequests};
   Clock::time_point stop_began_;
   Outcome outcome_;
 };

@@ -7,10 +7,8 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstdlib>
 #include <mutex>
-#include <thread>
 #include <tuple>
 #include <utility>
 
@@ -50,58 +48,33 @@ struct Allowance {
 struct Log::Queue {
   std::atomic<Level> level = Level::info;
   bool priorities = false;
+  int fd = -1;
   std::mutex mutex;
-  std::condition_variable changed;
   std::string unwritten;
   std::uint64_t lost = 0;
-  bool closing = false;
-  bool writing = false;
-  std::thread thread;
 
-  void write_until_closed(int fd) {
+  void write_out() {
     std::unique_lock lock(mutex);
-    while (true) {
-      changed.wait(lock, [this] { return closing || !unwritten.empty(); });
-      if (closing) return;
-      std::string text = std::exchange(unwritten, {});
-      if (lost > 0) {
-        text += fmt::format("chirpd: {} lines were lost while the log was blocked\n",
-                            std::exchange(lost, 0));
-      }
-      writing = true;
-      lock.unlock();
-      std::ignore = io::write_all(fd, text);
-      lock.lock();
-      writing = false;
-      changed.notify_all();
+    std::string text = std::exchange(unwritten, {});
+    if (lost > 0) {
+      text += fmt::format("chirpd: {} lines were lost while the log was blocked\n",
+                          std::exchange(lost, 0));
     }
+    lock.unlock();
+    std::ignore = io::write_all(fd, text);
   }
 };
 
 Log::Log(int fd) : queue_(std::make_shared<Queue>()) {
   queue_->priorities = leads_to_journal(fd);
-  queue_->thread = std::thread([queue = queue_, fd] { queue->write_until_closed(fd); });
+  queue_->fd = fd;
 }
 
 Log::~Log() {
-  const bool written = flush();
-  {
-    const std::lock_guard lock(queue_->mutex);
-    queue_->closing = true;
-    queue_->changed.notify_all();
-  }
-  if (written) {
-    queue_->thread.join();
-  } else {
-    queue_->thread.detach();
-  }
+  if (!worker_.finish(Clock::now() + kLastLinesTime)) worker_.detach();
 }
 
-bool Log::flush() {
-  std::unique_lock lock(queue_->mutex);
-  return queue_->changed.wait_for(lock, kLastLinesTime,
-                                  [this] { return queue_->unwritten.empty() && !queue_->writing; });
-}
+bool Log::flush() { return worker_.wait_until_idle(Clock::now() + kLastLinesTime); }
 
 void Log::set_level(Level level) { queue_->level = level; }
 
@@ -119,7 +92,7 @@ void Log::write(Level level, std::string_view line) {
     return;
   }
   queue_->unwritten += text;
-  queue_->changed.notify_all();
+  worker_.add([queue = queue_] { queue->write_out(); });
 }
 
 io::Warn Log::limited(std::string subject, Level level) {

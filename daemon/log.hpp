@@ -7,6 +7,7 @@
 
 #include "config/settings.hpp"
 #include "io/system/warn.hpp"
+#include "io/system/worker.hpp"
 
 namespace chirpd::daemon {
 
@@ -44,6 +45,7 @@ class Log {
  private:
   struct Queue;
   std::shared_ptr<Queue> queue_;  ///< Shared with the thread, which a blocked write can strand.
+  io::Worker worker_{"log", 1};
 };
 
 }  // namespace chirpd::daemon

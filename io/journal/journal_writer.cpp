@@ -1,7 +1,6 @@
 #include "io/journal/journal_writer.hpp"
 
 #include <fmt/core.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <utility>
@@ -45,7 +44,7 @@ JournalWriter::JournalWriter(const std::string& path, std::uint64_t limit_bytes,
   } catch (const JournalFailure& error) {
     failure_ = error.what();
   }
-  thread_ = std::thread([this] { write_until_closed(); });
+  wake();
 }
 
 /// The journal and its seq file each stand in for the other.
@@ -75,19 +74,17 @@ void JournalWriter::recall_seqs(const std::vector<std::string>& streams) {
   if (damage) begin_anew(*damage);
 }
 
-JournalWriter::~JournalWriter() {
-  std::ignore = finish(std::chrono::steady_clock::now());
-  thread_.join();
-}
+JournalWriter::~JournalWriter() { std::ignore = finish(Worker::Clock::time_point::max()); }
 
 void JournalWriter::append(std::vector<JournalEntry> entries) {
+  if (entries.empty()) return;
   const std::lock_guard lock(mutex_);
   appended_ += entries.size();
   for (JournalEntry& entry : entries) {
     appended_seqs_[entry.stream] = entry.seq;
     inbox_.add(std::move(entry));
   }
-  changed_.notify_all();
+  wake();
 }
 
 std::optional<std::string> JournalWriter::failure() const {
@@ -103,62 +100,59 @@ Replay JournalWriter::replay(const std::string& stream, std::uint64_t after, std
   } catch (const JournalDamaged& error) {
     const std::lock_guard lock(mutex_);
     damage_ = error.what();
-    changed_.notify_all();
+    wake();
     throw;
   }
 }
 
 void JournalWriter::set_limit(std::uint64_t limit_bytes) {
   const std::lock_guard lock(mutex_);
-  if (limit_bytes_.exchange(limit_bytes) != limit_bytes) limit_changed_ = true;
-  changed_.notify_all();
+  if (limit_bytes_.exchange(limit_bytes) == limit_bytes) return;
+  limit_changed_ = true;
+  wake();
 }
 
 bool JournalWriter::finish(std::chrono::steady_clock::time_point deadline) {
   std::unique_lock lock(mutex_);
-  closing_ = true;
-  changed_.notify_all();
-  return changed_.wait_until(lock, deadline, [this] { return closed_; });
+  if (!std::exchange(closing_, true)) wake();
+  lock.unlock();
+  return worker_.wait_until_idle(deadline);
 }
 
-void JournalWriter::write_until_closed() {
-  using Clock = std::chrono::steady_clock;
-  pthread_setname_np(pthread_self(), "journal");
+void JournalWriter::wake() {
+  worker_.add([this] { write_round(); });
+}
+
+void JournalWriter::write_round() {
+  if (closed_) return;
   std::unique_lock lock(mutex_);
-  Clock::time_point retry = Clock::now();
-  for (bool last = false; !last;) {
-    const auto has_work = [this] { return closing_ || limit_changed_ || appended_ != settled_; };
-    if (failure_) {
-      changed_.wait_until(lock, retry, has_work);
-    } else if (!shrinking_) {
-      changed_.wait(lock, [&] { return has_work() || damage_; });
-    }
-    last = closing_;
-    if (std::exchange(limit_changed_, false)) shrinking_ = true;
-    Waiting fresh = std::exchange(inbox_, {});
-    const SeqByStream seqs = std::exchange(appended_seqs_, {});
-    const std::uint64_t appended = appended_;
-    std::optional<std::string> failure = failure_;
-    lock.unlock();
+  closed_ = closing_;
+  if (std::exchange(limit_changed_, false)) shrinking_ = true;
+  Waiting fresh = std::exchange(inbox_, {});
+  const SeqByStream seqs = std::exchange(appended_seqs_, {});
+  const std::uint64_t appended = appended_;
+  std::optional<std::string> failure = failure_;
+  lock.unlock();
 
-    for (JournalEntry& entry : fresh.entries) unstored_.add(std::move(entry));
-    for (const auto& [name, seq] : seqs) last_seqs_[name] = seq;
-    if (!failure || last || Clock::now() >= retry) {
-      failure = store(appended);
-      retry = Clock::now() + kJournalRetry;
-    }
-    if (failure && !seqs.empty()) seq_file_->raise(seqs);
-    if (last) journal_.reset();
-
-    lock.lock();
-    failure_ = failure;
-    settled_ = appended;
-    lock.unlock();
-    on_change_();
-    lock.lock();
+  for (JournalEntry& entry : fresh.entries) unstored_.add(std::move(entry));
+  for (const auto& [name, seq] : seqs) last_seqs_[name] = seq;
+  if (!failure || closed_ || Worker::Clock::now() >= retry_) {
+    failure = store(appended);
+    retry_ = Worker::Clock::now() + kJournalRetry;
   }
-  closed_ = true;
-  changed_.notify_all();
+  if (failure && !seqs.empty()) seq_file_->raise(seqs);
+  if (closed_) journal_.reset();
+
+  lock.lock();
+  failure_ = failure;
+  settled_ = appended;
+  lock.unlock();
+  on_change_();
+  if (failure) {
+    worker_.set_alarm(retry_, [this] { write_round(); });
+  } else if (shrinking_) {
+    wake();
+  }
 }
 
 std::optional<std::string> JournalWriter::store(std::uint64_t appended) {

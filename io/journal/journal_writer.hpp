@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -10,12 +9,12 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "io/journal/journal.hpp"
 #include "io/journal/seq_file.hpp"
 #include "io/system/warn.hpp"
+#include "io/system/worker.hpp"
 
 namespace chirpd::io {
 
@@ -71,7 +70,8 @@ class JournalWriter {
   };
 
   void recall_seqs(const std::vector<std::string>& streams);
-  void write_until_closed();
+  void wake();
+  void write_round();
   [[nodiscard]] std::optional<std::string> store(std::uint64_t appended);
   void commit_waiting(std::uint64_t appended);
   void commit(std::span<const JournalEntry> entries);
@@ -93,9 +93,10 @@ class JournalWriter {
   SeqByStream last_seqs_;       ///< Of every stream, for a file that is made anew.
   bool has_last_seqs_ = false;  ///< Whether the journal has them all.
   bool shrinking_ = true;
+  bool closed_ = false;
+  Worker::Clock::time_point retry_;
 
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
   Waiting inbox_;
   SeqByStream appended_seqs_;  ///< Since the thread last took the inbox.
   std::uint64_t appended_ = 0;
@@ -103,10 +104,10 @@ class JournalWriter {
   std::optional<std::string> damage_;  ///< That a replay has met.
   bool limit_changed_ = false;
   bool closing_ = false;
-  bool closed_ = false;
   std::atomic<std::uint64_t> settled_ = 0;
   std::atomic<std::uint64_t> commits_ = 0;
-  std::thread thread_;
+
+  Worker worker_{"journal", 1};  ///< Last, so that it ends before what it uses.
 };
 
 }  // namespace chirpd::io

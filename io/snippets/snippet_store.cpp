@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <pthread.h>
 #include <sys/statvfs.h>
 
 #include <algorithm>
@@ -79,13 +78,13 @@ SnippetStore::SnippetStore(const std::string& folder, std::uint64_t limit_bytes,
     throw std::runtime_error(
         fmt::format("{} is no folder to write in: {}.", folder, error.message()));
   }
-  thread_ = std::thread([this] { write_until_closed(); });
+  worker_.add([this] {
+    find_earlier();
+    write_waiting();
+  });
 }
 
-SnippetStore::~SnippetStore() {
-  std::ignore = finish(std::chrono::steady_clock::now());
-  thread_.join();
-}
+SnippetStore::~SnippetStore() { std::ignore = finish({}); }
 
 std::optional<std::string_view> SnippetStore::book(std::size_t bytes) {
   if (on_disk(bytes) >= limit_bytes_) return kOverLimit;
@@ -102,7 +101,7 @@ std::optional<std::string_view> SnippetStore::book(std::size_t bytes) {
 void SnippetStore::save(Snippet snippet, std::size_t booked_bytes) {
   const std::lock_guard lock(mutex_);
   waiting_.push_back({std::move(snippet), booked_bytes});
-  changed_.notify_all();
+  worker_.add([this] { write_waiting(); });
 }
 
 void SnippetStore::cancel(std::size_t booked_bytes) {
@@ -112,29 +111,20 @@ void SnippetStore::cancel(std::size_t booked_bytes) {
 }
 
 bool SnippetStore::finish(std::chrono::steady_clock::time_point deadline) {
-  std::unique_lock lock(mutex_);
-  closing_ = true;
-  changed_.notify_all();
-  if (changed_.wait_until(lock, deadline, [this] { return closed_; })) return true;
+  const bool idle = worker_.finish(deadline);
+  const std::lock_guard lock(mutex_);
+  if (waiting_.empty()) return idle;
   for (const Waiting& waiting : waiting_) ++waiting.snippet.tally->lost;
-  if (!waiting_.empty()) warn_(fmt::format("{} were lost: the disk is too slow", waiting_.size()));
+  warn_(fmt::format("{} were lost: the disk is too slow", waiting_.size()));
   waiting_.clear();
   return false;
 }
 
-void SnippetStore::write_until_closed() {
-  pthread_setname_np(pthread_self(), "snippets");
-  find_earlier();
+void SnippetStore::write_waiting() {
   while (true) {
     shrink_to(measure_room());
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, kDiskInterval, [this] { return closing_ || !waiting_.empty(); });
-    if (waiting_.empty() && !closing_) continue;
-    if (waiting_.empty()) {
-      closed_ = true;
-      changed_.notify_all();
-      return;
-    }
+    if (waiting_.empty()) break;
     const Waiting next = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
@@ -147,6 +137,7 @@ void SnippetStore::write_until_closed() {
     }
     cancel(next.booked_bytes);
   }
+  worker_.set_alarm(Worker::Clock::now() + kDiskInterval, [this] { write_waiting(); });
 }
 
 void SnippetStore::find_earlier() {

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -12,13 +11,13 @@
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <thread>
 #include <vector>
 
 #include "io/formats/sigmf/sigmf.hpp"
 #include "io/snippets/kept_snippets.hpp"
 #include "io/stream/timestamp.hpp"
 #include "io/system/warn.hpp"
+#include "io/system/worker.hpp"
 
 namespace chirpd::io {
 
@@ -79,7 +78,7 @@ class SnippetStore {
     std::uint64_t count = 0;
   };
 
-  void write_until_closed();
+  void write_waiting();
   void find_earlier();
   void write(const Snippet& snippet);
   [[nodiscard]] Room measure_room();
@@ -98,13 +97,11 @@ class SnippetStore {
   bool warned_of_disk_ = false;
 
   std::mutex mutex_;
-  std::condition_variable changed_;
   std::deque<Waiting> waiting_;
   std::size_t booked_ = 0;
   std::size_t booked_bytes_ = 0;
-  bool closing_ = false;
-  bool closed_ = false;
-  std::thread thread_;
+
+  Worker worker_{"snippets", 1};  ///< Last, so that it ends before what it uses.
 };
 
 }  // namespace chirpd::io

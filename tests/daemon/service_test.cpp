@@ -138,20 +138,21 @@ TEST_F(Service, TheWatchdogStarvesWhileADetectorHangsAndIsFedAgainAfterwards) {
     entered.set_value();
     released.get_future().wait();
   });
-  unsetenv("NOTIFY_SOCKET");
-  unsetenv("WATCHDOG_USEC");
 
   zmq::socket_t sender = sockets_.connect(zmq::socket_type::push, "listen");
   io::send_frames(sender, signals_at(10, {}));
   entered.get_future().wait();
   int meals = 0;
-  while (meals < 1000 && heard_within(0)) ++meals;
+  while (meals < 1000 && heard_within(100)) ++meals;
   for (meals = 0; meals < 3 && heard_within(200);) ++meals;
   EXPECT_LE(meals, 2) << "one may have been under way, and the next counts the step's beginning";
   released.set_value();
   EXPECT_TRUE(heard_within(io::kPatienceMs) && heard_within(io::kPatienceMs));
   daemon_->stop();
+  while (heard_within(100)) ++meals;
   outcome_.wait();
+  unsetenv("NOTIFY_SOCKET");
+  unsetenv("WATCHDOG_USEC");
 }
 
 TEST(JoiningStream, StartsAtTheNextWholeSampleWithItsTimeAndCountsFromThere) {
