@@ -86,8 +86,9 @@ Response open_failure(int error) {
   if (error == ELOOP || error == ENXIO) {
     return text_response(Code::forbidden, "Only regular files are served.");
   }
-  return text_response(Code::internal_error, fmt::format("The snippet cannot be read: {}.",
-                                                         std::generic_category().message(error)));
+  return text_response(
+      Code::internal_server_error,
+      fmt::format("The snippet cannot be read: {}.", std::generic_category().message(error)));
 }
 
 void read_out(const std::string& path, const Respond& respond, const Post& post) {
@@ -104,7 +105,7 @@ void read_out(const std::string& path, const Respond& respond, const Post& post)
   const auto demand = std::make_shared<Demand>();
   auto left = static_cast<std::uint64_t>(facts.st_size);
   answer({.type = path.ends_with("-meta") ? "application/json" : "application/octet-stream",
-          .fields = "Content-Disposition: attachment\r\n",
+          .field = HeaderField{"Content-Disposition", "attachment"},
           .flow = std::make_shared<FileFlow>(demand),
           .flow_bytes = left});
   // A failed read ends the body short of its stated length, which tells the client.
@@ -127,9 +128,9 @@ void Downloads::serve(std::string_view name, Respond respond) {
         Code::not_found, "A snippet's name is plain, and ends in .sigmf-meta or .sigmf-data."));
   }
   if (*running_ >= kMaxDownloads) {
-    return respond(text_response(Code::unavailable,
+    return respond(text_response(Code::service_unavailable,
                                  fmt::format("All {} downloads are in use.", kMaxDownloads),
-                                 "Retry-After: 5\r\n"));
+                                 HeaderField{"Retry-After", "5"}));
   }
   std::thread([path = fmt::format("{}/{}", folder_, name), respond = std::move(respond),
                post = post_, running = running_] {

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <mutex>
+#include <sstream>
 #include <tuple>
 #include <utility>  // Boost 1.74's Asio needs it first.
 #include <vector>
@@ -15,6 +16,10 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/write.hpp>
 
 #include "io/zmq/binding.hpp"
 
@@ -22,6 +27,7 @@ namespace chirpd::daemon::web {
 namespace {
 
 namespace asio = boost::asio;
+namespace http = boost::beast::http;
 using asio::ip::tcp;
 using boost::system::error_code;
 
@@ -40,52 +46,47 @@ constexpr std::chrono::milliseconds kAcceptPause(250);
 /// Keeps the kernel from queueing megabytes of stale pictures for a slow viewer.
 constexpr int kUnsentBytes = 128 << 10;
 
-constexpr std::string_view kFixedFields =
-    "Connection: close\r\n"
-    "Cache-Control: no-store\r\n"
-    "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; "
-    "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'; require-trusted-types-for 'script'\r\n"
-    "Cross-Origin-Resource-Policy: same-origin\r\n"
-    "Referrer-Policy: no-referrer\r\n"
-    "X-Content-Type-Options: nosniff\r\n";
-
-std::string_view reason_phrase(Code code) {
-  switch (code) {
-    case Code::ok:
-      return "OK";
-    case Code::bad_request:
-      return "Bad Request";
-    case Code::unauthorized:
-      return "Unauthorized";
-    case Code::forbidden:
-      return "Forbidden";
-    case Code::not_found:
-      return "Not Found";
-    case Code::method_not_allowed:
-      return "Method Not Allowed";
-    case Code::request_timeout:
-      return "Request Timeout";
-    case Code::content_too_large:
-      return "Content Too Large";
-    case Code::fields_too_large:
-      return "Request Header Fields Too Large";
-    case Code::internal_error:
-      return "Internal Server Error";
-    case Code::unavailable:
-      return "Service Unavailable";
-  }
-  return {};
-}
+constexpr auto kFixedFields = std::to_array<HeaderField>({
+    {"Connection", "close"},
+    {"Cache-Control", "no-store"},
+    {"Content-Security-Policy",
+     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+     "require-trusted-types-for 'script'"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+    {"Referrer-Policy", "no-referrer"},
+    {"X-Content-Type-Options", "nosniff"},
+});
 
 std::string header_text(const Response& response) {
-  const std::optional<std::uint64_t> bytes =
-      response.flow ? response.flow_bytes : response.body.size();
-  return fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\n{}{}{}\r\n",
-                     static_cast<int>(response.code), reason_phrase(response.code), response.type,
-                     bytes ? fmt::format("Content-Length: {}\r\n", *bytes) : "", response.fields,
-                     kFixedFields);
+  http::response<http::empty_body> message(response.code, 11);
+  message.set(http::field::content_type, std::string(response.type));
+  if (!response.flow || response.flow_bytes) {
+    message.content_length(response.flow_bytes.value_or(response.body.size()));
+  }
+  if (response.field) message.set(response.field->name, response.field->value);
+  for (const auto& [name, value] : kFixedFields) message.set(name, value);
+  std::ostringstream text;
+  text << message.base();
+  return text.str();
 }
+
+std::string_view standard_view(boost::beast::string_view text) {
+  return {text.data(), text.size()};
+}
+
+/// Takes kMaxRequestBytes in all. The parser's own limit leaves out what it has already consumed.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): Beast takes its buffer by type.
+struct RequestBuffer : boost::beast::flat_buffer {
+  std::size_t received = 0;
+
+  [[nodiscard]] std::size_t max_size() const { return size() + kMaxRequestBytes - received; }
+  void commit(std::size_t bytes) {
+    received += bytes;
+    boost::beast::flat_buffer::commit(bytes);
+  }
+};
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 tcp::endpoint endpoint_to_bind(const std::string& address) {
   const std::size_t colon = address.rfind(':');
@@ -119,7 +120,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kUnsentBytes,
                  sizeof(kUnsentBytes));
     allow(kRequestTime);
-    read();
+    parser_.header_limit(kMaxRequestBytes);
+    http::async_read_header(socket_, request_, parser_,
+                            [self = shared_from_this()](const error_code& error, std::size_t) {
+                              if (self->is_open()) self->on_header(error);
+                            });
   }
 
   void close() {
@@ -143,44 +148,83 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void time_out() {
-    if (stage_ != Stage::asking || received_.empty()) return close();
+    if (stage_ != Stage::asking || request_.received == 0) return close();
     stage_ = Stage::answering;
     respond(text_response(Code::request_timeout,
                           fmt::format("A request must be whole in {} s.", kRequestTime.count())));
   }
 
-  void read() {
+  void on_header(const error_code& error) {
+    if (error == http::error::end_of_stream || error == http::error::partial_message) {
+      return on_discarded(asio::error::eof, 0);
+    }
+    if (error && error.category() != make_error_code(http::error::bad_method).category()) {
+      return close();
+    }
+    if (stage_ == Stage::asking) take_request(error);
+    discard();
+  }
+
+  /// Reads on after the request, to see the client leave.
+  void discard() {
     socket_.async_read_some(asio::buffer(input_),
                             [self = shared_from_this()](const error_code& error, std::size_t size) {
-                              if (self->is_open()) self->on_read(error, size);
+                              if (self->is_open()) self->on_discarded(error, size);
                             });
   }
 
-  void on_read(const error_code& error, std::size_t size) {
+  void on_discarded(const error_code& error, std::size_t size) {
     if (error) {
       // A client may shut its side after the request, and still read an answer that has an end.
       input_ended_ = true;
       if (error != asio::error::eof || stage_ != Stage::answering || endless_) close();
       return;
     }
-    if (stage_ == Stage::asking) {
-      received_.append(input_.data(), size);
-      take_request();
-    } else {
-      discarded_ += size;
-      if (discarded_ > kMaxDiscardedBytes) return close();
-    }
-    read();
+    discarded_ += size;
+    if (discarded_ > kMaxDiscardedBytes) return close();
+    discard();
   }
 
-  void take_request() {
-    auto parsed = parse_request(received_);
-    if (std::holds_alternative<Incomplete>(parsed)) return;
+  [[nodiscard]] std::optional<Response> refusal(const error_code& error) const {
+    if (error == http::error::header_limit || error == http::error::buffer_overflow) {
+      return text_response(Code::request_header_fields_too_large,
+                           fmt::format("A request may have {} bytes.", kMaxRequestBytes));
+    }
+    if (error && error != http::error::body_limit) {
+      return text_response(Code::bad_request,
+                           fmt::format("This is not HTTP: {}.", error.message()));
+    }
+    const auto& message = parser_.get();
+    if (!head_ && message.method() != http::verb::get) {
+      return text_response(Code::method_not_allowed, "Only GET and HEAD are served.",
+                           HeaderField{"Allow", "GET, HEAD"});
+    }
+    if (error || !parser_.is_done()) {
+      return text_response(Code::payload_too_large, "A request may have no body.");
+    }
+    const std::size_t hosts = message.count(http::field::host);
+    if (hosts > 1 || (hosts == 0 && message.version() > 10)) {
+      return text_response(Code::bad_request, "A request needs one Host field.");
+    }
+    return std::nullopt;
+  }
+
+  void take_request(const error_code& error) {
     stage_ = Stage::answering;
-    head_ = received_.starts_with("HEAD ");
-    if (auto* refusal = std::get_if<Response>(&parsed)) return respond(std::move(*refusal));
+    const auto& message = parser_.get();
+    head_ = message.method() == http::verb::head;
+    if (auto response = refusal(error)) return respond(std::move(*response));
+    std::optional<std::string_view> host;
+    if (message.count(http::field::host) > 0) host = standard_view(message[http::field::host]);
+    auto request = decode_request(standard_view(message.target()), host,
+                                  standard_view(message[http::field::authorization]));
+    if (!request) {
+      return respond(text_response(
+          Code::bad_request, "A path starts with /, and has two hexadecimal digits after each %."));
+    }
+    request->head = head_;
     allow(kIdleTime);
-    handle_(std::get<Request>(parsed), [weak = weak_from_this()](Response response) {
+    handle_(*request, [weak = weak_from_this()](Response response) {
       if (const auto self = weak.lock()) self->respond(std::move(response));
     });
   }
@@ -236,8 +280,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Listener::Handle handle_;
   Stage stage_ = Stage::asking;
 
+  RequestBuffer request_;
+  http::request_parser<http::empty_body> parser_;
   std::array<char, 4096> input_{};
-  std::string received_;
   std::size_t discarded_ = 0;
   bool input_ended_ = false;
   bool head_ = false;
@@ -329,7 +374,8 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
   /// Holds on to nothing, so that a crowd cannot use up the daemon's descriptors.
   void turn_away(TcpSocket& socket) const {
     const std::string line = fmt::format("All {} connections are in use.", kMaxConnections);
-    const Response response = text_response(Code::unavailable, line, "Retry-After: 5\r\n");
+    const Response response =
+        text_response(Code::service_unavailable, line, HeaderField{"Retry-After", "5"});
     const std::string text = header_text(response) + response.body;
     ::recv(socket.native_handle(), nullptr, kMaxRequestBytes, MSG_DONTWAIT | MSG_TRUNC);
     ::send(socket.native_handle(), text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL);

@@ -1,23 +1,14 @@
 #include "daemon/web/request.hpp"
 
-#include <fmt/core.h>
-
 #include <charconv>
-#include <utility>  // Boost 1.74's Asio needs it first.
+#include <utility>
 
 #include <boost/beast/core/detail/base64.hpp>
-#include <boost/beast/http/empty_body.hpp>
-#include <boost/beast/http/parser.hpp>
 
 #include "config/text.hpp"
 
 namespace chirpd::daemon::web {
 namespace {
-
-namespace beast = boost::beast;
-namespace http = beast::http;
-
-std::string_view standard_view(beast::string_view text) { return {text.data(), text.size()}; }
 
 std::optional<std::string> percent_decoded(std::string_view text) {
   std::string plain;
@@ -47,7 +38,7 @@ std::optional<std::string> offered_key(std::string_view authorization) {
   if (scheme == "bearer") return std::string(value);
   if (scheme != "basic") return std::nullopt;
   std::string pair(value.size(), '\0');
-  pair.resize(beast::detail::base64::decode(pair.data(), value.data(), value.size()).first);
+  pair.resize(boost::beast::detail::base64::decode(pair.data(), value.data(), value.size()).first);
   const std::size_t colon = pair.find(':');
   if (colon == std::string::npos) return std::nullopt;
   return pair.substr(colon + 1);
@@ -55,48 +46,14 @@ std::optional<std::string> offered_key(std::string_view authorization) {
 
 }  // namespace
 
-std::variant<Incomplete, Request, Response> parse_request(std::string_view received) {
-  http::request_parser<http::empty_body> parser;
-  parser.header_limit(kMaxRequestBytes);
-  beast::error_code error;
-  parser.put(
-      boost::asio::const_buffer(received.data(), std::min(received.size(), kMaxRequestBytes)),
-      error);
-  const bool unfinished = error == http::error::need_more || (!error && !parser.is_header_done());
-  if (error == http::error::header_limit || (unfinished && received.size() >= kMaxRequestBytes)) {
-    return text_response(Code::fields_too_large,
-                         fmt::format("A request may have {} bytes.", kMaxRequestBytes));
-  }
-  if (unfinished) return Incomplete{};
-  if (error && error != http::error::body_limit) {
-    return text_response(Code::bad_request, fmt::format("This is not HTTP: {}.", error.message()));
-  }
-
-  const auto& message = parser.get();
-  const bool head = message.method() == http::verb::head;
-  if (!head && message.method() != http::verb::get) {
-    return text_response(Code::method_not_allowed, "Only GET and HEAD are served.",
-                         "Allow: GET, HEAD\r\n");
-  }
-  if (error || !parser.is_done()) {
-    return text_response(Code::content_too_large, "A request may have no body.");
-  }
-  const std::size_t hosts = message.count(http::field::host);
-  if (hosts > 1 || (hosts == 0 && message.version() > 10)) {
-    return text_response(Code::bad_request, "A request needs one Host field.");
-  }
-  const std::string_view target = standard_view(message.target());
+std::optional<Request> decode_request(std::string_view target, std::optional<std::string_view> host,
+                                      std::string_view authorization) {
   const std::size_t mark = target.find('?');
   std::optional<std::string> path = percent_decoded(target.substr(0, mark));
-  if (!path || !path->starts_with('/')) {
-    return text_response(Code::bad_request,
-                         "A path starts with /, and has two hexadecimal digits after each %.");
-  }
-
-  Request request{.head = head, .path = std::move(*path)};
+  if (!path || !path->starts_with('/')) return std::nullopt;
+  Request request{.path = std::move(*path), .key = offered_key(authorization)};
   if (mark != std::string_view::npos) request.query = target.substr(mark + 1);
-  if (hosts == 1) request.host = host_without_port(standard_view(message[http::field::host]));
-  request.key = offered_key(standard_view(message[http::field::authorization]));
+  if (host) request.host = host_without_port(*host);
   return request;
 }
 

@@ -4,9 +4,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <variant>
-
-#include "daemon/web/response.hpp"
 
 namespace chirpd::daemon::web {
 
@@ -22,9 +19,9 @@ struct Request {
   std::optional<std::string> key{};   ///< A bearer token, or a Basic password.
 };
 
-struct Incomplete {};
-
-/// Reads what a connection has sent so far. A response is a refusal.
-[[nodiscard]] std::variant<Incomplete, Request, Response> parse_request(std::string_view received);
+/// From the request line's target and two fields, as sent. Empty if the target is not a path.
+[[nodiscard]] std::optional<Request> decode_request(std::string_view target,
+                                                    std::optional<std::string_view> host,
+                                                    std::string_view authorization);
 
 }  // namespace chirpd::daemon::web

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include <boost/beast/http/status.hpp>
+
 namespace chirpd::daemon::web {
 
 /// A body that is made piece by piece, each only when the one before has been sent.
@@ -25,25 +27,18 @@ class Flow {
   virtual void next(Take take) = 0;
 };
 
-enum class Code : std::uint16_t {
-  ok = 200,
-  bad_request = 400,
-  unauthorized = 401,
-  forbidden = 403,
-  not_found = 404,
-  method_not_allowed = 405,
-  request_timeout = 408,
-  content_too_large = 413,
-  fields_too_large = 431,
-  internal_error = 500,
-  unavailable = 503,
+using Code = boost::beast::http::status;
+
+struct HeaderField {
+  const char* name = nullptr;
+  const char* value = nullptr;
 };
 
 struct Response {
   Code code = Code::ok;
   std::string body{};
   std::string_view type = "text/plain; charset=utf-8";
-  std::string_view fields{};                  ///< Further header lines, each ended by CRLF.
+  std::optional<HeaderField> field{};         ///< Beside those that every response has.
   std::shared_ptr<Flow> flow{};               ///< In place of `body`.
   std::optional<std::uint64_t> flow_bytes{};  ///< Empty for a flow that has no end.
 };
@@ -53,9 +48,9 @@ using Respond = std::function<void(Response)>;
 
 /// One line of plain text.
 [[nodiscard]] inline Response text_response(Code code, std::string line,
-                                            std::string_view fields = {}) {
+                                            std::optional<HeaderField> field = {}) {
   line += '\n';
-  return {.code = code, .body = std::move(line), .fields = fields};
+  return {.code = code, .body = std::move(line), .field = field};
 }
 
 }  // namespace chirpd::daemon::web

@@ -84,7 +84,7 @@ class Server::Parts {
       }
     } catch (const std::exception& error) {
       warn_(fmt::format("{} failed: {}", config::quote(request.path), error.what()));
-      respond(text_response(Code::internal_error, "The request failed. The log says why."));
+      respond(text_response(Code::internal_server_error, "The request failed. The log says why."));
     }
   }
 
@@ -93,9 +93,9 @@ class Server::Parts {
       const auto fits = [&](const std::string& key) { return is_same_key(*request.key, key); };
       if (request.key && std::ranges::count_if(options_.keys, fits) > 0) return std::nullopt;
       if (request.key) warn_("refused a request with a wrong key");
-      return text_response(Code::unauthorized,
-                           "Give a key from http-keys, as a bearer token or as the password.",
-                           "WWW-Authenticate: Basic realm=\"chirpd\", charset=\"UTF-8\"\r\n");
+      return text_response(
+          Code::unauthorized, "Give a key from http-keys, as a bearer token or as the password.",
+          HeaderField{"WWW-Authenticate", "Basic realm=\"chirpd\", charset=\"UTF-8\""});
     }
     // Any web site can point a name of its own at loopback, and its scripts may then read from it.
     if (!listener_.on_loopback() || !request.host || names_this_machine(*request.host) ||
@@ -122,7 +122,7 @@ class Server::Parts {
   [[nodiscard]] Response health() const {
     const std::vector<std::string> troubles = hooks_.troubles();
     if (troubles.empty()) return text_response(Code::ok, "ok");
-    Response response{.code = Code::unavailable};
+    Response response{.code = Code::service_unavailable};
     for (const std::string& line : troubles) response.body.append(line).append(1, '\n');
     return response;
   }
@@ -134,13 +134,13 @@ class Server::Parts {
     }
     auto viewer = audience_.join(std::string(query.substr(std::min(query.size(), kStream.size()))));
     if (!viewer) {
-      return text_response(Code::unavailable,
+      return text_response(Code::service_unavailable,
                            fmt::format("All {} places for viewers are taken.", kMaxViewers),
-                           "Retry-After: 5\r\n");
+                           HeaderField{"Retry-After", "5"});
     }
     if (!std::exchange(ticking_, true)) tick_soon();
     return {.type = "application/octet-stream",
-            .fields = "X-Accel-Buffering: no\r\n",
+            .field = HeaderField{"X-Accel-Buffering", "no"},
             .flow = std::move(viewer)};
   }
 
