@@ -42,6 +42,9 @@ add_dependencies(daemon_tests chirpd)
 target_compile_definitions(daemon_tests PRIVATE CHIRPD_PROGRAM="$<TARGET_FILE:chirpd>")
 chirpd_test(tools chirpctl_commands)
 add_dependencies(tools_tests chirpctl chirpd)
+chirpd_test(conformance chirpctl_commands)
+find_package(LibArchive REQUIRED)
+target_link_libraries(conformance_tests PRIVATE LibArchive::LibArchive)
 
 # Libraries that the tests load in place of a radio, or to make a system call fail.
 foreach(name injected_faults stand_in_rtlsdr)

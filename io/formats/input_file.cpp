@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cstring>
 #include <future>
+#include <limits>
 #include <system_error>
 #include <utility>
 
@@ -74,13 +75,30 @@ InputFile::InputFile(InputFile&& other) noexcept
       descriptor_(std::exchange(other.descriptor_, -1)),
       size_(other.size_),
       position_(other.position_),
-      peeked_(std::move(other.peeked_)) {}
+      peeked_(std::move(other.peeked_)),
+      stored_(std::move(other.stored_)),
+      decompressor_(std::move(other.decompressor_)) {}
+
+InputFile::InputFile(std::unique_ptr<InputFile> stored)
+    : name_(stored->name()),
+      stored_(std::move(stored)),
+      decompressor_(make_decompressor(*stored_)) {}
+
+InputFile InputFile::decompressed(InputFile file) {
+  if (!is_compressed(file)) return file;
+  InputFile plain(std::make_unique<InputFile>(std::move(file)));
+  if (plain.peek(1).empty() && !plain.decompressor_->fault().empty()) {
+    throw RecordingError(plain.name(), plain.decompressor_->fault());
+  }
+  return plain;
+}
 
 InputFile::~InputFile() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
-std::size_t InputFile::read_descriptor(void* data, std::size_t size) {
+std::size_t InputFile::read_more(void* data, std::size_t size) {
+  if (stored_) return decompressor_->read({static_cast<std::byte*>(data), size});
   while (true) {
     const ssize_t count = ::read(descriptor_, data, size);
     if (count >= 0) return static_cast<std::size_t>(count);
@@ -100,7 +118,7 @@ std::size_t InputFile::read(std::span<std::byte> buffer) {
     peeked_.erase(0, count);
   } else {
     if (size_ && buffer.size() >= 2 * kLeastPartBytes) count = read_in_parts(descriptor_, buffer);
-    if (count == 0) count = read_descriptor(buffer.data(), buffer.size());
+    if (count == 0) count = read_more(buffer.data(), buffer.size());
   }
   position_ += count;
   return count;
@@ -109,8 +127,7 @@ std::size_t InputFile::read(std::span<std::byte> buffer) {
 std::string_view InputFile::peek(std::size_t count) {
   while (peeked_.size() < count) {
     std::array<char, 4096> block{};
-    const std::size_t got =
-        read_descriptor(block.data(), std::min(block.size(), count - peeked_.size()));
+    const std::size_t got = read_more(block.data(), std::min(block.size(), count - peeked_.size()));
     if (got == 0) break;
     peeked_.append(block.data(), got);
   }
@@ -125,6 +142,16 @@ std::string InputFile::take(std::size_t count) {
 }
 
 void InputFile::seek(std::uint64_t position) {
+  if (stored_) {
+    if (position < position_) {
+      stored_->seek(0);
+      decompressor_ = make_decompressor(*stored_);
+      position_ = 0;
+      peeked_.clear();
+    }
+    skip(position - position_);
+    return;
+  }
   position = std::min(position, size_.value());
   const auto step = static_cast<off_t>(position) - static_cast<off_t>(position_ + peeked_.size());
   if (::lseek(descriptor_, step, SEEK_CUR) < 0) {
@@ -151,7 +178,20 @@ bool InputFile::skip(std::uint64_t count) {
   return true;
 }
 
+std::optional<double> InputFile::progress() const {
+  if (stored_) return stored_->progress();
+  if (!size_) return std::nullopt;
+  return position_ >= *size_ ? 1.0 : static_cast<double>(position_) / static_cast<double>(*size_);
+}
+
+std::string InputFile::check_rest() {
+  if (!stored_) return {};
+  skip(std::numeric_limits<std::uint64_t>::max());
+  return decompressor_->fault();
+}
+
 bool InputFile::wait(std::chrono::milliseconds limit) const {
+  if (stored_) return !peeked_.empty() || stored_->wait(limit);
   pollfd request{descriptor_, POLLIN, 0};
   return !peeked_.empty() || size_ || ::poll(&request, 1, static_cast<int>(limit.count())) > 0;
 }

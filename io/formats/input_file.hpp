@@ -3,11 +3,14 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "io/formats/compression.hpp"
 
 namespace chirpd::io {
 
@@ -30,6 +33,9 @@ class InputFile {
   InputFile& operator=(InputFile&&) = delete;
   ~InputFile();
 
+  /// The plain bytes of a file that is_compressed(), and any other as it is. Throws RecordingError.
+  [[nodiscard]] static InputFile decompressed(InputFile file);
+
   /// What is there, once there is anything; 0 only at the end.
   [[nodiscard]] std::size_t read(std::span<std::byte> buffer);
 
@@ -42,7 +48,7 @@ class InputFile {
   /// False if the file ends first.
   bool skip(std::uint64_t count);
 
-  /// Only for a file that has a size(). It stops at the end.
+  /// Not for a pipe. It stops at the end. A compressed file goes back by starting again.
   void seek(std::uint64_t position);
 
   /// False if nothing can be read after this long, or if a signal came.
@@ -51,17 +57,28 @@ class InputFile {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint64_t position() const { return position_; }
 
-  /// As it was when opened; empty for a pipe.
+  /// As it was when opened; empty for a pipe or a compressed file.
   [[nodiscard]] std::optional<std::uint64_t> size() const { return size_; }
 
+  /// The part read so far, from 0 to 1; empty for a pipe.
+  [[nodiscard]] std::optional<double> progress() const;
+
+  [[nodiscard]] bool compressed() const { return stored_ != nullptr; }
+
+  /// Reads a compressed file on to its checksum, and says what is wrong with it, if anything.
+  [[nodiscard]] std::string check_rest();
+
  private:
-  std::size_t read_descriptor(void* data, std::size_t size);
+  explicit InputFile(std::unique_ptr<InputFile> stored);
+  std::size_t read_more(void* data, std::size_t size);
 
   std::string name_;
-  int descriptor_;
+  int descriptor_ = -1;
   std::optional<std::uint64_t> size_;
   std::uint64_t position_ = 0;
   std::string peeked_;
+  std::unique_ptr<InputFile> stored_;  ///< The compressed bytes, in place of a descriptor.
+  std::unique_ptr<Decompressor> decompressor_;
 };
 
 }  // namespace chirpd::io

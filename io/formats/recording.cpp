@@ -6,56 +6,7 @@
 #include <cctype>
 #include <filesystem>
 
-#include "io/formats/npy/npy.hpp"
-#include "io/formats/other_containers.hpp"
-#include "io/formats/raw/file_name.hpp"
-#include "io/formats/sigmf/sigmf.hpp"
-#include "io/formats/sigmf/tar.hpp"
-#include "io/formats/wav/wav.hpp"
-
 namespace chirpd::io {
-namespace {
-
-/// SigMF's tools also take a recording's name with no extension.
-std::string with_sigmf_extension(const std::string& path) {
-  std::error_code ignored;
-  if (path == "-" || std::filesystem::exists(path, ignored)) return path;
-  for (const char* extension : {".sigmf-meta", ".sigmf"}) {
-    if (std::filesystem::exists(path + extension, ignored)) return path + extension;
-  }
-  return path;
-}
-
-std::unique_ptr<Recording> open_raw(InputFile file, const std::string& path) {
-  std::optional<std::string> fault;
-  if (path != "-" && file.size()) {
-    try {
-      if (const auto meta = find_sigmf_sidecar(path)) return open_sigmf(sigmf_pair(*meta).value());
-    } catch (const RecordingError& error) {
-      fault = error.what();
-    }
-  }
-  auto recording = std::make_unique<Recording>(std::move(file), RecordingInfo{});
-  if (fault) recording->warn("the metadata beside it is not used: " + *fault);
-  return recording;
-}
-
-std::unique_ptr<Recording> open_named(const std::string& path) {
-  if (const auto pair = sigmf_pair(path)) return open_sigmf(*pair);
-  InputFile file(path);
-  if (starts_as_npy(file.peek(12))) return open_npy(std::move(file));
-  const bool wav = starts_as_wav(file.peek(12));
-  if (!wav && starts_as_tar(file.peek(kTarBlockBytes))) return open_sigmf_archive(std::move(file));
-  if (!wav) refuse_other_containers(file, extension_of(path));
-  auto recording = wav ? open_wav(std::move(file)) : open_raw(std::move(file), path);
-  if (!recording->info().meta_path.empty()) return recording;
-  const NameFacts named = read_file_name(path, /*raw=*/!wav);
-  recording->complete_from(named.info);
-  if (!named.caution.empty()) recording->warn(named.caution);
-  return recording;
-}
-
-}  // namespace
 
 bool RecordingInfo::changes_rate() const {
   return std::ranges::any_of(captures, [this](const Capture& capture) {
@@ -63,11 +14,21 @@ bool RecordingInfo::changes_rate() const {
   });
 }
 
-std::optional<double> Recording::progress() const {
-  const auto size = file_.size();
-  if (!size) return std::nullopt;
-  if (file_.position() >= *size) return 1.0;
-  return static_cast<double>(file_.position()) / static_cast<double>(*size);
+std::size_t Recording::read(std::span<std::byte> buffer) {
+  const std::size_t count = read_samples(buffer);
+  if (count > 0 || buffer.empty() || std::exchange(checked_, true)) return count;
+  if (const std::string fault = file_.check_rest(); !fault.empty()) {
+    truncated_ = true;
+    warn(fault);
+  }
+  return 0;
+}
+
+std::vector<Extent> Recording::find_extents(std::size_t most) {
+  if (file_.compressed()) {
+    throw RecordingError(name(), "SigMF cannot describe a compressed file. Unpack it first.");
+  }
+  return locate_samples(most);
 }
 
 std::optional<std::uint64_t> Recording::bytes_left() const {
@@ -98,7 +59,7 @@ void Recording::complete_from(const RecordingInfo& other) {
   fill(first.time, offered.time, &Provenance::time);
 }
 
-std::size_t SlicedRecording::read(std::span<std::byte> buffer) {
+std::size_t SlicedRecording::read_samples(std::span<std::byte> buffer) {
   for (; next_ < extents_.size(); ++next_) {
     Extent& extent = extents_[next_];
     const bool reached = file_.skip(extent.offset - file_.position());
@@ -138,10 +99,6 @@ std::string extension_of(const std::string& path) {
   std::string extension = std::filesystem::path(path).extension();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return extension;
-}
-
-std::unique_ptr<Recording> open_recording(const std::string& path) {
-  return open_named(with_sigmf_extension(path));
 }
 
 }  // namespace chirpd::io

@@ -71,20 +71,21 @@ class Recording {
   virtual ~Recording() = default;
 
   /// The next bytes, which may end inside a sample; 0 only at the end. Throws std::system_error.
-  [[nodiscard]] virtual std::size_t read(std::span<std::byte> buffer) { return file_.read(buffer); }
+  [[nodiscard]] std::size_t read(std::span<std::byte> buffer);
 
   /// False if a pipe has given nothing after this long, or if a signal came.
   [[nodiscard]] bool wait(std::chrono::milliseconds limit) const { return file_.wait(limit); }
 
   /// The part read so far, from 0 to 1; empty for a pipe.
-  [[nodiscard]] std::optional<double> progress() const;
+  [[nodiscard]] std::optional<double> progress() const { return file_.progress(); }
 
-  /// Still unread in the file, perhaps with some of a container's own bytes; empty for a pipe.
+  /// Still unread in the file, perhaps with some of a container's own bytes; empty for a pipe or a
+  /// compressed file.
   [[nodiscard]] virtual std::optional<std::uint64_t> bytes_left() const;
 
   /// Where a file's samples lie, in order. It takes the place of reading them. Throws
   /// RecordingError if they are not stored in info().format, or lie in more than `most` runs.
-  [[nodiscard]] virtual std::vector<Extent> find_extents(std::size_t /*most*/) { return {{}}; }
+  [[nodiscard]] std::vector<Extent> find_extents(std::size_t most);
 
   /// Takes from `other` what is still unknown, of the frequency and time only the first capture's.
   void complete_from(const RecordingInfo& other);
@@ -104,12 +105,16 @@ class Recording {
   [[nodiscard]] bool truncated() const { return truncated_; }
 
  protected:
+  virtual std::size_t read_samples(std::span<std::byte> buffer) { return file_.read(buffer); }
+  virtual std::vector<Extent> locate_samples(std::size_t /*most*/) { return {{}}; }
+
   bool truncated_ = false;
   InputFile file_;
   RecordingInfo info_;
 
  private:
   std::vector<std::string> warnings_;
+  bool checked_ = false;
 };
 
 /// A recording whose samples lie in extents that are known at the start.
@@ -123,11 +128,12 @@ class SlicedRecording final : public Recording {
         extents_(std::move(extents)),
         last_in_file_(last_in_file) {}
 
-  [[nodiscard]] std::size_t read(std::span<std::byte> buffer) override;
   [[nodiscard]] std::optional<std::uint64_t> bytes_left() const override;
-  [[nodiscard]] std::vector<Extent> find_extents(std::size_t /*most*/) override { return extents_; }
 
  private:
+  std::size_t read_samples(std::span<std::byte> buffer) override;
+  std::vector<Extent> locate_samples(std::size_t /*most*/) override { return extents_; }
+
   std::vector<Extent> extents_;  ///< What is left of each.
   std::size_t next_ = 0;
   bool last_in_file_;
@@ -136,8 +142,8 @@ class SlicedRecording final : public Recording {
 /// In lower case, with its dot.
 [[nodiscard]] std::string extension_of(const std::string& path);
 
-/// Opens a SigMF recording by any of its names, a WAV or NumPy file, or else raw samples. `-` is
-/// standard input. Throws RecordingError.
+/// In the first of recording_formats() that claims it, compressed or not. `-` is standard input.
+/// Throws RecordingError.
 [[nodiscard]] std::unique_ptr<Recording> open_recording(const std::string& path);
 
 }  // namespace chirpd::io

@@ -1,7 +1,6 @@
 // A NumPy file, or else a raw recording's name.
 #include <string>
 
-#include "io/formats/npy/npy.hpp"
 #include "io/formats/raw/file_name.hpp"
 #include "tests/fuzz/fresh_file.hpp"
 #include "tests/fuzz/recording_checks.hpp"
@@ -11,7 +10,7 @@ namespace chirpd::fuzz {
 
 bool try_input(std::string_view input) {
   static const test::ScratchFolder folder;
-  if (io::starts_as_npy(input)) return try_recording(fresh_file(folder, "a.npy", input));
+  if (input.starts_with("\x93NUMPY")) return try_recording(fresh_file(folder, "a.npy", input));
   const std::string name(input);
   const io::RecordingInfo raw = io::read_file_name(name, true).info;
   const io::RecordingInfo wrapped = io::read_file_name(name, false).info;

@@ -19,11 +19,12 @@ struct Reading {
   friend bool operator==(const Reading&, const Reading&) = default;
 };
 
-/// Empty for a refusal.
+/// Empty for a refusal or a compressed file.
 std::optional<Reading> read_all(const std::string& path, std::size_t step) {
   try {
     const auto recording = io::open_recording(path);
     check_info(recording->info());
+    if (!recording->bytes_left()) return std::nullopt;  // Compressed, so of any length.
     // 24 bits are widened to 32.
     const std::size_t most = (std::filesystem::file_size(recording->name()) + 2) / 3 * 4;
     Reading reading;

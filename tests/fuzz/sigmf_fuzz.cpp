@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "io/formats/archive_reader.hpp"
 #include "io/formats/sigmf/sigmf_edit.hpp"
-#include "io/formats/sigmf/tar.hpp"
 #include "tests/fuzz/fresh_file.hpp"
 #include "tests/fuzz/recording_checks.hpp"
 #include "tests/fuzz/target.hpp"

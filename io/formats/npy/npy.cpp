@@ -122,9 +122,10 @@ class NpyHeader {
 
 }  // namespace
 
-bool starts_as_npy(std::string_view start) { return start.starts_with(kMagic); }
+bool is_npy(Candidate& candidate) { return candidate.file().peek(kMagic.size()) == kMagic; }
 
-std::unique_ptr<Recording> open_npy(InputFile file) {
+std::unique_ptr<Recording> open_npy(Candidate& candidate) {
+  InputFile& file = candidate.file();
   const NpyHeader header(file);
   const dsp::SampleFormat format = header.format();
   const auto [samples, channels] = header.shape();

@@ -303,4 +303,10 @@ NameFacts read_file_name(const std::string& path, bool raw) {
   return facts;
 }
 
+void complete_from_name(Recording& recording, const std::string& path, bool raw) {
+  const NameFacts named = read_file_name(path, raw);
+  recording.complete_from(named.info);
+  if (!named.caution.empty()) recording.warn(named.caution);
+}
+
 }  // namespace chirpd::io

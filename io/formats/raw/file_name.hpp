@@ -15,4 +15,7 @@ struct NameFacts {
 /// file takes its format and rate from there.
 [[nodiscard]] NameFacts read_file_name(const std::string& path, bool raw);
 
+/// Takes from there what the recording does not say itself.
+void complete_from_name(Recording& recording, const std::string& path, bool raw);
+
 }  // namespace chirpd::io

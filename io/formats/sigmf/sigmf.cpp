@@ -8,7 +8,7 @@
 #include <istream>
 #include <nlohmann/json.hpp>
 
-#include "io/formats/sigmf/tar.hpp"
+#include "io/formats/archive_reader.hpp"
 
 namespace chirpd::io {
 namespace {
@@ -43,6 +43,12 @@ std::optional<std::string_view> meant_key(std::string key) {
   const auto* found = std::ranges::find(plain, letters(std::move(key)));
   if (found == plain.end()) return std::nullopt;
   return kKeys[static_cast<std::size_t>(found - plain.begin())];
+}
+
+/// Only the name tells of compression, since a dataset may start with any bytes.
+InputFile open_part(const std::string& path) {
+  if (plain_name(path) == path) return InputFile(path);
+  return InputFile::decompressed(InputFile(path));
 }
 
 /// The next bytes of a file, as a stream.
@@ -84,8 +90,9 @@ class MetaReader {
   }
 
   static MetaReader of_file(const std::string& path) {
-    InputFile file(path);
+    InputFile file = open_part(path);
     MetaReader reader(path, file, file.size().value_or(kMaxSigmfMetaBytes));
+    if (const std::string fault = file.check_rest(); !fault.empty()) reader.refuse(fault);
     reader.info_.meta_path = path;
     return reader;
   }
@@ -328,7 +335,10 @@ class MetaReader {
   std::vector<Extent> slice(Extent whole, std::optional<std::uint64_t> file_size) {
     std::uint64_t end = whole.bytes == Extent::kRest ? Extent::kRest : whole.offset + whole.bytes;
     if (trailing_bytes_ > 0) {
-      if (!file_size) refuse("core:trailing_bytes needs a dataset that is a file, not a pipe.");
+      if (end == Extent::kRest && !file_size) {
+        refuse(
+            "core:trailing_bytes needs a dataset that is a file, not a pipe, and not compressed.");
+      }
       if (end == Extent::kRest) end = *file_size;
       if (end - whole.offset < trailing_bytes_) {
         refuse(fmt::format("core:trailing_bytes is {}, but the dataset has only {} bytes.",
@@ -374,9 +384,11 @@ class MetaReader {
 
 /// The path of a `core:dataset`. A link counts only if it stays in the metadata's folder.
 std::string dataset_path(const MetaReader& meta, const SigmfPair& pair) {
-  if (!meta.dataset() || *meta.dataset() == fs::path(pair.data).filename()) return pair.data;
+  if (!meta.dataset() || *meta.dataset() == fs::path(plain_name(pair.data)).filename())
+    return pair.data;
   const fs::path folder = fs::path(pair.meta).parent_path();
-  const fs::path path = (folder.empty() && meta.dataset() == "-" ? "." : folder) / *meta.dataset();
+  const fs::path path =
+      stored_name((folder.empty() && meta.dataset() == "-" ? "." : folder) / *meta.dataset());
   std::error_code error;
   const fs::path real = fs::canonical(path, error);
   if (error) meta.refuse(fmt::format("core:dataset {}: {}", path.string(), error.message()));
@@ -420,22 +432,34 @@ std::optional<SigmfPair> sigmf_pair(const std::string& path) {
   return SigmfPair{stem + "meta", stem + "data"};
 }
 
-std::unique_ptr<Recording> open_sigmf(const SigmfPair& pair) {
+bool is_sigmf_pair(Candidate& candidate) { return sigmf_pair(candidate.name()).has_value(); }
+
+std::unique_ptr<Recording> open_sigmf_pair(Candidate& candidate) {
+  SigmfPair pair = sigmf_pair(candidate.name()).value();
+  for (std::string* part : {&pair.meta, &pair.data}) {
+    *part = stored_name(*part == candidate.name() ? candidate.path() : *part);
+  }
   MetaReader meta = MetaReader::of_file(pair.meta);
   const std::string data = dataset_path(meta, pair);
-  auto recording = meta.open(InputFile(data), {}, "SigMF");
+  auto recording = meta.open(open_part(data), {}, "SigMF");
   if (std::error_code ignored; data != pair.data && fs::exists(pair.data, ignored)) {
     recording->warn(fmt::format("core:dataset names this file, so {} is not read.", pair.data));
   }
   return recording;
 }
 
-std::unique_ptr<Recording> open_sigmf_archive(InputFile file) {
-  if (!file.size())
+bool is_sigmf_archive(Candidate& candidate) {
+  const std::string_view header = candidate.file().peek(kTarBlockBytes);
+  return header.size() == kTarBlockBytes && header.substr(257, 5) == "ustar";
+}
+
+std::unique_ptr<Recording> open_sigmf_archive(Candidate& candidate) {
+  InputFile& file = candidate.file();
+  if (!file.progress())
     throw RecordingError(file.name(), "a SigMF archive cannot be read from a pipe.");
   const TarListing listing = list_tar(file);
   const TarMember& described = only_metadata(file.name(), listing);
-  if (described.bytes > *file.size() - described.offset) {
+  if (listing.truncated && described.offset + described.bytes > file.position()) {
     throw RecordingError(file.name(), "the archive is truncated within its .sigmf-meta.");
   }
   file.seek(described.offset);
@@ -449,7 +473,7 @@ std::unique_ptr<Recording> open_sigmf_archive(InputFile file) {
     meta.refuse(fmt::format("the archive {} no plain file {}.",
                             listing.truncated ? "is truncated, and has" : "has", wanted));
   }
-  file.seek(0);
+  file.seek(data->offset);
   return meta.open(std::move(file), {data->offset, data->bytes}, "SigMF archive");
 }
 

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "dsp/core/search.hpp"
-#include "io/formats/recording.hpp"
+#include "io/formats/registry.hpp"
 
 namespace chirpd::io {
 
@@ -25,11 +25,15 @@ struct SigmfPair {
 /// Both paths, if `path` ends in `.sigmf-meta` or `.sigmf-data`.
 [[nodiscard]] std::optional<SigmfPair> sigmf_pair(const std::string& path);
 
-/// Throws RecordingError.
-[[nodiscard]] std::unique_ptr<Recording> open_sigmf(const SigmfPair& pair);
+[[nodiscard]] bool is_sigmf_pair(Candidate& candidate);
+
+/// By the name of either file. Throws RecordingError.
+[[nodiscard]] std::unique_ptr<Recording> open_sigmf_pair(Candidate& candidate);
+
+[[nodiscard]] bool is_sigmf_archive(Candidate& candidate);
 
 /// A tar file that holds one recording, which is read where it lies. Throws RecordingError.
-[[nodiscard]] std::unique_ptr<Recording> open_sigmf_archive(InputFile file);
+[[nodiscard]] std::unique_ptr<Recording> open_sigmf_archive(Candidate& candidate);
 
 /// The names that metadata beside a file of another kind may have, the usual one first: for
 /// `a.wav`, `a.sigmf-meta` and `a.wav.sigmf-meta`.

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <limits>
 
+#include "io/formats/raw/file_name.hpp"
 #include "io/formats/wav/auxi.hpp"
 
 // After "RIFF", a length and "WAVE" come chunks: a name of four letters, a length, that many
@@ -88,7 +89,8 @@ class WavRecording final : public Recording {
     refuse(fmt::format("a WAV file may have {} chunks before its data.", kMaxChunksInARow));
   }
 
-  std::size_t read(std::span<std::byte> buffer) override {
+ private:
+  std::size_t read_samples(std::span<std::byte> buffer) override {
     if (!packed_) return read_stored(buffer);
     while (widened_.empty()) {
       if (!widen((buffer.size() + 3) / 4)) return 0;
@@ -99,7 +101,7 @@ class WavRecording final : public Recording {
     return count;
   }
 
-  std::vector<Extent> find_extents(std::size_t most) override {
+  std::vector<Extent> locate_samples(std::size_t most) override {
     if (packed_) refuse("SigMF has no data type for 24-bit samples. Convert them to 32 bits.");
     std::vector<Extent> extents;
     do {
@@ -109,7 +111,6 @@ class WavRecording final : public Recording {
     return extents;
   }
 
- private:
   /// What stands where some samples would end.
   struct Sequel {
     bool chunks = false;  ///< Whole chunks, up to the end of the file or to more data.
@@ -300,13 +301,16 @@ class WavRecording final : public Recording {
 
 }  // namespace
 
-bool starts_as_wav(std::string_view start) {
+bool is_wav(Candidate& candidate) {
+  const std::string_view start = candidate.file().peek(12);
   return start.size() >= 12 && start.substr(8, 4) == "WAVE" &&
          (start.starts_with("RIFF") || start.starts_with("RF64") || start.starts_with("BW64"));
 }
 
-std::unique_ptr<Recording> open_wav(InputFile file) {
-  return std::make_unique<WavRecording>(std::move(file));
+std::unique_ptr<Recording> open_wav(Candidate& candidate) {
+  auto recording = std::make_unique<WavRecording>(std::move(candidate.file()));
+  complete_from_name(*recording, candidate.name(), /*raw=*/false);
+  return recording;
 }
 
 std::string wav_header(const std::string& path, dsp::SampleFormat format, double sample_rate_hz,

@@ -271,8 +271,10 @@ TEST_F(Sigmf, AWrongArchiveIsRefusedWithTheCause) {
       {described.substr(0, 520), "truncated within"},
       {described + member("r.sigmf-data", "", '2') + end, "no plain file r.sigmf-data"},
       {described + member("s.sigmf-meta", "{}"), "several recordings"},
-      {described + member("r.sigmf-data", "", 'S'), "sparse"},
-      {described + member("x", "99 path=a\n", 'x'), "byte 1024 is damaged"},
+      {described + member("x", "22 GNU.sparse.map=8,4\n22 GNU.sparse.size=12\n", 'x') +
+           member("r.sigmf-data", "0123") + end,
+       "sparse"},
+      {described + member("x", "99 path=a\n", 'x') + member("a", "") + end, "byte 1024 is damaged"},
       {described + std::string(512, 'x'), "byte 1024 is damaged"}};
   for (const auto& [archive, phrase] : cases) {
     EXPECT_PRED_FORMAT2(IsSubstring, phrase, test::refusal_of(folder_.write("a.sigmf", archive)));

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "io/formats/recording.hpp"
+
+namespace chirpd::io {
+
+/// A path that each format in turn may claim.
+class Candidate {
+ public:
+  explicit Candidate(std::string path) : path_(std::move(path)) {}
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+  /// The path without the suffix of a compression.
+  [[nodiscard]] std::string name() const { return plain_name(path_); }
+
+  /// Its plain bytes. It is opened at the first call, since a pipe can be opened only once, and a
+  /// name may stand for other files. Throws RecordingError.
+  [[nodiscard]] InputFile& file();
+
+ private:
+  std::string path_;
+  std::optional<InputFile> file_;
+};
+
+/// A way to store a recording. Each has a folder here, and a row in registry.cpp.
+struct RecordingFormat {
+  std::string_view name;
+  const char* extension;                           ///< A usual one.
+  bool (*matches)(Candidate&);                     ///< It may only peek.
+  std::unique_ptr<Recording> (*open)(Candidate&);  ///< Throws RecordingError.
+  bool extension_implied = false;                  ///< Whether a user may leave it off.
+};
+
+[[nodiscard]] std::span<const RecordingFormat> recording_formats();
+
+/// The first that matches. The last matches everything.
+[[nodiscard]] const RecordingFormat& recording_format_of(Candidate& candidate);
+
+}  // namespace chirpd::io
