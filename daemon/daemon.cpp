@@ -5,6 +5,7 @@
 #include <systemd/sd-daemon.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <random>
 #include <utility>  // Boost 1.74's Asio needs it first.
 
@@ -165,7 +166,7 @@ class Daemon::Loop {
 
   /// sd_notify() waits while systemd's socket is full, which the loop must not.
   void notify(const char* state) {
-    notices_.add([state] { sd_notify(0, state); });
+    if (std::getenv("NOTIFY_SOCKET") != nullptr) notices_.add([state] { sd_notify(0, state); });
   }
 
   void bind(const RunPlan& plan) {

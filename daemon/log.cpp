@@ -68,6 +68,8 @@ struct Log::Queue {
 Log::Log(int fd) : queue_(std::make_shared<Queue>()) {
   queue_->priorities = leads_to_journal(fd);
   queue_->fd = fd;
+  // The thread starts now, since a later line may be about a lack of memory.
+  worker_.add([queue = queue_] { queue->write_out(); });
 }
 
 Log::~Log() {

@@ -12,6 +12,7 @@
 namespace chirpd::io {
 
 struct Worker::Backlog {
+  std::string thread_name;
   std::size_t capacity = 0;
   std::mutex mutex;
   std::condition_variable changed;
@@ -22,6 +23,7 @@ struct Worker::Backlog {
   bool closed = false;
 
   void run() {
+    pthread_setname_np(pthread_self(), thread_name.c_str());
     std::unique_lock lock(mutex);
     while (!closed) {
       if (!waiting.empty()) {
@@ -53,10 +55,13 @@ struct Worker::Backlog {
 Worker::Worker(const char* thread_name, std::size_t capacity)
     : backlog_(std::make_shared<Backlog>()) {
   backlog_->capacity = capacity;
-  thread_ = std::thread([backlog = backlog_, name = std::string(thread_name).substr(0, 15)] {
-    pthread_setname_np(pthread_self(), name.c_str());
-    backlog->run();
-  });
+  backlog_->thread_name = std::string(thread_name).substr(0, 15);
+}
+
+/// With the lock held.
+void Worker::wake_thread() {
+  if (!thread_.joinable()) thread_ = std::thread([backlog = backlog_] { backlog->run(); });
+  backlog_->changed.notify_all();
 }
 
 Worker::~Worker() {
@@ -67,16 +72,17 @@ Worker::~Worker() {
 bool Worker::add(std::function<void()> work) {
   const std::lock_guard lock(backlog_->mutex);
   if (backlog_->closed || backlog_->waiting.size() >= backlog_->capacity) return false;
+  wake_thread();
   backlog_->waiting.push_back(std::move(work));
-  backlog_->changed.notify_all();
   return true;
 }
 
 void Worker::set_alarm(Clock::time_point due, std::function<void()> work) {
   const std::lock_guard lock(backlog_->mutex);
+  if (backlog_->closed) return;
+  wake_thread();
   backlog_->alarm.swap(work);
   backlog_->alarm_due = due;
-  backlog_->changed.notify_all();
 }
 
 bool Worker::wait_until_idle(Clock::time_point deadline) {

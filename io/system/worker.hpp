@@ -8,7 +8,8 @@
 
 namespace chirpd::io {
 
-/// Runs work in order on a thread of its own. The work must not throw. For any thread.
+/// Runs work in order on a thread of its own, which starts with the first work: a stack counts
+/// against a limit on memory. The work must not throw. For any thread.
 ///
 /// With a capacity of 1 and always the same work, calls to add() merge: each is followed by a run.
 class Worker {
@@ -36,11 +37,15 @@ class Worker {
   /// still in hand.
   [[nodiscard]] bool finish(Clock::time_point deadline);
 
-  /// Keeps the destructor from waiting. The work in hand must then own all that it uses.
-  void detach() { thread_.detach(); }
+  /// After finish(), keeps the destructor from waiting. The work in hand must own all that it uses.
+  void detach() {
+    if (thread_.joinable()) thread_.detach();
+  }
 
  private:
   struct Backlog;
+  void wake_thread();
+
   std::shared_ptr<Backlog> backlog_;  ///< Shared with the thread, which may be detached.
   std::thread thread_;
 };
