@@ -74,7 +74,9 @@ class ChirpDetector final : public BatchDetector<Batch> {
     Waterfall once(design_, search_.input, backend_);
     once.watch(request);
     once.add_run(*engine_, last, latest_sample_);
-    return once.take_latest();
+    Picture picture = once.take_latest().value();
+ std::get<SpectrumRow>(picture).sample = latest_sample_;  // Not only the hop in its middle.
+ return picture;
   }
 
   void upload(std::span<const std::byte> samples, Findings& out) {

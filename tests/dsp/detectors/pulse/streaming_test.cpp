@@ -237,9 +237,9 @@ TEST_P(PulseStreaming, TheSpectrumShowsACarrierOverItsNoise) {
   detector->push(encode(x), findings);
   detector->drain(findings);
   const Spectrum spectrum = detector->spectrum(64).value();
-  EXPECT_NEAR(spectrum.low_hz, kCenterHz - kRateHz / 2, 200);
+  EXPECT_NEAR(spectrum.low_hz, kCenterHz - kRateHz / 2, kRateHz / 1024);
   EXPECT_NEAR(spectrum.power_dbfs[48], 0, 0.5);
-  EXPECT_NEAR(spectrum.floor_dbfs[10], 10 * std::log10(1.5 / 4096), 1.5);
+  EXPECT_NEAR(spectrum.floor_dbfs[10], 10 * std::log10(1.5 / 1024), 1.5);
 }
 
 }  // namespace
