@@ -1,4 +1,4 @@
-pkg_check_modules(drawing REQUIRED IMPORTED_TARGET freetype2 libpng>=1.6.22)
+pkg_check_modules(drawing REQUIRED IMPORTED_TARGET cairo-ft cairo-png fontconfig)
 
 # Signals, and the benchmarks that need no daemon.
 add_library(chirpd_bench STATIC)

@@ -5,7 +5,7 @@ set -euo pipefail
 
 packages=(g++ cmake ninja-build pkg-config libzmq3-dev cppzmq-dev libboost-dev
   libboost-program-options-dev libhwy-dev nlohmann-json3-dev libfmt-dev libgtest-dev libgmock-dev
-  libsoapysdr-dev libsqlite3-dev libfreetype-dev libpng-dev fonts-dejavu-core)
+  libsoapysdr-dev libsqlite3-dev libcairo2-dev libfontconfig-dev fonts-dejavu-core)
 
 # FFTW and VOLK are only for the CPU benchmark, which is not installed.
 if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then

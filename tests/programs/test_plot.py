@@ -129,6 +129,12 @@ def test_span_band_and_size_choose_the_part(tmp_path):
     assert freq == pytest.approx(100e3 + 2e6 * (time - 0.1), abs=1e3)
 
 
+@pytest.mark.parametrize("title", ["a\udcff\udcc3", "\udced\udca0\udc80", "a\uffff"])
+def test_a_title_that_is_not_text_leaves_the_chart_whole(tmp_path, title):
+    (chart,) = plot(saved(tmp_path, sweep_scene()), *SWEEPS, "--title", title)
+    assert chart.marked.any()
+
+
 @pytest.mark.parametrize("real", [False, True])
 def test_a_tone_has_the_colour_of_its_level(tmp_path, real):
     x = add_sweep(noise(50_000) * 1e-4, 0, 50_000, 0.25, amplitude=0.1)

@@ -1,15 +1,13 @@
 #include "tools/chirpctl/plot/canvas.hpp"
 
+#include <cairo-ft.h>
 #include <fmt/core.h>
-#include <ft2build.h>
-#include <png.h>
-#include FT_FREETYPE_H
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <filesystem>
+#include <new>
 #include <numbers>
 #include <stdexcept>
 
@@ -19,35 +17,76 @@
 namespace chirpd::chirpctl::plot {
 namespace {
 
-/// Where Debian, Fedora, Arch and Alpine put it.
-constexpr std::array kFontPaths{"/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf",
-                                "/usr/share/fonts/dejavu-sans-fonts/DejaVuSans.ttf",
-                                "/usr/share/fonts/TTF/DejaVuSans.ttf",
-                                "/usr/share/fonts/dejavu/DejaVuSans.ttf"};
-
-std::string installed_font() {
-  for (const char* path : kFontPaths) {
-    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
-  }
-  throw config::Error(
-      "the font DejaVu Sans is not installed.\n  Install fonts-dejavu-core, or give a TrueType "
-      "file with --font.");
+template <class Object>
+std::unique_ptr<Object, void (*)(Object*)> owned(Object* object, void (*destroy)(Object*)) {
+  return {object, destroy};
 }
 
-/// A byte that is not part of a UTF-8 sequence becomes U+FFFD.
-std::u32string code_points(std::string_view text) {
-  std::u32string codes;
-  while (!text.empty()) {
-    const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-    const auto ones = static_cast<std::size_t>(std::countl_one(byte(0)));
-    char32_t code = byte(0) & (0x7FU >> ones);
-    std::size_t length = 1;
-    for (; length < std::min(ones, text.size()) && byte(length) >> 6U == 2; ++length)
-      code = code << 6U | (byte(length) & 0x3FU);
-    codes += ones == 0 || (ones > 1 && ones == length) ? code : U'\uFFFD';
-    text.remove_prefix(length);
+void check(cairo_status_t status) {
+  if (status == CAIRO_STATUS_NO_MEMORY) throw std::bad_alloc();
+  if (status != CAIRO_STATUS_SUCCESS)
+    throw std::runtime_error(fmt::format("Cairo cannot draw: {}", cairo_status_to_string(status)));
+}
+
+auto installed_font() {
+  const auto fonts = owned(FcInitLoadConfigAndFonts(), FcConfigDestroy);
+  const auto wanted =
+      owned(FcNameParse(reinterpret_cast<const FcChar8*>("DejaVu Sans,sans-serif:outline=true")),
+            FcPatternDestroy);
+  if (!fonts || !wanted) throw std::bad_alloc();
+  FcConfigSubstitute(fonts.get(), wanted.get(), FcMatchPattern);
+  FcDefaultSubstitute(wanted.get());
+  FcResult result = FcResultNoMatch;
+  auto font = owned(FcFontMatch(fonts.get(), wanted.get(), &result), FcPatternDestroy);
+  if (!font) {
+    throw config::Error(
+        "no font is installed.\n  Install fonts-dejavu-core, or give a TrueType file with --font.");
   }
-  return codes;
+  FcPatternDel(font.get(), FC_RGBA);  // A file is not made for one screen's subpixels.
+  return font;
+}
+
+auto font_in(const std::string& path) {
+  std::error_code ignored;
+  const auto* name = reinterpret_cast<const FcChar8*>(path.c_str());
+  int faces = 0;
+  auto font = owned(std::filesystem::is_regular_file(path, ignored)
+                        ? FcFreeTypeQuery(name, 0, nullptr, &faces)
+                        : nullptr,
+                    FcPatternDestroy);
+  FcBool outline = FcFalse;
+  if (font) FcPatternGetBool(font.get(), FC_OUTLINE, 0, &outline);
+  if (outline == FcFalse) {
+    throw config::Error(fmt::format("font {} is not a TrueType or OpenType file that can be read.",
+                                    config::quote(path)));
+  }
+  return font;
+}
+
+/// Text that Cairo refuses would end all drawing, and it refuses noncharacters such as U+FFFF too.
+std::string drawable(cairo_t* cairo, std::string_view words) {
+  std::string text = config::printable(words);
+  cairo_glyph_t* glyphs = nullptr;
+  int count = 0;
+  if (cairo_scaled_font_text_to_glyphs(cairo_get_scaled_font(cairo), 0, 0, text.c_str(), -1,
+                                       &glyphs, &count, nullptr, nullptr,
+                                       nullptr) != CAIRO_STATUS_SUCCESS)
+    std::ranges::replace_if(
+        text, [](unsigned char byte) { return byte > 0x7F; }, '?');
+  cairo_glyph_free(glyphs);
+  return text;
+}
+
+void set_colour(cairo_t* cairo, Colour colour, double cover = 1) {
+  cairo_set_source_rgba(cairo, colour.red / 255.0, colour.green / 255.0, colour.blue / 255.0,
+                        cover);
+}
+
+void stroke(cairo_t* cairo, double width, Colour colour, double dash = 0) {
+  set_colour(cairo, colour);
+  cairo_set_line_width(cairo, width);
+  cairo_set_dash(cairo, &dash, dash > 0 ? 1 : 0, 0);
+  cairo_stroke(cairo);
 }
 
 std::uint8_t srgb_of(double light) {
@@ -63,12 +102,6 @@ Colour from_oklab(double lightness, double a, double b) {
   return {srgb_of(4.0767416621 * l - 3.3077115913 * m + 0.2309699292 * s),
           srgb_of(-1.2684380046 * l + 2.6097574011 * m - 0.3413193965 * s),
           srgb_of(-0.0041960863 * l - 0.7034186147 * m + 1.7076147010 * s)};
-}
-
-/// The pixels from `low` to `high` that lie from `first` up to `end`.
-std::pair<int, int> pixels_within(double low, double high, int first, int end) {
-  return {static_cast<int>(std::clamp<double>(std::floor(low), first, end)),
-          static_cast<int>(std::clamp<double>(std::ceil(high), first, end))};
 }
 
 }  // namespace
@@ -87,138 +120,108 @@ Colour level_colour(double share) {
   return table.at(std::lround(255 * std::clamp(share, 0.0, 1.0)));
 }
 
-struct Canvas::Font {
-  std::unique_ptr<FT_LibraryRec_, decltype(&FT_Done_FreeType)> library{nullptr, FT_Done_FreeType};
-  std::unique_ptr<FT_FaceRec_, decltype(&FT_Done_Face)> face{nullptr, FT_Done_Face};
-
-  /// Calls `draw(glyph, pen)` for each character, and returns their width.
-  template <class Draw>
-  double set(std::string_view words, double size, Draw draw) const {
-    FT_Set_Pixel_Sizes(face.get(), 0, static_cast<FT_UInt>(std::lround(size)));
-    int pen = 0;
-    for (const char32_t code : code_points(words)) {
-      if (FT_Load_Char(face.get(), code, FT_LOAD_RENDER | FT_LOAD_NO_BITMAP) != 0) continue;
-      draw(*face->glyph, pen);
-      pen += static_cast<int>(face->glyph->advance.x / 64);
-    }
-    return pen;
-  }
-};
-
 Canvas::Canvas(int width, int height, const std::optional<std::string>& font)
-    : width_(width),
-      height_(height),
-      clip_(whole()),
-      pixels_(static_cast<std::size_t>(width) * height, {255, 255, 255}),
-      font_(std::make_unique<Font>()) {
-  const std::string path = font ? *font : installed_font();
-  FT_Library library = nullptr;
-  if (FT_Init_FreeType(&library) != 0) throw std::runtime_error("FreeType does not start");
-  font_->library.reset(library);
-  FT_Face face = nullptr;
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(path, ignored) &&
-      FT_New_Face(library, path.c_str(), 0, &face) == 0) {
-    font_->face.reset(face);
-  }
-  if (!font_->face || !FT_IS_SCALABLE(face)) {
-    throw config::Error(fmt::format("font {} is not a TrueType or OpenType file that can be read.",
-                                    config::quote(path)));
-  }
+    : whole_{0, 0, width, height}, clip_(whole_) {
+  const auto pattern = font ? font_in(*font) : installed_font();
+  const auto face =
+      owned(cairo_ft_font_face_create_for_pattern(pattern.get()), cairo_font_face_destroy);
+  const auto surface =
+      owned(cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height), cairo_surface_destroy);
+  cairo_.reset(cairo_create(surface.get()));
+  cairo_set_font_face(cairo_.get(), face.get());
+  cairo_set_line_cap(cairo_.get(), CAIRO_LINE_CAP_ROUND);
+  fill(whole_, {255, 255, 255});
+  check(cairo_status(cairo_.get()));
 }
 
-Canvas::~Canvas() = default;
+void Canvas::clip(Box box) {
+  clip_ = box;
+  cairo_reset_clip(cairo_.get());
+  cairo_rectangle(cairo_.get(), box.left, box.top, box.width, box.height);
+  cairo_clip(cairo_.get());
+}
 
-void Canvas::blend(int x, int y, Colour colour, double cover) {
-  if (x < clip_.left || x >= clip_.right() || y < clip_.top || y >= clip_.bottom() || !(cover > 0))
-    return;
-  Colour& pixel = pixels_[static_cast<std::size_t>(y) * width_ + x];
-  const auto mixed = [share = std::min(cover, 1.0)](int under, int over) {
-    return static_cast<std::uint8_t>(std::lround(under + share * (over - under)));
-  };
-  pixel = {mixed(pixel.red, colour.red), mixed(pixel.green, colour.green),
-           mixed(pixel.blue, colour.blue)};
+void Canvas::image(Box box, const std::function<Colour(int, int)>& colour_at) {
+  cairo_surface_t* surface = cairo_get_target(cairo_.get());
+  check(cairo_surface_status(surface));
+  cairo_surface_flush(surface);
+  for (int y = std::max(box.top, clip_.top); y < std::min(box.bottom(), clip_.bottom()); ++y) {
+    auto* row = reinterpret_cast<std::uint32_t*>(cairo_image_surface_get_data(surface) +
+                                                 std::ptrdiff_t{y} *
+                                                     cairo_image_surface_get_stride(surface));
+    for (int x = std::max(box.left, clip_.left); x < std::min(box.right(), clip_.right()); ++x) {
+      const Colour colour = colour_at(x - box.left, y - box.top);
+      row[x] = colour.red << 16U | colour.green << 8U | colour.blue;
+    }
+  }
+  cairo_surface_mark_dirty(surface);
 }
 
 void Canvas::fill(Box box, Colour colour, double cover) {
-  for (int y = box.top; y < box.bottom(); ++y) {
-    for (int x = box.left; x < box.right(); ++x) blend(x, y, colour, cover);
-  }
+  set_colour(cairo_.get(), colour, cover);
+  cairo_rectangle(cairo_.get(), box.left, box.top, box.width, box.height);
+  cairo_fill(cairo_.get());
 }
 
-void Canvas::line(Point from, Point to, double width, Colour colour) {
+void Canvas::line(Point from, Point to, double width, Colour colour, double dash) {
+  // Cairo's coordinates wrap at 2^23, so the line is first cut to the clip (Liang-Barsky).
   const Point way{to.x - from.x, to.y - from.y};
-  const double squared = std::max(way.x * way.x + way.y * way.y, 1e-12);
-  if (!std::isfinite(squared)) return;
-  const double reach = width / 2 + 1;
-  const auto [top, bottom] = pixels_within(
-      std::min(from.y, to.y) - reach, std::max(from.y, to.y) + reach, clip_.top, clip_.bottom());
-  for (int y = top; y < bottom; ++y) {
-    // Only the part of the line near this row can cover it.
-    const auto x_at = [&](double height, double if_level) {
-      const double share = std::abs(way.y) < 1e-6 ? if_level : (height - from.y) / way.y;
-      return from.x + way.x * std::clamp(share, 0.0, 1.0);
-    };
-    const double one = x_at(y - reach, 0);
-    const double other = x_at(y + 1 + reach, 1);
-    const auto [left, right] = pixels_within(
-        std::min(one, other) - reach, std::max(one, other) + reach, clip_.left, clip_.right());
-    for (int x = left; x < right; ++x) {
-      const Point at{x + 0.5 - from.x, y + 0.5 - from.y};
-      const double along = std::clamp((at.x * way.x + at.y * way.y) / squared, 0.0, 1.0);
-      blend(x, y, colour, (width + 1) / 2 - std::hypot(at.x - along * way.x, at.y - along * way.y));
-    }
-  }
+  double first = 0;
+  double last = 1;
+  const auto keep = [&](double start, double run, double low, double high) {
+    if (run == 0) return start >= low && start <= high;
+    const auto [enters, leaves] = std::minmax({(low - start) / run, (high - start) / run});
+    first = std::max(first, enters);
+    last = std::min(last, leaves);
+    return std::isfinite(run) && first <= last;
+  };
+  if (!keep(from.x, way.x, clip_.left - width, clip_.right() + width) ||
+      !keep(from.y, way.y, clip_.top - width, clip_.bottom() + width))
+    return;
+  cairo_move_to(cairo_.get(), from.x + first * way.x, from.y + first * way.y);
+  cairo_line_to(cairo_.get(), from.x + last * way.x, from.y + last * way.y);
+  const double length = std::hypot(way.x, way.y) * (last - first);
+  const double gaps = dash > 0 ? std::round(length / (2 * dash)) : 0;
+  stroke(cairo_.get(), width, colour, gaps > 0 ? length / (2 * gaps + 1) : 0);
 }
 
 void Canvas::ring(Point centre, double radius, double width, Colour colour) {
-  const double reach = radius + width;
-  const auto [top, bottom] =
-      pixels_within(centre.y - reach, centre.y + reach, clip_.top, clip_.bottom());
-  const auto [left, right] =
-      pixels_within(centre.x - reach, centre.x + reach, clip_.left, clip_.right());
-  for (int y = top; y < bottom; ++y) {
-    for (int x = left; x < right; ++x) {
-      const double off = std::hypot(x + 0.5 - centre.x, y + 0.5 - centre.y) - radius;
-      blend(x, y, colour, (width + 1) / 2 - std::abs(off));
-    }
-  }
+  if (!(std::hypot(centre.x, centre.y) < whole_.width + whole_.height + radius)) return;
+  cairo_arc(cairo_.get(), centre.x, centre.y, radius, 0, 2 * std::numbers::pi);
+  stroke(cairo_.get(), width, colour);
 }
 
 double Canvas::text_width(std::string_view words, double size) {
-  return font_->set(words, size, [](const FT_GlyphSlotRec&, int) {});
+  cairo_set_font_size(cairo_.get(), std::round(size));
+  cairo_text_extents_t extents{};
+  cairo_text_extents(cairo_.get(), drawable(cairo_.get(), words).c_str(), &extents);
+  return extents.x_advance;
 }
 
 void Canvas::text(std::string_view words, Point place, const TextStyle& style) {
-  const auto start = static_cast<int>(std::lround(-style.align * text_width(words, style.size)));
-  const auto baseline = static_cast<int>(std::lround(0.365 * style.size));
-  const auto x = static_cast<int>(std::lround(place.x));
-  const auto y = static_cast<int>(std::lround(place.y));
-  font_->set(words, style.size, [&](const FT_GlyphSlotRec& glyph, int pen) {
-    const FT_Bitmap& bitmap = glyph.bitmap;
-    for (int row = 0; row < static_cast<int>(bitmap.rows); ++row) {
-      for (int column = 0; column < static_cast<int>(bitmap.width); ++column) {
-        const int along = start + pen + glyph.bitmap_left + column;
-        const int down = baseline - glyph.bitmap_top + row;
-        blend(x + (style.upwards ? down : along), y + (style.upwards ? -along : down), style.colour,
-              bitmap.buffer[row * bitmap.pitch + column] / 255.0);
-      }
-    }
-  });
+  cairo_t* cairo = cairo_.get();
+  const double width = text_width(words, style.size);  // Which also sets the size.
+  cairo_translate(cairo, std::round(place.x), std::round(place.y));
+  if (style.upwards) cairo_rotate(cairo, -std::numbers::pi / 2);
+  cairo_move_to(cairo, std::round(-style.align * width), std::round(0.365 * style.size));
+  set_colour(cairo, style.colour);
+  cairo_show_text(cairo, drawable(cairo, words).c_str());
+  cairo_new_path(cairo);
+  cairo_identity_matrix(cairo);
 }
 
 std::string Canvas::png() const {
-  static_assert(sizeof(Colour) == 3);
-  png_image image{};
-  image.version = PNG_IMAGE_VERSION;
-  image.width = width_;
-  image.height = height_;
-  image.format = PNG_FORMAT_RGB;
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::string bytes(size, '\0');
-  if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels_.data(), 0, nullptr) == 0)
-    throw std::runtime_error(std::string("the PNG cannot be made: ") + image.message);
-  bytes.resize(size);
+  check(cairo_status(cairo_.get()));
+  const auto append = [](void* to, const unsigned char* data, unsigned size) {
+    try {
+      static_cast<std::string*>(to)->append(reinterpret_cast<const char*>(data), size);
+      return CAIRO_STATUS_SUCCESS;
+    } catch (const std::bad_alloc&) {
+      return CAIRO_STATUS_NO_MEMORY;
+    }
+  };
+  std::string bytes;
+  check(cairo_surface_write_to_png_stream(cairo_get_target(cairo_.get()), append, &bytes));
   return bytes;
 }
 

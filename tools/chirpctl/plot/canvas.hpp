@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cairo.h>
+
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace chirpd::chirpctl::plot {
 
@@ -45,33 +47,32 @@ struct TextStyle {
 /// A white image to draw on, with smooth edges.
 class Canvas {
  public:
-  /// With no `font` it looks for DejaVu Sans. Throws config::Error if there is none to be read.
+  /// With no `font` file it takes DejaVu Sans, or what fontconfig puts in its place. Throws
+  /// config::Error if there is none to be read.
   Canvas(int width, int height, const std::optional<std::string>& font);
-  ~Canvas();
 
-  [[nodiscard]] Box whole() const { return {0, 0, width_, height_}; }
+  [[nodiscard]] Box whole() const { return whole_; }
   /// Nothing is drawn outside this from here on. It lies within whole().
-  void clip(Box box) { clip_ = box; }
+  void clip(Box box);
 
-  void blend(int x, int y, Colour colour, double cover = 1);
+  /// Sets each pixel to `colour_at(x, y)`, counted from the box's top left corner.
+  void image(Box box, const std::function<Colour(int, int)>& colour_at);
   void fill(Box box, Colour colour, double cover = 1);
-  void line(Point from, Point to, double width, Colour colour);
+  /// With a `dash`, in pixels, it is dashed, and starts and ends with one.
+  void line(Point from, Point to, double width, Colour colour, double dash = 0);
   void ring(Point centre, double radius, double width, Colour colour);
 
-  /// UTF-8, with the middle of its capitals at the height of `place`.
+  /// With the middle of its capitals at the height of `place`. Bytes that are not UTF-8 are
+  /// escaped.
   void text(std::string_view words, Point place, const TextStyle& style);
   [[nodiscard]] double text_width(std::string_view words, double size);
 
   [[nodiscard]] std::string png() const;
 
  private:
-  struct Font;
-
-  int width_;
-  int height_;
+  Box whole_;
   Box clip_;
-  std::vector<Colour> pixels_;
-  std::unique_ptr<Font> font_;
+  std::unique_ptr<cairo_t, decltype(&cairo_destroy)> cairo_{nullptr, cairo_destroy};
 };
 
 }  // namespace chirpd::chirpctl::plot

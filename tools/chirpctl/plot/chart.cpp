@@ -183,25 +183,20 @@ Point Chart::pixel_of(Point place) const {
 }
 
 void Chart::picture(const Grid& grid, Interval levels) {
-  for (int y = 0; y < area_.height; ++y) {
-    const auto [low, high] = cells_under(y, area_.height, y_, grid.y, grid.rows);
-    for (int x = 0; x < area_.width; ++x) {
-      const auto [left, right] = cells_under(x, area_.width, x_, grid.x, grid.columns);
-      float level = NAN;
-      for (std::ptrdiff_t row = low; row < high; ++row) {
-        for (int column = left; column < right; ++column)
-          level = std::fmax(level, grid.dbfs[row * grid.columns + column]);
-      }
-      canvas_.blend(area_.left + x, area_.bottom() - 1 - y,
-                    std::isnan(level) ? kNoSamples : level_colour(levels.share_of(level)));
+  canvas_.image(area_, [&](int x, int y) {
+    const auto [low, high] = cells_under(area_.height - 1 - y, area_.height, y_, grid.y, grid.rows);
+    const auto [left, right] = cells_under(x, area_.width, x_, grid.x, grid.columns);
+    float level = NAN;
+    for (std::ptrdiff_t row = low; row < high; ++row) {
+      for (int column = left; column < right; ++column)
+        level = std::fmax(level, grid.dbfs[row * grid.columns + column]);
     }
-  }
+    return std::isnan(level) ? kNoSamples : level_colour(levels.share_of(level));
+  });
   canvas_.clip(canvas_.whole());
   const Box bar{area_.right() + whole_pixels(12 * zoom_), area_.top, whole_pixels(14 * zoom_),
                 area_.height};
-  for (int y = 0; y < bar.height; ++y)
-    canvas_.fill({bar.left, bar.bottom() - 1 - y, bar.width, 1},
-                 level_colour((y + 0.5) / bar.height));
+  canvas_.image(bar, [&](int, int y) { return level_colour(1 - (y + 0.5) / bar.height); });
   draw_upright_scale(canvas_, bar, {"Power", "dBFS", levels}, 1);
   outline(canvas_, bar);
   canvas_.clip(area_);
@@ -223,24 +218,7 @@ void Chart::curve(std::span<const Point> points, Colour colour, const std::strin
 }
 
 void Chart::dashes(Point from, Point to, double width, Colour colour) {
-  const Point way{to.x - from.x, to.y - from.y};
-  // A line may be far longer than the chart, so only the part within it is cut up.
-  Interval within{0, 1};
-  const auto keep = [&](double start, double run, double low, double high) {
-    if (run == 0) return;
-    const auto [enters, leaves] = std::minmax({(low - start) / run, (high - start) / run});
-    within = {std::max(within.low, enters), std::min(within.high, leaves)};
-  };
-  keep(from.x, way.x, area_.left, area_.right());
-  keep(from.y, way.y, area_.top, area_.bottom());
-  if (within.size() < 0) return;
-  // It starts and ends with a dash.
-  const int gaps = whole_pixels(std::hypot(way.x, way.y) * within.size() / (12 * zoom_));
-  const auto at = [&](int half) {
-    const double share = within.at(half / (2.0 * gaps + 1));
-    return Point{from.x + way.x * share, from.y + way.y * share};
-  };
-  for (int i = 0; i <= gaps; ++i) canvas_.line(at(2 * i), at(2 * i + 1), width * zoom_, colour);
+  canvas_.line(from, to, width * zoom_, colour, 6 * zoom_);
 }
 
 void Chart::sweep(Point from, Point to) { dashes(pixel_of(from), pixel_of(to), 1.5, kFound); }
@@ -281,11 +259,14 @@ void Chart::hatch(Interval x, Interval y, const std::string& label) {
   const Point other = pixel_of({std::min(x.high, x_.high), std::max(y.low, y_.low)});
   const int left = std::min(whole_pixels(corner.x), area_.right() - 1);
   const int top = std::min(whole_pixels(corner.y), area_.bottom() - 1);
-  const int period = whole_pixels(8 * zoom_);
-  for (int row = top; row < std::max(whole_pixels(other.y), top + 1); ++row) {
-    for (int column = left; column < std::max(whole_pixels(other.x), left + 1); ++column)
-      canvas_.blend(column, row, kHatching, (row + column) % period < period / 4 ? 0.8 : 0.2);
-  }
+  const Box box{left, top, std::max(whole_pixels(other.x) - left, 1),
+                std::max(whole_pixels(other.y) - top, 1)};
+  canvas_.clip(box);
+  canvas_.fill(box, kHatching, 0.2);
+  for (int at = left; at < box.right() + box.height; at += whole_pixels(8 * zoom_))
+    canvas_.line({1.0 * at, 1.0 * top}, {1.0 * at - box.height, 1.0 * box.bottom()}, 1.2 * zoom_,
+                 kHatching);
+  canvas_.clip(area_);
   key(kNoSamples, label);
 }
 
