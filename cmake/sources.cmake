@@ -41,8 +41,12 @@ function(chirpd_add_folders target)
   endif()
 endfunction()
 
-# For code that loops over samples, which the sanitizers' tests would otherwise wait for.
+# For code that loops over samples, which the sanitizers' tests would otherwise wait for. With DEMO it
+# must also keep up in the build type Demo, which optimises nothing else.
 function(chirpd_optimise_in_debug target)
+  if(DEMO IN_LIST ARGN)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Demo>:-O2>)
+  endif()
   if(CHIRPD_SANITIZE)
     target_compile_options(${target} PRIVATE $<$<CONFIG:Debug>:-O1>)
   endif()

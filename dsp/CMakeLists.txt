@@ -1,6 +1,6 @@
 add_library(chirpd_dsp STATIC)
 chirpd_add_folders(chirpd_dsp .)
-chirpd_optimise_in_debug(chirpd_dsp)
+chirpd_optimise_in_debug(chirpd_dsp DEMO)
 add_library(chirpd::dsp ALIAS chirpd_dsp)
 target_include_directories(chirpd_dsp PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(chirpd_dsp

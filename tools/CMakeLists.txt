@@ -1,11 +1,16 @@
 pkg_check_modules(drawing REQUIRED IMPORTED_TARGET cairo-ft cairo-png fontconfig)
 
-# Signals, and the benchmarks that need no daemon.
+add_library(chirpd_synth STATIC)
+chirpd_add_folders(chirpd_synth synth)
+chirpd_optimise_in_debug(chirpd_synth DEMO)
+target_link_libraries(chirpd_synth PUBLIC chirpd::dsp PRIVATE fmt::fmt PkgConfig::hwy)
+
+# The benchmarks that need no daemon.
 add_library(chirpd_bench STATIC)
-chirpd_add_folders(chirpd_bench synth bench EXCEPT "/(rivals|system)/")
+chirpd_add_folders(chirpd_bench bench EXCEPT "/(rivals|system)/")
 chirpd_optimise_in_debug(chirpd_bench)
 target_link_libraries(chirpd_bench
-  PUBLIC chirpd::config chirpd::dsp fmt::fmt
+  PUBLIC chirpd::config chirpd_synth fmt::fmt
   PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::hwy)
 get_target_property(definitions chirpd_dsp COMPILE_DEFINITIONS)
 set_source_files_properties(bench/limits.cpp PROPERTIES

@@ -6,7 +6,9 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build=${CHIRPD_BUILD_DIR:-build}
 
-options=()
+# Every GPU generation, unless this very call asks for less: an earlier call's choice is dropped.
+unset CUDAARCHS
+options=(-UCMAKE_CUDA_ARCHITECTURES -UCHIRPD_CUDA)
 targets=()
 for word in "$@"; do
   if [[ $word == -* ]]; then options+=("$word"); else targets+=("$word"); fi

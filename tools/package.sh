@@ -12,12 +12,18 @@ if ! command -v dpkg-deb >/dev/null; then
   echo "There is no dpkg here. Use tools/build.sh, and then cmake --install $build." >&2
   exit 2
 fi
+
+refuse_unless_release() {
+  local setting
+  setting=$(grep -sE '^(CHIRPD_SANITIZE|CMAKE_BUILD_TYPE):[A-Z]+=.' "$build/CMakeCache.txt" |
+    grep -viE '=(Release|RelWithDebInfo|MinSizeRel)$') || return 0
+  echo "$build is not a release build: it has ${setting//$'\n'/ and }. Name another folder in CHIRPD_BUILD_DIR." >&2
+  exit 2
+}
+refuse_unless_release
 bash tools/install-packages.sh dpkg-dev python3
 bash tools/build.sh "$@" chirpd chirpctl
-if grep -q '^CHIRPD_SANITIZE:STRING=.' "$build/CMakeCache.txt"; then
-  echo "$build is a build with sanitizers. Name another folder in CHIRPD_BUILD_DIR." >&2
-  exit 2
-fi
+refuse_unless_release  # The options may have changed it.
 
 build=$(realpath "$build")
 version=$("$build/bin/chirpd" --version | cut -d ' ' -f 2)
