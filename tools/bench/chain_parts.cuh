@@ -10,7 +10,7 @@
 
 #include "dsp/cuda/cufft_plan.hpp"
 #include "dsp/cuda/runtime.hpp"
-#include "tools/bench/race.hpp"
+#include "tools/bench/timing.hpp"
 
 // What the plain cuFFT chains have in common. A row is one trial of one frame or block.
 namespace chirpd::bench {

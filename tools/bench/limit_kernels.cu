@@ -28,7 +28,7 @@ __global__ void multiply_and_add(float factor, float* out) {
 
 }  // namespace
 
-std::vector<Heat> gpu_limit_heats(int device) {
+std::vector<Benchmark> gpu_limit_benchmarks(int device) {
   namespace cuda = dsp::cuda;
   constexpr std::size_t kBytes = std::size_t{256} << 20;  // Several times any GPU's cache.
   constexpr int kCopies = 16;
@@ -60,10 +60,11 @@ std::vector<Heat> gpu_limit_heats(int device) {
   const auto upload = [=] {
     cuda::copy_now(memory->device.get(), memory->host.get(), kBytes, memory->stream.get());
   };
-  return {limit_heat("fp32 instructions", kInstructions,
-                     1.0 * blocks * kFmaThreads * kFmaChains * kFmaRounds, compute),
-          limit_heat("memory, read and written", kMemoryBytes, 2.0 * kCopies * kBytes, copy_within),
-          limit_heat("the bus, from pinned memory", kBusBytes, kBytes, upload)};
+  return {limit_benchmark("fp32 instructions", kInstructions,
+                          1.0 * blocks * kFmaThreads * kFmaChains * kFmaRounds, compute),
+          limit_benchmark("memory, read and written", kMemoryBytes, 2.0 * kCopies * kBytes,
+                          copy_within),
+          limit_benchmark("the bus, from pinned memory", kBusBytes, kBytes, upload)};
 }
 
 }  // namespace chirpd::bench

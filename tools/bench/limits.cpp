@@ -42,7 +42,8 @@ namespace chirpd::bench {
 
 HWY_EXPORT(multiply_and_add);
 
-Heat limit_heat(const char* shape, Unit unit, double amount, const std::function<void()>& work) {
+Benchmark limit_benchmark(const char* shape, Unit unit, double amount,
+                          const std::function<void()>& work) {
   struct NoSignals {
     [[nodiscard]] static Score score(bool /*done*/) { return {}; }
   };
@@ -53,14 +54,14 @@ Heat limit_heat(const char* shape, Unit unit, double amount, const std::function
   return {shape, {}, unit, amount, {Contender("measured", std::make_shared<NoSignals>(), pass)}};
 }
 
-std::vector<Heat> limit_heats(const dsp::Backend& backend) {
+std::vector<Benchmark> limit_benchmarks(const dsp::Backend& backend) {
 #ifdef CHIRPD_HAS_CUDA
-  if (backend.kind == dsp::BackendKind::cuda) return gpu_limit_heats(backend.device);
+  if (backend.kind == dsp::BackendKind::cuda) return gpu_limit_benchmarks(backend.device);
 #endif
   constexpr std::int64_t kEach = std::int64_t{1} << 30;
   const auto pool = std::make_shared<dsp::cpu::ThreadPool>(backend.threads);
   const auto kept = std::make_shared<std::atomic<float>>();
-  return {limit_heat("fp32 instructions", kInstructions, 1.0 * kEach * backend.threads, [=] {
+  return {limit_benchmark("fp32 instructions", kInstructions, 1.0 * kEach * backend.threads, [=] {
     pool->run(pool->workers(), [&](std::int64_t /*task*/, int /*worker*/) {
       *kept = HWY_DYNAMIC_DISPATCH(multiply_and_add)(kEach, 0.5F);
     });

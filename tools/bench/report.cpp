@@ -8,9 +8,12 @@
 
 namespace chirpd::bench {
 
-Report::Report(std::string_view workload, const Heat& heat, dsp::Backend backend,
+Report::Report(std::string_view workload, const Benchmark& benchmark, dsp::Backend backend,
                const std::vector<Result>& results)
-    : workload_(workload), heat_(heat), backend_(std::move(backend)), ours_(results.front()) {
+    : workload_(workload),
+      benchmark_(benchmark),
+      backend_(std::move(backend)),
+      ours_(results.front()) {
   for (const Result& result : std::span(results).subspan(1)) {
     if (!baseline_ || result.per_s > baseline_->per_s) baseline_ = result;
   }
@@ -22,8 +25,8 @@ bool Report::correct() const {
 
 std::string Report::text() const {
   const auto row = [&](const std::string& name, double per_s, const std::string& remark) {
-    return fmt::format("  {:<30}{:>8.2f} {}   {}\n", name, per_s / heat_.unit.scale,
-                       heat_.unit.label, remark);
+    return fmt::format("  {:<30}{:>8.2f} {}   {}\n", name, per_s / benchmark_.unit.scale,
+                       benchmark_.unit.label, remark);
   };
   const auto measured = [&](const Result& result) {
     std::string remark = fmt::format("{} of {} signals, {} false", result.score.found,
@@ -35,10 +38,10 @@ std::string Report::text() const {
   const auto ratio = [&](double per_s) {
     return fmt::format("  {:<30}{:>8.2f}\n", "ratio", ours_.per_s / per_s);
   };
-  std::string text = fmt::format("{}: {}, on {} ({})\n{}", workload_, heat_.shape,
+  std::string text = fmt::format("{}: {}, on {} ({})\n{}", workload_, benchmark_.shape,
                                  dsp::to_string(backend_.kind), backend_.hardware, measured(ours_));
   if (baseline_) text += measured(*baseline_) + ratio(baseline_->per_s);
-  if (const auto& quote = heat_.quote) {
+  if (const auto& quote = benchmark_.quote) {
     text += row(quote->name, quote->per_s, "quoted, not run here") + ratio(quote->per_s);
   }
   return text;
@@ -48,7 +51,7 @@ std::string Report::json() const {
   using Json = nlohmann::ordered_json;
   const auto object = [&](const Result& result) {
     Json json{{"name", result.name},
-              {heat_.unit.key, result.per_s},
+              {benchmark_.unit.key, result.per_s},
               {"signals_sent", result.score.sent},
               {"signals_found", result.score.found},
               {"false_detections", result.score.strays}};
@@ -56,15 +59,15 @@ std::string Report::json() const {
     return json;
   };
   Json line{{"workload", workload_}};
-  for (const auto& [key, size] : heat_.sizes) line[key] = size;
+  for (const auto& [key, size] : benchmark_.sizes) line[key] = size;
   line["backend"] = dsp::to_string(backend_.kind);
   line["hardware"] = backend_.hardware;
   line["ours"] = object(ours_);
   line["baseline"] = baseline_ ? object(*baseline_) : Json();
   line["ratio"] = baseline_ ? Json(ours_.per_s / baseline_->per_s) : Json();
-  if (const auto& quote = heat_.quote) {
+  if (const auto& quote = benchmark_.quote) {
     line["quoted"] = {{"name", quote->name},
-                      {heat_.unit.key, quote->per_s},
+                      {benchmark_.unit.key, quote->per_s},
                       {"ratio", ours_.per_s / quote->per_s}};
   }
   return line.dump() + '\n';

@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "dsp/core/backend.hpp"
-#include "tools/bench/race.hpp"
+#include "tools/bench/timing.hpp"
 
 namespace chirpd::bench {
 
 /// The detector's result beside the fastest baseline's.
 class Report {
  public:
-  /// The detector's result comes first. Keeps the reference to `heat`.
-  Report(std::string_view workload, const Heat& heat, dsp::Backend backend,
+  /// The detector's result comes first. Keeps the reference to `benchmark`.
+  Report(std::string_view workload, const Benchmark& benchmark, dsp::Backend backend,
          const std::vector<Result>& results);
 
   /// Whether both found every signal and nothing else.
@@ -25,7 +25,7 @@ class Report {
 
  private:
   std::string workload_;
-  const Heat& heat_;
+  const Benchmark& benchmark_;
   dsp::Backend backend_;
   Result ours_;
   std::optional<Result> baseline_;

@@ -6,7 +6,7 @@
 
 #include "dsp/core/backend.hpp"
 #include "tools/bench/options.hpp"
-#include "tools/bench/race.hpp"
+#include "tools/bench/timing.hpp"
 
 namespace chirpd::bench {
 
@@ -14,7 +14,7 @@ namespace chirpd::bench {
 struct Workload {
   std::string_view name;
   /// Throws dsp::SettingError where the back end cannot run it.
-  std::function<Heat(const Options&, const dsp::Backend&)> prepare;
+  std::function<Benchmark(const Options&, const dsp::Backend&)> prepare;
   bool also_on_one_core = false;  ///< Even where the back end is a GPU.
 };
 

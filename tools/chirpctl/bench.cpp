@@ -19,8 +19,8 @@ namespace chirpd::chirpctl {
 namespace {
 
 void measure_limits(const Trial& trial) {
-  for (const bench::Heat& heat : bench::limit_heats(trial.backend)) {
-    trial.show(heat, bench::race(heat, trial.options.passes));
+  for (const bench::Benchmark& benchmark : bench::limit_benchmarks(trial.backend)) {
+    trial.show(benchmark, bench::time_in_turns(benchmark, trial.options.passes));
   }
 }
 
@@ -85,18 +85,20 @@ bool show(const bench::Report& report, bool as_table) {
 
 bool measure(const bench::Workload& workload, const bench::Options& options,
              const dsp::Backend& backend, bool as_table) {
-  const bench::Heat heat = workload.prepare(options, backend);
-  return show({workload.name, heat, backend, bench::race(heat, options.passes)}, as_table);
+  const bench::Benchmark benchmark = workload.prepare(options, backend);
+  return show({workload.name, benchmark, backend, bench::time_in_turns(benchmark, options.passes)},
+              as_table);
 }
 
 bool measure(const SystemWorkload& workload, const bench::Options& options,
              const dsp::Backend& backend, bool as_table) {
   catch_interrupts();  // They leave files and programs to be cleared away.
   bool correct = true;
-  workload.measure({options, backend, [&](const bench::Heat& heat, const auto& results) {
-                      correct = show({workload.name, heat, backend, results}, as_table) && correct;
-                      if (interrupted()) throw std::runtime_error("interrupted");
-                    }});
+  workload.measure(
+      {options, backend, [&](const bench::Benchmark& benchmark, const auto& results) {
+         correct = show({workload.name, benchmark, backend, results}, as_table) && correct;
+         if (interrupted()) throw std::runtime_error("interrupted");
+       }});
   return correct;
 }
 

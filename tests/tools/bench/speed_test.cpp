@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "tools/bench/pulse/pulse_heat.hpp"
+#include "tools/bench/pulse/pulse_benchmark.hpp"
 #include "tools/bench/report.hpp"
 #include "tools/bench/selection.hpp"
 #include "tools/bench/workloads.hpp"
@@ -39,22 +39,22 @@ TEST(Selection, RefusesAMisspeltNameWithTheNearest) {
               testing::ThrowsMessage<config::Error>(HasSubstr("not a workload. Try pulse.")));
 }
 
-TEST(Race, OneWrongPassAmongRightOnesShows) {
+TEST(Timing, OneWrongPassAmongRightOnesShows) {
   const auto workload = std::make_shared<OneSignal>();
   int passes = 0;
-  Heat heat{"", {}, kCells, 1, {}};
-  heat.contenders.emplace_back("steady", workload, [] { return 1; });
-  heat.contenders.emplace_back("flaky", workload, [&] { return ++passes == 3 ? 0 : 1; });
-  const auto results = race(heat, 5);
+  Benchmark benchmark{"", {}, kCells, 1, {}};
+  benchmark.contenders.emplace_back("steady", workload, [] { return 1; });
+  benchmark.contenders.emplace_back("flaky", workload, [&] { return ++passes == 3 ? 0 : 1; });
+  const auto results = time_in_turns(benchmark, 5);
   EXPECT_EQ(passes, 6);
   EXPECT_TRUE(results[0].score.perfect());
   EXPECT_FALSE(results[1].score.perfect());
-  EXPECT_FALSE(Report("any", heat, {}, results).correct());
+  EXPECT_FALSE(Report("any", benchmark, {}, results).correct());
 }
 
 TEST(Report, ComparesWithTheFastestBaseline) {
-  const Heat heat{"", {{"fft_size", 64}, {"rates", 2}}, kCells, 1, {}};
-  const Report report("chirp", heat, {.hardware = "here", .reason = ""},
+  const Benchmark benchmark{"", {{"fft_size", 64}, {"rates", 2}}, kCells, 1, {}};
+  const Report report("chirp", benchmark, {.hardware = "here", .reason = ""},
                       {{"chirpd", 8, {4, 4, 0}}, {"quick", 2, {4, 4, 0}}, {"slow", 1, {4, 4, 0}}});
   EXPECT_TRUE(report.correct());
   EXPECT_EQ(report.json(),
@@ -66,8 +66,8 @@ TEST(Report, ComparesWithTheFastestBaseline) {
 }
 
 TEST(Report, DoesNotPassAQuotedFigureOffAsMeasured) {
-  const Heat heat{"", {}, kPulses, 1, {}, Quote{"theirs", 2}};
-  const Report report("pulsed", heat, {}, {{"chirpd", 6, {}}});
+  const Benchmark benchmark{"", {}, kPulses, 1, {}, Quote{"theirs", 2}};
+  const Report report("pulsed", benchmark, {}, {{"chirpd", 6, {}}});
   EXPECT_THAT(report.text(), HasSubstr("quoted, not run here"));
   EXPECT_THAT(report.json(), HasSubstr(R"("baseline":null,"ratio":null,"quoted":{"name":"theirs",)"
                                        R"("pulses_per_s":2.0,"ratio":3.0})"));
@@ -97,9 +97,9 @@ TEST(PulseWorkload, CountsAMarkFarFromEveryPulseAsFalse) {
 }
 
 TEST(PulseWorkload, TheDetectorFindsEachPulseAtItsTimeAndDm) {
-  const Heat heat =
-      pulse_heat(4096, dsp::choose_backend({.kind = dsp::BackendKind::cpu, .threads = 1}));
-  const Score score = heat.contenders.front().pass()();
+  const Benchmark benchmark =
+      pulse_benchmark(4096, dsp::choose_backend({.kind = dsp::BackendKind::cpu, .threads = 1}));
+  const Score score = benchmark.contenders.front().pass()();
   EXPECT_GT(score.sent, 0);
   EXPECT_EQ(score.found, score.sent);
   EXPECT_EQ(score.strays, 0);

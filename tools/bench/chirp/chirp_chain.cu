@@ -5,7 +5,7 @@
 
 #include "dsp/core/host_device.hpp"
 #include "tools/bench/chain_parts.cuh"
-#include "tools/bench/chirp/chirp_heat.hpp"
+#include "tools/bench/chirp/chirp_benchmark.hpp"
 
 namespace chirpd::bench {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "dsp/core/backend.hpp"
 #include "dsp/core/search.hpp"
-#include "tools/bench/race.hpp"
+#include "tools/bench/timing.hpp"
 #include "tools/synth/ci16_recording.hpp"
 
 namespace chirpd::bench {

@@ -4,7 +4,7 @@
 
 #include "dsp/core/host_device.hpp"
 #include "tools/bench/chain_parts.cuh"
-#include "tools/bench/pulse/pulse_heat.hpp"
+#include "tools/bench/pulse/pulse_benchmark.hpp"
 
 namespace chirpd::bench {
 namespace {

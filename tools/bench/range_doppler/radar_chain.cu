@@ -9,7 +9,7 @@
 #include "dsp/core/window.hpp"
 #include "dsp/detectors/range_doppler/axis.hpp"
 #include "tools/bench/chain_parts.cuh"
-#include "tools/bench/range_doppler/radar_heat.hpp"
+#include "tools/bench/range_doppler/radar_benchmark.hpp"
 
 namespace chirpd::bench {
 namespace {

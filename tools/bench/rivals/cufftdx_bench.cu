@@ -8,7 +8,7 @@
 #include "config/command_line.hpp"
 #include "dsp/core/host_device.hpp"
 #include "tools/bench/chain_parts.cuh"
-#include "tools/bench/chirp/chirp_heat.hpp"
+#include "tools/bench/chirp/chirp_benchmark.hpp"
 #include "tools/bench/report.hpp"
 
 namespace chirpd::bench {
@@ -100,14 +100,14 @@ std::vector<Mark> pass(const ChirpWorkload& workload, ChainMemory& memory, int b
 constexpr int kMostBatchFrames = 2048;
 
 template <int kEach, int kBlocks, bool kHeld, class Sample>
-void enter(Heat& heat, const std::shared_ptr<ChirpWorkload>& workload,
+void enter(Benchmark& benchmark, const std::shared_ptr<ChirpWorkload>& workload,
            const std::shared_ptr<ChainMemory>& memory) {
   const std::string name = "cuFFTDx, " + std::to_string(kEach) + " points, " +
                            std::to_string(kBlocks) + " blocks, " + (kHeld ? "held, " : "cached, ") +
                            (std::is_same_v<Sample, short2> ? "ci16, " : "cf32, ");
   for (const int batch_frames : {kMostBatchFrames / 4, kMostBatchFrames}) {
     for (const int block_frames : {8, 32}) {
-      heat.contenders.emplace_back(
+      benchmark.contenders.emplace_back(
           name + std::to_string(block_frames) + " of " + std::to_string(batch_frames) + " frames",
           workload, [=] {
             return pass<kEach, kBlocks, kHeld, Sample>(*workload, *memory, batch_frames,
@@ -135,27 +135,27 @@ int run(std::span<const std::string> args) {
   const dsp::Backend backend = dsp::choose_backend({.kind = dsp::BackendKind::cuda});
   const auto workload =
       std::make_shared<ChirpWorkload>(kBins, options.trials, backend, options.samples);
-  Heat heat = detector_heat(workload, backend);
+  Benchmark benchmark = detector_benchmark(workload, backend);
   const auto memory =
       std::make_shared<ChainMemory>(workload->samples(), workload->dechirp_table(),
                                     dsp::divide_up(kMostBatchFrames, options.trials));
-  enter<8, 2, true, float2>(heat, workload, memory);
-  enter<16, 2, true, float2>(heat, workload, memory);
-  enter<16, 2, true, short2>(heat, workload, memory);
-  enter<16, 3, true, float2>(heat, workload, memory);
-  enter<16, 3, true, short2>(heat, workload, memory);
-  enter<16, 3, false, short2>(heat, workload, memory);
-  enter<16, 4, false, short2>(heat, workload, memory);
-  enter<32, 2, true, float2>(heat, workload, memory);
-  enter<32, 3, true, short2>(heat, workload, memory);
-  enter<32, 4, false, short2>(heat, workload, memory);
+  enter<8, 2, true, float2>(benchmark, workload, memory);
+  enter<16, 2, true, float2>(benchmark, workload, memory);
+  enter<16, 2, true, short2>(benchmark, workload, memory);
+  enter<16, 3, true, float2>(benchmark, workload, memory);
+  enter<16, 3, true, short2>(benchmark, workload, memory);
+  enter<16, 3, false, short2>(benchmark, workload, memory);
+  enter<16, 4, false, short2>(benchmark, workload, memory);
+  enter<32, 2, true, float2>(benchmark, workload, memory);
+  enter<32, 3, true, short2>(benchmark, workload, memory);
+  enter<32, 4, false, short2>(benchmark, workload, memory);
 
-  const std::vector<Result> results = race(heat, options.passes);
+  const std::vector<Result> results = time_in_turns(benchmark, options.passes);
   if (line.has("all")) {
     for (const Result& result : results)
       std::fprintf(stderr, "%8.1f Gcell/s  %s\n", result.per_s / 1e9, result.name.c_str());
   }
-  const Report report("chirp", heat, backend, results);
+  const Report report("chirp", benchmark, backend, results);
   std::fputs((line.has("json") ? report.json() : report.text()).c_str(), stdout);
   return report.correct() ? 0 : 1;
 }

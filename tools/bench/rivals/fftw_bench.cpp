@@ -10,7 +10,7 @@
 #include <volk/volk_alloc.hh>
 
 #include "config/command_line.hpp"
-#include "tools/bench/chirp/chirp_heat.hpp"
+#include "tools/bench/chirp/chirp_benchmark.hpp"
 #include "tools/bench/report.hpp"
 
 namespace chirpd::bench {
@@ -91,13 +91,13 @@ int run(std::span<const std::string> args) {
   const dsp::Backend backend = dsp::choose_backend({.kind = dsp::BackendKind::cpu, .threads = 1});
   const auto workload =
       std::make_shared<ChirpWorkload>(options.bins, options.trials, backend, options.samples);
-  Heat heat = heat_of(workload, backend);
+  Benchmark benchmark = benchmark_of(workload, backend);
   for (const int tile_frames : {4, 16}) {
     const auto chain = std::make_shared<FftwChain>(*workload, tile_frames);
-    heat.contenders.emplace_back(fmt::format("FFTW with VOLK, tiles of {}", tile_frames), workload,
-                                 [chain] { return chain->pass(); });
+    benchmark.contenders.emplace_back(fmt::format("FFTW with VOLK, tiles of {}", tile_frames),
+                                      workload, [chain] { return chain->pass(); });
   }
-  const Report report("chirp", heat, backend, race(heat, options.passes));
+  const Report report("chirp", benchmark, backend, time_in_turns(benchmark, options.passes));
   fmt::print("{}", line.has("json") ? report.json() : report.text());
   return report.correct() ? 0 : 1;
 }

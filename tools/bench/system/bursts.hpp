@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "dsp/core/search.hpp"
-#include "tools/bench/race.hpp"
+#include "tools/bench/timing.hpp"
 #include "tools/synth/ci16_recording.hpp"
 
 namespace chirpd::chirpctl {

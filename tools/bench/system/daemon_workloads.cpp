@@ -16,7 +16,7 @@
 namespace chirpd::chirpctl {
 namespace {
 
-using bench::Heat;
+using bench::Benchmark;
 using bench::Result;
 
 constexpr bench::Unit kByteRate{"bytes_per_s", "GB/s", 1e9};
@@ -86,7 +86,7 @@ Bursts::Found found_in(const Exchange& exchange, std::int64_t plays) {
   return found;
 }
 
-/// Lets a race score an exchange after its clock has stopped.
+/// Lets time_in_turns() score an exchange after its clock has stopped.
 struct Referee {
   const Bursts& bursts;
   std::int64_t plays;  ///< By all senders together; 0 where nothing is searched.
@@ -176,14 +176,15 @@ void measure_ingest(const Trial& trial) {
     const BareRig bare(trial, search, streams);
     for (const std::size_t message_bytes : {kLargeMessage, kSmallMessage}) {
       const Playlist playlist{bursts.bytes(), message_bytes, plays};
-      const Heat heat{fmt::format("{} stream{}, messages of {} KiB", streams,
-                                  streams == 1 ? "" : "s", message_bytes >> 10U),
-                      {{"streams", streams}, {"message_bytes", message_bytes}},
-                      kByteRate,
-                      static_cast<double>(streams * plays * std::ssize(bursts.bytes())),
-                      {flat_out("chirpd", ours.client, playlist, {bursts, streams * plays}),
-                       flat_out(kBareName, *bare.client, playlist, {bursts, 0})}};
-      trial.show(heat, bench::race(heat, trial.options.passes));
+      const Benchmark benchmark{
+          fmt::format("{} stream{}, messages of {} KiB", streams, streams == 1 ? "" : "s",
+                      message_bytes >> 10U),
+          {{"streams", streams}, {"message_bytes", message_bytes}},
+          kByteRate,
+          static_cast<double>(streams * plays * std::ssize(bursts.bytes())),
+          {flat_out("chirpd", ours.client, playlist, {bursts, streams * plays}),
+           flat_out(kBareName, *bare.client, playlist, {bursts, 0})}};
+      trial.show(benchmark, bench::time_in_turns(benchmark, trial.options.passes));
     }
   }
 }
@@ -198,12 +199,12 @@ void measure_latency(const Trial& trial) {
     static_cast<void>(alone(bursts.bytes()));
     return Bursts::Found{0};
   };
-  const Heat full{"",
-                  {},
-                  bench::kSamples,
-                  static_cast<double>(bursts.samples()),
-                  {bench::Contender("", &bursts, pass)}};
-  const double sample_rate_hz = std::round(bench::race(full, 3).front().per_s / 10);
+  const Benchmark full{"",
+                       {},
+                       bench::kSamples,
+                       static_cast<double>(bursts.samples()),
+                       {bench::Contender("", &bursts, pass)}};
+  const double sample_rate_hz = std::round(bench::time_in_turns(full, 3).front().per_s / 10);
 
   const dsp::Search search = Bursts::search(kRates, sample_rate_hz);
   const Deadlines deadlines(bursts, search, trial.backend);
@@ -234,19 +235,20 @@ void measure_events(const Trial& trial) {
   const Deadlines deadlines(bursts, search, trial.backend);
   for (const bool journal : {false, true}) {
     DaemonRig rig(trial, search, 1, journal);
-    const Heat heat{fmt::format("the most, {} a journal; the delay is at 10,000 a second",
-                                journal ? "with" : "without"),
-                    {{"journal", journal ? 1 : 0}},
-                    kEventRate,
-                    static_cast<double>(kPlays * bursts.tones()),
-                    {flat_out("chirpd", rig.client, {bursts.bytes(), kLargeMessage, kPlays},
-                              {bursts, kPlays})}};
-    Result most = bench::race(heat, trial.options.passes).front();
+    const Benchmark benchmark{
+        fmt::format("the most, {} a journal; the delay is at 10,000 a second",
+                    journal ? "with" : "without"),
+        {{"journal", journal ? 1 : 0}},
+        kEventRate,
+        static_cast<double>(kPlays * bursts.tones()),
+        {flat_out("chirpd", rig.client, {bursts.bytes(), kLargeMessage, kPlays},
+                  {bursts, kPlays})}};
+    Result most = bench::time_in_turns(benchmark, trial.options.passes).front();
     const Result paced = deadlines.time("chirpd", rig.client, sample_rate_hz, 0.8);
     most.notes = paced.notes;
     most.notes.emplace_back(kDelay.key, paced.per_s);
     if (!paced.score.perfect()) most.score = paced.score;
-    trial.show(heat, {most});
+    trial.show(benchmark, {most});
   }
 }
 

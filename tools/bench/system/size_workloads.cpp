@@ -38,8 +38,8 @@ class Replay {
 
   [[nodiscard]] bench::Result time(const std::string& name, std::int64_t plays, int passes) const {
     const bench::Contender contender(name, &bursts_, [this, plays] { return play(plays); });
-    return bench::race({"", {}, bench::kCells, cells() * static_cast<double>(plays), {contender}},
-                       passes)
+    return bench::time_in_turns(
+               {"", {}, bench::kCells, cells() * static_cast<double>(plays), {contender}}, passes)
         .front();
   }
 
@@ -142,20 +142,20 @@ void measure_scaling(const Trial& trial) {
   constexpr int kTimes = 10;
   const int passes = trial.options.passes;
   const Bursts bursts = recording_for(trial, 1);
-  const auto heat = [&](const char* what, int rates, int plays) {
-    return bench::Heat{fmt::format("{} times the {}", kTimes, what),
-                       {{"rates", rates}, {"samples", plays * bursts.samples()}},
-                       bench::kCells,
-                       0,
-                       {}};
+  const auto benchmark = [&](const char* what, int rates, int plays) {
+    return bench::Benchmark{fmt::format("{} times the {}", kTimes, what),
+                            {{"rates", rates}, {"samples", plays * bursts.samples()}},
+                            bench::kCells,
+                            0,
+                            {}};
   };
   const Replay replay(bursts, kRates, trial.backend);
   const bench::Result usual = replay.time("at the usual size", 1, passes);
   const double before = memory_mark(trial);
   bench::Result longer = replay.time("chirpd", kTimes, passes);
   longer.notes = {{"memory_growth_bytes", memory_mark(trial) - before}};
-  trial.show(heat("samples", kRates, kTimes), {longer, usual});
-  trial.show(heat("rates", kTimes * kRates, 1),
+  trial.show(benchmark("samples", kRates, kTimes), {longer, usual});
+  trial.show(benchmark("rates", kTimes * kRates, 1),
              {Replay(bursts, kTimes * kRates, trial.backend).time("chirpd", 1, passes), usual});
 }
 

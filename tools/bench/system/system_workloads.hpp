@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tools/bench/options.hpp"
-#include "tools/bench/race.hpp"
+#include "tools/bench/timing.hpp"
 
 // Workloads that measure more than one detector's call: whole programs, growth, and the machine.
 namespace chirpd::chirpctl {
@@ -13,8 +13,8 @@ namespace chirpd::chirpctl {
 struct Trial {
   const bench::Options& options;
   const dsp::Backend& backend;
-  /// Takes each figure as it is measured, ours first. The heat's contenders are not used.
-  std::function<void(const bench::Heat&, const std::vector<bench::Result>&)> show;
+  /// Takes each figure as it is measured, ours first. The benchmark's contenders are not used.
+  std::function<void(const bench::Benchmark&, const std::vector<bench::Result>&)> show;
 
   [[nodiscard]] bool on_gpu() const { return backend.kind == dsp::BackendKind::cuda; }
 

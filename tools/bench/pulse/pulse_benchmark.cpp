@@ -1,4 +1,4 @@
-#include "tools/bench/pulse/pulse_heat.hpp"
+#include "tools/bench/pulse/pulse_benchmark.hpp"
 
 #include <fmt/core.h>
 
@@ -25,7 +25,7 @@ Contender detector_contender(const std::shared_ptr<const PulseWorkload>& workloa
 
 }  // namespace
 
-Heat pulse_heat(int block_samples, const dsp::Backend& backend) {
+Benchmark pulse_benchmark(int block_samples, const dsp::Backend& backend) {
   const dsp::Search search = PulseWorkload::dm_search(block_samples);
   const WholeSearch detector(search, backend);
   const std::int64_t block_cells = std::int64_t{block_samples} * PulseWorkload::kDms;
@@ -34,26 +34,26 @@ Heat pulse_heat(int block_samples, const dsp::Backend& backend) {
       static_cast<int>(detector.plan().hop_samples)};
   const auto workload = std::make_shared<const PulseWorkload>(
       search, std::int64_t{blocks.count} * blocks.hop, backend.kind);
-  Heat heat{fmt::format("blocks of {} every {}, {} DMs, {} levels", blocks.samples, blocks.hop,
-                        PulseWorkload::kDms, PulseWorkload::kLevels),
-            {{"block_size", blocks.samples},
-             {"hop", blocks.hop},
-             {"dms", PulseWorkload::kDms},
-             {"levels", PulseWorkload::kLevels}},
-            kCells,
-            static_cast<double>(blocks.count * block_cells),
-            {detector_contender(workload, detector)}};
+  Benchmark benchmark{fmt::format("blocks of {} every {}, {} DMs, {} levels", blocks.samples,
+                                  blocks.hop, PulseWorkload::kDms, PulseWorkload::kLevels),
+                      {{"block_size", blocks.samples},
+                       {"hop", blocks.hop},
+                       {"dms", PulseWorkload::kDms},
+                       {"levels", PulseWorkload::kLevels}},
+                      kCells,
+                      static_cast<double>(blocks.count * block_cells),
+                      {detector_contender(workload, detector)}};
 #ifdef CHIRPD_HAS_CUDA
   if (backend.kind == dsp::BackendKind::cuda) {
     for (auto& chain : cufft_contenders(workload, blocks, backend.device)) {
-      heat.contenders.push_back(chain);
+      benchmark.contenders.push_back(chain);
     }
   }
 #endif
-  return heat;
+  return benchmark;
 }
 
-Heat envelope_heat(const dsp::Backend& backend) {
+Benchmark envelope_benchmark(const dsp::Backend& backend) {
   const dsp::Search search = PulseWorkload::envelope_search();
   const WholeSearch detector(search, backend);
   const std::int64_t samples = backend.kind == dsp::BackendKind::cuda ? 1 << 26 : 1 << 23;

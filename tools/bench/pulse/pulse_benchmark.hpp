@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "tools/bench/pulse/pulse_workload.hpp"
-#include "tools/bench/race.hpp"
+#include "tools/bench/timing.hpp"
 
 namespace chirpd::bench {
 
 /// The DM search, and on a GPU the cuFFT chain over the same blocks.
-[[nodiscard]] Heat pulse_heat(int block_samples, const dsp::Backend& backend);
+[[nodiscard]] Benchmark pulse_benchmark(int block_samples, const dsp::Backend& backend);
 
 /// The envelope search, which has no baseline.
-[[nodiscard]] Heat envelope_heat(const dsp::Backend& backend);
+[[nodiscard]] Benchmark envelope_benchmark(const dsp::Backend& backend);
 
 /// How overlap-save cuts a recording.
 struct Blocks {

@@ -1,4 +1,4 @@
-#include "tools/bench/chirp/chirp_heat.hpp"
+#include "tools/bench/chirp/chirp_benchmark.hpp"
 
 #include <fmt/core.h>
 
@@ -24,14 +24,14 @@ Contender detector_contender(const std::shared_ptr<const ChirpWorkload>& workloa
 
 }  // namespace
 
-Heat chirp_heat(const Options& options, const dsp::Backend& backend) {
-  return heat_of(
+Benchmark chirp_benchmark(const Options& options, const dsp::Backend& backend) {
+  return benchmark_of(
       std::make_shared<ChirpWorkload>(options.bins, options.trials, backend, options.samples),
       backend);
 }
 
-Heat detector_heat(const std::shared_ptr<const ChirpWorkload>& workload,
-                   const dsp::Backend& backend) {
+Benchmark detector_benchmark(const std::shared_ptr<const ChirpWorkload>& workload,
+                             const dsp::Backend& backend) {
   return {fmt::format("{} points, {} rates", workload->bins(), workload->trials()),
           {{"fft_size", workload->bins()}, {"rates", workload->trials()}},
           kCells,
@@ -39,14 +39,16 @@ Heat detector_heat(const std::shared_ptr<const ChirpWorkload>& workload,
           {detector_contender(workload, backend)}};
 }
 
-Heat heat_of(const std::shared_ptr<const ChirpWorkload>& workload, const dsp::Backend& backend) {
-  Heat heat = detector_heat(workload, backend);
+Benchmark benchmark_of(const std::shared_ptr<const ChirpWorkload>& workload,
+                       const dsp::Backend& backend) {
+  Benchmark benchmark = detector_benchmark(workload, backend);
 #ifdef CHIRPD_HAS_CUDA
   if (backend.kind == dsp::BackendKind::cuda) {
-    for (auto& chain : cufft_contenders(workload, backend.device)) heat.contenders.push_back(chain);
+    for (auto& chain : cufft_contenders(workload, backend.device))
+      benchmark.contenders.push_back(chain);
   }
 #endif
-  return heat;
+  return benchmark;
 }
 
 }  // namespace chirpd::bench

@@ -1,4 +1,4 @@
-#include "tools/bench/race.hpp"
+#include "tools/bench/timing.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -9,9 +9,9 @@ namespace chirpd::bench {
 
 namespace {
 
-std::chrono::nanoseconds time_for(const Heat& heat) {
+std::chrono::nanoseconds time_for(const Benchmark& benchmark) {
   timespec now{};
-  clock_gettime(heat.in_thread_time ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &now);
+  clock_gettime(benchmark.in_thread_time ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &now);
   return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 
@@ -23,9 +23,9 @@ std::int64_t cells_for(const dsp::Backend& backend) {
   return std::min(std::int64_t{backend.threads} << 27, kOnGpu);
 }
 
-std::vector<Result> race(const Heat& heat, int passes) {
+std::vector<Result> time_in_turns(const Benchmark& benchmark, int passes) {
   constexpr double kWellBehind = 1.15;
-  const std::vector<Contender>& contenders = heat.contenders;
+  const std::vector<Contender>& contenders = benchmark.contenders;
   std::vector<Result> results;
   results.reserve(contenders.size());
   for (const Contender& contender : contenders) results.push_back({contender.name, 0, {}});
@@ -37,16 +37,16 @@ std::vector<Result> race(const Heat& heat, int passes) {
           quickest[i] > kWellBehind * *std::min_element(quickest.begin() + 1, quickest.end())) {
         continue;
       }
-      const auto start = time_for(heat);
+      const auto start = time_for(benchmark);
       const auto check = contenders[i].pass();
-      const std::chrono::duration<double> took = time_for(heat) - start;
+      const std::chrono::duration<double> took = time_for(benchmark) - start;
       if (pass > 0) seconds[i].push_back(took.count());
       if (pass <= 1) quickest[i] = std::min(quickest[i], took.count());
       if (const Score score = check(); pass == 0 || !score.perfect()) results[i].score = score;
     }
   }
   for (std::size_t i = 0; i < contenders.size(); ++i) {
-    results[i].per_s = heat.work / quantile(seconds[i], 0.5);
+    results[i].per_s = benchmark.work / quantile(seconds[i], 0.5);
   }
   return results;
 }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "tools/bench/race.hpp"
+#include "tools/bench/timing.hpp"
 
 namespace chirpd::bench {
 
@@ -10,6 +10,6 @@ enum class Watched : std::uint8_t { one_rate, rates, envelope, wide_envelope, dm
 
 /// A detector that makes pictures of 1024 points and 50 ms, beside the same one that makes none.
 /// Both read the host's memory, and must give the same detections.
-[[nodiscard]] Heat viewer_heat(Watched watched, const dsp::Backend& backend);
+[[nodiscard]] Benchmark viewer_benchmark(Watched watched, const dsp::Backend& backend);
 
 }  // namespace chirpd::bench

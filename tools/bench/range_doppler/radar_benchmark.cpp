@@ -1,4 +1,4 @@
-#include "tools/bench/range_doppler/radar_heat.hpp"
+#include "tools/bench/range_doppler/radar_benchmark.hpp"
 
 #include <fmt/core.h>
 
@@ -19,8 +19,8 @@ int frames_on_gpu(const dsp::Search& search, int device) {
 }
 
 /// The CPU's recording is just the `distinct` frames.
-Heat radar_heat(const dsp::Search& search, int distinct, Unit unit, int work_a_pulse,
-                const dsp::Backend& backend) {
+Benchmark radar_benchmark(const dsp::Search& search, int distinct, Unit unit, int work_a_pulse,
+                          const dsp::Backend& backend) {
   const std::shared_ptr<dsp::Detector> detector =
       dsp::radar::make_for_device_samples(search, backend);
   const bool gpu = backend.kind == dsp::BackendKind::cuda;
@@ -49,7 +49,7 @@ Heat radar_heat(const dsp::Search& search, int distinct, Unit unit, int work_a_p
     }
     return marks;
   };
-  Heat heat{
+  Benchmark benchmark{
       fmt::format("{} samples, {} pulses, {} channels", radar.pulse_samples, radar.pulses,
                   channels),
       {{"pulse_samples", radar.pulse_samples}, {"pulses", radar.pulses}, {"channels", channels}},
@@ -59,25 +59,26 @@ Heat radar_heat(const dsp::Search& search, int distinct, Unit unit, int work_a_p
   if (gpu) {  // The daemon's samples cross the bus, and it searches them in smaller batches.
     const auto batch =
         static_cast<std::int64_t>(detector->plan().batch_bytes / workload->frame_bytes());
-    heat.shape += fmt::format(", from the GPU's memory in batches of {}", batch);
-    heat.sizes.emplace_back("batch_frames", batch);
+    benchmark.shape += fmt::format(", from the GPU's memory in batches of {}", batch);
+    benchmark.sizes.emplace_back("batch_frames", batch);
   }
-  heat.contenders.insert(heat.contenders.end(), baselines.begin(), baselines.end());
-  return heat;
+  benchmark.contenders.insert(benchmark.contenders.end(), baselines.begin(), baselines.end());
+  return benchmark;
 }
 
 }  // namespace
 
-Heat fmcw_heat(const dsp::Backend& backend) {
+Benchmark fmcw_benchmark(const dsp::Backend& backend) {
   const dsp::Search search = RadarWorkload::fmcw_search();
   const int samples = std::get<dsp::RangeDopplerSearch>(search.detector).pulse_samples;
-  return radar_heat(search, 16, kSamples, samples, backend);
+  return radar_benchmark(search, 16, kSamples, samples, backend);
 }
 
-Heat pulsed_heat(const dsp::Backend& backend) {
-  Heat heat = radar_heat(RadarWorkload::pulsed_search(), 1, kPulses, 1, backend);
-  if (backend.kind == dsp::BackendKind::cuda) heat.quote = Quote{"MatX 0.9.4 on an H100", 0.68e6};
-  return heat;
+Benchmark pulsed_benchmark(const dsp::Backend& backend) {
+  Benchmark benchmark = radar_benchmark(RadarWorkload::pulsed_search(), 1, kPulses, 1, backend);
+  if (backend.kind == dsp::BackendKind::cuda)
+    benchmark.quote = Quote{"MatX 0.9.4 on an H100", 0.68e6};
+  return benchmark;
 }
 
 }  // namespace chirpd::bench

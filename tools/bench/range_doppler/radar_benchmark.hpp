@@ -5,16 +5,16 @@
 #include <span>
 #include <vector>
 
-#include "tools/bench/race.hpp"
 #include "tools/bench/range_doppler/radar_workload.hpp"
+#include "tools/bench/timing.hpp"
 
 namespace chirpd::bench {
 
 /// Beat signals, and on a GPU the cuFFT chain over the same frames.
-[[nodiscard]] Heat fmcw_heat(const dsp::Backend& backend);
+[[nodiscard]] Benchmark fmcw_benchmark(const dsp::Backend& backend);
 
 /// Pulse compression, and on a GPU the cuFFT chain and the quoted speed of NVIDIA's MatX example.
-[[nodiscard]] Heat pulsed_heat(const dsp::Backend& backend);
+[[nodiscard]] Benchmark pulsed_benchmark(const dsp::Backend& backend);
 
 // These two are only in a build with CUDA.
 

@@ -1,4 +1,4 @@
-#include "tools/bench/viewer_heat.hpp"
+#include "tools/bench/viewer_benchmark.hpp"
 
 #include <fmt/core.h>
 
@@ -118,21 +118,21 @@ Viewing viewing_of_radar(const dsp::Backend& backend) {
 
 }  // namespace
 
-Heat viewer_heat(Watched watched, const dsp::Backend& backend) {
+Benchmark viewer_benchmark(Watched watched, const dsp::Backend& backend) {
   const auto viewing = std::make_shared<Viewing>(
       watched == Watched::fmcw ? viewing_of_radar(backend)
       : watched == Watched::one_rate || watched == Watched::rates
           ? viewing_of_chirps(watched == Watched::rates ? 256 : 1, backend)
           : viewing_of_pulses(watched, backend));
   const dsp::PictureRequest request{1024, viewing->row_samples};
-  Heat heat{fmt::format("{}, pictures of {} samples", viewing->name, request.row_samples),
-            {{"trials", dsp::plan_search(viewing->search, backend).trials},
-             {"points", request.points},
-             {"row_samples", request.row_samples}},
-            kSamples,
-            static_cast<double>(viewing->count() * viewing->search.input.channels),
-            {}};
-  heat.in_thread_time = backend.kind == dsp::BackendKind::cpu && backend.threads == 1;
+  Benchmark benchmark{fmt::format("{}, pictures of {} samples", viewing->name, request.row_samples),
+                      {{"trials", dsp::plan_search(viewing->search, backend).trials},
+                       {"points", request.points},
+                       {"row_samples", request.row_samples}},
+                      kSamples,
+                      static_cast<double>(viewing->count() * viewing->search.input.channels),
+                      {}};
+  benchmark.in_thread_time = backend.kind == dsp::BackendKind::cpu && backend.threads == 1;
   // One detector serves both, since two differ by more than a viewer costs.
   const std::shared_ptr<dsp::Detector> detector = dsp::make_detector(viewing->search, backend);
   viewing->expected = viewing->run(*detector, false).findings;
@@ -149,9 +149,9 @@ Heat viewer_heat(Watched watched, const dsp::Backend& backend) {
         return check();
       };
     };
-    heat.contenders.push_back(contender);
+    benchmark.contenders.push_back(contender);
   }
-  return heat;
+  return benchmark;
 }
 
 }  // namespace chirpd::bench

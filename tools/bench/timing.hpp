@@ -53,7 +53,7 @@ struct Quote {
 };
 
 /// One workload at one size on one back end, ready to run.
-struct Heat {
+struct Benchmark {
   std::string shape;                                        ///< Such as "4096 points, 256 rates".
   std::vector<std::pair<std::string, std::int64_t>> sizes;  ///< The same, as keys for JSON.
   Unit unit;
@@ -75,7 +75,7 @@ struct Result {
 
 /// The contenders take turns, so that a change in the machine's speed reaches all of them. A
 /// baseline that is well behind another in its first two passes runs no more.
-[[nodiscard]] std::vector<Result> race(const Heat& heat, int passes);
+[[nodiscard]] std::vector<Result> time_in_turns(const Benchmark& benchmark, int passes);
 
 /// The value with this share of them below it; NaN if there are none.
 [[nodiscard]] double quantile(std::vector<double> values, double share);
