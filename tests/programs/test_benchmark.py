@@ -25,7 +25,7 @@ LIMITS = [
 
 
 def tool(name, *words):
-    command = [sys.executable, "-B", ROOT / "tools/benchmark" / name, *words]
+    command = [sys.executable, "-B", ROOT / "tools/bench/table" / name, *words]
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
 
 
@@ -46,18 +46,18 @@ def chirp(ours, **score):
     return {"chirp": [sides | {"fft_size": 4096, "rates": 256}]}
 
 
-def test_a_row_has_its_ratio_target_and_share_of_the_limit(tmp_path):
+def test_a_row_has_its_ratio_and_share_of_the_limit(tmp_path):
     # Six passes of radix 4 are 39 instructions a cell, and the product and the test are 7.
     done, rows = table(tmp_path, chirp(4e11), "chirp:4096", "chirp:8192", "cufftdx")
     assert done.returncode == 0
-    assert [row.get("met") for row in rows] == [False, True, None]
+    assert ["not_run" in row for row in rows] == [False, False, True]
     assert (rows[0]["ratio"], rows[0]["share_of_limit"]) == pytest.approx((4, 0.4))
     assert "40% of fp32" in done.stdout and "chirpd-cufftdx-bench is not built" in done.stdout
 
 
-def test_speed_with_a_missed_signal_meets_no_target(tmp_path):
+def test_speed_with_a_missed_signal_is_a_failure(tmp_path):
     done, rows = table(tmp_path, chirp(9e11, signals_found=3), "chirp:4096")
-    assert (done.returncode, rows[0]["met"]) == (1, False)
+    assert (done.returncode, rows[0]["failed"]) == (1, True)
 
 
 def test_a_row_that_cannot_run_says_why(tmp_path):

@@ -15,13 +15,13 @@ import table_text
 from table_rows import ROWS
 
 BEGIN, END = "<!-- The measured table begins. -->\n", "<!-- The measured table ends. -->\n"
-MET, MISSED, INK = "#2a7ab0", "#d9822b", "#222"
+BAR, INK = "#2a7ab0", "#222"
 
 
 def plot(entries: Sequence[table_text.Entry]) -> str:
-    """A bar from 1 to each ratio on a logarithmic axis, and a tick at its target."""
-    rows = [row for row in entries if row.get("ratio") and "least_ratio" in row["target"]]
-    marks = [log2(mark) for row in rows for mark in (row["ratio"], row["target"]["least_ratio"])]
+    """A bar from 1 to each ratio of speeds, on a logarithmic axis."""
+    rows = [row for row in entries if row.get("ratio") and row["unit"] != "p99_s"]
+    marks = [log2(row["ratio"]) for row in rows]
     low, high = floor(min([-1, *marks])), ceil(max([1, *marks]))
     left, right, top, pitch = 270, 760, 34, 18
     bottom = top + pitch * len(rows)
@@ -32,12 +32,11 @@ def plot(entries: Sequence[table_text.Entry]) -> str:
     def label(at: float, y: float, anchor: str, text: str) -> str:
         return f'<text x="{at}" y="{y}" text-anchor="{anchor}">{escape(text)}</text>'
 
-    title = "Speed over the baseline's. A tick is the target; an orange bar misses it."
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="820" height="{bottom + 28}"'
         f' font-family="sans-serif" font-size="12" fill="{INK}">',
         '<rect width="100%" height="100%" fill="#fff"/>',
-        label(left, 20, "start", title),
+        label(left, 20, "start", "Speed over the baseline's"),
     ]
     for power in range(low, high + 1):
         stroke = INK if power == 0 else "#ddd"
@@ -45,12 +44,9 @@ def plot(entries: Sequence[table_text.Entry]) -> str:
         parts.append(label(x(2.0**power), bottom + 16, "middle", f"{2.0**power:g}"))
     for index, row in enumerate(rows):
         y = top + pitch * index + pitch // 2
-        colour = MET if row["met"] else MISSED
         parts += [
             label(left - 8, y + 4, "end", row["name"].replace("`", "")),
-            f'<path d="M{x(1)} {y}H{x(row["ratio"])}" stroke="{colour}" stroke-width="11"/>',
-            f'<path d="M{x(row["target"]["least_ratio"])} {y - 8}v16" stroke="{INK}"'
-            ' stroke-width="2"/>',
+            f'<path d="M{x(1)} {y}H{x(row["ratio"])}" stroke="{BAR}" stroke-width="11"/>',
             label(right + 48, y + 4, "end", f"{row['ratio']:.2f}"),
         ]
     return "\n".join([*parts, "</svg>\n"])

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Measures every workload beside its baseline, its target and its limit, and prints one table.
+"""Measures every workload beside its baseline and its limit, and prints one table.
 
-It exits with 1 if a program fails or a signal is missed or invented. A missed target is only shown.
+It exits with 1 if a program fails or a signal is missed or invented.
 """
 
 from __future__ import annotations
@@ -22,7 +22,6 @@ from ceilings import Line
 from table_rows import BENCH, ROWS, Row
 
 PATIENCE_S = 900  # For one command.
-MOST_GROWTH_BYTES = 4 << 20  # Over ten times the samples, for memory to count as flat.
 BACKEND_FLAGS = {
     "gpu": ("--backend=cuda",),
     "core": ("--backend=cpu", "--threads=1"),
@@ -112,7 +111,7 @@ class Machine:
         return "gpu"
 
 
-def judge(row: Row, line: Line, machine: Machine, on: str) -> dict[str, Any]:
+def figures_of(row: Row, line: Line, machine: Machine, on: str) -> dict[str, Any]:
     ours, baseline = line["ours"], line["baseline"] or {}
     unit = next(key for key in table_text.UNITS if key in ours)
     ratio = ours[unit] / baseline[unit] if baseline else None
@@ -121,22 +120,8 @@ def judge(row: Row, line: Line, machine: Machine, on: str) -> dict[str, Any]:
         for side in (ours, baseline or ours)
     )
     notes = [] if right else ["signals were missed or invented"]
-    target: dict[str, float] = {}
-    met = None
-    if row.target_on not in line["hardware"]:
-        pass
-    elif row.least_ratio is not None:
-        cores = machine.facts["physical_cores"] if row.on == "cores" else 1
-        target = {"least_ratio": row.least_ratio * cores}
-        met = None if ratio is None else ratio >= target["least_ratio"]
-    elif row.least is not None:
-        target, met = {"least": row.least}, ours[unit] >= row.least
-    elif row.most is not None:
-        target, met = {"most": row.most}, ours[unit] < row.most
-
     if "memory_growth_bytes" in ours:
         notes.append(f"memory grew by {max(ours['memory_growth_bytes'], 0) / 2**20:.1f} MiB")
-        met = met and ours["memory_growth_bytes"] <= MOST_GROWTH_BYTES
     if unit == "p99_s":
         notes.append(f"median {table_text.amount(ours['median_s'], unit)}")
     elif ours.get("p99_s") is not None:
@@ -150,8 +135,6 @@ def judge(row: Row, line: Line, machine: Machine, on: str) -> dict[str, Any]:
         "ours": ours[unit],
         "baseline": baseline.get(unit),
         "ratio": ratio,
-        "target": target,
-        "met": met if right else False,
         "limit": limit,
         "limited_by": limited_by,
         "share_of_limit": limit and (ours[unit] / limit) ** (-1 if unit == "p99_s" else 1),
@@ -174,7 +157,7 @@ def measure(row: Row, machine: Machine) -> dict[str, Any]:
             line["baseline"] = machine.lines(row.baseline_from, "core")[-1]["baseline"]
         if line["ours"].get("p99_s", 0) is None:
             raise Failed("no detection came")
-        return entry | judge(row, line, machine, on)
+        return entry | figures_of(row, line, machine, on)
     except NotRun as why:
         return entry | {"not_run": str(why), "failed": isinstance(why, Failed)}
 

@@ -1,4 +1,4 @@
-"""The rows of the performance table: what each one runs, and its target."""
+"""The rows of the performance table, and what each one runs."""
 
 from __future__ import annotations
 
@@ -20,19 +20,15 @@ class Row:
     where: Mapping[str, int] = field(default_factory=dict)  # Picks its line; else the last.
     ceiling: ceilings.Ceiling | None = None
     on: str = "gpu"  # Or "best" for any back end, "core" or "cores".
-    least_ratio: float | None = None
-    least: float | None = None
-    most: float | None = None
-    target_on: str = ""  # The hardware that the target is for, if it is not for all.
     baseline_from: tuple[str, ...] = ()  # Another command, whose baseline it takes.
 
 
-def gpu_chirp(points: int, least_ratio: float) -> Row:
+def gpu_chirp(points: int) -> Row:
     # A length with no fast transform takes a tenth of the samples in as long a time.
     samples = "64Mi" if points == 4096 else "8Mi" if points in (4099, 9830) else "32Mi"
     command = (*BENCH, "chirp", f"--points={points}", f"--samples={samples}")
     name = f"`chirp`, {points} points"
-    return Row("chirp", name, command, ceiling=ceilings.chirp, least_ratio=least_ratio)
+    return Row("chirp", name, command, ceiling=ceilings.chirp)
 
 
 def cpu_chirp(points: int, on: str) -> Row:
@@ -46,59 +42,47 @@ def cpu_chirp(points: int, on: str) -> Row:
         fftw if alone else (*BENCH, "chirp", *size),
         ceiling=ceilings.chirp,
         on=on,
-        least_ratio=1.5 if alone else 1.5 * 0.75,  # For each physical core.
         baseline_from=() if alone else fftw,
     )
 
 
-def pulse(block: int, least_ratio: float) -> Row:
+def pulse(block: int) -> Row:
     name = f"`pulse`, blocks of {block}"
     where = {"block_size": block}
-    return Row("pulse", name, (*BENCH, "pulse"), where, ceilings.pulse, least_ratio=least_ratio)
+    return Row("pulse", name, (*BENCH, "pulse"), where, ceilings.pulse)
 
 
 def ingest(streams: int, kib: int) -> Row:
     name = f"`ingest`, {streams} stream{'s' if streams > 1 else ''}, {kib} KiB"
     where = {"streams": streams, "message_bytes": kib << 10}
-    return Row(
-        "ingest", name, (*BENCH, "ingest"), where, ceilings.ingest, "best", 0.75, target_on="GPU"
-    )
+    return Row("ingest", name, (*BENCH, "ingest"), where, ceilings.ingest, "best")
 
 
 def events(journal: int) -> Row:
     name = f"`events`, {'with a' if journal else 'no'} journal"
-    return Row("events", name, (*BENCH, "events"), {"journal": journal}, on="best", least=10_000)
+    return Row("events", name, (*BENCH, "events"), {"journal": journal}, on="best")
 
 
 def scaling(what: str, rates: int) -> Row:
     name = f"`scaling`, 10 times the {what}"
-    return Row("scaling", name, (*BENCH, "scaling"), {"rates": rates}, ceilings.chirp, "best", 0.9)
+    return Row("scaling", name, (*BENCH, "scaling"), {"rates": rates}, ceilings.chirp, "best")
 
 
 ROWS = [
-    *(gpu_chirp(2**power, 4.5 if power == 12 else 3) for power in range(8, 15)),
-    *(gpu_chirp(2**power, 1.5) for power in (17, 20)),
-    *(gpu_chirp(points, 1) for points in (1000, 4099, 9830)),
-    Row("cufftdx", "`chirp`, 4096 points, beside cuFFTDx", CUFFTDX, {}, ceilings.chirp, "gpu", 1),
-    pulse(4096, 3.5),
-    pulse(32768, 1.6),
+    *(gpu_chirp(2**power) for power in range(8, 15)),
+    *(gpu_chirp(2**power) for power in (17, 20)),
+    *(gpu_chirp(points) for points in (1000, 4099, 9830)),
+    Row("cufftdx", "`chirp`, 4096 points, beside cuFFTDx", CUFFTDX, {}, ceilings.chirp),
+    pulse(4096),
+    pulse(32768),
     Row("envelope", "`envelope`", (*BENCH, "envelope"), on="best"),
-    Row("radar", "`fmcw`", (*BENCH, "fmcw"), {}, ceilings.fmcw, least_ratio=2.5),
-    Row(
-        "radar", "`pulsed`", (*BENCH, "pulsed"), {}, ceilings.pulsed, least=3.4e6, target_on="H100"
-    ),
+    Row("radar", "`fmcw`", (*BENCH, "fmcw"), {}, ceilings.fmcw),
+    Row("radar", "`pulsed`", (*BENCH, "pulsed"), {}, ceilings.pulsed),
     *(ingest(streams, kib) for streams in (1, 4) for kib in (1024, 32)),
-    Row(
-        "latency",
-        "`latency`, 99th percentile",
-        (*BENCH, "latency"),
-        {},
-        ceilings.latency,
-        most=1e-3,
-    ),
+    Row("latency", "`latency`, 99th percentile", (*BENCH, "latency"), {}, ceilings.latency),
     events(0),
     events(1),
-    Row("scan", "`scan`, 1024 rates", (*BENCH, "scan"), {}, ceilings.chirp, "best", 0.85),
+    Row("scan", "`scan`, 1024 rates", (*BENCH, "scan"), {}, ceilings.chirp, "best"),
     scaling("samples", 256),
     scaling("bank", 2560),
     *(cpu_chirp(points, "core") for points in (256, 1024, 4096, 16384, 65536)),

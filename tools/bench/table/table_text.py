@@ -28,33 +28,22 @@ def amount(value: float | None, unit: str) -> str:
     return "" if value is None else f"{figures(value / size)} {label}"
 
 
-def target_text(entry: Entry) -> str:
-    target = entry["target"]
-    if "least_ratio" in target:
-        return f"ratio {target['least_ratio']:.3g}"
-    if "least" in target:
-        return amount(target["least"], entry["unit"])
-    return f"under {amount(target['most'], entry['unit'])}" if "most" in target else ""
-
-
 def cells(entry: Entry) -> list[str]:
     if "not_run" in entry:
-        return [entry["name"], "not run", "", "", "", "", "", entry["not_run"]]
+        return [entry["name"], "not run", "", "", "", entry["not_run"]]
     share = entry["share_of_limit"]
     return [
         entry["name"],
         amount(entry["ours"], entry["unit"]),
         amount(entry["baseline"], entry["unit"]),
         "" if entry["ratio"] is None else f"{entry['ratio']:.2f}",
-        target_text(entry),
-        {True: "yes", False: "**no**", None: ""}[entry["met"]],
         "" if share is None else f"{share:.0%} of {entry['limited_by']}",
         entry["note"],
     ]
 
 
 def table(entries: Sequence[Entry], aligned: bool) -> str:
-    heading = ["Workload", "chirpd", "Baseline", "Ratio", "Target", "Met", "Share of the limit", ""]
+    heading = ["Workload", "chirpd", "Baseline", "Ratio", "Share of the limit", ""]
     rows = [heading] + [[text.replace("|", "\\|") for text in cells(entry)] for entry in entries]
     widths = [max(len(row[i]) for row in rows) if aligned else 0 for i in range(len(heading) - 1)]
     rows.insert(1, ["-" * max(width, 3) for width in [*widths, 0]])
