@@ -24,8 +24,8 @@ add_subdirectory(bench/rivals)
 add_library(chirpctl_commands STATIC)
 chirpd_add_folders(chirpctl_commands chirpctl bench/system EXCEPT /main)
 target_link_libraries(chirpctl_commands
-  PUBLIC chirpd::daemon chirpd_bench PkgConfig::zmq
-  PRIVATE PkgConfig::drawing PkgConfig::hwy)
+  PUBLIC chirpd::daemon chirpd_bench PkgConfig::drawing PkgConfig::zmq
+  PRIVATE PkgConfig::hwy)
 
 add_executable(chirpctl chirpctl/main.cpp)
 target_link_libraries(chirpctl PRIVATE chirpctl_commands)

@@ -263,9 +263,12 @@ void Chart::hatch(Interval x, Interval y, const std::string& label) {
                 std::max(whole_pixels(other.y) - top, 1)};
   canvas_.clip(box);
   canvas_.fill(box, kHatching, 0.2);
-  for (int at = left; at < box.right() + box.height; at += whole_pixels(8 * zoom_))
-    canvas_.line({1.0 * at, 1.0 * top}, {1.0 * at - box.height, 1.0 * box.bottom()}, 1.2 * zoom_,
-                 kHatching);
+  const int period = whole_pixels(8 * zoom_);
+  // In whole pixels: a smooth edge would have the grey that stands for no samples.
+  for (int row = top; row < box.bottom(); ++row) {
+    for (int column = left - (row + left) % period; column < box.right(); column += period)
+      canvas_.fill({column, row, period / 4, 1}, kHatching, 0.75);
+  }
   canvas_.clip(area_);
   key(kNoSamples, label);
 }
