@@ -85,7 +85,7 @@ class Server::Parts {
         respond(answer(request));
       }
     } catch (const std::exception& error) {
-      warn_(fmt::format("{} failed: {}", config::quote(request.path), error.what()));
+      warn_(fmt::format("{} failed: {}", dsp::quote(request.path), error.what()));
       respond(text_response(Code::internal_server_error, "The request failed. The log says why."));
     }
   }

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "daemon/settings.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "tests/config/loading.hpp"
 

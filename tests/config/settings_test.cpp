@@ -6,6 +6,7 @@
 
 #include "config/settings_file.hpp"
 #include "daemon/control/control_socket.hpp"
+#include "daemon/settings.hpp"
 #include "io/sinks/zmq/kind.hpp"
 #include "io/sources/radio/settings.hpp"
 #include "io/sources/soapy/kind.hpp"

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "config/help.hpp"
+#include "daemon/settings.hpp"
 #include "tests/config/loading.hpp"
 
 namespace chirpd::config {

@@ -30,8 +30,9 @@ dsp::Search usual_search(const dsp::DetectorKind& kind) {
     if (file.path().extension() != ".conf") continue;
     const config::StreamSettings stream = test::load({"--config", file.path()}).streams[0];
     if (&stream.detector() != &kind) continue;
-    examples.emplace(file.path(), stream.search(dsp::SampleFacts{dsp::SampleFormat{}}.over(stream.samples())));
-}
+    examples.emplace(file.path(),
+                     stream.search(dsp::SampleFacts{dsp::SampleFormat{}}.over(stream.samples())));
+  }
   if (examples.empty()) throw std::logic_error("it needs a file in config/examples");
   return examples.begin()->second;
 }
@@ -197,8 +198,8 @@ TEST_P(EveryDetector, FindsWhatOneThreadOfTheCpuDoes) {
   const Samples x = scene(7);
   const auto strongest = [&](const dsp::Backend& on) {
     std::vector<dsp::Detection> all = detections_in(run(x, on));
- std::ranges::sort(all, std::greater(), &dsp::Detection::sigma);
- return all.at(0);
+    std::ranges::sort(all, std::greater(), &dsp::Detection::sigma);
+    return all.at(0);
   };
   EXPECT_EQ(run(x, backend).size(), run(x, dsp::test::cpu_backend(1)).size());
   const dsp::Detection here = strongest(backend);

@@ -75,8 +75,8 @@ class ChirpDetector final : public BatchDetector<Batch> {
     once.watch(request);
     once.add_run(*engine_, last, latest_sample_);
     Picture picture = once.take_latest().value();
- std::get<SpectrumRow>(picture).sample = latest_sample_;  // Not only the hop in its middle.
- return picture;
+    std::get<SpectrumRow>(picture).sample = latest_sample_;  // Not only the hop in its middle.
+    return picture;
   }
 
   void upload(std::span<const std::byte> samples, Findings& out) {
