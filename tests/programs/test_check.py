@@ -32,15 +32,22 @@ def test_a_sample_a_second_is_kept_up_with(flags):
     ("flags", "advice"),
     [
         ("--fft-size=1001", "set fft-size to 1008"),
-        ("--chirp-rates=-1e18:1e18:1e14", "narrow chirp-rates"),
-        ("--fft-size=1Mi", "lower overlap: 0 is 2 times less work"),
-        ("--detector=pulse --max-width=256Ki --channels=3", "send a narrower band"),
+        ("--chirp-rates=-1e15:1e15:1e15", "narrow chirp-rates"),
+        ("--fft-size=64", "lower overlap: 0 is 2 times less work"),
+        ("--detector=pulse --max-width=16", "send a narrower band"),
         (f"{RADAR}1ns", "a frame every"),
     ],
 )
 def test_too_fast_a_stream_gets_advice_and_still_passes(flags, advice):
     report = load_report("--format=cf32", "--sample-rate=100G", *flags.split())
     assert "The CPU will not keep up" in report and advice in report
+
+
+def test_a_search_that_outlasts_the_check_gets_a_bound_and_no_advice():
+    flags = "--format=cf32 --sample-rate=100G --fft-size=64Ki --chirp-rates=-1e17:1e17:1e12"
+    report = load_report(*flags.split())
+    assert "only a bound" in report or "is not known" in report
+    assert "change one of these" not in report and "will keep up:" not in report
 
 
 def test_a_stream_with_no_format_is_not_vouched_for():
