@@ -392,12 +392,6 @@ class Daemon::Loop {
   Outcome outcome_;
 };
 
-Daemon::Daemon(const RunPlan& plan, const DetectorFactory& make_detector, Log& log,
-               StopTimes stop_times)
-    : Daemon(plan,
-             Providers{[make_detector](const dsp::Backend& /*backend*/) { return make_detector; }},
-             log, stop_times) {}
-
 Daemon::Daemon(const RunPlan& plan, Providers providers, Log& log, StopTimes stop_times)
     : loop_(std::make_unique<Loop>(plan, std::move(providers), log, stop_times)) {}
 

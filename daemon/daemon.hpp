@@ -29,8 +29,6 @@ class Daemon {
  public:
   /// Binds the sockets and makes the rings and detectors. Throws config::Error for what the
   /// settings ask in vain, io::EndpointError for an endpoint that is not to be had, or GpuError.
-  Daemon(const RunPlan& plan, const DetectorFactory& make_detector, Log& log,
-         StopTimes stop_times = {});
   Daemon(const RunPlan& plan, Providers providers, Log& log, StopTimes stop_times = {});
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;

@@ -119,13 +119,6 @@ Request parse_request(std::string_view request) {
       fmt::format("there is no command {}; there are: status, reload, events", dsp::quote(name))};
 }
 
-std::string answer(std::string_view request, const std::function<Status()>& status) {
-  const Request parsed = parse_request(request);
-  if (std::holds_alternative<StatusRequest>(parsed)) return status_reply(status());
-  const auto* bad = std::get_if<BadRequest>(&parsed);
-  return refusal_reply(bad != nullptr ? bad->error : "only status is answered here");
-}
-
 std::string refusal_reply(std::string_view error) {
   Json reply;
   reply["ok"] = false;

@@ -46,9 +46,6 @@ using Request = std::variant<StatusRequest, ReloadRequest, EventsRequest, BadReq
 [[nodiscard]] std::string reload_reply(const Changes& changes);
 [[nodiscard]] std::string events_reply(const io::Replay& replay, std::uint64_t newest);
 
-/// The JSON reply to any control request, where there is no journal and nothing to reload.
-[[nodiscard]] std::string answer(std::string_view request, const std::function<Status()>& status);
-
 /// `{"ok": false, ...}`.
 [[nodiscard]] std::string refusal_reply(std::string_view error);
 

@@ -89,10 +89,4 @@ void ControlSocket::reply(const Envelope& envelope, std::string_view text) {
   parts_->socket.send(zmq::buffer(text), zmq::send_flags::dontwait);
 }
 
-bool ControlSocket::serve_one(const std::function<std::string(std::string_view)>& answer) {
-  return take_one([&](const Envelope& envelope, std::string_view request) {
-    reply(envelope, answer(request));
-  });
-}
-
 }  // namespace chirpd::daemon

@@ -39,9 +39,6 @@ class ControlSocket {
   bool take_one(const std::function<void(const Envelope&, std::string_view)>& take);
   void reply(const Envelope& envelope, std::string_view text);
 
-  /// Answers one request; false if there was none.
-  bool serve_one(const std::function<std::string(std::string_view)>& answer);
-
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;

@@ -36,11 +36,6 @@ std::unique_lock<std::timed_mutex> await_turn_to_drain(const dsp::Plan* plan) {
 
 }  // namespace
 
-Stream::Stream(const config::StreamSettings& settings, io::Ring& ring,
-               DetectorFactory make_detector, io::EventSink& events, io::Warn warn)
-    : Stream(prepare_search(settings, settings.samples(), std::move(make_detector)), ring, events,
-             std::move(warn), {}) {}
-
 Stream::Stream(PreparedSearch search, io::Ring& ring, io::EventSink& events, io::Warn warn,
                StreamOutputs outputs)
     : pipeline_(std::move(search), events, warn),

@@ -38,9 +38,6 @@ class Stream {
   /// Takes why the stream failed, or nothing if it read its ring to the end.
   using OnDone = std::function<void(std::optional<std::string> failure)>;
 
-  /// Throws as Pipeline does.
-  Stream(const config::StreamSettings& settings, io::Ring& ring, DetectorFactory make_detector,
-         io::EventSink& events, io::Warn warn);
   Stream(PreparedSearch search, io::Ring& ring, io::EventSink& events, io::Warn warn,
          StreamOutputs outputs);
   Stream(const Stream&) = delete;

@@ -80,7 +80,8 @@ class Running : public Client {
   void start(std::vector<std::string> flags, const FakeDetector::OnPush& on_push = {},
              StopTimes stop_times = {}) {
     daemon_.emplace(plan_run(settings_from(with_endpoints(std::move(flags)))),
-                    fake_detectors(on_push), log_, stop_times);
+                    Providers{[on_push](const dsp::Backend&) { return fake_detectors(on_push); }},
+                    log_, stop_times);
     outcome_ = std::async(std::launch::async, [this] { return daemon_->run(); });
     until("health");
   }
@@ -232,7 +233,8 @@ TEST(Control, ARefusalSaysWhy) {
       {std::string(kMaxRequestBytes + 1, ' '), "65537 bytes"},
   };
   for (const auto& [request, words] : cases) {
-    const Json reply = Json::parse(answer(request, [] { return Status(); }));
+    const Json reply =
+        Json::parse(refusal_reply(std::get<BadRequest>(parse_request(request)).error));
     EXPECT_EQ(reply["ok"], false);
     EXPECT_TRUE(contains(reply["error"], words)) << reply;
   }
@@ -243,7 +245,9 @@ TEST(Control, EveryRequestGetsValidJson) {
   for (int i = 0; i < 3000; ++i) {
     std::string request = R"({"command": "status", "more": [1, {"x": null}]})";
     request[random() % request.size()] = static_cast<char>(random());
-    const Json reply = Json::parse(answer(request, [] { return Status(); }));
+    const Request parsed = parse_request(request);
+    const auto* bad = std::get_if<BadRequest>(&parsed);
+    const Json reply = Json::parse(bad != nullptr ? refusal_reply(bad->error) : status_reply({}));
     ASSERT_NE(reply["ok"].get<bool>(), reply.contains("error")) << request;
   }
 }

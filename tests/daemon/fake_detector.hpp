@@ -111,6 +111,10 @@ inline DetectorFactory fake_detectors(const FakeDetector::OnPush& on_push = {}) 
   };
 }
 
+inline PreparedSearch prepared(const config::StreamSettings& settings, DetectorFactory factory) {
+  return prepare_search(settings, settings.samples(), std::move(factory));
+}
+
 /// Quiet ci16 samples, with a signal in each of those listed.
 inline std::vector<std::byte> signals_at(std::size_t samples, const std::vector<std::size_t>& at) {
   std::vector<std::byte> bytes(4 * samples);

@@ -162,7 +162,8 @@ TEST(JoiningStream, StartsAtTheNextWholeSampleWithItsTimeAndCountsFromThere) {
   ASSERT_TRUE(ring.write(io::Gap{io::Gap::Cause::overload, 5, 995}));
   ASSERT_EQ(ring.write(std::span(bytes).first(81)), 81);
   RecordedEvents events;
-  Stream stream(settings_from({}).streams[0], ring, fake_detectors(), events, [](auto) {});
+  Stream stream(prepared(settings_from({}).streams[0], fake_detectors()), ring, events, [](auto) {},
+                {});
   ASSERT_EQ(ring.write(std::span(bytes).subspan(81, 200)), 200);
   stream.retire();
   ASSERT_EQ(ring.write(std::span(bytes).subspan(281)), 119);

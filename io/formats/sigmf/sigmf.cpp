@@ -495,10 +495,6 @@ std::optional<std::string> find_sigmf_sidecar(const std::string& path) {
   return std::nullopt;
 }
 
-std::string sigmf_metadata(const dsp::Input& input, std::span<const SigmfAnnotation> annotations) {
-  return sigmf_metadata(input, annotations, std::nullopt);
-}
-
 std::string sigmf_metadata(const dsp::Input& input, std::span<const SigmfAnnotation> annotations,
                            const std::optional<SigmfOrigin>& origin) {
   Json meta;

@@ -59,9 +59,7 @@ struct SigmfOrigin {
 
 /// The `.sigmf-meta` of a recording with one capture. Annotations must be in order of `sample`.
 [[nodiscard]] std::string sigmf_metadata(const dsp::Input& input,
-                                         std::span<const SigmfAnnotation> annotations);
-[[nodiscard]] std::string sigmf_metadata(const dsp::Input& input,
                                          std::span<const SigmfAnnotation> annotations,
-                                         const std::optional<SigmfOrigin>& origin);
+                                         const std::optional<SigmfOrigin>& origin = {});
 
 }  // namespace chirpd::io

@@ -33,7 +33,8 @@ TEST(Stream, TakesAllThatTheRingHasABatchAtATimeAndAnswersWhenItRunsDry) {
       EXPECT_EQ(events.all().size(), 1) << "it drained early";
       pushes.push_back(bytes);
     };
-    Stream stream(settings_from({}).streams[0], ring, fake_detectors(count), events, ignore);
+    Stream stream(prepared(settings_from({}).streams[0], fake_detectors(count)), ring, events,
+                  ignore, {});
     io::RingWriter writer(ring, io::WhenFull::wait, [] {});
     writer.mark(kStart);
     for (std::int64_t i = 0; i < 25; ++i) {
@@ -53,8 +54,8 @@ TEST(Stream, OneThatFallsBehindOnASharedSourceLosesSamplesAlone) {
   RecordedEvents fast_events;
   RecordedEvents slow_events;
   {
-    Stream fast(settings, ring, fake_detectors(), fast_events, ignore);
-    Stream slow(settings, ring, fake_detectors(), slow_events, ignore);
+    Stream fast(prepared(settings, fake_detectors()), ring, fast_events, ignore, {});
+    Stream slow(prepared(settings, fake_detectors()), ring, slow_events, ignore, {});
     io::RingWriter writer(ring, io::WhenFull::drop, [] {});
     fast.start(expect_no_failure);
     writer.mark(kStart);
