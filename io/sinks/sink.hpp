@@ -56,8 +56,11 @@ struct SinkKind {
   bool takes_time = true;
 
   [[nodiscard]] std::string_view setting() const { return settings.front().name; }
+
+  /// Empty while it is off, also where its codec has a word for that.
   [[nodiscard]] std::string address(const dsp::Values& values) const {
-    return settings.front().value.write(values);
+    const std::string text = settings.front().value.write(values);
+    return text == "off" || text == "none" ? "" : text;
   }
 };
 

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "daemon/reload/reload_rules.hpp"
+#include "dsp/core/settings/codecs.hpp"
 #include "io/sinks/queued_sink.hpp"
 #include "io/sinks/registry.hpp"
 #include "io/zmq/binding.hpp"
@@ -65,6 +66,18 @@ INSTANTIATE_TEST_SUITE_P(, EverySink, testing::Range<std::size_t>(0, io::sink_ki
                          [](const auto& each) {
                            return std::string(io::sink_kinds()[each.param].label);
                          });
+
+TEST(SinkKind, HasNoAddressWhileItsPathIsOff) {
+  struct Own {
+    std::string path{};
+  };
+  const io::SinkKind kind{
+      "lines", {{"to", "FILE", "", stored_in(&Own::path, dsp::codecs::path_or_off())}}, nullptr};
+  dsp::Values values;
+  EXPECT_EQ(kind.address(values), "");
+  values.edit<Own>().path = "a.jsonl";
+  EXPECT_EQ(kind.address(values), "a.jsonl");
+}
 
 TEST(QueuedSink, NeverWaitsForAStuckSinkAndNamesEachEventThatItLoses) {
   struct Stuck final : io::Sink {
