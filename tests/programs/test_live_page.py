@@ -161,6 +161,7 @@ def test_a_pulse_a_gap_and_an_ignored_band_are_marked(browser, folder):
     x = sweeps(4, (2, 0.004, 50e3, 0))
     with WebDaemon(folder, {"sky": settings}) as daemon, page(browser, daemon.port, "sky") as tab:
         play(daemon, tab, "sky", (0, x[: 3 * RATE]), (7 * RATE // 2, x[7 * RATE // 2 :]))
+        assert re.search(r"ms−3\d\.\d dBFS", " ".join(tab.texts(ROWS)))
         marked = tab.screenshot("#heat")
         offset_hz, time_s = waterfall(pink(marked), 4)
         assert np.abs(offset_hz - 50e3).max() < 5e3 and np.abs(time_s - 2).max() < 0.1

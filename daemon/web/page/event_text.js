@@ -15,6 +15,7 @@ function fieldText({ key, unit }, event, start, digits = 3) {
   if (unit === "m") return distance(value);
   if (unit === "m/s") return velocity(value);
   if (unit === "Hz" || unit === "s") return quantity(value, unit, digits);
+  if (unit === "dB" || unit === "dBFS") return `${fixed(value, digits - 2)} ${unit}`;
   return Number.isInteger(value) && !unit ? `${value}` : fixed(value, digits - 1);
 }
 
@@ -24,7 +25,7 @@ function ownColumns(settings) {
   return [
     ...fields.filter(({ key }) => settings[key] !== "none"),
     { key: "duration_s", label: span || "length", unit: "s" },
-    { key: "power_dbfs", label: "power, dBFS", unit: "dB" },
+    { key: "power_dbfs", label: "power", unit: "dBFS" },
     { key: "samples", label: "samples", unit: "" },
   ].slice(0, 3);
 }
