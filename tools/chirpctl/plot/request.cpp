@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/command_line.hpp"
+#include "dsp/core/input.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "io/formats/recording.hpp"
 
