@@ -49,8 +49,8 @@ config::Command speed_command(const bench::Names& workloads) {
           "thread and then on all. It exits with 1 if a signal is missed or invented.\n\n"
           "WORKLOAD is {}. With none named it runs them all, or only chirp if --points or "
           "--rates is given. These run only when named: {}. The last three start a real chirpd. "
-          "chirpctl bench sensitivity measures how weak a signal they find, "
-          "and has a --help of its own.\n\n"
+          "chirpctl bench sensitivity measures how weak a signal they find, and chirpctl bench "
+          "scoreboard how often one signal is one event. Each has a --help of its own.\n\n"
           "  chirpctl bench\n"
           "  chirpctl bench chirp --backend cpu --points 1024 --rates 32",
           dsp::alternatives(workloads), dsp::alternatives(bench::names_in(kSystemWorkloads))),
@@ -166,6 +166,7 @@ int run_sensitivity(std::span<const std::string> args) {
 
 int run_bench(std::span<const std::string> args) {
   if (!args.empty() && args[0] == "sensitivity") return run_sensitivity(args.subspan(1));
+  if (!args.empty() && args[0] == "scoreboard") return run_scoreboard(args.subspan(1));
   return run_speed(args);
 }
 

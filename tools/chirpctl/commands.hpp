@@ -19,5 +19,6 @@ int run_keygen(std::span<const std::string> args);
 int run_synth(std::span<const std::string> args);
 int run_plot(std::span<const std::string> args);
 int run_bench(std::span<const std::string> args);
+int run_scoreboard(std::span<const std::string> args);
 
 }  // namespace chirpd::chirpctl
