@@ -48,7 +48,17 @@ double Fault::noise_rise(Interval where) const {
 }
 
 Signal Fault::make_noise(std::mt19937_64& random) const {
-  Signal made = noise(samples_ * channels(), random);
+  // Marsaglia's polar method, with one draw for both parts: several times as fast as noise().
+  Signal made(samples_ * channels());
+  for (auto value = made.begin(); value != made.end();) {
+    const std::uint64_t bits = random();
+    const float x = static_cast<float>(static_cast<std::int32_t>(bits)) * 0x1p-31F;
+    const float y = static_cast<float>(static_cast<std::int32_t>(bits >> 32U)) * 0x1p-31F;
+    const float square = x * x + y * y;
+    if (square >= 1 || square == 0) continue;
+    const float gain = std::sqrt(-std::log(square) / square);
+    *value++ = {gain * x, gain * y};
+  }
   if (kind_ == loud) {
     for (std::int64_t n = intervals_[0].begin; n < intervals_[0].end; ++n)
       made[n] *= static_cast<float>(std::sqrt(size_));

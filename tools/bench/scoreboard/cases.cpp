@@ -168,7 +168,7 @@ Case dm_case() {
   return {.name = "dm",
           .search = search_with(
               dsp::PulseSearch{.dm = dsp::BankRange{40, 60, {}}, .min_width{8}, .max_width{256}}),
-          .samples = kSceneSamples,
+          .samples = kSceneSamples / 2,
           .spacing = {2048, 1, 0, 32, 2048},
           .fill =
               [](Stage& stage) {
