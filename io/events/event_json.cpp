@@ -1,11 +1,13 @@
 #include "io/events/event_json.hpp"
-#include "dsp/detectors/kind.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <span>
+
+#include "dsp/detectors/kind.hpp"
+#include "io/events/detection_json.hpp"
 
 namespace chirpd::io {
 namespace {
@@ -37,6 +39,7 @@ std::string_view name_of(Counters::Journal journal) {
   return journal == Counters::Journal::ok ? "ok" : "failing";
 }
 
+/// detection_json() writes the same keys.
 void add(Json& json, const DetectionEvent& event) {
   const dsp::Detection& found = event.detection;
   const dsp::DetectorKind& kind = dsp::kind_of(found.estimate);
@@ -165,6 +168,7 @@ Json to_object(const Event& event, const std::optional<RunStamp>& stamp) {
 }
 
 std::string to_json(const Event& event, const std::optional<RunStamp>& stamp) {
+  if (std::holds_alternative<DetectionEvent>(event.body)) return detection_json(event, stamp);
   return to_object(event, stamp).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

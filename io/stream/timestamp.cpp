@@ -1,7 +1,5 @@
 #include "io/stream/timestamp.hpp"
 
-#include <fmt/format.h>
-
 #include <array>
 #include <charconv>
 #include <chrono>
@@ -147,14 +145,32 @@ std::optional<Timestamp> parse_timestamp(std::string_view text) {
                       nanoseconds);
 }
 
-std::string to_string(Timestamp time) {
+std::array<char, kTimestampBytes> to_chars(Timestamp time) {
   const std::chrono::sys_seconds instant{std::chrono::seconds(time.seconds)};
   const auto midnight = std::chrono::floor<std::chrono::days>(instant);
   const std::chrono::year_month_day date(midnight);
   const std::int64_t second = (instant - midnight).count();
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                     second / 3600, second / 60 % 60, second % 60, time.nanoseconds);
+  std::array<char, kTimestampBytes> text{};
+  char* at = text.data();
+  const auto put = [&at](auto number, int digits, char after) {
+    auto value = static_cast<std::uint32_t>(number);
+    for (int i = digits - 1; i >= 0; --i, value /= 10) at[i] = static_cast<char>('0' + value % 10);
+    at[digits] = after;
+    at += digits + 1;
+  };
+  put(static_cast<int>(date.year()), 4, '-');
+  put(static_cast<unsigned>(date.month()), 2, '-');
+  put(static_cast<unsigned>(date.day()), 2, 'T');
+  put(second / 3600, 2, ':');
+  put(second / 60 % 60, 2, ':');
+  put(second % 60, 2, '.');
+  put(time.nanoseconds, 9, 'Z');
+  return text;
+}
+
+std::string to_string(Timestamp time) {
+  const auto text = to_chars(time);
+  return {text.begin(), text.end()};
 }
 
 std::string to_name(Timestamp time) {

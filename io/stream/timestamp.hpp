@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -25,6 +26,11 @@ struct Timestamp {
 
 /// RFC 3339 with nine decimals and a `Z`.
 [[nodiscard]] std::string to_string(Timestamp time);
+
+inline constexpr std::size_t kTimestampBytes = 30;
+
+/// The same with no allocation.
+[[nodiscard]] std::array<char, kTimestampBytes> to_chars(Timestamp time);
 
 /// To the second, for a file's name: `20260301T123015Z`.
 [[nodiscard]] std::string to_name(Timestamp time);

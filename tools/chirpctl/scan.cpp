@@ -77,7 +77,8 @@ class Results final : public io::EventSink {
     } else if (as_table_) {
       table_.print(view_event(io::to_json(event)).value());
     } else {
-      print_result(io::to_json(event) + '\n');
+      print_result(io::to_json(event));
+      print_result("\n");
     }
   }
 
@@ -146,6 +147,7 @@ int run_scan(std::span<const std::string> args) {
   const config::CommandLine line =
       config::parse_command_line(daemon::settings_table(), scan_command(), args);
   if (line.reply) return reply(*line.reply);
+  widen_result_buffer();
   const config::Settings settings = daemon::load_settings(
       line, [](const std::string& path) { return io::read_waveform_aloud(path, note, warn); });
   const auto streams = pick_streams(settings, line);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
@@ -41,6 +42,11 @@ void print_result(std::string_view text) {
   static const bool terminal = ::isatty(STDOUT_FILENO) != 0;
   if (terminal) hide_progress();
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) fail_output();
+}
+
+void widen_result_buffer() {
+  static std::array<char, 64 << 10> buffer;  // What a pipe holds.
+  if (::isatty(STDOUT_FILENO) == 0) std::setvbuf(stdout, buffer.data(), _IOFBF, buffer.size());
 }
 
 void flush_results() {

@@ -12,6 +12,9 @@ namespace chirpd::chirpctl {
 /// Buffered. Throws std::system_error if it cannot be written.
 void print_result(std::string_view text);
 
+/// For a flood of results: a file or a pipe then gets few large writes. Call it before the first.
+void widen_result_buffer();
+
 /// Throws std::system_error.
 void flush_results();
 
