@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "daemon/check/busy_signals.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 
 using Basis = StreamLoad::Basis;
 
-/// Receiving the samples, and the signals among them, cost more than noise alone.
+/// Receiving the samples and publishing the events are not timed, and a band can be busier.
 constexpr double kComfortableLoad = 0.7;
 
 std::string load_text(double load) {
@@ -79,9 +80,10 @@ std::string verdict(const SharedLoad& shared, int cores) {
     return fmt::format("{} will keep up: its load is {}.\n", name, figure);
 
   std::string text =
-      load < 1 ? fmt::format("{} will barely keep up: its load is {}, and signals add to that.\n",
-                             name, figure)
-               : fmt::format("{} will not keep up: its load is {}.\n", name, figure);
+      load < 1
+          ? fmt::format("{} will barely keep up: its load is {}, and more signals add to that.\n",
+                        name, figure)
+          : fmt::format("{} will not keep up: its load is {}.\n", name, figure);
   if (shared.at_least) {
     return text +
            "That is only a bound. Time chirpctl scan on a recording to learn how much must go.\n";
@@ -106,12 +108,16 @@ std::string verdict(const SharedLoad& shared, int cores) {
 }  // namespace
 
 std::string load_report(const RunPlan& plan, std::span<const StreamLoad> loads, int cores) {
-  std::string text = "\nload: the share of real time that searching noise takes on this machine\n";
+  std::string text =
+      "\nload: the share of real time that searching a busy band takes on this machine\n";
   std::map<int, SharedLoad> by_device;
   for (std::size_t i = 0; i < plan.streams.size(); ++i) {
     const StreamPlan& stream = plan.streams[i];
     const StreamLoad& load = loads[i];
-    text += fmt::format("  {:<11} {}\n", stream.settings.name, stream_load_text(load));
+    text += fmt::format("  {:<11} {}", stream.settings.name, stream_load_text(load));
+    if (stream.search && load.basis != Basis::unknown)
+      text += fmt::format(", with {}", describe_busy_signals(*stream.search));
+    text += '\n';
     SharedLoad& shared = by_device[stream.backend.device];
     shared.wall_s += load.wall_s;
     shared.cpu_s += load.cpu_s;

@@ -28,8 +28,8 @@ struct LoadTrial {
   bool abandoned = false;
 };
 
-/// Times each stream's whole search on noise in its own format. It aims for half of `limit` in
-/// all, and returns by `limit` whatever the searches are.
+/// Times each stream's whole search on a busy band in its own format. It aims for half of `limit`
+/// in all, and returns by `limit` whatever the searches are.
 [[nodiscard]] LoadTrial time_streams(const RunPlan& plan, std::chrono::milliseconds limit);
 
 }  // namespace chirpd::daemon

@@ -1,60 +1,14 @@
 #include "daemon/check/search_timer.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cmath>
-#include <cstring>
 #include <ctime>
-#include <random>
-#include <vector>
 
+#include "daemon/check/busy_samples.hpp"
 #include "dsp/detector.hpp"
 
 namespace chirpd::daemon {
-namespace {
-
-/// One component of a sample, in the low bytes. `value` is in units of full scale.
-std::uint64_t encode_component(double value, dsp::SampleFormat format) {
-  using Kind = dsp::SampleFormat::Kind;
-  if (format.kind == Kind::floating) {
-    return format.bits == 64 ? std::bit_cast<std::uint64_t>(value)
-                             : std::bit_cast<std::uint32_t>(static_cast<float>(value));
-  }
-  const double offset = format.kind == Kind::unsigned_integer ? 1 : 0;
-  return static_cast<std::uint64_t>(std::llround(std::ldexp(value + offset, format.bits - 1)));
-}
-
-/// Values are drawn from a table, which is many times quicker than making each one.
-void fill_with_noise(std::span<std::byte> bytes, dsp::SampleFormat format) {
-  constexpr std::size_t kValues = 4096;
-  const std::size_t size = format.bits / 8U;
-  std::mt19937_64 random(1);
-  std::normal_distribution<double> normal(0, 0.1);
-  std::vector<std::byte> table(kValues * size);
-  for (std::size_t value = 0; value < kValues; ++value) {
-    const std::uint64_t bits = encode_component(normal(random), format);
-    for (std::size_t i = 0; i < size; ++i) {
-      table[value * size + (format.big_endian ? size - 1 - i : i)] =
-          static_cast<std::byte>(bits >> (8 * i));
-    }
-  }
-  for (std::size_t at = 0; at + size <= bytes.size();) {
-    std::uint64_t picks = random();
-    for (int i = 0; i < 5 && at + size <= bytes.size(); ++i, at += size, picks /= kValues) {
-      std::memcpy(&bytes[at], &table[picks % kValues * size], size);
-    }
-  }
-}
-
-/// Longer than a frame where that is cheap, and never in step with frames: or it would be a signal.
-std::size_t noise_bytes(const dsp::Input& input, const dsp::Plan& plan) {
-  const std::size_t bytes = std::clamp<std::size_t>(2 * plan.frame_samples * input.sample_bytes(),
-                                                    std::size_t{2} << 20, std::size_t{32} << 20);
-  return (bytes / input.sample_bytes() + 4099) * input.sample_bytes();
-}
-
-}  // namespace
 
 SearchCost time_search(const dsp::Search& search, const dsp::Backend& backend, double seconds,
                        const std::function<void(double)>& on_call) {
@@ -65,8 +19,7 @@ SearchCost time_search(const dsp::Search& search, const dsp::Backend& backend, d
   on_call(0);
   const auto detector = dsp::make_detector(search, backend);
   const dsp::Plan& plan = detector->plan();
-  const dsp::SampleMemory noise(noise_bytes(search.input, plan), backend.kind);
-  fill_with_noise(noise.bytes(), search.input.format);
+  const dsp::SampleMemory loop = busy_samples(search, plan, backend.kind);
   const double samples_per_s =
       plan.cadence ? plan.cadence->samples_per_s() : search.input.sample_rate_hz;
   dsp::Findings findings;
@@ -78,10 +31,10 @@ SearchCost time_search(const dsp::Search& search, const dsp::Backend& backend, d
     const double start_s = now_s();
     const std::clock_t start_ticks = std::clock();
     for (std::size_t left = samples * search.input.sample_bytes(); left > 0;) {
-      const std::size_t part = std::min(left, noise.bytes().size() - at);
-      detector->push(noise.bytes().subspan(at, part), findings);
+      const std::size_t part = std::min(left, loop.bytes().size() - at);
+      detector->push(loop.bytes().subspan(at, part), findings);
       findings.clear();
-      at = (at + part) % noise.bytes().size();
+      at = (at + part) % loop.bytes().size();
       left -= part;
     }
     detector->drain(findings);

@@ -29,6 +29,19 @@ def test_a_sample_a_second_is_kept_up_with(flags):
 
 
 @pytest.mark.parametrize(
+    ("flags", "signals"),
+    [
+        ("", "packets of 25 dB in 2% of the band"),
+        ("--detector=pulse", "a strong pulse in every 4 frames"),
+        (f"{RADAR}100", "16 targets of 30 dB in each frame"),
+    ],
+)
+def test_the_load_names_the_signals_that_it_was_timed_with(flags, signals):
+    report = load_report("--format=ci16", "--sample-rate=1", *flags.split())
+    assert "searching a busy band" in report and f", with {signals}\n" in report
+
+
+@pytest.mark.parametrize(
     ("flags", "advice"),
     [
         ("--fft-size=1001", "set fft-size to 1008"),
