@@ -60,6 +60,16 @@ def test_speed_with_a_missed_signal_is_a_failure(tmp_path):
     assert (done.returncode, rows[0]["failed"]) == (1, True)
 
 
+def test_a_busy_row_stands_beside_noise_and_fails_if_nothing_is_found(tmp_path):
+    def line(trials, detections):
+        ours = FOUND | {"samples_per_s": 5e7, "unchecked_detections": detections}
+        return {"trials": trials, "ours": ours, "baseline": FOUND | {"samples_per_s": 2e8}}
+
+    done, rows = table(tmp_path, {"busy": [line(257, 60), line(256, 0)]}, "busy:257", "busy:256")
+    assert [(row["ratio"], row["failed"]) for row in rows] == [(0.25, False), (0.25, True)]
+    assert "50.0 MS/s" in done.stdout and "200 MS/s" in done.stdout
+
+
 def test_a_row_that_cannot_run_says_why(tmp_path):
     done, rows = table(tmp_path, {"limits": "backend cuda cannot be used"}, "pulse")
     assert done.returncode == 0 and [row["not_run"] for row in rows] == ["no usable GPU"] * 2

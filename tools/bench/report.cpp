@@ -32,6 +32,8 @@ std::string Report::text() const {
     std::string remark = fmt::format("{} of {} signals, {} false", result.score.found,
                                      result.score.sent, result.score.strays);
     if (result.score.sent == 0 && result.score.perfect()) remark = "with nothing to find";
+    if (const auto count = result.score.unchecked)
+      remark = fmt::format("{} detections, not checked", *count);
     for (const auto& [key, value] : result.notes) remark += fmt::format(", {} {:.4g}", key, value);
     return row(result.name, result.per_s, remark);
   };
@@ -55,6 +57,7 @@ std::string Report::json() const {
               {"signals_sent", result.score.sent},
               {"signals_found", result.score.found},
               {"false_detections", result.score.strays}};
+    if (result.score.unchecked) json["unchecked_detections"] = *result.score.unchecked;
     for (const auto& [key, value] : result.notes) json[key] = value;
     return json;
   };

@@ -15,9 +15,10 @@ namespace chirpd::bench {
 struct Score {
   int sent = 0;
   int found = 0;
-  int strays = 0;  ///< Marks where there is no signal.
+  int strays = 0;                  ///< Marks where there is no signal.
+  std::optional<int> unchecked{};  ///< Marks in a crowd, which are only counted. None is a failure.
 
-  [[nodiscard]] bool perfect() const { return found == sent && strays == 0; }
+  [[nodiscard]] bool perfect() const { return found == sent && strays == 0 && unchecked != 0; }
 };
 
 /// One way to search a workload. Plans and tables are made beforehand.
@@ -45,6 +46,7 @@ struct Unit {
 inline constexpr Unit kCells{"cells_per_s", "Gcell/s", 1e9};
 inline constexpr Unit kSamples{"samples_per_s", "MS/s", 1e6};
 inline constexpr Unit kPulses{"pulses_per_s", "kpulse/s", 1e3};
+inline constexpr Unit kEventRate{"events_per_s", "kevent/s", 1e3};
 
 /// Another program's speed, which was not measured in this run.
 struct Quote {

@@ -6,6 +6,8 @@
 #include "daemon/settings.hpp"
 #include "dsp/core/errors.hpp"
 #include "dsp/core/settings/text.hpp"
+#include "tools/bench/busy_benchmark.hpp"
+#include "tools/bench/encode_benchmark.hpp"
 #include "tools/bench/limits.hpp"
 #include "tools/bench/report.hpp"
 #include "tools/bench/selection.hpp"
@@ -19,11 +21,21 @@
 namespace chirpd::chirpctl {
 namespace {
 
-void measure_limits(const Trial& trial) {
-  for (const bench::Benchmark& benchmark : bench::limit_benchmarks(trial.backend)) {
-    trial.show(benchmark, bench::time_in_turns(benchmark, trial.options.passes));
-  }
+void time_and_show(const Trial& trial, const bench::Benchmark& benchmark) {
+  trial.show(benchmark, bench::time_in_turns(benchmark, trial.options.passes));
 }
+
+void measure_limits(const Trial& trial) {
+  for (const bench::Benchmark& benchmark : bench::limit_benchmarks(trial.backend))
+    time_and_show(trial, benchmark);
+}
+
+void measure_busy(const Trial& trial) {
+  for (const bench::Busy band : bench::kBusyBands)
+    time_and_show(trial, bench::busy_benchmark(band, trial.backend));
+}
+
+void measure_encode(const Trial& trial) { time_and_show(trial, bench::encode_benchmark()); }
 
 struct SystemWorkload {
   std::string_view name;
@@ -31,6 +43,8 @@ struct SystemWorkload {
 };
 
 constexpr auto kSystemWorkloads = std::to_array<SystemWorkload>({
+    {"busy", measure_busy},
+    {"encode", measure_encode},
     {"limits", measure_limits},
     {"scaling", measure_scaling},
     {"scan", measure_scan},

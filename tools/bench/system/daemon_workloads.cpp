@@ -20,7 +20,6 @@ using bench::Benchmark;
 using bench::Result;
 
 constexpr bench::Unit kByteRate{"bytes_per_s", "GB/s", 1e9};
-constexpr bench::Unit kEventRate{"events_per_s", "kevent/s", 1e3};
 constexpr bench::Unit kDelay{"p99_s", "ms", 1e-3};
 constexpr std::size_t kSmallMessage = std::size_t{32} << 10;
 constexpr std::size_t kLargeMessage = std::size_t{1} << 20;
@@ -239,7 +238,7 @@ void measure_events(const Trial& trial) {
         fmt::format("the most, {} a journal; the delay is at 10,000 a second",
                     journal ? "with" : "without"),
         {{"journal", journal ? 1 : 0}},
-        kEventRate,
+        bench::kEventRate,
         static_cast<double>(kPlays * bursts.tones()),
         {flat_out("chirpd", rig.client, {bursts.bytes(), kLargeMessage, kPlays},
                   {bursts, kPlays})}};

@@ -116,10 +116,14 @@ def figures_of(row: Row, line: Line, machine: Machine, on: str) -> dict[str, Any
     unit = next(key for key in table_text.UNITS if key in ours)
     ratio = ours[unit] / baseline[unit] if baseline else None
     right = all(
-        side["signals_found"] == side["signals_sent"] and side["false_detections"] == 0
+        side["signals_found"] == side["signals_sent"]
+        and side["false_detections"] == 0
+        and side.get("unchecked_detections") != 0
         for side in (ours, baseline or ours)
     )
     notes = [] if right else ["signals were missed or invented"]
+    if "unchecked_detections" in ours:
+        notes.append("beside the same search on noise")
     if "memory_growth_bytes" in ours:
         notes.append(f"memory grew by {max(ours['memory_growth_bytes'], 0) / 2**20:.1f} MiB")
     if unit == "p99_s":

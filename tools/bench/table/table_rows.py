@@ -52,6 +52,10 @@ def pulse(block: int) -> Row:
     return Row("pulse", name, (*BENCH, "pulse"), where, ceilings.pulse)
 
 
+def busy(what: str, **where: int) -> Row:
+    return Row("busy", f"`busy`, {what}", (*BENCH, "busy"), where, on="best")
+
+
 def ingest(streams: int, kib: int) -> Row:
     name = f"`ingest`, {streams} stream{'s' if streams > 1 else ''}, {kib} KiB"
     where = {"streams": streams, "message_bytes": kib << 10}
@@ -78,8 +82,13 @@ ROWS = [
     Row("envelope", "`envelope`", (*BENCH, "envelope"), on="best"),
     Row("radar", "`fmcw`", (*BENCH, "fmcw"), {}, ceilings.fmcw),
     Row("radar", "`pulsed`", (*BENCH, "pulsed"), {}, ceilings.pulsed),
+    busy("257 rates, packets", trials=257),
+    busy("65536 points, carriers", trials=1, frame_samples=65536),
+    busy("envelope, radars", trials=1, frame_samples=4096),
+    busy("256 DMs, radars", trials=256),
     *(ingest(streams, kib) for streams in (1, 4) for kib in (1024, 32)),
     Row("latency", "`latency`, 99th percentile", (*BENCH, "latency"), {}, ceilings.latency),
+    Row("encode", "`encode`", (*BENCH, "encode"), on="core"),
     events(0),
     events(1),
     Row("scan", "`scan`, 1024 rates", (*BENCH, "scan"), {}, ceilings.chirp, "best"),

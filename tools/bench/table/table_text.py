@@ -23,8 +23,8 @@ def figures(value: float) -> str:
     return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
-def amount(value: float | None, unit: str) -> str:
-    label, size = UNITS[unit]
+def amount(value: float | None, unit: str, group: str = "") -> str:
+    label, size = ("MS/s", 1e6) if group == "busy" else UNITS[unit]
     return "" if value is None else f"{figures(value / size)} {label}"
 
 
@@ -34,8 +34,8 @@ def cells(entry: Entry) -> list[str]:
     share = entry["share_of_limit"]
     return [
         entry["name"],
-        amount(entry["ours"], entry["unit"]),
-        amount(entry["baseline"], entry["unit"]),
+        amount(entry["ours"], entry["unit"], entry["group"]),
+        amount(entry["baseline"], entry["unit"], entry["group"]),
         "" if entry["ratio"] is None else f"{entry['ratio']:.2f}",
         "" if share is None else f"{share:.0%} of {entry['limited_by']}",
         entry["note"],

@@ -1,0 +1,100 @@
+#include "tools/bench/busy_benchmark.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+#include "dsp/detector.hpp"
+#include "tools/synth/busy_bands.hpp"
+#include "tools/synth/ci16_recording.hpp"
+
+namespace chirpd::bench {
+namespace {
+
+struct BusySearch {
+  std::string name;
+  double sample_rate_hz;
+  dsp::DetectorSearch detector;
+  synth::Signal (*signals)(std::int64_t, std::mt19937_64&);
+};
+
+BusySearch busy_search(Busy band) {
+  if (band == Busy::packets) {
+    return {"chirp, 257 rates, packets in 2% of the band", 20e6,
+            dsp::ChirpSearch{.rates_hz_s = dsp::BankRange{-128e7, 128e7, 1e7}}, synth::packet_band};
+  }
+  if (band == Busy::carriers) {
+    return {"chirp, 65536 points, 3000 keyed carriers", 1e6,
+            dsp::ChirpSearch{.fft_size = synth::kKeyedBins}, synth::keyed_carriers};
+  }
+  if (band == Busy::envelope)
+    return {"envelope, three radars", 20e6, dsp::PulseSearch{}, synth::three_radars};
+  return {"pulse, 256 DMs, three radars", 2.5e6,
+          dsp::PulseSearch{.dm = dsp::BankRange{1, 256, 1}, .max_width{512}}, synth::three_radars};
+}
+
+/// One tile of ci16, which is searched over and over without a break.
+struct BusyTile {
+  dsp::SampleMemory memory;
+  bool crowded;
+
+  BusyTile(const synth::Signal& samples, bool is_crowded, dsp::BackendKind kind)
+      : memory(samples.size() * synth::Ci16Recording::kFormat.bytes(), kind), crowded(is_crowded) {
+    constexpr float kNoiseCounts = 100;  // Leaves 50 dB for the signals.
+    auto* out = reinterpret_cast<std::int16_t*>(memory.bytes().data());
+    for (const auto value : samples) {
+      *out++ = static_cast<std::int16_t>(std::lrint(kNoiseCounts * value.real()));
+      *out++ = static_cast<std::int16_t>(std::lrint(kNoiseCounts * value.imag()));
+    }
+  }
+
+  /// Gives the number of detections.
+  [[nodiscard]] int search(dsp::Detector& detector, double center_freq_hz, int repeats) const {
+    dsp::Findings findings;
+    detector.retune(center_freq_hz);
+    detector.seek(0);
+    for (int i = 0; i < repeats; ++i) detector.push(memory.bytes(), findings);
+    detector.finish(findings);
+    return static_cast<int>(std::ranges::count_if(findings, [](const dsp::Finding& finding) {
+      return std::holds_alternative<dsp::Detection>(finding);
+    }));
+  }
+
+  [[nodiscard]] Score score(int detections) const {
+    return crowded ? Score{.unchecked = detections} : Score{.strays = detections};
+  }
+};
+
+}  // namespace
+
+Benchmark busy_benchmark(Busy band, const dsp::Backend& backend) {
+  const BusySearch busy = busy_search(band);
+  dsp::Search search;
+  search.input = {synth::Ci16Recording::kFormat, busy.sample_rate_hz, 1420e6};
+  search.reporting.max_events_per_s = 1e9;
+  search.detector = busy.detector;
+  const std::shared_ptr<dsp::Detector> detector = dsp::make_detector(search, backend);
+  const dsp::Plan& plan = detector->plan();
+
+  const bool gpu = backend.kind == dsp::BackendKind::cuda;
+  const std::int64_t samples = gpu || plan.trials == 1 ? 1 << 22 : 1 << 20;
+  const int repeats = gpu ? 4 : 1;
+  Benchmark benchmark{busy.name,
+                      {{"trials", plan.trials}, {"frame_samples", plan.frame_samples}},
+                      kSamples,
+                      static_cast<double>(samples * repeats),
+                      {}};
+  std::mt19937_64 random(1);
+  const synth::Signal quiet = synth::noise(samples, random);
+  synth::Signal crowd = busy.signals(samples, random);
+  std::ranges::transform(crowd, quiet, crowd.begin(), std::plus());
+  for (const bool crowded : {true, false}) {
+    const auto tile = std::make_shared<BusyTile>(crowded ? crowd : quiet, crowded, backend.kind);
+    benchmark.contenders.emplace_back(crowded ? "busy" : "noise", tile, [=] {
+      return tile->search(*detector, search.input.center_freq_hz, repeats);
+    });
+  }
+  return benchmark;
+}
+
+}  // namespace chirpd::bench
