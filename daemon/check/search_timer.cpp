@@ -48,9 +48,12 @@ SearchCost time_search(const dsp::Search& search, const dsp::Backend& backend, d
   const std::int64_t lead = std::llround(lead_s * samples_per_s) + plan.frame_samples;
   run(lead);
 
-  // Whole hops, and enough of them to hold an update of the noise floor.
+  // Whole hops, and enough of them to hold an update of the noise floor, unless that takes long.
+  constexpr double kLongS = 0.25;
   const double end_s = now_s() + seconds;
-  std::int64_t samples = plan.hop_samples * std::max<std::int64_t>(lead / plan.hop_samples, 1);
+  const std::int64_t hops = std::max<std::int64_t>(lead / plan.hop_samples, 1);
+  std::int64_t samples =
+      plan.hop_samples * (took_s > kLongS ? std::min<std::int64_t>(hops, 8) : hops);
   SearchCost cost = run(samples);
   while (now_s() + took_s < end_s) {
     const bool grow = took_s < seconds / 8;

@@ -39,6 +39,11 @@ class ObjectText {
     };
     if (!std::ranges::all_of(value, plain))
       return raw(key, Json(value).dump(-1, ' ', false, Json::error_handler_t::replace));
+    word(key, value);
+  }
+
+  /// Text that is known to need no escaping.
+  void word(std::string_view key, std::string_view value) {
     char* at = begin(key, value.size() + 2);
     *at++ = '"';
     at = std::ranges::copy(value, at).out;
@@ -48,11 +53,8 @@ class ObjectText {
 
   void time(std::string_view key, const std::optional<Timestamp>& value) {
     if (!value) return raw(key, "null");
-    char* at = begin(key, kTimestampBytes + 2);
-    *at++ = '"';
-    at = std::ranges::copy(to_chars(*value), at).out;
-    *at++ = '"';
-    end_at(at);
+    const auto chars = to_chars(*value);
+    word(key, {chars.data(), chars.size()});
   }
 
   [[nodiscard]] std::string close() {
@@ -88,19 +90,19 @@ std::string detection_json(const Event& event, const std::optional<RunStamp>& st
   const dsp::Detection& found = body.detection;
   const dsp::DetectorKind& kind = dsp::kind_of(found.estimate);
   ObjectText json;
-  json.text("type", type_name(event));
+  json.word("type", type_name(event));
   json.whole("v", kEventVersion);
   json.text("stream", event.stream);
   json.whole("segment", event.segment);
   json.whole("seq", event.seq);
-  json.text("detector", kind.name);
+  json.word("detector", kind.name);
   json.whole("track", found.track);
   json.raw("final", found.final ? "true" : "false");
   json.whole("sample", found.sample);
   json.whole("samples", found.samples);
   json.real("duration_s", body.duration_s);
   json.time("time", body.time);
-  json.text("time_source", to_string(body.time_source));
+  json.word("time_source", to_string(body.time_source));
   json.real("snr_db", found.snr_db);
   json.real("sigma", found.sigma);
   json.real("power_dbfs", found.power_dbfs);

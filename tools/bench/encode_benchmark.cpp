@@ -16,7 +16,8 @@ std::string directly(const io::Event& event) { return to_json(event, kEncodedRun
 
 /// Chirps, whose seven numbers all have every digit.
 struct Encoding {
-  static constexpr int kEvents = 20'000;
+  static constexpr int kEvents = 2000;  ///< Few enough to be in the cache, as new ones are.
+  static constexpr int kRepeats = 20;
   std::vector<io::Event> events;
   std::vector<std::string> expected;
 
@@ -37,12 +38,14 @@ struct Encoding {
   /// How many come out as expected. Each text is dropped at once, as a sink's is.
   [[nodiscard]] int run(std::string (*encode)(const io::Event&)) const {
     int right = 0;
-    for (std::size_t i = 0; i < events.size(); ++i)
-      right += encode(events[i]) == expected[i] ? 1 : 0;
+    for (int repeat = 0; repeat < kRepeats; ++repeat) {
+      for (std::size_t i = 0; i < events.size(); ++i)
+        right += encode(events[i]) == expected[i] ? 1 : 0;
+    }
     return right;
   }
 
-  [[nodiscard]] static Score score(int right) { return {kEvents, right, 0}; }
+  [[nodiscard]] static Score score(int right) { return {kEvents * kRepeats, right, 0}; }
 };
 
 }  // namespace
@@ -52,7 +55,7 @@ Benchmark encode_benchmark() {
   return {.shape = "chirp detections to JSON, on one thread",
           .sizes = {},
           .unit = kEventRate,
-          .work = Encoding::kEvents,
+          .work = Encoding::kEvents * Encoding::kRepeats,
           .contenders = {{"chirpd", encoding, [encoding] { return encoding->run(directly); }},
                          {"a tree of nlohmann::json", encoding,
                           [encoding] { return encoding->run(through_tree); }}},

@@ -41,11 +41,6 @@ struct AnyValue {
       return static_cast<T>(random() % 2 == 0 ? size : -size);
     }
   }
-
-  template <class T>
-  operator std::optional<T>() const {
-    return random() % 3 == 0 ? std::optional<T>() : std::optional<T>(operator T());
-  }
 };
 
 /// Fills every member, by taking as many values as the braces accept.
@@ -76,8 +71,9 @@ void expect_text_of_tree(std::mt19937_64& random) {
                      static_cast<std::int32_t>(random() % 1'000'000'000)};
   };
   for (int i = 0; i < 2000; ++i) {
-    const dsp::Detection found{any, i % 2 == 0, any, any,
-                               any, any,        any, any_estimate<Estimate>(any)};
+    const dsp::Detection found{
+        any, i % 2 == 0, any, any,
+        any, any,        any, i % 11 == 0 ? Estimate{} : any_estimate<Estimate>(any)};
     const Event event{
         any_name(random), any, any,
         DetectionEvent{found, any, i % 5 == 0 ? std::nullopt : std::optional(any_time()),
