@@ -10,6 +10,9 @@ namespace chirpd::dsp {
 /// The inverse of log_tail.
 [[nodiscard]] double snr_for_log_tail(double log_probability, double terms);
 
+/// As snr_for_log_tail, for the powers of `channels` channels of which any two have `correlation`.
+[[nodiscard]] double snr_for_shared_tail(double log_probability, int channels, double correlation);
+
 /// The point on a standard Gaussian with the same upper tail. Always finite.
 [[nodiscard]] double sigma_for_log_tail(double log_probability);
 

@@ -10,7 +10,7 @@
 /// The noise of each channel: its DC offset, the shape of its spectrum, and its level.
 ///
 /// Frames are counted from the start of the estimate. A few frames make a group, and four groups an
-/// epoch. Each epoch's offset and shape come from the latest groups before it, and each frame has a
+/// epoch. Each group's offset and each epoch's shape come from the latest groups before it, and each frame has a
 /// level of its own. Nothing feeds back, so a batch computes all of its epochs at once and any
 /// cutting into batches gives the same numbers.
 namespace chirpd::dsp::noise {
@@ -27,6 +27,7 @@ struct Grid {
   int band_stride = 0;    ///< Floats between rows of bands.
   int reach = 0;          ///< Bands on either side that are averaged.
   int median_stride = 0;  ///< A frame's median takes every so many bins.
+    int outline_shift = 0;  ///< An outline has one value for each 2^outline_shift bands.
   int slices = 0;         ///< Parts in which a frame is summed.
   int group_frames = 0;
   int batch_frames = 0;
@@ -40,6 +41,11 @@ struct Grid {
   float median_variance = 0;  ///< Relative, of one frame's median.
   float frame_cluster = 0;    ///< Overlapping frames that together count as one.
 
+  [[nodiscard]] CHIRPD_HOST_DEVICE int outline_cells() const {
+    return divide_up(bands, 1 << outline_shift);
+  }
+  /// The most groups that one run completes.
+  [[nodiscard]] int batch_groups() const { return batch_frames / group_frames + 2 * kGroupsPerEpoch; }
   [[nodiscard]] CHIRPD_HOST_DEVICE int median_count() const {
     return divide_up(bins, median_stride);
   }
@@ -115,19 +121,28 @@ struct Frame {
   float measured;    ///< From the median of the spectrum over the shape.
   float level;       ///< Noise power is level times shape. 0 leaves the frame unsearched.
   float variance;    ///< Relative, of that product.
+  float contrast;    ///< With another channel: see shared_noise.hpp. 0 if it was not measured.
+  float shared;      ///< The square of its noise's correlation with the other channels'.
 
   /// A frame that is nearly all zeros is searched, but says too little about the noise.
   [[nodiscard]] CHIRPD_HOST_DEVICE bool informative() const { return dc_weight > 0.05F; }
 };
 
+/// An estimate of the offset. Its variance is in proportion to `loudness`.
+struct Offset {
+  float re, im;
+  float loudness;  ///< Frame::least of the frames behind it.
+};
+
 struct Group {
-  float dc_re, dc_im;
+  Offset own;
+  Offset followed;  ///< From the history up to this group.
   int live_frames;
   std::int64_t live_groups;  ///< Up to and including this one. Only they enter the history.
 };
 
 struct Epoch {
-  float dc_re, dc_im;
+  Offset warm_up;  ///< Serves the first two epochs.
   int groups;      ///< In its history, which ends before live group `end`.
   float variance;  ///< Relative, of one band of `steady`.
   std::int64_t end;
@@ -163,11 +178,16 @@ struct Model {
   [[nodiscard]] CHIRPD_HOST_DEVICE std::int64_t epoch_slot(std::int64_t epoch, int channel) const {
     return epoch % grid.epoch_ring * grid.channels + channel;
   }
-  /// What to take from a frame of the run. With no history yet, that is the frame's own mean.
+  /// What to take from a frame of the run. That is its own mean if there is no history yet, or only
+  /// one so much louder that it says less.
   [[nodiscard]] CHIRPD_HOST_DEVICE Sample offset(const Run& run, int frame, int channel) const {
-    const Epoch& epoch = epochs[epoch_slot(run.epoch_of(frame), channel)];
-    if (epoch.groups > 0 || !grid.remove_dc) return {epoch.dc_re, epoch.dc_im};
-    const Frame& own = frames[frame_slot(run.first + frame, channel)];
+    if (!grid.remove_dc) return {};
+    const std::int64_t index = run.first + frame;
+    const std::int64_t epoch = run.epoch_of(frame);
+    const Offset& known = epoch < 2 ? epochs[epoch_slot(epoch, channel)].warm_up
+                                    : groups[group_slot(index / run.group_frames - 1, channel)].followed;
+    const Frame& own = frames[frame_slot(index, channel)];
+    if (known.loudness > 0 && known.loudness < 100 * own.least) return {known.re, known.im};
     return {own.dc_re, own.dc_im};
   }
   [[nodiscard]] CHIRPD_HOST_DEVICE float* row(float* rows, std::int64_t slot) const {

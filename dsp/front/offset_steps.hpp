@@ -3,7 +3,7 @@
 #include "dsp/front/median.hpp"
 #include "dsp/front/noise_model.hpp"
 
-// From slice sums to each epoch's DC offset and history. A step is called once for each of its
+// From slice sums to the DC offset and each epoch's history. A step is called once for each of its
 // items and channels, in any order: `each(items, step)` is the back end's parallel loop.
 namespace chirpd::dsp::noise {
 
@@ -49,11 +49,13 @@ struct SumGroup {
       re += double{frame.dc_re} * frame.dc_weight;
       im += double{frame.dc_im} * frame.dc_weight;
       weight += frame.dc_weight;
+      group.own.loudness += frame.least;
       ++group.live_frames;
     }
     if (weight > 0) {
-      group.dc_re = static_cast<float>(re / weight);
-      group.dc_im = static_cast<float>(im / weight);
+      group.own.re = static_cast<float>(re / weight);
+      group.own.im = static_cast<float>(im / weight);
+      group.own.loudness /= static_cast<float>(group.live_frames);
     }
     m.groups[m.group_slot(index, channel)] = group;
   }
@@ -75,10 +77,10 @@ struct KeepLiveGroup {
   }
 };
 
-/// Walks an epoch's history, newest first, without a division for each group.
+/// Walks the history before live group `end`, newest first, without a division for each group.
 struct HistorySlots {
-  CHIRPD_HOST_DEVICE HistorySlots(const Model& m, const Epoch& epoch, int of_channel)
-      : newest(static_cast<int>((epoch.end - 1) % m.grid.group_ring)),
+  CHIRPD_HOST_DEVICE HistorySlots(const Model& m, std::int64_t end, int of_channel)
+      : newest(static_cast<int>((end - 1) % m.grid.group_ring)),
         ring(m.grid.group_ring),
         channels(m.grid.channels),
         channel(of_channel) {}
@@ -90,14 +92,44 @@ struct HistorySlots {
   int newest, ring, channels, channel;
 };
 
-/// The offset is a median over groups, so that a burst near 0 Hz leaves no tone behind.
-struct OpenEpoch {
-  template <class Voter>
-  CHIRPD_HOST_DEVICE static void set_offset(Epoch& epoch, int count, Voter voter) {
-    epoch.dc_re = median_of<float>(count, [&](int i) { return voter(i).dc_re; });
-    epoch.dc_im = median_of<float>(count, [&](int i) { return voter(i).dc_im; });
-  }
+template <class Voter>
+CHIRPD_HOST_DEVICE Offset median_offset(int count, Voter voter) {
+  return {median_of<float>(count, [&](int i) { return voter(i).re; }),
+          median_of<float>(count, [&](int i) { return voter(i).im; }),
+          median_of<float>(count, [&](int i) { return voter(i).loudness; })};
+}
 
+/// Starts from the median of the history and follows it to its newest group, in steps no larger than
+/// are usual there. So an offset that wanders is followed closely, while a burst near 0 Hz is passed
+/// over and leaves no tone behind.
+struct FollowOffset {
+  CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
+    Group& latest = m.groups[m.group_slot(run.first_group() + item, channel)];
+    const auto count = static_cast<int>(smaller<std::int64_t>(latest.live_groups, kHistoryGroups));
+    if (count == 0) return;
+    const HistorySlots slots(m, latest.live_groups, channel);
+    const auto group = [&](int age) { return m.history[slots[age]].own; };
+    const auto apart = [](const Offset& a, const Offset& b) {
+      return fabsf(a.re - b.re) + fabsf(a.im - b.im);
+    };
+    Offset offset = median_offset(count, group);
+    if (count >= 2 * kGroupsPerEpoch) {
+      // Two groups apart, since a step may fall within one.
+      const auto step = [&](int age) { return apart(group(age), group(age + 2)); };
+      const float most = 3 * median_of<float>(count - 2, step);
+      for (int age = count - 1; age >= 0; --age) {
+        const Offset next = group(age);
+        if (apart(next, offset) > most) continue;
+        const float gain = offset.loudness / (offset.loudness + next.loudness);
+        offset = {offset.re + gain * (next.re - offset.re), offset.im + gain * (next.im - offset.im),
+                  2 * gain * next.loudness};
+      }
+    }
+    latest.followed = offset;
+  }
+};
+
+struct OpenEpoch {
   CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
     const std::int64_t index = run.first_epoch() + item;
     const std::int64_t last_group =
@@ -107,21 +139,22 @@ struct OpenEpoch {
     epoch.groups = static_cast<int>(smaller<std::int64_t>(epoch.end, kHistoryGroups));
     epoch.variance = 0.5F;  // With no history the shape is taken as flat, which is a guess.
     if (epoch.groups > 0) {
-      const HistorySlots slots(m, epoch, channel);
+      const HistorySlots slots(m, epoch.end, channel);
       int frames = 0;
       for (int age = 0; age < epoch.groups; ++age) frames += m.history[slots[age]].live_frames;
       epoch.variance = smaller(m.grid.band_variance / static_cast<float>(frames), 1.0F);
-      if (m.grid.remove_dc && index > 1) {
-        set_offset(epoch, epoch.groups, [&](int age) { return m.history[slots[age]]; });
-      } else if (m.grid.remove_dc) {
-        // The warm-up has too few groups for a median, so its frames vote instead.
+      if (index < 2) {
+// The warm-up has too few groups for a median, so its frames vote instead.
         const auto frame = [&](int i) { return m.frames[m.frame_slot(i, channel)]; };
         int live[kSortSize];
         int count = 0;
         for (int i = 0; i < run.warm_frames; ++i) {
           if (frame(i).informative()) live[count++] = i;
         }
-        set_offset(epoch, count, [&](int i) { return frame(live[i]); });
+        epoch.warm_up = median_offset(count, [&](int i) {
+          const Frame voter = frame(live[i]);
+          return Offset{voter.dc_re, voter.dc_im, voter.least};
+        });
       }
     }
     m.epochs[m.epoch_slot(index, channel)] = epoch;
@@ -134,6 +167,7 @@ void estimate_offsets(const Run& run, Each each) {
   each(run.frames, SumFrame{});
   each(run.groups(), SumGroup{});
   each(run.groups(), KeepLiveGroup{});
+  each(run.groups(), FollowOffset{});
   each(run.epochs(), OpenEpoch{});
 }
 

@@ -106,7 +106,7 @@ struct EpochStep {
 /// of the history stays out of the floor.
 struct DropTransients : EpochStep {
   CHIRPD_HOST_DEVICE DropTransients(const Model& model, const Run& run, int item, int channel)
-      : EpochStep(model, run, item, channel), slots(model, epoch, channel) {}
+      : EpochStep(model, run, item, channel), slots(model, epoch.end, channel) {}
 
   template <class V>
   CHIRPD_HOST_DEVICE void at(int band) const {
@@ -183,6 +183,21 @@ struct Smooth : EpochStep {
     put(m.notched, band, steady > floor * 3.0F ? steady : floor);
   }
 };
+
+/// One cell of the outline of a group that the run completes: its spectrum, coarsely, in the units
+/// of the shape and averaged over the channels. It shows a signal that the floor has taken in.
+CHIRPD_HOST_DEVICE float outline_cell(const Model& m, const Run& run, int item, int cell) {
+  const int first = cell << m.grid.outline_shift;
+  const int end = smaller(first + (1 << m.grid.outline_shift), m.grid.bands);
+  float sum = 0;
+  for (int channel = 0; channel < m.grid.channels; ++channel) {
+    const Group& group = m.groups[m.group_slot(run.first_group() + item, channel)];
+    if (group.live_frames == 0) continue;
+    const float* power = m.row(m.history_power, m.group_slot(group.live_groups - 1, channel));
+    for (int band = first; band < end; ++band) sum += power[band];
+  }
+  return sum / static_cast<float>((end - first) * m.grid.channels);
+}
 
 /// Needs Model::frame_power. Gives the shape of the run's epochs.
 template <class EachBand>

@@ -25,6 +25,7 @@ class ChirpDetector final : public BatchDetector<Batch> {
         engine_(make_engine(design_, backend)),
         viewer_(design_, search_.input, backend),
         framer_(design_),
+ sightings_(design_, search_),
         tracker_(design_, search_, stages_) {
     engine_->set_mask(band_mask(search_, design_.bins));
   }
@@ -114,11 +115,15 @@ class ChirpDetector final : public BatchDetector<Batch> {
     nonfinite_ += result.nonfinite;
     const Peak* peaks = result.peaks;
     std::int64_t position = batch.position;
+    std::int64_t age = batch.run.first;
+    std::span<const float> outline(result.outlines, design_.grid.outline_cells());
     for (const FrameResult& frame : result.frames) {
       const std::int64_t sample = origin_ + position;
-      gather_sightings(design_, search_, sample, {peaks, static_cast<std::size_t>(frame.peaks)},
-                       frame.threshold, sightings_);
-      tracker_.add_frame(sample, sightings_);
+      tracker_.add_frame(sample, age, sightings_.of(sample, {peaks, static_cast<std::size_t>(frame.peaks)}));
+      if (++age % batch.run.group_frames == 0) {
+        tracker_.add_outline(outline);
+        outline = {std::to_address(outline.end()), outline.size()};
+      }
       if (frame.lost > 0) stages_.lose_candidates(sample, design_.bins, frame.lost);
       const std::int64_t end = position + design_.bins;
       stages_.advance({end - std::exchange(searched_to_, end)}, out);
@@ -131,9 +136,10 @@ class ChirpDetector final : public BatchDetector<Batch> {
   std::unique_ptr<Engine> engine_;
   Waterfall viewer_;
   Framer framer_;
+  Sightings sightings_;
   Tracker tracker_;
   SampleJoiner joiner_{search_.input.sample_bytes()};
-  std::vector<Sighting> sightings_;
+  
   std::int64_t origin_ = 0;       ///< The sample index of position 0.
   std::int64_t searched_to_ = 0;  ///< The position that the stages were last told of.
   noise::Run latest_run_;

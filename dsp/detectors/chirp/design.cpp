@@ -90,6 +90,12 @@ void set_threshold(const Threshold& wanted, ChirpDesign& design) {
     // by exp(steepness² · variance / 2). Channels' errors average out.
     design.rules.caution = static_cast<float>(steepness(snr) / (2 * channels));
   }
+  if (wanted.kind != Threshold::Kind::snr_db && channels > 1) {
+    for (int step = 1; step <= kCorrelationSteps; ++step) {
+      const double shared = snr_for_shared_tail(log_tail(snr, channels), design.input.channels, 1.0 * step / kCorrelationSteps);
+      design.rules.sharing_rise[step] = static_cast<float>(std::max(shared / snr - 1, 0.0));
+    }
+  }
   Plan& plan = design.plan;
   plan.threshold_db = 10 * std::log10(snr);
   plan.threshold_sigma = sigma_for_log_tail(log_tail(snr, channels));

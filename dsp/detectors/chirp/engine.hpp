@@ -30,6 +30,7 @@ struct FrameResult {
 struct BatchResult {
   std::span<const FrameResult> frames;
   const Peak* peaks = nullptr;  ///< [frame][Rules::max_peaks], the strongest first.
+  const float* outlines = nullptr;  ///< [group that the run completes][Grid::outline_cells]
   std::uint64_t nonfinite = 0;
 };
 

@@ -26,6 +26,8 @@ class LineFit {
     return first_.bin + first_.rate * t + (f_ + slope() * (t * weight_ - t_)) / weight_;
   }
 
+ [[nodiscard]] double mean_bin() const { return bin_at(first_.time + t_ / weight_); }
+
  private:
   /// One frame measures its rate, in bins a frame, about ten times worse than its frequency.
   static constexpr double kRateWeight = 0.01;

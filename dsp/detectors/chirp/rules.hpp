@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dsp/detectors/chirp/candidate.hpp"
+#include "dsp/front/region.hpp"
 
 // What the host tells a back end about a search, and what it gets back for each signal.
 namespace chirpd::dsp::chirp {
@@ -12,12 +13,16 @@ struct Peak {
   float fraction;     ///< Its frequency at the frame's centre is bin + fraction.
   float rate_offset;  ///< From its trial's rate, in rate units.
   float width;
-  float shoulder;
-  float background;
+  float floor;       ///< The noise's shape there: about 1 in the middle of the band.
+  float sharing;     ///< By how much the noise that channels share has raised the threshold.
   float steadiness;  ///< Above 1 on a lasting narrow line, or on the flank of a wide carrier.
   int bin;
   int trial;
+  bool noise_like;  ///< It is one of many speckles in its region.
+  noise::Region region;  ///< Empty for a peak that stands alone.
 };
+
+inline constexpr int kCorrelationSteps = 16;
 
 struct TrialRange {
   int first = 0;
@@ -43,6 +48,8 @@ struct Rules : CellRules {
   bool tapered = false;      ///< Sidelobes fall by 18 dB an octave, not by 6.
   float rate_curvature = 0;  ///< -ln(gain) over the square of a rate mismatch.
   float refine_reach = 0;    ///< Trials further apart than this say nothing about each other.
+  /// The threshold's relative rise as the channels' correlation goes from 0 to 1.
+  float sharing_rise[kCorrelationSteps + 1] = {};
   const double* rate_units = nullptr;  ///< Ascending, in the back end's memory.
 };
 

@@ -6,10 +6,21 @@
 #include "dsp/detectors/chirp/rules.hpp"
 #include "dsp/front/median.hpp"
 #include "dsp/front/noise_model.hpp"
+#include "dsp/front/shared_noise.hpp"
+#include "dsp/front/region.hpp"
 
 // From a frame's candidates to its peaks, one for each signal: take the strongest candidate, refine
 // it, drop every candidate that its leakage explains, and repeat. The back ends own only the loop.
 namespace chirpd::dsp::chirp {
+
+/// Noise that the channels share does not average out in their sum. This factor on the threshold
+/// makes up for that.
+CHIRPD_HOST_DEVICE float sharing_factor(const Rules& rules, const noise::Model& m, std::int64_t frame) {
+  const float at = noise::channel_correlation(m, frame) * kCorrelationSteps;
+  const int step = smaller(static_cast<int>(at), kCorrelationSteps - 1);
+  const float* rise = rules.sharing_rise + step;
+  return 1 + rise[0] + (at - static_cast<float>(step)) * (rise[1] - rise[0]);
+}
 
 /// An uncertain floor fires more often than a known one, so the threshold rises to keep the rate.
 /// Infinite if no channel of the frame is live.
@@ -23,7 +34,13 @@ CHIRPD_HOST_DEVICE float frame_threshold(const Rules& rules, const noise::Model&
     live |= channels[channel].level > 0;
   }
   if (!live) return INFINITY;
-  return rules.threshold * (1 + rules.caution * variance / static_cast<float>(m.grid.channels));
+  return rules.threshold * sharing_factor(rules, m, run.first + frame) * (1 + rules.caution * variance / static_cast<float>(m.grid.channels));
+}
+
+/// A tone or a sweep, however short, gathers its region's energy in one peak, and that is about half of
+/// its height times its width.
+CHIRPD_HOST_DEVICE bool is_noise_like(const Candidate& peak, const noise::Region& region) {
+  return peak.top * peak.width < region.energy;
 }
 
 /// The best candidate that an adjacent trial has for the same signal.
@@ -59,6 +76,8 @@ class FrameSelection {
                                     const noise::Run& run, int frame, float threshold)
       : rules_(rules),
         m_(model),
+        whitened_(model, run, frame, rules.last_bin),
+        index_(run.first + frame),
         frames_(model.frames + model.frame_slot(run.first + frame, 0)),
         epoch_slot_(model.epoch_slot(run.epoch_of(frame), 0)),
         earlier_(larger<std::int64_t>(run.first + frame - run.warm_frames, 0)),
@@ -89,6 +108,25 @@ class FrameSelection {
     candidate.notch = notch / static_cast<float>(m_.grid.channels);
     candidate.leak = 0;
     candidate.crossings = 0;
+  }
+
+  /// The raised spectrum around a peak that does not stand alone. In plain noise, shoulder and
+  /// background read up to about 3 by chance.
+  [[nodiscard]] CHIRPD_HOST_DEVICE noise::Region region_of(const Candidate& c) const {
+    const bool speckle = c.background > 4 && !stands_clear(c.snr, c.background, threshold_);
+    const bool rough = c.shoulder > 4 && c.shoulder > c.snr / 100;
+    return speckle || rough ? whitened_.region_around(c.bin) : noise::Region{};
+  }
+
+  /// Whether `weak` is one more speckle of the noise-like signal that gave `strong`.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool covers(const Candidate& strong, const noise::Region& region,
+                                               const Candidate& weak) const {
+    if (!is_noise_like(strong, region) ||
+        stands_clear(weak.snr, weak.background, threshold_)) return false;
+    const auto bins = static_cast<float>(rules_.bins);
+    const float apart = bins_between(strong, weak) - (region.low + region.high) / 2;
+    const auto sweep = static_cast<float>(fabs(rules_.rate_units[weak.trial]));
+    return fabsf(apart - bins * rintf(apart / bins)) < (region.high - region.low) / 2 + sweep / 4;
   }
 
   /// Adds the leakage from `strong` to `weak`, and tells whether that is now no more than the
@@ -149,7 +187,7 @@ class FrameSelection {
 
   /// Places the peak between trials, by a parabola through the logarithms of the powers. With one
   /// neighbour the parabola takes the curvature of a signal that fills the frame.
-  [[nodiscard]] CHIRPD_HOST_DEVICE Peak refine(const Candidate& c, Neighbour lower,
+  [[nodiscard]] CHIRPD_HOST_DEVICE Peak refine(const Candidate& c, const noise::Region& region, Neighbour lower,
                                                Neighbour upper) const {
     const double* rates = rules_.rate_units + c.trial;
     const float down = lower.top > 0 ? static_cast<float>(rates[0] - rates[-1]) : 0;
@@ -174,11 +212,13 @@ class FrameSelection {
             .fraction = c.fraction + tilt * shift,
             .rate_offset = shift,
             .width = c.width,
-            .shoulder = c.shoulder / noise_share,
-            .background = c.background / noise_share,
+            .floor = floor_of(c),
+            .sharing = sharing_factor(rules_, m_, index_),
             .steadiness = steadiness_at(c.bin >> m_.grid.band_shift),
             .bin = c.bin,
-            .trial = c.trial};
+            .trial = c.trial,
+.noise_like = is_noise_like(c, region),
+.region = region};
   }
 
  private:
@@ -203,6 +243,11 @@ class FrameSelection {
     const float around = c.background / 3 - c.top / 1000;
     return bounded(larger(usual, larger(1 - 8 * c.top / bins, around)), 1e-12F, 1.0F);
   }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float floor_of(const Candidate& c) const {
+    float level = 0;
+    for (int channel = 0; channel < m_.grid.channels; ++channel) level += frames_[channel].level;
+    return c.noise * static_cast<float>(m_.grid.channels) / level;
+  }
   [[nodiscard]] CHIRPD_HOST_DEVICE float steadiness_at(int band) const {
     const noise::Grid& grid = m_.grid;
     float sum = 0;
@@ -210,8 +255,12 @@ class FrameSelection {
       const float* shape = m_.row(m_.shape, epoch_slot_ + channel);
       const float beside = larger(shape[wrap_once(band - grid.reach, grid.bands)],
                                   shape[wrap_once(band + grid.reach, grid.bands)]);
+      // A carrier that drifts has left its line a little behind.
+      const float* steady = m_.row(m_.steady, epoch_slot_ + channel);
+      float line = 0;
+      for (int i = -3; i <= 3; ++i) line = larger(line, steady[wrap_once(band + i, grid.bands)]);
       // A receiver's own slopes stay under a factor of 3 or so within this distance.
-      sum += larger(m_.row(m_.steady, epoch_slot_ + channel)[band], beside / 3) / shape[band];
+      sum += larger(line, beside / 3) / shape[band];
     }
     return sum / static_cast<float>(grid.channels);
   }
@@ -228,6 +277,8 @@ class FrameSelection {
 
   const Rules& rules_;
   const noise::Model& m_;
+  noise::WhitenedFrame whitened_;
+  std::int64_t index_;
   const noise::Frame* frames_;
   std::int64_t epoch_slot_;
   std::int64_t earlier_;  ///< The first of the frames before this one, or of the warm-up.

@@ -6,62 +6,45 @@
 namespace chirpd::dsp::chirp {
 namespace {
 
-/// Selection leaves a noise-like signal a speckle every few tens of bins, as far as one peak's
-/// skirts reach.
-constexpr double kSpeckleWidth = 32;
-
 /// The peak of a narrow modulated carrier hops about within this many bins.
 constexpr double kRoughWidth = 14;
 
-enum class Texture : std::uint8_t { sharp, rough, speckle };
+/// An image is at least this far under its signal: I and Q would have to differ by 11 degrees.
+constexpr double kImageShare = 0.01;
 
-/// In plain noise, background and shoulder read up to about 3 by chance.
-Texture texture_of(const Peak& peak, float threshold) {
-  if (peak.background > 4 && !stands_clear(peak.snr, peak.background, threshold))
-    return Texture::speckle;
-  return peak.shoulder > 4 && peak.shoulder > peak.snr / 40 ? Texture::rough : Texture::sharp;
-}
+/// Sidebands and splatter are at least this far under their signal.
+constexpr double kSkirtShare = 0.1;
 
-/// A peak is sharp too if what lies around it is only a stronger, sharp neighbour.
-Texture texture_among(const ChirpDesign& design, const Peak& peak, std::span<const Peak> peaks,
-                      float threshold) {
-  const Texture own = texture_of(peak, threshold);
-  const auto explains = [&](const Peak& other) {
-    return other.snr > 10 * peak.snr &&
-           std::abs(std::remainder(other.bin - peak.bin, design.bins)) < kSpeckleWidth &&
-           texture_of(other, threshold) == Texture::sharp;
-  };
-  return own == Texture::sharp || std::any_of(peaks.data(), &peak, explains) ? Texture::sharp : own;
-}
-
-void join_speckles(std::vector<Sighting>& sightings) {
-  const auto speckles = std::partition(sightings.begin(), sightings.end(),
-                                       [](const Sighting& s) { return !s.noise_like; });
-  if (speckles == sightings.end()) return;
-  std::sort(speckles, sightings.end(), [](const auto& a, const auto& b) { return a.bin < b.bin; });
-  auto joined = speckles;
-  for (auto next = speckles + 1; next != sightings.end(); ++next) {
-    const double low = joined->bin - joined->width / 2;
-    const double high = joined->bin + joined->width / 2;
-    const double next_low = next->bin - next->width / 2;
-    if (next_low - high > 2 * kSpeckleWidth) {
-      *++joined = *next;
-      continue;
-    }
-    const double joined_low = std::min(low, next_low);
-    const double joined_high = std::max(high, next->bin + next->width / 2);
-    if (next->power > joined->power) *joined = *next;
-    joined->bin = (joined_low + joined_high) / 2;
-    joined->width = joined_high - joined_low;
-    joined->rate = 0;
+Sighting sighting_of(const ChirpDesign& design, std::int64_t frame_start, const Peak& peak) {
+  Sighting sighting{.frame_start = frame_start,
+                    .bin = wrapped(peak.bin + double{peak.fraction}, design.bins),
+                    .rate = design.rate_units[peak.trial] + peak.rate_offset,
+                    .width = peak.width,
+                    .snr = peak.snr,
+                    .sharing = peak.sharing,
+                    .floor = peak.floor,
+                    .power = peak.power,
+                    .core = {},
+                    .extent = {},
+                    .on_line = peak.steadiness > 2};
+  sighting.core = {sighting.bin, sighting.width};
+  if (const noise::Region& region = peak.region; region.energy > 0) {
+    // A flat band is sqrt(12) standard deviations wide.
+    sighting.core = {peak.bin + double{region.centre}, std::max(3.5 * region.spread, 4.0)};
+    sighting.extent = {peak.bin + (region.low + region.high) / 2.0, region.high - region.low};
+    sighting.noise_like = peak.noise_like;
+    sighting.width = std::max(sighting.width, std::min(kRoughWidth, sighting.core.width));
   }
-  sightings.erase(joined + 1, sightings.end());
+  return sighting;
 }
+
+/// How far past a signal's region its sidebands may still show.
+double skirt_of(const Sighting& strong) { return 8 + strong.core.width / 4; }
 
 }  // namespace
 
 double offset_hz_of(const ChirpDesign& design, double bin) {
-  const double offset_hz = std::remainder(bin, design.bins) * design.bin_hz();
+  const double offset_hz = wrapped(bin, design.bins) * design.bin_hz();
   return design.input.format.complex ? offset_hz : std::abs(offset_hz);
 }
 
@@ -72,31 +55,59 @@ bool is_ignored(const Search& search, double offset_hz, double margin_hz) {
   });
 }
 
-void gather_sightings(const ChirpDesign& design, const Search& search, std::int64_t frame_start,
-                      std::span<const Peak> peaks, float threshold, std::vector<Sighting>& out) {
-  out.clear();
-  for (const Peak& peak : peaks) {
-    const Texture texture = texture_among(design, peak, peaks, threshold);
-    const bool noise_like = texture == Texture::speckle;
-    const double least_width = noise_like                  ? kSpeckleWidth
-                               : texture == Texture::rough ? kRoughWidth
-                                                           : 0;
-    const Sighting sighting{.frame_start = frame_start,
-                            .bin = std::remainder(peak.bin + double{peak.fraction}, design.bins),
-                            .rate = design.rate_units[peak.trial] + peak.rate_offset,
-                            .width = std::max<double>(peak.width, least_width),
-                            .snr = peak.snr,
-                            .power = peak.power,
-                            .noise_like = noise_like,
-                            .on_line = peak.steadiness > 2};
-    // The skirt of an ignored signal peaks at the band's edge.
-    const double margin_hz = noise_like ? sighting.width * design.bin_hz() : 0;
-    if (!is_ignored(search, offset_hz_of(design, sighting.bin), margin_hz)) out.push_back(sighting);
-  }
-  join_speckles(out);
-  std::sort(out.begin(), out.end(), [](const Sighting& a, const Sighting& b) {
-    return a.power != b.power ? a.power > b.power : a.bin < b.bin;
+double Sightings::apart(double bin, double other) const {
+  return std::abs(wrapped(bin - other, design_.bins));
+}
+
+bool Sightings::is_image(const Sighting& weak) {
+  if (!design_.input.format.complex) return false;
+  return std::ranges::any_of(index_.near(-weak.bin, weak.width), [&](int i) {
+    const Sighting& strong = sightings_[i];
+    if (weak.power > kImageShare * strong.power) return false;
+    if (strong.extent.width > 0 || weak.blurred()) {
+      return apart(strong.core.centre, -weak.bin) < (strong.core.width + weak.width) / 2 &&
+             weak.core.width < 2 * strong.core.width + std::abs(strong.rate) + 16;
+    }
+    // Near the threshold, noise moves a peak by most of a bin and by a few trials.
+    return apart(strong.bin, -weak.bin) < 1.5 && std::abs(strong.rate + weak.rate) < 16;
   });
+}
+
+void Sightings::find_parent(Sighting& weak) {
+  for (const int i : index_.near(weak.bin, weak.extent.width)) {
+    const Sighting& strong = sightings_[i];
+    // A region belongs to its strongest peak.
+    if (apart(strong.bin, weak.extent.centre) < weak.extent.width / 2) {
+      weak.core = {weak.bin, weak.width};
+      weak.extent = {};
+      weak.noise_like = false;
+    }
+    if (strong.extent.width == 0 || weak.parent >= 0) continue;
+    const double outside = apart(strong.extent.centre, weak.bin) - strong.extent.width / 2;
+    const double between = outside - (weak.noise_like ? weak.core.width / 2 : 0);
+    if (weak.power < kSkirtShare * strong.power ? between < skirt_of(strong)
+                                                : strong.noise_like && outside < 0) {
+      weak.parent = strong.parent >= 0 ? strong.parent : i;
+    }
+  }
+}
+
+std::span<const Sighting> Sightings::of(std::int64_t frame_start, std::span<const Peak> peaks) {
+  sightings_.clear();
+  index_.clear();
+  for (const Peak& peak : peaks) {
+    Sighting sighting = sighting_of(design_, frame_start, peak);
+    if (is_image(sighting)) continue;
+    find_parent(sighting);
+    // The skirt of an ignored signal peaks at the band's edge.
+    const double margin_hz = sighting.noise_like ? sighting.core.width * design_.bin_hz() / 2 : 0;
+    const double bin = sighting.noise_like ? sighting.core.centre : sighting.bin;
+    if (is_ignored(search_, offset_hz_of(design_, bin), margin_hz)) continue;
+    const double reach = sighting.extent.width > 0 ? sighting.extent.width + skirt_of(sighting) : sighting.width;
+    index_.add(static_cast<int>(sightings_.size()), sighting.bin, reach);
+    sightings_.push_back(sighting);
+  }
+  return sightings_;
 }
 
 }  // namespace chirpd::dsp::chirp

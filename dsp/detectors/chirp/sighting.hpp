@@ -1,11 +1,20 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
+#include <cmath>
 
 #include "dsp/detectors/chirp/design.hpp"
+#include "dsp/stages/frequency_index.hpp"
 
 namespace chirpd::dsp::chirp {
+
+/// A stretch of spectrum, in bins.
+struct Patch {
+  double centre = 0;  ///< Modulo the number of bins.
+  double width = 0;
+};
 
 /// One signal in one frame, as a line through time and frequency. Frequencies are in bins, times in
 /// frame lengths, and rates in bins a frame.
@@ -13,20 +22,47 @@ struct Sighting {
   std::int64_t frame_start = 0;  ///< A sample index.
   double bin = 0;                ///< At the frame's centre, modulo the number of bins.
   double rate = 0;
-  double width = 0;  ///< How well `bin` is known; a noise-like signal's whole extent.
+  double width = 0;  ///< How well `bin` is known.
   double snr = 0;
+  double sharing = 1;  ///< As in Peak, and so is the next.
+  double floor = 0;
   double power = 0;
-  bool noise_like = false;  ///< It does not stand clear of the spectrum around it.
+  Patch core;    ///< Where most of its region's power lies, or else the line itself.
+  Patch extent;  ///< All of its region. No width if it has none.
+  int parent = -1;          ///< A stronger sighting of the frame, in or beside whose region it lies.
+  bool noise_like = false;  ///< The line is one of many speckles, and `core` is the signal.
   bool on_line = false;     ///< Where the long-term spectrum has a narrow line or a steep flank.
 
   /// Wider than a signal that fills a good part of the frame at a rate in the bank.
   [[nodiscard]] bool blurred() const { return width > 8; }
 };
 
-/// A frame's peaks as sightings, the strongest first. The speckles of one noise-like signal become
-/// one sighting, and those in ignored bands none.
-void gather_sightings(const ChirpDesign& design, const Search& search, std::int64_t frame_start,
-                      std::span<const Peak> peaks, float threshold, std::vector<Sighting>& out);
+/// Turns each frame's peaks into sightings. Those in ignored bands, and the mirror images that an
+/// imbalance of I and Q makes, are left out.
+class Sightings {
+ public:
+  /// Keeps the references.
+  Sightings(const ChirpDesign& design, const Search& search)
+      : design_(design), search_(search), index_(design.bins) {}
+
+  /// The strongest first, as the peaks are. Valid until the next call.
+  [[nodiscard]] std::span<const Sighting> of(std::int64_t frame_start, std::span<const Peak> peaks);
+
+ private:
+  [[nodiscard]] double apart(double bin, double other) const;
+  [[nodiscard]] bool is_image(const Sighting& weak);
+  void find_parent(Sighting& weak);
+
+  const ChirpDesign& design_;
+  const Search& search_;
+  FrequencyIndex index_;
+  std::vector<Sighting> sightings_;
+};
+
+/// The alias of `bin` that is nearest to 0.
+[[nodiscard]] inline double wrapped(double bin, int bins) {
+  return bin - std::rint(bin / bins) * bins;
+}
 
 /// A bin, or any alias of it, as an offset from the centre frequency within the band.
 [[nodiscard]] double offset_hz_of(const ChirpDesign& design, double bin);

@@ -67,16 +67,17 @@ chirp::FrameResult CandidateList::select(const chirp::Rules& rules,
   int count = 0;
   while (!list.empty() && count < rules.max_peaks) {
     const Candidate peak = list.front();
+    const noise::Region region = selection.region_of(peak);
     std::array<chirp::Neighbour, 2> neighbours{};
     std::size_t kept = 0;
     for (Candidate& other : list.subspan(1)) {
       const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
       chirp::Neighbour& best = neighbours[other.trial > peak.trial ? 1 : 0];
       if (neighbour.key() > best.key()) best = neighbour;
-      if (!selection.explain(peak, other)) list[kept++] = other;
+      if (!selection.covers(peak, region, other) && !selection.explain(peak, other)) list[kept++] = other;
     }
     list = list.first(kept);
-    peaks[count++] = selection.refine(peak, neighbours[0], neighbours[1]);
+    peaks[count++] = selection.refine(peak, region, neighbours[0], neighbours[1]);
   }
   return {count, static_cast<std::uint32_t>(lost_ + list.size()), threshold_};
 }

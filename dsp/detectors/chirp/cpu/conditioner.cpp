@@ -11,6 +11,7 @@
 #include "dsp/front/decode.hpp"
 #include "dsp/front/level_step.hpp"
 #include "dsp/front/shape_steps.hpp"
+#include "dsp/front/shared_noise.hpp"
 
 namespace chirpd::dsp::cpu {
 namespace {
@@ -159,6 +160,19 @@ void Conditioner::measure_level(const noise::Run& run, int index, int channel,
   state.measured = noise::mean_from_sectors(grid, mean, below.data());
 }
 
+void Conditioner::measure_contrast(const noise::Run& run, int index, int channel) const {
+  const noise::Contrast contrast(model_, run, index, channel);
+  const Planar own = frame(index, channel);
+  const Planar other = frame(index, contrast.other_channel());
+  const auto power = [](Planar x, int bin) { return x.re[bin] * x.re[bin] + x.im[bin] * x.im[bin]; };
+  const int stride = noise::Contrast::stride(model_.grid);
+  noise::Contrast::Sum sum;
+  for (int bin = 0; bin < design_.bins; bin += stride) {
+    sum = sum + contrast.at(bin, power(own, bin), power(other, bin));
+  }
+  model_.frames[model_.frame_slot(run.first + index, channel)].contrast = sum.mean();
+}
+
 void Conditioner::whiten_spectrum(const noise::Run& run, int index, int channel, bool notched,
                                   const Scratch& scratch) const {
   const noise::Grid& grid = model_.grid;
@@ -212,8 +226,10 @@ void Conditioner::condition(const chirp::Batch& batch, const Fft& fft, ThreadPoo
   });
   noise::estimate_shapes(run, each_band);
   each_frame(
-      [&](int index, int channel, const Scratch& own) { measure_level(run, index, channel, own); });
+      [&](int index, int channel, const Scratch& own) { measure_level(run, index, channel, own);
+ if (channels > 1) measure_contrast(run, index, channel); });
   each(run.frames, noise::SettleLevel{});
+  if (channels > 1) each(run.frames, noise::SettleSharing{});
   each_frame([&](int index, int channel, const Scratch& own) {
     for (int version = design_.versions() - 1; version >= 0; --version) {  // 0 is in place.
       whiten_spectrum(run, index, channel, version == 1, own);

@@ -43,6 +43,7 @@ class Conditioner {
   void convert(const chirp::Batch& batch, int index, int channel) const;
   void measure_gain(const noise::Run& run, int index, int channel, const Scratch& scratch) const;
   void measure_level(const noise::Run& run, int index, int channel, const Scratch& scratch) const;
+  void measure_contrast(const noise::Run& run, int index, int channel) const;
   void whiten_spectrum(const noise::Run& run, int index, int channel, bool notched,
                        const Scratch& scratch) const;
 

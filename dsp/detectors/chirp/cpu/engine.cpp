@@ -5,6 +5,7 @@
 #include "dsp/detectors/chirp/cpu/bank_search.hpp"
 #include "dsp/detectors/chirp/cpu/candidate_list.hpp"
 #include "dsp/detectors/chirp/cpu/conditioner.hpp"
+#include "dsp/front/shape_steps.hpp"
 
 namespace chirpd::dsp::cpu {
 namespace {
@@ -22,8 +23,9 @@ struct Arrays {
         bank(design, workers, arena),
         candidates(
             arena.take<chirp::Candidate>(2L * design.rules.max_candidates * design.batch_frames)),
-        peaks(arena.take<chirp::Peak>(std::int64_t{design.rules.max_peaks} * design.batch_frames)) {
-    for (int worker = 0; worker < workers; ++worker) scratch.emplace_back(design.bins, arena);
+        peaks(arena.take<chirp::Peak>(std::int64_t{design.rules.max_peaks} * design.batch_frames)),
+ outlines(arena.take<float>(std::int64_t{design.grid.batch_groups()} * design.grid.outline_cells())) {
+ for (int worker = 0; worker < workers; ++worker) scratch.emplace_back(design.bins, arena);
   }
 
   static std::size_t bytes(const ChirpDesign& design, int workers) {
@@ -36,6 +38,7 @@ struct Arrays {
   BankSearch bank;
   chirp::Candidate* candidates;
   chirp::Peak* peaks;
+  float* outlines;
   std::vector<Scratch> scratch;
 };
 
@@ -66,6 +69,12 @@ class ChirpEngine final : public chirp::Engine {
     if (run.frames == 0) return;
     arrays_.conditioner.condition(batch, fft_, pool_, arrays_.scratch);
     const noise::Model& model = arrays_.conditioner.model();
+    const int cells = model.grid.outline_cells();
+    pool_.run(run.groups(), [&](std::int64_t group, int /*worker*/) {
+      for (int cell = 0; cell < cells; ++cell) {
+        arrays_.outlines[group * cells + cell] = noise::outline_cell(model, run, static_cast<int>(group), cell);
+      }
+    });
     const std::size_t list_size = 2UL * rules_.max_candidates;
     for (int frame = 0; frame < run.frames; ++frame) {
       lists_[frame].reset({arrays_.candidates + frame * list_size, list_size},
@@ -82,8 +91,8 @@ class ChirpEngine final : public chirp::Engine {
   }
 
   chirp::BatchResult collect(const chirp::Batch& batch) override {
-    return {std::span(results_).first(batch.run.frames), arrays_.peaks,
-            arrays_.conditioner.count_nonfinite(batch)};
+    return {std::span(results_).first(batch.run.frames), arrays_.peaks, arrays_.outlines,
+ arrays_.conditioner.count_nonfinite(batch)};
   }
 
   chirp::LatestBands latest_bands(const noise::Run& run) override {

@@ -8,6 +8,7 @@
 #include "dsp/front/decode.hpp"
 #include "dsp/front/level_step.hpp"
 #include "dsp/front/shape_steps.hpp"
+#include "dsp/front/shared_noise.hpp"
 
 // A row is one channel of one frame, or of one item of a noise step.
 namespace chirpd::dsp::cuda {
@@ -209,6 +210,31 @@ __global__ void measure_level(Model m, Run run, const float2* spectra) {
   if (threadIdx.x == 0) frame.measured = noise::mean_from_sectors(m.grid, mean, below);
 }
 
+/// Block (row).
+__global__ void measure_contrast(const __grid_constant__ Model m, Run run, const float2* spectra) {
+  const RowSlots slots(m, run, blockIdx.x);
+  const noise::Contrast contrast(m, run, slots.index, slots.channel);
+  const Powers own{spectra + std::int64_t{blockIdx.x} * m.grid.bins};
+  const Powers other{own.spectrum + std::int64_t{contrast.other_channel() - slots.channel} * m.grid.bins};
+  const int stride = noise::Contrast::stride(m.grid);
+  noise::Contrast::Sum sum;
+  for (int bin = threadIdx.x * stride; bin < m.grid.bins; bin += kThreads * stride) {
+    sum = sum + contrast.at(bin, own(bin), other(bin));
+  }
+  using Reduce = cub::BlockReduce<noise::Contrast::Sum, kThreads>;
+  __shared__ Reduce::TempStorage storage;
+  sum = Reduce(storage).Sum(sum);
+  if (threadIdx.x == 0) m.frames[slots.frame].contrast = sum.mean();
+}
+
+/// Block (group).
+__global__ void draw_outlines(const __grid_constant__ Model m, Run run, float* outlines) {
+  const int cells = m.grid.outline_cells();
+  for (int cell = threadIdx.x; cell < cells; cell += kThreads) {
+    outlines[std::int64_t{blockIdx.x} * cells + cell] = noise::outline_cell(m, run, blockIdx.x, cell);
+  }
+}
+
 /// Tiles of bands.
 __global__ void store_frame_power(Model m, Run run, RowTiles tiles, const float2* spectra) {
   tiles.each([&](std::int64_t row, int first, int end) {
@@ -331,9 +357,20 @@ void launch_whitening(const Conditioning& c, const Run& run, float2* spectra, fl
   measure_level<<<rows, kThreads, 0, stream>>>(m, run, spectra);
   check_launch("measure_level");
   EachItem{m, run, stream}(run.frames, noise::SettleLevel{});
+  if (m.grid.channels > 1) {
+    measure_contrast<<<rows, kThreads, 0, stream>>>(m, run, spectra);
+    check_launch("measure_contrast");
+    EachItem{m, run, stream}(run.frames, noise::SettleSharing{});
+  }
   const RowTiles bins{rows, m.grid.bins};
   whiten<<<bins.blocks(), kThreads, 0, stream>>>(c, run, bins, spectra, notched);
   check_launch("whiten");
+}
+
+void launch_outlines(const Model& model, const Run& run, float* outlines, cudaStream_t stream) {
+  if (run.groups() == 0) return;
+  draw_outlines<<<run.groups(), kThreads, 0, stream>>>(model, run, outlines);
+  check_launch("draw_outlines");
 }
 
 }  // namespace chirpd::dsp::cuda

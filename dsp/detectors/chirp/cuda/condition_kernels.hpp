@@ -36,4 +36,7 @@ void launch_windowing(const Conditioning& c, const chirp::Batch& batch, float2* 
 void launch_whitening(const Conditioning& c, const noise::Run& run, float2* spectra,
                       float2* notched, cudaStream_t stream);
 
+/// Writes BatchResult::outlines, once the run is whitened.
+void launch_outlines(const noise::Model& model, const noise::Run& run, float* outlines, cudaStream_t stream);
+
 }  // namespace chirpd::dsp::cuda

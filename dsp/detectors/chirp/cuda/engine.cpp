@@ -23,6 +23,7 @@ struct Slot {
   FrameGate* gates = nullptr;
   Shortlist shortlist;
   PeakOutput output;
+  float* outlines = nullptr;  ///< Pinned.
   unsigned long long* nonfinite = nullptr;  ///< Pinned: the total up to this batch.
 };
 
@@ -53,7 +54,8 @@ struct Arrays {
       slot.output.frames = pinned.take<chirp::FrameResult>(frames);
       slot.output.peaks = pinned.take<chirp::Peak>(frames * design.rules.max_peaks);
       slot.output.search_again = pinned.take<std::uint32_t>(1);
-      slot.nonfinite = pinned.take<unsigned long long>(1);
+      slot.outlines = pinned.take<float>(std::int64_t{design.grid.batch_groups()} * design.grid.outline_cells());
+slot.nonfinite = pinned.take<unsigned long long>(1);
     }
   }
 
@@ -125,8 +127,8 @@ class ChirpEngine final : public chirp::Engine {
       await(compute_, "the chirp search");
     }
     return {{slot.output.frames, static_cast<std::size_t>(batch.run.frames)},
-            slot.output.peaks,
-            *slot.nonfinite - std::exchange(nonfinite_, *slot.nonfinite)};
+            slot.output.peaks, slot.outlines,
+ *slot.nonfinite - std::exchange(nonfinite_, *slot.nonfinite)};
   }
 
   chirp::LatestBands latest_bands(const noise::Run& run) override {
@@ -164,6 +166,7 @@ class ChirpEngine final : public chirp::Engine {
     launch_whitening(conditioning_, run, slot.frames, slot.notched, stream);
     arrays_.transforms.transform(slot.frames, run.frames, true);
     if (slot.notched != nullptr) arrays_.transforms.transform(slot.notched, run.frames, true);
+    launch_outlines(arrays_.model, run, slot.outlines, stream);
     launch_open_gates(rules_, arrays_.model, run, slot.gates, stream);
   }
 

@@ -15,7 +15,7 @@ using chirp::Rank;
 /// One thread for each step of strength.
 constexpr int kThreads = chirp::kStrengthSteps;
 
-__global__ void open_gates(chirp::Rules rules, noise::Model model, noise::Run run,
+__global__ void open_gates(const __grid_constant__ chirp::Rules rules, noise::Model model, noise::Run run,
                            FrameGate* gates) {
   const int frame = blockIdx.x * blockDim.x + threadIdx.x;
   if (frame >= run.frames) return;
@@ -49,6 +49,8 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
   using Reduce = cub::BlockReduce<Rank, kThreads>;
   __shared__ Reduce::TempStorage storage;
   __shared__ Candidate peak;
+  __shared__ cub::Uninitialized<noise::Region> shared_region;
+  noise::Region& region = shared_region.Alias();
   __shared__ int peak_index;
   __shared__ unsigned long long neighbours[2];
   __shared__ std::uint32_t left_over;
@@ -68,7 +70,10 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
     best = Reduce(storage).Reduce(best, Stronger{});
     if (threadIdx.x == 0) {
       peak_index = best.index;
-      if (best.index >= 0) peak = list[best.index];
+      if (best.index >= 0) {
+peak = list[best.index];
+region = selection.region_of(peak);
+}
       neighbours[0] = neighbours[1] = 0;
     }
     __syncthreads();
@@ -81,7 +86,7 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
       const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
       if (neighbour.top > 0)
         atomicMax(&neighbours[other.trial > peak.trial ? 1 : 0], neighbour.key());
-      if (i == peak_index || selection.explain(peak, other)) {
+      if (i == peak_index || selection.covers(peak, region, other) || selection.explain(peak, other)) {
         list[i].noise = 0;
         --alive;
       } else {
@@ -92,7 +97,7 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
     }
     __syncthreads();
     if (threadIdx.x == 0) {
-      peaks[found] = selection.refine(peak, same_bits<chirp::Neighbour>(neighbours[0]),
+      peaks[found] = selection.refine(peak, region, same_bits<chirp::Neighbour>(neighbours[0]),
                                       same_bits<chirp::Neighbour>(neighbours[1]));
     }
   }
