@@ -131,7 +131,7 @@ struct Frame {
 /// An estimate of the offset. Its variance is in proportion to `loudness`.
 struct Offset {
   float re, im;
-  float loudness;  ///< Frame::least of the frames behind it.
+  float loudness;  ///< Frame::least of the frames behind it. 0 if there is no estimate.
 };
 
 struct Group {
@@ -178,8 +178,8 @@ struct Model {
   [[nodiscard]] CHIRPD_HOST_DEVICE std::int64_t epoch_slot(std::int64_t epoch, int channel) const {
     return epoch % grid.epoch_ring * grid.channels + channel;
   }
-  /// What to take from a frame of the run. That is its own mean if there is no history yet, or only
-  /// one so much louder that it says less.
+  /// What to take from a frame of the run. That is its own mean if there is no estimate, or only
+  /// one from so much louder frames that it says less.
   [[nodiscard]] CHIRPD_HOST_DEVICE Sample offset(const Run& run, int frame, int channel) const {
     if (!grid.remove_dc) return {};
     const std::int64_t index = run.first + frame;

@@ -116,14 +116,21 @@ struct FollowOffset {
     if (count >= 2 * kGroupsPerEpoch) {
       // Two groups apart, since a step may fall within one.
       const auto step = [&](int age) { return apart(group(age), group(age + 2)); };
-      const float most = 3 * median_of<float>(count - 2, step);
+      const float usual = median_of<float>(count - 2, step);
       for (int age = count - 1; age >= 0; --age) {
         const Offset next = group(age);
-        if (apart(next, offset) > most) continue;
+        if (apart(next, offset) > 3 * usual) continue;
         const float gain = offset.loudness / (offset.loudness + next.loudness);
         offset = {offset.re + gain * (next.re - offset.re), offset.im + gain * (next.im - offset.im),
                   2 * gain * next.loudness};
       }
+      const auto bend = [&](int age) {
+        const Offset a = group(age);
+        const Offset b = group(age + 2);
+        return apart({(a.re + b.re) / 2, (a.im + b.im) / 2, 0}, group(age + 1));
+      };
+      // Noise bends as much as it steps, and so does a tone. This moves steadily, and too fast.
+      if (4 * median_of<float>(count - 2, bend) < usual) offset.loudness = 0;
     }
     latest.followed = offset;
   }

@@ -72,7 +72,8 @@ def test_a_search_that_ulimit_has_no_room_for_names_its_setting(tmp_path, flags,
 )
 def test_other_large_settings_are_named_too(tmp_path, words, setting):
     (tmp_path / "a.bin").write_bytes(tones(1 << 16))
-    done = run(*words.split(), *SAMPLES, *CPU * ("synth" not in words), mib=100, cwd=tmp_path)
+    mib = 200 if setting == "buffer" else 100  # The daemon's threads need room too.
+    done = run(*words.split(), *SAMPLES, *CPU * ("synth" not in words), mib=mib, cwd=tmp_path)
     assert done.returncode == 2
     assert re.search(rf": {setting} .*ulimit .*\d [MG]iB", done.stderr.decode()), done.stderr
 

@@ -9,8 +9,8 @@ namespace {
 /// The peak of a narrow modulated carrier hops about within this many bins.
 constexpr double kRoughWidth = 14;
 
-/// An image is at least this far under its signal: I and Q would have to differ by 11 degrees.
-constexpr double kImageShare = 0.01;
+/// An image is at least this far under its signal: I and Q would have to differ by 20 degrees.
+constexpr double kImageShare = 0.03;
 
 /// Sidebands and splatter are at least this far under their signal.
 constexpr double kSkirtShare = 0.1;
@@ -33,6 +33,7 @@ Sighting sighting_of(const ChirpDesign& design, std::int64_t frame_start, const 
     sighting.core = {peak.bin + double{region.centre}, std::max(3.5 * region.spread, 4.0)};
     sighting.extent = {peak.bin + (region.low + region.high) / 2.0, region.high - region.low};
     sighting.noise_like = peak.noise_like;
+ sighting.alone = false;
     sighting.width = std::max(sighting.width, std::min(kRoughWidth, sighting.core.width));
   }
   return sighting;
@@ -59,18 +60,20 @@ double Sightings::apart(double bin, double other) const {
   return std::abs(wrapped(bin - other, design_.bins));
 }
 
-bool Sightings::is_image(const Sighting& weak) {
-  if (!design_.input.format.complex) return false;
-  return std::ranges::any_of(index_.near(-weak.bin, weak.width), [&](int i) {
+int Sightings::source_of_image(const Sighting& weak) {
+  if (!design_.input.format.complex) return -1;
+  for (const int i : index_.near(-weak.bin, weak.width)) {
     const Sighting& strong = sightings_[i];
-    if (weak.power > kImageShare * strong.power) return false;
-    if (strong.extent.width > 0 || weak.blurred()) {
-      return apart(strong.core.centre, -weak.bin) < (strong.core.width + weak.width) / 2 &&
-             weak.core.width < 2 * strong.core.width + std::abs(strong.rate) + 16;
-    }
+    if (weak.power > kImageShare * strong.power) continue;
     // Near the threshold, noise moves a peak by most of a bin and by a few trials.
-    return apart(strong.bin, -weak.bin) < 1.5 && std::abs(strong.rate + weak.rate) < 16;
-  });
+    const bool mirrored =
+        strong.sharp() && weak.sharp()
+            ? apart(strong.bin, -weak.bin) < 1.5 && std::abs(strong.rate + weak.rate) < 16
+            : apart(strong.core.centre, -weak.bin) < strong.core.width * 0.7 + weak.width / 2 &&
+                  weak.core.width < 2 * strong.core.width + std::abs(strong.rate) + 16;
+    if (mirrored) return i;
+  }
+  return -1;
 }
 
 void Sightings::find_parent(Sighting& weak) {
@@ -85,8 +88,7 @@ void Sightings::find_parent(Sighting& weak) {
     if (strong.extent.width == 0 || weak.parent >= 0) continue;
     const double outside = apart(strong.extent.centre, weak.bin) - strong.extent.width / 2;
     const double between = outside - (weak.noise_like ? weak.core.width / 2 : 0);
-    if (weak.power < kSkirtShare * strong.power ? between < skirt_of(strong)
-                                                : strong.noise_like && outside < 0) {
+    if (outside < 0 || (weak.power < kSkirtShare * strong.power && between < skirt_of(strong))) {
       weak.parent = strong.parent >= 0 ? strong.parent : i;
     }
   }
@@ -97,7 +99,7 @@ std::span<const Sighting> Sightings::of(std::int64_t frame_start, std::span<cons
   index_.clear();
   for (const Peak& peak : peaks) {
     Sighting sighting = sighting_of(design_, frame_start, peak);
-    if (is_image(sighting)) continue;
+    sighting.parent = source_of_image(sighting);
     find_parent(sighting);
     // The skirt of an ignored signal peaks at the band's edge.
     const double margin_hz = sighting.noise_like ? sighting.core.width * design_.bin_hz() / 2 : 0;

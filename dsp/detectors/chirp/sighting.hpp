@@ -29,16 +29,21 @@ struct Sighting {
   double power = 0;
   Patch core;    ///< Where most of its region's power lies, or else the line itself.
   Patch extent;  ///< All of its region. No width if it has none.
-  int parent = -1;          ///< A stronger sighting of the frame, in or beside whose region it lies.
+  /// A stronger sighting of the frame that may have caused it: it lies in or beside that one's
+  /// region, or where an imbalance of I and Q puts its image.
+  int parent = -1;
+  bool alone = true;  ///< The spectrum next to it is clean.
   bool noise_like = false;  ///< The line is one of many speckles, and `core` is the signal.
   bool on_line = false;     ///< Where the long-term spectrum has a narrow line or a steep flank.
 
   /// Wider than a signal that fills a good part of the frame at a rate in the bank.
   [[nodiscard]] bool blurred() const { return width > 8; }
+  [[nodiscard]] bool sharp() const { return alone && !blurred(); }
+  /// Its rate accounts for the width of its core.
+  [[nodiscard]] bool sweeps() const { return !noise_like && std::abs(rate) > 1.2 * core.width; }
 };
 
-/// Turns each frame's peaks into sightings. Those in ignored bands, and the mirror images that an
-/// imbalance of I and Q makes, are left out.
+/// Turns each frame's peaks into sightings. Those in ignored bands are left out.
 class Sightings {
  public:
   /// Keeps the references.
@@ -50,7 +55,7 @@ class Sightings {
 
  private:
   [[nodiscard]] double apart(double bin, double other) const;
-  [[nodiscard]] bool is_image(const Sighting& weak);
+  [[nodiscard]] int source_of_image(const Sighting& weak);
   void find_parent(Sighting& weak);
 
   const ChirpDesign& design_;

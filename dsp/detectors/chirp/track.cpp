@@ -93,7 +93,7 @@ std::optional<double> Gate::within_patch(const Track& track, const Sighting& sig
       sighting.power > track.anchor.power) {
     return std::nullopt;
   }
-  if (!sighting.noise_like && !sighting.blurred() &&
+  if (sighting.sharp() &&
       (std::abs(sighting.rate) > std::max(design_.rules.slow_rate, patch.width) ||
        (patch.width > 32 && !near_threshold(sighting.snr) && track.noise_like < 3))) {
     return std::nullopt;
@@ -102,7 +102,7 @@ std::optional<double> Gate::within_patch(const Track& track, const Sighting& sig
 }
 
 std::optional<double> Gate::distance(const Track& track, const Sighting& sighting) const {
-  // A patch has the first claim on what is noise-like, and a line on the rest.
+  // A line has the first claim on what stands alone, and a patch on the rest.
   constexpr double kSecondClaim = 100;
   if (track.flickers && same_line(track.anchor.bin, sighting.bin)) {
     // Not a fast chirp that crosses the line, nor a burst far stronger than the carrier.
@@ -116,11 +116,14 @@ std::optional<double> Gate::distance(const Track& track, const Sighting& sightin
       // A sharp track keeps its signal even if debris has landed nearer.
       return *apart + track.anchor.width / 4 + (sighting.noise_like ? 1 : 0);
     }
-    if (track.is_firm_line() || !sighting.noise_like) return std::nullopt;
+    if (track.is_firm_line() || sighting.sweeps() || track.anchor.sweeps() ||
+        (sighting.alone && track.anchor.alone)) {
+      return std::nullopt;
+    }
   }
   const auto apart = within_patch(track, sighting);
   if (!apart) return std::nullopt;
-  return *apart + (sighting.noise_like && track.is_patch() ? 0 : kSecondClaim);
+  return *apart + (sighting.alone ? kSecondClaim : 0);
 }
 
 }  // namespace chirpd::dsp::chirp

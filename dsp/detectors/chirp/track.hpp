@@ -46,8 +46,8 @@ struct Track {
   bool flickers = false;
   bool absorbed = false;
 
-  [[nodiscard]] bool is_patch() const { return 2 * noise_like > sharp; }
-  [[nodiscard]] bool is_firm_line() const { return sharp >= 2 && !is_patch(); }
+  [[nodiscard]] bool is_patch() const { return noise_like > 0 && 3 * noise_like >= sightings; }
+  [[nodiscard]] bool is_firm_line() const { return sharp >= 2 && 2 * sharp >= sightings; }
 };
 
 /// Decides which sightings belong to which tracks.

@@ -31,8 +31,8 @@ std::int64_t Tracker::share_begin(std::int64_t frame_start) const {
 bool Tracker::is_sideband(const Track& track) const {
   if (track.id != 0 || 2 * track.covered <= track.sightings) return false;
   if (gate_.near_threshold(track.span.snr)) return true;
-  if (track.is_firm_line() && std::abs(track.sharp_rate) > design_.rules.slow_rate) return false;
-  return track.born_with_parent || gate_.frames_between(track.born, track.end) < 2;
+  if (track.born_with_parent || gate_.frames_between(track.born, track.end) < 2) return true;
+  return !track.is_firm_line() && !track.is_patch();
 }
 
 /// It is the receiver's doing, or may yet turn out to be.
@@ -74,27 +74,27 @@ void Tracker::note_flicker(Track& track, const Sighting& sighting) const {
 }
 
 void Tracker::measure(Track& track, const Sighting& sighting) const {
-  const bool sharp = !sighting.blurred() && !sighting.noise_like;
+  const bool sharp = sighting.sharp();
   ++track.sightings;
   track.sharp += sharp ? 1 : 0;
   track.noise_like += sighting.noise_like ? 1 : 0;
   track.covered += sighting.parent >= 0 ? 1 : 0;
   track.sharpness = std::clamp(track.sharpness + (sharp ? 1 : -1), -4, kMostSharpness);
-  if (sharp) track.sharp_rate = sighting.rate;
+  if (!sighting.blurred() && !sighting.noise_like) track.sharp_rate = sighting.rate;
 
-  // Only what is noise-like shows a patch's place and width.
+  // Only a region shows a patch's place and width.
   Patch& patch = track.patch;
   const double centre = patch.centre + wrapped(sighting.core.centre - patch.centre, design_.bins);
-  const bool shows_patch = sighting.noise_like || !track.is_patch();
+  const bool shows_patch = sighting.extent.width > 0 || track.noise_like == 0;
   if (shows_patch) {
-    const double gain = 1.0 / std::clamp(track.noise_like, 1, 4);
+    const double gain = sighting.sweeps() ? 1 : 1.0 / std::clamp(track.sightings - 1, 1, 4);
     patch = {std::lerp(patch.centre, centre, gain), std::lerp(patch.width, sighting.core.width, gain)};
   }
 
   Track::Span& span = track.span;
   const double time = gate_.frames_between(track.born, sighting.frame_start + design_.bins / 2);
   span.line.add(time, sighting.bin, sighting.rate, sighting.snr / square(sighting.width));
-  span.centres.add(time, centre, 0, sighting.noise_like ? 1 : 0.01);
+  span.centres.add(time, centre, 0, sighting.extent.width > 0 ? 1 : 0.1);
   if (sighting.snr > span.snr) {
     span.snr = sighting.snr;
     span.sharing = sighting.sharing;
@@ -190,7 +190,10 @@ int Tracker::place(const Sighting& sighting, int parent) {
   const Patch reach = gate_.reach_of(sighting);
   for (const int i : index_.near(reach.centre, reach.width / 2)) {
     Track& track = tracks_[i];
-    if (track.absorbed || (i == parent && (track.is_patch() || sighting.noise_like))) continue;
+    if (track.absorbed || (i == parent && !sighting.alone)) continue;
+    // A sideband keeps up no track but a sideband's, or a line that stands on its own.
+    if (parent >= 0 && !sighting.alone && sighting.extent.width == 0 && track.covered == 0 &&
+        track.sharp == 0) continue;
     const auto apart = gate_.distance(track, sighting);
     if (!apart) continue;
     matches_.push_back(&track);
