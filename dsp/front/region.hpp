@@ -28,8 +28,7 @@ class WhitenedFrame {
         last_band_(last_bin >> model.grid.band_shift),
         block_(bounded(model.grid.bands / 32, 2, kMostBlock)) {}
 
-  /// Grows a region in blocks of bands, until two in a row are noise, or it has crossed a valley
-  /// that is deep from both sides.
+  /// Grows a region in blocks of bands, until it meets the noise or has crossed a valley that is deep from both sides.
   [[nodiscard]] CHIRPD_HOST_DEVICE Region region_around(int bin) const {
     const int band = bin >> m_.grid.band_shift;
     const int first = band - block_ / 2;
@@ -43,7 +42,7 @@ class WhitenedFrame {
       float valley = INFINITY;
       Moments at_valley;
       int valley_reach = 0;
-      for (int i = 1; i <= reach[side] + 2 && i + reach[0] * side <= most_blocks; ++i) {
+      for (int i = 1; i <= reach[side] + (top > kFirm * noise ? 1 : 2) && i + reach[0] * side <= most_blocks; ++i) {
         const Moments block = block_at(first + (side == 0 ? -i : i) * block_, band);
         const float depth = larger(block.excess, noise);
         if (depth > kValleyRise * valley) {
@@ -78,6 +77,7 @@ class WhitenedFrame {
 
  private:
   static constexpr int kMostBlock = 8;
+  static constexpr float kFirm = 30;  ///< A region so far up has no holes by chance.
   static constexpr float kValleyDepth = 300;
   static constexpr float kValleyRise = 30;
 

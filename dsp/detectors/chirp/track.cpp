@@ -25,9 +25,15 @@ double Gate::most_mismatch(double width) const {
   return std::min(8 + 20 * square(width), design_.rate_units.back() - design_.rate_units.front());
 }
 
+/// The sighting whose line a track is expected on. A tail's is no better than the one before it.
+const Sighting& Gate::line_of(const Track& track) const {
+  const bool guided = track.sharp > 0 && frames_between(track.guide.frame_start, track.anchor.frame_start) <= 2;
+  return guided ? track.guide : track.anchor;
+}
+
 Patch Gate::reach_of(const Track& track, std::int64_t frame_start) const {
-  const Sighting& anchor = track.anchor;
   if (track.is_patch()) return track.patch;
+  const Sighting& anchor = track.flickers ? track.anchor : line_of(track);
   if (track.flickers) return {anchor.bin, 2.0 * design_.grid.reach + anchor.width};
   const double elapsed = frames_between(anchor.frame_start, frame_start);
   return {anchor.bin + anchor.rate * elapsed,
@@ -38,10 +44,16 @@ Patch Gate::reach_of(const Sighting& sighting) const {
   return {sighting.bin, 4 * sighting.width + 2 * sighting.extent.width + most_mismatch(sighting.width)};
 }
 
-std::optional<double> Gate::along_line(const Track& track, const Sighting& sighting) const {
-  const Sighting& anchor = track.anchor;
+std::optional<double> Gate::along_line(const Track& track, const Sighting& anchor, const Sighting& sighting) const {
   const double elapsed = frames_between(anchor.frame_start, sighting.frame_start);
-  if (elapsed > kPatienceFrames + 1) return std::nullopt;
+  if (frames_between(track.anchor.frame_start, sighting.frame_start) > kPatienceFrames + 1) return std::nullopt;
+  // A speckle's line may run anywhere, so the power must be where the track leads too.
+  if (!anchor.alone || !sighting.alone) {
+    const double rate = anchor.alone || anchor.sweeps() ? anchor.rate : 0;
+    const double apart = wrapped(sighting.core.centre - anchor.core.centre - rate * elapsed, design_.bins);
+    const double sweep = std::max(std::abs(rate), sighting.alone ? std::abs(sighting.rate) : 0);
+    if (std::abs(apart) > (anchor.core.width + sighting.core.width + sweep) / 2 + 2) return std::nullopt;
+  }
   // The rate of a blurred sighting is no guide across a gap.
   if (elapsed > 1 && anchor.blurred() && sighting.blurred() && std::abs(anchor.rate) > anchor.width) {
     return std::nullopt;
@@ -59,7 +71,8 @@ std::optional<double> Gate::along_line(const Track& track, const Sighting& sight
   const double second = above + mismatch * std::max(0.5 - elapsed, -0.2);
   const double miss = first * second <= 0 ? 0 : std::min(std::abs(first), std::abs(second));
   const double width = (anchor.width + sighting.width) / 2;
-  if (miss > width * (0.5 + 1.5 * std::min(elapsed, 2.0))) return std::nullopt;
+  const double blur = std::min(width, 2 * std::min(anchor.width, sighting.width));
+  if (miss > 1.25 * blur + 1.5 * std::clamp(elapsed - 0.5, 0.0, 1.5) * std::min(width, 4.0)) return std::nullopt;
 
   const bool anchor_wider = anchor.width > sighting.width;
   const Sighting& wide = anchor_wider ? anchor : sighting;
@@ -112,7 +125,7 @@ std::optional<double> Gate::distance(const Track& track, const Sighting& sightin
     }
   }
   if (!track.is_patch()) {
-    if (const auto apart = along_line(track, sighting)) {
+    if (const auto apart = along_line(track, line_of(track), sighting)) {
       // A sharp track keeps its signal even if debris has landed nearer.
       return *apart + track.anchor.width / 4 + (sighting.noise_like ? 1 : 0);
     }

@@ -27,6 +27,7 @@ struct Track {
 
   std::uint64_t id = 0;  ///< 0 until its first report.
   Sighting anchor;       ///< The latest strong sighting. Its bin is unwrapped.
+  Sighting guide;  ///< The latest sharp one, likewise.
   Patch patch;           ///< The running mean of its sightings' cores.
   std::int64_t born = 0;
   std::int64_t begin = 0;  ///< The span not reported yet.
@@ -70,8 +71,9 @@ class Gate {
   [[nodiscard]] bool same_line(double bin, double other) const;
 
  private:
-  [[nodiscard]] std::optional<double> along_line(const Track& track, const Sighting& sighting) const;
+  [[nodiscard]] std::optional<double> along_line(const Track& track, const Sighting& anchor, const Sighting& sighting) const;
   [[nodiscard]] std::optional<double> within_patch(const Track& track, const Sighting& sighting) const;
+  [[nodiscard]] const Sighting& line_of(const Track& track) const;
   [[nodiscard]] double most_mismatch(double width) const;
 
   const ChirpDesign& design_;

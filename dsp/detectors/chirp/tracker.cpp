@@ -76,7 +76,10 @@ void Tracker::note_flicker(Track& track, const Sighting& sighting) const {
 void Tracker::measure(Track& track, const Sighting& sighting) const {
   const bool sharp = sighting.sharp();
   ++track.sightings;
-  track.sharp += sharp ? 1 : 0;
+  if (sharp) {
+++track.sharp;
+track.guide = sighting;
+}
   track.noise_like += sighting.noise_like ? 1 : 0;
   track.covered += sighting.parent >= 0 ? 1 : 0;
   track.sharpness = std::clamp(track.sharpness + (sharp ? 1 : -1), -4, kMostSharpness);
