@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "daemon/reload/reload_rules.hpp"
 #include "io/sources/registry.hpp"
 #include "io/zmq/binding.hpp"
