@@ -43,7 +43,8 @@ std::string paragraphs(std::string_view text) {
   return result;
 }
 
-/// The help, and the settings that this one replaces.
+}  // namespace
+
 std::string meaning(Table table, const dsp::Setting& setting) {
   std::vector<std::string_view> rivals;
   for (const dsp::Setting& other : table) {
@@ -53,28 +54,11 @@ std::string meaning(Table table, const dsp::Setting& setting) {
   return fmt::format("{} In place of {}.", setting.help, dsp::alternatives(rivals));
 }
 
-/// `mark` goes round what could be typed.
 std::string shown_default(const dsp::Setting& setting, std::string_view mark) {
   if (!setting.unset.empty()) return std::string(setting.unset);
   return setting.value.preset.empty() ? "none"
                                       : fmt::format("{0}{1}{0}", mark, setting.value.preset);
 }
-
-std::string markdown(std::string_view text) {
-  std::string result;
-  for (const char c : text) {
-    if (std::string_view("*|[]").find(c) != std::string_view::npos) result += '\\';
-    result += c;
-  }
-  return result;
-}
-
-std::string_view scope_name(dsp::Scope scope) {
-  if (scope == dsp::Scope::process) return "process";
-  return scope == dsp::Scope::source ? "source" : "stream";
-}
-
-}  // namespace
 
 bool takes(const Command& command, const dsp::Setting& setting) {
   const bool of_its_detector = setting.topic == dsp::Topic::detector &&
@@ -99,23 +83,6 @@ std::string help_text(Table table, const Command& command) {
     text += entry(setting.name, setting.value_name,
                   fmt::format("{} Takes {}. Default: {}.", meaning(table, setting),
                               setting.value.allowed, shown_default(setting, "")));
-  }
-  return text;
-}
-
-std::string reference_tables(Table table) {
-  std::string text;
-  std::string_view heading;
-  for (const dsp::Setting& setting : table) {
-    if (heading != title(setting)) {
-      text += fmt::format(
-          "\n### {}\n\n| Setting | Default | Scope | Meaning | Takes |\n|---|---|---|---|---|\n",
-          title(setting));
-    }
-    heading = title(setting);
-    text += fmt::format("| `{}` | {} | {} | {} | {} |\n", setting.name, shown_default(setting, "`"),
-                        scope_name(setting.scope), markdown(meaning(table, setting)),
-                        markdown(setting.value.allowed));
   }
   return text;
 }

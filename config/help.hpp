@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "config/command_line.hpp"
 #include "config/table.hpp"
@@ -13,7 +14,10 @@ namespace chirpd::config {
 /// What `--help` prints, 80 columns wide.
 [[nodiscard]] std::string help_text(Table table, const Command& command);
 
-/// The table as Markdown: the generated part of docs/settings.md.
-[[nodiscard]] std::string reference_tables(Table table);
+/// The help, and the settings that this one replaces.
+[[nodiscard]] std::string meaning(Table table, const dsp::Setting& setting);
+
+/// `mark` goes round what could be typed.
+[[nodiscard]] std::string shown_default(const dsp::Setting& setting, std::string_view mark);
 
 }  // namespace chirpd::config

@@ -45,11 +45,6 @@ std::vector<std::byte> read_all(Recording& recording, std::size_t most) {
 
 }  // namespace
 
-dsp::RecordedWaveform read_waveform(const std::string& path) {
-  const Warn quiet = [](std::string_view) {};
-  return read_waveform_aloud(path, quiet, quiet);
-}
-
 dsp::RecordedWaveform read_waveform_aloud(const std::string& path, const Warn& note,
                                           const Warn& warn) {
   if (path == "-") throw RecordingError(path, "a waveform cannot come from standard input.");

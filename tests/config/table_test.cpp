@@ -1,5 +1,6 @@
 #include "config/table.hpp"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <map>
@@ -143,6 +144,38 @@ TEST(Table, EveryExampleFileDescribesWholeSearches) {
     ++files;
   }
   EXPECT_GE(files, 3);
+}
+
+std::string markdown(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    if (std::string_view("*|[]").find(c) != std::string_view::npos) result += '\\';
+    result += c;
+  }
+  return result;
+}
+
+std::string_view scope_name(dsp::Scope scope) {
+  if (scope == dsp::Scope::process) return "process";
+  return scope == dsp::Scope::source ? "source" : "stream";
+}
+
+/// The table as Markdown: the generated part of docs/settings.md.
+std::string reference_tables(Table table) {
+  std::string text;
+  std::string_view heading;
+  for (const dsp::Setting& setting : table) {
+    if (heading != title(setting)) {
+      text += fmt::format(
+          "\n### {}\n\n| Setting | Default | Scope | Meaning | Takes |\n|---|---|---|---|---|\n",
+          title(setting));
+    }
+    heading = title(setting);
+    text += fmt::format("| `{}` | {} | {} | {} | {} |\n", setting.name, shown_default(setting, "`"),
+                        scope_name(setting.scope), markdown(meaning(table, setting)),
+                        markdown(setting.value.allowed));
+  }
+  return text;
 }
 
 TEST(Table, TheReferencePageIsCurrent) {

@@ -14,6 +14,11 @@ namespace {
 
 using testing::IsSubstring;
 
+dsp::RecordedWaveform read_waveform(const std::string& path) {
+  const Warn quiet = [](std::string_view) {};
+  return read_waveform_aloud(path, quiet, quiet);
+}
+
 TEST(Recording, ARawFileIsAllSamplesAndSaysNothingUnderAnOrdinaryName) {
   const test::FreshFolder folder;
   for (const std::string bytes : {"", "abc", "RIFF, but no more like WAV than that"}) {
