@@ -23,6 +23,7 @@
 #include "daemon/sinks.hpp"
 #include "daemon/stores.hpp"
 #include "daemon/stream/stream_set.hpp"
+#include "daemon/web/audience.hpp"
 #include "daemon/web/server.hpp"
 #include "daemon/web/settings.hpp"
 #include "io/events/event_json.hpp"
@@ -235,7 +236,7 @@ class Daemon::Loop {
         board_.set_reload(result.error, result.left_out);
         if (web_) {
           web_->set_keys(result.http_keys);
-          for (const std::string& stream : result.changes.removed) web_->forget(stream);
+          for (const std::string& stream : result.changes.removed) web_->audience().forget(stream);
         }
         if (!board_.stopping()) notify("READY=1");
         reply(result.error ? refusal_reply(*result.error) : reload_reply(result.changes));
@@ -310,12 +311,13 @@ class Daemon::Loop {
 
   void send(const io::Event& event, io::Timestamp wall_time, const std::string& json) {
     if (is_for_viewers(event)) {
-      if (web_) web_->show_picture(event.stream, std::get<io::SpectrumEvent>(event.body).picture);
+      if (web_)
+        web_->audience().add_picture(event.stream, std::get<io::SpectrumEvent>(event.body).picture);
       return;
     }
     board_.follow(event);
     sinks_->send({event, {run_, wall_time}, json});
-    if (web_) web_->show_event(io::type_name(event), event.stream, json);
+    if (web_) web_->audience().add_event(io::type_name(event), event.stream, json);
   }
 
   void fail(std::string_view what, std::string_view why) {

@@ -49,11 +49,6 @@ PreparedSearch prepare_search(config::StreamSettings settings, const dsp::Sample
   return prepared;
 }
 
-Pipeline::Pipeline(config::StreamSettings settings, const dsp::SampleFacts& expected,
-                   DetectorFactory make_detector, io::EventSink& events, io::Warn warn)
-    : Pipeline(prepare_search(std::move(settings), expected, std::move(make_detector)), events,
-               std::move(warn)) {}
-
 Pipeline::Pipeline(PreparedSearch search, io::EventSink& events, io::Warn warn)
     : events_(events), warn_(std::move(warn)) {
   adopt(std::move(search));

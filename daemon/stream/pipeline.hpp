@@ -63,10 +63,7 @@ struct Numbering {
 /// at a time may drive it. On dsp::GpuError it publishes what was found so far and rethrows.
 class Pipeline final : public io::SampleSink {
  public:
-  /// If `expected` has a format and a rate, the detector is made now, and dsp::SettingError is
-  /// thrown if it cannot be. A later layout that is refused is an `error` event instead.
-  Pipeline(config::StreamSettings settings, const dsp::SampleFacts& expected,
-           DetectorFactory make_detector, io::EventSink& events, io::Warn warn);
+  /// A later layout that is refused is an `error` event.
 
   Pipeline(PreparedSearch search, io::EventSink& events, io::Warn warn);
 

@@ -8,7 +8,7 @@ namespace chirpd::daemon {
 Scan::Scan(const config::StreamSettings& settings, const dsp::SampleFacts& facts,
            DetectorFactory make_detector, io::EventSink& events, const io::Warn& warn)
     : warn_(warn),
-      pipeline_(settings, facts, std::move(make_detector), events, warn),
+      pipeline_(prepare_search(settings, facts, std::move(make_detector)), events, warn),
       watch_(*this, warn, io::SourceWatch::Link::file),
       sequencer_(dsp::facts_of(facts.input()).over(settings.samples()), io::ClockMode::file, watch_,
                  warn) {

@@ -32,8 +32,10 @@ class Audience {
   /// Ends each viewer's feed, so that it has to ask again.
   void dismiss();
 
+  /// Takes every event as it is published, `health` included.
   void add_event(std::string_view type, const std::string& stream, std::string_view json);
   void add_picture(const std::string& stream, const dsp::Picture& picture);
+  /// A reload has removed it.
   void forget(const std::string& stream);
 
  private:

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
+#include <string_view>
 
 #include "daemon/web/audience.hpp"
 #include "daemon/web/detector_module.hpp"
@@ -168,15 +170,7 @@ Server::Server(boost::asio::io_context& context, Options options, Hooks hooks, i
 
 Server::~Server() = default;
 
-void Server::show_event(std::string_view type, const std::string& stream, std::string_view json) {
-  parts_->audience().add_event(type, stream, json);
-}
-
-void Server::show_picture(const std::string& stream, const dsp::Picture& picture) {
-  parts_->audience().add_picture(stream, picture);
-}
-
-void Server::forget(const std::string& stream) { parts_->audience().forget(stream); }
+Audience& Server::audience() { return parts_->audience(); }
 
 void Server::set_keys(std::vector<std::string> keys) { parts_->set_keys(std::move(keys)); }
 

@@ -2,12 +2,9 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "dsp/core/picture.hpp"
 #include "io/system/warn.hpp"
 
 namespace boost::asio {
@@ -15,6 +12,8 @@ class io_context;
 }
 
 namespace chirpd::daemon::web {
+
+class Audience;
 
 struct Options {
   std::string address;              ///< `HOST:PORT`.
@@ -42,13 +41,7 @@ class Server {
   Server& operator=(const Server&) = delete;
   ~Server();
 
-  /// Takes every event as it is published, `health` included.
-  void show_event(std::string_view type, const std::string& stream, std::string_view json);
-
-  void show_picture(const std::string& stream, const dsp::Picture& picture);
-
-  /// A reload has removed it.
-  void forget(const std::string& stream);
+  [[nodiscard]] Audience& audience();
 
   /// For requests from now on. If they differ from the last, viewers must connect again.
   void set_keys(std::vector<std::string> keys);

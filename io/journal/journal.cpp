@@ -140,8 +140,7 @@ void check_journal_pages(const std::string& path) {
   }
 }
 
-Journal::Journal(const std::string& path, std::uint64_t limit_bytes)
-    : path_(path), limit_bytes_(limit_bytes) {
+Journal::Journal(const std::string& path, std::uint64_t limit_bytes) : limit_bytes_(limit_bytes) {
   try {
     database_ =
         std::make_unique<sqlite::Database>(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);

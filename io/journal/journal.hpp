@@ -92,7 +92,6 @@ class Journal {
   [[nodiscard]] std::uint64_t most_pages() const;
   void make_room(std::uint64_t pages_before);
 
-  std::string path_;
   std::uint64_t limit_bytes_;
   std::unique_ptr<sqlite::Database> database_;
 };

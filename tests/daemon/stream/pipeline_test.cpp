@@ -32,7 +32,8 @@ class PipelineTest : public testing::Test {
   RecordedEvents events_;
   std::vector<std::string> warnings_;
   io::Warn warn_ = [this](std::string_view line) { warnings_.emplace_back(line); };
-  Pipeline pipeline_{settings_, settings_.samples(), fake_detectors(), events_, warn_};
+  Pipeline pipeline_{prepare_search(settings_, settings_.samples(), fake_detectors()), events_,
+                     warn_};
 };
 
 TEST_F(PipelineTest, ABreakClosesWhatIsOpenBeforeItIsAnnounced) {
@@ -183,7 +184,7 @@ TEST_F(RadarPipelineTest, FramesAreAlignedAtTheFirstSampleAFrameStartAndARestart
 }
 
 TEST_F(RadarPipelineTest, AFrameStartAmongShedSamplesStillSetsTheGrid) {
-  Pipeline pipeline(radar_, radar_.samples(), fake_detectors(), events_, warn_);
+  Pipeline pipeline(prepare_search(radar_, radar_.samples(), fake_detectors()), events_, warn_);
   pipeline.mark(start_at(0));
   pipeline.samples(signals_at(16, {}));
   pipeline.shed(28);
