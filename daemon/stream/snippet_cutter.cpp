@@ -79,8 +79,7 @@ bool SnippetCutter::extend(Cut& cut) const {
 io::SigmfAnnotation SnippetCutter::annotate(const io::DetectionEvent& event,
                                             std::int64_t first) const {
   const config::StreamSettings& settings = pipeline_.settings();
-  io::DetectionNote note = io::note_of(settings.name, event, pipeline_.plan()->resolution_hz);
-  dsp::Band band;
+  io::SigmfAnnotation note = io::note_of(settings.name, event, pipeline_.plan()->resolution_hz);
   if (note.band) {
     // The samples are saved as they came.
     if (settings.get<dsp::Input>().swap_iq && layout_.format.complex)
@@ -90,10 +89,10 @@ io::SigmfAnnotation SnippetCutter::annotate(const io::DetectionEvent& event,
       return layout_.center_freq_hz +
              std::clamp(offset_hz, layout_.format.complex ? -edge_hz : 0, edge_hz);
     };
-    band = {place(note.band->low_hz), place(note.band->high_hz)};
+    note.band = {place(note.band->low_hz), place(note.band->high_hz)};
   }
-  return {std::max<std::int64_t>(note.sample - first, 0), note.samples, band, std::move(note.label),
-          std::move(note.comment)};
+  note.sample = std::max<std::int64_t>(note.sample - first, 0);
+  return note;
 }
 
 void SnippetCutter::save(bool all) {

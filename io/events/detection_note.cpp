@@ -17,14 +17,14 @@ std::string noted_value(double value, dsp::Unit unit) {
 
 }  // namespace
 
-DetectionNote note_of(std::string_view stream, const DetectionEvent& event, double bin_hz) {
+SigmfAnnotation note_of(std::string_view stream, const DetectionEvent& event, double bin_hz) {
   const dsp::Detection& found = event.detection;
   const dsp::DetectorKind& kind = dsp::kind_of(found.estimate);
-  DetectionNote note{found.sample,
-                     found.samples,
-                     {},
-                     std::string(kind.name),
-                     fmt::format("stream={} snr_db={:.1f}", stream, found.snr_db)};
+  SigmfAnnotation note{found.sample,
+                       found.samples,
+                       {},
+                       std::string(kind.name),
+                       fmt::format("stream={} snr_db={:.1f}", stream, found.snr_db)};
   for (const dsp::Field& field : kind.fields) {
     const std::optional<double> value = field.read(found.estimate);
     if (value && !field.label.empty())

@@ -42,7 +42,7 @@ std::string with_checksums(std::string_view input) {
 
 void check_annotating(std::string_view text) {
   using Json = nlohmann::json;
-  const std::array notes{io::DetectionNote{5, 10, dsp::Band{1e3, 2e3}, "chirp", "a \"note\""}};
+  const std::array notes{io::SigmfAnnotation{5, 10, dsp::Band{1e3, 2e3}, "chirp", "a \"note\""}};
   io::EditedMetadata edited;
   try {
     edited = io::add_annotations("a", text, notes);

@@ -52,9 +52,8 @@ std::string metadata(const synth::Scene& scene) {
     const double middle_hz = scene.input.center_freq_hz + chirp.offset_hz;
     const double sweep_hz =
         std::abs(chirp.rate_hz_s) * static_cast<double>(chirp.samples) / scene.input.sample_rate_hz;
-    annotations.push_back({chirp.sample,
-                           chirp.samples,
-                           {middle_hz - sweep_hz / 2, middle_hz + sweep_hz / 2},
+    annotations.push_back({chirp.sample, chirp.samples,
+                           dsp::Band{middle_hz - sweep_hz / 2, middle_hz + sweep_hz / 2},
                            format_quantity(chirp.rate_hz_s, Unit::chirp_rate)});
   }
   const double center_hz = scene.input.center_freq_hz;

@@ -508,9 +508,9 @@ std::string sigmf_metadata(const dsp::Input& input, std::span<const SigmfAnnotat
   meta["annotations"] = Json::array();
   for (const SigmfAnnotation& annotation : annotations) {
     Json entry{{"core:sample_start", annotation.sample}, {"core:sample_count", annotation.samples}};
-    if (annotation.band != dsp::Band{}) {
-      entry["core:freq_lower_edge"] = annotation.band.low_hz;
-      entry["core:freq_upper_edge"] = annotation.band.high_hz;
+    if (annotation.band && *annotation.band != dsp::Band{}) {
+      entry["core:freq_lower_edge"] = annotation.band->low_hz;
+      entry["core:freq_upper_edge"] = annotation.band->high_hz;
     }
     entry["core:label"] = annotation.label;
     if (!annotation.comment.empty()) entry["core:comment"] = annotation.comment;

@@ -46,7 +46,7 @@ struct SigmfPair {
 struct SigmfAnnotation {
   std::int64_t sample = 0;
   std::int64_t samples = 0;
-  dsp::Band band;  ///< Left out if both edges are 0.
+  std::optional<dsp::Band> band;
   std::string label;
   std::string comment{};
 };

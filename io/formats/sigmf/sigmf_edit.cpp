@@ -63,7 +63,7 @@ std::string identity(const Json& annotation) {
   return text;
 }
 
-Json to_annotation(const DetectionNote& note) {
+Json to_annotation(const SigmfAnnotation& note) {
   Json annotation{{"core:sample_start", note.sample},
                   {"core:sample_count", note.samples},
                   {"core:label", note.label},
@@ -104,7 +104,7 @@ class MetaEditor {
   }
 
   /// False if it is there already.
-  bool add(const DetectionNote& note) {
+  bool add(const SigmfAnnotation& note) {
     const Json annotation = to_annotation(note);
     if (ours_.contains(identity(annotation))) return false;
     std::string text = "{";
@@ -180,10 +180,10 @@ class MetaEditor {
 }  // namespace
 
 EditedMetadata add_annotations(const std::string& path, std::string_view text,
-                               std::span<const DetectionNote> notes) {
+                               std::span<const SigmfAnnotation> notes) {
   MetaEditor editor(path, text);
   std::size_t added = 0;
-  for (const DetectionNote& note : notes) added += editor.add(note) ? 1U : 0U;
+  for (const SigmfAnnotation& note : notes) added += editor.add(note) ? 1U : 0U;
   return {added > 0 ? editor.finish() : std::string(text), added};
 }
 

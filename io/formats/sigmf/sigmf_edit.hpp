@@ -2,24 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "dsp/core/search.hpp"
 #include "io/formats/recording.hpp"
+#include "io/formats/sigmf/sigmf.hpp"
 
 // Makes the text of a `.sigmf-meta` that holds detections.
 namespace chirpd::io {
-
-struct DetectionNote {
-  std::int64_t sample = 0;  ///< As the metadata counts.
-  std::int64_t samples = 0;
-  std::optional<dsp::Band> band;
-  std::string label;
-  std::string comment;
-};
 
 struct EditedMetadata {
   std::string text;
@@ -29,7 +20,7 @@ struct EditedMetadata {
 /// Adds the notes that are not there yet, and sorts the annotations. Every other byte is kept, so
 /// that no number is rounded and no key moves. Throws RecordingError, under the name `path`.
 [[nodiscard]] EditedMetadata add_annotations(const std::string& path, std::string_view text,
-                                             std::span<const DetectionNote> notes);
+                                             std::span<const SigmfAnnotation> notes);
 
 /// Metadata with no annotations for a file of another kind, of `size` bytes, whose samples lie in
 /// `extents`. `info` must have a format and a rate. Throws RecordingError.

@@ -310,7 +310,7 @@ TEST(SigmfEdit, AnnotationsAreAddedOnceInOrderAndEveryOtherByteStays) {
   for (int i = 0; i < 50; ++i) {
     std::vector<std::string> items;
     std::string list;
-    std::vector<DetectionNote> notes;
+    std::vector<SigmfAnnotation> notes;
     for (int k = 0; k < i % 5; ++k) {
       items.push_back(R"({"x": [{"y": "},{"}, 0.10000000000000000001], "core:sample_start":)" +
                       std::to_string(random() % 9) + "}");
@@ -334,7 +334,7 @@ TEST(SigmfEdit, AnnotationsAreAddedOnceInOrderAndEveryOtherByteStays) {
 }
 
 TEST(SigmfEdit, AMissingListIsMadeAndAWrongOneIsRefused) {
-  const std::vector<DetectionNote> notes{{5, 1, {}, "a", "b"}};
+  const std::vector<SigmfAnnotation> notes{{5, 1, {}, "a", "b"}};
   for (const char* text : {R"({"global": {} })", R"({"annotations": null})"}) {
     const auto edited = nlohmann::json::parse(add_annotations("r", text, notes).text);
     EXPECT_EQ(edited["annotations"].at(0)["core:sample_start"], 5);
@@ -359,7 +359,7 @@ TEST_F(Sigmf, ASidecarLeadsToTheSamplesOfItsExtents) {
 
 TEST_F(Sigmf, WrittenMetadataReadsBack) {
   const dsp::Input input{dsp::parse_sample_format("ru8").value(), 1234.5, -1e9, 2};
-  const std::array<SigmfAnnotation, 1> annotations{{{1, 2, {3, 4}, "a \"b\""}}};
+  const std::array<SigmfAnnotation, 1> annotations{{{1, 2, dsp::Band{3, 4}, "a \"b\""}}};
   const RecordingInfo info = read(sigmf_metadata(input, annotations)).info;
   EXPECT_EQ((dsp::Input{info.format.value(), info.sample_rate_hz.value(),
                         info.captures.at(0).center_freq_hz.value(), info.channels.value()}),

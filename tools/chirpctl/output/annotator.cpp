@@ -112,7 +112,7 @@ void Annotator::take(const io::Event& event) {
       capture_at(runs_.at(stream.run), detection.sample, [](const io::Capture& c) {
         return c.sample + c.shift;
       }).shift;
-  io::DetectionNote& added =
+  io::SigmfAnnotation& added =
       notes_.emplace_back(io::note_of(event.stream, *found, stream.bin_turns * stream.rate_hz));
   added.sample = described_.meta_origin + file_sample;
   if (added.band) added.band = place_band(*added.band, stream, file_sample);

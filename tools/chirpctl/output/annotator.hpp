@@ -47,7 +47,7 @@ class Annotator {
   /// The recording's captures, in runs through each of which the stream's index rises.
   std::vector<std::vector<io::Capture>> runs_;
   std::map<std::string, Stream> streams_;
-  std::vector<io::DetectionNote> notes_;
+  std::vector<io::SigmfAnnotation> notes_;
 };
 
 }  // namespace chirpd::chirpctl
