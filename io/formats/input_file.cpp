@@ -55,10 +55,10 @@ InputFile::InputFile(const std::string& path)
       descriptor_(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                               : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (descriptor_ < 0) throw RecordingError(name_, std::generic_category().message(errno));
+  owner_ = std::make_unique<Descriptor>(descriptor_, "open");
   struct stat status {};
   ::fstat(descriptor_, &status);
   if (S_ISDIR(status.st_mode) || ::isatty(descriptor_) != 0) {
-    ::close(descriptor_);
     throw RecordingError(name_, S_ISDIR(status.st_mode) ? "this is a folder, not a recording."
                                                         : "this is a terminal, not a recording.");
   }
@@ -69,15 +69,6 @@ InputFile::InputFile(const std::string& path)
     ::posix_fadvise(descriptor_, 0, 0, POSIX_FADV_SEQUENTIAL);
   }
 }
-
-InputFile::InputFile(InputFile&& other) noexcept
-    : name_(std::move(other.name_)),
-      descriptor_(std::exchange(other.descriptor_, -1)),
-      size_(other.size_),
-      position_(other.position_),
-      peeked_(std::move(other.peeked_)),
-      stored_(std::move(other.stored_)),
-      decompressor_(std::move(other.decompressor_)) {}
 
 InputFile::InputFile(std::unique_ptr<InputFile> stored)
     : name_(stored->name()),
@@ -91,10 +82,6 @@ InputFile InputFile::decompressed(InputFile file) {
     throw RecordingError(plain.name(), plain.decompressor_->fault());
   }
   return plain;
-}
-
-InputFile::~InputFile() {
-  if (descriptor_ >= 0) ::close(descriptor_);
 }
 
 std::size_t InputFile::read_more(void* data, std::size_t size) {

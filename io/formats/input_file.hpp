@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "io/formats/compression.hpp"
+#include "io/system/descriptor.hpp"
 
 namespace chirpd::io {
 
@@ -29,9 +30,6 @@ class InputFile {
  public:
   /// `-` is standard input. Throws RecordingError.
   explicit InputFile(const std::string& path);
-  InputFile(InputFile&& other) noexcept;
-  InputFile& operator=(InputFile&&) = delete;
-  ~InputFile();
 
   /// The plain bytes of a file that is_compressed(), and any other as it is. Throws RecordingError.
   [[nodiscard]] static InputFile decompressed(InputFile file);
@@ -74,6 +72,7 @@ class InputFile {
 
   std::string name_;
   int descriptor_ = -1;
+  std::unique_ptr<Descriptor> owner_;
   std::optional<std::uint64_t> size_;
   std::uint64_t position_ = 0;
   std::string peeked_;

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <random>
 
-#include "dsp/cpu/fft.hpp"
+#include "dsp/cpu/host_transform.hpp"
 #include "tools/synth/signals.hpp"
 
 namespace chirpd::synth {
@@ -41,41 +41,28 @@ std::int64_t first_sample(const DispersedPulse& pulse, const dsp::Input& input) 
 }
 
 std::vector<std::complex<float>> disperse(const DispersedPulse& pulse, const dsp::Input& input) {
-  using dsp::cpu::Floats;
   const auto [first, size] = stretch_of(pulse, input);
-  const dsp::cpu::Fft fft(size);
-  const Floats scratch(static_cast<std::size_t>(dsp::cpu::Fft::scratch_floats(size)));
-  const Floats memory(static_cast<std::size_t>(2 * dsp::cpu::padded(size)));
-  const auto x = dsp::cpu::Planar::at(memory.data(), size);
-  const auto put = [&](std::int64_t at, std::complex<double> value) {
-    x.re[at] = static_cast<float>(value.real());
-    x.im[at] = static_cast<float>(value.imag());
-  };
+  dsp::cpu::HostTransform x(size);
 
   // Random phases fill the band, whatever the width.
   std::mt19937_64 random(static_cast<std::uint64_t>(pulse.sample));
   for (std::int64_t n = 0; n < pulse.samples; ++n) {
     const double turns = std::ldexp(static_cast<double>(random() >> 11U), -53);
-    put(pulse.sample - first + n, std::polar(1.0, kTurn * turns));
+    x.set(pulse.sample - first + n, std::complex<float>(std::polar(1.0, kTurn * turns)));
   }
-  fft.forward(x, {}, x, scratch.data());
+  x.forward();
   const double gain = std::pow(10, pulse.snr_db / 20) / static_cast<double>(size) *
                       (input.format.complex ? 1 : std::numbers::sqrt2);
-  for (std::int64_t k = 0; k < size; ++k) {
-    const double f = static_cast<double>(k < size / 2 ? k : k - size) / static_cast<double>(size) *
-                     input.sample_rate_hz;
-    if (f < 0 && !input.format.complex) {
-      put(k, 0);
-      continue;
-    }
-    put(k, std::complex<double>(x.re[k], x.im[k]) *
-               std::polar(gain, kTurn * plasma_turns(input, pulse.dm, f)));
-  }
-  fft.inverse(x, x, scratch.data());
+  x.fill([&](std::int64_t k) {
+    const double f = x.frequency(k) * input.sample_rate_hz;
+    if (f < 0 && !input.format.complex) return std::complex<float>();
+    return std::complex<float>(std::complex<double>(x[k]) *
+                               std::polar(gain, kTurn * plasma_turns(input, pulse.dm, f)));
+  });
+  x.inverse();
 
-  std::vector<std::complex<float>> samples;
-  samples.reserve(static_cast<std::size_t>(size));
-  for (std::int64_t n = 0; n < size; ++n) samples.emplace_back(x.re[n], x.im[n]);
+  Signal samples(size);
+  for (std::int64_t n = 0; n < size; ++n) samples[n] = x[n];
   return samples;
 }
 

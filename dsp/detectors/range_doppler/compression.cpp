@@ -7,7 +7,7 @@
 
 #include "dsp/core/errors.hpp"
 #include "dsp/core/fft_lengths.hpp"
-#include "dsp/cpu/fft.hpp"
+#include "dsp/cpu/host_transform.hpp"
 #include "dsp/detectors/range_doppler/axis.hpp"
 
 namespace chirpd::dsp::radar {
@@ -27,21 +27,13 @@ constexpr float kStrideCorrelation = 0.7F;
 /// Transforms of one length, on values that are padded with zeros.
 class Transform {
  public:
-  explicit Transform(std::int64_t length)
-      : length_(length),
-        fft_(length),
-        values_(2 * cpu::padded(length)),
-        scratch_(cpu::Fft::scratch_floats(length)) {}
+  explicit Transform(std::int64_t length) : length_(length), values_(length) {}
 
   [[nodiscard]] Samples operator()(Samples x) const {
-    const auto view = cpu::Planar::at(values_.data(), length_);
     x.resize(length_);
-    for (std::int64_t n = 0; n < length_; ++n) {
-      view.re[n] = x[n].real();
-      view.im[n] = x[n].imag();
-    }
-    fft_.forward(view, {}, view, scratch_.data());
-    for (std::int64_t n = 0; n < length_; ++n) x[n] = {view.re[n], view.im[n]};
+    values_.fill([&](std::int64_t n) { return x[n]; });
+    values_.forward();
+    for (std::int64_t n = 0; n < length_; ++n) x[n] = values_[n];
     return x;
   }
 
@@ -51,9 +43,8 @@ class Transform {
                                             double delay) const {
     const auto length = static_cast<double>(length_);
     for (std::int64_t k = 0; k < length_; ++k) {
-      const double cycles = static_cast<double>(2 * k < length_ ? k : k - length_) / length;
       echo[k] = std::conj(echo[k]) * filter[k] *
-                std::polar(1.0F, static_cast<float>(2 * kPi * cycles * delay));
+                std::polar(1.0F, static_cast<float>(2 * kPi * values_.frequency(k) * delay));
     }
     std::vector<float> magnitudes;
     magnitudes.reserve(length_);
@@ -65,9 +56,7 @@ class Transform {
 
  private:
   std::int64_t length_;
-  cpu::Fft fft_;
-  cpu::Floats values_;
-  cpu::Floats scratch_;
+  mutable cpu::HostTransform values_;  ///< Scratch.
 };
 
 Samples tapered(Samples waveform, Window taper) {
