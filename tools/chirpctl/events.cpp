@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "config/command_line.hpp"
-#include "config/settings.hpp"
-#include "daemon/control/control_socket.hpp"
 #include "daemon/settings.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/client/replay.hpp"
@@ -34,18 +32,14 @@ int run_events(std::span<const std::string> args) {
   const bool as_table = wants_table(line);
   const Since since = Since::parse(line.value("since").value_or("0"));
   const double limit = config::number_option(line, "limit", {Unit::count, 1, 1e15}).value_or(1e15);
-  const double timeout_s =
-      config::number_option(line, "timeout", {Unit::seconds, 1e-3, 1e6}).value_or(10);
-  const config::Settings settings = daemon::load_settings(line);
-  const Credentials credentials = read_credentials(line, settings);
+  const Control control = read_control(line, 10);
 
   std::vector<std::string> streams;
   if (const auto only = line.value("stream")) {
     streams.push_back(*only);
   } else {
     if (since.any) {
-      const Answer status =
-          ask(settings.get<daemon::ControlSettings>().endpoint, "status", timeout_s, credentials);
+      const Answer status = control.ask("status");
       for (const auto& stream : status.object.members("streams")) streams.push_back(stream.first);
     }
     for (const auto& named : since.named) {
@@ -57,12 +51,7 @@ int run_events(std::span<const std::string> args) {
     const std::uint64_t after = since.of(stream).value_or(0);
     auto left = static_cast<std::uint64_t>(limit);
     Place{stream, after, after == 0}.replay_through(
-        kMaxSeq,
-        [&](const std::string& which) {
-          return ask(settings.get<daemon::ControlSettings>().endpoint, "events", timeout_s,
-                     credentials, which)
-              .object;
-        },
+        kMaxSeq, [&](const std::string& which) { return control.ask("events", which).object; },
         [&](const EventView& event, const std::string& json) {
           as_table ? table.print(event) : print_result(json + '\n');
           return --left > 0;

@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
 #include "config/command_line.hpp"
-#include "config/settings.hpp"
-#include "daemon/control/control_socket.hpp"
 #include "daemon/settings.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/client/client.hpp"
@@ -26,11 +24,7 @@ int run_reload(std::span<const std::string> args) {
       args);
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
-  const double timeout_s =
-      config::number_option(line, "timeout", {dsp::Unit::seconds, 1e-3, 1e6}).value_or(60);
-  const config::Settings settings = daemon::load_settings(line);
-  const Answer answer = ask(settings.get<daemon::ControlSettings>().endpoint, "reload", timeout_s,
-                            read_credentials(line, settings));
+  const Answer answer = read_control(line, 60).ask("reload");
   if (!as_table) return reply(answer.json + '\n');
   std::string text;
   for (const char* change : {"added", "removed", "changed"}) {

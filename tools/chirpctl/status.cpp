@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "config/command_line.hpp"
-#include "config/settings.hpp"
-#include "daemon/control/control_socket.hpp"
 #include "daemon/settings.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/client/client.hpp"
@@ -14,8 +12,6 @@
 
 namespace chirpd::chirpctl {
 namespace {
-
-using dsp::Unit;
 
 constexpr std::size_t kStreamsAcross = 4;
 
@@ -67,11 +63,7 @@ int run_status(std::span<const std::string> args) {
       config::parse_command_line(daemon::settings_table(), status_command(), args);
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
-  const double timeout_s =
-      config::number_option(line, "timeout", {Unit::seconds, 1e-3, 1e6}).value_or(5);
-  const config::Settings settings = daemon::load_settings(line);
-  const Answer answer = ask(settings.get<daemon::ControlSettings>().endpoint, "status", timeout_s,
-                            read_credentials(line, settings));
+  const Answer answer = read_control(line, 5).ask("status");
   if (!as_table) return reply(answer.json + '\n');
 
   print_result(dsp::printable(

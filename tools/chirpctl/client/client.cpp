@@ -2,38 +2,27 @@
 
 #include <fmt/core.h>
 
-#include "tools/chirpctl/client/client_socket.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "daemon/settings.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 
 namespace chirpd::chirpctl {
 
-struct Subscriber::Socket {
-  zmq::context_t context;
-  zmq::socket_t sub = client_socket(context, zmq::socket_type::sub);
-  std::optional<Approach> approach;
-};
-
-Subscriber::Subscriber(const std::string& endpoint, const Credentials& credentials)
-    : socket_(std::make_unique<Socket>()) {
+Subscriber::Subscriber(const std::string& endpoint, const Credentials& credentials) {
   constexpr int kQueuedEvents = 100'000;  // Ten seconds at the default max-events.
-  socket_->sub.set(zmq::sockopt::rcvhwm, kQueuedEvents);
-  socket_->sub.set(zmq::sockopt::subscribe, "");
-  socket_->approach.emplace(socket_->context, socket_->sub, endpoint, credentials);
+  socket_.set(zmq::sockopt::rcvhwm, kQueuedEvents);
+  socket_.set(zmq::sockopt::subscribe, "");
+  approach_.emplace(context_, socket_, endpoint, credentials);
 }
 
-Subscriber::~Subscriber() = default;
-
 std::optional<std::string> Subscriber::next(std::chrono::milliseconds limit) {
-  std::vector<std::string> frames = receive(socket_->sub, limit);
+  std::vector<std::string> frames = receive(socket_, limit);
   if (!frames.empty()) return std::move(frames.back());
-  socket_->approach->check();
+  approach_->check();
   return std::nullopt;
 }
 
-std::string Subscriber::doubt() const { return socket_->approach->doubt(); }
-
-Answer ask(const std::string& endpoint, std::string_view command, double timeout_s,
-           const Credentials& credentials, std::string_view arguments) {
+Answer Control::ask(std::string_view command, std::string_view arguments) const {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kCheckInterval(20);
   zmq::context_t context;
@@ -63,6 +52,13 @@ Answer ask(const std::string& endpoint, std::string_view command, double timeout
     throw std::runtime_error(fmt::format("{} failed: {}", command, object->text("error")));
   }
   return {frames[0], *object};
+}
+
+Control read_control(const config::CommandLine& line, double default_timeout_s) {
+  const auto timeout_s = config::number_option(line, "timeout", {dsp::Unit::seconds, 1e-3, 1e6});
+  const config::Settings settings = daemon::load_settings(line);
+  return {settings.get<daemon::ControlSettings>().endpoint, timeout_s.value_or(default_timeout_s),
+          read_credentials(line, settings)};
 }
 
 std::string backend_text(const JsonObject& status) {

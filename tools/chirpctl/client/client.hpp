@@ -1,11 +1,11 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 
+#include "tools/chirpctl/client/client_socket.hpp"
 #include "tools/chirpctl/client/credentials.hpp"
 #include "tools/chirpctl/client/json_object.hpp"
 
@@ -15,18 +15,18 @@ namespace chirpd::chirpctl {
 class Subscriber {
  public:
   explicit Subscriber(const std::string& endpoint, const Credentials& credentials = {});
-  ~Subscriber();
 
   /// An event's JSON; empty if none came within `limit`, or if a signal came first. Throws
   /// std::runtime_error if the daemon refuses the keys.
   [[nodiscard]] std::optional<std::string> next(std::chrono::milliseconds limit);
 
   /// Sentences on why nothing comes, if anything is known.
-  [[nodiscard]] std::string doubt() const;
+  [[nodiscard]] std::string doubt() const { return approach_->doubt(); }
 
  private:
-  struct Socket;
-  std::unique_ptr<Socket> socket_;
+  zmq::context_t context_;
+  zmq::socket_t socket_ = client_socket(context_, zmq::socket_type::sub);
+  std::optional<Approach> approach_;
 };
 
 struct Answer {
@@ -39,10 +39,19 @@ class NoAnswer : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Sends `{"command": command}`, with `arguments` as further members. Throws NoAnswer if the daemon
-/// goes away or takes more than `timeout_s`, and std::runtime_error if it refuses.
-[[nodiscard]] Answer ask(const std::string& endpoint, std::string_view command, double timeout_s,
-                         const Credentials& credentials = {}, std::string_view arguments = {});
+/// The way to a daemon's control socket.
+struct Control {
+  std::string endpoint;
+  double timeout_s = 0;
+  Credentials credentials{};
+
+  /// Sends `{"command": command}`, with `arguments` as further members. Throws NoAnswer if the
+  /// daemon goes away or takes more than `timeout_s`, and std::runtime_error if it refuses.
+  [[nodiscard]] Answer ask(std::string_view command, std::string_view arguments = {}) const;
+};
+
+/// As a command's settings and its `--timeout` give it. Throws config::Error.
+[[nodiscard]] Control read_control(const config::CommandLine& line, double default_timeout_s);
 
 /// The back end in an answer to `status`, such as `cpu (AVX2, 8 threads)`.
 [[nodiscard]] std::string backend_text(const JsonObject& status);

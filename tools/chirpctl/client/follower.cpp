@@ -151,9 +151,9 @@ JsonObject Follower::request(std::string_view command, const std::string& argume
   while (Clock::now() >= next_try_) {
     try {
       const auto left = std::chrono::ceil<std::chrono::seconds>(deadline - Clock::now());
-      return ask(control_, command, static_cast<double>(std::max(left, 1s).count()), credentials_,
-                 arguments)
-          .object;
+      const Control control{control_, static_cast<double>(std::max(left, 1s).count()),
+                            credentials_};
+      return control.ask(command, arguments).object;
     } catch (const NoAnswer& problem) {
       if (Clock::now() < deadline && !interrupted()) {
         std::this_thread::sleep_for(100ms);

@@ -27,13 +27,11 @@ void refuse_error(const std::string& stream, const JsonObject& counters) {
 
 }  // namespace
 
-Delivery::Delivery(std::string control, double timeout_s, Credentials credentials,
-                   const Sender& sender)
+Delivery::Delivery(Control control, const Sender& sender)
     : control_(std::move(control)),
-      timeout_s_(timeout_s),
-      credentials_(std::move(credentials)),
+
       sender_(sender) {
-  const Answer status = ask(control_, "status", timeout_s_, credentials_);
+  const Answer status = control_.ask("status");
   for (const auto& [stream, counters] : status.object.members("streams")) {
     lost_before_[stream] = lost(counters);
   }
@@ -41,7 +39,7 @@ Delivery::Delivery(std::string control, double timeout_s, Credentials credential
 
 std::vector<Delivery::Reader> Delivery::readers() const {
   std::vector<Reader> found;
-  const Answer status = ask(control_, "status", timeout_s_, credentials_);
+  const Answer status = control_.ask("status");
   for (const auto& [stream, counters] : status.object.members("streams")) {
     for (const auto& [name, receipt] : counters.members("senders")) {
       if (name != sender_.name()) continue;
@@ -64,7 +62,7 @@ void Delivery::check() const {
 
 void Delivery::confirm() const {
   const auto deadline =
-      std::chrono::steady_clock::now() + std::chrono::duration<double>(timeout_s_);
+      std::chrono::steady_clock::now() + std::chrono::duration<double>(control_.timeout_s);
   std::map<std::string, std::int64_t> ends;  // Each stream's samples, up to the sender's last.
   const auto is_done = [&](const Reader& reader) {
     if (reader.receipt.integer("taken") < sender_.messages()) return false;
@@ -79,7 +77,7 @@ void Delivery::confirm() const {
     if (streams.empty() && std::chrono::steady_clock::now() > deadline) {
       throw std::runtime_error(fmt::format(
           "the daemon at {} has not heard from this sender. Is it the one that was fed?",
-          control_));
+          control_.endpoint));
     }
     if (interrupted()) return;
     if (streams.empty() || std::ranges::count_if(streams, is_done) < std::ssize(streams)) continue;

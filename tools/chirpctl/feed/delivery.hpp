@@ -10,11 +10,11 @@
 
 namespace chirpd::chirpctl {
 
-/// Asks a daemon what has become of a sender's samples. Each call throws as ask() does.
+/// Asks a daemon what has become of a sender's samples. Each call throws as Control::ask() does.
 class Delivery {
  public:
   /// Before anything is sent. Keeps the reference.
-  Delivery(std::string control, double timeout_s, Credentials credentials, const Sender& sender);
+  Delivery(Control control, const Sender& sender);
 
   /// Throws std::runtime_error if a message has been rejected, or the samples are refused.
   void check() const;
@@ -33,9 +33,7 @@ class Delivery {
   /// The streams that have heard from the sender. Throws if a message has been rejected.
   [[nodiscard]] std::vector<Reader> readers() const;
 
-  std::string control_;
-  double timeout_s_;
-  Credentials credentials_;
+  Control control_;
   const Sender& sender_;
   std::map<std::string, std::int64_t> lost_before_;  ///< By stream.
 };

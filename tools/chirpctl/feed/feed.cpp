@@ -94,14 +94,13 @@ std::optional<Delivery> watch_delivery(const config::CommandLine& line,
     return stream.get<io::SourceAddress>().endpoint == endpoint;
   };
   if (!named && std::ranges::none_of(settings.streams, is_fed)) return std::nullopt;
+  const std::string& control = settings.get<daemon::ControlSettings>().endpoint;
   try {
-    if (!named)
-      std::ignore = ask(settings.get<daemon::ControlSettings>().endpoint, "status",
-                        kPresumedTimeoutS, credentials);
+    if (!named) std::ignore = Control{control, kPresumedTimeoutS, credentials}.ask("status");
   } catch (const NoAnswer&) {
     return std::nullopt;
   }
-  return Delivery(settings.get<daemon::ControlSettings>().endpoint, timeout_s, credentials, sender);
+  return Delivery({control, timeout_s, credentials}, sender);
 }
 
 /// Of the next message, in real time. None holds a radar's frame back until the next has begun.
