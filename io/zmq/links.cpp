@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
-#include <zmq.hpp>
 
 namespace chirpd::io {
 namespace {
@@ -27,13 +26,13 @@ ZmqLinks::Refusal refusal_for(int protocol_error) {
 }  // namespace
 
 ZmqLinks::ZmqLinks(zmq::context_t& context, zmq::socket_t& socket)
-    : socket_(socket), monitor_(std::make_unique<zmq::socket_t>(context, zmq::socket_type::pair)) {
+    : socket_(socket), monitor_(context, zmq::socket_type::pair) {
   static std::atomic<std::uint64_t> monitors = 0;
   const std::string endpoint = "inproc://links-" + std::to_string(monitors++);
   if (zmq_socket_monitor(socket.handle(), endpoint.c_str(), kEvents) != 0) throw zmq::error_t();
-  monitor_->set(zmq::sockopt::linger, 0);
-  monitor_->set(zmq::sockopt::rcvhwm, 0);  // A full monitor would block the I/O thread.
-  monitor_->connect(endpoint);
+  monitor_.set(zmq::sockopt::linger, 0);
+  monitor_.set(zmq::sockopt::rcvhwm, 0);  // A full monitor would block the I/O thread.
+  monitor_.connect(endpoint);
 }
 
 // The I/O thread would wait for ever to send an event to a monitor that is closed.
@@ -42,7 +41,7 @@ ZmqLinks::~ZmqLinks() { zmq_socket_monitor(socket_.handle(), nullptr, 0); }
 std::vector<int> ZmqLinks::update() {
   std::vector<int> closed;
   zmq::message_t frame;
-  while (monitor_->recv(frame, zmq::recv_flags::dontwait)) {
+  while (monitor_.recv(frame, zmq::recv_flags::dontwait)) {
     // An event is a u16 kind and a u32 value, then a last frame with the endpoint.
     if (!frame.more()) continue;
     std::uint16_t kind = 0;

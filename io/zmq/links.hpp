@@ -2,16 +2,11 @@
 
 #include <chrono>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <set>
 #include <utility>
 #include <vector>
-
-namespace zmq {
-class context_t;
-class socket_t;
-}  // namespace zmq
+#include <zmq.hpp>
 
 namespace chirpd::io {
 
@@ -25,7 +20,7 @@ class ZmqLinks {
   ~ZmqLinks();
 
   /// Readable when update() has something to read.
-  [[nodiscard]] zmq::socket_t& monitor() { return *monitor_; }
+  [[nodiscard]] zmq::socket_t& monitor() { return monitor_; }
 
   /// Reads the monitor, and gives the connections that have closed since the last call.
   [[nodiscard]] std::vector<int> update();
@@ -69,7 +64,7 @@ class ZmqLinks {
 
  private:
   zmq::socket_t& socket_;
-  std::unique_ptr<zmq::socket_t> monitor_;
+  zmq::socket_t monitor_;
   std::set<int> open_;
   bool connecting_ = false;
   int latest_ = -1;

@@ -1,12 +1,19 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <zmq.hpp>
 
+#include "io/keys/curve.hpp"
 #include "io/keys/keyring.hpp"
 #include "io/system/warn.hpp"
+#include "io/zmq/binding.hpp"
+#include "io/zmq/links.hpp"
 
 namespace chirpd::io {
 
@@ -19,14 +26,23 @@ class Publisher {
   /// EndpointError.
   Publisher(const std::string& endpoint, std::size_t backlog,
             const std::shared_ptr<const Keyring>& keys, const Warn& warn);
-  ~Publisher();
 
   /// A topic is a frame before the body, unless it is empty.
   void send(std::string_view topic, std::string_view body);
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  void cut_withdrawn();
+  void forget_closed();
+
+  std::shared_ptr<const Keyring> keyring_;  ///< Null unless it guards.
+  Warn warn_;
+  zmq::context_t context_{1};
+  ZapHandler zap_;
+  zmq::socket_t socket_;
+  std::optional<ZmqLinks> links_;    ///< Only with a keyring.
+  std::map<int, std::string> keys_;  ///< The subscribers', by descriptor.
+  std::uint64_t edition_ = 0;
+  std::optional<ZmqBinding> binding_;
 };
 
 }  // namespace chirpd::io
