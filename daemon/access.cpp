@@ -12,7 +12,7 @@
 #include "config/text_file.hpp"
 #include "daemon/control/control_socket.hpp"
 #include "daemon/settings.hpp"
-#include "daemon/web/settings.hpp"
+#include "daemon/web/server.hpp"
 #include "dsp/core/settings/codecs.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "io/keys/certificate.hpp"

@@ -25,10 +25,9 @@
 #include "daemon/stream/stream_set.hpp"
 #include "daemon/web/audience.hpp"
 #include "daemon/web/server.hpp"
-#include "daemon/web/settings.hpp"
 #include "io/events/event_json.hpp"
 #include "io/sinks/registry.hpp"
-#include "io/snippets/settings.hpp"
+#include "io/snippets/snippet_store.hpp"
 #include "io/system/descriptor.hpp"
 #include "io/system/worker.hpp"
 

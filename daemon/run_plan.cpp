@@ -11,8 +11,8 @@
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "io/journal/journal.hpp"
-#include "io/journal/settings.hpp"
-#include "io/snippets/settings.hpp"
+#include "io/journal/journal_writer.hpp"
+#include "io/snippets/snippet_store.hpp"
 
 namespace chirpd::daemon {
 namespace {

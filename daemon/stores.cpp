@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "dsp/core/settings/text.hpp"
-#include "io/journal/settings.hpp"
-#include "io/snippets/settings.hpp"
+#include "io/journal/journal_writer.hpp"
+#include "io/snippets/snippet_store.hpp"
 
 namespace chirpd::daemon {
 

@@ -5,12 +5,12 @@
 #include <cmath>
 
 #include "daemon/control/control_socket.hpp"
-#include "daemon/web/settings.hpp"
+#include "daemon/web/server.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
-#include "io/journal/settings.hpp"
+#include "io/journal/journal_writer.hpp"
 #include "io/sinks/registry.hpp"
-#include "io/snippets/settings.hpp"
+#include "io/snippets/snippet_store.hpp"
 #include "io/sources/registry.hpp"
 
 namespace chirpd::daemon {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "daemon/web/feed_message.hpp"
-
 namespace chirpd::daemon::web {
 namespace {
 

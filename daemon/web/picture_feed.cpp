@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <span>
 
-#include "daemon/web/feed_message.hpp"
-
 namespace chirpd::daemon::web {
 namespace {
 

@@ -5,11 +5,18 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "dsp/core/picture.hpp"
 
 namespace chirpd::daemon::web {
+
+/// Appends one message of `/live`: the line `KIND BYTES`, then that many bytes, then a newline.
+inline void append_message(std::string& out, std::string_view kind, std::string_view content) {
+  out.append(kind).append(1, ' ').append(std::to_string(content.size())).append(1, '\n');
+  out.append(content).append(1, '\n');
+}
 
 /// One stream's pictures on their way to its viewers. Those that come faster than a page can show
 /// them are merged, keeping peaks, and each is encoded once for all viewers.

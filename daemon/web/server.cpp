@@ -4,18 +4,29 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string_view>
 
 #include "daemon/web/audience.hpp"
-#include "daemon/web/detector_module.hpp"
 #include "daemon/web/downloads.hpp"
 #include "daemon/web/listener.hpp"
 #include "daemon/web/page_files.hpp"
 #include "dsp/core/settings/text.hpp"
+#include "dsp/detectors/kind.hpp"
+#include "io/zmq/endpoint.hpp"
 
 namespace chirpd::daemon::web {
 namespace {
+
+std::string parse_http_address(std::string_view text) {
+  text = dsp::trim(text);
+  const std::string word = dsp::lower(text);
+  if (word == "off" || word == "none") return "";
+  if (word.starts_with("http://")) text.remove_prefix(7);
+  if (text.ends_with('/')) text.remove_suffix(1);
+  return io::parse_tcp_address(text, true);
+}
 
 /// Takes a time that depends on the offer's length alone.
 bool is_same_key(std::string_view offer, std::string_view key) {
@@ -42,6 +53,21 @@ std::string_view media_type(std::string_view name) {
   if (name.ends_with(".html")) return "text/html; charset=utf-8";
   if (name.ends_with(".css")) return "text/css; charset=utf-8";
   return name.ends_with(".js") ? "text/javascript; charset=utf-8" : "image/svg+xml";
+}
+
+/// `/detectors.js`, from which the page learns what each detector reports.
+std::string detector_module() {
+  nlohmann::ordered_json kinds;
+  for (const dsp::DetectorKind& kind : dsp::detector_kinds()) {
+    auto fields = nlohmann::ordered_json::array();
+    for (const dsp::Field& field : kind.fields) {
+      if (field.label.empty()) continue;
+      fields.push_back(
+          {{"key", field.key}, {"label", field.label}, {"unit", dsp::symbol_of(field.unit)}});
+    }
+    kinds[kind.name] = {{"noun", kind.noun}, {"span", kind.span_label}, {"fields", fields}};
+  }
+  return "export default " + kinds.dump() + ";\n";
 }
 
 Response page_file(std::string_view name) {
@@ -173,5 +199,19 @@ Server::~Server() = default;
 Audience& Server::audience() { return parts_->audience(); }
 
 void Server::set_keys(std::vector<std::string> keys) { parts_->set_keys(std::move(keys)); }
+
+dsp::SettingList http_settings() {
+  const dsp::Codec<std::string> address{
+      "HOST:PORT, such as 127.0.0.1:8080, or off", parse_http_address,
+      [](const std::string& set) { return set.empty() ? "off" : set; }};
+  return under(dsp::Topic::service, dsp::Scope::process,
+               {
+                   {.name = "http",
+                    .value_name = "HOST:PORT",
+                    .help = "Where to serve the live page, /healthz and /metrics.",
+                    .value = stored_in(&HttpSettings::address, address),
+                    .reload = dsp::Reload::restart},
+               });
+}
 
 }  // namespace chirpd::daemon::web

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "dsp/core/settings/setting.hpp"
 #include "io/system/warn.hpp"
 
 namespace boost::asio {
@@ -14,6 +15,12 @@ class io_context;
 namespace chirpd::daemon::web {
 
 class Audience;
+
+struct HttpSettings {
+  std::string address{};  ///< `HOST:PORT`, or empty for none.
+};
+
+[[nodiscard]] dsp::SettingList http_settings();
 
 struct Options {
   std::string address;              ///< `HOST:PORT`.

@@ -60,6 +60,10 @@ void check_journal(const std::string& path);
 /// Throws JournalDamaged for a broken page. It passes over a file too large to read in a moment.
 void check_journal_pages(const std::string& path);
 
+/// Renames a damaged file to `PATH.damaged-TIME`, along with SQLite's log if it has one, and gives
+/// the new name. It replaces nothing. Throws JournalRefused.
+[[nodiscard]] std::string set_aside(const std::string& path);
+
 /// Adds events, and drops the oldest to stay within a size. For one thread.
 class Journal {
  public:

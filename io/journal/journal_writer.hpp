@@ -11,12 +11,20 @@
 #include <string>
 #include <vector>
 
+#include "dsp/core/settings/setting.hpp"
 #include "io/journal/journal.hpp"
 #include "io/journal/seq_file.hpp"
 #include "io/system/warn.hpp"
 #include "io/system/worker.hpp"
 
 namespace chirpd::io {
+
+struct JournalSettings {
+  std::string path{};  ///< Empty for none.
+  std::uint64_t limit_bytes = std::uint64_t{1} << 30;
+};
+
+[[nodiscard]] dsp::SettingList journal_settings();
 
 /// Commits events in batches, on a thread of its own. While the disk fails it keeps the latest in
 /// memory, and tries again each second. A damaged journal is set aside, and a new one begun.

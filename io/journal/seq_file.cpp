@@ -10,8 +10,6 @@
 #include <cstring>
 #include <filesystem>
 
-#include "io/journal/set_aside.hpp"
-
 namespace chirpd::io {
 namespace {
 

@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dsp/core/settings/setting.hpp"
 #include "io/formats/sigmf/sigmf.hpp"
 #include "io/snippets/kept_snippets.hpp"
 #include "io/stream/timestamp.hpp"
@@ -20,6 +21,13 @@
 #include "io/system/worker.hpp"
 
 namespace chirpd::io {
+
+struct SnippetSettings {
+  std::string path{};  ///< Empty for none.
+  std::uint64_t limit_bytes = std::uint64_t{1} << 30;
+};
+
+[[nodiscard]] dsp::SettingList snippet_settings();
 
 /// One stream's count of snippets.
 struct SnippetTally {

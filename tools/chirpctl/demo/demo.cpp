@@ -5,7 +5,7 @@
 
 #include "config/settings.hpp"
 #include "daemon/settings.hpp"
-#include "daemon/web/settings.hpp"
+#include "daemon/web/server.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "io/system/descriptor.hpp"
 #include "tools/chirpctl/client/client.hpp"
