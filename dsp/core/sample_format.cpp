@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <utility>
+
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::dsp {
 namespace {
@@ -31,9 +32,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kAliases{
 }  // namespace
 
 std::optional<SampleFormat> parse_sample_format(std::string_view name) {
-  std::string lower(name);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  std::string_view rest = lower;
+  const std::string folded = lower(name);
+  std::string_view rest = folded;
   const bool big_endian = rest.ends_with("_be");
   if (big_endian || rest.ends_with("_le")) rest.remove_suffix(3);
   for (const auto& [alias, meaning] : kAliases) {

@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
+
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::io {
 
@@ -96,9 +97,7 @@ std::optional<std::uint64_t> SlicedRecording::bytes_left() const {
 }
 
 std::string extension_of(const std::string& path) {
-  std::string extension = std::filesystem::path(path).extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return extension;
+  return dsp::lower(std::filesystem::path(path).extension().native());
 }
 
 }  // namespace chirpd::io

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
+#include <ranges>
 #include <utility>
 
 #include "dsp/core/search.hpp"
@@ -158,19 +160,11 @@ std::optional<std::int64_t> Sequencer::samples_until(Timestamp time) const {
     const std::optional<Timestamp> then = radio_clock_.time_of(next_ + samples);
     return !then || seconds_between(*then, time) * rate_hz < 0.5;
   };
-  std::int64_t low = 0;
-  std::int64_t high = std::min(static_cast<std::int64_t>(kLongestRadioGapS * rate_hz),
-                               (dsp::kMaxSampleIndex - next_) / 2);
-  if (!reaches(high)) return std::nullopt;
-  while (low < high) {
-    const std::int64_t middle = low + (high - low) / 2;
-    if (reaches(middle)) {
-      high = middle;
-    } else {
-      low = middle + 1;
-    }
-  }
-  return low;
+  const std::int64_t most = std::min(static_cast<std::int64_t>(kLongestRadioGapS * rate_hz),
+                                     (dsp::kMaxSampleIndex - next_) / 2);
+  if (!reaches(most)) return std::nullopt;
+  const auto counts = std::views::iota(std::int64_t{0}, most + 1);
+  return *std::ranges::partition_point(counts, std::not_fn(reaches));
 }
 
 std::size_t Sequencer::sample_bytes() const {

@@ -76,9 +76,7 @@ void SourceWatch::arrived(Clock::time_point now, bool held_back) {
 
 void SourceWatch::check_pace(Clock::time_point now, bool held_back) {
   const std::optional<dsp::Cadence>& cadence = start_.cadence;
-  const double expected_hz =
-      cadence ? static_cast<double>(cadence->frame_samples()) / cadence->frame_period_s
-              : start_.layout.sample_rate_hz;
+  const double expected_hz = cadence ? cadence->samples_per_s() : start_.layout.sample_rate_hz;
   const double samples =
       static_cast<double>(bytes_) / static_cast<double>(start_.layout.sample_bytes()) + missing_;
   const double now_s = std::chrono::duration<double>(now.time_since_epoch()).count();

@@ -18,9 +18,7 @@ void Timeline::add(const Anchor& anchor) {
 
 Anchor Timeline::at(std::int64_t sample) const {
   if (anchors_.empty()) return {.sample = sample};
-  const auto after = std::upper_bound(
-      anchors_.begin(), anchors_.end(), sample,
-      [](std::int64_t wanted, const Anchor& anchor) { return wanted < anchor.sample; });
+  const auto after = std::ranges::upper_bound(anchors_, sample, {}, &Anchor::sample);
   const Anchor& anchor = after == anchors_.begin() ? *after : *std::prev(after);
   return {sample, anchor.time_of(sample, sample_rate_hz_, cadence_), anchor.source};
 }

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <filesystem>
 
 #include "dsp/core/search.hpp"
+#include "dsp/core/settings/text.hpp"
 
 namespace chirpd::io {
 namespace {
@@ -62,11 +62,11 @@ bool ends_in_digit(std::string_view word) { return !word.empty() && is_digit(wor
 
 std::vector<std::string> split(std::string_view text, std::string_view separators) {
   std::vector<std::string> words(1);
-  for (const char c : text) {
+  for (const char c : dsp::lower(text)) {
     if (separators.find(c) != separators.npos) {
       words.emplace_back();
     } else {
-      words.back() += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+      words.back() += c;
     }
   }
   return words;

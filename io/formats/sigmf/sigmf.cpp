@@ -8,6 +8,7 @@
 #include <istream>
 #include <nlohmann/json.hpp>
 
+#include "dsp/core/settings/text.hpp"
 #include "io/formats/archive_reader.hpp"
 
 namespace chirpd::io {
@@ -29,18 +30,18 @@ constexpr auto kKeys = std::to_array<std::string_view>(
 constexpr std::array kLayoutKeys{"core:datatype", "core:num_channels", "core:trailing_bytes"};
 
 /// The one of kKeys that `key` would be with its usual case and separators.
-std::optional<std::string_view> meant_key(std::string key) {
-  const auto letters = [](std::string text) {
-    for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+std::optional<std::string_view> meant_key(std::string_view key) {
+  const auto letters = [](std::string_view name) {
+    std::string text = dsp::lower(name);
     std::erase_if(text, [](char c) { return c == '_' || c == '-' || c == ':' || c == ' '; });
     return text;
   };
   static const auto plain = [&] {
     std::array<std::string, kKeys.size()> all;
-    for (std::size_t i = 0; i < all.size(); ++i) all[i] = letters(std::string(kKeys[i]));
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = letters(kKeys[i]);
     return all;
   }();
-  const auto* found = std::ranges::find(plain, letters(std::move(key)));
+  const auto* found = std::ranges::find(plain, letters(key));
   if (found == plain.end()) return std::nullopt;
   return kKeys[static_cast<std::size_t>(found - plain.begin())];
 }
