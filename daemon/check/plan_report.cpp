@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "daemon/control/control_socket.hpp"
 #include "daemon/web/server.hpp"
 #include "dsp/core/settings/quantity.hpp"

@@ -5,7 +5,6 @@
 #include <zmq.hpp>
 
 #include "daemon/control/control_commands.hpp"
-#include "dsp/core/settings/codecs.hpp"
 #include "io/keys/curve.hpp"
 #include "io/zmq/binding.hpp"
 #include "io/zmq/endpoint.hpp"

@@ -1,6 +1,5 @@
 #include "dsp/core/sample_format.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 

@@ -9,7 +9,6 @@
 
 #include "dsp/core/errors.hpp"
 #include "dsp/core/memory.hpp"
-#include "tools/synth/signals.hpp"
 
 namespace chirpd::synth {
 namespace {

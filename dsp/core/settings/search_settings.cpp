@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "dsp/core/settings/codecs.hpp"
 
 namespace chirpd::dsp {

@@ -1,7 +1,6 @@
 #include "dsp/detectors/range_doppler/map_viewer.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 

@@ -1,11 +1,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <fstream>
 #include <sstream>
 
-#include "config/command_line.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "dsp/cuda/backend.hpp"
 #include "dsp/detector.hpp"

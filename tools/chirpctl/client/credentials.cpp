@@ -1,6 +1,5 @@
 #include "tools/chirpctl/client/credentials.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>

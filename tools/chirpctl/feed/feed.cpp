@@ -8,7 +8,6 @@
 #include "config/command_line.hpp"
 #include "daemon/control/control_socket.hpp"
 #include "daemon/settings.hpp"
-#include "dsp/core/settings/text.hpp"
 #include "io/sources/zmq/kind.hpp"
 #include "io/zmq/endpoint.hpp"
 #include "tools/chirpctl/commands.hpp"
