@@ -5,7 +5,7 @@
 
 #include "config/settings.hpp"
 #include "daemon/settings.hpp"
-#include "daemon/web/settings.hpp"
+#include "daemon/web/server.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "io/system/descriptor.hpp"
 #include "tools/chirpctl/client/client.hpp"
@@ -55,7 +55,7 @@ class Session {
   }
 
   [[nodiscard]] std::string backend() const {
-    return backend_text(ask(folder_.endpoint("control"), "status", kTimeoutS).object);
+    return backend_text(Control{folder_.endpoint("control"), kTimeoutS}.ask("status").object);
   }
 
   std::vector<Found> search(const std::string& stream, const synth::Scene& scene) {

@@ -8,7 +8,6 @@
 #include "config/command_line.hpp"
 #include "daemon/control/control_socket.hpp"
 #include "daemon/settings.hpp"
-#include "dsp/core/settings/text.hpp"
 #include "io/sources/zmq/kind.hpp"
 #include "io/zmq/endpoint.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -94,14 +93,13 @@ std::optional<Delivery> watch_delivery(const config::CommandLine& line,
     return stream.get<io::SourceAddress>().endpoint == endpoint;
   };
   if (!named && std::ranges::none_of(settings.streams, is_fed)) return std::nullopt;
+  const std::string& control = settings.get<daemon::ControlSettings>().endpoint;
   try {
-    if (!named)
-      std::ignore = ask(settings.get<daemon::ControlSettings>().endpoint, "status",
-                        kPresumedTimeoutS, credentials);
+    if (!named) std::ignore = Control{control, kPresumedTimeoutS, credentials}.ask("status");
   } catch (const NoAnswer&) {
     return std::nullopt;
   }
-  return Delivery(settings.get<daemon::ControlSettings>().endpoint, timeout_s, credentials, sender);
+  return Delivery({control, timeout_s, credentials}, sender);
 }
 
 /// Of the next message, in real time. None holds a radar's frame back until the next has begun.
