@@ -29,7 +29,7 @@ void CellTest::begin(Span bounds) {
 }
 
 Fitter CellTest::fitter_for(const Cell& cell, double background) const {
-  return {series_, claims_, *cell.thresholds, cell.trial, bounds_, background};
+  return {series_, claims_, *cell.thresholds, cell.trial, bounds_, background, design_.least_gap};
 }
 
 std::span<const Cell> CellTest::cells_over(int level, Span span) const {
@@ -65,7 +65,7 @@ std::optional<CellTest::Residue> CellTest::residue_of(const Cell& cell) const {
       return std::nullopt;
   }
   if (design_.filtered() && ghost.strongest > 10 * energy &&
-      !stands_clear(cell, energy, ghost.energy))
+      !stands_clear(cell, energy, ghost.of_points))
     return std::nullopt;
   return Residue{energy,
                  thresholds.mean + std::min(ghost.energy, energy / 4) / width_of(cell.level)};
@@ -121,7 +121,7 @@ Fit CellTest::fit_from(const Cell& cell, Residue residue) const {
   if (fitter.energy(fit) - 2 * ghost > most && fitter.margin(fit) > fitter.margin(point))
     return fit;
   // Interference leaves a field of peaks, none of which is an echo.
-  const double foreseen = ghosts_.on(cell.trial, cell.window).energy;
+  const double foreseen = ghosts_.on(cell.trial, cell.window).of_points;
   return fitter.energy(fit) > most && !stands_clear(cell, residue.energy, foreseen) ? fit : point;
 }
 
@@ -129,6 +129,13 @@ Fit CellTest::fit_from(const Cell& cell, Residue residue) const {
 const Cell* CellTest::sharper_trial(const Cell& cell, Residue residue, const Fit& fit) const {
   const Cell* best = nullptr;
   double best_margin = cell.thresholds->margin(residue.energy, width_of(cell.level));
+  if (cell.trial == design_.zero_trial && fit.level() > residue.background) {
+    // A pulse has a DM only if that shows it better than DM 0 does, by three deviations of its sum.
+    const double terms = std::min<double>(fit.samples, design_.max_width());
+    const double deviation = fit.level() / (fit.level() - residue.background) / std::sqrt(terms);
+    best_margin = std::max(best_margin, fitter_for(cell, residue.background).margin(fit)) *
+                  (1 + 3 * deviation);
+  }
   const int top = std::clamp(level_that_holds(fit.samples) + 1, design_.cells.min_level,
                              design_.cells.max_level);
   for (int level = top; level >= design_.cells.min_level; --level) {
@@ -212,13 +219,17 @@ Span CellTest::source_of(const Fitter& fitter, const Fit& fit, Span core) const 
 Pulse CellTest::resolve(const Cell& seed, Residue residue) {
   Cell cell = seed;
   Fit fit = fit_from(cell, residue);
-  for (int round = 0; round < 4 && design_.trials() > 1; ++round) {
+  for (int round = 0; round < 4 && design_.dms.size() > 1; ++round) {
     const Cell* sharper = sharper_trial(cell, residue, fit);
     if (sharper == nullptr) break;
     cell = *sharper;
     residue = *residue_of(cell);
     fit = fit_from(cell, residue);
   }
+  return pulse_of(cell, residue, fit);
+}
+
+Pulse CellTest::pulse_of(const Cell& cell, Residue residue, const Fit& fit) {
   const Fitter fitter = fitter_for(cell, residue.background);
   const Span core = fitter.core_of(fit);
   Pulse pulse;
@@ -233,10 +244,12 @@ Pulse CellTest::resolve(const Cell& seed, Residue residue) {
   footprint.extent = footprint.extent.within(bounds_);
   footprint.source = source_of(fitter, fit, core);
   footprint.energy = std::max(fitter.energy(fitter.measure(footprint.extent)), residue.energy);
-  footprint.whitening = &record_.whitening_at(core.start);
+  const Whitening& whitening = record_.whitening_at(core.start);
+  footprint.whitening = &whitening.ringing;
   const ToneFinder::Tone tone = tone_finder_(
-      series_, cell.trial, design_.trials() > 1 ? footprint.extent : core, cell.thresholds->mean);
+      series_, cell.trial, design_.dms.size() > 1 ? footprint.extent : core, cell.thresholds->mean);
   footprint.density = tone.density;
+  pulse.line = tone.line;
 
   Sighting& sighting = pulse.sighting;
   sighting.trial = cell.trial;
@@ -248,7 +261,12 @@ Pulse CellTest::resolve(const Cell& seed, Residue residue) {
                    static_cast<double>(std::max<std::size_t>(design_.waveform.size(), 1));
   // Beside an enormous pulse, rounding alone can lift a cell over its threshold.
   const bool confirmed = sighting.sigma > 0.95 * cell.thresholds->sigma;
-  pulse.reported = confirmed && !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit);
+  pulse.reported =
+      confirmed && !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
+      !tone_finder_.is_splatter(
+          whitening.stops, series_, cell.trial,
+          sighting.span.padded(std::min<std::int64_t>(sighting.span.width(), 64)).within(bounds_),
+          cell.thresholds->mean);
   return pulse;
 }
 

@@ -19,6 +19,7 @@ struct Pulse {
   Footprint footprint;
   double level = 0;
   bool reported = false;  ///< Or else it is the skirt or the ghost of a stronger one.
+  bool line = false;      ///< ToneFinder::Tone::line.
   Sighting sighting;
 };
 
@@ -42,7 +43,12 @@ class CellTest {
   };
   /// Empty if that is under the threshold.
   [[nodiscard]] std::optional<Residue> residue_of(const Cell& cell) const;
+  /// The pulse that the cell shows, in the trial that shows it best.
   [[nodiscard]] Pulse resolve(const Cell& seed, Residue residue);
+  /// The same in the cell's own trial.
+  [[nodiscard]] Pulse resolve_in_place(const Cell& cell, Residue residue) {
+    return pulse_of(cell, residue, fit_from(cell, residue));
+  }
 
  private:
   [[nodiscard]] Fitter fitter_for(const Cell& cell, double background) const;
@@ -55,6 +61,7 @@ class CellTest {
   [[nodiscard]] bool is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) const;
   [[nodiscard]] Span source_of(const Fitter& fitter, const Fit& fit, Span core) const;
   void rate(const Cell& cell, const Fitter& fitter, Span core, Sighting& sighting) const;
+  [[nodiscard]] Pulse pulse_of(const Cell& cell, Residue residue, const Fit& fit);
 
   const PulseDesign& design_;
   int lobe_;

@@ -51,11 +51,20 @@ void Clusterer::restart() {
   open_end_.reset();
 }
 
+/// The mean power over the noise. Among near equals, DM 0 goes first.
+double Clusterer::rank_of(const Cell& cell, double energy) const {
+  return energy / width_of(cell.level) * (cell.trial == design_.zero_trial ? 2 : 1);
+}
+
+/// The outputs that may hold a cell which is not settled yet.
+Span Clusterer::recent() const {
+  return Span{last_horizon_ - design_.max_width(), bounds_.end}.within(bounds_);
+}
+
 void Clusterer::enqueue(Cell cell) {
   if (const auto lower = in_gaps_.find(cell.trial); lower != in_gaps_.end())
     cell.thresholds = &lower->second;
-  queue_.push_back(
-      {cell.sum / static_cast<double>(width_of(cell.level)) - cell.thresholds->mean, cell});
+  queue_.push_back({rank_of(cell, cell.sum - cell.thresholds->mean * width_of(cell.level)), cell});
 }
 
 void Clusterer::work_off() {
@@ -73,7 +82,7 @@ void Clusterer::work_off() {
     }
     const auto residue = cell_test_.residue_of(cell);
     if (!residue) continue;
-    const Queued own{residue->energy / width_of(cell.level), cell};
+    const Queued own{rank_of(cell, residue->energy), cell};
     if (queue_.empty() || own.rank >= 0.999 * queue_.front().rank) {
       cell_test_.remember(found_.emplace_back(cell_test_.resolve(cell, *residue)));
     }
@@ -83,11 +92,54 @@ void Clusterer::work_off() {
   }
 }
 
+/// Queues the cells of DM 0 around the triggers, to compete with them. A line there is taken at
+/// once: no DM can compress it, but two of them fall together at some DM, and would win there.
+void Clusterer::look_at_dm_zero() {
+  Span span{kNever, -kNever};
+  for (const std::vector<Cell>& cells : cells_) {
+    if (!cells.empty()) span = span.joined(cells.front().window).joined(cells.back().window);
+  }
+  if (!design_.dispersed || span.width() < 0) return;
+  Span unsettled = recent();
+  for (const Span extent : provisional_) unsettled = unsettled.joined(extent);
+  span = span.padded(design_.ghost_reach).within(unsettled.within(bounds_));
+  if (span.width() == 0) return;
+  const int trial = design_.zero_trial;
+  hidden_.clear();
+  find_hidden_cells(series_, cell_test_.claims(), thresholds_for(trial, span), trial, span,
+                    scratch_, hidden_);
+  for (const Cell& cell : hidden_) {
+    // Clear of the threshold, so that this look adds no false alarms to those of the bank.
+    const double noise = cell.thresholds->noise[cell.level].mean();
+    if (cell.sum - noise > 1.25 * (cell.thresholds->gate.least[cell.level] - noise)) enqueue(cell);
+  }
+  std::sort(queue_.rbegin(), queue_.rend());
+  std::vector<Footprint> others;
+  std::erase_if(queue_, [&](const Queued& queued) {
+    const Cell& cell = queued.cell;
+    const auto residue = cell_test_.residue_of(cell);
+    if (!residue) return true;
+    const auto covers = [&](const Footprint& other) {
+      const bool rings = other.energy > 100 * residue->energy;
+      return other.extent.padded(rings ? kTile / 2 + kTaperReach : 0).overlaps(cell.window);
+    };
+    if (std::ranges::any_of(others, covers)) return false;
+    const Pulse pulse = cell_test_.resolve_in_place(cell, *residue);
+    if (pulse.line) {
+      cell_test_.remember(found_.emplace_back(pulse));
+    } else {
+      others.push_back(pulse.footprint);
+    }
+    return false;
+  });
+}
+
 void Clusterer::first_look() {
   found_.clear();
   passed_over_ = 0;
   cell_test_.begin(bounds_);
   for (const Pulse& pulse : settled_) cell_test_.remember(pulse);
+  look_at_dm_zero();
   for (const std::vector<Cell>& cells : cells_) {
     for (const Cell& cell : cells) {
       if (cell.window.end > bounds_.end && horizon_ != kNever) break;
@@ -96,9 +148,8 @@ void Clusterer::first_look() {
   }
   // With lower thresholds, these trials have more cells than the back end saw.
   for (const auto& [trial, thresholds] : in_gaps_) {
-    const Span recent = Span{last_horizon_ - design_.max_width(), bounds_.end}.within(bounds_);
     hidden_.clear();
-    find_hidden_cells(series_, cell_test_.claims(), thresholds, trial, recent, scratch_, hidden_);
+    find_hidden_cells(series_, cell_test_.claims(), thresholds, trial, recent(), scratch_, hidden_);
     for (const Cell& cell : hidden_) enqueue(cell);
   }
   work_off();
@@ -113,11 +164,10 @@ std::int64_t Clusterer::hiding_reach() const {
 /// For the trials of the strongest pulses, the outputs around them that are not settled yet.
 std::map<int, Span> Clusterer::surroundings() const {
   constexpr std::size_t kMostTrials = 8;
-  const Span recent = Span{last_horizon_ - design_.max_width(), bounds_.end}.within(bounds_);
   std::map<int, Span> spans;
   for (const std::vector<Pulse>* pulses : {&found_, &settled_}) {
     for (const Pulse& pulse : *pulses) {
-      const Span near = pulse.footprint.extent.padded(hiding_reach()).within(recent);
+      const Span near = pulse.footprint.extent.padded(hiding_reach()).within(recent());
       if (!pulse.reported || near.width() == 0 ||
           (spans.size() == kMostTrials && !spans.contains(pulse.footprint.trial)))
         continue;
@@ -180,7 +230,7 @@ void Clusterer::settle(std::vector<Sighting>& out) {
     Sighting& sighting = pulse.sighting;
     // At another DM the same long signal lies elsewhere.
     const std::int64_t slack =
-        16 + (design_.trials() > 1 ? design_.ghost_reach : footprint.extent.width() / 10);
+        16 + (design_.dms.size() > 1 ? design_.ghost_reach : footprint.extent.width() / 10);
     sighting.continues =
         was_open && footprint.extent.padded(slack).overlaps({*was_open, *was_open + 1});
     pulse.reported = pulse.reported || sighting.continues;

@@ -40,6 +40,9 @@ class Clusterer {
   void add_cells(std::int64_t block, std::span<const Trigger> triggers);
   [[nodiscard]] std::int64_t hiding_reach() const;
   [[nodiscard]] bool is_due() const;
+  [[nodiscard]] double rank_of(const Cell& cell, double energy) const;
+  [[nodiscard]] Span recent() const;
+  void look_at_dm_zero();
   void enqueue(Cell cell);
   void work_off();
   void first_look();

@@ -25,6 +25,7 @@ Conditioner::Conditioner(const PulseDesign& design, const Search& search,
       model_(model),
       tiles_(design),
       record_(design),
+      shared_noise_(design),
       floors_(design.input.channels) {
   if (design.shaped) shaping_.emplace(design, search, response, engine, tiles_, record_);
   for (int channel = 0; channel < design.input.channels; ++channel) {
@@ -55,7 +56,7 @@ void Conditioner::mark_break() {
   const bool cold = shaping_ && std::exchange(first_segment_, false) &&
                     surveyed_ < std::int64_t{kSpectrumSlices} * design_.slice_tiles;
   warm_ = warm_ && !cold;
-  surveyed_ = voted_ = centred_ = shown_ = measured_ = scaled_ = slice_ = 0;
+  surveyed_ = centred_ = shown_ = measured_ = scaled_ = slice_ = 0;
   record_.restart();
   if (shaping_) shaping_->mark_break(cold);
 }
@@ -81,11 +82,11 @@ void Conditioner::survey(std::int64_t tiles, std::int64_t end) {
 
 void Conditioner::warm_up() {
   const auto slices = std::min<std::int64_t>(design_.warm_slices, OffsetTracker::kSlices);
-  voted_ = std::min(surveyed_, slices * design_.slice_tiles);
+  std::vector<TileSurvey> first(std::min(surveyed_, slices * design_.slice_tiles));
   for (int channel = 0; channel < design_.input.channels; ++channel) {
-    for (std::int64_t tile = 0; tile < voted_; ++tile)
-      offset_trackers_[channel].add(tiles_.at(tile, channel).survey);
-    offset_trackers_[channel].update();
+    for (std::int64_t tile = 0; tile < std::ssize(first); ++tile)
+      first[tile] = tiles_.at(tile, channel).survey;
+    offset_trackers_[channel].start(first);
   }
   warm_ = true;
 }
@@ -97,9 +98,8 @@ void Conditioner::centre() {
     offsets_.clear();
     for (; centred_ < range.end(); ++centred_) {
       for (int channel = 0; channel < design_.input.channels; ++channel) {
-        const TileSurvey& survey = tiles_.at(centred_, channel).survey;
-        offsets_.push_back(offset_trackers_[channel].offset_for(survey));
-        if (centred_ >= voted_) offset_trackers_[channel].add(survey);
+        TileRecords::Record& tile = tiles_.at(centred_, channel);
+        tile.offset = offsets_.emplace_back(offset_trackers_[channel].next(tile.survey));
       }
     }
     engine_.centre(range, offsets_);
@@ -147,16 +147,44 @@ std::optional<double> Conditioner::noise_dbfs() const {
   return 10 * std::log10(power / passed * (design_.input.format.complex ? 1 : 2));
 }
 
+/// The power of what is left of the offset in the look-ahead, where that has stepped.
+double Conditioner::offset_left() {
+  double power = 0;
+  for (int channel = 0; channel < design_.input.channels && design_.input.remove_dc; ++channel) {
+    OffsetErrors errors;
+    const std::int64_t end =
+        std::min(measured_, (slice_ + design_.ahead_slices) * design_.slice_tiles);
+    for (std::int64_t tile = (slice_ + 2) * design_.slice_tiles; tile < end; ++tile) {
+      const TileRecords::Record& own = tiles_.at(tile, channel);
+      errors.add({own.survey.mean_re - own.offset.re, own.survey.mean_im - own.offset.im},
+                 own.survey.quiet);
+    }
+    power += std::norm(errors.common()) / design_.input.channels;
+  }
+  return power;
+}
+
+/// Before whitening, over the slice's tiles and channels.
+float Conditioner::input_power(std::int64_t slice) {
+  const std::int64_t first = slice * design_.slice_tiles;
+  float sum = 0;
+  float count = 0;
+  for (std::int64_t tile = first; tile < std::min(first + design_.slice_tiles, measured_); ++tile) {
+    for (int channel = 0; channel < design_.input.channels; ++channel, ++count)
+      sum += tiles_.at(tile, channel).survey.variance;
+  }
+  return sum / std::max(count, 1.0F);
+}
+
 void Conditioner::settle_slices(bool last) {
   while (floor_trackers_.front().ready()) {
     bool steps = false;
     for (FloorTracker& tracker : floor_trackers_) steps = tracker.prepare() || steps;
     const bool silent = std::ranges::all_of(floor_trackers_, &FloorTracker::next_is_silent);
-    if (!std::exchange(silent_, silent) && silent && !design_.filtered()) {
-      record_.steps.push_back({slice_ * design_.slice_samples(), latest_noise(), {}});
-    }
-    const bool noted = steps && !design_.filtered();
-    if (noted) record_.steps.push_back({slice_ * design_.slice_samples(), latest_noise(), {}});
+    const std::int64_t position = slice_ * design_.slice_samples();
+    if (!std::exchange(silent_, silent) && silent)
+      record_.steps.push_back({position, latest_noise(), {}});
+    if (steps) record_.steps.push_back({position, latest_noise(), {}, offset_left()});
     int live = 0;
     float mean = 0;
     for (std::size_t channel = 0; channel < floors_.size(); ++channel) {
@@ -164,9 +192,14 @@ void Conditioner::settle_slices(bool last) {
       live += floors_[channel] > 0 ? 1 : 0;
       mean += floors_[channel] / static_cast<float>(floors_.size());
     }
-    record_.set_floor(slice_, mean);
-    if (steps) record_.mark_incomplete(slice_);
-    if (noted) record_.steps.back().after = latest_noise();
+    record_.set_floor(slice_, mean, design_.filtered() ? input_power(slice_) : 0);
+    if (steps) {
+      record_.mark_incomplete(slice_);
+      record_.steps.back().after = latest_noise();
+    }
+    // A step may have brought another noise, which is sure to have begun two slices on.
+    const std::int64_t first = (slice_ + (steps ? 2 : 0)) * design_.slice_tiles;
+    shared_noise_.advance(engine_, {first, static_cast<int>(measured_ - first)}, floors_, steps);
     if (std::exchange(live_channels_, live) != live || steps || --thresholds_due_ <= 0)
       update_thresholds();
     add_gains(live, last);
@@ -177,6 +210,9 @@ void Conditioner::settle_slices(bool last) {
 void Conditioner::update_thresholds() {
   NoiseState state{
       .character = latest_noise(), .channels = std::max(live_channels_, 1), .slice_cluster = 0};
+  state.sharing = shared_noise_.correlation();
+  if (state.character.power > 0)
+    state.step_power = step_power(design_.input.format) / state.character.power;
   for (const FloorTracker& tracker : floor_trackers_) {
     if (tracker.power() == 0) continue;
     state.floor_samples = std::min(state.floor_samples, tracker.samples());

@@ -8,6 +8,7 @@
 #include "dsp/detectors/pulse/floor_tracker.hpp"
 #include "dsp/detectors/pulse/offset_tracker.hpp"
 #include "dsp/detectors/pulse/shaping.hpp"
+#include "dsp/detectors/pulse/shared_noise.hpp"
 
 namespace chirpd::dsp::pulse {
 
@@ -30,6 +31,10 @@ class Conditioner {
   /// Goes as far as `received` samples allow, or with `last` to their end.
   void advance(std::int64_t received, bool last, const Onlooker& onlooker = {},
                const Lull& lull = {});
+  /// Says that constant samples came before the first.
+  void note_silence() {
+    for (FloorTracker& tracker : floor_trackers_) tracker.note_silence();
+  }
   /// Positions start again at 0. The noise estimate is kept.
   void mark_break();
 
@@ -54,6 +59,8 @@ class Conditioner {
   void warm_up();
   void centre();
   void measure(std::int64_t tiles, bool last, const Lull& lull);
+  [[nodiscard]] double offset_left();
+  [[nodiscard]] float input_power(std::int64_t slice);
   void settle_slices(bool last);
   void update_thresholds();
   [[nodiscard]] bool near_missing(std::int64_t tile, int channel, bool last);
@@ -65,6 +72,7 @@ class Conditioner {
   ThresholdModel& model_;
   TileRecords tiles_;
   NoiseRecord record_;
+  SharedNoise shared_noise_;
   std::optional<Shaping> shaping_;
   std::vector<OffsetTracker> offset_trackers_;
   std::vector<FloorTracker> floor_trackers_;
@@ -80,7 +88,6 @@ class Conditioner {
 
   // Tiles that have passed each stage.
   std::int64_t surveyed_ = 0;
-  std::int64_t voted_ = 0;
   std::int64_t centred_ = 0;
   std::int64_t shown_ = 0;
   std::int64_t measured_ = 0;

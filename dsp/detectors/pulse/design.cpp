@@ -11,6 +11,7 @@
 #include "dsp/detectors/pulse/cpu/engine.hpp"
 #include "dsp/detectors/pulse/cuda/engine.hpp"
 #include "dsp/detectors/pulse/series.hpp"
+#include "dsp/detectors/pulse/shared_noise.hpp"
 
 namespace chirpd::dsp::pulse {
 namespace {
@@ -39,6 +40,7 @@ std::int64_t set_levels(const PulseSearch& search, PulseDesign& design) {
     throw SettingError("min-width",
                        fmt::format("is {} samples, more than the {} of max-width", least, most));
   }
+  design.least_gap = least / 2;
   design.cells.min_level = std::ilogb(static_cast<double>(least));
   design.cells.max_level = std::ilogb(static_cast<double>(power_of_two_at_least(most)));
   return most;
@@ -81,6 +83,9 @@ Support set_dms(const Bank& bank, PulseDesign& design) {
     throw SettingError(
         "dm", fmt::format("reaches {:g}, and the limit is {:g} either way", farthest, kMaxDm));
   }
+  design.searched_trials = static_cast<int>(design.dms.size());
+  design.zero_trial = static_cast<int>(std::ranges::find(design.dms, 0.0) - design.dms.begin());
+  if (design.zero_trial == design.searched_trials) design.dms.push_back(0);
   const auto [earliest, latest] =
       std::minmax({lowest * design.low_delay, lowest * design.high_delay,
                    highest * design.low_delay, highest * design.high_delay});
@@ -147,17 +152,17 @@ void set_timing(Support support, PulseDesign& design) {
   const std::int64_t frame = design.plan.frame_samples;
   const std::int64_t slice = power_of_two_at_least(frame + 1) / 8;
   const std::int64_t widest = design.max_width();
-  const double spread =
-      (design.dms.back() - design.dms.front()) * std::max(design.low_delay, -design.high_delay);
+  const auto [lowest, highest] = std::ranges::minmax(design.dms);
+  const double spread = (highest - lowest) * std::max(design.low_delay, -design.high_delay);
   design.slice_tiles = static_cast<int>(slice / kTile);
   design.ghost_reach = std::llround(spread) + std::ssize(design.waveform) +
                        (design.dispersed ? kTaperReach : 0) + (design.shaped ? kTile / 2 : 0);
   design.hold_back = design.ghost_reach + std::max<std::int64_t>(widest, 256);
   design.longest_piece = std::max<std::int64_t>(2 * widest, kLeastFrame);
-  design.history_blocks =
-      static_cast<int>(divide_up<std::int64_t>(design.hold_back + design.longest_piece + 2 * widest,
-                                               design.cells.hop) +
-                       2);
+  design.history_blocks = static_cast<int>(
+      divide_up<std::int64_t>(design.hold_back + design.longest_piece + 2 * widest + 3 * slice,
+                              design.cells.hop) +
+      2);
 
   const std::int64_t fixed = design.hold_back + design.block - design.lead -
                              std::llround(support.after) + slice +
@@ -190,6 +195,7 @@ void set_batches(const Backend& backend, PulseDesign& design) {
   design.batch_choices = static_cast<int>(std::min<std::int64_t>(
       channels * (samples / (kSpectrumSlices * design.slice_samples()) + 1), 256));
   design.batch_blocks = static_cast<int>(divide_up(samples, hop));
+  design.read_samples = static_cast<int>(std::max<std::int64_t>(16 / channels, 1)) * Series::kChunk;
   design.depth = gpu ? 2 : 1;
   design.staging_samples = samples + kTile;
   design.ring_blocks = design.depth * design.batch_blocks + design.history_blocks;
@@ -210,7 +216,7 @@ void set_plan(Support support, PulseDesign& design) {
   plan.tuned = design.dispersed;
   plan.trials = design.trials();
   plan.trial_min = design.dms.front();
-  plan.trial_max = design.dms.back();
+  plan.trial_max = design.dms[design.trials() - 1];
   plan.resolution_hz = design.input.sample_rate_hz / design.block;
   plan.cells_per_s = 1.0 * design.block * design.trials() * design.input.channels *
                      design.input.sample_rate_hz / design.cells.hop;
@@ -261,7 +267,7 @@ PulseDesign with_memory_checked(PulseDesign design, const Backend& backend) {
   }();
   // Beside the back end: each slice that waits for its floor, and the tables of a waveform.
   need.host_bytes +=
-      Series::bytes(design) +
+      Series::bytes(design) + SharedNoise::bytes(design.input.channels) +
       sizeof(TileNoise) * design.input.channels * (design.warm_slices + design.slice_tiles) +
       (design.waveform.empty() ? 0 : 24 * design.block + 128 * design.waveform.size());
   if (const auto shortage = memory_shortage(need, backend)) {

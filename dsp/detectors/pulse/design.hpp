@@ -22,9 +22,13 @@ inline constexpr int kSpectrumSlices = kSpectrumTiles;
 struct PulseDesign {
   Input input;
   bool dispersed = false;
-  std::vector<double> dms{0.0};  ///< Ascending. One trial where none is searched.
-  double low_delay = 0;          ///< Samples for each unit of DM, at the band's lower edge.
-  double high_delay = 0;         ///< At the upper edge; negative.
+  /// The bank, ascending, or one trial where none is searched. If it lacks DM 0, that follows it as
+  /// a trial which is only read.
+  std::vector<double> dms{0.0};
+  int searched_trials = 1;
+  int zero_trial = 0;     ///< That of DM 0.
+  double low_delay = 0;   ///< Samples for each unit of DM, at the band's lower edge.
+  double high_delay = 0;  ///< At the upper edge; negative.
   std::vector<std::complex<float>> waveform;
   bool shaped = false;  ///< Whether samples go through the whitening filter.
 
@@ -34,6 +38,7 @@ struct PulseDesign {
   int lead = 0;
   int first_start = 0;  ///< Blocks start this far before a stream, where ghosts may come from.
   Cells cells;
+  std::int64_t least_gap = 0;  ///< A shorter one does not part two pulses.
 
   int slice_tiles = 0;   ///< The floor has one value for each slice, about a quarter of a frame.
   int ahead_slices = 0;  ///< A rise that outlasts these is a new floor.
@@ -46,14 +51,15 @@ struct PulseDesign {
   int batch_tiles = 0;
   int batch_choices = 0;
   int batch_blocks = 0;
-  int depth = 0;  ///< Batches that may run at once.
+  int read_samples = 0;  ///< The most of each channel that are read back at once.
+  int depth = 0;         ///< Batches that may run at once.
   std::int64_t staging_samples = 0;
   std::int64_t ring_samples = 0;  ///< A multiple of kWhiteningSize.
   int ring_blocks = 0;
   Plan plan;  ///< Without the memory and the thresholds.
 
   [[nodiscard]] bool filtered() const { return dispersed || !waveform.empty(); }
-  [[nodiscard]] int trials() const { return static_cast<int>(dms.size()); }
+  [[nodiscard]] int trials() const { return searched_trials; }
   [[nodiscard]] int max_width() const { return width_of(cells.max_level); }
   [[nodiscard]] std::int64_t slice_samples() const { return std::int64_t{slice_tiles} * kTile; }
   [[nodiscard]] std::int64_t ring_tiles() const { return ring_samples / kTile; }

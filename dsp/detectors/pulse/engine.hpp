@@ -94,7 +94,7 @@ class Engine {
   /// Waits for the oldest batch. Its triggers come in any order.
   virtual std::span<Trigger> collect(Range blocks) = 0;
 
-  /// Scaled samples from `position` on, as [channel][sample]; at most kReadSamples a channel.
+  /// Scaled samples from `position` on, as [channel][sample]; up to PulseDesign::read_samples.
   virtual void read_samples(std::int64_t position, std::span<std::complex<float>> out) = 0;
   /// Likewise one trial's outputs from `first` on, for a block that was collected no more than
   /// PulseDesign::history_blocks ago.
@@ -102,8 +102,6 @@ class Engine {
                             std::span<std::complex<float>> out) = 0;
   /// Says that block numbers start again.
   virtual void forget_outputs() = 0;
-
-  static constexpr int kReadSamples = 4096;
 };
 
 }  // namespace chirpd::dsp::pulse

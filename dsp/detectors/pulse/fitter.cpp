@@ -72,25 +72,32 @@ Fitter::Score Fitter::score_for(double level, double width) const {
 }
 
 Fit Fitter::extended(Fit fit, const Score& score, float loudest) const {
-  const int least_gap = width_of(thresholds_.min_level) / 2;
+  // Each sample of a gap is a chance for noise to pass for the pulse's return.
+  const double sure = score.patience + std::log1p(least_gap_);
   for (const bool backwards : {true, false}) {
     double total = 0;
     double sum = 0;
     int samples = 0;
+    int gap = 0;  // The samples up to where the total was lowest.
+    double lowest = 0;
     walk(backwards ? Span{bounds_.start, fit.span.start} : Span{fit.span.end, bounds_.end},
          backwards, [&](std::int64_t position, float power) {
            power = std::min(power, loudest);
            total += score(power);
            sum += power;
            ++samples;
-           if (total <= 0) {
+           if (total <= lowest) {
+             lowest = total;
+             gap = samples;
+           }
+           if (total <= 0 && !(gap < least_gap_ && total - lowest > sure)) {
              // A strong pulse's brief fade is still well over the noise.
              const bool fade = 16.0 * samples < std::max(score.width, fit.samples) &&
                                sum > 4 * background_ * samples;
-             return total > -score.patience || samples < least_gap || fade;
+             return total > -score.patience || gap < least_gap_ || fade;
            }
            fit = {fit.span.joined({position, position + 1}), fit.samples + samples, fit.sum + sum};
-           total = sum = samples = 0;
+           total = lowest = sum = samples = gap = 0;
            return true;
          });
   }
@@ -112,8 +119,8 @@ Fit Fitter::fit_in(Span window) const {
 /// does.
 bool Fitter::is_keyed(const Fit& fit, double level) const {
   const Score keyed = score_for(level, fit.samples);
-  const double least_gap = width_of(thresholds_.min_level) / 2.0;
-  const double switching = std::max(keyed.patience, least_gap * keyed.cost) / 2;
+  const double switching =
+      std::max(keyed.patience, static_cast<double>(least_gap_) * keyed.cost) / 2;
   // The best totals so far that end with the pulse on, and off.
   double on = 0;
   double off = 0;

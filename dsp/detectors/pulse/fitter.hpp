@@ -22,16 +22,17 @@ struct Fit {
 /// over a gap that scores too badly to be a fade, so a keyed train falls into its pulses.
 class Fitter {
  public:
-  /// Looks only within `bounds`. `background` is the mean power with the pulse off. Keeps the
-  /// references.
+  /// Looks only within `bounds`. `background` is the mean power with the pulse off, and a gap
+  /// under `least_gap` ends nothing. Keeps the references.
   Fitter(Series& series, const Claims& claims, const Thresholds& thresholds, int trial, Span bounds,
-         double background)
+         double background, std::int64_t least_gap)
       : series_(series),
         claims_(claims),
         thresholds_(thresholds),
         trial_(trial),
         bounds_(bounds),
-        background_(background) {}
+        background_(background),
+        least_gap_(least_gap) {}
 
   [[nodiscard]] Fit measure(Span span) const;
   [[nodiscard]] double energy(const Fit& fit) const { return fit.sum - background_ * fit.samples; }
@@ -63,6 +64,7 @@ class Fitter {
   int trial_;
   Span bounds_;
   double background_;
+  std::int64_t least_gap_;
 };
 
 }  // namespace chirpd::dsp::pulse

@@ -17,13 +17,6 @@ constexpr int kSuspectSlices = 4;
 constexpr float kSuspectDeviations = 3.3F;
 constexpr float kNoiseFreeFloor = 1e-9F;
 
-/// An island among zeros that is too short or too steady to be noise. Where most tiles are like
-/// that, the zeros are the floor.
-bool is_noise_free(const TileSurvey& survey, const TileNoise& noise) {
-  return survey.live > 0 && survey.live < kTileSegments && survey.nonfinite == 0 &&
-         (noise.samples == 0 || noise.square < 1.3F);
-}
-
 }  // namespace
 
 void FloorTracker::Average::add(float value, double weight, double most) {
@@ -32,10 +25,7 @@ void FloorTracker::Average::add(float value, double weight, double most) {
 }
 
 FloorTracker::FloorTracker(const PulseDesign& design)
-    : design_(design),
-      step_power_(design.input.format.kind == SampleFormat::Kind::floating
-                      ? 0
-                      : std::ldexp(1.0F, -2 * design.input.format.bits)) {
+    : design_(design), step_power_(step_power(design.input.format)) {
   tiles_.reserve(design.slice_tiles);
   slices_.reserve(design.warm_slices + 1);
 }
@@ -52,14 +42,19 @@ void FloorTracker::add(const TileNoise& tile) {
 }
 
 void FloorTracker::add(const TileNoise& tile, const TileSurvey& survey, float passed, bool last) {
-  // Rounding is no noise either.
-  const float least = passed * std::max({step_power_, survey.power * 1e-12F, 1e-35F});
-  const float noise_free = std::max(least, kNoiseFreeFloor);
-  // Not once real noise has been heard, and the zeros past a stream's end say nothing.
-  if (is_noise_free(survey, tile) && !design_.shaped && !last &&
-      (power() == 0 || std::abs(power() / noise_free - 1) < 0.01F)) {
-    add(gaussian_noise(noise_free, kTile));
-  } else if (tile.samples > 0 && tile.power < least) {
+  // Under half a step, a converter's steps come one at a time, each like a pulse. Rounding is no
+  // noise either.
+  const float least = passed * std::max({step_power_ / 4, survey.power * 1e-12F, 1e-35F});
+  const bool heard = tile.samples > 0 && tile.power >= least;
+  const bool steady = heard && tile.steady() && tile.power > 4 * least;
+  if (heard) noisy_tiles_ += steady ? -1 : 1;
+  // Silence amid noise is a loss of samples. Amid steady signals it is the floor, and so are the
+  // silent parts of a tile. The zeros past a stream's end say nothing.
+  const bool silent = tile.samples == 0 || (steady && survey.live < kTileSegments);
+  silent_floor_ = std::max(least, kNoiseFreeFloor);
+  if (silent && silence_is_floor() && survey.nonfinite == 0 && !last) {
+    add(gaussian_noise(silent_floor_, kTile));
+  } else if (tile.samples > 0 && !heard) {
     add(gaussian_noise(least, tile.samples));
   } else {
     add(tile);
@@ -197,7 +192,13 @@ void FloorTracker::follow(const TileNoise& slice) {
 }
 
 bool FloorTracker::prepare() {
-  if (!std::exchange(warm_, true)) start_again(waiting(design_.warm_slices));
+  if (!warm_ && after_silence_ && silence_is_floor()) {
+    character_ = gaussian_noise(1, kTile);
+    long_run_ = short_run_ = {silent_floor_, kTile};
+  } else if (!warm_) {
+    start_again(waiting(design_.warm_slices));
+  }
+  warm_ = true;
   if (long_run_.samples == 0 && slices_[next_].samples > 0)
     start_again(waiting(design_.ahead_slices + 1));
   signs_ = signs();

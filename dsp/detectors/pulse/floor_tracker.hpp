@@ -22,6 +22,8 @@ class FloorTracker {
   /// against. `passed` is the share of the band that whitening keeps, and `last` marks a stream's
   /// last tile.
   void add(const TileNoise& tile, const TileSurvey& survey, float passed, bool last);
+  /// Says that silent tiles came before the first.
+  void note_silence() { after_silence_ = true; }
   /// Before a break: makes every slice so far ready, a partial one too.
   void flush();
 
@@ -58,6 +60,7 @@ class FloorTracker {
     bool weak_pulse = true;
   };
 
+  [[nodiscard]] bool silence_is_floor() const { return noisy_tiles_ <= 0 && !design_.filtered(); }
   [[nodiscard]] std::span<const TileNoise> waiting(std::size_t most) const;
   [[nodiscard]] float deviations(const TileNoise& slice) const;
   [[nodiscard]] Signs signs() const;
@@ -70,7 +73,10 @@ class FloorTracker {
   void close_slice();
 
   const PulseDesign& design_;
-  float step_power_;  ///< Under this, a converter's steps come one at a time, each like a pulse.
+  float step_power_;
+  std::int64_t noisy_tiles_ = 0;  ///< Less those with a steady envelope.
+  float silent_floor_ = 0;
+  bool after_silence_ = false;
   std::vector<TileNoise> tiles_;
   std::vector<TileNoise> slices_;  ///< Those from `next_` on are waiting.
   std::size_t next_ = 0;

@@ -60,9 +60,11 @@ Ghosts::Ghost Ghosts::on(int trial, Span window) const {
        next != footprints_.end() && next->first < near.end; ++next) {
     const Footprint& footprint = next->second;
     if (!footprint.extent.overlaps(near)) continue;
-    ghost.energy += footprint.trial == trial
-                        ? ringing(footprint, footprint.source, footprint.extent, window)
-                        : smeared(footprint, trial, window);
+    const double energy = footprint.trial == trial
+                              ? ringing(footprint, footprint.source, footprint.extent, window)
+                              : smeared(footprint, trial, window);
+    ghost.energy += energy;
+    if (design_.dispersed || footprint.source.width() == 1) ghost.of_points += energy;
     ghost.strongest = std::max(ghost.strongest, footprint.energy);
   }
   return ghost;

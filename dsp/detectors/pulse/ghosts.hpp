@@ -37,6 +37,7 @@ class Ghosts {
 
   struct Ghost {
     double energy = 0;     ///< Outside the trial's claims.
+    double of_points = 0;  ///< That part of it. The rest is as random as noise.
     double strongest = 0;  ///< The energy of the strongest pulse that reaches here.
   };
   [[nodiscard]] Ghost on(int trial, Span window) const;

@@ -17,7 +17,7 @@ std::int64_t LongPulses::edge_of(const FloorStep& step, std::int64_t known) {
   const Span near = Span{step.position - slice, step.position + 2 * slice}.within({0, known});
   std::int64_t edge = near.start;
   double total = 0;
-  series_.walk(0, near, false, [&](std::int64_t position, float power) {
+  series_.walk(design_.zero_trial, near, false, [&](std::int64_t position, float power) {
     total += sign * (std::min<double>(power * record_.floor_at(position), 2 * high) - middle);
     if (total < 0) {
       total = 0;
@@ -36,27 +36,56 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known) {
   const bool stands_out =
       std::isfinite(snr) && snr * widest.mean() >= thresholds.gate.least[thresholds.max_level];
   const int lane = signals_.empty() ? 0 : signals_.back().piece.lane + 1;
-  if (!stands_out || lane == kLanes) return;
+  // A signal has no offset, so a step that moves the offset is the receiver's.
+  if (!stands_out || lane == kLanes || step.offset_power > 0.02 * step.after.power) return;
+  const std::int64_t slice = design_.slice_samples();
+  const float before = record_.input_at(step.position - slice);
+  const float after = record_.input_at(std::min(step.position + 2 * slice, known - 1));
+  // A new whitening filter can lift the floor too.
+  if (design_.filtered() && !(after - before > (snr - 1) / 2 * step.before.power)) return;
   const std::int64_t start = std::min(edge_of(step, known), known - 1);
-  const Span first = Span{start, start + design_.slice_samples()}.within({0, known});
-  signals_.push_back({{.span = {start, start},
-                       .lane = lane,
-                       .snr = snr,
-                       .sigma = widest.sigma(snr * widest.mean()),
-                       .power = step.after.power - step.before.power,
-                       .frequency = tone_finder_(series_, 0, first, 1 / snr).frequency},
-                      step.before,
-                      alike(step.before, step.after)});
+  const Span first = Span{start, start + slice}.within({0, known});
+  if (tone_finder_.is_splatter(record_.whitening_at(start).stops, series_, design_.zero_trial,
+                               first, 1 / snr))
+    return;
+  const ToneFinder::Tone tone = tone_finder_(series_, design_.zero_trial, first, 1 / snr);
+  const bool noise_like = alike(step.before, step.after);
+  signals_.push_back(
+      {{.span = {start, start},
+        .lane = lane,
+        .trial = design_.zero_trial,
+        .snr = snr,
+        .sigma = widest.sigma(snr * widest.mean()),
+        .power = step.after.power - step.before.power,
+        .frequency = tone.frequency},
+       step.before,
+       noise_like,
+       noise_like || after < 1.2F * before ? 0 : std::sqrt(before) * std::sqrt(after)});
 }
 
 void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out) {
   while (!signals_.empty()) {
     Signal& signal = signals_.back();
     const double left = step.after.power / signal.under.power;
+    if (signal.least_input > 0) return;
     if (left > 1.1 && (signal.noise_like || !alike(signal.under, step.after))) return;
     if (!signal.noise_like || left > 0.9) report(signal, edge_of(step, known), false, out);
     signals_.pop_back();
     if (left > 0.9) return;
+  }
+}
+
+/// Looks at the slices that start before `position`, and at the one after each.
+void LongPulses::end_with_input(std::int64_t position, std::vector<Sighting>& out) {
+  const std::int64_t slice = design_.slice_samples();
+  for (; followed_ < position; followed_ += slice) {
+    std::erase_if(signals_, [&](Signal& signal) {
+      const bool ended = signal.least_input > 0 && followed_ > signal.piece.span.start &&
+                         std::max(record_.input_at(followed_),
+                                  record_.input_at(followed_ + slice)) < signal.least_input;
+      if (ended) report(signal, followed_, false, out);
+      return ended;
+    });
   }
 }
 
@@ -73,8 +102,11 @@ void LongPulses::report(Signal& signal, std::int64_t end, bool open, std::vector
 void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& out) {
   const std::int64_t slice = design_.slice_samples();
   for (auto& steps = record_.steps;
-       !steps.empty() && (last || steps.front().position + 2 * slice <= known); steps.pop_front()) {
+       !steps.empty() &&
+       (last || steps.front().position + (design_.filtered() ? 3 : 2) * slice <= known);
+       steps.pop_front()) {
     const FloorStep& step = steps.front();
+    end_with_input(std::min(step.position, known - slice), out);
     std::erase_if(signals_, [&](const Signal& signal) {
       return signal.noise_like && step.position - signal.piece.span.start >
                                       kLongestNoiseFrames * design_.plan.frame_samples;
@@ -85,11 +117,14 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
       fall(step, known, out);
     }
   }
+  end_with_input(known - (last ? 1 : 3) * slice, out);
   for (Signal& signal : signals_) {
     // Up to where no step can be waiting.
     if (!signal.noise_like) report(signal, last ? known : known - 3 * slice, !last, out);
   }
-  if (last) signals_.clear();
+  if (!last) return;
+  signals_.clear();
+  followed_ = 0;
 }
 
 }  // namespace chirpd::dsp::pulse

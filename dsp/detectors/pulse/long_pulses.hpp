@@ -30,17 +30,22 @@ class LongPulses {
     Sighting piece;   ///< The next one, but for its end.
     TileNoise under;  ///< The noise before it.
     bool noise_like;
+    /// Whitening comes to blank a signal, so behind it a fall of the floor is not yet its end. That
+    /// is where the input's power is back under this.
+    float least_input = 0;
   };
 
   [[nodiscard]] std::int64_t edge_of(const FloorStep& step, std::int64_t known);
   void rise(const FloorStep& step, std::int64_t known);
   void fall(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out);
+  void end_with_input(std::int64_t position, std::vector<Sighting>& out);
   static void report(Signal& signal, std::int64_t end, bool open, std::vector<Sighting>& out);
 
   const PulseDesign& design_;
   Series& series_;
   NoiseRecord& record_;
   ToneFinder tone_finder_;
+  std::int64_t followed_ = 0;    ///< The input's power has been looked at up to here.
   std::vector<Signal> signals_;  ///< Each lies on top of the one before.
 };
 

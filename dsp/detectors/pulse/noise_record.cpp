@@ -44,13 +44,13 @@ void NoiseRecord::add(std::int64_t position, const Thresholds& thresholds) {
   thresholds_.push_back({position, thresholds});
 }
 
-void NoiseRecord::add(std::int64_t position, Ringing whitening) {
+void NoiseRecord::add(std::int64_t position, Whitening whitening) {
   if (whitening_.back().position == position) whitening_.pop_back();
   whitening_.push_back({position, std::move(whitening)});
 }
 
-void NoiseRecord::set_floor(std::int64_t slice, float power) {
-  floors_[slice % std::ssize(floors_)] = {power};
+void NoiseRecord::set_floor(std::int64_t slice, float power, float input_power) {
+  floors_[slice % std::ssize(floors_)] = {power, input_power};
   last_slice_ = slice;
 }
 
@@ -65,14 +65,13 @@ const Thresholds& NoiseRecord::thresholds_of(std::int64_t block) const {
   return *highest;
 }
 
-const Ringing& NoiseRecord::whitening_at(std::int64_t position) const {
+const Whitening& NoiseRecord::whitening_at(std::int64_t position) const {
   return entry_at(whitening_, std::max<std::int64_t>(position, 0))->value;
 }
 
-float NoiseRecord::floor_at(std::int64_t position) const {
+const NoiseRecord::Floor& NoiseRecord::slice_at(std::int64_t position) const {
   return floors_[std::clamp<std::int64_t>(position / design_.slice_samples(), 0, last_slice_) %
-                 std::ssize(floors_)]
-      .power;
+                 std::ssize(floors_)];
 }
 
 bool NoiseRecord::complete(std::int64_t start, std::int64_t end) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dsp/detectors/pulse/design.hpp"
+#include "dsp/detectors/pulse/stop_bands.hpp"
 #include "dsp/detectors/pulse/thresholds.hpp"
 
 namespace chirpd::dsp::pulse {
@@ -23,11 +24,19 @@ class Ringing {
   std::vector<double> beyond_{0.0};
 };
 
+/// What the whitening filters do to a pulse.
+struct Whitening {
+  Ringing ringing;
+  StopBands stops;
+};
+
 /// A step of the floor, with absolute powers. It lies within a slice of this one.
 struct FloorStep {
   std::int64_t position = 0;
   TileNoise before;
   TileNoise after;
+  double offset_power =
+      0;  ///< The part of `after` that is an offset which has not been followed yet.
 };
 
 /// What was known of the noise at each position. Blocks are searched and merged well after their
@@ -39,8 +48,8 @@ class NoiseRecord {
 
   /// Each holds from `position` on.
   void add(std::int64_t position, const Thresholds& thresholds);
-  void add(std::int64_t position, Ringing whitening);
-  void set_floor(std::int64_t slice, float power);
+  void add(std::int64_t position, Whitening whitening);
+  void set_floor(std::int64_t slice, float power, float input_power);
   /// Says that part of the latest slice lies under its floor: at zeros, or beside a step.
   void mark_incomplete(std::int64_t slice) {
     floors_[slice % std::ssize(floors_)].complete = false;
@@ -48,9 +57,13 @@ class NoiseRecord {
 
   /// The highest among the block's inputs. It stays in place until it is forgotten.
   [[nodiscard]] const Thresholds& thresholds_of(std::int64_t block) const;
-  [[nodiscard]] const Ringing& whitening_at(std::int64_t position) const;
+  [[nodiscard]] const Whitening& whitening_at(std::int64_t position) const;
   /// The mean over channels, as a share of full scale.
-  [[nodiscard]] float floor_at(std::int64_t position) const;
+  [[nodiscard]] float floor_at(std::int64_t position) const { return slice_at(position).power; }
+  /// In a filtered search, the power there before whitening, and without short pulses.
+  [[nodiscard]] float input_at(std::int64_t position) const {
+    return slice_at(position).input_power;
+  }
 
   /// Whether no slice from `start` up to `end` is marked incomplete.
   [[nodiscard]] bool complete(std::int64_t start, std::int64_t end) const;
@@ -70,11 +83,14 @@ class NoiseRecord {
 
   const PulseDesign& design_;
   std::deque<From<Thresholds>> thresholds_;
-  std::deque<From<Ringing>> whitening_{{0, {}}};
+  std::deque<From<Whitening>> whitening_{{0, {}}};
   struct Floor {
     float power = 0;
+    float input_power = 0;
     bool complete = true;
   };
+  [[nodiscard]] const Floor& slice_at(std::int64_t position) const;
+
   std::vector<Floor> floors_;  ///< Circular.
   std::int64_t last_slice_ = 0;
 };

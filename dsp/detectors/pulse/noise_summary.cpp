@@ -119,6 +119,16 @@ QuietNoise quiet_noise(std::span<const TileNoise> parts, std::vector<float>& scr
   }
   if (scratch.empty()) return {};
   double centre = lower_quartile(scratch);
+  // A steady envelope with noise far under it is a train that is seldom off.
+  scratch.clear();
+  std::size_t steady = 0;
+  for (const TileNoise& part : parts) {
+    if (part.samples == 0) continue;
+    steady += part.steady() ? 1 : 0;
+    if (!part.steady() && 3 * part.power < centre) scratch.push_back(part.power);
+  }
+  if (2 * steady > parts.size() && scratch.size() > 1 + parts.size() / 32)
+    centre = noise::ranked(scratch, scratch.size() / 2);
   if (const auto keyed = keyed_floor(parts, scratch)) return under_train(parts, *keyed, scratch);
   QuietNoise quiet{.cluster = cluster_of(parts, scratch)};
   const auto agrees = [&](const TileNoise& part) {

@@ -1,42 +1,55 @@
 #pragma once
 
 #include <complex>
+#include <cstdint>
 #include <span>
-#include <vector>
 
 #include "dsp/detectors/pulse/design.hpp"
 
 namespace chirpd::dsp::pulse {
 
-/// One channel's DC offset: a median over the latest slices, of their quietest tiles. Pulses at
-/// 0 Hz therefore stay out of it.
+/// How far some tiles' means lie from the offset.
+struct OffsetErrors {
+  double weight = 0;
+  std::complex<double> sum;
+  double squares = 0;
+
+  void add(std::complex<double> error, double its_weight) {
+    weight += its_weight;
+    sum += its_weight * error;
+    squares += its_weight * std::norm(error);
+  }
+  /// Their mean if they agree, as after a step. Those of a signal near 0 Hz turn, and give 0.
+  [[nodiscard]] std::complex<double> common() const {
+    return 2 * std::norm(sum) > weight * squares ? sum / weight : 0;
+  }
+};
+
+/// One channel's DC offset: the tiles' means, each weighted by its precision, so that a loud
+/// stretch counts for little. A mean that creeps out of the gate is followed at once. One that
+/// jumps is a pulse at 0 Hz, or as with the floor, a new offset once it has outlasted the
+/// look-ahead.
 class OffsetTracker {
  public:
   explicit OffsetTracker(const PulseDesign& design);
 
-  /// The next tile.
-  void add(const TileSurvey& tile);
-  /// Takes in what has been added, without waiting for a slice to fill.
-  void update();
+  /// From the median of the quietest of the first tiles, it works back to the start of them.
+  void start(std::span<const TileSurvey> tiles);
+  /// Takes in the next tile, and returns its offset.
+  [[nodiscard]] TileOffset next(const TileSurvey& tile);
 
-  /// For the tile after those added, which stands in for a history while there is none.
-  [[nodiscard]] TileOffset offset_for(const TileSurvey& tile) const;
-
-  /// The most slices that it remembers.
-  static constexpr std::size_t kSlices = 64;
+  /// Its memory.
+  static constexpr int kSlices = 64;
 
  private:
-  struct Vote {
-    float re, im, power;
-  };
-  [[nodiscard]] Vote quiet_vote(std::span<const Vote> votes);
-
-  std::size_t slice_tiles_;
-  std::vector<Vote> tiles_;
-  std::vector<Vote> slices_;  ///< Circular.
-  std::size_t added_ = 0;
-  std::vector<float> scratch_;
-  Vote offset_{};
+  double kept_;  ///< Of the weight, from one tile to the next.
+  std::int64_t longest_run_;
+  double creep_;             ///< The most power of a move, over the noise.
+  double noise_ = INFINITY;  ///< The variance of recent tiles. It falls at once, and rises slowly.
+  std::complex<double> offset_;
+  double weight_ = 0;     ///< The inverse of its variance.
+  std::int64_t run_ = 0;  ///< The latest tiles that were all outside the gate.
+  OffsetErrors errors_;   ///< Of those.
 };
 
 }  // namespace chirpd::dsp::pulse

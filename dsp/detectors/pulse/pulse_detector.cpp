@@ -191,6 +191,7 @@ class PulseDetector final : public BatchDetector<Range> {
   }
 
   void pass_over_filler() {
+    if (received_ == kTile) conditioner().note_silence();
     nonfinite_ += conditioner().waiting_nonfinite(received_);
     waiting_nonfinite_ = 0;
     origin_ += std::exchange(received_, 0);
@@ -235,6 +236,8 @@ class PulseDetector final : public BatchDetector<Range> {
       return std::tuple(trigger.block, trigger.level, trigger.start);
     };
     if (!std::ranges::is_sorted(triggers, {}, place)) std::ranges::sort(triggers, {}, place);
+    if (!triggers.empty())
+      machine_->series.expect(design().block_start(range.first + triggers.back().block + 1));
     for (int index = 0; index < range.count; ++index) {
       const auto count =
           std::ranges::find_if(triggers,
@@ -257,11 +260,9 @@ class PulseDetector final : public BatchDetector<Range> {
         block, triggers, last ? std::optional(received_) : std::nullopt, sightings_);
     machine_->pulse_reporter.add(sightings_, false, searched, origin_);
     if (lost > 0) stages_.lose_candidates(origin_ + own.start, own.width(), lost);
-    if (!design().filtered()) {
-      sightings_.clear();
-      estimate().long_pulses.advance(own.end, last, sightings_);
-      machine_->long_reporter.add(sightings_, true, searched, origin_);
-    }
+    sightings_.clear();
+    estimate().long_pulses.advance(own.end, last, sightings_);
+    machine_->long_reporter.add(sightings_, true, searched, origin_);
     const std::ptrdiff_t before = std::ssize(out);
     stages_.advance({own.width()}, out);
     // The limiter takes the strongest first, but a train is read in order of time.

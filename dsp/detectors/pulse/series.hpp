@@ -33,6 +33,8 @@ class Series {
   /// Keeps the references.
   Series(const PulseDesign& design, Engine& engine);
 
+  static constexpr int kChunk = 4096;
+
   /// The most that it keeps.
   [[nodiscard]] static std::size_t bytes(const PulseDesign& design);
 
@@ -41,8 +43,11 @@ class Series {
     Span span;
     std::vector<std::complex<float>> values;  ///< [channel][sample]
     std::vector<float> power;                 ///< Over all channels.
-    std::vector<double> sums;                 ///< Of the powers before each sample.
+    std::vector<double> sums;                 ///< Of the powers before each segment.
   };
+  /// Says that the outputs up to `end` exist and are likely to be asked for. Each read waits for
+  /// the back end, so one takes as many of them as it can.
+  void expect(std::int64_t end) { expected_ = end; }
   /// Valid until the next call of any function.
   const Chunk& at(int trial, std::int64_t position);
 
@@ -70,12 +75,15 @@ class Series {
   void clear();
 
  private:
+  void read_ahead(int trial, std::int64_t block, Span span);
   void fetch(Chunk& chunk, std::int64_t block, int first);
 
   const PulseDesign& design_;
   Engine& engine_;
   std::vector<Chunk> chunks_;
   Chunk* latest_;
+  Chunk read_;  ///< The values of the latest read.
+  std::int64_t expected_ = 0;
 };
 
 }  // namespace chirpd::dsp::pulse

@@ -103,7 +103,12 @@ void Shaping::install(int channel) {
     for (std::size_t lag = 0; lag < spread.size(); ++lag)
       highest[lag] = std::max(highest[lag], spread[lag]);
   }
-  record_.add(hops_ * kWhiteningHop, Ringing(highest));
+  std::vector<float> least = tools_.mask;
+  for (const Whitener& each : whiteners_) {
+    for (std::size_t bin = 0; bin < each.blanking().size(); ++bin)
+      least[bin] = std::min(least[bin], each.blanking()[bin]);
+  }
+  record_.add(hops_ * kWhiteningHop, Whitening{Ringing(highest), {least, tools_.present}});
 }
 
 std::int64_t Shaping::advance(std::int64_t tiles, std::int64_t end, bool last) {

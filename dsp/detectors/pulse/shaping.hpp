@@ -13,6 +13,7 @@ class TileRecords {
  public:
   struct Record {
     TileSurvey survey{};
+    TileOffset offset;
     float stopped_power = 0;  ///< Whitener::stopped_power() of the filter that it went through.
   };
 

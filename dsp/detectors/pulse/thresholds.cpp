@@ -78,6 +78,11 @@ class ScatterRatios {
       const double third = noise.cube - 3 * noise.square + 2;
       skew_ = std::clamp(third / (2 * variance * variance) + 0.1, 0.25, 4.0);
     }
+    // Noise of a few levels may hardly scatter, but its rare moves are a whole step. So its tail
+    // falls no faster than that of Gaussian noise of one step, or of its own power if that is less.
+    const double least = std::min(state.step_power, 1.0);
+    for (Point& point : points_) point.ratio = std::max(point.ratio, least);
+    skew_ = std::max(skew_, least / points_[0].ratio);
   }
 
   [[nodiscard]] double at(int level) const {
@@ -237,7 +242,7 @@ double ThresholdModel::independent_cells(const Thresholds& thresholds,
 Thresholds ThresholdModel::operator()(const NoiseState& state) {
   Thresholds result{.min_level = design_.cells.min_level,
                     .max_level = design_.cells.max_level,
-                    .channels = state.channels};
+                    .channels = state.channels / state.sharing.cluster};
   Correlations measured;  // Before the response.
   Correlations searched = exact_;
   if (find_lags(state.character)) {
@@ -289,13 +294,15 @@ Thresholds ThresholdModel::operator()(const NoiseState& state) {
     Correlation correlation = searched[level];
     correlation.peak =
         correlation.cluster + (correlation.peak - correlation.cluster) * std::min(1.0, ratio);
-    CoaddNoise& noise = result.noise[level] =
-        CoaddNoise(width * result.mean, width * state.channels, correlation);
+    // The eigenvalues over time and channels are the products of those over each.
+    CoaddNoise& noise = result.noise[level] = CoaddNoise(
+        width * result.mean, width * state.channels,
+        {correlation.cluster * state.sharing.cluster, correlation.peak * state.sharing.peak});
     // The floor is a measurement too, and its error adds to every window's.
     const double terms = width / (correlation.cluster * ratio);
     const double sigma = std::min(result.sigma, 10.0);
     noise.widen(ratio * (1 + widest_cluster / state.floor_samples *
-                                 (terms + sigma * sigma / (4 * state.channels))));
+                                 (terms + sigma * sigma / (4 * result.channels))));
     noise.skew(ratios.skew());
     result.gate.least[level] = result.sigma == latest_.sigma && noise == latest_.noise[level]
                                    ? latest_.gate.least[level]

@@ -19,9 +19,9 @@ struct Thresholds {
   Gate gate{};
   int min_level = 0;
   int max_level = 0;
-  int channels = 1;
-  double mean = 1;     ///< Of one sample's power.
-  double cluster = 1;  ///< Neighbouring samples that together count as one.
+  double channels = 1;  ///< Those that share their noise count as one.
+  double mean = 1;      ///< Of one sample's power.
+  double cluster = 1;   ///< Neighbouring samples that together count as one.
   double sigma = 0;
   double false_alarms_per_s = 0;
   double severity = 0;  ///< Of two sets, the one with more has the higher thresholds.
@@ -38,6 +38,8 @@ struct NoiseState {
   double floor_samples = 1e18;  ///< Behind one channel's floor.
   double slice_cluster = 1;
   double cluster_slices = 0;
+  Correlation sharing{};  ///< Among the channels.
+  double step_power = 0;  ///< Of one step of the converter, over the floor.
 };
 
 /// Turns the threshold asked for into one for each level, for noise as it is measured. The spectrum

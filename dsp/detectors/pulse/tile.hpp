@@ -25,20 +25,34 @@ inline constexpr int kLeastQuietSegments = 8;
 struct TileSurvey {
   float mean_re, mean_im;
   float power;
-  int live;       ///< Segments that are not dead.
-  int quiet;      ///< Of those. 0 if too few are live.
-  int zeros;      ///< Samples; non-finite ones have become zeros.
-  int flips;      ///< Changes between zero and not zero; 0 if the channel had a non-finite sample.
-  int nonfinite;  ///< Instants, in channel 0's survey.
+  float variance;  ///< About the mean.
+  int live;        ///< Segments that are not dead.
+  int quiet;       ///< Of those. 0 if too few are live.
+  int zeros;       ///< Samples; non-finite ones have become zeros.
+  int flips;       ///< Changes between zero and not zero; 0 if the channel had a non-finite sample.
+  int nonfinite;   ///< Instants, in channel 0's survey.
 
   /// Scattered zeros are values of a coarse converter. The others are missing samples.
   [[nodiscard]] CHIRPD_HOST_DEVICE bool zeros_are_values() const { return flips >= 32; }
+
+  /// From weighted means of the samples and of their powers. The variance is a difference, and
+  /// never less than the rounding of that.
+  CHIRPD_HOST_DEVICE void set_moments(float re, float im, float square) {
+    mean_re = re;
+    mean_im = im;
+    variance = larger(square - re * re - im * im, 1e-6F * square);
+  }
 };
 
 /// A segment is dead, and becomes zeros, if it repeats one value that is no further from 0 than
 /// this. An unsigned format has no exact zero.
 [[nodiscard]] inline float nearest_to_zero(SampleFormat format) {
   return format.kind == SampleFormat::Kind::unsigned_integer ? std::ldexp(1.0F, -format.bits) : 0;
+}
+
+/// The power of one step of the converter.
+[[nodiscard]] inline float step_power(SampleFormat format) {
+  return format.kind == SampleFormat::Kind::floating ? 0 : std::ldexp(4.0F, -2 * format.bits);
 }
 
 /// The weight of a sample in its tile's mean. It tapers, so that carriers stay out of the offset.
@@ -66,6 +80,9 @@ struct TileNoise {
   float runs[kTileRuns] =
       {};  ///< Absolute powers of each kRunSegments, in one of the tiles pooled.
   float spectrum[kNoiseBands] = {};
+
+  /// The mean square is 1 for a steady envelope, and 2 for noise.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool steady() const { return square < 1.5F; }
 };
 
 /// One sample counts for no more than this in the moments: a stronger one is a pulse.
@@ -162,14 +179,17 @@ CHIRPD_HOST_DEVICE float quiet_limit(UpTo up_to) {
   // With short steps at first, or the edges of a train's pulses would lead all the way up.
   climb(0.08F);
   if (kept.count == all.count) return limit;
-  const float rest = (all.sum - kept.sum) / (all.count - kept.count);
-  const bool apart = rest > 50 * kept.mean() && kept.count >= 2 * kLeastQuietSegments;
+  const SegmentSums rest{all.count - kept.count, all.sum - kept.sum, all.squares - kept.squares};
+  const bool apart = rest.mean() > 50 * kept.mean() && kept.count >= 2 * kLeastQuietSegments;
   if (4 * kept.count > 3 * all.count || apart) {
     climb(1);
     return limit;
   }
-  return kept.count >= kLeastQuietSegments && kept.relative_variance() < 0.2F ? limit
-                                                                              : all.ceiling();
+  // Beside a steady envelope, which does not fade, a few segments are enough to be its gaps.
+  const bool gaps = kept.count >= 3 && rest.mean() > 4 * kept.mean() &&
+                    rest.relative_variance() < 0.6F / kSegment;
+  const bool tight = kept.relative_variance() < 0.2F;
+  return tight && (kept.count >= kLeastQuietSegments || gaps) ? limit : all.ceiling();
 }
 
 /// A segment next to a loud one may hold the pulse's edge. Each argument has a bit for a segment.

@@ -6,6 +6,7 @@
 
 #include "dsp/cpu/host_transform.hpp"
 #include "dsp/detectors/pulse/series.hpp"
+#include "dsp/detectors/pulse/stop_bands.hpp"
 
 namespace chirpd::dsp::pulse {
 
@@ -21,11 +22,18 @@ class ToneFinder {
     /// The most energy in a unit of bandwidth. For an impulse that is its energy. Infinite for a
     /// pulse too long to say.
     double density = 0;
+    bool line = false;  ///< Most of it is one frequency.
   };
   /// `noise` is the mean power without the pulse.
   [[nodiscard]] Tone operator()(Series& series, int trial, Span span, double noise);
+  /// Whether it has only got past one of `stops`. `span` should hold its ringing too.
+  [[nodiscard]] bool is_splatter(const StopBands& stops, Series& series, int trial, Span span,
+                                 double noise);
 
  private:
+  /// Fills `power_`. Returns the sum of the turns from each sample to the next.
+  std::complex<double> transform(Series& series, int trial, Span span);
+
   const PulseDesign& design_;
   std::map<std::int64_t, cpu::HostTransform> transforms_;  ///< By size.
   std::vector<std::complex<float>> values_;

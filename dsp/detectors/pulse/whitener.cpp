@@ -59,12 +59,14 @@ std::array<float, kTile> with_flanks(const TileSpectrum& spectrum, float typical
 }  // namespace
 
 WhiteningTools::WhiteningTools(const Search& search, bool flatten_too)
-    : flatten(flatten_too), mask(kTile) {
+    : flatten(flatten_too), keep_dc(!search.input.remove_dc) {
   // Widened by the skirt, so that an ignored band is gone up to its edges.
   Search widened = search;
   const double skirt_hz = (kSkirt + 1) * search.input.sample_rate_hz / kTile;
   for (Band& band : widened.ignore) band = {band.low_hz - skirt_hz, band.high_hz + skirt_hz};
   mask = band_mask(widened, kTile);
+  widened.ignore.clear();
+  present = band_mask(widened, kTile);
 }
 
 Whitener::Whitener(WhiteningTools& tools)
@@ -158,17 +160,19 @@ void Whitener::make_filter() {
   const std::vector<float> floor = smooth_floor();
   const float typical = std::max(typical_power(floor, mask, 1), 1e-30F);
   const float line = 1 + 6 / std::sqrt(std::max(tiles_, 1.0F));
-  std::vector<float> gains = mask;
+  std::vector<float> gains = blanking_ = mask;
   for (int bin = 0; bin < kTile && tools_.flatten; ++bin) {
     float highest = 0;  // Of the lines and steep edges nearby.
     for (int i = -kSkirt; i <= kSkirt; ++i) {
       const int near = wrapped(bin + i);
+      if (tools_.keep_dc && wrapped(near + kSkirt) <= 2 * kSkirt) continue;
       if (history_[near] > line * std::min(floor[near], floor[bin]))
         highest = std::max(highest, history_[near]);
     }
     // A line is turned down by the square of its height, which blanks a carrier.
     const float shape = std::max(floor[bin], kLowestShape * typical);
-    gains[bin] *= std::sqrt(typical / shape) * std::min(1.0F, shape / std::max(highest, 1e-30F));
+    blanking_[bin] *= std::min(1.0F, shape / std::max(highest, 1e-30F));
+    gains[bin] = std::sqrt(typical / shape) * blanking_[bin];
   }
 
   // A small change of the filter keeps the noise power, and so the floor's long history.

@@ -13,8 +13,9 @@ struct WhiteningTools {
   explicit WhiteningTools(const Search& search, bool flatten_too);
 
   bool flatten;  ///< For the envelope, bands are removed and the rest is left as it is.
-  std::vector<float>
-      mask;  ///< kTile bins: 0 in ignored bands and at a real signal's negative frequencies.
+  bool keep_dc;  ///< Or else what is left of an offset is blanked, like any carrier.
+  std::vector<float> present;  ///< kTile bins: 0 at a real signal's negative frequencies.
+  std::vector<float> mask;     ///< And in ignored bands.
   cpu::HostTransform bins{kTile};
   cpu::HostTransform padded{kWhiteningSize};
 };
@@ -33,6 +34,8 @@ class Whitener {
 
   /// kWhiteningSize gains, with the scale of an inverse transform.
   [[nodiscard]] std::span<const float> gains() const { return gains_; }
+  /// kTile gains, for the ignored bands and the carriers alone.
+  [[nodiscard]] std::span<const float> blanking() const { return blanking_; }
   /// The power of what the filter stops, over that of the noise that it passes. Where the samples
   /// break off, so does a carrier, and that click does get through.
   [[nodiscard]] float stopped_power() const { return stopped_power_; }
@@ -50,6 +53,7 @@ class Whitener {
   std::vector<float> designed_for_;
   float designed_tiles_ = 0;
   std::vector<float> bin_gains_;
+  std::vector<float> blanking_;
   std::vector<float> gains_;
   float stopped_power_ = 0;
   float passed_share_ = 1;

@@ -7,7 +7,6 @@
 #include <random>
 #include <vector>
 
-#include "dsp/detectors/pulse/ranked_near.hpp"
 #include "dsp/front/median.hpp"
 #include "dsp/front/ranked.hpp"
 
@@ -33,11 +32,6 @@ TEST(Statistics, EveryRankIsThatOfTheSortedValues) {
       for (std::size_t rank = 0; rank < count; ++rank) {
         for (std::vector<float> given : {values, sorted})
           ASSERT_EQ(noise::ranked(given, rank), sorted[rank]) << count << " " << distinct;
-        const float other = values[random() % count];
-        for (const float guess : {sorted[rank], other, other + 0.5F, -1e9F, 1e9F}) {
-          std::vector<float> given = values;
-          ASSERT_EQ(pulse::ranked_near(given, rank, guess), sorted[rank]) << count << " " << guess;
-        }
       }
     }
   }

@@ -41,6 +41,7 @@ struct Arrays {
       spectra = arena.take<float>(row * design.ring_blocks * design.input.channels);
       outputs = arena.take<float>(row * design.input.channels);
     }
+    read = arena.take<float>(2 * padded(design.read_samples));
     if (design.dispersed) turns = arena.take<double>(design.block);
     if (design.dispersed && stores_bank(design)) bank = arena.take<float>(row * design.trials());
     slots = arena.take<pulse::Slot>(std::int64_t{design.cells.slots()} * design.batch_blocks);
@@ -64,6 +65,7 @@ struct Arrays {
   float* response = nullptr;
   float* spectra = nullptr;  ///< [block of the ring][channel], times the response.
   float* outputs = nullptr;  ///< [channel] of the trial and block read last.
+  float* read = nullptr;     ///< One channel's samples.
   double* turns = nullptr;
   float* bank = nullptr;
   pulse::Slot* slots;  ///< [block of the batch]
@@ -178,7 +180,7 @@ class PulseEngine final : public pulse::Engine {
   }
 
   void read_samples(std::int64_t position, std::span<std::complex<float>> out) override {
-    const Planar values = row(arrays_.scratch.front().values, 0);
+    const Planar values = Planar::at(arrays_.read, design_.read_samples);
     interleave(out, [&](int channel, std::int64_t count) {
       arrays_.samples.read(channel, position, count, kMaxSampleIndex, values);
       return values;

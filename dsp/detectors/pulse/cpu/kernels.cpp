@@ -128,6 +128,7 @@ pulse::TileSurvey survey_tile(Planar tile, float nearest_to_zero, std::uint64_t&
 
   const QuietSegments quiet = quiet_segments(powers, live);
   Complex sum{hn::Zero(kTag), hn::Zero(kTag)};
+  Vector squares = hn::Zero(kTag);
   Vector total = hn::Zero(kTag);
   const Vector least = hn::Set(kTag, survey.zeros_are_values() ? -1.0F : 0.0F);
   for (int i = 0; i < kTile; i += kLanes) {
@@ -136,11 +137,11 @@ pulse::TileSurvey survey_tile(Planar tile, float nearest_to_zero, std::uint64_t&
     const Vector weight =
         hn::IfThenElseZero(hn::Gt(absolute_sum(value), least), hn::LoadU(kTag, &weights[i]));
     sum = add(sum, scale(value, weight));
+    squares = hn::MulAdd(norm(value), weight, squares);
     total = hn::Add(total, weight);
   }
   if (const float weight = sum_of(total); weight > 0) {
-    survey.mean_re = sum_of(sum.re) / weight;
-    survey.mean_im = sum_of(sum.im) / weight;
+    survey.set_moments(sum_of(sum.re) / weight, sum_of(sum.im) / weight, sum_of(squares) / weight);
     survey.power = quiet.power;
     survey.quiet = quiet.count;
   }

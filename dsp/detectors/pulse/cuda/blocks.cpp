@@ -37,7 +37,7 @@ PulseBlocks::PulseBlocks(const pulse::PulseDesign& design, int device, Arena& ar
   if (way_ == Way::envelope) return;
 
   turns_ = arena.take<double>(size);
-  dms_ = arena.take<double>(design.trials());
+  dms_ = arena.take<double>(std::ssize(design.dms));
   bank_ = {arena.take<float2>(values * design.ring_blocks),
            turns_,
            dms_,

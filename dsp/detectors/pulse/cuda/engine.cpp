@@ -41,7 +41,7 @@ struct Arrays {
     count = device.take<unsigned>(1);
     surveys = pinned.take<pulse::TileSurvey>(rows);
     noise = pinned.take<pulse::TileNoise>(rows);
-    read = pinned.take<float2>(std::int64_t{pulse::Engine::kReadSamples} * channels);
+    read = pinned.take<float2>(std::int64_t{design.read_samples} * channels);
     if (design.shaped) {
       window = device.take<float>(kTile);
       whitening = device.take<float>(std::int64_t{pulse::kWhiteningSize} * channels);

@@ -145,21 +145,23 @@ __global__ void __launch_bounds__(kTileSegments)
 
   const QuietSegments quiet = quiet_segments(powers);
   float2 sum{};
+  float squares = 0;
   float total = 0;
   for (int i = 0; i < kSegment && has(quiet.mask, threadIdx.x); ++i) {
     const float weight = is_zero(own[i]) && !found.zeros_are_values()
                              ? 0
                              : pulse::offset_weight(threadIdx.x * kSegment + i);
     sum = {fmaf(weight, own[i].x, sum.x), fmaf(weight, own[i].y, sum.y)};
+    squares = fmaf(weight, norm(own[i]), squares);
     total += weight;
   }
   sum = {tile_sum(sum.x), tile_sum(sum.y)};
+  squares = tile_sum(squares);
   total = tile_sum(total);
   if (threadIdx.x > 0) return;
   found.live = __popcll(quiet.live);
   if (total > 0) {
-    found.mean_re = sum.x / total;
-    found.mean_im = sum.y / total;
+    found.set_moments(sum.x / total, sum.y / total, squares / total);
     found.power = quiet.power;
     found.quiet = __popcll(quiet.mask);
   }
