@@ -10,6 +10,18 @@ int level_that_holds(double width) {
   return static_cast<int>(std::ceil(std::log2(std::max(width, 1.0))));
 }
 
+/// Whether a cell's `energy` over the noise is over the threshold with the ghost left out.
+bool is_beyond_ghost(const Cell& cell, double energy, double ghost) {
+  const double noise = cell.thresholds->noise[cell.level].mean();
+  const double needed = cell.thresholds->gate.least[cell.level] - noise;
+  // Doubled, for two ghosts in phase and for a pulse that is not quite as it was measured.
+  const double leak = 2 * ghost;
+  if (leak <= 0.06 * needed) return true;
+  if (energy < leak) return false;
+  const double in_phase = needed + leak + 2 * std::sqrt(needed * leak);
+  return energy >= std::min(in_phase, leak + needed * std::sqrt(1 + 2 * leak / noise));
+}
+
 }  // namespace
 
 CellTest::CellTest(const PulseDesign& design, const ResponseTraits& response, Series& series,
@@ -41,6 +53,11 @@ std::span<const Cell> CellTest::cells_over(int level, Span span) const {
           })};
 }
 
+bool CellTest::may_count(const Cell& cell) const {
+  const double energy = cell.sum - cell.thresholds->noise[cell.level].mean();
+  return is_beyond_ghost(cell, energy, ghosts_.on(cell.trial, cell.window, energy).energy);
+}
+
 std::optional<CellTest::Residue> CellTest::residue_of(const Cell& cell) const {
   const Thresholds& thresholds = *cell.thresholds;
   const double noise = thresholds.noise[cell.level].mean();
@@ -56,14 +73,8 @@ std::optional<CellTest::Residue> CellTest::residue_of(const Cell& cell) const {
     if (energy < needed) return std::nullopt;
   }
 
-  // Doubled, for two ghosts in phase and for a pulse that is not quite as it was measured.
-  const Ghosts::Ghost ghost = ghosts_.on(cell.trial, cell.window);
-  const double leak = 2 * ghost.energy;
-  if (leak > 0.06 * needed) {
-    const double in_phase = std::pow(std::sqrt(needed) + std::sqrt(leak), 2);
-    if (energy < std::min(in_phase, leak + needed * std::sqrt(1 + 2 * leak / noise)))
-      return std::nullopt;
-  }
+  const Ghosts::Ghost ghost = ghosts_.on(cell.trial, cell.window, energy);
+  if (!is_beyond_ghost(cell, energy, ghost.energy)) return std::nullopt;
   if (design_.filtered() && ghost.strongest > 10 * energy &&
       !stands_clear(cell, energy, ghost.of_points))
     return std::nullopt;

@@ -43,6 +43,8 @@ class CellTest {
   };
   /// Empty if that is under the threshold.
   [[nodiscard]] std::optional<Residue> residue_of(const Cell& cell) const;
+  /// Whether it has enough beyond the known pulses' ghosts. This reads no outputs.
+  [[nodiscard]] bool may_count(const Cell& cell) const;
   /// The pulse that the cell shows, in the trial that shows it best.
   [[nodiscard]] Pulse resolve(const Cell& seed, Residue residue);
   /// The same in the cell's own trial.

@@ -6,25 +6,12 @@
 #include <tuple>
 #include <utility>
 
+#include "dsp/detectors/pulse/trigger_clusters.hpp"
+
 namespace chirpd::dsp::pulse {
 namespace {
 
 constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max() / 2;
-
-/// The level whose windows are as wide as the narrowest groups.
-constexpr int kGroupLevel = 4;
-
-/// Inside a long pulse every narrow cell fires, and says no more than its group's widest one.
-bool adds_nothing(const Trigger& narrow, std::span<const Trigger> widest) {
-  const int group = narrow.start >> group_shift(kGroupLevel);
-  const auto same = std::ranges::lower_bound(widest, group, {}, [](const Trigger& trigger) {
-    return trigger.start >> group_shift(kGroupLevel);
-  });
-  return same != widest.end() && same->start <= narrow.start &&
-         narrow.start < same->start + width_of(kGroupLevel) &&
-         same->sum * static_cast<float>(width_of(narrow.level)) >
-             0.6F * narrow.sum * width_of(kGroupLevel);
-}
 
 }  // namespace
 
@@ -92,6 +79,11 @@ void Clusterer::work_off() {
   }
 }
 
+void Clusterer::find_cells(int trial, Span span, Widths widths, const Thresholds& thresholds) {
+  find_hidden_cells(series_, cell_test_.claims(), thresholds, trial, span, widths, scratch_,
+                    hidden_);
+}
+
 /// Queues the cells of DM 0 around the triggers, to compete with them. A line there is taken at
 /// once: no DM can compress it, but two of them fall together at some DM, and would win there.
 void Clusterer::look_at_dm_zero() {
@@ -106,8 +98,8 @@ void Clusterer::look_at_dm_zero() {
   if (span.width() == 0) return;
   const int trial = design_.zero_trial;
   hidden_.clear();
-  find_hidden_cells(series_, cell_test_.claims(), thresholds_for(trial, span), trial, span,
-                    scratch_, hidden_);
+  for (const Widths widths : {Widths::narrow, Widths::wide})
+    find_cells(trial, span, widths, thresholds_for(trial, span));
   for (const Cell& cell : hidden_) {
     // Clear of the threshold, so that this look adds no false alarms to those of the bank.
     const double noise = cell.thresholds->noise[cell.level].mean();
@@ -143,13 +135,14 @@ void Clusterer::first_look() {
   for (const std::vector<Cell>& cells : cells_) {
     for (const Cell& cell : cells) {
       if (cell.window.end > bounds_.end && horizon_ != kNever) break;
-      enqueue(cell);
+      if (found_.empty() || cell_test_.may_count(cell)) enqueue(cell);
     }
   }
   // With lower thresholds, these trials have more cells than the back end saw.
   for (const auto& [trial, thresholds] : in_gaps_) {
     hidden_.clear();
-    find_hidden_cells(series_, cell_test_.claims(), thresholds, trial, recent(), scratch_, hidden_);
+    for (const Widths widths : {Widths::narrow, Widths::wide})
+      find_cells(trial, recent(), widths, thresholds);
     for (const Cell& cell : hidden_) enqueue(cell);
   }
   work_off();
@@ -158,7 +151,7 @@ void Clusterer::first_look() {
 /// How far from a pulse its cells may have won a group.
 std::int64_t Clusterer::hiding_reach() const {
   return (std::int64_t{1} << group_shift(design_.cells.max_level)) + design_.max_width() +
-         design_.ghost_reach;
+         design_.ghost_reach + TriggerClusters::kSpan;
 }
 
 /// For the trials of the strongest pulses, the outputs around them that are not settled yet.
@@ -210,8 +203,19 @@ bool Clusterer::find_gaps() {
 void Clusterer::second_look() {
   hidden_.clear();
   for (const auto& [trial, span] : surroundings()) {
-    find_hidden_cells(series_, cell_test_.claims(), thresholds_for(trial, span), trial, span,
-                      scratch_, hidden_);
+    const Thresholds& thresholds = thresholds_for(trial, span);
+    find_cells(trial, span, Widths::wide, thresholds);
+    // A narrow cell can only have lost to one that is in its cluster.
+    const std::int64_t reach =
+        design_.ghost_reach > 0 ? span.width() : TriggerClusters::kSpan + kSegment;
+    Span near{span.start, span.start};
+    cell_test_.claims().each(trial, span.padded(reach), [&](Span claimed, double /*level*/) {
+      const Span next = claimed.padded(reach).within(span);
+      if (next.start > near.end)
+        find_cells(trial, std::exchange(near, next), Widths::narrow, thresholds);
+      near.end = next.end;
+    });
+    find_cells(trial, near, Widths::narrow, thresholds);
   }
   for (const Cell& cell : hidden_) {
     if (cell.window.end > last_horizon_) enqueue(cell);
@@ -265,12 +269,7 @@ void Clusterer::retire_cells() {
 
 void Clusterer::add_cells(std::int64_t block, std::span<const Trigger> triggers) {
   const Thresholds* thresholds = triggers.empty() ? nullptr : &record_.thresholds_of(block);
-  const auto [first_filled, end_filled] =
-      std::ranges::equal_range(triggers, kGroupLevel, {}, &Trigger::level);
   for (const Trigger& trigger : triggers) {
-    if (trigger.level < kGroupLevel && design_.trials() == 1 &&
-        adds_nothing(trigger, {first_filled, end_filled}))
-      continue;
     const std::int64_t start = design_.block_start(block) + trigger.start;
     cells_[trigger.level].push_back({{start, start + width_of(trigger.level)},
                                      trigger.level,

@@ -42,6 +42,7 @@ class Clusterer {
   [[nodiscard]] bool is_due() const;
   [[nodiscard]] double rank_of(const Cell& cell, double energy) const;
   [[nodiscard]] Span recent() const;
+  void find_cells(int trial, Span span, Widths widths, const Thresholds& thresholds);
   void look_at_dm_zero();
   void enqueue(Cell cell);
   void work_off();

@@ -141,7 +141,8 @@ bool Fitter::is_keyed(const Fit& fit, double level) const {
 Fit Fitter::widened(const Fit& fit, Span window) const {
   const Fit whole = measure(window.joined(fit.span));
   const Fit rest{{}, whole.samples - fit.samples, whole.sum - fit.sum};
-  if (rest.samples < 1 ||
+  // The rest must be more than chance, and enough to make a difference.
+  if (rest.samples < 1 || energy(rest) < 0.02 * energy(fit) ||
       energy(rest) <
           2 * background_ * std::sqrt(rest.samples * thresholds_.cluster / thresholds_.channels))
     return fit;

@@ -4,10 +4,16 @@
 #include <cmath>
 
 namespace chirpd::dsp::pulse {
+namespace {
+
+std::int64_t start_of(const Footprint& footprint) { return footprint.extent.start; }
+
+}  // namespace
 
 void Ghosts::add(const Footprint& footprint) {
   if (design_.ghost_reach == 0) return;
-  footprints_.emplace(footprint.extent.start, footprint);
+  footprints_.insert(std::ranges::upper_bound(footprints_, footprint.extent.start, {}, start_of),
+                     footprint);
   longest_ = std::max(longest_, footprint.extent.width());
 }
 
@@ -40,8 +46,8 @@ double Ghosts::smeared(const Footprint& footprint, int trial, Span window) const
   const double error = design_.dms[footprint.trial] - design_.dms[trial];
   const auto [earliest, latest] =
       std::minmax({error * design_.low_delay, error * design_.high_delay});
-  const Span covered{footprint.extent.start + std::llround(std::floor(earliest)),
-                     footprint.extent.end + std::llround(std::ceil(latest))};
+  const Span covered{footprint.extent.start + static_cast<std::int64_t>(std::floor(earliest)),
+                     footprint.extent.end + static_cast<std::int64_t>(std::ceil(latest))};
   constexpr double kEdgeRipple = 1.4;
   const double most = kEdgeRipple * footprint.density / design_.smear(error);
   const auto inside = static_cast<double>(window.within(covered).width());
@@ -53,12 +59,12 @@ double Ghosts::smeared(const Footprint& footprint, int trial, Span window) const
   return tails + (inside > 0 ? std::min(footprint.energy, most * inside) : 0);
 }
 
-Ghosts::Ghost Ghosts::on(int trial, Span window) const {
+Ghosts::Ghost Ghosts::on(int trial, Span window, double enough) const {
   Ghost ghost;
   const Span near = window.padded(design_.ghost_reach);
-  for (auto next = footprints_.lower_bound(near.start - longest_);
-       next != footprints_.end() && next->first < near.end; ++next) {
-    const Footprint& footprint = next->second;
+  for (auto next = std::ranges::lower_bound(footprints_, near.start - longest_, {}, start_of);
+       next != footprints_.end() && start_of(*next) < near.end && ghost.energy <= enough; ++next) {
+    const Footprint& footprint = *next;
     if (!footprint.extent.overlaps(near)) continue;
     const double energy = footprint.trial == trial
                               ? ringing(footprint, footprint.source, footprint.extent, window)

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
-#include <map>
+#include <vector>
 
 #include "dsp/detectors/pulse/noise_record.hpp"
 #include "dsp/detectors/pulse/series.hpp"
@@ -40,7 +41,8 @@ class Ghosts {
     double of_points = 0;  ///< That part of it. The rest is as random as noise.
     double strongest = 0;  ///< The energy of the strongest pulse that reaches here.
   };
-  [[nodiscard]] Ghost on(int trial, Span window) const;
+  /// It stops adding once it has `enough` energy.
+  [[nodiscard]] Ghost on(int trial, Span window, double enough = HUGE_VAL) const;
 
  private:
   [[nodiscard]] double ringing(const Footprint& footprint, Span source, Span extent,
@@ -50,7 +52,7 @@ class Ghosts {
   const PulseDesign& design_;
   Ringing sidelobes_;
   double energy_over_lobe_;
-  std::multimap<std::int64_t, Footprint> footprints_;  ///< By start.
+  std::vector<Footprint> footprints_;  ///< By start.
   std::int64_t longest_ = 0;
 };
 

@@ -13,6 +13,7 @@
 #include "dsp/detectors/pulse/cuda/engine.hpp"
 #include "dsp/detectors/pulse/long_pulses.hpp"
 #include "dsp/detectors/pulse/reporter.hpp"
+#include "dsp/detectors/pulse/trigger_clusters.hpp"
 #include "dsp/detectors/pulse/waterfall.hpp"
 #include "dsp/front/leading_filler.hpp"
 
@@ -66,6 +67,7 @@ struct Machine {
   Machine(const Search& search, const Backend& backend, Stages& stages)
       : tables(search, backend),
         engine(make_engine(tables.design, backend)),
+        clusters(tables.design.cells),
         series(tables.design, *engine),
         pulse_reporter(tables.design, search, stages),
         long_reporter(tables.design, search, stages),
@@ -73,6 +75,7 @@ struct Machine {
 
   Tables tables;
   std::unique_ptr<Engine> engine;
+  TriggerClusters clusters;
   Series series;
   Reporter pulse_reporter;
   Reporter long_reporter;
@@ -231,11 +234,7 @@ class PulseDetector final : public BatchDetector<Range> {
   }
 
   void collect(const Range& range, Findings& out) override {
-    std::span<Trigger> triggers = engine().collect(range);
-    const auto place = [](const Trigger& trigger) {
-      return std::tuple(trigger.block, trigger.level, trigger.start);
-    };
-    if (!std::ranges::is_sorted(triggers, {}, place)) std::ranges::sort(triggers, {}, place);
+    auto triggers = machine_->clusters(engine().collect(range), range.count);
     if (!triggers.empty())
       machine_->series.expect(design().block_start(range.first + triggers.back().block + 1));
     for (int index = 0; index < range.count; ++index) {

@@ -2,52 +2,97 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "dsp/detectors/pulse/tile.hpp"
 
 namespace chirpd::dsp::pulse {
 
-void find_hidden_cells(Series& series, const Claims& claims, const Thresholds& thresholds,
-                       int trial, Span span, std::vector<float>& sums, std::vector<Cell>& out) {
-  // From a start at which the windows of every level line up.
-  const std::int64_t start = span.start & -(std::int64_t{1} << step_shift(thresholds.max_level));
-  sums.assign(span.end - start, 0.0F);
-  std::fill(sums.begin() + (span.start - start), sums.end(), static_cast<float>(thresholds.mean));
+namespace {
+
+/// From this level on, half a window is a whole number of segments.
+constexpr int kSegmentLevel = 5;
+
+/// Fills `sums` with those of `span`'s free samples, in units of 2^shift from `start` on. A claimed
+/// sample counts as noise.
+void fill_sums(Series& series, const Claims& claims, float noise, int trial, Span span,
+               std::int64_t start, int shift, std::vector<float>& sums) {
+  const std::int64_t unit = std::int64_t{1} << shift;
+  sums.resize(divide_up(span.end - start, unit));
+  const auto in_part = [&](std::int64_t i, Span part) {
+    return Span{start + i * unit, start + (i + 1) * unit}.within(part);
+  };
+  const auto add_noise = [&](Span part) {
+    for (std::int64_t i = (part.start - start) >> shift; start + i * unit < part.end; ++i)
+      sums[i] += noise * static_cast<float>(in_part(i, part).width());
+  };
+  std::memset(sums.data(), 0, sums.size() * sizeof(float));
+  claims.each(trial, span,
+              [&](Span claimed, double /*level*/) { add_noise(claimed.within(span)); });
   claims.each_free(trial, span, false, [&](Span part) {
     while (part.width() > 0) {
       const Series::Chunk& chunk = series.at(trial, part.start);
       const Span own = part.within(chunk.span);
-      std::copy_n(&chunk.power[own.start - chunk.span.start], own.width(),
-                  &sums[own.start - start]);
       part.start = own.end;
+      if (shift == 0) {
+        std::copy_n(&chunk.power[own.start - chunk.span.start], own.width(),
+                    &sums[own.start - start]);
+        continue;
+      }
+      const std::int64_t first = (own.start - start) >> shift;
+      const std::int64_t last = (own.end - 1 - start) >> shift;
+      const std::int64_t moved = (start - chunk.span.start) >> shift;
+      for (std::int64_t i = first + 1; i < last; ++i)
+        sums[i] = static_cast<float>(chunk.sums[moved + i + 1] - chunk.sums[moved + i]);
+      sums[first] += static_cast<float>(series.sum(trial, in_part(first, own)));
+      if (last > first) sums[last] += static_cast<float>(series.sum(trial, in_part(last, own)));
     }
     return true;
   });
+}
 
-  for (int level = 0; level <= thresholds.max_level; ++level) {
-    // `sums` holds samples for the first two levels, and then half windows.
-    const std::int64_t count = std::ssize(sums) - (level > 0 ? 1 : 0);
+}  // namespace
+
+void find_hidden_cells(Series& series, const Claims& claims, const Thresholds& thresholds,
+                       int trial, Span span, Widths widths, std::vector<float>& sums,
+                       std::vector<Cell>& out) {
+  const bool wide = widths == Widths::wide;
+  const int top = wide ? thresholds.max_level : std::min(thresholds.max_level, kSegmentLevel - 1);
+  const int bottom = wide ? kSegmentLevel : 0;
+  if (span.width() == 0 || top < std::max(bottom, thresholds.min_level)) return;
+  // From a start at which the windows of every level line up.
+  const std::int64_t start = span.start & -(std::int64_t{1} << step_shift(top));
+  fill_sums(series, claims, static_cast<float>(thresholds.mean), trial, span, start,
+            step_shift(bottom), sums);
+
+  // `sums` holds half windows, but for level 0.
+  float* const halves = sums.data();
+  std::int64_t size = std::ssize(sums);
+  for (int level = bottom; level <= top; ++level) {
+    const std::int64_t count = size - (level > 0 ? 1 : 0);
     const auto window = [&](std::int64_t i) {
-      return i < 0 || i >= count ? 0 : level == 0 ? sums[i] : sums[i] + sums[i + 1];
+      return i < 0 || i >= count ? 0 : level == 0 ? halves[i] : halves[i] + halves[i + 1];
     };
     const float least = thresholds.gate.least[level];
-    // Nearly always none is over, which a count in vectors shows.
-    int over = 0;
-    if (level == 0) {
-      for (const float sum : sums) over += sum >= least ? 1 : 0;
-    } else {
-      for (std::int64_t i = 0; i < count; ++i) over += sums[i] + sums[i + 1] >= least ? 1 : 0;
-    }
-    for (std::int64_t i = 0; over > 0 && i < count; ++i) {
-      const float sum = level == 0 ? sums[i] : sums[i] + sums[i + 1];
-      if (sum < least || sum <= window(i - 1) || sum < window(i + 1)) continue;
-      const std::int64_t first = start + (i << step_shift(level));
-      if (first >= span.start)
-        out.push_back({{first, first + width_of(level)}, level, trial, sum, &thresholds});
+    constexpr std::int64_t kRun = 64;
+    for (std::int64_t run = 0; run < count; run += kRun) {
+      const std::int64_t end = std::min(run + kRun, count);
+      // Nearly always none is over, which a count in vectors shows.
+      const float other = level > 0 ? 1 : 0;
+      const float* const next = halves + (level > 0 ? 1 : 0);
+      int over = 0;
+      for (std::int64_t i = run; i < end; ++i) over += halves[i] + other * next[i] >= least ? 1 : 0;
+      for (std::int64_t i = run; over > 0 && i < end; ++i) {
+        const float sum = window(i);
+        if (sum < least || sum <= window(i - 1) || sum < window(i + 1)) continue;
+        const std::int64_t first = start + (i << step_shift(level));
+        if (first >= span.start)
+          out.push_back({{first, first + width_of(level)}, level, trial, sum, &thresholds});
+      }
     }
     if (level == 0) continue;
-    for (std::size_t i = 0; i < sums.size() / 2; ++i) sums[i] = sums[2 * i] + sums[2 * i + 1];
-    sums.resize(sums.size() / 2);
+    size /= 2;
+    for (std::int64_t i = 0; i < size; ++i) halves[i] = halves[2 * i] + halves[2 * i + 1];
   }
 }
 

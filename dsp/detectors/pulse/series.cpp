@@ -1,10 +1,23 @@
 #include "dsp/detectors/pulse/series.hpp"
 
-#include <array>
-#include <numeric>
+#include <cstring>
 
 namespace chirpd::dsp::pulse {
 namespace {
+
+/// Of a segment's powers, from `first` up to `end`, in the vectors that every 64-bit processor has.
+float segment_sum(const float* segment, int first = 0, int end = kSegment) {
+  using Powers = float __attribute__((vector_size(16)));
+  using Places = std::int32_t __attribute__((vector_size(16)));
+  Powers sum{};
+  for (int i = 0; i < kSegment; i += 4) {
+    Powers powers;
+    std::memcpy(&powers, segment + i, sizeof powers);
+    const Places places = Places{0, 1, 2, 3} + i;
+    sum += ((places >= first) & (places < end)) != 0 ? powers : Powers{};
+  }
+  return (sum[0] + sum[1]) + (sum[2] + sum[3]);
+}
 
 std::size_t chunk_bytes(const PulseDesign& design) {
   return Series::kChunk * (sizeof(std::complex<float>) * design.input.channels + sizeof(float) + 1);
@@ -64,39 +77,38 @@ void Series::fetch(Chunk& chunk, std::int64_t block, int first) {
   if (read_.trial != chunk.trial || chunk.span.within(read_.span) != chunk.span)
     read_ahead(chunk.trial, block, chunk.span);
   chunk.values.resize(static_cast<std::size_t>(count) * design_.input.channels);
-  chunk.power.assign(count, 0.0F);
+  chunk.power.resize(count);
   for (std::int64_t channel = 0; channel < design_.input.channels; ++channel) {
     const std::complex<float>* values =
         &read_.values[channel * read_.span.width() + chunk.span.start - read_.span.start];
     std::copy_n(values, count, &chunk.values[channel * count]);
     float* power = chunk.power.data();
-    for (int i = 0; i < count; ++i)
-      power[i] += values[i].real() * values[i].real() + values[i].imag() * values[i].imag();
+    if (channel == 0) {
+      for (int i = 0; i < count; ++i) power[i] = power_of(values[i]);
+    } else {
+      for (int i = 0; i < count; ++i) power[i] += power_of(values[i]);
+    }
   }
   chunk.sums.resize(count / kSegment + 1);
   double sum = 0;
-  for (int first_sample = 0; first_sample < count; first_sample += kSegment) {
-    std::array<float, 4> lanes{};  // So that it runs in vectors.
-    for (int i = first_sample; i < first_sample + kSegment; i += 4) {
-      for (int lane = 0; lane < 4; ++lane) lanes[lane] += chunk.power[i + lane];
-    }
-    chunk.sums[first_sample / kSegment + 1] = sum += (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
-  }
+  for (std::size_t segment = 1; segment < chunk.sums.size(); ++segment)
+    chunk.sums[segment] = sum += segment_sum(&chunk.power[(segment - 1) * kSegment]);
 }
 
 double Series::sum(int trial, Span span) {
   double total = 0;
   while (span.width() > 0) {
     const Chunk& chunk = at(trial, span.start);
-    const std::int64_t first = span.start - chunk.span.start;
-    const std::int64_t end = std::min(span.end, chunk.span.end) - chunk.span.start;
-    // The whole segments, and the samples on either side of them.
-    const std::int64_t low = std::min(round_up<std::int64_t>(first, kSegment), end);
-    const std::int64_t high = std::max(end / kSegment * kSegment, low);
-    const float* power = chunk.power.data();
-    total += chunk.sums[high / kSegment] - chunk.sums[low / kSegment] +
-             std::accumulate(power + first, power + low, 0.0) +
-             std::accumulate(power + high, power + end, 0.0);
+    const auto first = static_cast<int>(span.start - chunk.span.start);
+    const auto end = static_cast<int>(std::min(span.end, chunk.span.end) - chunk.span.start);
+    const int low = first / kSegment;
+    const int high = (end - 1) / kSegment;
+    const auto part_of = [&](int segment) {
+      const int start = segment * kSegment;
+      return segment_sum(&chunk.power[start], first - start, end - start);
+    };
+    total += part_of(low);
+    if (high > low) total += chunk.sums[high] - chunk.sums[low + 1] + part_of(high);
     span.start += end - first;
   }
   return total;

@@ -9,6 +9,11 @@
 
 namespace chirpd::dsp::pulse {
 
+/// std::norm, which may take a root and square it.
+[[nodiscard]] inline float power_of(std::complex<float> x) {
+  return x.real() * x.real() + x.imag() * x.imag();
+}
+
 /// Positions from `start` up to `end`.
 struct Span {
   std::int64_t start = 0;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "dsp/detectors/pulse/series.hpp"
+
 namespace chirpd::dsp::pulse {
 namespace {
 
@@ -11,8 +13,6 @@ namespace {
 /// probability of 5e-6.
 constexpr float kLoudSegment = 2.5F;
 constexpr float kKeptOfLooks = 0.875F;
-
-float power_of(std::complex<float> x) { return x.real() * x.real() + x.imag() * x.imag(); }
 
 /// The sum of a · conj(b).
 std::complex<float> inner_product(const std::complex<float>* a, const std::complex<float>* b,

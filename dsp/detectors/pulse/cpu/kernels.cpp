@@ -214,7 +214,27 @@ struct Offers {
   bool any = false;
 
   HWY_INLINE void test(Vector sums, int first) {
-    if (HWY_UNLIKELY(!hn::AllFalse(kTag, hn::Ge(sums, hn::Set(kTag, least))))) offer(sums, first);
+    if (HWY_UNLIKELY(!hn::AllFalse(kTag, hn::Ge(sums, hn::Set(kTag, least))))) compete(sums, first);
+  }
+
+  /// Beside a strong pulse every trial is over the threshold, but few beat what the slots hold.
+  HWY_NOINLINE void compete(Vector sums, int first) {
+    const int shift = pulse::step_shift(level);
+    const int last = std::min<int>(first + kLanes - 1, (cells.hop - 1) >> shift);
+    if (first > last) return;
+    const int apart = pulse::group_shift(level) - shift;
+    const pulse::Slot* const own = slots + cells.first_slot[level];
+    const Vector window = hn::Iota(kTag, 0);
+    for (int group = first >> apart; group <= last >> apart; ++group) {
+      const pulse::Slot held = __atomic_load_n(own + group, __ATOMIC_RELAXED);
+      const float bar = std::max(least, same_bits<float>(static_cast<std::uint32_t>(held >> 32)));
+      const auto edge = [&](int of) HWY_ATTR {
+        return hn::Set(kTag, static_cast<float>((of << apart) - first));
+      };
+      const auto inside = hn::And(hn::Ge(window, edge(group)), hn::Lt(window, edge(group + 1)));
+      if (!hn::AllFalse(kTag, hn::And(inside, hn::Ge(sums, hn::Set(kTag, bar)))))
+        return offer(sums, first);
+    }
   }
 
   /// A vector's windows lie in at most a few groups, and only the best of each is offered.
