@@ -39,6 +39,9 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known) {
   // A signal has no offset, so a step that moves the offset is the receiver's.
   if (!stands_out || lane == kLanes || step.offset_power > 0.02 * step.after.power) return;
   const std::int64_t slice = design_.slice_samples();
+  // One that was still swelling when its floor was taken rises once more, by little.
+  if (lane > 0 && snr < 2 && step.position - signals_.back().risen <= design_.ahead_slices * slice)
+    return;
   const float before = record_.input_at(step.position - slice);
   const float after = record_.input_at(std::min(step.position + 2 * slice, known - 1));
   // A new whitening filter can lift the floor too.
@@ -58,6 +61,7 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known) {
         .sigma = widest.sigma(snr * widest.mean()),
         .power = step.after.power - step.before.power,
         .frequency = tone.frequency},
+       step.position,
        step.before,
        noise_like,
        noise_like || after < 1.2F * before ? 0 : std::sqrt(before) * std::sqrt(after)});
@@ -68,7 +72,9 @@ void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sig
     Signal& signal = signals_.back();
     const double left = step.after.power / signal.under.power;
     if (signal.least_input > 0) return;
-    if (left > 1.1 && (signal.noise_like || !alike(signal.under, step.after))) return;
+    // What is left may be a tail, as after a pulse.
+    const bool gone = left < 1.1 + (signal.piece.snr - 1) / 100;
+    if (!gone && (signal.noise_like || !alike(signal.under, step.after))) return;
     if (!signal.noise_like || left > 0.9) report(signal, edge_of(step, known), false, out);
     signals_.pop_back();
     if (left > 0.9) return;

@@ -27,7 +27,8 @@ class LongPulses {
 
  private:
   struct Signal {
-    Sighting piece;   ///< The next one, but for its end.
+    Sighting piece;  ///< The next one, but for its end.
+    std::int64_t risen;
     TileNoise under;  ///< The noise before it.
     bool noise_like;
     /// Whitening comes to blank a signal, so behind it a fall of the floor is not yet its end. That

@@ -119,13 +119,14 @@ QuietNoise quiet_noise(std::span<const TileNoise> parts, std::vector<float>& scr
   }
   if (scratch.empty()) return {};
   double centre = lower_quartile(scratch);
-  // A steady envelope with noise far under it is a train that is seldom off.
+  // A steady envelope that comes back after noise far under it is a train that is seldom off.
   scratch.clear();
   std::size_t steady = 0;
-  for (const TileNoise& part : parts) {
+  for (std::size_t i = parts.size(); i-- > 0;) {
+    const TileNoise& part = parts[i];
     if (part.samples == 0) continue;
     steady += part.steady() ? 1 : 0;
-    if (!part.steady() && 3 * part.power < centre) scratch.push_back(part.power);
+    if (steady > 0 && !part.steady() && 3 * part.power < centre) scratch.push_back(part.power);
   }
   if (2 * steady > parts.size() && scratch.size() > 1 + parts.size() / 32)
     centre = noise::ranked(scratch, scratch.size() / 2);

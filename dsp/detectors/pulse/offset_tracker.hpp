@@ -10,11 +10,13 @@ namespace chirpd::dsp::pulse {
 
 /// How far some tiles' means lie from the offset.
 struct OffsetErrors {
+  std::int64_t count = 0;
   double weight = 0;
   std::complex<double> sum;
   double squares = 0;
 
   void add(std::complex<double> error, double its_weight) {
+    ++count;
     weight += its_weight;
     sum += its_weight * error;
     squares += its_weight * std::norm(error);
@@ -42,14 +44,16 @@ class OffsetTracker {
   static constexpr int kSlices = 64;
 
  private:
+  [[nodiscard]] bool is_in_gate(std::complex<double> error, double precision) const;
+  void follow(const TileSurvey& tile);
+
   double kept_;  ///< Of the weight, from one tile to the next.
   std::int64_t longest_run_;
-  double creep_;             ///< The most power of a move, over the noise.
+  double creep_;             ///< The most power of a move that is no jump, over the noise.
   double noise_ = INFINITY;  ///< The variance of recent tiles. It falls at once, and rises slowly.
   std::complex<double> offset_;
-  double weight_ = 0;     ///< The inverse of its variance.
-  std::int64_t run_ = 0;  ///< The latest tiles that were all outside the gate.
-  OffsetErrors errors_;   ///< Of those.
+  double weight_ = 0;    ///< The inverse of its variance.
+  OffsetErrors errors_;  ///< Of the tiles since the mean jumped.
 };
 
 }  // namespace chirpd::dsp::pulse

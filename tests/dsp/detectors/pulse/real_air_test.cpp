@@ -1,0 +1,211 @@
+// The pulse detector among interference and the faults of receivers, each on several seeds.
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "tests/dsp/backends.hpp"
+#include "tests/dsp/detectors/pulse/pulses.hpp"
+
+namespace chirpd::dsp::test {
+namespace {
+
+class PulseRealAir : public OnEachBackend {
+ protected:
+  /// Runs `scene(seed)` with fresh noise in `x`.
+  template <class Scene>
+  void on_each_seed(std::int64_t samples, Scene scene) {
+    for (unsigned seed = 1; seed <= 4; ++seed) {
+      SCOPED_TRACE(testing::Message() << "seed " << seed);
+      x = noise(samples, 100 + seed);
+      scene(seed);
+    }
+  }
+  [[nodiscard]] std::vector<Detection> found() const { return pulses_in(scan(search, backend, x)); }
+  [[nodiscard]] static Search without_interim_reports() {
+    Search once = pulse_search();
+    once.reporting.interval_s = 100;
+    return once;
+  }
+  /// To whole steps of a cu8 converter about `offset`, from a signal in steps.
+  void round_to_bytes(double offset) {
+    search.input.format = {SampleFormat::Kind::unsigned_integer, 8};
+    const auto level = [&](double value) {
+      return (std::round(value + offset) - 127.5) * 10 / 128;
+    };
+    for (auto& value : x) value = {level(value.real()), level(value.imag())};
+  }
+
+  Search search = without_interim_reports();
+  Signal x;
+};
+CHIRPD_ON_EACH_BACKEND(PulseRealAir);
+
+TEST_P(PulseRealAir, ALongBurstOfInterferenceHoldsNoEchoes) {
+  pulse_of(search) = {.waveform = Lfm{8e5, 1e-3}, .max_width = {1}};
+  on_each_seed(60000, [&](unsigned seed) {
+    add(x, 30000 + 777 * seed, noise_burst(7000, 10.0 * seed + 5, seed));
+    EXPECT_EQ(found().size(), 1);
+  });
+}
+
+TEST_P(PulseRealAir, WhatIsStrongestAtDmZeroHasThatDmThoughTheBankLacksIt) {
+  pulse_of(search) = {.dm = BankRange{99, 101, {}}};
+  on_each_seed(100000, [&](unsigned seed) {
+    add(x, 20000, burst(1, 36));
+    add(x, 35000, noise_burst(50, 25, seed));
+    add(x, 50000, noise_burst(3000, 20, seed));
+    add(x, 65000, burst(200, 20, 2e5));
+    add_dispersed(x, 80000, burst(1, 26), 100);
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 5);
+    for (int i = 0; i < 5; ++i) {
+      EXPECT_NEAR(pulses[i].sample, 20000 + 15000 * i, 5);
+      EXPECT_NEAR(*pulse_estimate(pulses[i]).dm, i < 4 ? 0 : 100, 0.5);
+    }
+  });
+}
+
+TEST_P(PulseRealAir, TwoTonesThatFallTogetherAtSomeDmAreNoDispersedPulse) {
+  pulse_of(search) = {.dm = BankRange{10, 200, 10}, .max_width = {256}};
+  on_each_seed(40000, [&](unsigned seed) {
+    add(x, 20000, burst(100, 25, 3e5));
+    add(x, 20200 + 80 * seed, burst(100, 25, -2e5));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 2);
+    for (const Detection& pulse : pulses) EXPECT_EQ(pulse_estimate(pulse).dm, 0);
+  });
+}
+
+TEST_P(PulseRealAir, GapsUnderHalfOfMinWidthPartNothingAndLongerOnesDo) {
+  pulse_of(search) = {.min_width = {1000}, .max_width = {4096}};
+  on_each_seed(100000, [&](unsigned seed) {
+    for (const std::int64_t start : {50000, 56300}) {
+      for (int chip = 0; chip < 8; ++chip)
+        add(x, start + 700L * chip, burst(250, 8.0 * seed - 3, 1e5));
+    }
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 2);
+    for (const Detection& pulse : pulses) EXPECT_NEAR(pulse.samples, 5150, 30);
+  });
+}
+
+TEST_P(PulseRealAir, NoiseThatChannelsShareKeepsTheFalseAlarmRate) {
+  constexpr std::int64_t kInstants = 150000;
+  search.input.channels = 4;
+  search.threshold = {Threshold::Kind::false_alarm_rate, 60 * kRateHz / kInstants};
+  on_each_seed(4 * kInstants, [&](unsigned seed) {
+    const Signal common = noise(kInstants, seed);
+    const double share = seed / 4.0;
+    for (std::size_t n = 0; n < x.size(); ++n) {
+      const auto turned = common[n / 4] * std::polar(1.0, static_cast<double>(n % 4));
+      x[n] = std::sqrt(1 - share) * x[n] + std::sqrt(share) * turned;
+    }
+    EXPECT_NEAR(found().size(), 65, 40);
+  });
+}
+
+TEST_P(PulseRealAir, LongPacketsAreFoundWhereTheNoiseRoundsToNothing) {
+  on_each_seed(300000, [&](unsigned seed) {
+    for (auto& value : x) value *= 0.1;
+    add(x, 10000, burst(130000, 35, 7e4));
+    add(x, 200000, burst(20000, 35, 7e4));
+    round_to_bytes(124 + seed);
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 2);
+    EXPECT_NEAR(pulses[0].samples, 130000, 20);
+    EXPECT_NEAR(pulses[1].samples, 20000, 20);
+  });
+}
+
+TEST_P(PulseRealAir, NoiseOfLessThanAStepFiresNothing) {
+  on_each_seed(200000, [&](unsigned seed) {
+    for (auto& value : x) value *= 0.25 + 0.05 * seed;
+    add(x, 150000, burst(300, 15, 7e4));
+    round_to_bytes(127.1 + 0.1 * seed);
+    EXPECT_EQ(found().size(), 1);
+  });
+}
+
+TEST_P(PulseRealAir, KeyingInAnIgnoredBandIsSilentAndPulsesBesideItAreKept) {
+  search.ignore = {{kCenterHz - 225e3, kCenterHz - 175e3}};
+  on_each_seed(100000, [&](unsigned seed) {
+    for (int i = 0; i < 15; ++i)
+      add(x, 40000 + 2100L * i, burst(700, 20 + 10 * seed, -2.1e5 + 7e3 * seed));
+    add(x, 80000, burst(1, 30));
+    add(x, 90000, burst(100, 10, -1.4e5));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 2);
+    EXPECT_EQ(pulses[0].sample, 80000);
+  });
+}
+
+TEST_P(PulseRealAir, AGainStepThatScalesTheOffsetIsNoSignal) {
+  on_each_seed(240000, [&](unsigned seed) {
+    const double gain = std::array{0.2, 0.7, 2.0, 10.0}[seed - 1];
+    for (std::size_t n = 0; n < x.size(); ++n) x[n] = (x[n] + 3.0) * (n < 140333 ? 1 : gain);
+    EXPECT_TRUE(found().empty());
+  });
+}
+
+TEST_P(PulseRealAir, AnOffsetThatWandersIsNoSignal) {
+  on_each_seed(240000, [&](unsigned seed) {
+    for (std::size_t n = 0; n < x.size(); ++n)
+      x[n] += std::polar(2.0, 2 * std::numbers::pi * seed * static_cast<double>(n) / kRateHz);
+    EXPECT_TRUE(found().empty());
+  });
+}
+
+TEST_P(PulseRealAir, ALoudStretchOfNoiseLeavesNothingBehind) {
+  on_each_seed(400000, [&](unsigned /*seed*/) {
+    for (std::size_t n = 130000; n < 330000; ++n) x[n] *= 316;
+    EXPECT_TRUE(found().empty());
+  });
+}
+
+TEST_P(PulseRealAir, AnEndlessTrainThatIsSeldomOffIsNotTheFloor) {
+  on_each_seed(150000, [&](unsigned seed) {
+    const std::int64_t period = seed % 2 == 0 ? 1000 : 10000;
+    for (std::int64_t start = 0; start < 150000; start += period)
+      add(x, start, burst(period * 9 / 10, 10 + 3 * seed, 1e5));
+    EXPECT_EQ(found().size(), 150000 / period);
+  });
+}
+
+TEST_P(PulseRealAir, ALongSignalInADmSearchKeepsItsLengthThoughItIsBlanked) {
+  pulse_of(search) = {.dm = std::vector<double>{100}};
+  on_each_seed(330000, [&](unsigned seed) {
+    add(x, 140000, burst(150000, 10.0 * seed - 10, 1e5));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 1);
+    EXPECT_NEAR(pulses[0].sample, 140000, 100);
+    EXPECT_NEAR(pulses[0].samples, 150000, 1100);
+    EXPECT_EQ(pulse_estimate(pulses[0]).dm, 0);
+  });
+}
+
+TEST_P(PulseRealAir, ALongPacketEndsWhereOnlyItsTailIsLeft) {
+  on_each_seed(260000, [&](unsigned /*seed*/) {
+    add(x, 140000, burst(40000, 35, 1e5));
+    add(x, 180000, burst(40000, 5, 2e4));
+    const auto pulses = found();
+    ASSERT_FALSE(pulses.empty());
+    EXPECT_NEAR(pulses[0].samples, 40000, 10);
+  });
+}
+
+TEST_P(PulseRealAir, AnOffsetThatIsKeptIsNotBlankedInAFilteredSearch) {
+  pulse_of(search) = {.dm = std::vector<double>{100}, .max_width = {16}};
+  on_each_seed(60000, [&](unsigned /*seed*/) {
+    for (auto& value : x) value += 3.0;
+    add_dispersed(x, 30000, burst(1, 40), 100);
+    for (const bool remove : {true, false}) {
+      search.input.remove_dc = remove;
+      const auto pulses = found();
+      ASSERT_EQ(pulses.size(), 1);
+      EXPECT_NEAR(pulses[0].snr_db, remove ? 40 : 30, 1);  // Over a floor of 1 + 3².
+    }
+  });
+}
+
+}  // namespace
+}  // namespace chirpd::dsp::test
