@@ -123,6 +123,10 @@ Fit CellTest::fit_from(const Cell& cell, Residue residue) const {
                        residue.energy > 8 * fit.level() * width_of(cell.level);
     return apart ? fitter.measure(cell.window) : fit;
   }
+  // Interference comes out at least as long as the waveform, and fades for parts of that.
+  if (const std::int64_t length = std::ssize(design_.waveform);
+      4 * fit.span.width() > length && fit.span.width() > 4L * lobe_)
+    fit = fitter.bridged(fit, length);
   // An echo comes from one point, unless there is clearly more around it than sidelobes.
   const std::int64_t peak = fitter.peak_of(cell.window);
   const Fit point = fitter.measure(Span{peak, peak + 1}.padded(lobe_ / 2));
@@ -141,11 +145,11 @@ const Cell* CellTest::sharper_trial(const Cell& cell, Residue residue, const Fit
   const Cell* best = nullptr;
   double best_margin = cell.thresholds->margin(residue.energy, width_of(cell.level));
   if (cell.trial == design_.zero_trial && fit.level() > residue.background) {
-    // A pulse has a DM only if that shows it better than DM 0 does, by three deviations of its sum.
+    // A pulse has a DM only if that shows it better than DM 0 does, by four deviations of its sum.
     const double terms = std::min<double>(fit.samples, design_.max_width());
     const double deviation = fit.level() / (fit.level() - residue.background) / std::sqrt(terms);
     best_margin = std::max(best_margin, fitter_for(cell, residue.background).margin(fit)) *
-                  (1 + 3 * deviation);
+                  (1 + 4 * deviation);
   }
   const int top = std::clamp(level_that_holds(fit.samples) + 1, design_.cells.min_level,
                              design_.cells.max_level);

@@ -210,7 +210,7 @@ void Conditioner::settle_slices(bool last) {
 void Conditioner::update_thresholds() {
   NoiseState state{
       .character = latest_noise(), .channels = std::max(live_channels_, 1), .slice_cluster = 0};
-  state.sharing = shared_noise_.correlation();
+  state.sharing = shared_noise_.sharing();
   if (state.character.power > 0)
     state.step_power = step_power(design_.input.format) / state.character.power;
   for (const FloorTracker& tracker : floor_trackers_) {

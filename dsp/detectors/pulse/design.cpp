@@ -160,7 +160,7 @@ void set_timing(Support support, PulseDesign& design) {
   design.hold_back = design.ghost_reach + std::max<std::int64_t>(widest, 256);
   design.longest_piece = std::max<std::int64_t>(2 * widest, kLeastFrame);
   design.history_blocks = static_cast<int>(
-      divide_up<std::int64_t>(design.hold_back + design.longest_piece + 2 * widest + 3 * slice,
+      divide_up<std::int64_t>(design.hold_back + design.longest_piece + 2 * widest + 5 * slice,
                               design.cells.hop) +
       2);
 

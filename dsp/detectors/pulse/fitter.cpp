@@ -162,6 +162,12 @@ Fit Fitter::widened(const Fit& fit, Span window) const {
   return is_keyed(wide, fit.level()) ? fit : wide;
 }
 
+Fit Fitter::bridged(const Fit& fit, std::int64_t least_gap) const {
+  Fitter patient = *this;
+  patient.least_gap_ = std::max(least_gap_, least_gap);
+  return patient.extended(fit, score_for(fit.level(), fit.samples), INFINITY);
+}
+
 Span Fitter::core_of(const Fit& fit) const {
   Fit core = fit;
   for (int round = 0; round < 3 && core.level() >= 8 * background_; ++round) {

@@ -44,6 +44,8 @@ class Fitter {
   [[nodiscard]] Fit fit_in(Span window) const;
   /// The better of `fit` and a wider, weaker pulse around it that fills the rest of `window`.
   [[nodiscard]] Fit widened(const Fit& fit, Span window) const;
+  /// The same pulse, were no gap under `least_gap` to end it.
+  [[nodiscard]] Fit bridged(const Fit& fit, std::int64_t least_gap) const;
   /// The part of a strong pulse that is over half its amplitude; all of a weak one.
   [[nodiscard]] Span core_of(const Fit& fit) const;
   [[nodiscard]] std::int64_t peak_of(Span span) const;

@@ -30,20 +30,21 @@ std::int64_t LongPulses::edge_of(const FloorStep& step, std::int64_t known) {
 
 void LongPulses::rise(const FloorStep& step, std::int64_t known) {
   const double snr = step.after.power / step.before.power;
-  const Thresholds& thresholds =
-      record_.thresholds_of(std::max<std::int64_t>(step.position / design_.cells.hop - 1, 0));
+  const std::int64_t slice = design_.slice_samples();
+  // Those of a block that ends before the rise.
+  const Thresholds& thresholds = record_.thresholds_of(
+      std::max<std::int64_t>((step.position - slice - design_.block) / design_.cells.hop, 0));
   const CoaddNoise& widest = thresholds.noise[thresholds.max_level];
   const bool stands_out =
       std::isfinite(snr) && snr * widest.mean() >= thresholds.gate.least[thresholds.max_level];
   const int lane = signals_.empty() ? 0 : signals_.back().piece.lane + 1;
   // A signal has no offset, so a step that moves the offset is the receiver's.
   if (!stands_out || lane == kLanes || step.offset_power > 0.02 * step.after.power) return;
-  const std::int64_t slice = design_.slice_samples();
   // One that was still swelling when its floor was taken rises once more, by little.
   if (lane > 0 && snr < 2 && step.position - signals_.back().risen <= design_.ahead_slices * slice)
     return;
   const float before = record_.input_at(step.position - slice);
-  const float after = record_.input_at(std::min(step.position + 2 * slice, known - 1));
+  const float after = record_.input_at(std::min(step.position + 3 * slice, known - 1));
   // A new whitening filter can lift the floor too.
   if (design_.filtered() && !(after - before > (snr - 1) / 2 * step.before.power)) return;
   const std::int64_t start = std::min(edge_of(step, known), known - 1);
@@ -107,10 +108,11 @@ void LongPulses::report(Signal& signal, std::int64_t end, bool open, std::vector
 
 void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& out) {
   const std::int64_t slice = design_.slice_samples();
+  const std::int64_t wait = (design_.filtered() ? 4 : 2) * slice;  // For what follows a step.
+  const std::int64_t sure =
+      last ? known : known - wait - slice;  // No step can be waiting before it.
   for (auto& steps = record_.steps;
-       !steps.empty() &&
-       (last || steps.front().position + (design_.filtered() ? 3 : 2) * slice <= known);
-       steps.pop_front()) {
+       !steps.empty() && (last || steps.front().position + wait <= known); steps.pop_front()) {
     const FloorStep& step = steps.front();
     end_with_input(std::min(step.position, known - slice), out);
     std::erase_if(signals_, [&](const Signal& signal) {
@@ -123,10 +125,9 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
       fall(step, known, out);
     }
   }
-  end_with_input(known - (last ? 1 : 3) * slice, out);
+  end_with_input(std::min(sure, known - slice), out);
   for (Signal& signal : signals_) {
-    // Up to where no step can be waiting.
-    if (!signal.noise_like) report(signal, last ? known : known - 3 * slice, !last, out);
+    if (!signal.noise_like) report(signal, sure, !last, out);
   }
   if (!last) return;
   signals_.clear();

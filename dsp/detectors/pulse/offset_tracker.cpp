@@ -1,6 +1,7 @@
 #include "dsp/detectors/pulse/offset_tracker.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "dsp/front/ranked.hpp"
@@ -10,6 +11,9 @@ namespace {
 
 /// In variances. White noise is outside it with a probability of e^-14, or 1e-6.
 constexpr double kOffsetGate = 14;
+/// The most power of a move from tile to tile that is no jump, over the noise. It is a third of the
+/// weakest pulse that a tile shows.
+constexpr double kCreep = 0.08;
 
 bool has_mean(const TileSurvey& tile) {
   return tile.quiet > 0 && 2 * tile.live >= kTileSegments && tile.variance > 0;
@@ -25,8 +29,7 @@ double precision_of(int segments, double variance) { return 0.7 * kSegment * seg
 OffsetTracker::OffsetTracker(const PulseDesign& design)
     : kept_(1 - 1.0 / kSlices / design.slice_tiles),
       longest_run_(std::int64_t{design.ahead_slices + 3} * design.slice_tiles),
-      // A third of what a search finds in a tile. Wider levels find less, so it is twice the gate.
-      creep_(design.max_width() <= kTile ? 0.08 : 0.04) {}
+      longest_creep_(std::min(design.max_width() / kTile, 16) + 2) {}
 
 void OffsetTracker::start(std::span<const TileSurvey> tiles) {
   std::vector<float> values;
@@ -51,6 +54,7 @@ void OffsetTracker::start(std::span<const TileSurvey> tiles) {
     return has_mean(one) && one.variance <= most_variance &&
            is_in_gate(mean_of(one) - offset_, each);
   });
+  latest_ = offset_;
   while (tile != tiles.end() && tile != tiles.begin()) follow(*--tile);
   errors_ = {};
 }
@@ -62,6 +66,7 @@ bool OffsetTracker::is_in_gate(std::complex<double> error, double precision) con
 void OffsetTracker::follow(const TileSurvey& tile) {
   if (!has_mean(tile)) return;
   const std::complex<double> error = mean_of(tile) - offset_;
+  const std::complex<double> step = mean_of(tile) - std::exchange(latest_, mean_of(tile));
   const double precision = precision_of(tile.quiet, tile.variance);
   noise_ = std::min<double>(tile.variance, 1.01 * noise_);
   if (is_in_gate(error, precision)) {
@@ -69,13 +74,10 @@ void OffsetTracker::follow(const TileSurvey& tile) {
     offset_ += precision / weight_ * error;
     // A tile too loud to show the errors before it does not end them.
     if (errors_.count > 0 && is_in_gate(error - errors_.sum / errors_.weight, precision)) return;
-  } else if (std::norm(error) < creep_ * noise_) {
-    weight_ = 1 / std::norm(error);
-    offset_ += error;
   } else {
+    jumped_ = (errors_.count > 0 && jumped_) || std::norm(step) > kCreep * noise_;
     errors_.add(error, precision);
-    noise_ *= 0.85;  // Means that keep jumping are a signal's, and so are their small moves.
-    if (errors_.count < longest_run_) return;
+    if (errors_.count < (jumped_ ? longest_run_ : longest_creep_)) return;
     if (errors_.common() != 0.0) {
       weight_ = precision;
       noise_ = tile.variance;

@@ -28,9 +28,8 @@ struct OffsetErrors {
 };
 
 /// One channel's DC offset: the tiles' means, each weighted by its precision, so that a loud
-/// stretch counts for little. A mean that creeps out of the gate is followed at once. One that
-/// jumps is a pulse at 0 Hz, or as with the floor, a new offset once it has outlasted the
-/// look-ahead.
+/// stretch counts for little. A mean outside the gate may be a pulse at 0 Hz. It is the new offset
+/// once it has outlasted max-width if it crept there, or the floor's look-ahead if it jumped.
 class OffsetTracker {
  public:
   explicit OffsetTracker(const PulseDesign& design);
@@ -49,11 +48,13 @@ class OffsetTracker {
 
   double kept_;  ///< Of the weight, from one tile to the next.
   std::int64_t longest_run_;
-  double creep_;             ///< The most power of a move that is no jump, over the noise.
+  std::int64_t longest_creep_;
   double noise_ = INFINITY;  ///< The variance of recent tiles. It falls at once, and rises slowly.
+  std::complex<double> latest_;  ///< The last tile's mean.
   std::complex<double> offset_;
   double weight_ = 0;    ///< The inverse of its variance.
-  OffsetErrors errors_;  ///< Of the tiles since the mean jumped.
+  OffsetErrors errors_;  ///< Of the tiles since the mean left the gate.
+  bool jumped_ = false;  ///< In one of those.
 };
 
 }  // namespace chirpd::dsp::pulse

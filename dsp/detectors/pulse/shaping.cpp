@@ -63,16 +63,17 @@ TileChoice Shaping::choose(std::int64_t group, int channel, std::int64_t tiles) 
     std::int64_t best = -1;
     for (std::int64_t tile = first; tile < std::min(first + design_.slice_tiles, tiles); ++tile) {
       if (survey(tile).quiet == 0) continue;
-      lowest = std::min(lowest, survey(tile).power);
+      lowest = std::min(lowest, survey(tile).variance);
       const bool steady = survey(tile).quiet >= kTileSegments - 3;
-      if (steady && (best < 0 || survey(tile).power < survey(best).power / 2)) best = tile;
+      if (steady && (best < 0 || survey(tile).variance < survey(best).variance / 2)) best = tile;
     }
     if (lowest < INFINITY) powers[heard++] = lowest;
     if (best >= 0) choice.tiles[choice.count++] = best;
   }
   if (heard == 0) return choice;
   const float quartile = noise::ranked(std::span(powers).first(heard), heard / 4);
-  const auto loud = [&](std::int64_t tile) { return survey(tile).power > 3 * quartile; };
+  // As loud as can be detected: a signal must have become the floor before it is blanked.
+  const auto loud = [&](std::int64_t tile) { return survey(tile).variance > 1.25F * quartile; };
   choice.count = static_cast<int>(std::remove_if(choice.tiles, choice.tiles + choice.count, loud) -
                                   choice.tiles);
   if (choice.count < kLeastSpectrumTiles) choice.count = 0;

@@ -52,7 +52,8 @@ void SharedNoise::advance(Engine& engine, Range tiles, std::span<const float> fl
   if (channels_ == 1) return;
   if (anew || products_.empty()) {
     products_.assign(channels_ * channels_, 0);
-    samples_ = own_spread_ = total_spread_ = 0;
+    samples_ = 0;
+    samples_spread_ = segments_spread_ = {};
     age_ = due_ = 0;
   }
   if (age_++ < due_ || tiles.count <= 0) return;
@@ -86,21 +87,28 @@ void SharedNoise::add(std::span<const float> floors) {
   }
   if (kept == 0) return;
 
-  const auto spread = [&](auto power) {
+  const auto squared_deviations = [&](std::size_t width, auto power) {
     double sum = 0;
     double squares = 0;
-    for (std::size_t i = 0; i < kept; ++i) {
-      const double value = power(i);
+    for (std::size_t first = 0; first < kept; first += width) {
+      double value = 0;
+      for (std::size_t i = first; i < first + width; ++i) value += power(i);
       sum += value;
       squares += value * value;
     }
-    return squares - sum * sum / static_cast<double>(kept);
+    return squares - sum * sum * static_cast<double>(width) / static_cast<double>(kept);
   };
+  const auto add_to = [&](Spread& spread, std::size_t width) {
+    spread = {kKeptOfLooks * spread.own, kKeptOfLooks * spread.total};
+    spread.total += squared_deviations(width, [&](std::size_t i) { return total[i]; });
+    for (std::size_t row = 0; row < values_.size(); row += count)
+      spread.own +=
+          squared_deviations(width, [&](std::size_t i) { return power_of(values_[row + i]); });
+  };
+  add_to(samples_spread_, 1);
+  add_to(segments_spread_, kSegment);
   samples_ = kKeptOfLooks * samples_ + static_cast<double>(kept);
-  total_spread_ = kKeptOfLooks * total_spread_ + spread([&](std::size_t i) { return total[i]; });
-  own_spread_ *= kKeptOfLooks;
   for (std::size_t a = 0; a < channels_; ++a) {
-    own_spread_ += spread([&](std::size_t i) { return power_of(values_[a * count + i]); });
     for (std::size_t b = 0; b <= a; ++b) {
       std::complex<float>& product = products_[a * channels_ + b];
       product =
@@ -125,15 +133,19 @@ void SharedNoise::solve() {
   }
   // Chance alone gives each pair a squared correlation of 1 / samples.
   const double scatter = squares / live - 1 - (live - 1) / samples_;
-  correlation_ = {};
+  sharing_ = {};
   if (!(scatter > 0)) return;
   // A carrier in all channels is shared too, but does not make their powers rise and fall together.
   // Their measured spread is far less precise, so it counts only where it is clearly less.
-  const double spread = own_spread_ > 0 ? std::max(total_spread_ / own_spread_ - 1, 0.0) : 0;
+  const double spread = samples_spread_.ratio();
   const double share =
-      (1 + spread) * (1 + 8 / std::sqrt(samples_)) < 1 + scatter ? spread / scatter : 1;
-  correlation_ = {1 + share * scatter,
-                  1 + std::sqrt(share) * (largest_eigenvalue(matrix, channels_) - 1)};
+      spread * (1 + 8 / std::sqrt(samples_)) < 1 + scatter ? (spread - 1) / scatter : 1;
+  sharing_.instant = {1 + share * scatter,
+                      1 + std::sqrt(share) * (largest_eigenvalue(matrix, channels_) - 1)};
+  // Likewise for a segment, where narrow noise is a larger part of the spread than in one sample.
+  if (segments_spread_.ratio() >
+      sharing_.instant.cluster * (1 + 4 * std::sqrt(2 * kSegment / samples_)))
+    sharing_.segment_cluster = segments_spread_.ratio();
 }
 
 }  // namespace chirpd::dsp::pulse

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <complex>
 #include <cstdint>
 #include <span>
 #include <vector>
 
-#include "dsp/detectors/pulse/coadd_noise.hpp"
-#include "dsp/detectors/pulse/design.hpp"
+#include "dsp/detectors/pulse/thresholds.hpp"
 
 namespace chirpd::dsp::pulse {
 
@@ -21,8 +21,7 @@ class SharedNoise {
   /// powers. With `anew` it forgets what it has seen.
   void advance(Engine& engine, Range tiles, std::span<const float> floors, bool anew);
 
-  /// Among the powers of one instant.
-  [[nodiscard]] Correlation correlation() const { return correlation_; }
+  [[nodiscard]] const Sharing& sharing() const { return sharing_; }
 
   /// The most that it keeps.
   [[nodiscard]] static std::size_t bytes(std::size_t channels) {
@@ -42,9 +41,15 @@ class SharedNoise {
   // Sums that forget, over samples in units of their floors.
   std::vector<std::complex<float>> products_;  ///< [channel][channel]
   double samples_ = 0;
-  double own_spread_ = 0;    ///< Squared deviations of each channel's power.
-  double total_spread_ = 0;  ///< And of their sum.
-  Correlation correlation_;
+  /// Squared deviations of each channel's power, and of their sum.
+  struct Spread {
+    double own = 0;
+    double total = 0;
+    [[nodiscard]] double ratio() const { return own > 0 ? std::max(total / own, 1.0) : 1; }
+  };
+  Spread samples_spread_;
+  Spread segments_spread_;
+  Sharing sharing_;
 };
 
 }  // namespace chirpd::dsp::pulse

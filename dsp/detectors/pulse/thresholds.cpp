@@ -107,6 +107,19 @@ class ScatterRatios {
   double skew_ = 1;
 };
 
+/// Over the channels, for windows with `cluster` in time, where a segment has `segment_cluster`. If
+/// it is narrow noise that they share, they share as much of a window's variance as that noise
+/// makes.
+Correlation across_channels(const NoiseState& state, double cluster, double segment_cluster) {
+  const Correlation instant = state.sharing.instant;
+  if (state.sharing.segment_cluster == 0 || segment_cluster < 1.01) return instant;
+  const double others = state.channels - 1;
+  const double more = (state.sharing.segment_cluster - instant.cluster) * (1 - 1 / cluster) /
+                      (1 - 1 / segment_cluster);
+  const double scatter = std::min(instant.cluster - 1 + more, others);
+  return {1 + scatter, 1 + std::sqrt(others * scatter)};
+}
+
 const char* name_of(Threshold::Kind kind) {
   return kind == Threshold::Kind::pfa     ? "pfa"
          : kind == Threshold::Kind::sigma ? "threshold-sigma"
@@ -242,7 +255,7 @@ double ThresholdModel::independent_cells(const Thresholds& thresholds,
 Thresholds ThresholdModel::operator()(const NoiseState& state) {
   Thresholds result{.min_level = design_.cells.min_level,
                     .max_level = design_.cells.max_level,
-                    .channels = state.channels / state.sharing.cluster};
+                    .channels = state.channels / state.sharing.instant.cluster};
   Correlations measured;  // Before the response.
   Correlations searched = exact_;
   if (find_lags(state.character)) {
@@ -294,10 +307,12 @@ Thresholds ThresholdModel::operator()(const NoiseState& state) {
     Correlation correlation = searched[level];
     correlation.peak =
         correlation.cluster + (correlation.peak - correlation.cluster) * std::min(1.0, ratio);
+    const Correlation sharing =
+        across_channels(state, searched[level].cluster, searched[4].cluster);
     // The eigenvalues over time and channels are the products of those over each.
-    CoaddNoise& noise = result.noise[level] = CoaddNoise(
-        width * result.mean, width * state.channels,
-        {correlation.cluster * state.sharing.cluster, correlation.peak * state.sharing.peak});
+    CoaddNoise& noise = result.noise[level] =
+        CoaddNoise(width * result.mean, width * state.channels,
+                   {correlation.cluster * sharing.cluster, correlation.peak * sharing.peak});
     // The floor is a measurement too, and its error adds to every window's.
     const double terms = width / (correlation.cluster * ratio);
     const double sigma = std::min(result.sigma, 10.0);

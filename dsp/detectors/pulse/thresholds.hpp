@@ -31,6 +31,12 @@ struct Thresholds {
   [[nodiscard]] double margin(double energy, double width) const;
 };
 
+/// How the channels' powers hang together.
+struct Sharing {
+  Correlation instant{};
+  double segment_cluster = 0;  ///< That of their sums over a segment, where it is clearly more.
+};
+
 /// The noise as measured, over all live channels.
 struct NoiseState {
   TileNoise character{};  ///< With no samples, the noise is taken to be white and Gaussian.
@@ -38,7 +44,7 @@ struct NoiseState {
   double floor_samples = 1e18;  ///< Behind one channel's floor.
   double slice_cluster = 1;
   double cluster_slices = 0;
-  Correlation sharing{};  ///< Among the channels.
+  Sharing sharing{};
   double step_power = 0;  ///< Of one step of the converter, over the floor.
 };
 

@@ -155,6 +155,14 @@ TEST_P(PulseRealAir, AnOffsetThatWandersIsNoSignal) {
   });
 }
 
+TEST_P(PulseRealAir, AWeakPulseAtZeroHertzIsNoOffset) {
+  on_each_seed(100000, [&](unsigned seed) {
+    for (std::int64_t start = 10000 + 200 * seed; start < 95000; start += 9001)
+      add(x, start, burst(1024, -3));
+    EXPECT_EQ(found().size(), 10);
+  });
+}
+
 TEST_P(PulseRealAir, ALoudStretchOfNoiseLeavesNothingBehind) {
   on_each_seed(400000, [&](unsigned /*seed*/) {
     for (std::size_t n = 130000; n < 330000; ++n) x[n] *= 316;
