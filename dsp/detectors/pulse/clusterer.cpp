@@ -40,7 +40,7 @@ void Clusterer::restart() {
 
 /// The mean power over the noise. Among near equals, DM 0 goes first.
 double Clusterer::rank_of(const Cell& cell, double energy) const {
-  return energy / width_of(cell.level) * (cell.trial == design_.zero_trial ? 2 : 1);
+  return energy / width_of(cell.level) * (is_dm_zero(cell.trial) ? 2 : 1);
 }
 
 /// The outputs that may hold a cell which is not settled yet.
@@ -103,7 +103,16 @@ void Clusterer::look_at_dm_zero() {
   for (const Cell& cell : hidden_) {
     // Clear of the threshold, so that this look adds no false alarms to those of the bank.
     const double noise = cell.thresholds->noise[cell.level].mean();
-    if (cell.sum - noise > 1.25 * (cell.thresholds->gate.least[cell.level] - noise)) enqueue(cell);
+    if (cell.sum - noise < 1.25 * (cell.thresholds->gate.least[cell.level] - noise)) continue;
+    // One of each cluster, as from the back end.
+    if (const Cell* last = queue_.empty() ? nullptr : &queue_.back().cell;
+        last != nullptr && last->level == cell.level &&
+        cell.window.start < last->window.end + kSegment &&
+        cell.window.start < last->window.start + TriggerClusters::kSpan) {
+      if (cell.sum <= last->sum) continue;
+      queue_.pop_back();
+    }
+    enqueue(cell);
   }
   std::sort(queue_.rbegin(), queue_.rend());
   std::vector<Footprint> others;
@@ -188,6 +197,7 @@ bool Clusterer::find_gaps() {
   if (span.width() == 0 || !record_.complete(span.start - design_.lead, span.end + after))
     return false;
   for (const auto& [trial, near] : surroundings()) {
+    if (is_dm_zero(trial)) continue;  // Its gaps were there before the filter.
     const auto in_trial = [&, trial = trial](const Pulse& pulse) {
       return pulse.reported && pulse.footprint.trial == trial;
     };
@@ -206,8 +216,9 @@ void Clusterer::second_look() {
     const Thresholds& thresholds = thresholds_for(trial, span);
     find_cells(trial, span, Widths::wide, thresholds);
     // A narrow cell can only have lost to one that is in its cluster.
-    const std::int64_t reach =
-        design_.ghost_reach > 0 ? span.width() : TriggerClusters::kSpan + kSegment;
+    const std::int64_t reach = design_.ghost_reach > 0 && !is_dm_zero(trial)
+                                   ? span.width()
+                                   : TriggerClusters::kSpan + kSegment;
     Span near{span.start, span.start};
     cell_test_.claims().each(trial, span.padded(reach), [&](Span claimed, double /*level*/) {
       const Span next = claimed.padded(reach).within(span);

@@ -40,6 +40,9 @@ class Clusterer {
   void add_cells(std::int64_t block, std::span<const Trigger> triggers);
   [[nodiscard]] std::int64_t hiding_reach() const;
   [[nodiscard]] bool is_due() const;
+  [[nodiscard]] bool is_dm_zero(int trial) const {
+    return design_.dispersed && trial == design_.zero_trial;
+  }
   [[nodiscard]] double rank_of(const Cell& cell, double energy) const;
   [[nodiscard]] Span recent() const;
   void find_cells(int trial, Span span, Widths widths, const Thresholds& thresholds);

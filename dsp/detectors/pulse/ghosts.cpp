@@ -69,6 +69,8 @@ Ghosts::Ghost Ghosts::on(int trial, Span window, double enough) const {
     const double energy = footprint.trial == trial
                               ? ringing(footprint, footprint.source, footprint.extent, window)
                               : smeared(footprint, trial, window);
+    // Distortion spreads a pulse only as far as it was spread in the samples.
+    if (energy == 0 && design_.dispersed && footprint.trial == design_.zero_trial) continue;
     ghost.energy += energy;
     if (design_.dispersed || footprint.source.width() == 1) ghost.of_points += energy;
     ghost.strongest = std::max(ghost.strongest, footprint.energy);

@@ -220,7 +220,7 @@ struct Offers {
   /// Beside a strong pulse every trial is over the threshold, but few beat what the slots hold.
   HWY_NOINLINE void compete(Vector sums, int first) {
     const int shift = pulse::step_shift(level);
-    const int last = std::min<int>(first + kLanes - 1, (cells.hop - 1) >> shift);
+    const int last = std::min(first + static_cast<int>(kLanes) - 1, (cells.hop - 1) >> shift);
     if (first > last) return;
     const int apart = pulse::group_shift(level) - shift;
     const pulse::Slot* const own = slots + cells.first_slot[level];
