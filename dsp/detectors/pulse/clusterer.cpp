@@ -6,25 +6,12 @@
 #include <tuple>
 #include <utility>
 
+#include "dsp/detectors/pulse/trigger_clusters.hpp"
+
 namespace chirpd::dsp::pulse {
 namespace {
 
 constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max() / 2;
-
-/// The level whose windows are as wide as the narrowest groups.
-constexpr int kGroupLevel = 4;
-
-/// Inside a long pulse every narrow cell fires, and says no more than its group's widest one.
-bool adds_nothing(const Trigger& narrow, std::span<const Trigger> widest) {
-  const int group = narrow.start >> group_shift(kGroupLevel);
-  const auto same = std::ranges::lower_bound(widest, group, {}, [](const Trigger& trigger) {
-    return trigger.start >> group_shift(kGroupLevel);
-  });
-  return same != widest.end() && same->start <= narrow.start &&
-         narrow.start < same->start + width_of(kGroupLevel) &&
-         same->sum * static_cast<float>(width_of(narrow.level)) >
-             0.6F * narrow.sum * width_of(kGroupLevel);
-}
 
 }  // namespace
 
@@ -51,11 +38,20 @@ void Clusterer::restart() {
   open_end_.reset();
 }
 
+/// The mean power over the noise. Among near equals, DM 0 goes first.
+double Clusterer::rank_of(const Cell& cell, double energy) const {
+  return energy / width_of(cell.level) * (is_dm_zero(cell.trial) ? 2 : 1);
+}
+
+/// The outputs that may hold a cell which is not settled yet.
+Span Clusterer::recent() const {
+  return Span{last_horizon_ - design_.max_width(), bounds_.end}.within(bounds_);
+}
+
 void Clusterer::enqueue(Cell cell) {
   if (const auto lower = in_gaps_.find(cell.trial); lower != in_gaps_.end())
     cell.thresholds = &lower->second;
-  queue_.push_back(
-      {cell.sum / static_cast<double>(width_of(cell.level)) - cell.thresholds->mean, cell});
+  queue_.push_back({rank_of(cell, cell.sum - cell.thresholds->mean * width_of(cell.level)), cell});
 }
 
 void Clusterer::work_off() {
@@ -73,7 +69,7 @@ void Clusterer::work_off() {
     }
     const auto residue = cell_test_.residue_of(cell);
     if (!residue) continue;
-    const Queued own{residue->energy / width_of(cell.level), cell};
+    const Queued own{rank_of(cell, residue->energy), cell};
     if (queue_.empty() || own.rank >= 0.999 * queue_.front().rank) {
       cell_test_.remember(found_.emplace_back(cell_test_.resolve(cell, *residue)));
     }
@@ -83,22 +79,79 @@ void Clusterer::work_off() {
   }
 }
 
+void Clusterer::find_cells(int trial, Span span, Widths widths, const Thresholds& thresholds) {
+  find_hidden_cells(series_, cell_test_.claims(), thresholds, trial, span, widths, scratch_,
+                    hidden_);
+}
+
+/// Queues the cells of DM 0 around the triggers, to compete with them. A line there is taken at
+/// once: no DM can compress it, but two of them fall together at some DM, and would win there.
+void Clusterer::look_at_dm_zero() {
+  Span span{kNever, -kNever};
+  for (const std::vector<Cell>& cells : cells_) {
+    if (!cells.empty()) span = span.joined(cells.front().window).joined(cells.back().window);
+  }
+  if (!design_.dispersed || span.width() < 0) return;
+  Span unsettled = recent();
+  for (const Span extent : provisional_) unsettled = unsettled.joined(extent);
+  span = span.padded(design_.ghost_reach).within(unsettled.within(bounds_));
+  if (span.width() == 0) return;
+  const int trial = design_.zero_trial;
+  hidden_.clear();
+  for (const Widths widths : {Widths::narrow, Widths::wide})
+    find_cells(trial, span, widths, thresholds_for(trial, span));
+  for (const Cell& cell : hidden_) {
+    // Clear of the threshold, so that this look adds no false alarms to those of the bank.
+    const double noise = cell.thresholds->noise[cell.level].mean();
+    if (cell.sum - noise < 1.25 * (cell.thresholds->gate.least[cell.level] - noise)) continue;
+    // One of each cluster, as from the back end.
+    if (const Cell* last = queue_.empty() ? nullptr : &queue_.back().cell;
+        last != nullptr && last->level == cell.level &&
+        cell.window.start < last->window.end + kSegment &&
+        cell.window.start < last->window.start + TriggerClusters::kSpan) {
+      if (cell.sum <= last->sum) continue;
+      queue_.pop_back();
+    }
+    enqueue(cell);
+  }
+  std::sort(queue_.rbegin(), queue_.rend());
+  std::vector<Footprint> others;
+  std::erase_if(queue_, [&](const Queued& queued) {
+    const Cell& cell = queued.cell;
+    const auto residue = cell_test_.residue_of(cell);
+    if (!residue) return true;
+    const auto covers = [&](const Footprint& other) {
+      const bool rings = other.energy > 100 * residue->energy;
+      return other.extent.padded(rings ? kTile / 2 + kTaperReach : 0).overlaps(cell.window);
+    };
+    if (std::ranges::any_of(others, covers)) return false;
+    const Pulse pulse = cell_test_.resolve_in_place(cell, *residue);
+    if (pulse.line) {
+      cell_test_.remember(found_.emplace_back(pulse));
+    } else {
+      others.push_back(pulse.footprint);
+    }
+    return false;
+  });
+}
+
 void Clusterer::first_look() {
   found_.clear();
   passed_over_ = 0;
   cell_test_.begin(bounds_);
   for (const Pulse& pulse : settled_) cell_test_.remember(pulse);
+  look_at_dm_zero();
   for (const std::vector<Cell>& cells : cells_) {
     for (const Cell& cell : cells) {
       if (cell.window.end > bounds_.end && horizon_ != kNever) break;
-      enqueue(cell);
+      if (found_.empty() || cell_test_.may_count(cell)) enqueue(cell);
     }
   }
   // With lower thresholds, these trials have more cells than the back end saw.
   for (const auto& [trial, thresholds] : in_gaps_) {
-    const Span recent = Span{last_horizon_ - design_.max_width(), bounds_.end}.within(bounds_);
     hidden_.clear();
-    find_hidden_cells(series_, cell_test_.claims(), thresholds, trial, recent, scratch_, hidden_);
+    for (const Widths widths : {Widths::narrow, Widths::wide})
+      find_cells(trial, recent(), widths, thresholds);
     for (const Cell& cell : hidden_) enqueue(cell);
   }
   work_off();
@@ -107,17 +160,16 @@ void Clusterer::first_look() {
 /// How far from a pulse its cells may have won a group.
 std::int64_t Clusterer::hiding_reach() const {
   return (std::int64_t{1} << group_shift(design_.cells.max_level)) + design_.max_width() +
-         design_.ghost_reach;
+         design_.ghost_reach + TriggerClusters::kSpan;
 }
 
 /// For the trials of the strongest pulses, the outputs around them that are not settled yet.
 std::map<int, Span> Clusterer::surroundings() const {
   constexpr std::size_t kMostTrials = 8;
-  const Span recent = Span{last_horizon_ - design_.max_width(), bounds_.end}.within(bounds_);
   std::map<int, Span> spans;
   for (const std::vector<Pulse>* pulses : {&found_, &settled_}) {
     for (const Pulse& pulse : *pulses) {
-      const Span near = pulse.footprint.extent.padded(hiding_reach()).within(recent);
+      const Span near = pulse.footprint.extent.padded(hiding_reach()).within(recent());
       if (!pulse.reported || near.width() == 0 ||
           (spans.size() == kMostTrials && !spans.contains(pulse.footprint.trial)))
         continue;
@@ -145,6 +197,7 @@ bool Clusterer::find_gaps() {
   if (span.width() == 0 || !record_.complete(span.start - design_.lead, span.end + after))
     return false;
   for (const auto& [trial, near] : surroundings()) {
+    if (is_dm_zero(trial)) continue;  // Its gaps were there before the filter.
     const auto in_trial = [&, trial = trial](const Pulse& pulse) {
       return pulse.reported && pulse.footprint.trial == trial;
     };
@@ -160,8 +213,20 @@ bool Clusterer::find_gaps() {
 void Clusterer::second_look() {
   hidden_.clear();
   for (const auto& [trial, span] : surroundings()) {
-    find_hidden_cells(series_, cell_test_.claims(), thresholds_for(trial, span), trial, span,
-                      scratch_, hidden_);
+    const Thresholds& thresholds = thresholds_for(trial, span);
+    find_cells(trial, span, Widths::wide, thresholds);
+    // A narrow cell can only have lost to one that is in its cluster.
+    const std::int64_t reach = design_.ghost_reach > 0 && !is_dm_zero(trial)
+                                   ? span.width()
+                                   : TriggerClusters::kSpan + kSegment;
+    Span near{span.start, span.start};
+    cell_test_.claims().each(trial, span.padded(reach), [&](Span claimed, double /*level*/) {
+      const Span next = claimed.padded(reach).within(span);
+      if (next.start > near.end)
+        find_cells(trial, std::exchange(near, next), Widths::narrow, thresholds);
+      near.end = next.end;
+    });
+    find_cells(trial, near, Widths::narrow, thresholds);
   }
   for (const Cell& cell : hidden_) {
     if (cell.window.end > last_horizon_) enqueue(cell);
@@ -180,7 +245,7 @@ void Clusterer::settle(std::vector<Sighting>& out) {
     Sighting& sighting = pulse.sighting;
     // At another DM the same long signal lies elsewhere.
     const std::int64_t slack =
-        16 + (design_.trials() > 1 ? design_.ghost_reach : footprint.extent.width() / 10);
+        16 + (design_.dms.size() > 1 ? design_.ghost_reach : footprint.extent.width() / 10);
     sighting.continues =
         was_open && footprint.extent.padded(slack).overlaps({*was_open, *was_open + 1});
     pulse.reported = pulse.reported || sighting.continues;
@@ -215,12 +280,7 @@ void Clusterer::retire_cells() {
 
 void Clusterer::add_cells(std::int64_t block, std::span<const Trigger> triggers) {
   const Thresholds* thresholds = triggers.empty() ? nullptr : &record_.thresholds_of(block);
-  const auto [first_filled, end_filled] =
-      std::ranges::equal_range(triggers, kGroupLevel, {}, &Trigger::level);
   for (const Trigger& trigger : triggers) {
-    if (trigger.level < kGroupLevel && design_.trials() == 1 &&
-        adds_nothing(trigger, {first_filled, end_filled}))
-      continue;
     const std::int64_t start = design_.block_start(block) + trigger.start;
     cells_[trigger.level].push_back({{start, start + width_of(trigger.level)},
                                      trigger.level,

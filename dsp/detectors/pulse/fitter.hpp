@@ -22,16 +22,17 @@ struct Fit {
 /// over a gap that scores too badly to be a fade, so a keyed train falls into its pulses.
 class Fitter {
  public:
-  /// Looks only within `bounds`. `background` is the mean power with the pulse off. Keeps the
-  /// references.
+  /// Looks only within `bounds`. `background` is the mean power with the pulse off, and a gap
+  /// under `least_gap` ends nothing. Keeps the references.
   Fitter(Series& series, const Claims& claims, const Thresholds& thresholds, int trial, Span bounds,
-         double background)
+         double background, std::int64_t least_gap)
       : series_(series),
         claims_(claims),
         thresholds_(thresholds),
         trial_(trial),
         bounds_(bounds),
-        background_(background) {}
+        background_(background),
+        least_gap_(least_gap) {}
 
   [[nodiscard]] Fit measure(Span span) const;
   [[nodiscard]] double energy(const Fit& fit) const { return fit.sum - background_ * fit.samples; }
@@ -43,6 +44,8 @@ class Fitter {
   [[nodiscard]] Fit fit_in(Span window) const;
   /// The better of `fit` and a wider, weaker pulse around it that fills the rest of `window`.
   [[nodiscard]] Fit widened(const Fit& fit, Span window) const;
+  /// The same pulse, were no gap under `least_gap` to end it.
+  [[nodiscard]] Fit bridged(const Fit& fit, std::int64_t least_gap) const;
   /// The part of a strong pulse that is over half its amplitude; all of a weak one.
   [[nodiscard]] Span core_of(const Fit& fit) const;
   [[nodiscard]] std::int64_t peak_of(Span span) const;
@@ -63,6 +66,7 @@ class Fitter {
   int trial_;
   Span bounds_;
   double background_;
+  std::int64_t least_gap_;
 };
 
 }  // namespace chirpd::dsp::pulse

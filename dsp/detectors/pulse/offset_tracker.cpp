@@ -1,57 +1,96 @@
 #include "dsp/detectors/pulse/offset_tracker.hpp"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
-#include "dsp/detectors/pulse/ranked_near.hpp"
+#include "dsp/front/ranked.hpp"
 
 namespace chirpd::dsp::pulse {
 namespace {
 
-constexpr std::size_t kUpdateSlices = 16;
+/// In variances. White noise is outside it with a probability of e^-14, or 1e-6.
+constexpr double kOffsetGate = 14;
+/// The most power of a move from tile to tile that is no jump, over the noise. It is a third of the
+/// weakest pulse that a tile shows.
+constexpr double kCreep = 0.08;
+
+bool has_mean(const TileSurvey& tile) {
+  return tile.quiet > 0 && 2 * tile.live >= kTileSegments && tile.variance > 0;
+}
+
+std::complex<double> mean_of(const TileSurvey& tile) { return {tile.mean_re, tile.mean_im}; }
+
+/// The inverse of the mean's variance. The taper leaves 0.7 of the samples' worth.
+double precision_of(int segments, double variance) { return 0.7 * kSegment * segments / variance; }
 
 }  // namespace
 
-OffsetTracker::OffsetTracker(const PulseDesign& design) : slice_tiles_(design.slice_tiles) {
-  tiles_.reserve(slice_tiles_);
-  slices_.reserve(kSlices);
-}
+OffsetTracker::OffsetTracker(const PulseDesign& design)
+    : kept_(1 - 1.0 / kSlices / design.slice_tiles),
+      longest_run_(std::int64_t{design.ahead_slices + 3} * design.slice_tiles),
+      longest_creep_(std::min(design.max_width() / kTile, 16) + 2) {}
 
-OffsetTracker::Vote OffsetTracker::quiet_vote(std::span<const Vote> votes) {
-  if (votes.size() == 1) return votes.front();
-  const auto ranked = [&](float Vote::*part, float loudest, std::size_t divisor) {
-    scratch_.resize(votes.size());
-    std::size_t count = 0;
-    for (const Vote& vote : votes) {
-      scratch_[count] = vote.*part;
-      count += vote.power <= loudest ? 1 : 0;
+void OffsetTracker::start(std::span<const TileSurvey> tiles) {
+  std::vector<float> values;
+  float most_variance = INFINITY;
+  float most_power = INFINITY;
+  const auto ranked = [&](float TileSurvey::*part, std::size_t divisor) {
+    values.clear();
+    for (const TileSurvey& tile : tiles) {
+      if (has_mean(tile) && tile.variance <= most_variance && tile.power <= most_power)
+        values.push_back(tile.*part);
     }
-    scratch_.resize(count);
-    const std::size_t rank = (count - 1) / divisor;
-    return count > kSlices ? noise::ranked(scratch_, rank)
-                           : ranked_near(scratch_, rank, offset_.*part);
+    return values.empty() ? 0 : noise::ranked(values, (values.size() - 1) / divisor);
   };
-  const float power = ranked(&Vote::power, INFINITY, 4);
-  return {ranked(&Vote::re, 1.5F * power, 2), ranked(&Vote::im, 1.5F * power, 2), power};
+  // Most signals add to the variance. One at 0 Hz adds only to the power.
+  most_variance = 1.5F * ranked(&TileSurvey::variance, 4);
+  if (values.empty()) return;
+  most_power = 1.5F * ranked(&TileSurvey::power, 4);
+  offset_ = {ranked(&TileSurvey::mean_re, 2), ranked(&TileSurvey::mean_im, 2)};
+  const double each = precision_of(kTileSegments, ranked(&TileSurvey::variance, 2));
+  weight_ = each * static_cast<double>(values.size()) / 2;
+  auto tile = std::ranges::find_if(tiles, [&](const TileSurvey& one) {
+    return has_mean(one) && one.variance <= most_variance &&
+           is_in_gate(mean_of(one) - offset_, each);
+  });
+  latest_ = offset_;
+  while (tile != tiles.end() && tile != tiles.begin()) follow(*--tile);
+  errors_ = {};
 }
 
-void OffsetTracker::add(const TileSurvey& tile) {
-  if (tile.quiet == 0 || 2 * tile.live < kTileSegments) return;
-  tiles_.push_back({tile.mean_re, tile.mean_im, tile.power});
-  if (tiles_.size() < slice_tiles_ && added_ > 0) return;
-  if (slices_.size() < kSlices) slices_.emplace_back();
-  slices_[added_++ % kSlices] = quiet_vote(tiles_);
-  tiles_.clear();
-  if (added_ < kUpdateSlices || added_ % kUpdateSlices == 0) update();
+bool OffsetTracker::is_in_gate(std::complex<double> error, double precision) const {
+  return std::norm(error) * precision * weight_ < kOffsetGate * (precision + weight_);
 }
 
-void OffsetTracker::update() {
-  if (!slices_.empty()) offset_ = quiet_vote(slices_);
+void OffsetTracker::follow(const TileSurvey& tile) {
+  if (!has_mean(tile)) return;
+  const std::complex<double> error = mean_of(tile) - offset_;
+  const std::complex<double> step = mean_of(tile) - std::exchange(latest_, mean_of(tile));
+  const double precision = precision_of(tile.quiet, tile.variance);
+  noise_ = std::min<double>(tile.variance, 1.01 * noise_);
+  if (is_in_gate(error, precision)) {
+    weight_ = kept_ * weight_ + precision;
+    offset_ += precision / weight_ * error;
+    // A tile too loud to show the errors before it does not end them.
+    if (errors_.count > 0 && is_in_gate(error - errors_.sum / errors_.weight, precision)) return;
+  } else {
+    jumped_ = (errors_.count > 0 && jumped_) || std::norm(step) > kCreep * noise_;
+    errors_.add(error, precision);
+    if (errors_.count < (jumped_ ? longest_run_ : longest_creep_)) return;
+    if (errors_.common() != 0.0) {
+      weight_ = precision;
+      noise_ = tile.variance;
+      offset_ += error;
+    }
+  }
+  errors_ = {};
 }
 
-TileOffset OffsetTracker::offset_for(const TileSurvey& tile) const {
-  if (slices_.empty() && 2 * tile.live >= kTileSegments)
-    return {tile.mean_re, tile.mean_im, tile.zeros_are_values()};
-  return {offset_.re, offset_.im, tile.zeros_are_values()};
+TileOffset OffsetTracker::next(const TileSurvey& tile) {
+  follow(tile);
+  return {static_cast<float>(offset_.real()), static_cast<float>(offset_.imag()),
+          tile.zeros_are_values()};
 }
 
 }  // namespace chirpd::dsp::pulse

@@ -13,6 +13,7 @@
 #include "dsp/detectors/pulse/cuda/engine.hpp"
 #include "dsp/detectors/pulse/long_pulses.hpp"
 #include "dsp/detectors/pulse/reporter.hpp"
+#include "dsp/detectors/pulse/trigger_clusters.hpp"
 #include "dsp/detectors/pulse/waterfall.hpp"
 #include "dsp/front/leading_filler.hpp"
 
@@ -66,6 +67,7 @@ struct Machine {
   Machine(const Search& search, const Backend& backend, Stages& stages)
       : tables(search, backend),
         engine(make_engine(tables.design, backend)),
+        clusters(tables.design.cells),
         series(tables.design, *engine),
         pulse_reporter(tables.design, search, stages),
         long_reporter(tables.design, search, stages),
@@ -73,6 +75,7 @@ struct Machine {
 
   Tables tables;
   std::unique_ptr<Engine> engine;
+  TriggerClusters clusters;
   Series series;
   Reporter pulse_reporter;
   Reporter long_reporter;
@@ -191,6 +194,7 @@ class PulseDetector final : public BatchDetector<Range> {
   }
 
   void pass_over_filler() {
+    if (received_ == kTile) conditioner().note_silence();
     nonfinite_ += conditioner().waiting_nonfinite(received_);
     waiting_nonfinite_ = 0;
     origin_ += std::exchange(received_, 0);
@@ -230,11 +234,9 @@ class PulseDetector final : public BatchDetector<Range> {
   }
 
   void collect(const Range& range, Findings& out) override {
-    std::span<Trigger> triggers = engine().collect(range);
-    const auto place = [](const Trigger& trigger) {
-      return std::tuple(trigger.block, trigger.level, trigger.start);
-    };
-    if (!std::ranges::is_sorted(triggers, {}, place)) std::ranges::sort(triggers, {}, place);
+    auto triggers = machine_->clusters(engine().collect(range), range.count);
+    if (!triggers.empty())
+      machine_->series.expect(design().block_start(range.first + triggers.back().block + 1));
     for (int index = 0; index < range.count; ++index) {
       const auto count =
           std::ranges::find_if(triggers,
@@ -257,11 +259,9 @@ class PulseDetector final : public BatchDetector<Range> {
         block, triggers, last ? std::optional(received_) : std::nullopt, sightings_);
     machine_->pulse_reporter.add(sightings_, false, searched, origin_);
     if (lost > 0) stages_.lose_candidates(origin_ + own.start, own.width(), lost);
-    if (!design().filtered()) {
-      sightings_.clear();
-      estimate().long_pulses.advance(own.end, last, sightings_);
-      machine_->long_reporter.add(sightings_, true, searched, origin_);
-    }
+    sightings_.clear();
+    estimate().long_pulses.advance(own.end, last, sightings_);
+    machine_->long_reporter.add(sightings_, true, searched, origin_);
     const std::ptrdiff_t before = std::ssize(out);
     stages_.advance({own.width()}, out);
     // The limiter takes the strongest first, but a train is read in order of time.

@@ -63,16 +63,17 @@ TileChoice Shaping::choose(std::int64_t group, int channel, std::int64_t tiles) 
     std::int64_t best = -1;
     for (std::int64_t tile = first; tile < std::min(first + design_.slice_tiles, tiles); ++tile) {
       if (survey(tile).quiet == 0) continue;
-      lowest = std::min(lowest, survey(tile).power);
+      lowest = std::min(lowest, survey(tile).variance);
       const bool steady = survey(tile).quiet >= kTileSegments - 3;
-      if (steady && (best < 0 || survey(tile).power < survey(best).power / 2)) best = tile;
+      if (steady && (best < 0 || survey(tile).variance < survey(best).variance / 2)) best = tile;
     }
     if (lowest < INFINITY) powers[heard++] = lowest;
     if (best >= 0) choice.tiles[choice.count++] = best;
   }
   if (heard == 0) return choice;
   const float quartile = noise::ranked(std::span(powers).first(heard), heard / 4);
-  const auto loud = [&](std::int64_t tile) { return survey(tile).power > 3 * quartile; };
+  // As loud as can be detected: a signal must have become the floor before it is blanked.
+  const auto loud = [&](std::int64_t tile) { return survey(tile).variance > 1.25F * quartile; };
   choice.count = static_cast<int>(std::remove_if(choice.tiles, choice.tiles + choice.count, loud) -
                                   choice.tiles);
   if (choice.count < kLeastSpectrumTiles) choice.count = 0;
@@ -103,7 +104,12 @@ void Shaping::install(int channel) {
     for (std::size_t lag = 0; lag < spread.size(); ++lag)
       highest[lag] = std::max(highest[lag], spread[lag]);
   }
-  record_.add(hops_ * kWhiteningHop, Ringing(highest));
+  std::vector<float> least = tools_.mask;
+  for (const Whitener& each : whiteners_) {
+    for (std::size_t bin = 0; bin < each.blanking().size(); ++bin)
+      least[bin] = std::min(least[bin], each.blanking()[bin]);
+  }
+  record_.add(hops_ * kWhiteningHop, Whitening{Ringing(highest), {least, tools_.present}});
 }
 
 std::int64_t Shaping::advance(std::int64_t tiles, std::int64_t end, bool last) {

@@ -128,6 +128,7 @@ pulse::TileSurvey survey_tile(Planar tile, float nearest_to_zero, std::uint64_t&
 
   const QuietSegments quiet = quiet_segments(powers, live);
   Complex sum{hn::Zero(kTag), hn::Zero(kTag)};
+  Vector squares = hn::Zero(kTag);
   Vector total = hn::Zero(kTag);
   const Vector least = hn::Set(kTag, survey.zeros_are_values() ? -1.0F : 0.0F);
   for (int i = 0; i < kTile; i += kLanes) {
@@ -136,11 +137,11 @@ pulse::TileSurvey survey_tile(Planar tile, float nearest_to_zero, std::uint64_t&
     const Vector weight =
         hn::IfThenElseZero(hn::Gt(absolute_sum(value), least), hn::LoadU(kTag, &weights[i]));
     sum = add(sum, scale(value, weight));
+    squares = hn::MulAdd(norm(value), weight, squares);
     total = hn::Add(total, weight);
   }
   if (const float weight = sum_of(total); weight > 0) {
-    survey.mean_re = sum_of(sum.re) / weight;
-    survey.mean_im = sum_of(sum.im) / weight;
+    survey.set_moments(sum_of(sum.re) / weight, sum_of(sum.im) / weight, sum_of(squares) / weight);
     survey.power = quiet.power;
     survey.quiet = quiet.count;
   }
@@ -213,7 +214,27 @@ struct Offers {
   bool any = false;
 
   HWY_INLINE void test(Vector sums, int first) {
-    if (HWY_UNLIKELY(!hn::AllFalse(kTag, hn::Ge(sums, hn::Set(kTag, least))))) offer(sums, first);
+    if (HWY_UNLIKELY(!hn::AllFalse(kTag, hn::Ge(sums, hn::Set(kTag, least))))) compete(sums, first);
+  }
+
+  /// Beside a strong pulse every trial is over the threshold, but few beat what the slots hold.
+  HWY_NOINLINE void compete(Vector sums, int first) {
+    const int shift = pulse::step_shift(level);
+    const int last = std::min(first + static_cast<int>(kLanes) - 1, (cells.hop - 1) >> shift);
+    if (first > last) return;
+    const int apart = pulse::group_shift(level) - shift;
+    const pulse::Slot* const own = slots + cells.first_slot[level];
+    const Vector window = hn::Iota(kTag, 0);
+    for (int group = first >> apart; group <= last >> apart; ++group) {
+      const pulse::Slot held = __atomic_load_n(own + group, __ATOMIC_RELAXED);
+      const float bar = std::max(least, same_bits<float>(static_cast<std::uint32_t>(held >> 32)));
+      const auto edge = [&](int of) HWY_ATTR {
+        return hn::Set(kTag, static_cast<float>((of << apart) - first));
+      };
+      const auto inside = hn::And(hn::Ge(window, edge(group)), hn::Lt(window, edge(group + 1)));
+      if (!hn::AllFalse(kTag, hn::And(inside, hn::Ge(sums, hn::Set(kTag, bar)))))
+        return offer(sums, first);
+    }
   }
 
   /// A vector's windows lie in at most a few groups, and only the best of each is offered.
