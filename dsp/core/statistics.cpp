@@ -20,8 +20,8 @@ double gaussian_remainder(double sigma) {
   return -std::log(sigma * std::sqrt(2 * std::numbers::pi)) - 1 / (sigma * sigma);
 }
 
-/// The covariance has one large eigenvalue and channels - 1 equal ones, so the sum is an exponential
-/// value plus a gamma one.
+/// The covariance has one large eigenvalue and channels - 1 equal ones, so the sum is an
+/// exponential value plus a gamma one.
 double shared_log_tail(double snr, int channels, double correlation) {
   const double rest = channels - 1;
   const double large = 1 + rest * correlation;
@@ -29,7 +29,8 @@ double shared_log_tail(double snr, int channels, double correlation) {
   const double x = snr * channels;
   const double rest_alone = log_tail(x / small / rest, rest);
   const double rest_below = boost::math::gamma_p(rest, x / small - x / large, Fast());
-  const double with_large = -x / large + rest * std::log(large / (large - small)) + std::log(rest_below);
+  const double with_large =
+      -x / large + rest * std::log(large / (large - small)) + std::log(rest_below);
   const auto [low, high] = std::minmax(rest_alone, with_large);
   return high + std::log1p(std::exp(low - high));
 }
@@ -66,7 +67,8 @@ double snr_for_log_tail(double log_probability, double terms) {
 
 double snr_for_shared_tail(double log_probability, int channels, double correlation) {
   if (channels == 1 || correlation == 0) return snr_for_log_tail(log_probability, channels);
-  return invert([&](double snr) { return shared_log_tail(snr, channels, correlation); }, log_probability);
+  return invert([&](double snr) { return shared_log_tail(snr, channels, correlation); },
+                log_probability);
 }
 
 double sigma_for_log_tail(double log_probability) {

@@ -10,9 +10,9 @@
 /// The noise of each channel: its DC offset, the shape of its spectrum, and its level.
 ///
 /// Frames are counted from the start of the estimate. A few frames make a group, and four groups an
-/// epoch. Each group's offset and each epoch's shape come from the latest groups before it, and each frame has a
-/// level of its own. Nothing feeds back, so a batch computes all of its epochs at once and any
-/// cutting into batches gives the same numbers.
+/// epoch. Each group's offset and each epoch's shape come from the latest groups before it, and
+/// each frame has a level of its own. Nothing feeds back, so a batch computes all of its epochs at
+/// once and any cutting into batches gives the same numbers.
 namespace chirpd::dsp::noise {
 
 inline constexpr int kMostGroupFrames = 8;
@@ -27,7 +27,7 @@ struct Grid {
   int band_stride = 0;    ///< Floats between rows of bands.
   int reach = 0;          ///< Bands on either side that are averaged.
   int median_stride = 0;  ///< A frame's median takes every so many bins.
-    int outline_shift = 0;  ///< An outline has one value for each 2^outline_shift bands.
+  int outline_shift = 0;  ///< An outline has one value for each 2^outline_shift bands.
   int slices = 0;         ///< Parts in which a frame is summed.
   int group_frames = 0;
   int batch_frames = 0;
@@ -45,7 +45,9 @@ struct Grid {
     return divide_up(bands, 1 << outline_shift);
   }
   /// The most groups that one run completes.
-  [[nodiscard]] int batch_groups() const { return batch_frames / group_frames + 2 * kGroupsPerEpoch; }
+  [[nodiscard]] int batch_groups() const {
+    return batch_frames / group_frames + 2 * kGroupsPerEpoch;
+  }
   [[nodiscard]] CHIRPD_HOST_DEVICE int median_count() const {
     return divide_up(bins, median_stride);
   }
@@ -184,8 +186,9 @@ struct Model {
     if (!grid.remove_dc) return {};
     const std::int64_t index = run.first + frame;
     const std::int64_t epoch = run.epoch_of(frame);
-    const Offset& known = epoch < 2 ? epochs[epoch_slot(epoch, channel)].warm_up
-                                    : groups[group_slot(index / run.group_frames - 1, channel)].followed;
+    const Offset& known = epoch < 2
+                              ? epochs[epoch_slot(epoch, channel)].warm_up
+                              : groups[group_slot(index / run.group_frames - 1, channel)].followed;
     const Frame& own = frames[frame_slot(index, channel)];
     if (known.loudness > 0 && known.loudness < 100 * own.least) return {known.re, known.im};
     return {own.dc_re, own.dc_im};

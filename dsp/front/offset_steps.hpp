@@ -99,9 +99,9 @@ CHIRPD_HOST_DEVICE Offset median_offset(int count, Voter voter) {
           median_of<float>(count, [&](int i) { return voter(i).loudness; })};
 }
 
-/// Starts from the median of the history and follows it to its newest group, in steps no larger than
-/// are usual there. So an offset that wanders is followed closely, while a burst near 0 Hz is passed
-/// over and leaves no tone behind.
+/// Starts from the median of the history and follows it to its newest group, in steps no larger
+/// than are usual there. So an offset that wanders is followed closely, while a burst near 0 Hz is
+/// passed over and leaves no tone behind.
 struct FollowOffset {
   CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
     Group& latest = m.groups[m.group_slot(run.first_group() + item, channel)];
@@ -121,8 +121,8 @@ struct FollowOffset {
         const Offset next = group(age);
         if (apart(next, offset) > 3 * usual) continue;
         const float gain = offset.loudness / (offset.loudness + next.loudness);
-        offset = {offset.re + gain * (next.re - offset.re), offset.im + gain * (next.im - offset.im),
-                  2 * gain * next.loudness};
+        offset = {offset.re + gain * (next.re - offset.re),
+                  offset.im + gain * (next.im - offset.im), 2 * gain * next.loudness};
       }
       const auto bend = [&](int age) {
         const Offset a = group(age);
@@ -151,7 +151,7 @@ struct OpenEpoch {
       for (int age = 0; age < epoch.groups; ++age) frames += m.history[slots[age]].live_frames;
       epoch.variance = smaller(m.grid.band_variance / static_cast<float>(frames), 1.0F);
       if (index < 2) {
-// The warm-up has too few groups for a median, so its frames vote instead.
+        // The warm-up has too few groups for a median, so its frames vote instead.
         const auto frame = [&](int i) { return m.frames[m.frame_slot(i, channel)]; };
         int live[kSortSize];
         int count = 0;

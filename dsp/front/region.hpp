@@ -28,13 +28,15 @@ class WhitenedFrame {
         last_band_(last_bin >> model.grid.band_shift),
         block_(bounded(model.grid.bands / 32, 2, kMostBlock)) {}
 
-  /// Grows a region in blocks of bands, until it meets the noise or has crossed a valley that is deep from both sides.
+  /// Grows a region in blocks of bands, until it meets the noise or has crossed a valley that is
+  /// deep from both sides.
   [[nodiscard]] CHIRPD_HOST_DEVICE Region region_around(int bin) const {
     const int band = bin >> m_.grid.band_shift;
     const int first = band - block_ / 2;
     Moments sums = block_at(first, band);
     float top = sums.excess;
-    const auto noise = static_cast<float>(block_) * (0.6F + 0.6F / sqrtf(static_cast<float>(m_.grid.channels)));
+    const auto noise =
+        static_cast<float>(block_) * (0.6F + 0.6F / sqrtf(static_cast<float>(m_.grid.channels)));
     const int most_blocks = m_.grid.bands / block_ - 1;
     int reach[2] = {0, 0};
     for (int side = 0; side < 2; ++side) {
@@ -42,7 +44,9 @@ class WhitenedFrame {
       float valley = INFINITY;
       Moments at_valley;
       int valley_reach = 0;
-      for (int i = 1; i <= reach[side] + (top > kFirm * noise ? 1 : 2) && i + reach[0] * side <= most_blocks; ++i) {
+      for (int i = 1;
+           i <= reach[side] + (top > kFirm * noise ? 1 : 2) && i + reach[0] * side <= most_blocks;
+           ++i) {
         const Moments block = block_at(first + (side == 0 ? -i : i) * block_, band);
         const float depth = larger(block.excess, noise);
         if (depth > kValleyRise * valley) {
@@ -65,7 +69,8 @@ class WhitenedFrame {
     }
     if (!(sums.excess > 0)) return {};
     const auto band_bins = static_cast<float>(1 << m_.grid.band_shift);
-    const float origin = static_cast<float>((band << m_.grid.band_shift) - bin) + (band_bins - 1) / 2;
+    const float origin =
+        static_cast<float>((band << m_.grid.band_shift) - bin) + (band_bins - 1) / 2;
     const float centre = sums.first / sums.excess;
     const float low = static_cast<float>(first - band - reach[0] * block_) - 0.5F;
     const float high = static_cast<float>(first - band + (reach[1] + 1) * block_) - 0.5F;

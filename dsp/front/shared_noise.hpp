@@ -4,8 +4,9 @@
 
 #include "dsp/front/noise_model.hpp"
 
-// How much of their noise the channels share. The contrast of two powers, |a - b| / (a + b), averages
-// s / (1 + s) in noise whose correlation is sqrt(1 - s²), whatever the phase or delay between them.
+// How much of their noise the channels share. The contrast of two powers, |a - b| / (a + b),
+// averages s / (1 + s) in noise whose correlation is sqrt(1 - s²), whatever the phase or delay
+// between them.
 namespace chirpd::dsp::noise {
 
 /// Compares one channel of a frame with another, which changes from frame to frame, in some of the

@@ -25,7 +25,7 @@ class ChirpDetector final : public BatchDetector<Batch> {
         engine_(make_engine(design_, backend)),
         viewer_(design_, search_.input, backend),
         framer_(design_),
- sightings_(design_, search_),
+        sightings_(design_, search_),
         tracker_(design_, search_, stages_) {
     engine_->set_mask(band_mask(search_, design_.bins));
   }
@@ -119,7 +119,8 @@ class ChirpDetector final : public BatchDetector<Batch> {
     std::span<const float> outline(result.outlines, design_.grid.outline_cells());
     for (const FrameResult& frame : result.frames) {
       const std::int64_t sample = origin_ + position;
-      tracker_.add_frame(sample, age, sightings_.of(sample, {peaks, static_cast<std::size_t>(frame.peaks)}));
+      tracker_.add_frame(sample, age,
+                         sightings_.of(sample, {peaks, static_cast<std::size_t>(frame.peaks)}));
       if (++age % batch.run.group_frames == 0) {
         tracker_.add_outline(outline);
         outline = {std::to_address(outline.end()), outline.size()};
@@ -139,7 +140,7 @@ class ChirpDetector final : public BatchDetector<Batch> {
   Sightings sightings_;
   Tracker tracker_;
   SampleJoiner joiner_{search_.input.sample_bytes()};
-  
+
   std::int64_t origin_ = 0;       ///< The sample index of position 0.
   std::int64_t searched_to_ = 0;  ///< The position that the stages were last told of.
   noise::Run latest_run_;

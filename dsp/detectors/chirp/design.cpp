@@ -92,7 +92,8 @@ void set_threshold(const Threshold& wanted, ChirpDesign& design) {
   }
   if (wanted.kind != Threshold::Kind::snr_db && channels > 1) {
     for (int step = 1; step <= kCorrelationSteps; ++step) {
-      const double shared = snr_for_shared_tail(log_tail(snr, channels), design.input.channels, 1.0 * step / kCorrelationSteps);
+      const double shared = snr_for_shared_tail(log_tail(snr, channels), design.input.channels,
+                                                1.0 * step / kCorrelationSteps);
       design.rules.sharing_rise[step] = static_cast<float>(std::max(shared / snr - 1, 0.0));
     }
   }

@@ -29,7 +29,7 @@ struct FrameResult {
 /// Valid until the engine's next call.
 struct BatchResult {
   std::span<const FrameResult> frames;
-  const Peak* peaks = nullptr;  ///< [frame][Rules::max_peaks], the strongest first.
+  const Peak* peaks = nullptr;      ///< [frame][Rules::max_peaks], the strongest first.
   const float* outlines = nullptr;  ///< [group that the run completes][Grid::outline_cells]
   std::uint64_t nonfinite = 0;
 };

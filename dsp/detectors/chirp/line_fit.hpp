@@ -26,7 +26,7 @@ class LineFit {
     return first_.bin + first_.rate * t + (f_ + slope() * (t * weight_ - t_)) / weight_;
   }
 
- [[nodiscard]] double mean_bin() const { return bin_at(first_.time + t_ / weight_); }
+  [[nodiscard]] double mean_bin() const { return bin_at(first_.time + t_ / weight_); }
 
  private:
   /// One frame measures its rate, in bins a frame, about ten times worse than its frequency.

@@ -18,7 +18,7 @@ struct Peak {
   float steadiness;  ///< Above 1 on a lasting narrow line, or on the flank of a wide carrier.
   int bin;
   int trial;
-  bool noise_like;  ///< It is one of many speckles in its region.
+  bool noise_like;       ///< It is one of many speckles in its region.
   noise::Region region;  ///< Empty for a peak that stands alone.
 };
 

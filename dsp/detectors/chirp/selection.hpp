@@ -6,8 +6,8 @@
 #include "dsp/detectors/chirp/rules.hpp"
 #include "dsp/front/median.hpp"
 #include "dsp/front/noise_model.hpp"
-#include "dsp/front/shared_noise.hpp"
 #include "dsp/front/region.hpp"
+#include "dsp/front/shared_noise.hpp"
 
 // From a frame's candidates to its peaks, one for each signal: take the strongest candidate, refine
 // it, drop every candidate that its leakage explains, and repeat. The back ends own only the loop.
@@ -15,7 +15,8 @@ namespace chirpd::dsp::chirp {
 
 /// Noise that the channels share does not average out in their sum. This factor on the threshold
 /// makes up for that.
-CHIRPD_HOST_DEVICE float sharing_factor(const Rules& rules, const noise::Model& m, std::int64_t frame) {
+CHIRPD_HOST_DEVICE float sharing_factor(const Rules& rules, const noise::Model& m,
+                                        std::int64_t frame) {
   const float at = noise::channel_correlation(m, frame) * kCorrelationSteps;
   const int step = smaller(static_cast<int>(at), kCorrelationSteps - 1);
   const float* rise = rules.sharing_rise + step;
@@ -34,11 +35,12 @@ CHIRPD_HOST_DEVICE float frame_threshold(const Rules& rules, const noise::Model&
     live |= channels[channel].level > 0;
   }
   if (!live) return INFINITY;
-  return rules.threshold * sharing_factor(rules, m, run.first + frame) * (1 + rules.caution * variance / static_cast<float>(m.grid.channels));
+  return rules.threshold * sharing_factor(rules, m, run.first + frame) *
+         (1 + rules.caution * variance / static_cast<float>(m.grid.channels));
 }
 
-/// A tone or a sweep, however short, gathers its region's energy in one peak, and that is about half of
-/// its height times its width.
+/// A tone or a sweep, however short, gathers its region's energy in one peak, and that is about
+/// half of its height times its width.
 CHIRPD_HOST_DEVICE bool is_noise_like(const Candidate& peak, const noise::Region& region) {
   return peak.top * peak.width < region.energy;
 }
@@ -121,8 +123,8 @@ class FrameSelection {
   /// Whether `weak` is one more speckle of the noise-like signal that gave `strong`.
   [[nodiscard]] CHIRPD_HOST_DEVICE bool covers(const Candidate& strong, const noise::Region& region,
                                                const Candidate& weak) const {
-    if (!is_noise_like(strong, region) ||
-        stands_clear(weak.snr, weak.background, threshold_)) return false;
+    if (!is_noise_like(strong, region) || stands_clear(weak.snr, weak.background, threshold_))
+      return false;
     const auto bins = static_cast<float>(rules_.bins);
     const float apart = bins_between(strong, weak) - (region.low + region.high) / 2;
     const auto sweep = static_cast<float>(fabs(rules_.rate_units[weak.trial]));
@@ -187,8 +189,8 @@ class FrameSelection {
 
   /// Places the peak between trials, by a parabola through the logarithms of the powers. With one
   /// neighbour the parabola takes the curvature of a signal that fills the frame.
-  [[nodiscard]] CHIRPD_HOST_DEVICE Peak refine(const Candidate& c, const noise::Region& region, Neighbour lower,
-                                               Neighbour upper) const {
+  [[nodiscard]] CHIRPD_HOST_DEVICE Peak refine(const Candidate& c, const noise::Region& region,
+                                               Neighbour lower, Neighbour upper) const {
     const double* rates = rules_.rate_units + c.trial;
     const float down = lower.top > 0 ? static_cast<float>(rates[0] - rates[-1]) : 0;
     const float up = upper.top > 0 ? static_cast<float>(rates[1] - rates[0]) : 0;
@@ -217,8 +219,8 @@ class FrameSelection {
             .steadiness = steadiness_at(c.bin >> m_.grid.band_shift),
             .bin = c.bin,
             .trial = c.trial,
-.noise_like = is_noise_like(c, region),
-.region = region};
+            .noise_like = is_noise_like(c, region),
+            .region = region};
   }
 
  private:

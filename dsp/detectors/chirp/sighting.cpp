@@ -33,7 +33,7 @@ Sighting sighting_of(const ChirpDesign& design, std::int64_t frame_start, const 
     sighting.core = {peak.bin + double{region.centre}, std::max(3.5 * region.spread, 4.0)};
     sighting.extent = {peak.bin + (region.low + region.high) / 2.0, region.high - region.low};
     sighting.noise_like = peak.noise_like;
- sighting.alone = false;
+    sighting.alone = false;
     sighting.width = std::max(sighting.width, std::min(kRoughWidth, sighting.core.width));
   }
   return sighting;
@@ -105,7 +105,8 @@ std::span<const Sighting> Sightings::of(std::int64_t frame_start, std::span<cons
     const double margin_hz = sighting.noise_like ? sighting.core.width * design_.bin_hz() / 2 : 0;
     const double bin = sighting.noise_like ? sighting.core.centre : sighting.bin;
     if (is_ignored(search_, offset_hz_of(design_, bin), margin_hz)) continue;
-    const double reach = sighting.extent.width > 0 ? sighting.extent.width + skirt_of(sighting) : sighting.width;
+    const double reach =
+        sighting.extent.width > 0 ? sighting.extent.width + skirt_of(sighting) : sighting.width;
     index_.add(static_cast<int>(sightings_.size()), sighting.bin, reach);
     sightings_.push_back(sighting);
   }

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
-#include <cmath>
 
 #include "dsp/detectors/chirp/design.hpp"
 #include "dsp/stages/frequency_index.hpp"
@@ -32,7 +32,7 @@ struct Sighting {
   /// A stronger sighting of the frame that may have caused it: it lies in or beside that one's
   /// region, or where an imbalance of I and Q puts its image.
   int parent = -1;
-  bool alone = true;  ///< The spectrum next to it is clean.
+  bool alone = true;        ///< The spectrum next to it is clean.
   bool noise_like = false;  ///< The line is one of many speckles, and `core` is the signal.
   bool on_line = false;     ///< Where the long-term spectrum has a narrow line or a steep flank.
 

@@ -27,7 +27,8 @@ double Gate::most_mismatch(double width) const {
 
 /// The sighting whose line a track is expected on. A tail's is no better than the one before it.
 const Sighting& Gate::line_of(const Track& track) const {
-  const bool guided = track.sharp > 0 && frames_between(track.guide.frame_start, track.anchor.frame_start) <= 2;
+  const bool guided =
+      track.sharp > 0 && frames_between(track.guide.frame_start, track.anchor.frame_start) <= 2;
   return guided ? track.guide : track.anchor;
 }
 
@@ -41,21 +42,27 @@ Patch Gate::reach_of(const Track& track, std::int64_t frame_start) const {
 }
 
 Patch Gate::reach_of(const Sighting& sighting) const {
-  return {sighting.bin, 4 * sighting.width + 2 * sighting.extent.width + most_mismatch(sighting.width)};
+  return {sighting.bin,
+          4 * sighting.width + 2 * sighting.extent.width + most_mismatch(sighting.width)};
 }
 
-std::optional<double> Gate::along_line(const Track& track, const Sighting& anchor, const Sighting& sighting) const {
+std::optional<double> Gate::along_line(const Track& track, const Sighting& anchor,
+                                       const Sighting& sighting) const {
   const double elapsed = frames_between(anchor.frame_start, sighting.frame_start);
-  if (frames_between(track.anchor.frame_start, sighting.frame_start) > kPatienceFrames + 1) return std::nullopt;
+  if (frames_between(track.anchor.frame_start, sighting.frame_start) > kPatienceFrames + 1)
+    return std::nullopt;
   // A speckle's line may run anywhere, so the power must be where the track leads too.
   if (!anchor.alone || !sighting.alone) {
     const double rate = anchor.alone || anchor.sweeps() ? anchor.rate : 0;
-    const double apart = wrapped(sighting.core.centre - anchor.core.centre - rate * elapsed, design_.bins);
+    const double apart =
+        wrapped(sighting.core.centre - anchor.core.centre - rate * elapsed, design_.bins);
     const double sweep = std::max(std::abs(rate), sighting.alone ? std::abs(sighting.rate) : 0);
-    if (std::abs(apart) > (anchor.core.width + sighting.core.width + sweep) / 2 + 2) return std::nullopt;
+    if (std::abs(apart) > (anchor.core.width + sighting.core.width + sweep) / 2 + 2)
+      return std::nullopt;
   }
   // The rate of a blurred sighting is no guide across a gap.
-  if (elapsed > 1 && anchor.blurred() && sighting.blurred() && std::abs(anchor.rate) > anchor.width) {
+  if (elapsed > 1 && anchor.blurred() && sighting.blurred() &&
+      std::abs(anchor.rate) > anchor.width) {
     return std::nullopt;
   }
   // Where a rising sweep meets a falling one, a blurred sighting fits both, but must not join them.
@@ -72,7 +79,8 @@ std::optional<double> Gate::along_line(const Track& track, const Sighting& ancho
   const double miss = first * second <= 0 ? 0 : std::min(std::abs(first), std::abs(second));
   const double width = (anchor.width + sighting.width) / 2;
   const double blur = std::min(width, 2 * std::min(anchor.width, sighting.width));
-  if (miss > 1.25 * blur + 1.5 * std::clamp(elapsed - 0.5, 0.0, 1.5) * std::min(width, 4.0)) return std::nullopt;
+  if (miss > 1.25 * blur + 1.5 * std::clamp(elapsed - 0.5, 0.0, 1.5) * std::min(width, 4.0))
+    return std::nullopt;
 
   const bool anchor_wider = anchor.width > sighting.width;
   const Sighting& wide = anchor_wider ? anchor : sighting;
@@ -120,7 +128,8 @@ std::optional<double> Gate::distance(const Track& track, const Sighting& sightin
   if (track.flickers && same_line(track.anchor.bin, sighting.bin)) {
     // Not a fast chirp that crosses the line, nor a burst far stronger than the carrier.
     const bool slow = std::abs(sighting.rate) <= 1.2 * design_.rules.slow_rate;
-    if (slow && (near_threshold(sighting.snr) || kWeakShare * sighting.power < track.anchor.power)) {
+    if (slow &&
+        (near_threshold(sighting.snr) || kWeakShare * sighting.power < track.anchor.power)) {
       return 0;
     }
   }

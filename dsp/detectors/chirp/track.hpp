@@ -27,22 +27,22 @@ struct Track {
 
   std::uint64_t id = 0;  ///< 0 until its first report.
   Sighting anchor;       ///< The latest strong sighting. Its bin is unwrapped.
-  Sighting guide;  ///< The latest sharp one, likewise.
+  Sighting guide;        ///< The latest sharp one, likewise.
   Patch patch;           ///< The running mean of its sightings' cores.
   std::int64_t born = 0;
   std::int64_t begin = 0;  ///< The span not reported yet.
   std::int64_t end = 0;
   Span span;
-  std::int64_t seen = 0;        ///< The start of the last frame that gave it a sighting.
-  std::int64_t learnt_at = 0;   ///< From this sample on, the noise model may have taken it in.
+  std::int64_t seen = 0;       ///< The start of the last frame that gave it a sighting.
+  std::int64_t learnt_at = 0;  ///< From this sample on, the noise model may have taken it in.
   double first_floor = 0;
-  double outline = 0;           ///< The running mean of its patch in the outlines.
+  double outline = 0;  ///< The running mean of its patch in the outlines.
   int sightings = 0;
-  int sharp = 0;                ///< Of these, the narrow ones that stood alone,
-  int noise_like = 0;           ///< the noise-like ones,
-  int covered = 0;              ///< and those with a parent.
-  int sharpness = 0;            ///< Above 0 if most of its recent sightings were sharp.
-  double sharp_rate = 0;        ///< Of its latest sighting that was not blurred.
+  int sharp = 0;          ///< Of these, the narrow ones that stood alone,
+  int noise_like = 0;     ///< the noise-like ones,
+  int covered = 0;        ///< and those with a parent.
+  int sharpness = 0;      ///< Above 0 if most of its recent sightings were sharp.
+  double sharp_rate = 0;  ///< Of its latest sighting that was not blurred.
   bool born_with_parent = false;
   bool flickers = false;
   bool absorbed = false;
@@ -71,8 +71,10 @@ class Gate {
   [[nodiscard]] bool same_line(double bin, double other) const;
 
  private:
-  [[nodiscard]] std::optional<double> along_line(const Track& track, const Sighting& anchor, const Sighting& sighting) const;
-  [[nodiscard]] std::optional<double> within_patch(const Track& track, const Sighting& sighting) const;
+  [[nodiscard]] std::optional<double> along_line(const Track& track, const Sighting& anchor,
+                                                 const Sighting& sighting) const;
+  [[nodiscard]] std::optional<double> within_patch(const Track& track,
+                                                   const Sighting& sighting) const;
   [[nodiscard]] const Sighting& line_of(const Track& track) const;
   [[nodiscard]] double most_mismatch(double width) const;
 

@@ -15,8 +15,6 @@ constexpr int kFlickerPatienceFrames = 256;
 
 constexpr int kMostSharpness = 8;
 
-
-
 }  // namespace
 
 Tracker::Tracker(const ChirpDesign& design, const Search& search, Stages& stages)
@@ -77,9 +75,9 @@ void Tracker::measure(Track& track, const Sighting& sighting) const {
   const bool sharp = sighting.sharp();
   ++track.sightings;
   if (sharp) {
-++track.sharp;
-track.guide = sighting;
-}
+    ++track.sharp;
+    track.guide = sighting;
+  }
   track.noise_like += sighting.noise_like ? 1 : 0;
   track.covered += sighting.parent >= 0 ? 1 : 0;
   track.sharpness = std::clamp(track.sharpness + (sharp ? 1 : -1), -4, kMostSharpness);
@@ -91,7 +89,8 @@ track.guide = sighting;
   const bool shows_patch = sighting.extent.width > 0 || track.noise_like == 0;
   if (shows_patch) {
     const double gain = sighting.sweeps() ? 1 : 1.0 / std::clamp(track.sightings - 1, 1, 4);
-    patch = {std::lerp(patch.centre, centre, gain), std::lerp(patch.width, sighting.core.width, gain)};
+    patch = {std::lerp(patch.centre, centre, gain),
+             std::lerp(patch.width, sighting.core.width, gain)};
   }
 
   Track::Span& span = track.span;
@@ -119,10 +118,12 @@ int Tracker::open(const Sighting& sighting, int parent) {
   track.seen = sighting.frame_start;
   // The noise model's medians turn once a signal has been on for half of their history.
   const int group = design_.grid.group_frames;
-  const std::int64_t unlearnt = std::min<std::int64_t>(age_, noise::kHistoryGroups / 2 * group) - 2L * group;
+  const std::int64_t unlearnt =
+      std::min<std::int64_t>(age_, noise::kHistoryGroups / 2 * group) - 2L * group;
   track.learnt_at = track.born + std::max<std::int64_t>(unlearnt, 2L * group) * design_.hop;
   track.first_floor = sighting.floor;
-  track.born_with_parent = parent >= 0 && gate_.frames_between(tracks_[parent].born, track.born) < 2;
+  track.born_with_parent =
+      parent >= 0 && gate_.frames_between(tracks_[parent].born, track.born) < 2;
   note_flicker(track, sighting);
   measure(track, sighting);
   tracks_.push_back(track);
@@ -171,8 +172,9 @@ void Tracker::absorb_fragments(Track& best, const Sighting& sighting) {
     if (other == &best || other->id != 0 || other->sharpness > 0) continue;
     if (kWeakShare * other->span.power > std::max(best.span.power, sighting.power)) continue;
     // Two patches of some standing are two signals that one frame's splatter has joined.
-    if (other->noise_like > 4 && std::abs(wrapped(other->patch.centre - best.patch.centre, design_.bins)) >
-                                     (other->patch.width + best.patch.width) / 2) {
+    if (other->noise_like > 4 &&
+        std::abs(wrapped(other->patch.centre - best.patch.centre, design_.bins)) >
+            (other->patch.width + best.patch.width) / 2) {
       continue;
     }
     other->absorbed = true;
@@ -196,7 +198,8 @@ int Tracker::place(const Sighting& sighting, int parent) {
     if (track.absorbed || (i == parent && !sighting.alone)) continue;
     // A sideband keeps up no track but a sideband's, or a line that stands on its own.
     if (parent >= 0 && !sighting.alone && sighting.extent.width == 0 && track.covered == 0 &&
-        track.sharp == 0) continue;
+        track.sharp == 0)
+      continue;
     const auto apart = gate_.distance(track, sighting);
     if (!apart) continue;
     matches_.push_back(&track);
@@ -261,7 +264,8 @@ bool Tracker::report(Track& track, bool final) {
                                  rate * square(design_.bin_hz())}});
 }
 
-void Tracker::add_frame(std::int64_t frame_start, std::int64_t age, std::span<const Sighting> sightings) {
+void Tracker::add_frame(std::int64_t frame_start, std::int64_t age,
+                        std::span<const Sighting> sightings) {
   frame_start_ = frame_start;
   age_ = age;
   if (!sightings.empty()) {
@@ -292,7 +296,8 @@ void Tracker::add_outline(std::span<const float> outline) {
     const int count = static_cast<int>(track.patch.width / cell_bins) + 1;
     double level = 0;
     for (int i = 0; i < count; ++i) {
-      const double bin = wrapped(track.patch.centre + (i - (count - 1) / 2.0) * cell_bins, design_.bins);
+      const double bin =
+          wrapped(track.patch.centre + (i - (count - 1) / 2.0) * cell_bins, design_.bins);
       level += outline[wrap_once(static_cast<int>(std::lround(bin)), design_.bins) / cell_bins];
     }
     level /= count;

@@ -74,7 +74,8 @@ chirp::FrameResult CandidateList::select(const chirp::Rules& rules,
       const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
       chirp::Neighbour& best = neighbours[other.trial > peak.trial ? 1 : 0];
       if (neighbour.key() > best.key()) best = neighbour;
-      if (!selection.covers(peak, region, other) && !selection.explain(peak, other)) list[kept++] = other;
+      if (!selection.covers(peak, region, other) && !selection.explain(peak, other))
+        list[kept++] = other;
     }
     list = list.first(kept);
     peaks[count++] = selection.refine(peak, region, neighbours[0], neighbours[1]);

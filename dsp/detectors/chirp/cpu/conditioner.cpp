@@ -164,7 +164,9 @@ void Conditioner::measure_contrast(const noise::Run& run, int index, int channel
   const noise::Contrast contrast(model_, run, index, channel);
   const Planar own = frame(index, channel);
   const Planar other = frame(index, contrast.other_channel());
-  const auto power = [](Planar x, int bin) { return x.re[bin] * x.re[bin] + x.im[bin] * x.im[bin]; };
+  const auto power = [](Planar x, int bin) {
+    return x.re[bin] * x.re[bin] + x.im[bin] * x.im[bin];
+  };
   const int stride = noise::Contrast::stride(model_.grid);
   noise::Contrast::Sum sum;
   for (int bin = 0; bin < design_.bins; bin += stride) {
@@ -225,9 +227,10 @@ void Conditioner::condition(const chirp::Batch& batch, const Fft& fft, ThreadPoo
     measure_gain(run, index, channel, own);
   });
   noise::estimate_shapes(run, each_band);
-  each_frame(
-      [&](int index, int channel, const Scratch& own) { measure_level(run, index, channel, own);
- if (channels > 1) measure_contrast(run, index, channel); });
+  each_frame([&](int index, int channel, const Scratch& own) {
+    measure_level(run, index, channel, own);
+    if (channels > 1) measure_contrast(run, index, channel);
+  });
   each(run.frames, noise::SettleLevel{});
   if (channels > 1) each(run.frames, noise::SettleSharing{});
   each_frame([&](int index, int channel, const Scratch& own) {

@@ -24,8 +24,9 @@ struct Arrays {
         candidates(
             arena.take<chirp::Candidate>(2L * design.rules.max_candidates * design.batch_frames)),
         peaks(arena.take<chirp::Peak>(std::int64_t{design.rules.max_peaks} * design.batch_frames)),
- outlines(arena.take<float>(std::int64_t{design.grid.batch_groups()} * design.grid.outline_cells())) {
- for (int worker = 0; worker < workers; ++worker) scratch.emplace_back(design.bins, arena);
+        outlines(arena.take<float>(std::int64_t{design.grid.batch_groups()} *
+                                   design.grid.outline_cells())) {
+    for (int worker = 0; worker < workers; ++worker) scratch.emplace_back(design.bins, arena);
   }
 
   static std::size_t bytes(const ChirpDesign& design, int workers) {
@@ -72,7 +73,8 @@ class ChirpEngine final : public chirp::Engine {
     const int cells = model.grid.outline_cells();
     pool_.run(run.groups(), [&](std::int64_t group, int /*worker*/) {
       for (int cell = 0; cell < cells; ++cell) {
-        arrays_.outlines[group * cells + cell] = noise::outline_cell(model, run, static_cast<int>(group), cell);
+        arrays_.outlines[group * cells + cell] =
+            noise::outline_cell(model, run, static_cast<int>(group), cell);
       }
     });
     const std::size_t list_size = 2UL * rules_.max_candidates;
@@ -92,7 +94,7 @@ class ChirpEngine final : public chirp::Engine {
 
   chirp::BatchResult collect(const chirp::Batch& batch) override {
     return {std::span(results_).first(batch.run.frames), arrays_.peaks, arrays_.outlines,
- arrays_.conditioner.count_nonfinite(batch)};
+            arrays_.conditioner.count_nonfinite(batch)};
   }
 
   chirp::LatestBands latest_bands(const noise::Run& run) override {

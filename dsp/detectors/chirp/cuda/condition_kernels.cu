@@ -215,7 +215,8 @@ __global__ void measure_contrast(const __grid_constant__ Model m, Run run, const
   const RowSlots slots(m, run, blockIdx.x);
   const noise::Contrast contrast(m, run, slots.index, slots.channel);
   const Powers own{spectra + std::int64_t{blockIdx.x} * m.grid.bins};
-  const Powers other{own.spectrum + std::int64_t{contrast.other_channel() - slots.channel} * m.grid.bins};
+  const Powers other{own.spectrum +
+                     std::int64_t{contrast.other_channel() - slots.channel} * m.grid.bins};
   const int stride = noise::Contrast::stride(m.grid);
   noise::Contrast::Sum sum;
   for (int bin = threadIdx.x * stride; bin < m.grid.bins; bin += kThreads * stride) {
@@ -231,7 +232,8 @@ __global__ void measure_contrast(const __grid_constant__ Model m, Run run, const
 __global__ void draw_outlines(const __grid_constant__ Model m, Run run, float* outlines) {
   const int cells = m.grid.outline_cells();
   for (int cell = threadIdx.x; cell < cells; cell += kThreads) {
-    outlines[std::int64_t{blockIdx.x} * cells + cell] = noise::outline_cell(m, run, blockIdx.x, cell);
+    outlines[std::int64_t{blockIdx.x} * cells + cell] =
+        noise::outline_cell(m, run, blockIdx.x, cell);
   }
 }
 

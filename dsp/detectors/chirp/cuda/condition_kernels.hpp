@@ -37,6 +37,7 @@ void launch_whitening(const Conditioning& c, const noise::Run& run, float2* spec
                       float2* notched, cudaStream_t stream);
 
 /// Writes BatchResult::outlines, once the run is whitened.
-void launch_outlines(const noise::Model& model, const noise::Run& run, float* outlines, cudaStream_t stream);
+void launch_outlines(const noise::Model& model, const noise::Run& run, float* outlines,
+                     cudaStream_t stream);
 
 }  // namespace chirpd::dsp::cuda

@@ -23,7 +23,7 @@ struct Slot {
   FrameGate* gates = nullptr;
   Shortlist shortlist;
   PeakOutput output;
-  float* outlines = nullptr;  ///< Pinned.
+  float* outlines = nullptr;                ///< Pinned.
   unsigned long long* nonfinite = nullptr;  ///< Pinned: the total up to this batch.
 };
 
@@ -54,8 +54,9 @@ struct Arrays {
       slot.output.frames = pinned.take<chirp::FrameResult>(frames);
       slot.output.peaks = pinned.take<chirp::Peak>(frames * design.rules.max_peaks);
       slot.output.search_again = pinned.take<std::uint32_t>(1);
-      slot.outlines = pinned.take<float>(std::int64_t{design.grid.batch_groups()} * design.grid.outline_cells());
-slot.nonfinite = pinned.take<unsigned long long>(1);
+      slot.outlines = pinned.take<float>(std::int64_t{design.grid.batch_groups()} *
+                                         design.grid.outline_cells());
+      slot.nonfinite = pinned.take<unsigned long long>(1);
     }
   }
 
@@ -127,8 +128,9 @@ class ChirpEngine final : public chirp::Engine {
       await(compute_, "the chirp search");
     }
     return {{slot.output.frames, static_cast<std::size_t>(batch.run.frames)},
-            slot.output.peaks, slot.outlines,
- *slot.nonfinite - std::exchange(nonfinite_, *slot.nonfinite)};
+            slot.output.peaks,
+            slot.outlines,
+            *slot.nonfinite - std::exchange(nonfinite_, *slot.nonfinite)};
   }
 
   chirp::LatestBands latest_bands(const noise::Run& run) override {

@@ -15,8 +15,8 @@ using chirp::Rank;
 /// One thread for each step of strength.
 constexpr int kThreads = chirp::kStrengthSteps;
 
-__global__ void open_gates(const __grid_constant__ chirp::Rules rules, noise::Model model, noise::Run run,
-                           FrameGate* gates) {
+__global__ void open_gates(const __grid_constant__ chirp::Rules rules, noise::Model model,
+                           noise::Run run, FrameGate* gates) {
   const int frame = blockIdx.x * blockDim.x + threadIdx.x;
   if (frame >= run.frames) return;
   const float threshold = chirp::frame_threshold(rules, model, run, frame);
@@ -71,9 +71,9 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
     if (threadIdx.x == 0) {
       peak_index = best.index;
       if (best.index >= 0) {
-peak = list[best.index];
-region = selection.region_of(peak);
-}
+        peak = list[best.index];
+        region = selection.region_of(peak);
+      }
       neighbours[0] = neighbours[1] = 0;
     }
     __syncthreads();
@@ -86,7 +86,8 @@ region = selection.region_of(peak);
       const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
       if (neighbour.top > 0)
         atomicMax(&neighbours[other.trial > peak.trial ? 1 : 0], neighbour.key());
-      if (i == peak_index || selection.covers(peak, region, other) || selection.explain(peak, other)) {
+      if (i == peak_index || selection.covers(peak, region, other) ||
+          selection.explain(peak, other)) {
         list[i].noise = 0;
         --alive;
       } else {
