@@ -64,8 +64,13 @@ void encode_component(double value, SampleFormat format, std::byte* out) {
 
 }  // namespace
 
+unsigned seed_in_this_round(unsigned seed) {
+  const int round = GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0;
+  return seed + 10007 * round;
+}
+
 Signal noise(std::int64_t samples, unsigned seed) {
-  std::mt19937_64 random(seed);
+  std::mt19937_64 random(seed_in_this_round(seed));
   Signal x(samples);
   for (auto& value : x) {
     const std::uint64_t bits = random();

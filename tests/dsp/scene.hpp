@@ -15,6 +15,9 @@ using Signal = std::vector<std::complex<double>>;
 
 inline constexpr double kRateHz = 1e6;
 
+/// With --gtest_shuffle, each round of --gtest_repeat has other noise.
+[[nodiscard]] unsigned seed_in_this_round(unsigned seed);
+
 [[nodiscard]] Signal noise(std::int64_t samples, unsigned seed);
 
 struct Chirp {

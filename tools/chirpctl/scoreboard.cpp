@@ -83,7 +83,7 @@ void write_round(const scoreboard::Round& round, const io::SigmfPair& pair) {
                                : input.sample_rate_hz / 2;
     annotations.push_back({span.begin,
                            span.size(),
-                           {middle_hz - half_hz, middle_hz + half_hz},
+                           dsp::Band{middle_hz - half_hz, middle_hz + half_hz},
                            fmt::format("{}, {:.0f} dB over", sent.kind, sent.margin_db)});
   }
   std::ranges::stable_sort(annotations, {}, &io::SigmfAnnotation::sample);

@@ -60,7 +60,7 @@ Signal sweep(std::int64_t samples, double bandwidth_hz) {
 }
 
 Signal binary_code(std::int64_t chips, int chip_samples, unsigned seed) {
-  std::mt19937 random(seed);
+  std::mt19937 random(seed_in_this_round(seed));
   Signal x;
   for (std::int64_t chip = 0; chip < chips; ++chip)
     x.insert(x.end(), chip_samples, random() % 2 == 0 ? 1.0 : -1.0);

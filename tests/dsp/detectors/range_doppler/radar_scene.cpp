@@ -117,7 +117,7 @@ Echoes noise_frames(const Search& search, int frames, unsigned seed) {
     }
     return made;
   }();
-  std::mt19937 random(seed);
+  std::mt19937 random(seed_in_this_round(seed));
   Echoes x(frames * shape_of(search).frame_samples() * search.input.channels);
   for (auto& value : x) {
     const auto bits = random();
