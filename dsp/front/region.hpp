@@ -29,11 +29,12 @@ class WhitenedFrame {
         block_(bounded(model.grid.bands / 32, 2, kMostBlock)) {}
 
   /// Grows a region in blocks of bands, until it meets the noise or has crossed a valley that is
-  /// deep from both sides.
-  [[nodiscard]] CHIRPD_HOST_DEVICE Region region_around(int bin) const {
+  /// deep from both sides. No band counts for more than `ceiling`, so a stronger line in the region
+  /// does not take it over.
+  [[nodiscard]] CHIRPD_HOST_DEVICE Region region_around(int bin, float ceiling) const {
     const int band = bin >> m_.grid.band_shift;
     const int first = band - block_ / 2;
-    Moments sums = block_at(first, band);
+    Moments sums = block_at(first, band, ceiling);
     float top = sums.excess;
     const auto noise =
         static_cast<float>(block_) * (0.6F + 0.6F / sqrtf(static_cast<float>(m_.grid.channels)));
@@ -47,7 +48,7 @@ class WhitenedFrame {
       for (int i = 1;
            i <= reach[side] + (top > kFirm * noise ? 1 : 2) && i + reach[0] * side <= most_blocks;
            ++i) {
-        const Moments block = block_at(first + (side == 0 ? -i : i) * block_, band);
+        const Moments block = block_at(first + (side == 0 ? -i : i) * block_, band, ceiling);
         const float depth = larger(block.excess, noise);
         if (depth > kValleyRise * valley) {
           sums = at_valley;
@@ -99,7 +100,7 @@ class WhitenedFrame {
     }
   };
 
-  [[nodiscard]] CHIRPD_HOST_DEVICE Moments block_at(int first, int about) const {
+  [[nodiscard]] CHIRPD_HOST_DEVICE Moments block_at(int first, int about, float ceiling) const {
     const Grid& grid = m_.grid;
     const bool wraps = last_band_ == grid.bands - 1;
     Moments sums;
@@ -112,7 +113,7 @@ class WhitenedFrame {
       for (int i = 0; i < kMostBlock; ++i) {
         const bool counts = i < block_ && (wraps || (first + i >= 0 && first + i <= last_band_));
         const int band = counts ? wrap_once(first + i, grid.bands) : 0;
-        const float value = power[band] * scale / shape[band] - 1;
+        const float value = smaller(power[band] * scale / shape[band] - 1, ceiling);
         const float excess = counts ? value / static_cast<float>(grid.channels) : 0;
         const auto at = static_cast<float>(first + i - about);
         sums.add({excess, excess * at, excess * at * at});

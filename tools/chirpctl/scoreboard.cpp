@@ -81,8 +81,7 @@ void write_round(const scoreboard::Round& round, const io::SigmfPair& pair) {
     const double half_hz = in_hz
                                ? sent.reach + std::abs(slope) * static_cast<double>(span.size()) / 2
                                : input.sample_rate_hz / 2;
-    annotations.push_back({span.begin,
-                           span.size(),
+    annotations.push_back({span.begin, span.size(),
                            dsp::Band{middle_hz - half_hz, middle_hz + half_hz},
                            fmt::format("{}, {:.0f} dB over", sent.kind, sent.margin_db)});
   }

@@ -35,6 +35,7 @@ struct CellRules {
 namespace detail {
 
 inline constexpr int kNeighbourhoodBins = 128;
+inline constexpr int kPeakReach = 6;  ///< A peak is the highest cell within so many bins.
 
 enum class Surroundings : std::uint8_t { quiet, raised, high };
 
@@ -83,27 +84,53 @@ CHIRPD_HOST_DEVICE Side measure_side(Power power, int direction, int bins) {
   return side;
 }
 
-}  // namespace detail
-
-/// The first steps of examine_cell, without branches. False only where that would be.
-template <class Row>
-CHIRPD_HOST_DEVICE bool may_be_peak(const Row& row, int bins, int bin) {
-  const float snr = row(bin);
-  bool beaten = false;
-  for (int direction = -1; direction <= 1; direction += 2) {
-    bool fallen = false;
-    for (int distance = 1; distance <= 6; ++distance) {
-      const float other = row(wrap_once(bin + direction * distance, bins));
-      beaten |= !fallen && other > snr;
-      fallen |= other < snr / 4;
+/// Whether the spectrum reaches a valley on one side of a cell before anything exceeds that. In a
+/// valley, four cells average 14 dB less, or are noise.
+template <class Power>
+CHIRPD_HOST_DEVICE bool reaches_valley(Power power, int direction, int bins) {
+  const float snr = power(0);
+  const float valley = 4 * larger(snr / 24, 2.0F);
+  for (int distance = kPeakReach - 3; distance + 3 < bins / 2; distance += 4 + distance / 4) {
+    float sum = 0;
+    float highest = 0;
+    for (int i = 0; i < 4; ++i) {
+      const float other = power(direction * (distance + i));
+      sum += other;
+      highest = larger(highest, other);
     }
+    if (highest > snr) return false;
+    if (sum < valley) break;
   }
-  return !beaten;
+  return true;
 }
 
-/// Decides whether `bin` of a spectrum is a peak: on both sides the power must fall by 6 dB before
-/// anything exceeds it. A strong signal at a wrong rate is a plateau hundreds of bins wide, and
-/// this keeps its top but not its ripples. `row(k)` gives the power of bin k.
+/// Bins to the first cell on one side that is 6 dB down.
+template <class Power>
+CHIRPD_HOST_DEVICE int half_width(Power power, int direction, int bins) {
+  const float edge = power(0) / 4;
+  int distance = 1;
+  while (distance < bins / 2 && power(direction * distance) >= edge) distance += 1 + distance / 6;
+  return distance;
+}
+
+}  // namespace detail
+
+/// The first step of examine_cell, without branches.
+template <class Row>
+CHIRPD_HOST_DEVICE bool may_be_peak(const Row& row, int bins, int bin) {
+  float below = 0;
+  float above = 0;
+  for (int distance = 1; distance <= detail::kPeakReach; ++distance) {
+    below = larger(below, row(wrap_once(bin - distance, bins)));
+    above = larger(above, row(wrap_once(bin + distance, bins)));
+  }
+  return row(bin) >= below && row(bin) > above;
+}
+
+/// Decides whether `bin` of a spectrum is a peak: the highest cell between two valleys. A strong
+/// signal at a wrong rate is a plateau hundreds of bins wide, and a noise-like one a field of
+/// speckles, and this keeps only their tops. `row(k)` gives the power of bin k, which must have
+/// passed may_be_peak.
 template <class Row>
 CHIRPD_HOST_DEVICE bool examine_cell(const CellRules& rules, const Row& row, int bin,
                                      float threshold, Candidate& found) {
@@ -113,21 +140,8 @@ CHIRPD_HOST_DEVICE bool examine_cell(const CellRules& rules, const Row& row, int
     return row(wrap_once(bin + bounded(offset, -bins, bins), bins));
   };
   const float snr = row(bin);
-  int left = 0;
-  int right = 0;
-  for (int distance = 1; left == 0 || right == 0; distance += 1 + distance / 6) {
-    const bool far = distance >= bins / 2;
-    if (left == 0) {
-      const float other = far ? 0 : power(-distance);
-      if (other > snr) return false;
-      if (other < snr / 4) left = distance;
-    }
-    if (right == 0) {
-      const float other = far ? 0 : power(distance);
-      if (other >= snr) return false;
-      if (other < snr / 4) right = distance;
-    }
-  }
+  if (!detail::reaches_valley(power, -1, bins) || !detail::reaches_valley(power, 1, bins))
+    return false;
   const detail::Surroundings around = detail::surroundings(rules, power, snr / threshold);
   if (around == detail::Surroundings::raised) return false;
 
@@ -138,7 +152,8 @@ CHIRPD_HOST_DEVICE bool examine_cell(const CellRules& rules, const Row& row, int
   found.snr = snr;
   found.top = snr * expf(0.25F * (above - below) * fraction);
   found.fraction = fraction;
-  found.width = static_cast<float>(left + right);
+  found.width =
+      static_cast<float>(detail::half_width(power, -1, bins) + detail::half_width(power, 1, bins));
   const detail::Side lower = detail::measure_side(power, -1, bins);
   const detail::Side upper = detail::measure_side(power, 1, bins);
   found.shoulder = larger(lower.shoulder, upper.shoulder);

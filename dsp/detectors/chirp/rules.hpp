@@ -19,6 +19,7 @@ struct Peak {
   int bin;
   int trial;
   bool noise_like;       ///< It is one of many speckles in its region.
+  bool sweeps;           ///< It stands clear, at a rate that accounts for its region.
   noise::Region region;  ///< Empty for a peak that stands alone.
 };
 

@@ -39,12 +39,6 @@ CHIRPD_HOST_DEVICE float frame_threshold(const Rules& rules, const noise::Model&
          (1 + rules.caution * variance / static_cast<float>(m.grid.channels));
 }
 
-/// A tone or a sweep, however short, gathers its region's energy in one peak, and that is about
-/// half of its height times its width.
-CHIRPD_HOST_DEVICE bool is_noise_like(const Candidate& peak, const noise::Region& region) {
-  return peak.top * peak.width < region.energy;
-}
-
 /// The best candidate that an adjacent trial has for the same signal.
 struct Neighbour {
   float offset = 0;  ///< In bins, from the peak.
@@ -117,7 +111,22 @@ class FrameSelection {
   [[nodiscard]] CHIRPD_HOST_DEVICE noise::Region region_of(const Candidate& c) const {
     const bool speckle = c.background > 4 && !stands_clear(c.snr, c.background, threshold_);
     const bool rough = c.shoulder > 4 && c.shoulder > c.snr / 100;
-    return speckle || rough ? whitened_.region_around(c.bin) : noise::Region{};
+    return speckle || rough
+               ? whitened_.region_around(c.bin, c.top * static_cast<float>(m_.grid.channels))
+               : noise::Region{};
+  }
+
+  /// A tone or a sweep, however short, gathers its region's energy in one peak, and that is about
+  /// half of its height times its width.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool is_noise_like(const Candidate& c,
+                                                      const noise::Region& region) const {
+    return c.top * c.width < region.energy && !sweeps(c, region);
+  }
+
+  /// Whether it stands clear, at a rate that accounts for the width of its region.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool sweeps(const Candidate& c,
+                                               const noise::Region& region) const {
+    return sweep_of(c) > 4 * region.spread && stands_clear(c.snr, c.background, threshold_);
   }
 
   /// Whether `weak` is one more speckle of the noise-like signal that gave `strong`.
@@ -125,15 +134,14 @@ class FrameSelection {
                                                const Candidate& weak) const {
     if (!is_noise_like(strong, region) || stands_clear(weak.snr, weak.background, threshold_))
       return false;
-    const auto bins = static_cast<float>(rules_.bins);
-    const float apart = bins_between(strong, weak) - (region.low + region.high) / 2;
-    const auto sweep = static_cast<float>(fabs(rules_.rate_units[weak.trial]));
-    return fabsf(apart - bins * rintf(apart / bins)) < (region.high - region.low) / 2 + sweep / 4;
+    return outside(strong, region, weak) < sweep_of(weak) / 4;
   }
 
   /// Adds the leakage from `strong` to `weak`, and tells whether that is now no more than the
   /// threshold's worth of noise on top of all its leakage.
-  [[nodiscard]] CHIRPD_HOST_DEVICE bool explain(const Candidate& strong, Candidate& weak) const {
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool explain(const Candidate& strong,
+                                                const noise::Region& region,
+                                                Candidate& weak) const {
     const float noise_ratio = strong.noise / weak.noise;
     if (weak.snr < strong.snr * noise_ratio * 1e-12F) return true;  // Rounding.
     const auto bins = static_cast<float>(rules_.bins);
@@ -170,6 +178,9 @@ class FrameSelection {
       leak = smaller(leak,
                      larger(amplitude * window, 3 * measured * larger(strong.width, 14.0F) / gap));
     }
+    // Past its region, all that it can leak was measured to be about as weak as the noise.
+    if (region.energy > 0 && outside(strong, region, weak) > sweep_of(weak) / 2)
+      leak = smaller(leak, 1.2F);
     weak.leak += leak * leak;
     // Evenly spaced carriers add up to sharp lines at certain rates, but it takes several.
     if (gap == 0 && strong.width < 24) ++weak.crossings;
@@ -220,10 +231,22 @@ class FrameSelection {
             .bin = c.bin,
             .trial = c.trial,
             .noise_like = is_noise_like(c, region),
+            .sweeps = sweeps(c, region),
             .region = region};
   }
 
  private:
+  [[nodiscard]] CHIRPD_HOST_DEVICE float sweep_of(const Candidate& c) const {
+    return static_cast<float>(fabs(rules_.rate_units[c.trial]));
+  }
+  /// Bins by which `other` lies outside the region of `owner`.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float outside(const Candidate& owner,
+                                                 const noise::Region& region,
+                                                 const Candidate& other) const {
+    const auto bins = static_cast<float>(rules_.bins);
+    const float apart = bins_between(owner, other) - (region.low + region.high) / 2;
+    return fabsf(apart - bins * rintf(apart / bins)) - (region.high - region.low) / 2;
+  }
   /// A strong chirp that sweeps most of the band raises its own frame's level, which would cap its
   /// SNR near the number of bins. The frames before it show how much of that level is noise.
   [[nodiscard]] CHIRPD_HOST_DEVICE float noise_share_of_level(const Candidate& c) const {

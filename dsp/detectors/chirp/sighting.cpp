@@ -29,12 +29,13 @@ Sighting sighting_of(const ChirpDesign& design, std::int64_t frame_start, const 
                     .on_line = peak.steadiness > 2};
   sighting.core = {sighting.bin, sighting.width};
   if (const noise::Region& region = peak.region; region.energy > 0) {
-    // A flat band is sqrt(12) standard deviations wide.
-    sighting.core = {peak.bin + double{region.centre}, std::max(3.5 * region.spread, 4.0)};
     sighting.extent = {peak.bin + (region.low + region.high) / 2.0, region.high - region.low};
     sighting.noise_like = peak.noise_like;
     sighting.alone = false;
+    // A flat band is sqrt(12) standard deviations wide.
+    sighting.core = {peak.bin + double{region.centre}, std::max(3.5 * region.spread, 4.0)};
     sighting.width = std::max(sighting.width, std::min(kRoughWidth, sighting.core.width));
+    if (peak.sweeps) sighting.core = {sighting.bin, sighting.width};
   }
   return sighting;
 }
@@ -76,14 +77,26 @@ int Sightings::source_of_image(const Sighting& weak) {
   return -1;
 }
 
-void Sightings::find_parent(Sighting& weak) {
+/// False if `weak` has become part of a stronger sighting.
+bool Sightings::find_parent(Sighting& weak) {
   for (const int i : index_.near(weak.bin, weak.extent.width)) {
-    const Sighting& strong = sightings_[i];
-    // A region belongs to its strongest peak.
+    Sighting& strong = sightings_[i];
+    // A region belongs to its strongest peak, unless that is a line far above all the rest.
     if (apart(strong.bin, weak.extent.centre) < weak.extent.width / 2) {
-      weak.core = {weak.bin, weak.width};
-      weak.extent = {};
-      weak.noise_like = false;
+      if (!weak.noise_like || strong.noise_like ||
+          weak.core.width < strong.core.width + 2 * kRoughWidth) {
+        weak = weak.as_peak();
+      } else if (weak.power < kSkirtShare * strong.power) {
+        if (weak.parent < 0) weak.parent = i;
+      } else {
+        strong.core = weak.core;
+        strong.extent = weak.extent;
+        strong.width = std::max(strong.width, kRoughWidth);
+        strong.noise_like = true;
+        strong.alone = false;
+        enter(i);
+        return false;
+      }
     }
     if (strong.extent.width == 0 || weak.parent >= 0) continue;
     const double outside = apart(strong.extent.centre, weak.bin) - strong.extent.width / 2;
@@ -92,6 +105,12 @@ void Sightings::find_parent(Sighting& weak) {
       weak.parent = strong.parent >= 0 ? strong.parent : i;
     }
   }
+  return true;
+}
+
+void Sightings::enter(int i) {
+  const Sighting& s = sightings_[i];
+  index_.add(i, s.bin, s.extent.width > 0 ? s.extent.width + skirt_of(s) : s.width);
 }
 
 std::span<const Sighting> Sightings::of(std::int64_t frame_start, std::span<const Peak> peaks) {
@@ -100,15 +119,15 @@ std::span<const Sighting> Sightings::of(std::int64_t frame_start, std::span<cons
   for (const Peak& peak : peaks) {
     Sighting sighting = sighting_of(design_, frame_start, peak);
     sighting.parent = source_of_image(sighting);
-    find_parent(sighting);
+    sighting.image =
+        sighting.parent >= 0 && sighting.sharp() && sightings_[sighting.parent].sharp();
+    if (!find_parent(sighting)) continue;
     // The skirt of an ignored signal peaks at the band's edge.
     const double margin_hz = sighting.noise_like ? sighting.core.width * design_.bin_hz() / 2 : 0;
     const double bin = sighting.noise_like ? sighting.core.centre : sighting.bin;
     if (is_ignored(search_, offset_hz_of(design_, bin), margin_hz)) continue;
-    const double reach =
-        sighting.extent.width > 0 ? sighting.extent.width + skirt_of(sighting) : sighting.width;
-    index_.add(static_cast<int>(sightings_.size()), sighting.bin, reach);
     sightings_.push_back(sighting);
+    enter(static_cast<int>(sightings_.size()) - 1);
   }
   return sightings_;
 }

@@ -34,13 +34,22 @@ struct Sighting {
   int parent = -1;
   bool alone = true;        ///< The spectrum next to it is clean.
   bool noise_like = false;  ///< The line is one of many speckles, and `core` is the signal.
+  bool image = false;       ///< It and its parent are lines that mirror each other.
   bool on_line = false;     ///< Where the long-term spectrum has a narrow line or a steep flank.
 
   /// Wider than a signal that fills a good part of the frame at a rate in the bank.
   [[nodiscard]] bool blurred() const { return width > 8; }
   [[nodiscard]] bool sharp() const { return alone && !blurred(); }
-  /// Its rate accounts for the width of its core.
-  [[nodiscard]] bool sweeps() const { return !noise_like && std::abs(rate) > 1.2 * core.width; }
+  [[nodiscard]] bool debris() const { return parent >= 0 && !alone && extent.width == 0; }
+
+  /// Without its region.
+  [[nodiscard]] Sighting as_peak() const {
+    Sighting peak = *this;
+    peak.core = {bin, width};
+    peak.extent = {};
+    peak.noise_like = false;
+    return peak;
+  }
 };
 
 /// Turns each frame's peaks into sightings. Those in ignored bands are left out.
@@ -56,7 +65,8 @@ class Sightings {
  private:
   [[nodiscard]] double apart(double bin, double other) const;
   [[nodiscard]] int source_of_image(const Sighting& weak);
-  void find_parent(Sighting& weak);
+  [[nodiscard]] bool find_parent(Sighting& weak);
+  void enter(int sighting);
 
   const ChirpDesign& design_;
   const Search& search_;

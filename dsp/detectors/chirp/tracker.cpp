@@ -13,7 +13,8 @@ namespace {
 /// weak waits this many frame lengths for it.
 constexpr int kFlickerPatienceFrames = 256;
 
-constexpr int kMostSharpness = 8;
+/// No start or tail of a line has a core so wide.
+constexpr double kWideBins = 32;
 
 }  // namespace
 
@@ -25,12 +26,16 @@ std::int64_t Tracker::share_begin(std::int64_t frame_start) const {
   return frame_start + (design_.bins - design_.hop) / 2;
 }
 
+bool Tracker::is_young(const Track& track) const {
+  return track.id == 0 && share_begin(frame_start_) - track.born <= design_.bins;
+}
+
 /// It has lain in a stronger signal's region, with no sign of a life of its own.
 bool Tracker::is_sideband(const Track& track) const {
   if (track.id != 0 || 2 * track.covered <= track.sightings) return false;
-  if (gate_.near_threshold(track.span.snr)) return true;
-  if (track.born_with_parent || gate_.frames_between(track.born, track.end) < 2) return true;
-  return !track.is_firm_line() && !track.is_patch();
+  return track.born_with_parent || gate_.frames_between(track.born, track.end) < 2 ||
+         2 * track.faint > track.sightings || 2 * track.images > track.sightings ||
+         (2 * track.debris > track.sightings && !track.is_firm_line());
 }
 
 /// It is the receiver's doing, or may yet turn out to be.
@@ -40,12 +45,15 @@ bool Tracker::is_artefact(const Track& track, bool final) const {
   const double over_usual_noise = track.span.snr * track.first_floor;
   if (brief && track.sharp == 0 && over_usual_noise < design_.rules.threshold / 4) return true;
 
-  // A change of the offset is a tone at 0 Hz that lasts until the noise model has followed it.
+  // A change of the offset is a tone at 0 Hz. It creeps up from the noise or fades into it, or
+  // lasts until the noise model has followed it.
   const auto at_zero = [&](std::int64_t sample) {
-    const double bin = track.span.line.bin_at(gate_.frames_between(track.born, sample));
-    return std::abs(wrapped(bin, design_.bins)) < 0.25;
+    const double bin =
+        track.span.line.bin_at(gate_.frames_between(track.first_frame, sample) - 0.5);
+    return std::abs(wrapped(bin, design_.bins)) < 0.5;
   };
-  return design_.input.remove_dc && (!final || track.end > track.learnt_at) &&
+  const bool creeps = 2 * track.faint > track.sightings || track.faint * design_.hop > design_.bins;
+  return design_.input.remove_dc && (!final || creeps || track.end > track.learnt_at) &&
          at_zero(track.begin) && at_zero(track.end);
 }
 
@@ -55,8 +63,8 @@ bool Tracker::may_have_joined_floor(const Track& track) const {
 
 bool Tracker::has_ended(const Track& track) const {
   if (may_have_joined_floor(track)) return false;  // The outlines will tell.
-  const bool waits = track.flickers && gate_.near_threshold(track.anchor.snr);
-  return gate_.frames_between(track.anchor.frame_start, frame_start_) >=
+  const bool waits = track.flickers && gate_.near_threshold(track.snr);
+  return gate_.frames_between(track.heard, frame_start_) >=
          (waits ? kFlickerPatienceFrames : kPatienceFrames);
 }
 
@@ -64,39 +72,30 @@ void Tracker::note_flicker(Track& track, const Sighting& sighting) const {
   const bool weak = gate_.near_threshold(sighting.snr);
   if (track.flickers) {
     // A strong, sharp signal has taken over the line.
-    track.flickers = weak || track.sharpness < kMostSharpness;
+    track.flickers = weak || track.width > 5;
   } else if (sighting.on_line && (weak || sighting.blurred())) {
     track.flickers = std::ranges::any_of(
         lapses_, [&](const Lapse& lapse) { return gate_.same_line(lapse.bin, sighting.bin); });
   }
 }
 
-void Tracker::measure(Track& track, const Sighting& sighting) const {
-  const bool sharp = sighting.sharp();
+void Tracker::measure(Track& track, const Sighting& sighting, bool noise_like) const {
   ++track.sightings;
-  if (sharp) {
-    ++track.sharp;
-    track.guide = sighting;
-  }
-  track.noise_like += sighting.noise_like ? 1 : 0;
+  track.sharp += sighting.sharp() ? 1 : 0;
+  track.noise_like += noise_like ? 1 : 0;
+  track.faint += gate_.near_threshold(sighting.snr) ? 1 : 0;
+  track.debris += sighting.debris() ? 1 : 0;
+  track.images += sighting.image ? 1 : 0;
   track.covered += sighting.parent >= 0 ? 1 : 0;
-  track.sharpness = std::clamp(track.sharpness + (sharp ? 1 : -1), -4, kMostSharpness);
-  if (!sighting.blurred() && !sighting.noise_like) track.sharp_rate = sighting.rate;
 
-  // Only a region shows a patch's place and width.
-  Patch& patch = track.patch;
-  const double centre = patch.centre + wrapped(sighting.core.centre - patch.centre, design_.bins);
-  const bool shows_patch = sighting.extent.width > 0 || track.noise_like == 0;
-  if (shows_patch) {
-    const double gain = sighting.sweeps() ? 1 : 1.0 / std::clamp(track.sightings - 1, 1, 4);
-    patch = {std::lerp(patch.centre, centre, gain),
-             std::lerp(patch.width, sighting.core.width, gain)};
-  }
-
+  const double time = gate_.frames_between(track.first_frame, sighting.frame_start);
+  const double here = track.line.at(time, 0, 0).position;
+  const auto unwrapped = [&](double bin) { return here + wrapped(bin - here, design_.bins); };
   Track::Span& span = track.span;
-  const double time = gate_.frames_between(track.born, sighting.frame_start + design_.bins / 2);
-  span.line.add(time, sighting.bin, sighting.rate, sighting.snr / square(sighting.width));
-  span.centres.add(time, centre, 0, sighting.extent.width > 0 ? 1 : 0.1);
+  // Well over the threshold, a real signal departs from a line by more than noise moves it.
+  const double trust = std::min(sighting.snr, 16.0 * design_.rules.threshold);
+  span.line.add(time, unwrapped(sighting.bin), sighting.rate, trust / square(sighting.width));
+  span.centres.add(time, unwrapped(sighting.core.centre), 0, sighting.extent.width > 0 ? 1 : 0.1);
   if (sighting.snr > span.snr) {
     span.snr = sighting.snr;
     span.sharing = sighting.sharing;
@@ -111,11 +110,13 @@ void Tracker::enter(int track) {
 
 int Tracker::open(const Sighting& sighting, int parent) {
   Track track;
-  track.anchor = sighting;
-  track.patch = sighting.core;
+  track.first_frame = track.heard = track.seen = track.hidden = sighting.frame_start;
+  gate_.begin(track, sighting);
+  track.power = sighting.power;
+  track.snr = sighting.snr;
+  track.on_line = sighting.on_line;
   track.born = track.begin = share_begin(sighting.frame_start);
   track.end = track.begin + design_.hop;
-  track.seen = sighting.frame_start;
   // The noise model's medians turn once a signal has been on for half of their history.
   const int group = design_.grid.group_frames;
   const std::int64_t unlearnt =
@@ -125,7 +126,7 @@ int Tracker::open(const Sighting& sighting, int parent) {
   track.born_with_parent =
       parent >= 0 && gate_.frames_between(tracks_[parent].born, track.born) < 2;
   note_flicker(track, sighting);
-  measure(track, sighting);
+  measure(track, sighting, sighting.noise_like);
   tracks_.push_back(track);
   return static_cast<int>(tracks_.size()) - 1;
 }
@@ -136,45 +137,54 @@ bool Tracker::report_if_due(Track& track) {
   return true;
 }
 
-void Tracker::extend(Track& track, Sighting sighting) {
-  const Sighting anchor = track.anchor;
+void Tracker::extend(Track& track, const Sighting& sighting, const Gate::Match& match) {
   track.seen = sighting.frame_start;
-  const bool weak = sighting.power < kWeakShare * anchor.power;
-  if (weak && !track.is_patch() && sighting.width > 2 * anchor.width) return;
-
-  note_flicker(track, sighting);
-  if (track.flickers || track.is_patch()) {
-    sighting.bin = anchor.bin + wrapped(sighting.bin - anchor.bin, design_.bins);
-  } else {
-    sighting.bin = anchor.bin + gate_.departure(anchor, sighting) +
-                   anchor.rate * gate_.frames_between(anchor.frame_start, sighting.frame_start);
-  }
-  track.anchor = sighting;
-  if (weak) return;  // It counts from the next frame on, if the signal has only faded.
+  const bool weak = sighting.power < kWeakShare * track.power;
+  const bool tail =
+      (sighting.width > 2 * track.width ||
+       (track.is_firm_line() && (!sighting.alone || gate_.near_threshold(sighting.snr)))) &&
+      sighting.power * track.width < kWeakShare * track.energy;
+  if (tail && !track.is_patch()) return;
 
   const std::int64_t begin = share_begin(sighting.frame_start);
-  if (track.id == 0 && begin - track.born <= design_.bins &&
-      track.span.power < kWeakShare * sighting.power) {
-    // So far only the edge of the window has touched the signal.
+  const bool young = is_young(track);
+  // So far only the edge of the window has touched the signal.
+  const bool afresh = young && track.span.power < kWeakShare * sighting.power;
+  if (young && 3 * track.span.power < sighting.power) {
+    gate_.begin(track, sighting);
+  } else {
+    gate_.follow(track, sighting, match);
+  }
+  note_flicker(track, sighting);
+  track.heard = sighting.frame_start;
+  track.power = sighting.power;
+  track.snr = sighting.snr;
+  track.on_line = sighting.on_line;
+  if (weak) return;  // It counts from the next frame on, if the signal has only faded.
+
+  if (afresh) {
     track.born = track.begin = begin;
     track.span = {};
-    track.sightings = track.sharp = track.noise_like = track.covered = 0;
+    track.sightings = track.sharp = track.noise_like = track.faint = track.debris = track.images =
+        track.covered = 0;
   } else if (report_if_due(track)) {
     track.span = {};
   }
   track.end = begin + design_.hop;
-  measure(track, sighting);
+  measure(track, sighting, sighting.noise_like && match.width == sighting.core.width);
 }
 
 /// Blurred tracks that share a sighting are fragments of one signal.
 void Tracker::absorb_fragments(Track& best, const Sighting& sighting) {
   for (Track* other : matches_) {
-    if (other == &best || other->id != 0 || other->sharpness > 0) continue;
+    if (other == &best || other->id != 0 || other->is_firm_line()) continue;
     if (kWeakShare * other->span.power > std::max(best.span.power, sighting.power)) continue;
+    const double apart = wrapped(other->line.position - sighting.core.centre, design_.bins);
+    if (std::abs(apart) > (sighting.core.width + other->width) / 2) continue;
     // Two patches of some standing are two signals that one frame's splatter has joined.
     if (other->noise_like > 4 &&
-        std::abs(wrapped(other->patch.centre - best.patch.centre, design_.bins)) >
-            (other->patch.width + best.patch.width) / 2) {
+        std::abs(wrapped(other->line.position - best.line.position, design_.bins)) >
+            (other->width + best.width) / 2) {
       continue;
     }
     other->absorbed = true;
@@ -186,27 +196,51 @@ void Tracker::absorb_fragments(Track& best, const Sighting& sighting) {
   }
 }
 
+/// A line keeps its peak when another signal comes on around it. Returns its track, or -1.
+int Tracker::place_carrier(const Sighting& sighting) {
+  if (!sighting.noise_like) return -1;
+  const Sighting peak = sighting.as_peak();
+  for (const int i : index_.near(peak.bin, peak.width)) {
+    Track& track = tracks_[i];
+    if (track.absorbed || !track.is_firm_line() || track.seen == frame_start_) continue;
+    if (const auto match = gate_.match(track, peak)) {
+      extend(track, peak, *match);
+      return i;
+    }
+  }
+  return -1;
+}
+
 /// Returns the sighting's track. `parent` is that of its parent, or -1.
 int Tracker::place(const Sighting& sighting, int parent) {
   constexpr double kLastClaim = 1000;
   matches_.clear();
   Track* best = nullptr;
-  double least = 0;
-  const Patch reach = gate_.reach_of(sighting);
+  Gate::Match best_match;
+  const Patch reach = Gate::reach_of(sighting);
   for (const int i : index_.near(reach.centre, reach.width / 2)) {
     Track& track = tracks_[i];
     if (track.absorbed || (i == parent && !sighting.alone)) continue;
-    // A sideband keeps up no track but a sideband's, or a line that stands on its own.
-    if (parent >= 0 && !sighting.alone && sighting.extent.width == 0 && track.covered == 0 &&
-        track.sharp == 0)
+    // Lines that start together are one region in the frame that they start in.
+    if (sighting.sharp() && is_young(track) && track.is_patch() && track.width > kWideBins &&
+        track.seen < frame_start_ && track.span.power < sighting.power &&
+        std::abs(wrapped(track.line.position - sighting.bin, design_.bins)) < track.width / 2) {
+      track.absorbed = true;
       continue;
-    const auto apart = gate_.distance(track, sighting);
-    if (!apart) continue;
+    }
+    // Debris revives no signal, and a signal does not go on from debris.
+    if (sighting.debris() && track.covered == 0 &&
+        (track.sharp == 0 || track.heard + design_.hop < sighting.frame_start)) {
+      continue;
+    }
+    if (parent < 0 && track.debris == track.sightings && track.sightings < 4) continue;
+    auto match = gate_.match(track, sighting);
+    if (!match) continue;
     matches_.push_back(&track);
-    const double score = *apart + (parent < 0 && is_sideband(track) ? kLastClaim : 0);
-    if (best == nullptr || score < least) {
+    if (parent < 0 && is_sideband(track)) match->cost += kLastClaim;
+    if (best == nullptr || match->cost < best_match.cost) {
       best = &track;
-      least = score;
+      best_match = *match;
     }
   }
   int placed = 0;
@@ -214,34 +248,48 @@ int Tracker::place(const Sighting& sighting, int parent) {
     placed = open(sighting, parent);
   } else {
     for (Track* other : matches_) {  // Of fragments, the oldest goes on.
-      if (best->sharpness <= 0 && other->sharpness <= 0 && other->born < best->born &&
-          other->anchor.power > kWeakShare * best->anchor.power && !is_sideband(*other)) {
+      if (!best->is_firm_line() && !other->is_firm_line() && other->born < best->born &&
+          std::abs(wrapped(other->line.position - sighting.core.centre, design_.bins)) <
+              (sighting.core.width + other->width) / 2 &&
+          other->power > kWeakShare * best->power && !is_sideband(*other)) {
         best = other;
+        best_match = *gate_.match(*other, sighting);
       }
     }
     if (parent < 0) absorb_fragments(*best, sighting);
     placed = static_cast<int>(best - tracks_.data());
     // Unless a stronger part of the same signal came first.
     if (best->seen == sighting.frame_start) return placed;
-    Sighting own = sighting;
-    // A carrier stays a line when a noise-like signal comes on around it.
-    own.noise_like &= best->sharp < kMostSharpness || best->is_patch();
-    extend(*best, own);
+    extend(*best, sighting, best_match);
   }
   enter(placed);
   return placed;
+}
+
+/// A line that is missed in another signal's region may be there all the same.
+void Tracker::hide_under(const Sighting& sighting, int own_track) {
+  const Patch& extent = sighting.extent;
+  if (extent.width == 0) return;
+  for (const int i : index_.near(extent.centre, extent.width / 2)) {
+    Track& track = tracks_[i];
+    if (i == own_track || !track.is_firm_line()) continue;
+    const double time = gate_.frames_between(track.first_frame, frame_start_);
+    const double bin = track.line.at(time, 0, 0).position;
+    if (std::abs(wrapped(bin - extent.centre, design_.bins)) < extent.width / 2)
+      track.hidden = frame_start_;
+  }
 }
 
 /// False if the report is held back or dropped.
 bool Tracker::report(Track& track, bool final) {
   const Track::Span& span = track.span;
   const double length = gate_.frames_between(track.begin, track.end);
-  const double middle = gate_.frames_between(track.born, track.begin) + length / 2;
+  const double middle = gate_.frames_between(track.first_frame, track.begin) + length / 2 - 0.5;
   double bin = span.line.bin_at(middle);
   double rate = span.line.rate();
   if (track.is_patch()) {
     // The centre of a patch jitters. It has a rate only if it has moved by its own width.
-    const bool moves = std::abs(span.centres.rate()) * length > track.patch.width;
+    const bool moves = std::abs(span.centres.rate()) * length > track.width;
     bin = moves ? span.centres.bin_at(middle) : span.centres.mean_bin();
     rate = moves ? span.centres.rate() : 0;
   }
@@ -274,15 +322,23 @@ void Tracker::add_frame(std::int64_t frame_start, std::int64_t age,
     placed_.clear();
   }
   for (const Sighting& sighting : sightings) {
-    placed_.push_back(place(sighting, sighting.parent < 0 ? -1 : placed_[sighting.parent]));
+    const int parent = sighting.parent < 0 ? -1 : placed_[sighting.parent];
+    if (const int carrier = place_carrier(sighting); carrier >= 0) {
+      Sighting around = sighting;
+      around.parent = static_cast<int>(placed_.size());
+      placed_.push_back(sighting.core.width > kWideBins ? place(around, carrier) : carrier);
+    } else {
+      placed_.push_back(place(sighting, parent));
+    }
   }
+  for (std::size_t i = 0; i < sightings.size(); ++i) hide_under(sightings[i], placed_[i]);
   std::erase_if(lapses_, [&](const Lapse& lapse) {
     return gate_.frames_between(lapse.seen, frame_start) > kFlickerPatienceFrames;
   });
   std::erase_if(tracks_, [&](Track& track) {
     if (track.absorbed) return true;
     if (!has_ended(track)) return false;
-    if (track.anchor.on_line) lapses_.push_back({track.anchor.bin, frame_start});
+    if (track.on_line) lapses_.push_back({track.line.position, frame_start});
     report(track, true);
     return true;
   });
@@ -293,11 +349,11 @@ void Tracker::add_outline(std::span<const float> outline) {
   const int cell_bins = 1 << (grid.band_shift + grid.outline_shift);
   for (Track& track : tracks_) {
     if (!track.is_patch()) continue;
-    const int count = static_cast<int>(track.patch.width / cell_bins) + 1;
+    const int count = static_cast<int>(track.width / cell_bins) + 1;
     double level = 0;
     for (int i = 0; i < count; ++i) {
       const double bin =
-          wrapped(track.patch.centre + (i - (count - 1) / 2.0) * cell_bins, design_.bins);
+          wrapped(track.line.position + (i - (count - 1) / 2.0) * cell_bins, design_.bins);
       level += outline[wrap_once(static_cast<int>(std::lround(bin)), design_.bins) / cell_bins];
     }
     level /= count;
@@ -308,6 +364,7 @@ void Tracker::add_outline(std::span<const float> outline) {
       }
       if (track.seen != frame_start_) report_if_due(track);
       track.end = share_begin(frame_start_) + design_.hop;
+      track.hidden = frame_start_;
     }
     track.outline = track.outline > 0 ? std::lerp(track.outline, level, 0.25) : level;
   }

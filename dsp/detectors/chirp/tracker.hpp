@@ -32,18 +32,21 @@ class Tracker {
   };
 
   [[nodiscard]] std::int64_t share_begin(std::int64_t frame_start) const;
+  [[nodiscard]] bool is_young(const Track& track) const;
   [[nodiscard]] bool is_sideband(const Track& track) const;
   [[nodiscard]] bool is_artefact(const Track& track, bool final) const;
   [[nodiscard]] bool has_ended(const Track& track) const;
   [[nodiscard]] bool may_have_joined_floor(const Track& track) const;
 
+  int place_carrier(const Sighting& sighting);
   int place(const Sighting& sighting, int parent);
   int open(const Sighting& sighting, int parent);
   void absorb_fragments(Track& best, const Sighting& sighting);
-  void extend(Track& track, Sighting sighting);
+  void hide_under(const Sighting& sighting, int own_track);
+  void extend(Track& track, const Sighting& sighting, const Gate::Match& match);
   void enter(int track);
   void note_flicker(Track& track, const Sighting& sighting) const;
-  void measure(Track& track, const Sighting& sighting) const;
+  void measure(Track& track, const Sighting& sighting, bool noise_like) const;
   bool report_if_due(Track& track);
   bool report(Track& track, bool final);
 

@@ -24,7 +24,11 @@ void CandidateList::search(const chirp::Rules& rules, int trial, const float* po
   std::size_t count = 0;
   for (int bin = 0; bin < end; ++bin) {
     if (!(power[bin] >= threshold_)) bin = find_at_least(power, threshold_, bin, end);
-    if (bin >= end || !chirp::examine_cell(rules, row, bin, threshold_, found[count])) continue;
+    if (bin >= end || (bin + 1 < end && power[bin + 1] >= power[bin])) continue;
+    if (!chirp::may_be_peak(row, rules.bins, bin) ||
+        !chirp::examine_cell(rules, row, bin, threshold_, found[count])) {
+      continue;
+    }
     found[count++].trial = trial;
     if (count == found.size()) add(std::span(found).first(std::exchange(count, 0)));
   }
@@ -74,7 +78,7 @@ chirp::FrameResult CandidateList::select(const chirp::Rules& rules,
       const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
       chirp::Neighbour& best = neighbours[other.trial > peak.trial ? 1 : 0];
       if (neighbour.key() > best.key()) best = neighbour;
-      if (!selection.covers(peak, region, other) && !selection.explain(peak, other))
+      if (!selection.covers(peak, region, other) && !selection.explain(peak, region, other))
         list[kept++] = other;
     }
     list = list.first(kept);

@@ -23,7 +23,7 @@ struct CandidateSink {
   chirp::CellRules rules;
 
 #ifdef __CUDACC__
-  /// For a cell that has reached its frame's cutoff.
+  /// For a cell that has reached its frame's cutoff, and may_be_peak.
   template <class Row>
   __device__ void offer(const Row& row, int frame, int trial, int bin) const {
     chirp::Candidate found{};

@@ -100,7 +100,8 @@ __global__ void __launch_bounds__(RowPiece::kThreads, 4)
   }
   if (highest < cutoff) return;
   for (int bin = piece.first; bin < min(piece.first + RowPiece::kBins, bank.bins); bin += 32) {
-    if (powers(bin) >= cutoff) sink.offer(powers, piece.frame, piece.trial, bin);
+    if (powers(bin) >= cutoff && chirp::may_be_peak(powers, bank.bins, bin))
+      sink.offer(powers, piece.frame, piece.trial, bin);
   }
 }
 

@@ -87,7 +87,7 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
       if (neighbour.top > 0)
         atomicMax(&neighbours[other.trial > peak.trial ? 1 : 0], neighbour.key());
       if (i == peak_index || selection.covers(peak, region, other) ||
-          selection.explain(peak, other)) {
+          selection.explain(peak, region, other)) {
         list[i].noise = 0;
         --alive;
       } else {
