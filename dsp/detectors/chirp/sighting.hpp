@@ -23,6 +23,7 @@ struct Sighting {
   double bin = 0;                ///< At the frame's centre, modulo the number of bins.
   double rate = 0;
   double width = 0;  ///< How well `bin` is known.
+  double peak_width = 0;  ///< The same, were there no region around it.
   double snr = 0;
   double sharing = 1;  ///< As in Peak, and so is the next.
   double floor = 0;
@@ -45,7 +46,8 @@ struct Sighting {
   /// Without its region.
   [[nodiscard]] Sighting as_peak() const {
     Sighting peak = *this;
-    peak.core = {bin, width};
+    peak.width = peak_width;
+    peak.core = {bin, peak_width};
     peak.extent = {};
     peak.noise_like = false;
     return peak;

@@ -89,7 +89,7 @@ Gate::Match Gate::weigh(const Track& track, const LineFilter& line, const Sighti
   if (sighting.frame_start - track.first_frame > design_.bins) {
     const double growth = std::log(sighting.power * reading.width / track.energy) - 1;
     const double cost = square(std::max(growth, 0.0) / 0.6) / 2;
-    match.cost += sighting.sharp() ? std::min(cost, 6) : cost;
+    match.cost += sighting.sharp() ? std::min(cost, 6.0) : cost;
   }
   return match;
 }
