@@ -36,15 +36,15 @@ struct LineFilter {
             rate_variance + bend * walked};
   }
 
-  /// Minus the logarithm of the measurement's likelihood, up to a constant.
-  [[nodiscard]] double cost(const Innovation& z) const {
+  /// Minus the logarithm of the measurement's likelihood, in a `cell` of position times rate.
+  [[nodiscard]] double cost(const Innovation& z, double cell) const {
     const double p = position_variance + z.position_variance;
     const double r = rate_variance + z.rate_variance;
     const double determinant = p * r - square(covariance);
     const double chi_square =
         (r * square(z.position) - 2 * covariance * z.position * z.rate + p * square(z.rate)) /
         determinant;
-    return (chi_square + std::log(determinant)) / 2;
+    return (chi_square + std::log(determinant / square(cell))) / 2;
   }
 
   void update(const Innovation& z) {

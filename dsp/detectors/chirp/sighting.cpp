@@ -20,7 +20,7 @@ Sighting sighting_of(const ChirpDesign& design, std::int64_t frame_start, const 
                     .bin = wrapped(peak.bin + double{peak.fraction}, design.bins),
                     .rate = design.rate_units[peak.trial] + peak.rate_offset,
                     .width = peak.width,
-.peak_width = peak.width,
+                    .peak_width = peak.width,
                     .snr = peak.snr,
                     .sharing = peak.sharing,
                     .floor = peak.floor,

@@ -22,7 +22,7 @@ struct Sighting {
   std::int64_t frame_start = 0;  ///< A sample index.
   double bin = 0;                ///< At the frame's centre, modulo the number of bins.
   double rate = 0;
-  double width = 0;  ///< How well `bin` is known.
+  double width = 0;       ///< How well `bin` is known.
   double peak_width = 0;  ///< The same, were there no region around it.
   double snr = 0;
   double sharing = 1;  ///< As in Peak, and so is the next.

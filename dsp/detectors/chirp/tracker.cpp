@@ -32,10 +32,10 @@ bool Tracker::is_young(const Track& track) const {
 
 /// It has lain in a stronger signal's region, with no sign of a life of its own.
 bool Tracker::is_sideband(const Track& track) const {
-  if (track.id != 0 || 2 * track.covered <= track.sightings) return false;
-  return track.born_with_parent || gate_.frames_between(track.born, track.end) < 2 ||
-         2 * track.faint > track.sightings || 2 * track.images > track.sightings ||
-         (2 * track.debris > track.sightings && !track.is_firm_line());
+  const Track::Votes& votes = track.votes;
+  return track.id == 0 && votes.most(votes.covered) &&
+         (track.born_with_parent || gate_.frames_between(track.born, track.end) < 2 ||
+          votes.most(votes.faint) || votes.most(votes.images) || votes.most(votes.debris));
 }
 
 /// It is the receiver's doing, or may yet turn out to be.
@@ -43,7 +43,8 @@ bool Tracker::is_artefact(const Track& track, bool final) const {
   // A break in the samples spreads the noise over the band, which shows where that is quietest.
   const bool brief = gate_.frames_between(track.born, track.end) <= 2;
   const double over_usual_noise = track.span.snr * track.first_floor;
-  if (brief && track.sharp == 0 && over_usual_noise < design_.rules.threshold / 4) return true;
+  if (brief && track.votes.sharp == 0 && over_usual_noise < design_.rules.threshold / 4)
+    return true;
 
   // A change of the offset is a tone at 0 Hz. It creeps up from the noise or fades into it, or
   // lasts until the noise model has followed it.
@@ -52,7 +53,8 @@ bool Tracker::is_artefact(const Track& track, bool final) const {
         track.span.line.bin_at(gate_.frames_between(track.first_frame, sample) - 0.5);
     return std::abs(wrapped(bin, design_.bins)) < 0.5;
   };
-  const bool creeps = 2 * track.faint > track.sightings || track.faint * design_.hop > design_.bins;
+  const bool creeps =
+      track.votes.most(track.votes.faint) || track.votes.faint * design_.hop > design_.bins;
   return design_.input.remove_dc && (!final || creeps || track.end > track.learnt_at) &&
          at_zero(track.begin) && at_zero(track.end);
 }
@@ -79,14 +81,15 @@ void Tracker::note_flicker(Track& track, const Sighting& sighting) const {
   }
 }
 
-void Tracker::measure(Track& track, const Sighting& sighting, bool noise_like) const {
-  ++track.sightings;
-  track.sharp += sighting.sharp() ? 1 : 0;
-  track.noise_like += noise_like ? 1 : 0;
-  track.faint += gate_.near_threshold(sighting.snr) ? 1 : 0;
-  track.debris += sighting.debris() ? 1 : 0;
-  track.images += sighting.image ? 1 : 0;
-  track.covered += sighting.parent >= 0 ? 1 : 0;
+void Tracker::measure(Track& track, const Sighting& sighting) const {
+  Track::Votes& votes = track.votes;
+  ++votes.all;
+  votes.sharp += sighting.sharp() ? 1 : 0;
+  votes.noise_like += sighting.noise_like ? 1 : 0;
+  votes.faint += gate_.near_threshold(sighting.snr) ? 1 : 0;
+  votes.covered += sighting.parent >= 0 ? 1 : 0;
+  votes.debris += sighting.debris() ? 1 : 0;
+  votes.images += sighting.image ? 1 : 0;
 
   const double time = gate_.frames_between(track.first_frame, sighting.frame_start);
   const double here = track.line.at(time, 0, 0).position;
@@ -126,9 +129,11 @@ int Tracker::open(const Sighting& sighting, int parent) {
   track.born_with_parent =
       parent >= 0 && gate_.frames_between(tracks_[parent].born, track.born) < 2;
   note_flicker(track, sighting);
-  measure(track, sighting, sighting.noise_like);
+  measure(track, sighting);
   tracks_.push_back(track);
-  return static_cast<int>(tracks_.size()) - 1;
+  const int opened = static_cast<int>(tracks_.size()) - 1;
+  enter(opened);
+  return opened;
 }
 
 bool Tracker::report_if_due(Track& track) {
@@ -165,26 +170,25 @@ void Tracker::extend(Track& track, const Sighting& sighting, const Gate::Match& 
   if (afresh) {
     track.born = track.begin = begin;
     track.span = {};
-    track.sightings = track.sharp = track.noise_like = track.faint = track.debris = track.images =
-        track.covered = 0;
+    track.votes = {};
   } else if (report_if_due(track)) {
     track.span = {};
   }
   track.end = begin + design_.hop;
-  measure(track, sighting, sighting.noise_like && match.width == sighting.core.width);
+  measure(track, sighting);
+}
+
+bool Tracker::overlaps(const Track& track, const Patch& patch) const {
+  return std::abs(wrapped(track.line.position - patch.centre, design_.bins)) <
+         (track.width + patch.width) / 2;
 }
 
 /// Blurred tracks that share a sighting are fragments of one signal.
 void Tracker::absorb_fragments(Track& best, const Sighting& sighting) {
-  for (Track* other : matches_) {
-    if (other == &best || other->id != 0 || other->is_firm_line()) continue;
-    if (kWeakShare * other->span.power > std::max(best.span.power, sighting.power)) continue;
-    const double apart = wrapped(other->line.position - sighting.core.centre, design_.bins);
-    if (std::abs(apart) > (sighting.core.width + other->width) / 2) continue;
-    // Two patches of some standing are two signals that one frame's splatter has joined.
-    if (other->noise_like > 4 &&
-        std::abs(wrapped(other->line.position - best.line.position, design_.bins)) >
-            (other->width + best.width) / 2) {
+  for (const auto& [other, match] : matches_) {
+    if (other == &best || other->id != 0 || other->is_firm_line() ||
+        !overlaps(*other, sighting.core) ||
+        kWeakShare * other->span.power > std::max(best.span.power, sighting.power)) {
       continue;
     }
     other->absorbed = true;
@@ -213,57 +217,37 @@ int Tracker::place_carrier(const Sighting& sighting) {
 
 /// Returns the sighting's track. `parent` is that of its parent, or -1.
 int Tracker::place(const Sighting& sighting, int parent) {
-  constexpr double kLastClaim = 1000;
   matches_.clear();
-  Track* best = nullptr;
-  Gate::Match best_match;
   const Patch reach = Gate::reach_of(sighting);
   for (const int i : index_.near(reach.centre, reach.width / 2)) {
     Track& track = tracks_[i];
-    if (track.absorbed || (i == parent && !sighting.alone)) continue;
     // Lines that start together are one region in the frame that they start in.
-    if (sighting.sharp() && is_young(track) && track.is_patch() && track.width > kWideBins &&
-        track.seen < frame_start_ && track.span.power < sighting.power &&
-        std::abs(wrapped(track.line.position - sighting.bin, design_.bins)) < track.width / 2) {
-      track.absorbed = true;
-      continue;
-    }
-    // Debris revives no signal, and a signal does not go on from debris.
-    if (sighting.debris() && track.covered == 0 &&
-        (track.sharp == 0 || track.heard + design_.hop < sighting.frame_start)) {
-      continue;
-    }
-    if (parent < 0 && track.debris == track.sightings && track.sightings < 4) continue;
-    auto match = gate_.match(track, sighting);
-    if (!match) continue;
-    matches_.push_back(&track);
-    if (parent < 0 && is_sideband(track)) match->cost += kLastClaim;
-    if (best == nullptr || match->cost < best_match.cost) {
-      best = &track;
-      best_match = *match;
+    track.absorbed |= sighting.sharp() && track.width > kWideBins && track.is_patch() &&
+                      is_young(track) && track.seen < frame_start_ &&
+                      track.span.power < sighting.power && overlaps(track, sighting.core);
+    // A signal does not go on from the first debris of another.
+    const bool debris = track.votes.debris == track.votes.all && track.votes.all < 4;
+    if (track.absorbed || (debris && parent < 0)) continue;
+    if (const auto match = gate_.match(track, sighting)) matches_.emplace_back(&track, *match);
+  }
+  if (matches_.empty()) return open(sighting, parent);
+
+  auto best = std::ranges::min_element(matches_, {}, [](const auto& m) { return m.second.cost; });
+  for (auto other = matches_.begin(); other != matches_.end(); ++other) {
+    // Of fragments, the oldest goes on.
+    const Track& chosen = *best->first;
+    const Track& older = *other->first;
+    if (older.born < chosen.born && !chosen.is_firm_line() && !older.is_firm_line() &&
+        overlaps(older, sighting.core) && older.power > kWeakShare * chosen.power &&
+        !is_sideband(older)) {
+      best = other;
     }
   }
-  int placed = 0;
-  if (best == nullptr) {
-    placed = open(sighting, parent);
-  } else {
-    for (Track* other : matches_) {  // Of fragments, the oldest goes on.
-      if (!best->is_firm_line() && !other->is_firm_line() && other->born < best->born &&
-          std::abs(wrapped(other->line.position - sighting.core.centre, design_.bins)) <
-              (sighting.core.width + other->width) / 2 &&
-          other->power > kWeakShare * best->power && !is_sideband(*other)) {
-        best = other;
-        best_match = *gate_.match(*other, sighting);
-      }
-    }
-    if (parent < 0) absorb_fragments(*best, sighting);
-    placed = static_cast<int>(best - tracks_.data());
-    // Unless a stronger part of the same signal came first.
-    if (best->seen == sighting.frame_start) return placed;
-    extend(*best, sighting, best_match);
-  }
-  enter(placed);
-  return placed;
+  Track& track = *best->first;
+  if (parent < 0) absorb_fragments(track, sighting);
+  // Unless a stronger part of the same signal came first.
+  if (track.seen != frame_start_) extend(track, sighting, best->second);
+  return static_cast<int>(&track - tracks_.data());
 }
 
 /// A line that is missed in another signal's region may be there all the same.

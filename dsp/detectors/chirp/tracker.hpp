@@ -2,9 +2,10 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
-#include "dsp/detectors/chirp/track.hpp"
+#include "dsp/detectors/chirp/gate.hpp"
 #include "dsp/stages/frequency_index.hpp"
 #include "dsp/stages/stages.hpp"
 
@@ -41,12 +42,13 @@ class Tracker {
   int place_carrier(const Sighting& sighting);
   int place(const Sighting& sighting, int parent);
   int open(const Sighting& sighting, int parent);
+  [[nodiscard]] bool overlaps(const Track& track, const Patch& patch) const;
   void absorb_fragments(Track& best, const Sighting& sighting);
   void hide_under(const Sighting& sighting, int own_track);
   void extend(Track& track, const Sighting& sighting, const Gate::Match& match);
   void enter(int track);
   void note_flicker(Track& track, const Sighting& sighting) const;
-  void measure(Track& track, const Sighting& sighting, bool noise_like) const;
+  void measure(Track& track, const Sighting& sighting) const;
   bool report_if_due(Track& track);
   bool report(Track& track, bool final);
 
@@ -58,7 +60,7 @@ class Tracker {
   std::vector<Track> tracks_;
   std::vector<Lapse> lapses_;
   std::vector<int> placed_;  ///< The track of each of the frame's sightings.
-  std::vector<Track*> matches_;
+  std::vector<std::pair<Track*, Gate::Match>> matches_;
   std::int64_t frame_start_ = 0;
   std::int64_t age_ = 0;
 };

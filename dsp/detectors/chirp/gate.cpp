@@ -1,0 +1,178 @@
+#include "dsp/detectors/chirp/gate.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace chirpd::dsp::chirp {
+namespace {
+
+// Costs are negative logarithms of probabilities.
+constexpr double kBirthCost = 10;      ///< Of a new signal in one cell of a sighting's own size.
+constexpr double kSecondPeakCost = 2;  ///< Of a signal that has two peaks in one frame.
+constexpr double kKeyedGapCost = 1;    ///< For each frame length that a steady signal is off,
+constexpr double kWeakGapCost = 2;     ///< that one near the threshold is missed,
+constexpr double kStrongGapCost = 8;   ///< and that a strong one is.
+constexpr double kMostLineGrowthCost = 6;
+
+/// The width of a line that fills its frame.
+constexpr double kLineWidth = 3.5;
+
+/// A sighting as a measurement. The line through `bin` with `slope` is right where the signal is.
+/// A speckle's line may run anywhere, but the core of its region does not depend on any trial.
+struct Reading {
+  explicit Reading(const Sighting& s)
+      : bin(s.core.centre),
+        slope(s.core.centre == s.bin ? s.rate : 0),
+        rate(s.noise_like ? 0 : s.rate),
+        width(s.noise_like ? s.core.width : s.width) {}
+
+  double bin, slope, rate, width;
+};
+
+/// How far from the frame's centre a signal lies that is this wide because it starts or ends there.
+double off_centre(double width) { return 0.5 * std::max(1 - kLineWidth / width, 0.0); }
+
+double bin_deviation(double width) { return 0.7 + width / 6; }
+
+}  // namespace
+
+Gate::Gate(const ChirpDesign& design)
+    : design_(design),
+      frames_per_sample_(1.0 / design.bins),
+      rate_span_(design.rate_units.back() - design.rate_units.front()),
+      memory_(std::exp2(-0.5 * design.hop / design.bins)) {}
+
+bool Gate::same_line(double bin, double other) const {
+  return std::abs(wrapped(bin - other, design_.bins)) <= design_.grid.reach;
+}
+
+/// A signal that fills 1/k of a frame is k times as wide, and its rate is k² times as vague. But
+/// it errs by no more than the bank's span, and the sweep that its width can hide.
+double Gate::rate_deviation(double width, double snr) const {
+  const double noisy = 1 + 1.5 * design_.rules.threshold / snr;
+  return std::min(square(width / 2) * noisy, rate_span_ / 2 + 1.5 * width);
+}
+
+/// Near the threshold, noise makes a start or a tail look narrower than it is.
+double Gate::hidden_width(const Sighting& sighting) const {
+  return 12 * design_.rules.threshold / sighting.snr;
+}
+
+/// In one frame a signal may wander by a tenth of its width, and bend by a seventh of its rate.
+LineFilter Gate::expected(const Track& track, std::int64_t frame_start) const {
+  return track.line.at(frames_between(track.first_frame, frame_start), square(track.width / 10),
+                       0.25 + square(track.line.rate / 7));
+}
+
+Patch Gate::reach_of(const Track& track, std::int64_t frame_start) const {
+  if (track.flickers) return {track.line.position, 2.0 * design_.grid.reach + 2 * track.width};
+  const LineFilter line = expected(track, frame_start);
+  return {line.position, 10 * (std::sqrt(line.position_variance) + bin_deviation(track.width)) +
+                             std::abs(line.rate) +
+                             2 * std::abs(line.position - track.line.position)};
+}
+
+Patch Gate::reach_of(const Sighting& sighting) {
+  return {sighting.bin,
+          10 * bin_deviation(sighting.width) + std::abs(sighting.rate) + 2 * sighting.extent.width};
+}
+
+/// `cost` is that of finding the track on `line` at all.
+Gate::Match Gate::weigh(const Track& track, const LineFilter& line, double cost,
+                        const Sighting& sighting) const {
+  const Reading reading(sighting);
+  const double own_width =
+      std::max(reading.width, 4 * sighting.snr < track.snr ? hidden_width(sighting) : 0);
+  const double width = std::max(own_width, track.width);
+  const double late = line.time - frames_between(track.first_frame, sighting.frame_start);
+  const double above = wrapped(reading.bin + reading.slope * late - line.position, design_.bins);
+  // A tail lies early in its frame, and only there must the two lines meet.
+  const double parting = 1.2 * off_centre(own_width) * (reading.slope - line.rate);
+  LineFilter::Innovation innovation{
+      above - std::clamp(above, std::min(parting, 0.0), std::max(parting, 0.0)),
+      reading.rate - line.rate, square(bin_deviation(width)),
+      square(rate_deviation(width, sighting.snr))};
+  const double cell = bin_deviation(reading.width) * rate_deviation(reading.width, sighting.snr);
+  cost += line.cost(innovation, cell) - kBirthCost;
+  innovation.position = above;
+  innovation.position_variance += square(parting);
+
+  // Past its start, a signal's energy seldom grows more than threefold from one frame to the next.
+  const double growth = sighting.power * reading.width / (3 * track.energy);
+  if (growth > 1 && sighting.frame_start - track.first_frame > design_.bins) {
+    const double surprise = square(std::log(growth) / 0.6) / 2;
+    cost += sighting.sharp() ? std::min(surprise, kMostLineGrowthCost) : surprise;
+  }
+  return {cost, line, innovation};
+}
+
+/// A signal that was missed has gone on along its line, or is keyed and has stayed put.
+Gate::Match Gate::across_gap(const Track& track, const Sighting& sighting, double gap) const {
+  const double each = near_threshold(track.span.snr) ? kWeakGapCost : kStrongGapCost;
+  const Match moving = weigh(track, expected(track, sighting.frame_start), gap * each, sighting);
+  const LineFilter& last = track.line;
+  const LineFilter put{.time = frames_between(track.first_frame, sighting.frame_start),
+                       .position = last.position,
+                       .position_variance = last.position_variance,
+                       .rate_variance = 1};
+  const double stopping = square(last.rate) / (last.rate_variance + square(track.width)) / 2;
+  const Match keyed = weigh(track, put, gap * kKeyedGapCost + stopping, sighting);
+  return keyed.cost < moving.cost ? keyed : moving;
+}
+
+std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sighting) const {
+  if (track.flickers) {
+    // Not a fast chirp that crosses the line, nor a burst far stronger than the carrier.
+    const bool own = same_line(track.line.position, sighting.bin) &&
+                     std::abs(sighting.rate) <= 1.2 * design_.rules.slow_rate &&
+                     (near_threshold(sighting.snr) || kWeakShare * sighting.power < track.power);
+    return own ? std::optional(Match{-kBirthCost, track.line, {}}) : std::nullopt;
+  }
+  if (track.is_firm_line() && sighting.noise_like && sighting.core.width > 4 * track.width)
+    return std::nullopt;
+  const double gap =
+      frames_between(std::max(track.seen, track.hidden) + design_.hop, sighting.frame_start);
+  const Match best = track.seen == sighting.frame_start
+                         ? weigh(track, track.line, kSecondPeakCost, sighting)
+                     : gap > 0 ? across_gap(track, sighting, gap)
+                               : weigh(track, expected(track, sighting.frame_start), 0, sighting);
+  return best.cost < 0 ? std::optional(best) : std::nullopt;
+}
+
+void Gate::begin(Track& track, const Sighting& sighting) const {
+  const Reading reading(sighting);
+  const double width = std::max(reading.width, hidden_width(sighting));
+  const bool wide_patch = sighting.noise_like && width > design_.rules.slow_rate;
+  const double deviation =
+      wide_patch ? design_.rules.slow_rate : rate_deviation(width, sighting.snr);
+  // A start lies late in its frame, at a time that is known to about 40%.
+  const double late = off_centre(width);
+  const double unsure = 0.4 * late * (deviation + std::abs(reading.rate - reading.slope));
+  const double before = track.line.position;
+  track.line = {
+      .time = frames_between(track.first_frame, sighting.frame_start) + late,
+      .position = before + wrapped(reading.bin + reading.slope * late - before, design_.bins),
+      .rate = reading.rate,
+      .position_variance = square(bin_deviation(width)) + square(unsure),
+      .rate_variance = square(deviation)};
+  track.width = reading.width;
+  track.weight = sighting.power;
+  track.energy = sighting.power * reading.width;
+}
+
+void Gate::follow(Track& track, const Sighting& sighting, const Match& match) const {
+  if (track.flickers) {
+    track.line.position += wrapped(sighting.bin - track.line.position, design_.bins);
+    track.line.time = frames_between(track.first_frame, sighting.frame_start);
+    track.line.rate = 0;
+  } else {
+    track.line = match.expected;
+    track.line.update(match.innovation);
+  }
+  const double width = Reading(sighting).width;
+  track.weight = memory_ * track.weight + sighting.power;
+  track.width += (width - track.width) * sighting.power / track.weight;
+  track.energy = std::max(memory_ * track.energy, sighting.power * width);
+}
+
+}  // namespace chirpd::dsp::chirp
