@@ -116,20 +116,20 @@ Gate::Match Gate::across_gap(const Track& track, const Sighting& sighting, doubl
                        .position_variance = last.position_variance,
                        .rate_variance = 1};
   const double stopping = square(last.rate) / (last.rate_variance + square(track.width)) / 2;
-  const Match keyed = weigh(track, put, gap * kKeyedGapCost + stopping, sighting);
+  const double reshaping =
+      sighting.wide_patch() ? 2 * square(std::log(sighting.core.width / track.width)) : 0;
+  const Match keyed = weigh(track, put, gap * kKeyedGapCost + stopping + reshaping, sighting);
   return keyed.cost < moving.cost ? keyed : moving;
 }
 
 std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sighting) const {
-  if (track.flickers) {
-    // Not a fast chirp that crosses the line, nor a burst far stronger than the carrier.
-    const bool own = same_line(track.line.position, sighting.bin) &&
-                     std::abs(sighting.rate) <= 1.2 * design_.rules.slow_rate &&
-                     (near_threshold(sighting.snr) || kWeakShare * sighting.power < track.power);
-    return own ? std::optional(Match{-kBirthCost, track.line, {}}) : std::nullopt;
+  // A carrier that flickers takes all on its line, but for a fast chirp or a far stronger burst.
+  if (track.flickers && same_line(track.line.position, sighting.bin) &&
+      std::abs(sighting.rate) <= 1.2 * design_.rules.slow_rate &&
+      (near_threshold(sighting.snr) || kWeakShare * sighting.power < track.power)) {
+    return Match{-kBirthCost, track.line, {}};
   }
-  if (track.is_firm_line() && sighting.noise_like && sighting.core.width > 4 * track.width)
-    return std::nullopt;
+  if (track.flickers || (sighting.wide_patch() && track.is_firm_line())) return std::nullopt;
   const double gap =
       frames_between(std::max(track.seen, track.hidden) + design_.hop, sighting.frame_start);
   const Match best = track.seen == sighting.frame_start
@@ -142,9 +142,7 @@ std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sight
 void Gate::begin(Track& track, const Sighting& sighting) const {
   const Reading reading(sighting);
   const double width = std::max(reading.width, hidden_width(sighting));
-  const bool wide_patch = sighting.noise_like && width > design_.rules.slow_rate;
-  const double deviation =
-      wide_patch ? design_.rules.slow_rate : rate_deviation(width, sighting.snr);
+  const double deviation = sighting.wide_patch() ? kWideBins : rate_deviation(width, sighting.snr);
   // A start lies late in its frame, at a time that is known to about 40%.
   const double late = off_centre(width);
   const double unsure = 0.4 * late * (deviation + std::abs(reading.rate - reading.slope));

@@ -78,36 +78,45 @@ int Sightings::source_of_image(const Sighting& weak) {
   return -1;
 }
 
-/// False if `weak` has become part of a stronger sighting.
+/// A region belongs to its strongest peak, unless that is a line far above all the rest. False if
+/// `weak` has become part of the stronger sighting.
+bool Sightings::share_region(int owner, Sighting& weak) {
+  Sighting& strong = sightings_[owner];
+  const bool far_under = weak.power < kSkirtShare * strong.power;
+  const bool plateau = std::abs(strong.rate) > weak.core.width / 2;
+  const bool around_line = weak.noise_like && !strong.noise_like && !plateau &&
+                           weak.core.width > strong.core.width + 2 * kRoughWidth;
+  if (around_line && !far_under) {
+    strong.core = weak.core;
+    strong.extent = weak.extent;
+    strong.width = std::max(strong.width, kRoughWidth);
+    strong.noise_like = true;
+    strong.alone = false;
+    enter(owner);
+    return false;
+  }
+  if (far_under && weak.parent < 0 && (around_line || plateau || strong.noise_like))
+    weak.parent = root_of(owner);
+  if (!around_line) weak = weak.as_peak();
+  return true;
+}
+
+/// False as share_region().
 bool Sightings::find_parent(Sighting& weak) {
   for (const int i : index_.near(weak.bin, weak.extent.width)) {
-    Sighting& strong = sightings_[i];
-    // A region belongs to its strongest peak, unless that is a line far above all the rest.
-    if (apart(strong.bin, weak.extent.centre) < weak.extent.width / 2) {
-      if (!weak.noise_like || strong.noise_like ||
-          weak.core.width < strong.core.width + 2 * kRoughWidth) {
-        weak = weak.as_peak();
-      } else if (weak.power < kSkirtShare * strong.power) {
-        if (weak.parent < 0) weak.parent = i;
-      } else {
-        strong.core = weak.core;
-        strong.extent = weak.extent;
-        strong.width = std::max(strong.width, kRoughWidth);
-        strong.noise_like = true;
-        strong.alone = false;
-        enter(i);
-        return false;
-      }
-    }
+    const Sighting& strong = sightings_[i];
+    if (apart(strong.bin, weak.extent.centre) < weak.extent.width / 2 && !share_region(i, weak))
+      return false;
     if (strong.extent.width == 0 || weak.parent >= 0) continue;
     const double outside = apart(strong.extent.centre, weak.bin) - strong.extent.width / 2;
     const double between = outside - (weak.noise_like ? weak.core.width / 2 : 0);
-    if (outside < 0 || (weak.power < kSkirtShare * strong.power && between < skirt_of(strong))) {
-      weak.parent = strong.parent >= 0 ? strong.parent : i;
-    }
+    const bool far_under = weak.power < kSkirtShare * sightings_[root_of(i)].power;
+    if (outside < 0 || (far_under && between < skirt_of(strong))) weak.parent = root_of(i);
   }
   return true;
 }
+
+int Sightings::root_of(int i) const { return sightings_[i].parent < 0 ? i : sightings_[i].parent; }
 
 void Sightings::enter(int i) {
   const Sighting& s = sightings_[i];

@@ -10,6 +10,9 @@
 
 namespace chirpd::dsp::chirp {
 
+/// No start or tail of a line has a core so wide.
+inline constexpr double kWideBins = 32;
+
 /// A stretch of spectrum, in bins.
 struct Patch {
   double centre = 0;  ///< Modulo the number of bins.
@@ -41,6 +44,7 @@ struct Sighting {
   /// Wider than a signal that fills a good part of the frame at a rate in the bank.
   [[nodiscard]] bool blurred() const { return width > 8; }
   [[nodiscard]] bool sharp() const { return alone && !blurred(); }
+  [[nodiscard]] bool wide_patch() const { return noise_like && core.width > kWideBins; }
   [[nodiscard]] bool debris() const { return parent >= 0 && !alone && extent.width == 0; }
 
   /// Without its region.
@@ -67,6 +71,8 @@ class Sightings {
  private:
   [[nodiscard]] double apart(double bin, double other) const;
   [[nodiscard]] int source_of_image(const Sighting& weak);
+  [[nodiscard]] int root_of(int sighting) const;
+  [[nodiscard]] bool share_region(int owner, Sighting& weak);
   [[nodiscard]] bool find_parent(Sighting& weak);
   void enter(int sighting);
 

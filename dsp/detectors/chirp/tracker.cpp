@@ -13,9 +13,6 @@ namespace {
 /// weak waits this many frame lengths for it.
 constexpr int kFlickerPatienceFrames = 256;
 
-/// No start or tail of a line has a core so wide.
-constexpr double kWideBins = 32;
-
 }  // namespace
 
 Tracker::Tracker(const ChirpDesign& design, const Search& search, Stages& stages)
@@ -75,7 +72,7 @@ void Tracker::note_flicker(Track& track, const Sighting& sighting) const {
   if (track.flickers) {
     // A strong, sharp signal has taken over the line.
     track.flickers = weak || track.width > 5;
-  } else if (sighting.on_line && (weak || sighting.blurred())) {
+  } else if (sighting.on_line && (weak || sighting.blurred()) && sighting.core.width < kWideBins) {
     track.flickers = std::ranges::any_of(
         lapses_, [&](const Lapse& lapse) { return gate_.same_line(lapse.bin, sighting.bin); });
   }
@@ -142,14 +139,19 @@ bool Tracker::report_if_due(Track& track) {
   return true;
 }
 
+/// What is left when a signal has ended: its splatter, its echoes, or a weaker signal under it.
+bool Tracker::is_tail(const Track& track, const Sighting& sighting) const {
+  if (sighting.power * sighting.core.width < square(kWeakShare) * track.energy) return true;
+  const bool unlike =
+      sighting.width > 2 * track.width ||
+      (track.is_firm_line() && (!sighting.alone || gate_.near_threshold(sighting.snr)));
+  return unlike && !track.is_patch() && sighting.power * track.width < kWeakShare * track.energy;
+}
+
 void Tracker::extend(Track& track, const Sighting& sighting, const Gate::Match& match) {
   track.seen = sighting.frame_start;
   const bool weak = sighting.power < kWeakShare * track.power;
-  const bool tail =
-      (sighting.width > 2 * track.width ||
-       (track.is_firm_line() && (!sighting.alone || gate_.near_threshold(sighting.snr)))) &&
-      sighting.power * track.width < kWeakShare * track.energy;
-  if (tail && !track.is_patch()) return;
+  if (is_tail(track, sighting)) return;
 
   const std::int64_t begin = share_begin(sighting.frame_start);
   const bool young = is_young(track);
@@ -310,7 +312,7 @@ void Tracker::add_frame(std::int64_t frame_start, std::int64_t age,
     if (const int carrier = place_carrier(sighting); carrier >= 0) {
       Sighting around = sighting;
       around.parent = static_cast<int>(placed_.size());
-      placed_.push_back(sighting.core.width > kWideBins ? place(around, carrier) : carrier);
+      placed_.push_back(sighting.wide_patch() ? place(around, carrier) : carrier);
     } else {
       placed_.push_back(place(sighting, parent));
     }

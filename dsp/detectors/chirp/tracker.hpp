@@ -34,6 +34,7 @@ class Tracker {
 
   [[nodiscard]] std::int64_t share_begin(std::int64_t frame_start) const;
   [[nodiscard]] bool is_young(const Track& track) const;
+  [[nodiscard]] bool is_tail(const Track& track, const Sighting& sighting) const;
   [[nodiscard]] bool is_sideband(const Track& track) const;
   [[nodiscard]] bool is_artefact(const Track& track, bool final) const;
   [[nodiscard]] bool has_ended(const Track& track) const;
