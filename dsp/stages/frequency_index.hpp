@@ -1,7 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
+#include <cstdint>
 #include <vector>
 
 namespace chirpd::dsp {
@@ -11,8 +12,9 @@ namespace chirpd::dsp {
 class FrequencyIndex {
  public:
   explicit FrequencyIndex(int bins)
-      : newest_(std::clamp(bins / 32, 1, 4096), kNone),
-        buckets_per_bin_(static_cast<double>(newest_.size()) / bins) {}
+      : newest_(std::bit_floor(std::clamp(bins / 32U, 1U, 4096U)), kNone),
+        turns_per_bin_(1.0 / bins),
+        bucket_shift_(32 - std::countr_zero(newest_.size())) {}
 
   void clear() {
     for (const Entry& entry : entries_) newest_[entry.bucket] = kNone;
@@ -21,47 +23,64 @@ class FrequencyIndex {
 
   /// An item may be added again, where it has moved to.
   void add(int item, double bin, double reach) {
-    each_bucket(bin, reach, [&](int bucket) {
-      entries_.push_back({item, bucket, newest_[bucket]});
+    const Arc arc = arc_of(bin, reach);
+    each_bucket(arc, [&](int bucket) {
+      entries_.push_back({arc, item, bucket, newest_[bucket]});
       newest_[bucket] = static_cast<int>(entries_.size()) - 1;
     });
   }
 
-  /// Every item that comes within `reach` of `bin`, and a few more, in ascending order. Valid until
-  /// the next call.
+  /// The items that come within `reach` of `bin`, in ascending order. Valid until the next call.
   [[nodiscard]] const std::vector<int>& near(double bin, double reach) {
     found_.clear();
-    each_bucket(bin, reach, [&](int bucket) {
+    const Arc arc = arc_of(bin, reach);
+    each_bucket(arc, [&](int bucket) {
       for (int at = newest_[bucket]; at != kNone; at = entries_[at].earlier) {
-        found_.push_back(entries_[at].item);
+        const Entry& entry = entries_[at];
+        if (arc.holds(entry.arc.start) || entry.arc.holds(arc.start)) found_.push_back(entry.item);
       }
     });
-    std::sort(found_.begin(), found_.end());
-    found_.erase(std::unique(found_.begin(), found_.end()), found_.end());
+    if (found_.size() > 1) {
+      std::sort(found_.begin(), found_.end());
+      found_.erase(std::unique(found_.begin(), found_.end()), found_.end());
+    }
     return found_;
   }
 
  private:
   static constexpr int kNone = -1;
 
+  /// The whole spectrum is 2³², so that these wrap round as it does.
+  struct Arc {
+    std::uint32_t start, length;
+
+    [[nodiscard]] bool holds(std::uint32_t place) const { return place - start <= length; }
+  };
+
   struct Entry {
+    Arc arc;
     int item, bucket, earlier;
   };
 
-  template <class Visit>
-  void each_bucket(double bin, double reach, Visit visit) const {
-    const auto buckets = static_cast<double>(newest_.size());
-    const double first = std::floor((bin - reach) * buckets_per_bin_);
-    const double count = std::floor((bin + reach) * buckets_per_bin_) - first + 1;
-    auto bucket = static_cast<int>(first - std::floor(first / buckets) * buckets);
-    for (auto left = static_cast<int>(std::min(count, buckets)); left > 0; --left) {
-      visit(bucket);
-      if (++bucket == std::ssize(newest_)) bucket = 0;
-    }
+  [[nodiscard]] Arc arc_of(double bin, double reach) const {
+    const double length = std::min(2 * reach * turns_per_bin_, 1.0);
+    const double start = bin * turns_per_bin_ - length / 2;
+    const double part = start - static_cast<double>(static_cast<std::int64_t>(start));
+    return {static_cast<std::uint32_t>(static_cast<std::int64_t>(part * 0x1p32)),
+            static_cast<std::uint32_t>(length * (0x1p32 - 1))};
   }
 
-  std::vector<int> newest_;  ///< Each bucket's latest entry.
-  double buckets_per_bin_;
+  template <class Visit>
+  void each_bucket(Arc arc, Visit visit) const {
+    const std::uint64_t first = std::uint64_t{arc.start} >> bucket_shift_;
+    const std::uint64_t last = (std::uint64_t{arc.start} + arc.length) >> bucket_shift_;
+    for (auto bucket = first; bucket <= std::min(last, first + newest_.size() - 1); ++bucket)
+      visit(static_cast<int>(bucket & (newest_.size() - 1)));
+  }
+
+  std::vector<int> newest_;  ///< Each bucket's latest entry. Their number is a power of two.
+  double turns_per_bin_;
+  int bucket_shift_;
   std::vector<Entry> entries_;
   std::vector<int> found_;
 };

@@ -32,10 +32,12 @@ struct CellRules {
   float least_rise = 0;    ///< Of the median of 64 cells, that is no longer chance.
 };
 
+/// A peak is the highest cell within so many bins.
+inline constexpr int kPeakReach = 6;
+
 namespace detail {
 
 inline constexpr int kNeighbourhoodBins = 128;
-inline constexpr int kPeakReach = 6;  ///< A peak is the highest cell within so many bins.
 
 enum class Surroundings : std::uint8_t { quiet, raised, high };
 
@@ -120,7 +122,7 @@ template <class Row>
 CHIRPD_HOST_DEVICE bool may_be_peak(const Row& row, int bins, int bin) {
   float below = 0;
   float above = 0;
-  for (int distance = 1; distance <= detail::kPeakReach; ++distance) {
+  for (int distance = 1; distance <= kPeakReach; ++distance) {
     below = larger(below, row(wrap_once(bin - distance, bins)));
     above = larger(above, row(wrap_once(bin + distance, bins)));
   }

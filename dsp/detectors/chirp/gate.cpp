@@ -81,13 +81,17 @@ Patch Gate::reach_of(const Sighting& sighting) {
 Gate::Match Gate::weigh(const Track& track, const LineFilter& line, double cost,
                         const Sighting& sighting) const {
   const Reading reading(sighting);
+  // What is far weaker than its track lies at the edge of the window, however narrow it looks.
+  const double fall = track.snr / sighting.snr;
   const double own_width =
-      std::max(reading.width, 4 * sighting.snr < track.snr ? hidden_width(sighting) : 0);
+      fall > 4 && near_threshold(sighting.snr) && track.seen != sighting.frame_start
+          ? std::max({reading.width, hidden_width(sighting), 2 * kLineWidth * std::log10(fall)})
+          : reading.width;
   const double width = std::max(own_width, track.width);
   const double late = line.time - frames_between(track.first_frame, sighting.frame_start);
   const double above = wrapped(reading.bin + reading.slope * late - line.position, design_.bins);
   // A tail lies early in its frame, and only there must the two lines meet.
-  const double parting = 1.2 * off_centre(own_width) * (reading.slope - line.rate);
+  const double parting = 1.3 * off_centre(own_width) * (reading.slope - line.rate);
   LineFilter::Innovation innovation{
       above - std::clamp(above, std::min(parting, 0.0), std::max(parting, 0.0)),
       reading.rate - line.rate, square(bin_deviation(width)),

@@ -116,76 +116,34 @@ class FrameSelection {
                : noise::Region{};
   }
 
-  /// A tone or a sweep, however short, gathers its region's energy in one peak, and that is about
-  /// half of its height times its width.
-  [[nodiscard]] CHIRPD_HOST_DEVICE bool is_noise_like(const Candidate& c,
-                                                      const noise::Region& region) const {
-    return c.top * c.width < region.energy && !sweeps(c, region);
+  /// Bins beyond which a peak says nothing about any candidate: no line can meet its own there, and
+  /// its skirts are 20 dB under the `quietest` candidate's noise.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float reach_of(const Candidate& c, const noise::Region& region,
+                                                  float quietest) const {
+    const float louder = larger(c.noise / quietest, 1.0F);
+    const float amplitude = sqrtf(c.snr * louder);
+    if (amplitude > 1e6F) return INFINITY;  // Rounding reaches everywhere.
+    const float window = rules_.tapered ? cbrtf(5 * amplitude) : 5 * amplitude;
+    const float measured =
+        30 * sqrtf(larger(c.background - 1, 0.0F) * louder) * larger(c.width, 14.0F);
+    const auto span =
+        static_cast<float>(rules_.rate_units[rules_.trials - 1] - rules_.rate_units[0]);
+    const float fastest = larger(sweep_of(0), sweep_of(rules_.trials - 1));
+    return larger(span, fastest) / 2 + rules_.lobe_bins + 2 +
+           larger(larger(window, measured), larger(c.width, larger(region.high, -region.low)));
   }
 
-  /// Whether it stands clear, at a rate that accounts for the width of its region.
-  [[nodiscard]] CHIRPD_HOST_DEVICE bool sweeps(const Candidate& c,
-                                               const noise::Region& region) const {
-    return sweep_of(c) > 4 * region.spread && stands_clear(c.snr, c.background, threshold_);
-  }
-
-  /// Whether `weak` is one more speckle of the noise-like signal that gave `strong`.
-  [[nodiscard]] CHIRPD_HOST_DEVICE bool covers(const Candidate& strong, const noise::Region& region,
-                                               const Candidate& weak) const {
-    if (!is_noise_like(strong, region) || stands_clear(weak.snr, weak.background, threshold_))
-      return false;
-    return outside(strong, region, weak) < sweep_of(weak) / 4;
-  }
-
-  /// Adds the leakage from `strong` to `weak`, and tells whether that is now no more than the
-  /// threshold's worth of noise on top of all its leakage.
-  [[nodiscard]] CHIRPD_HOST_DEVICE bool explain(const Candidate& strong,
-                                                const noise::Region& region,
+  /// Weighs a weaker candidate within the reach of a peak. True if the peak accounts for it.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool removes(const Candidate& peak, const noise::Region& region,
                                                 Candidate& weak) const {
-    const float noise_ratio = strong.noise / weak.noise;
-    if (weak.snr < strong.snr * noise_ratio * 1e-12F) return true;  // Rounding.
-    const auto bins = static_cast<float>(rules_.bins);
-    const float mismatch = fabsf(rate_between(strong, weak));
-    // The closest that the two lines come within the frame.
-    const float gap = larger(fabsf(bins_between(strong, weak)) - mismatch / 2, 0.0F);
+    return covers(peak, region, weak) || explain(peak, region, weak);
+  }
 
-    // Away from a narrow peak, leakage is smooth, so a cell that stands clear of its own
-    // surroundings is not leakage. A sweep that wraps round interferes with itself, and is not.
-    const bool beside = strong.width < 24 && gap <= strong.width + rules_.lobe_bins &&
-                        mismatch <= 24 * strong.width;
-    const bool clear =
-        !beside && mismatch < bins / 2 && stands_clear(weak.snr, weak.background, threshold_);
-    if (clear && gap > 0) return false;
-
-    // Of a lasting line, the fast trials see only what it has outside its notch, as when it stops.
-    float snr = strong.snr;
-    if (rules_.slow.excludes(weak.trial) && !rules_.slow.excludes(strong.trial)) {
-      snr = smaller(snr, larger(snr / strong.notch, 400 * (strong.background - 3)));
-      if (snr < threshold_) return false;
-    }
-
-    // Where the lines cross, the power is spread over `mismatch` bins.
-    const float amplitude = sqrtf(snr * larger(noise_ratio, 1.0F));
-    const float spread = 1.5F * strong.width * (1 + mismatch / bins) / sqrtf(mismatch + 1);
-    float leak = amplitude * smaller(spread, 1.0F);
-    const float beyond = gap - rules_.lobe_bins;
-    if (beyond > 0) {
-      // Skirts: the window's own, or those of a signal that starts or stops within the frame. The
-      // second kind falls as 1/distance from the level measured beside the peak.
-      const float distance = beyond + 1.5F;
-      const float window = 0.5F / (distance * (rules_.tapered ? distance * distance - 1 : 1));
-      const float measured = sqrtf(larger(strong.background - 1, 0.0F) * larger(noise_ratio, 1.0F));
-      leak = smaller(leak,
-                     larger(amplitude * window, 3 * measured * larger(strong.width, 14.0F) / gap));
-    }
-    // Past its region, all that it can leak was measured to be about as weak as the noise.
-    if (region.energy > 0 && outside(strong, region, weak) > sweep_of(weak) / 2)
-      leak = smaller(leak, 1.2F);
-    weak.leak += leak * leak;
-    // Evenly spaced carriers add up to sharp lines at certain rates, but it takes several.
-    if (gap == 0 && strong.width < 24) ++weak.crossings;
-    if (clear && weak.crossings < 3) return false;
-    return sqrtf(weak.snr) < sqrtf(threshold_) + sqrtf(weak.leak);
+  [[nodiscard]] CHIRPD_HOST_DEVICE float bins_between(const Candidate& from,
+                                                      const Candidate& to) const {
+    const int half = rules_.bins / 2;
+    const int whole = wrap_once(to.bin - from.bin + half, rules_.bins) - half;
+    return static_cast<float>(whole) + to.fraction - from.fraction;
   }
 
   /// What `other` says about the rate of `peak`; nothing unless it is the same signal.
@@ -236,8 +194,80 @@ class FrameSelection {
   }
 
  private:
-  [[nodiscard]] CHIRPD_HOST_DEVICE float sweep_of(const Candidate& c) const {
-    return static_cast<float>(fabs(rules_.rate_units[c.trial]));
+  /// A tone or a sweep, however short, gathers its region's energy in one peak, and that is about
+  /// half of its height times its width.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool is_noise_like(const Candidate& c,
+                                                      const noise::Region& region) const {
+    return c.top * c.width < region.energy && !sweeps(c, region);
+  }
+
+  /// Whether it stands clear, at a rate that accounts for the width of its region.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool sweeps(const Candidate& c,
+                                               const noise::Region& region) const {
+    return sweep_of(c.trial) > 4 * region.spread && stands_clear(c.snr, c.background, threshold_);
+  }
+
+  /// Whether `weak` is one more speckle of the noise-like signal that gave `strong`.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool covers(const Candidate& strong, const noise::Region& region,
+                                               const Candidate& weak) const {
+    if (!is_noise_like(strong, region) || stands_clear(weak.snr, weak.background, threshold_))
+      return false;
+    return outside(strong, region, weak) < sweep_of(weak.trial) / 4;
+  }
+
+  /// Adds the leakage from `strong` to `weak`, and tells whether that is now no more than the
+  /// threshold's worth of noise on top of all its leakage.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool explain(const Candidate& strong,
+                                                const noise::Region& region,
+                                                Candidate& weak) const {
+    const float noise_ratio = strong.noise / weak.noise;
+    if (weak.snr < strong.snr * noise_ratio * 1e-12F) return true;  // Rounding.
+    const auto bins = static_cast<float>(rules_.bins);
+    const float mismatch = fabsf(rate_between(strong, weak));
+    // The closest that the two lines come within the frame.
+    const float gap = larger(fabsf(bins_between(strong, weak)) - mismatch / 2, 0.0F);
+
+    // Away from a narrow peak, leakage is smooth, so a cell that stands clear of its own
+    // surroundings is not leakage. A sweep that wraps round interferes with itself, and is not.
+    const bool beside = strong.width < 24 && gap <= strong.width + rules_.lobe_bins &&
+                        mismatch <= 24 * strong.width;
+    const bool clear =
+        !beside && mismatch < bins / 2 && stands_clear(weak.snr, weak.background, threshold_);
+    if (clear && gap > 0) return false;
+
+    // Of a lasting line, the fast trials see only what it has outside its notch, as when it stops.
+    float snr = strong.snr;
+    if (rules_.slow.excludes(weak.trial) && !rules_.slow.excludes(strong.trial)) {
+      snr = smaller(snr, larger(snr / strong.notch, 400 * (strong.background - 3)));
+      if (snr < threshold_) return false;
+    }
+
+    // Where the lines cross, the power is spread over `mismatch` bins.
+    const float amplitude = sqrtf(snr * larger(noise_ratio, 1.0F));
+    const float spread = 1.5F * strong.width * (1 + mismatch / bins) / sqrtf(mismatch + 1);
+    float leak = amplitude * smaller(spread, 1.0F);
+    const float beyond = gap - rules_.lobe_bins;
+    if (beyond > 0) {
+      // Skirts: the window's own, or those of a signal that starts or stops within the frame. The
+      // second kind falls as 1/distance from the level measured beside the peak.
+      const float distance = beyond + 1.5F;
+      const float window = 0.5F / (distance * (rules_.tapered ? distance * distance - 1 : 1));
+      const float measured = sqrtf(larger(strong.background - 1, 0.0F) * larger(noise_ratio, 1.0F));
+      leak = smaller(leak,
+                     larger(amplitude * window, 3 * measured * larger(strong.width, 14.0F) / gap));
+    }
+    // Past its region, all that it can leak was measured to be about as weak as the noise.
+    if (region.energy > 0 && outside(strong, region, weak) > sweep_of(weak.trial) / 2)
+      leak = smaller(leak, 1.2F);
+    weak.leak += leak * leak;
+    // Evenly spaced carriers add up to sharp lines at certain rates, but it takes several.
+    if (gap == 0 && strong.width < 24) ++weak.crossings;
+    if (clear && weak.crossings < 3) return false;
+    return sqrtf(weak.snr) < sqrtf(threshold_) + sqrtf(weak.leak);
+  }
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE float sweep_of(int trial) const {
+    return static_cast<float>(fabs(rules_.rate_units[trial]));
   }
   /// Bins by which `other` lies outside the region of `owner`.
   [[nodiscard]] CHIRPD_HOST_DEVICE float outside(const Candidate& owner,
@@ -292,12 +322,6 @@ class FrameSelection {
   [[nodiscard]] CHIRPD_HOST_DEVICE float rate_between(const Candidate& from,
                                                       const Candidate& to) const {
     return static_cast<float>(rules_.rate_units[to.trial] - rules_.rate_units[from.trial]);
-  }
-  [[nodiscard]] CHIRPD_HOST_DEVICE float bins_between(const Candidate& from,
-                                                      const Candidate& to) const {
-    const int half = rules_.bins / 2;
-    const int whole = wrap_once(to.bin - from.bin + half, rules_.bins) - half;
-    return static_cast<float>(whole) + to.fraction - from.fraction;
   }
 
   const Rules& rules_;

@@ -84,7 +84,7 @@ class Sightings {
 
 /// The alias of `bin` that is nearest to 0.
 [[nodiscard]] inline double wrapped(double bin, int bins) {
-  return bin - std::rint(bin / bins) * bins;
+  return 2 * std::abs(bin) <= bins ? bin : bin - std::rint(bin / bins) * bins;
 }
 
 /// A bin, or any alias of it, as an offset from the centre frequency within the band.

@@ -1,5 +1,7 @@
 #include "dsp/detectors/chirp/cpu/array_kernels.hpp"
 
+#include "dsp/detectors/chirp/candidate.hpp"
+
 #include <numbers>
 
 #include "dsp/front/decode.hpp"
@@ -103,9 +105,19 @@ void fill_dechirp(chirp::PhaseStep step, Planar out, int size) {
   for (int i = size; i <= round_up(size, kMaxLanes); ++i) out.re[i] = out.im[i] = 0;
 }
 
-int find_at_least(const float* values, float least, int from, int size) {
+int find_peak(const float* values, float least, int from, int size) {
   for (int i = from; i < size; i += kLanes) {
-    const auto hits = hn::Ge(hn::LoadU(kTag, values + i), hn::Set(kTag, least));
+    const auto own = hn::LoadU(kTag, values + i);
+    auto hits = hn::Ge(own, hn::Set(kTag, least));
+    if (hn::AllFalse(kTag, hits)) continue;
+    if (i >= chirp::kPeakReach && i + kLanes + chirp::kPeakReach <= size) {
+      auto highest = own;
+      for (int distance = 1; distance <= chirp::kPeakReach; ++distance) {
+        highest = hn::Max(highest, hn::Max(hn::LoadU(kTag, values + i - distance),
+                                           hn::LoadU(kTag, values + i + distance)));
+      }
+      hits = hn::And(hits, hn::Ge(own, highest));
+    }
     if (!hn::AllFalse(kTag, hits)) return i + static_cast<int>(hn::FindFirstTrue(kTag, hits));
   }
   return size;
@@ -124,7 +136,7 @@ HWY_EXPORT(clean_and_sum);
 HWY_EXPORT(centre_and_window);
 HWY_EXPORT(whiten);
 HWY_EXPORT(fill_dechirp);
-HWY_EXPORT(find_at_least);
+HWY_EXPORT(find_peak);
 
 void multiply(Planar a, Planar b, Planar out, std::int64_t size) {
   HWY_DYNAMIC_DISPATCH(multiply)(a, b, out, size);
@@ -146,8 +158,8 @@ void whiten(Planar x, float scale, const float* mask, const float* shape, Planar
 void fill_dechirp(chirp::PhaseStep step, Planar out, int size) {
   HWY_DYNAMIC_DISPATCH(fill_dechirp)(step, out, size);
 }
-int find_at_least(const float* values, float least, int from, int size) {
-  return HWY_DYNAMIC_DISPATCH(find_at_least)(values, least, from, size);
+int find_peak(const float* values, float least, int from, int size) {
+  return HWY_DYNAMIC_DISPATCH(find_peak)(values, least, from, size);
 }
 
 }  // namespace chirpd::dsp::cpu

@@ -28,7 +28,8 @@ void whiten(Planar x, float scale, const float* mask, const float* shape, Planar
 /// The factors that undo a chirp in a frame of `size` samples.
 void fill_dechirp(chirp::PhaseStep step, Planar out, int size);
 
-/// The first index from `from` on whose value is at least `least`; `size` or more if there is none.
-[[nodiscard]] int find_at_least(const float* values, float least, int from, int size);
+/// The first index from `from` on whose value is at least `least`, or one past `size`. It passes
+/// over most of those that a neighbour exceeds.
+[[nodiscard]] int find_peak(const float* values, float least, int from, int size);
 
 }  // namespace chirpd::dsp::cpu

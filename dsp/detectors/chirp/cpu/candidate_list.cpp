@@ -23,9 +23,8 @@ void CandidateList::search(const chirp::Rules& rules, int trial, const float* po
   std::array<Candidate, 32> found;
   std::size_t count = 0;
   for (int bin = 0; bin < end; ++bin) {
-    if (!(power[bin] >= threshold_)) bin = find_at_least(power, threshold_, bin, end);
-    if (bin >= end || (bin + 1 < end && power[bin + 1] >= power[bin])) continue;
-    if (!chirp::may_be_peak(row, rules.bins, bin) ||
+    bin = find_peak(power, threshold_, bin, end);
+    if (bin >= end || !chirp::may_be_peak(row, rules.bins, bin) ||
         !chirp::examine_cell(rules, row, bin, threshold_, found[count])) {
       continue;
     }
@@ -63,28 +62,48 @@ chirp::FrameResult CandidateList::select(const chirp::Rules& rules,
                                          const chirp::FrameSelection& selection,
                                          chirp::Peak* peaks) {
   if (size_ > storage_.size() / 2) keep_strongest();
-  auto list = storage_.first(size_);
-  for (Candidate& candidate : list) selection.prepare(candidate);
-  std::sort(list.begin(), list.end(), [](const Candidate& a, const Candidate& b) {
-    return chirp::Rank::of(a, 0).beats(chirp::Rank::of(b, 0));
-  });
+  // By bin, so that a peak meets only those within its reach. One that is used up has no noise.
+  const auto list = storage_.first(size_);
+  const int size = static_cast<int>(size_);
+  std::ranges::sort(list, {}, &Candidate::bin);
+  float quietest = INFINITY;
+  ranks_.clear();
+  for (int i = 0; i < size; ++i) {
+    selection.prepare(list[i]);
+    quietest = std::min(quietest, list[i].noise);
+    ranks_.push_back(chirp::Rank::of(list[i], i));
+  }
+  std::ranges::sort(ranks_, [](const auto& a, const auto& b) { return a.beats(b); });
+
   int count = 0;
-  while (!list.empty() && count < rules.max_peaks) {
-    const Candidate peak = list.front();
-    const noise::Region region = selection.region_of(peak);
-    std::array<chirp::Neighbour, 2> neighbours{};
-    std::size_t kept = 0;
-    for (Candidate& other : list.subspan(1)) {
-      const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
-      chirp::Neighbour& best = neighbours[other.trial > peak.trial ? 1 : 0];
-      if (neighbour.key() > best.key()) best = neighbour;
-      if (!selection.covers(peak, region, other) && !selection.explain(peak, region, other))
-        list[kept++] = other;
+  std::uint32_t left_over = 0;
+  for (const chirp::Rank& rank : ranks_) {
+    const Candidate peak = list[rank.index];
+    if (peak.noise == 0) continue;
+    if (count == rules.max_peaks) {
+      ++left_over;
+      continue;
     }
-    list = list.first(kept);
+    list[rank.index].noise = 0;
+    const noise::Region region = selection.region_of(peak);
+    const float reach = selection.reach_of(peak, region, quietest);
+    std::array<chirp::Neighbour, 2> neighbours{};
+    int unseen = size - 1;
+    for (const int direction : {-1, 1}) {
+      for (int i = rank.index; unseen > 0; --unseen) {
+        Candidate& other = list[i = wrap_once(i + direction, size)];
+        const float apart = std::abs(selection.bins_between(peak, other));
+        if (apart > reach + 1) break;  // Fractions may be out of order.
+        if (other.noise == 0 || apart > reach) continue;
+        const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
+        chirp::Neighbour& best = neighbours[other.trial > peak.trial ? 1 : 0];
+        if (neighbour.key() > best.key()) best = neighbour;
+        if (selection.removes(peak, region, other)) other.noise = 0;
+      }
+    }
     peaks[count++] = selection.refine(peak, region, neighbours[0], neighbours[1]);
   }
-  return {count, static_cast<std::uint32_t>(lost_ + list.size()), threshold_};
+  return {count, lost_ + left_over, threshold_};
 }
 
 }  // namespace chirpd::dsp::cpu

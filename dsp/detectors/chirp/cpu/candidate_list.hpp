@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <mutex>
 #include <span>
+#include <vector>
 
 #include "dsp/detectors/chirp/engine.hpp"
 #include "dsp/detectors/chirp/selection.hpp"
@@ -32,6 +33,7 @@ class CandidateList {
 
   std::mutex mutex_;
   std::span<chirp::Candidate> storage_;
+  std::vector<chirp::Rank> ranks_;
   std::size_t size_ = 0;
   std::uint32_t lost_ = 0;
   float threshold_ = 0;

@@ -54,15 +54,22 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
   __shared__ int peak_index;
   __shared__ unsigned long long neighbours[2];
   __shared__ std::uint32_t left_over;
+  __shared__ int quietest;  // A positive float, which orders like its bits.
+  __shared__ float reach;
 
+  if (threadIdx.x == 0) {
+    left_over = 0;
+    quietest = __float_as_int(INFINITY);
+  }
+  __syncthreads();
   Rank best;
   std::uint32_t alive = 0;
   for (int i = threadIdx.x; i < count; i += kThreads) {
     selection.prepare(list[i]);
+    atomicMin(&quietest, __float_as_int(list[i].noise));
     best = Stronger{}(best, Rank::of(list[i], i));
     ++alive;
   }
-  if (threadIdx.x == 0) left_over = 0;
   __syncthreads();
 
   int found = 0;
@@ -73,6 +80,7 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
       if (best.index >= 0) {
         peak = list[best.index];
         region = selection.region_of(peak);
+        reach = selection.reach_of(peak, region, __int_as_float(quietest));
       }
       neighbours[0] = neighbours[1] = 0;
     }
@@ -83,11 +91,14 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
     for (int i = threadIdx.x; i < count; i += kThreads) {
       Candidate other = list[i];
       if (other.noise == 0) continue;
+      if (fabsf(selection.bins_between(peak, other)) > reach) {
+        best = Stronger{}(best, Rank::of(other, i));
+        continue;
+      }
       const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
       if (neighbour.top > 0)
         atomicMax(&neighbours[other.trial > peak.trial ? 1 : 0], neighbour.key());
-      if (i == peak_index || selection.covers(peak, region, other) ||
-          selection.explain(peak, region, other)) {
+      if (i == peak_index || selection.removes(peak, region, other)) {
         list[i].noise = 0;
         --alive;
       } else {
