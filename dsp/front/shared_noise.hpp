@@ -83,12 +83,16 @@ struct SettleSharing {
 };
 
 /// The correlation between the noise of any two channels of a frame, from 0 to 1.
-CHIRPD_HOST_DEVICE float channel_correlation(const Model& m, std::int64_t frame) {
+CHIRPD_HOST_DEVICE float channel_correlation(const Model& m, std::int64_t frame, int warm_frames) {
   float sum = 0;
   for (int channel = 0; channel < m.grid.channels; ++channel) {
     sum += m.frames[m.frame_slot(frame, channel)].shared;
   }
-  return sqrtf(bounded(sum / static_cast<float>(m.grid.channels), 0.0F, 1.0F));
+  // Less one deviation of the estimate, whose root would else cost independent channels 0.2 dB.
+  const int compared = m.grid.bins / Contrast::stride(m.grid) * m.grid.channels * warm_frames;
+  const float chance = 2.5F / sqrtf(static_cast<float>(compared));
+  return sqrtf(
+      bounded((sum / static_cast<float>(m.grid.channels) - chance) / (1 - chance), 0.0F, 1.0F));
 }
 
 }  // namespace chirpd::dsp::noise

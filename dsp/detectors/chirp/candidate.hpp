@@ -87,7 +87,7 @@ CHIRPD_HOST_DEVICE Side measure_side(Power power, int direction, int bins) {
 }
 
 /// Whether the spectrum reaches a valley on one side of a cell before anything exceeds that. In a
-/// valley, four cells average 14 dB less, or are noise.
+/// valley, four cells average 14 dB less, or are noise. A step up by as much is another signal.
 template <class Power>
 CHIRPD_HOST_DEVICE bool reaches_valley(Power power, int direction, int bins) {
   const float snr = power(0);
@@ -100,7 +100,7 @@ CHIRPD_HOST_DEVICE bool reaches_valley(Power power, int direction, int bins) {
       sum += other;
       highest = larger(highest, other);
     }
-    if (highest > snr) return false;
+    if (highest > snr) return highest > 24 * snr;
     if (sum < valley) break;
   }
   return true;

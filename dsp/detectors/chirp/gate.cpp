@@ -84,7 +84,7 @@ Gate::Match Gate::weigh(const Track& track, const LineFilter& line, double cost,
   // What is far weaker than its track lies at the edge of the window, however narrow it looks.
   const double fall = track.snr / sighting.snr;
   const double own_width =
-      fall > 4 && near_threshold(sighting.snr) && track.seen != sighting.frame_start
+      fall > 4 && near_threshold(sighting.snr) && track.heard != sighting.frame_start
           ? std::max({reading.width, hidden_width(sighting), 2 * kLineWidth * std::log10(fall)})
           : reading.width;
   const double width = std::max(own_width, track.width);
@@ -136,7 +136,7 @@ std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sight
   if (track.flickers || (sighting.wide_patch() && track.is_firm_line())) return std::nullopt;
   const double gap =
       frames_between(std::max(track.seen, track.hidden) + design_.hop, sighting.frame_start);
-  const Match best = track.seen == sighting.frame_start
+  const Match best = track.heard == sighting.frame_start
                          ? weigh(track, track.line, kSecondPeakCost, sighting)
                      : gap > 0 ? across_gap(track, sighting, gap)
                                : weigh(track, expected(track, sighting.frame_start), 0, sighting);

@@ -16,8 +16,8 @@ namespace chirpd::dsp::chirp {
 /// Noise that the channels share does not average out in their sum. This factor on the threshold
 /// makes up for that.
 CHIRPD_HOST_DEVICE float sharing_factor(const Rules& rules, const noise::Model& m,
-                                        std::int64_t frame) {
-  const float at = noise::channel_correlation(m, frame) * kCorrelationSteps;
+                                        std::int64_t frame, int warm_frames) {
+  const float at = noise::channel_correlation(m, frame, warm_frames) * kCorrelationSteps;
   const int step = smaller(static_cast<int>(at), kCorrelationSteps - 1);
   const float* rise = rules.sharing_rise + step;
   return 1 + rise[0] + (at - static_cast<float>(step)) * (rise[1] - rise[0]);
@@ -35,7 +35,7 @@ CHIRPD_HOST_DEVICE float frame_threshold(const Rules& rules, const noise::Model&
     live |= channels[channel].level > 0;
   }
   if (!live) return INFINITY;
-  return rules.threshold * sharing_factor(rules, m, run.first + frame) *
+  return rules.threshold * sharing_factor(rules, m, run.first + frame, run.warm_frames) *
          (1 + rules.caution * variance / static_cast<float>(m.grid.channels));
 }
 
@@ -184,7 +184,7 @@ class FrameSelection {
             .rate_offset = shift,
             .width = c.width,
             .floor = floor_of(c),
-            .sharing = sharing_factor(rules_, m_, index_),
+            .sharing = sharing_factor(rules_, m_, index_, earlier_count_),
             .steadiness = steadiness_at(c.bin >> m_.grid.band_shift),
             .bin = c.bin,
             .trial = c.trial,

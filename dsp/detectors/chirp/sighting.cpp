@@ -36,6 +36,7 @@ Sighting sighting_of(const ChirpDesign& design, std::int64_t frame_start, const 
     // A flat band is sqrt(12) standard deviations wide.
     sighting.core = {peak.bin + double{region.centre}, std::max(3.5 * region.spread, 4.0)};
     sighting.width = std::max(sighting.width, std::min(kRoughWidth, sighting.core.width));
+    sighting.density = region.energy / sighting.core.width;
     if (peak.sweeps) sighting.core = {sighting.bin, sighting.width};
   }
   return sighting;
@@ -89,6 +90,7 @@ bool Sightings::share_region(int owner, Sighting& weak) {
   if (around_line && !far_under) {
     strong.core = weak.core;
     strong.extent = weak.extent;
+    strong.density = weak.density;
     strong.width = std::max(strong.width, kRoughWidth);
     strong.noise_like = true;
     strong.alone = false;
@@ -103,12 +105,14 @@ bool Sightings::share_region(int owner, Sighting& weak) {
 
 /// False as share_region().
 bool Sightings::find_parent(Sighting& weak) {
-  for (const int i : index_.near(weak.bin, weak.extent.width)) {
+  const double sweep =
+      weak.alone ? 0 : std::abs(weak.rate) / 4;  // A speckle may lie anywhere on it.
+  for (const int i : index_.near(weak.bin, weak.extent.width + sweep)) {
     const Sighting& strong = sightings_[i];
     if (apart(strong.bin, weak.extent.centre) < weak.extent.width / 2 && !share_region(i, weak))
       return false;
     if (strong.extent.width == 0 || weak.parent >= 0) continue;
-    const double outside = apart(strong.extent.centre, weak.bin) - strong.extent.width / 2;
+    const double outside = apart(strong.extent.centre, weak.bin) - strong.extent.width / 2 - sweep;
     const double between = outside - (weak.noise_like ? weak.core.width / 2 : 0);
     const bool far_under = weak.power < kSkirtShare * sightings_[root_of(i)].power;
     if (outside < 0 || (far_under && between < skirt_of(strong))) weak.parent = root_of(i);

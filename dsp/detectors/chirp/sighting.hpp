@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <span>
@@ -31,8 +32,9 @@ struct Sighting {
   double sharing = 1;  ///< As in Peak, and so is the next.
   double floor = 0;
   double power = 0;
-  Patch core;    ///< Where most of its region's power lies, or else the line itself.
-  Patch extent;  ///< All of its region. No width if it has none.
+  Patch core;          ///< Where most of its region's power lies, or else the line itself.
+  Patch extent;        ///< All of its region. No width if it has none.
+  double density = 0;  ///< The mean SNR in the core of its region.
   /// A stronger sighting of the frame that may have caused it: it lies in or beside that one's
   /// region, or where an imbalance of I and Q puts its image.
   int parent = -1;
@@ -55,6 +57,15 @@ struct Sighting {
     peak.extent = {};
     peak.noise_like = false;
     return peak;
+  }
+
+  /// Its region without its peak. The highest speckle has about four times the mean.
+  [[nodiscard]] Sighting as_patch() const {
+    Sighting patch = *this;
+    patch.snr = std::min(snr, 4 * density);
+    patch.power *= patch.snr / snr;
+    patch.noise_like = true;
+    return patch;
   }
 };
 

@@ -27,6 +27,7 @@ struct Track {
     std::int64_t sharp = 0;
     std::int64_t noise_like = 0;
     std::int64_t faint = 0;    ///< Near the threshold.
+    std::int64_t faded = 0;    ///< Far under the best before them.
     std::int64_t covered = 0;  ///< With a parent.
     std::int64_t debris = 0;
     std::int64_t images = 0;

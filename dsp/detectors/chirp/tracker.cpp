@@ -50,8 +50,8 @@ bool Tracker::is_artefact(const Track& track, bool final) const {
         track.span.line.bin_at(gate_.frames_between(track.first_frame, sample) - 0.5);
     return std::abs(wrapped(bin, design_.bins)) < 0.5;
   };
-  const bool creeps =
-      track.votes.most(track.votes.faint) || track.votes.faint * design_.hop > design_.bins;
+  const bool creeps = track.votes.most(track.votes.faint) ||
+                      (track.votes.faint + track.votes.faded) * design_.hop > design_.bins;
   return design_.input.remove_dc && (!final || creeps || track.end > track.learnt_at) &&
          at_zero(track.begin) && at_zero(track.end);
 }
@@ -84,6 +84,7 @@ void Tracker::measure(Track& track, const Sighting& sighting) const {
   votes.sharp += sighting.sharp() ? 1 : 0;
   votes.noise_like += sighting.noise_like ? 1 : 0;
   votes.faint += gate_.near_threshold(sighting.snr) ? 1 : 0;
+  votes.faded += sighting.power < kWeakShare * track.span.power ? 1 : 0;
   votes.covered += sighting.parent >= 0 ? 1 : 0;
   votes.debris += sighting.debris() ? 1 : 0;
   votes.images += sighting.image ? 1 : 0;
@@ -189,6 +190,7 @@ bool Tracker::overlaps(const Track& track, const Patch& patch) const {
 void Tracker::absorb_fragments(Track& best, const Sighting& sighting) {
   for (const auto& [other, match] : matches_) {
     if (other == &best || other->id != 0 || other->is_firm_line() ||
+        (best.is_firm_line() && (!is_young(*other) || other->votes.covered > 0)) ||
         !overlaps(*other, sighting.core) ||
         kWeakShare * other->span.power > std::max(best.span.power, sighting.power)) {
       continue;
@@ -204,12 +206,13 @@ void Tracker::absorb_fragments(Track& best, const Sighting& sighting) {
 
 /// A line keeps its peak when another signal comes on around it. Returns its track, or -1.
 int Tracker::place_carrier(const Sighting& sighting) {
-  if (!sighting.noise_like) return -1;
-  const Sighting peak = sighting.as_peak();
+  if (!sighting.noise_like && sighting.core.width <= kWideBins) return -1;
+  Sighting peak = sighting.as_peak();
   for (const int i : index_.near(peak.bin, peak.width)) {
     Track& track = tracks_[i];
     if (track.absorbed || !track.is_firm_line() || track.seen == frame_start_) continue;
     if (const auto match = gate_.match(track, peak)) {
+      peak.alone = !is_tail(track, peak);  // So that it stays a line, however long this lasts.
       extend(track, peak, *match);
       return i;
     }
@@ -225,7 +228,7 @@ int Tracker::place(const Sighting& sighting, int parent) {
     Track& track = tracks_[i];
     // Lines that start together are one region in the frame that they start in.
     track.absorbed |= sighting.sharp() && track.width > kWideBins && track.is_patch() &&
-                      is_young(track) && track.seen < frame_start_ &&
+                      is_young(track) && track.votes.covered == 0 && track.seen < frame_start_ &&
                       track.span.power < sighting.power && overlaps(track, sighting.core);
     // A signal does not go on from the first debris of another.
     const bool debris = track.votes.debris == track.votes.all && track.votes.all < 4;
@@ -310,9 +313,9 @@ void Tracker::add_frame(std::int64_t frame_start, std::int64_t age,
   for (const Sighting& sighting : sightings) {
     const int parent = sighting.parent < 0 ? -1 : placed_[sighting.parent];
     if (const int carrier = place_carrier(sighting); carrier >= 0) {
-      Sighting around = sighting;
+      Sighting around = sighting.as_patch();
       around.parent = static_cast<int>(placed_.size());
-      placed_.push_back(sighting.wide_patch() ? place(around, carrier) : carrier);
+      placed_.push_back(around.wide_patch() ? place(around, carrier) : carrier);
     } else {
       placed_.push_back(place(sighting, parent));
     }

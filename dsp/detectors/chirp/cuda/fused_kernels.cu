@@ -29,15 +29,22 @@ struct SharedPowers {
 /// Kept out of line, so that the rare path costs the transform no registers.
 __device__ __noinline__ void offer_cells(const CandidateSink& sink, SharedPowers powers, int bins,
                                          int thread, int frame, int trial, float cutoff) {
-  // On a strong signal's plateau every cell is over the cutoff. Most fail at once, so they are
-  // sifted first, and the warp then diverges only for the few that are left.
+  // On a strong signal's plateau every cell is over the cutoff. So a thread first sifts 16
+  // neighbouring cells in its registers, and the warp diverges only for the few that are left.
+  constexpr int kReach = chirp::kPeakReach;
+  const int first = 16 * thread;
+  float cells[16 + 2 * kReach];
+#pragma unroll
+  for (int i = 0; i < 16 + 2 * kReach; ++i) cells[i] = powers((first + i - kReach) & (bins - 1));
   unsigned left = 0;
+#pragma unroll
   for (int n = 0; n < 16; ++n) {
-    const int bin = thread + n * (bins / 16);
-    if (powers(bin) >= cutoff && chirp::may_be_peak(powers, bins, bin)) left |= 1U << n;
+    const auto near = [&](int i) { return cells[i]; };
+    if (cells[kReach + n] >= cutoff && chirp::may_be_peak(near, 16 + 2 * kReach, kReach + n))
+      left |= 1U << n;
   }
   for (; left != 0; left &= left - 1) {
-    sink.offer(powers, frame, trial, thread + (__ffs(static_cast<int>(left)) - 1) * (bins / 16));
+    sink.offer(powers, frame, trial, first + __ffs(static_cast<int>(left)) - 1);
   }
 }
 

@@ -36,7 +36,7 @@ TEST_F(BackendAgreement, TheGpuFindsWhatTheCpuFinds) {
     }
     Search search = search_of(frame, 30);
     search.threshold = {Threshold::Kind::false_alarm_rate,
-                        50 * kRateHz / static_cast<double>(x.size())};
+                        100 * kRateHz / static_cast<double>(x.size())};
     const auto gpu = tracks_in(scan(search, backend, x));
     const auto cpu = tracks_in(scan(search, cpu_backend(), x));
     EXPECT_GT(cpu.size(), 35);

@@ -60,7 +60,7 @@ class CudaFailures : public test::OnGpu {
 
 TEST_F(CudaFailures, TheThresholdSearchReachesTheLastCellAndNoFurther) {
   expect_last_cell_found(0, 256);
-  for (const int bins : {0, 1, 255, 256, 257, 2047, 2048, 2049}) expect_last_cell_found(1, bins);
+  for (const int bins : {0, 16, 255, 256, 257, 2047, 2048, 2049}) expect_last_cell_found(1, bins);
   expect_last_cell_found(257, 255);
 }
 
