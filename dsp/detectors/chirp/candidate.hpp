@@ -22,6 +22,7 @@ struct Candidate {
   float notch;    ///< By how much more the fast trials' whitening lowers its bin.
   float leak;     ///< The power that the peaks chosen so far may have put here.
   int crossings;  ///< How many of their lines its own has met.
+  bool enclosed;  ///< It lies in the region of a noise-like signal.
 };
 
 /// What it takes to judge a cell.

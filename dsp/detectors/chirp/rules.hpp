@@ -20,6 +20,7 @@ struct Peak {
   int trial;
   bool noise_like;       ///< It is one of many speckles in its region.
   bool sweeps;           ///< It stands clear, at a rate that accounts for its region.
+  bool enclosed;         ///< It does not stand alone, but its region is a stronger peak's.
   noise::Region region;  ///< Empty for a peak that stands alone.
 };
 

@@ -104,16 +104,13 @@ class FrameSelection {
     candidate.notch = notch / static_cast<float>(m_.grid.channels);
     candidate.leak = 0;
     candidate.crossings = 0;
+    candidate.enclosed = false;
   }
 
-  /// The raised spectrum around a peak that does not stand alone. In plain noise, shoulder and
-  /// background read up to about 3 by chance.
+  /// The raised spectrum around a peak that does not stand alone.
   [[nodiscard]] CHIRPD_HOST_DEVICE noise::Region region_of(const Candidate& c) const {
-    const bool speckle = c.background > 4 && !stands_clear(c.snr, c.background, threshold_);
-    const bool rough = c.shoulder > 4 && c.shoulder > c.snr / 100;
-    return speckle || rough
-               ? whitened_.region_around(c.bin, c.top * static_cast<float>(m_.grid.channels))
-               : noise::Region{};
+    if (c.enclosed || stands_alone(c)) return {};
+    return whitened_.region_around(c.bin, c.top * static_cast<float>(m_.grid.channels));
   }
 
   /// Bins beyond which a peak says nothing about any candidate: no line can meet its own there, and
@@ -136,7 +133,14 @@ class FrameSelection {
   /// Weighs a weaker candidate within the reach of a peak. True if the peak accounts for it.
   [[nodiscard]] CHIRPD_HOST_DEVICE bool removes(const Candidate& peak, const noise::Region& region,
                                                 Candidate& weak) const {
-    return covers(peak, region, weak) || explain(peak, region, weak);
+    if (is_noise_like(peak, region)) {
+      const float beyond = outside(peak, region, weak);
+      weak.enclosed |= beyond < 0;
+      // One more of its speckles.
+      if (beyond < sweep_of(weak.trial) / 4 && !stands_clear(weak.snr, weak.background, threshold_))
+        return true;
+    }
+    return explain(peak, region, weak);
   }
 
   [[nodiscard]] CHIRPD_HOST_DEVICE float bins_between(const Candidate& from,
@@ -189,11 +193,19 @@ class FrameSelection {
             .bin = c.bin,
             .trial = c.trial,
             .noise_like = is_noise_like(c, region),
-            .sweeps = sweeps(c, region),
+            .sweeps = region.energy > 0 && sweeps(c, region),
+            .enclosed = c.enclosed && !stands_alone(c),
             .region = region};
   }
 
  private:
+  /// In plain noise, shoulder and background read up to about 3 by chance.
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool stands_alone(const Candidate& c) const {
+    const bool speckle = c.background > 4 && !stands_clear(c.snr, c.background, threshold_);
+    const bool rough = c.shoulder > 4 && c.shoulder > c.snr / 100;
+    return !speckle && !rough;
+  }
+
   /// A tone or a sweep, however short, gathers its region's energy in one peak, and that is about
   /// half of its height times its width.
   [[nodiscard]] CHIRPD_HOST_DEVICE bool is_noise_like(const Candidate& c,
@@ -205,14 +217,6 @@ class FrameSelection {
   [[nodiscard]] CHIRPD_HOST_DEVICE bool sweeps(const Candidate& c,
                                                const noise::Region& region) const {
     return sweep_of(c.trial) > 4 * region.spread && stands_clear(c.snr, c.background, threshold_);
-  }
-
-  /// Whether `weak` is one more speckle of the noise-like signal that gave `strong`.
-  [[nodiscard]] CHIRPD_HOST_DEVICE bool covers(const Candidate& strong, const noise::Region& region,
-                                               const Candidate& weak) const {
-    if (!is_noise_like(strong, region) || stands_clear(weak.snr, weak.background, threshold_))
-      return false;
-    return outside(strong, region, weak) < sweep_of(weak.trial) / 4;
   }
 
   /// Adds the leakage from `strong` to `weak`, and tells whether that is now no more than the

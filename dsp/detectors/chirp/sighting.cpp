@@ -27,6 +27,7 @@ Sighting sighting_of(const ChirpDesign& design, std::int64_t frame_start, const 
                     .power = peak.power,
                     .core = {},
                     .extent = {},
+                    .alone = !peak.enclosed,
                     .on_line = peak.steadiness > 2};
   sighting.core = {sighting.bin, sighting.width};
   if (const noise::Region& region = peak.region; region.energy > 0) {

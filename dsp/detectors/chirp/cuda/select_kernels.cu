@@ -104,6 +104,7 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
       } else {
         list[i].leak = other.leak;
         list[i].crossings = other.crossings;
+        list[i].enclosed = other.enclosed;
         best = Stronger{}(best, Rank::of(other, i));
       }
     }
