@@ -240,6 +240,7 @@ void Clusterer::settle(std::vector<Sighting>& out) {
   });
   const std::optional<std::int64_t> was_open = std::exchange(open_end_, std::nullopt);
   provisional_.clear();
+  const Pulse* previous = nullptr;
   for (Pulse& pulse : found_) {
     Footprint& footprint = pulse.footprint;
     Sighting& sighting = pulse.sighting;
@@ -262,7 +263,17 @@ void Clusterer::settle(std::vector<Sighting>& out) {
       if (sighting.open) open_end_ = horizon_;
     }
     settled_.push_back(pulse);
-    if (pulse.reported) out.push_back(sighting);
+    if (!pulse.reported) continue;
+    // A deep fade may have ended one fit where the next begins.
+    if (previous != nullptr && design_.waveform.empty() && out.back().trial == sighting.trial &&
+        out.back().span.end == sighting.span.start && pulse.level < 2 * previous->level &&
+        previous->level < 2 * pulse.level) {
+      out.back().span.end = sighting.span.end;
+      out.back().open = sighting.open;
+    } else {
+      out.push_back(sighting);
+    }
+    previous = &pulse;
   }
   found_.clear();
 }

@@ -140,8 +140,14 @@ bool FloorTracker::rises() const {
 }
 
 bool FloorTracker::is_train_on_floor() {
-  const auto keyed = keyed_floor(waiting(design_.ahead_slices + 1), scratch_);
-  return keyed && deviations({.power = keyed->power, .samples = keyed->samples / 2}) < kAgreement;
+  const auto ahead = waiting(design_.ahead_slices + 1);
+  // Before a break there is too little left to show the train that was just seen.
+  if (flushing_ && std::ssize(ahead) <= train_slices_) return true;
+  const auto keyed = keyed_floor(ahead, scratch_);
+  if (!keyed || deviations({.power = keyed->power, .samples = keyed->samples / 2}) >= kAgreement)
+    return false;
+  train_slices_ = static_cast<int>(ahead.size());
+  return true;
 }
 
 bool FloorTracker::falls() const {
@@ -149,7 +155,14 @@ bool FloorTracker::falls() const {
   const auto low = [&](const TileNoise& slice) {
     return slice.samples > 0 && deviations(slice) < -kAgreement;
   };
-  return low(ahead.front()) && 4 * std::ranges::count_if(ahead, low) > std::ssize(ahead);
+  if (!low(ahead.front()) || 4 * std::ranges::count_if(ahead, low) <= std::ssize(ahead))
+    return false;
+  // A slice that is a little low by chance does not bring a deep fall forward.
+  const auto far_lower = [&](const TileNoise& slice) {
+    return low(slice) && std::log(slice.power / long_run_.power) <
+                             4 * std::log(ahead.front().power / long_run_.power);
+  };
+  return std::ranges::none_of(ahead, far_lower);
 }
 
 void FloorTracker::start_again(std::span<const TileNoise> slices) {
@@ -216,6 +229,7 @@ float FloorTracker::next() {
     start_again(waiting(design_.ahead_slices + 1).subspan(step_ == Step::rise ? 1 : 0));
   const float floor = std::max(before, long_run_.power);
   if (long_run_.samples > 0) follow(slices_[next_]);
+  train_slices_ = std::max(train_slices_ - 1, 0);
   ++next_;
   return floor;
 }
