@@ -35,6 +35,11 @@ endfunction()
 
 chirpd_test(dsp chirpd::dsp PkgConfig::hwy $<$<BOOL:${CHIRPD_HAS_CUDA}>:CUDA::cudart_static>)
 chirpd_optimise_in_debug(dsp_tests)
+if(NOT CHIRPD_SANITIZE)  # Each shuffled round has other noise.
+  add_test(NAME ChirpSignalsOnSixteenSeeds COMMAND dsp_tests --gtest_brief=1 --gtest_repeat=16
+    --gtest_shuffle --gtest_random_seed=1 --gtest_filter=ChirpSignals.*:ChirpRealAir.*)
+  set_tests_properties(ChirpSignalsOnSixteenSeeds PROPERTIES TIMEOUT 900 COST 100)
+endif()
 chirpd_test(config chirpd::daemon)
 chirpd_test(io chirpd::io PkgConfig::zmq)
 chirpd_test(daemon chirpd::daemon PkgConfig::zmq)

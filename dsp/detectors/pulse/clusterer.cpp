@@ -84,6 +84,16 @@ void Clusterer::find_cells(int trial, Span span, Widths widths, const Thresholds
                     hidden_);
 }
 
+/// At DM 0 a dispersed pulse is a long sweep, and any speckle of that looks like a short line.
+bool Clusterer::stands_apart(const Pulse& pulse, double noise) const {
+  const Span own = pulse.footprint.extent;
+  const Span around = own.padded(own.width() / 2 + 64).within(bounds_);
+  const auto samples = static_cast<double>(around.width() - own.width());
+  const int trial = pulse.footprint.trial;
+  const double excess = series_.sum(trial, around) - series_.sum(trial, own) - noise * samples;
+  return excess < samples * (pulse.level - noise) / 32 + 2.5 * noise * std::sqrt(samples);
+}
+
 /// Queues the cells of DM 0 around the triggers, to compete with them. A line there is taken at
 /// once: no DM can compress it, but two of them fall together at some DM, and would win there.
 void Clusterer::look_at_dm_zero() {
@@ -126,7 +136,7 @@ void Clusterer::look_at_dm_zero() {
     };
     if (std::ranges::any_of(others, covers)) return false;
     const Pulse pulse = cell_test_.resolve_in_place(cell, *residue);
-    if (pulse.line) {
+    if (pulse.line && stands_apart(pulse, cell.thresholds->mean)) {
       cell_test_.remember(found_.emplace_back(pulse));
     } else {
       others.push_back(pulse.footprint);
@@ -240,7 +250,6 @@ void Clusterer::settle(std::vector<Sighting>& out) {
   });
   const std::optional<std::int64_t> was_open = std::exchange(open_end_, std::nullopt);
   provisional_.clear();
-  const Pulse* previous = nullptr;
   for (Pulse& pulse : found_) {
     Footprint& footprint = pulse.footprint;
     Sighting& sighting = pulse.sighting;
@@ -263,17 +272,7 @@ void Clusterer::settle(std::vector<Sighting>& out) {
       if (sighting.open) open_end_ = horizon_;
     }
     settled_.push_back(pulse);
-    if (!pulse.reported) continue;
-    // A deep fade may have ended one fit where the next begins.
-    if (previous != nullptr && design_.waveform.empty() && out.back().trial == sighting.trial &&
-        out.back().span.end == sighting.span.start && pulse.level < 2 * previous->level &&
-        previous->level < 2 * pulse.level) {
-      out.back().span.end = sighting.span.end;
-      out.back().open = sighting.open;
-    } else {
-      out.push_back(sighting);
-    }
-    previous = &pulse;
+    if (pulse.reported) out.push_back(sighting);
   }
   found_.clear();
 }

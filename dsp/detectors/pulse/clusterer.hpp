@@ -46,6 +46,7 @@ class Clusterer {
   [[nodiscard]] double rank_of(const Cell& cell, double energy) const;
   [[nodiscard]] Span recent() const;
   void find_cells(int trial, Span span, Widths widths, const Thresholds& thresholds);
+  [[nodiscard]] bool stands_apart(const Pulse& pulse, double noise) const;
   void look_at_dm_zero();
   void enqueue(Cell cell);
   void work_off();

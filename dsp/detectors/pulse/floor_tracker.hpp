@@ -88,7 +88,7 @@ class FloorTracker {
   std::size_t counted_ = 0;  ///< Waiting slices that the averages hold already.
   int high_run_ = 0;         ///< The latest slices that were all above the floor.
   int suspects_ = 0;         ///< Waiting slices that are high together.
-  int train_slices_ = 0;  ///< Waiting slices that were seen to hold a train.
+  int train_slices_ = 0;     ///< Waiting slices that were seen to hold a train.
   int hot_test_age_ = 0;
   HotTest hot_;
   Average long_run_;

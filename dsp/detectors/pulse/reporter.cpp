@@ -53,7 +53,12 @@ void Reporter::add(std::span<const Sighting> sightings, bool patient, Span searc
       const Span span{unreported.span.start, std::max(so_far.end, sighting.span.end)};
       if (unreported.span.width() == 0 || sighting.sigma > unreported.sigma) unreported = sighting;
       unreported.span = span;
-      if (!sighting.open) close(open);
+      // A splinter at the seam may come before the piece that goes on.
+      const auto goes_on = [&](const Sighting& later) {
+        return later.continues && later.lane == sighting.lane;
+      };
+      const auto rest = sightings.subspan(&sighting - sightings.data() + 1);
+      if (!sighting.open && (patient || std::ranges::none_of(rest, goes_on))) close(open);
     } else if (sighting.open) {
       close(open);
       open = Track{.start = sighting.span.start, .unreported = sighting};

@@ -21,6 +21,18 @@ TEST(Statistics, TheTailOfTwoTermsFollowsItsClosedForm) {
   }
 }
 
+TEST(Statistics, TwoChannelsThatShareNoiseFollowTheirClosedForm) {
+  // Their mean power is a mix of two exponentials, with the eigenvalues 1 ± correlation.
+  for (const double correlation : {0.1, 0.5, 0.9}) {
+    for (const double snr : {5.0, 20.0}) {
+      const double high = (1 + correlation) / 2;
+      const double low = 1 - high;
+      const double tail = (high * std::exp(-snr / high) - low * std::exp(-snr / low)) / correlation;
+      EXPECT_NEAR(snr_for_shared_tail(std::log(tail), 2, correlation) / snr, 1, 0.01);
+    }
+  }
+}
+
 TEST(Statistics, EveryRankIsThatOfTheSortedValues) {
   std::mt19937 random(1);
   for (const std::size_t count : {1, 2, 3, 17, 64, 200}) {

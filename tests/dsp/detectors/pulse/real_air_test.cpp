@@ -65,6 +65,17 @@ TEST_P(PulseRealAir, WhatIsStrongestAtDmZeroHasThatDmThoughTheBankLacksIt) {
   });
 }
 
+TEST_P(PulseRealAir, TheSpecklesOfAWideDispersedPulseAreNoLinesAtDmZero) {
+  pulse_of(search) = {.dm = BankRange{390, 410, 10}, .min_width = {8}, .max_width = {256}};
+  on_each_seed(60000, [&](unsigned seed) {
+    for (int i = 0; i < 8; ++i)
+      add_dispersed(x, 10000 + 6000 * i, noise_burst(20 + 4 * i, 25, 10 * seed + i), 400);
+    const auto pulses = found();
+    EXPECT_EQ(pulses.size(), 8);
+    for (const Detection& pulse : pulses) EXPECT_NEAR(*pulse_estimate(pulse).dm, 400, 10);
+  });
+}
+
 TEST_P(PulseRealAir, TwoTonesThatFallTogetherAtSomeDmAreNoDispersedPulse) {
   pulse_of(search) = {.dm = BankRange{10, 200, 10}, .max_width = {256}};
   on_each_seed(40000, [&](unsigned seed) {
