@@ -120,28 +120,27 @@ CHIRPD_HOST_DEVICE int half_width(Power power, int direction, int bins) {
 
 /// The first step of examine_cell, without branches.
 template <class Row>
-CHIRPD_HOST_DEVICE bool may_be_peak(const Row& row, int bins, int bin) {
+CHIRPD_HOST_DEVICE bool may_be_peak(const Row& row, int bin) {
   float below = 0;
   float above = 0;
   for (int distance = 1; distance <= kPeakReach; ++distance) {
-    below = larger(below, row(wrap_once(bin - distance, bins)));
-    above = larger(above, row(wrap_once(bin + distance, bins)));
+    below = larger(below, row(bin - distance));
+    above = larger(above, row(bin + distance));
   }
   return row(bin) >= below && row(bin) > above;
 }
 
 /// Decides whether `bin` of a spectrum is a peak: the highest cell between two valleys. A strong
 /// signal at a wrong rate is a plateau hundreds of bins wide, and a noise-like one a field of
-/// speckles, and this keeps only their tops. `row(k)` gives the power of bin k, which must have
-/// passed may_be_peak.
+/// speckles, and this keeps only their tops. The cell must have passed may_be_peak. `row(k)` gives
+/// the power of bin k, which may be up to a whole spectrum past either end, and `row.bins` their
+/// number.
 template <class Row>
 CHIRPD_HOST_DEVICE bool examine_cell(const CellRules& rules, const Row& row, int bin,
                                      float threshold, Candidate& found) {
-  const int bins = rules.bins;
+  const int bins = row.bins;
   if (bin > rules.last_bin) return false;
-  const auto power = [&](int offset) {
-    return row(wrap_once(bin + bounded(offset, -bins, bins), bins));
-  };
+  const auto power = [&](int offset) { return row(bin + offset); };
   const float snr = row(bin);
   if (!detail::reaches_valley(power, -1, bins) || !detail::reaches_valley(power, 1, bins))
     return false;

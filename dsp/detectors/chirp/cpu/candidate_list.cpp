@@ -10,6 +10,17 @@ namespace chirpd::dsp::cpu {
 
 using chirp::Candidate;
 
+namespace {
+
+struct Powers {
+  const float* values;
+  int bins;
+
+  float operator()(int bin) const { return values[wrap_once(bin, bins)]; }
+};
+
+}  // namespace
+
 void CandidateList::reset(std::span<Candidate> storage, float threshold) {
   storage_ = storage;
   size_ = 0;
@@ -18,13 +29,13 @@ void CandidateList::reset(std::span<Candidate> storage, float threshold) {
 }
 
 void CandidateList::search(const chirp::Rules& rules, int trial, const float* power) {
-  const auto row = [power](int bin) { return power[bin]; };
+  const Powers row{power, rules.bins};
   const int end = rules.last_bin + 1;
   std::array<Candidate, 32> found;
   std::size_t count = 0;
   for (int bin = 0; bin < end; ++bin) {
     bin = find_peak(power, threshold_, bin, end);
-    if (bin >= end || !chirp::may_be_peak(row, rules.bins, bin) ||
+    if (bin >= end || !chirp::may_be_peak(row, bin) ||
         !chirp::examine_cell(rules, row, bin, threshold_, found[count])) {
       continue;
     }

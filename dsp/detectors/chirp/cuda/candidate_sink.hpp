@@ -25,9 +25,8 @@ struct CandidateSink {
 #ifdef __CUDACC__
   /// For a cell that has reached its frame's cutoff, and may_be_peak.
   template <class Row>
-  __device__ void offer(const Row& row, int frame, int trial, int bin) const {
+  __device__ void offer(const Row& row, int frame, int trial, int bin, float threshold) const {
     chirp::Candidate found{};
-    const float threshold = gates[frame].threshold;
     if (!chirp::examine_cell(rules, row, bin, threshold, found)) return;
 
     found.trial = trial;

@@ -73,7 +73,9 @@ struct SummedPowers {
   int bins;
   int channels;
 
-  __device__ float operator()(int bin) const {
+  __device__ float operator()(int bin) const { return within(wrap_once(bin, bins)); }
+
+  __device__ float within(int bin) const {
     float sum = 0;
     for (int channel = 0; channel < channels; ++channel) {
       const float2 x = __ldg(spectra + std::int64_t{channel} * bins + bin);
@@ -96,12 +98,12 @@ __global__ void __launch_bounds__(RowPiece::kThreads, 4)
   float highest = 0;
 #pragma unroll
   for (int i = 0; i < RowPiece::kBins; i += 32) {
-    highest = fmaxf(highest, powers(min(piece.first + i, bank.bins - 1)));
+    highest = fmaxf(highest, powers.within(min(piece.first + i, bank.bins - 1)));
   }
   if (highest < cutoff) return;
   for (int bin = piece.first; bin < min(piece.first + RowPiece::kBins, bank.bins); bin += 32) {
-    if (powers(bin) >= cutoff && chirp::may_be_peak(powers, bank.bins, bin))
-      sink.offer(powers, piece.frame, piece.trial, bin);
+    if (powers(bin) >= cutoff && chirp::may_be_peak(powers, bin))
+      sink.offer(powers, piece.frame, piece.trial, bin, sink.gates[piece.frame].threshold);
   }
 }
 

@@ -21,30 +21,38 @@ struct Shape {
 constexpr int kResidentThreads = 512;
 
 /// A trial's powers in shared memory, padded against the stride in which they are written.
+template <int N>
 struct SharedPowers {
+  static constexpr int bins = N;
   float* values;
-  __device__ float& operator()(int bin) const { return values[bin + 2 * (bin >> 5)]; }
+
+  __device__ float& within(int bin) const { return values[bin + 2 * (bin >> 5)]; }
+  __device__ float operator()(int bin) const { return within(bin & (N - 1)); }
 };
 
 /// Kept out of line, so that the rare path costs the transform no registers.
-__device__ __noinline__ void offer_cells(const CandidateSink& sink, SharedPowers powers, int bins,
-                                         int thread, int frame, int trial, float cutoff) {
+template <int N>
+__device__ __noinline__ void offer_cells(const CandidateSink& sink, int row, int thread, int frame,
+                                         int trial, float cutoff) {
+  extern __shared__ float2 all_shared[];  // Named here, so that its loads are known to be shared.
+  const SharedPowers<N> powers{
+      reinterpret_cast<float*>(all_shared + row * BlockFft<N>::kSharedPoints)};
+  const float threshold = sink.gates[frame].threshold;
   // On a strong signal's plateau every cell is over the cutoff. So a thread first sifts 16
   // neighbouring cells in its registers, and the warp diverges only for the few that are left.
   constexpr int kReach = chirp::kPeakReach;
   const int first = 16 * thread;
   float cells[16 + 2 * kReach];
 #pragma unroll
-  for (int i = 0; i < 16 + 2 * kReach; ++i) cells[i] = powers((first + i - kReach) & (bins - 1));
+  for (int i = 0; i < 16 + 2 * kReach; ++i) cells[i] = powers(first + i - kReach);
   unsigned left = 0;
 #pragma unroll
   for (int n = 0; n < 16; ++n) {
     const auto near = [&](int i) { return cells[i]; };
-    if (cells[kReach + n] >= cutoff && chirp::may_be_peak(near, 16 + 2 * kReach, kReach + n))
-      left |= 1U << n;
+    if (cells[kReach + n] >= cutoff && chirp::may_be_peak(near, kReach + n)) left |= 1U << n;
   }
   for (; left != 0; left &= left - 1) {
-    sink.offer(powers, frame, trial, first + __ffs(static_cast<int>(left)) - 1);
+    sink.offer(powers, frame, trial, first + __ffs(static_cast<int>(left)) - 1, threshold);
   }
 }
 
@@ -115,11 +123,11 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
 
     // This barrier also frees the shared memory for the next frame.
     if (__syncthreads_or(in_bank && highest >= cutoff)) {
-      const SharedPowers powers{reinterpret_cast<float*>(shared)};
+      const SharedPowers<N> powers{reinterpret_cast<float*>(shared)};
 #pragma unroll
-      for (int n = 0; n < 16; ++n) powers(fft.bin(n)) = power[n];
+      for (int n = 0; n < 16; ++n) powers.within(fft.bin(n)) = power[n];
       __syncthreads();
-      if (in_bank) offer_cells(sink, powers, N, thread, frame, trial, cutoff);
+      if (in_bank) offer_cells<N>(sink, row, thread, frame, trial, cutoff);
       __syncthreads();
     }
   }
