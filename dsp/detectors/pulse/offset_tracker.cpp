@@ -11,9 +11,11 @@ namespace {
 
 /// In variances. White noise is outside it with a probability of e^-14, or 1e-6.
 constexpr double kOffsetGate = 14;
-/// The most power of a move from tile to tile that is no jump, over the noise. It is a third of the
-/// weakest pulse that a tile shows.
+/// The most power of a change in the move from tile to tile that is no jump, over the noise. It is
+/// a third of the weakest pulse that a tile shows.
 constexpr double kCreep = 0.08;
+/// An offset counts as sliding for this many tiles after it last moved fast.
+constexpr int kSlideTiles = 32;
 
 bool has_mean(const TileSurvey& tile) {
   return tile.quiet > 0 && 2 * tile.live >= kTileSegments && tile.variance > 0;
@@ -56,6 +58,8 @@ void OffsetTracker::start(std::span<const TileSurvey> tiles) {
   });
   latest_ = offset_;
   while (tile != tiles.end() && tile != tiles.begin()) follow(*--tile);
+  slope_ = -slope_;
+  step_ = -step_;
   errors_ = {};
 }
 
@@ -69,22 +73,38 @@ void OffsetTracker::follow(const TileSurvey& tile) {
   const std::complex<double> step = mean_of(tile) - std::exchange(latest_, mean_of(tile));
   const double precision = precision_of(tile.quiet, tile.variance);
   noise_ = std::min<double>(tile.variance, 1.01 * noise_);
+  const std::complex<double> bend = step - std::exchange(step_, step);
+  if (sliding_ > 0) return slide(error, precision, tile.variance < 4 * noise_);
   if (is_in_gate(error, precision)) {
     weight_ = kept_ * weight_ + precision;
     offset_ += precision / weight_ * error;
     // A tile too loud to show the errors before it does not end them.
     if (errors_.count > 0 && is_in_gate(error - errors_.sum / errors_.weight, precision)) return;
   } else {
-    jumped_ = (errors_.count > 0 && jumped_) || std::norm(step) > kCreep * noise_;
+    jumped_ = (errors_.count > 0 && jumped_) || std::norm(bend) > kCreep * noise_;
     errors_.add(error, precision);
     if (errors_.count < (jumped_ ? longest_run_ : longest_creep_)) return;
     if (errors_.common() != 0.0) {
       weight_ = precision;
       noise_ = tile.variance;
       offset_ += error;
+      slope_ = error / static_cast<double>(errors_.count);
+      const bool steady = !jumped_ || std::norm(bend) < std::norm(step) / 16;
+      if (steady && std::norm(error) > kCreep / 4 * noise_) sliding_ = kSlideTiles;
     }
   }
   errors_ = {};
+}
+
+/// Each tile has its own mean, and a loud one goes on from those before it.
+void OffsetTracker::slide(std::complex<double> error, double precision, bool quiet) {
+  offset_ += quiet ? error : slope_;
+  if (quiet) {
+    weight_ = precision;
+    slope_ += (error - slope_) / 8.0;
+  }
+  const double lag = std::norm(slope_) * static_cast<double>(longest_creep_ * longest_creep_);
+  sliding_ = lag > kCreep / 4 * noise_ ? kSlideTiles : sliding_ - 1;
 }
 
 TileOffset OffsetTracker::next(const TileSurvey& tile) {

@@ -29,7 +29,8 @@ struct OffsetErrors {
 
 /// One channel's DC offset: the tiles' means, each weighted by its precision, so that a loud
 /// stretch counts for little. A mean outside the gate may be a pulse at 0 Hz. It is the new offset
-/// once it has outlasted max-width if it crept there, or the floor's look-ahead if it jumped.
+/// once it has outlasted max-width if it crept there, or the floor's look-ahead if it jumped. One
+/// that creeps fast is then followed tile by tile, until it has come to rest.
 class OffsetTracker {
  public:
   explicit OffsetTracker(const PulseDesign& design);
@@ -45,12 +46,16 @@ class OffsetTracker {
  private:
   [[nodiscard]] bool is_in_gate(std::complex<double> error, double precision) const;
   void follow(const TileSurvey& tile);
+  void slide(std::complex<double> error, double precision, bool quiet);
 
   double kept_;  ///< Of the weight, from one tile to the next.
   std::int64_t longest_run_;
   std::int64_t longest_creep_;
   double noise_ = INFINITY;  ///< The variance of recent tiles. It falls at once, and rises slowly.
   std::complex<double> latest_;  ///< The last tile's mean.
+  std::complex<double> step_;    ///< To that from the one before.
+  std::complex<double> slope_;   ///< For each tile, while it slides.
+  int sliding_ = 0;              ///< Tiles until it counts as at rest.
   std::complex<double> offset_;
   double weight_ = 0;    ///< The inverse of its variance.
   OffsetErrors errors_;  ///< Of the tiles since the mean left the gate.

@@ -76,6 +76,17 @@ TEST_P(PulseRealAir, TheSpecklesOfAWideDispersedPulseAreNoLinesAtDmZero) {
   });
 }
 
+TEST_P(PulseRealAir, AnOffsetThatWandersFastIsNoPulseAndHidesNone) {
+  on_each_seed(300000, [&](unsigned seed) {
+    for (std::int64_t n = 0; n < std::ssize(x); ++n)
+      x[n] += 2.0 * seed * std::sin(static_cast<double>(n) / 25000 + seed);
+    add(x, 200000, burst(300, 3, 1e5));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 1);
+    EXPECT_NEAR(pulses[0].sample, 200000, 30);
+  });
+}
+
 TEST_P(PulseRealAir, TwoTonesThatFallTogetherAtSomeDmAreNoDispersedPulse) {
   pulse_of(search) = {.dm = BankRange{10, 200, 10}, .max_width = {256}};
   on_each_seed(40000, [&](unsigned seed) {
