@@ -9,7 +9,7 @@ from pathlib import Path
 HEADING = re.compile(r"[A-Z][^.:]*:")
 OPTION = re.compile(r"  (--[a-z0-9-]+)(?: (\S+))?(?:  +(.*))?")
 COMMAND = re.compile(r"^  ([a-z][a-z-]*)  +(\S.*)$", re.MULTILINE)
-CHOICES = re.compile(r"Takes ((?:[a-z0-9-]+, )*[a-z0-9-]+ or [a-z0-9-]+)\.")
+CHOICES = re.compile(r"Takes ((?:[a-z0-9-]+, )*[a-z0-9-]+ or [a-z0-9-]+(?:, or auto)?)\.")
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Option:
     def choices(self) -> list[str]:
         """The values that it takes, where they are a few words."""
         found = CHOICES.search(self.text)
-        return re.split(", | or ", found[1]) if found and self.value else []
+        return re.split(",? or |, ", found[1]) if found and self.value else []
 
 
 @dataclass

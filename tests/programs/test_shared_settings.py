@@ -113,11 +113,8 @@ def test_dc_is_removed_unless_it_is_kept(scene):
         assert kept == []
         beside = only(search(scene, lambda x: x + 10, dc="keep", cfar="os"))
         assert beside["velocity_m_s"] == pytest.approx(50, abs=3)
-    elif scene is burst:
-        assert kept == []  # The offset is 14 dB over the burst, and part of the envelope.
     else:
-        # Ahead of a filter, a steady carrier is blanked wherever it lies.
-        assert only(kept)["sample"] == START
+        assert kept == []  # The offset is 20 dB over the noise, and counts towards the floor.
 
 
 @pytest.mark.parametrize("scene, seconds", [row[:2] for row in SCENES])
