@@ -82,10 +82,10 @@ class Sightings {
  private:
   [[nodiscard]] double apart(double bin, double other) const;
   [[nodiscard]] int source_of_image(const Sighting& weak);
-  [[nodiscard]] int root_of(int sighting) const;
+  [[nodiscard]] int root_of(int i) const;
   [[nodiscard]] bool share_region(int owner, Sighting& weak);
   [[nodiscard]] bool find_parent(Sighting& weak);
-  void enter(int sighting);
+  void enter(int i);
 
   const ChirpDesign& design_;
   const Search& search_;
