@@ -69,10 +69,12 @@ int Sightings::source_of_image(const Sighting& weak) {
   for (const int i : index_.near(-weak.bin, weak.width)) {
     const Sighting& strong = sightings_[i];
     if (weak.power > kImageShare * strong.power) continue;
-    // Near the threshold, noise moves a peak by most of a bin and by a few trials.
+    // An image is exact, but for what noise moves it by: near the threshold, a bin and a few
+    // trials.
+    const double error = 0.1 + 6 / std::sqrt(weak.snr);
     const bool mirrored =
         strong.sharp() && weak.sharp()
-            ? apart(strong.bin, -weak.bin) < 1.5 && std::abs(strong.rate + weak.rate) < 16
+            ? apart(strong.bin, -weak.bin) < error && std::abs(strong.rate + weak.rate) < 16
             : apart(strong.core.centre, -weak.bin) < strong.core.width * 0.7 + weak.width / 2 &&
                   weak.core.width < 2 * strong.core.width + std::abs(strong.rate) + 16;
     if (mirrored) return i;
@@ -106,8 +108,8 @@ bool Sightings::share_region(int owner, Sighting& weak) {
 
 /// False as share_region().
 bool Sightings::find_parent(Sighting& weak) {
-  const double sweep =
-      weak.alone ? 0 : std::abs(weak.rate) / 4;  // A speckle may lie anywhere on it.
+  // A speckle may lie anywhere along its trial's sweep.
+  const double sweep = weak.alone ? 0 : std::abs(weak.rate) / 4;
   for (const int i : index_.near(weak.bin, weak.extent.width + sweep)) {
     const Sighting& strong = sightings_[i];
     if (apart(strong.bin, weak.extent.centre) < weak.extent.width / 2 && !share_region(i, weak))

@@ -185,6 +185,12 @@ TEST_P(ChirpRealAir, AMirrorImageIsNoSecondSignal) {
   expect_packet(tracks[1], packet);
 }
 
+TEST_P(ChirpRealAir, ACarrierHalfABinFromAStrongerOnesImageIsFound) {
+  add(x, {0, std::ssize(x), 100 * kBinHz, 0, 60}, kFrame);
+  add(x, {0, std::ssize(x), -100.5 * kBinHz, 0, 33}, kFrame);
+  EXPECT_EQ(found().size(), 2);
+}
+
 TEST_P(ChirpRealAir, AnOffsetThatWandersIsNoSignal) {
   add(x, kTone, kFrame);
   for (std::int64_t n = 0; n < std::ssize(x); ++n)
