@@ -63,8 +63,12 @@ Waveform parse_waveform(std::string_view text) {
 
 std::string bank_text(const Bank& trials) {
   const auto* range = std::get_if<BankRange>(&trials);
-  if (range == nullptr)
-    return fmt::to_string(fmt::join(std::get<std::vector<double>>(trials), ","));
+  if (range == nullptr) {
+    std::string list;  // g++ 14 warns falsely inside fmt::join of doubles.
+    for (const double trial : std::get<std::vector<double>>(trials))
+      list += fmt::format("{}{}", list.empty() ? "" : ",", trial);
+    return list;
+  }
   return range->step ? fmt::format("{}:{}:{}", range->min, range->max, *range->step)
                      : fmt::format("{}:{}", range->min, range->max);
 }
@@ -78,7 +82,7 @@ std::string waveform_text(const Waveform& shape) {
 }  // namespace
 
 std::string exact(double value, Unit unit) {
-  if (unit != Unit::per_second || !std::isfinite(value)) return fmt::to_string(value);
+  if (unit != Unit::per_second || !std::isfinite(value)) return fmt::format("{}", value);
   std::string brief = format_quantity(value, unit);  // `1/h`, where that loses nothing.
   return parse_quantity(brief, unit) == value ? brief : fmt::format("{}/s", value);
 }

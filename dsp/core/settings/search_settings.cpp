@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <type_traits>
+
 #include "dsp/core/settings/codecs.hpp"
 
 namespace chirpd::dsp {
@@ -192,10 +194,11 @@ SettingList reporting_settings() {
 }
 
 template <class... Searches>
-DetectorSearch chosen_search(const Values& values, const std::variant<Searches...>& /*searches*/) {
+DetectorSearch chosen_search(const Values& values,
+                             std::type_identity<std::variant<Searches...>> /*searches*/) {
   DetectorSearch search;
   std::size_t index = values.get<DetectorChoice>().index;
-  ((index-- == 0 ? void(search = values.get<Searches>()) : void()), ...);
+  ((index-- == 0 ? void(search.emplace<Searches>(values.get<Searches>())) : void()), ...);
   return search;
 }
 
@@ -223,7 +226,7 @@ Search search_of(const Values& values, const SampleFacts& facts) {
   input.swap_iq = values.get<Input>().swap_iq;
   input.remove_dc = values.get<Input>().remove_dc;
   return {input, values.get<Threshold>(), values.get<Reporting>(), values.get<IgnoredBands>().bands,
-          chosen_search(values, DetectorSearch{})};
+          chosen_search(values, std::type_identity<DetectorSearch>{})};
 }
 
 Values values_of(const Search& search) {
