@@ -194,6 +194,13 @@ bool CellTest::is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) 
          ghosts_.on(cell.trial, fit.span).strongest > 0.5 * fitter.energy(fit);
 }
 
+/// What the noise itself can give where the samples begin, end or are missing.
+bool CellTest::is_click(const Footprint& footprint, const Whitening& whitening) const {
+  if (footprint.energy > 8 * whitening.click) return false;
+  const Span inputs = footprint.extent.padded(design_.plan.pulses->filter_samples + kSegment);
+  return !record_.complete(inputs.start, inputs.end);
+}
+
 /// Gives the sighting the SNR and sigma of its best cell.
 void CellTest::rate(const Cell& cell, const Fitter& fitter, Span core, Sighting& sighting) const {
   const Thresholds& thresholds = *cell.thresholds;
@@ -229,6 +236,21 @@ Span CellTest::source_of(const Fitter& fitter, const Fit& fit, Span core) const 
     return core.padded(-std::min<std::int64_t>(lobe_, core.width() - 1) / 2);
   const std::int64_t peak = fitter.peak_of(fit.span);
   return {peak, peak + 1};
+}
+
+bool CellTest::is_outshone(const Footprint& own) const {
+  // Two lines that fall together at some DM have twice the energy of one.
+  const double enough = 2.5 * own.energy;
+  const int top = std::min(level_that_holds(static_cast<double>(own.extent.width())) + 1,
+                           design_.cells.max_level);
+  for (int level = design_.cells.min_level; level <= top; ++level) {
+    for (const Cell& other : cells_over(level, own.extent.padded(design_.ghost_reach))) {
+      if (other.sum < enough || other.window.end > bounds_.end) continue;
+      const auto residue = residue_of(other);
+      if (residue && residue->energy > enough) return true;
+    }
+  }
+  return false;
 }
 
 Pulse CellTest::resolve(const Cell& seed, Residue residue) {
@@ -277,7 +299,7 @@ Pulse CellTest::pulse_of(const Cell& cell, Residue residue, const Fit& fit) {
   // Beside an enormous pulse, rounding alone can lift a cell over its threshold.
   const bool confirmed = sighting.sigma > 0.95 * cell.thresholds->sigma;
   pulse.reported =
-      confirmed && !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
+      confirmed && !is_click(footprint, whitening) && !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
       !tone_finder_.is_splatter(
           whitening.stops, series_, cell.trial,
           sighting.span.padded(std::min<std::int64_t>(sighting.span.width(), 64)).within(bounds_),

@@ -45,6 +45,9 @@ class CellTest {
   [[nodiscard]] std::optional<Residue> residue_of(const Cell& cell) const;
   /// Whether it has enough beyond the known pulses' ghosts. This reads no outputs.
   [[nodiscard]] bool may_count(const Cell& cell) const;
+  /// Whether a cell nearby, of about its width, has so much more energy of its own that this may be
+  /// a piece of that one's smear.
+  [[nodiscard]] bool is_outshone(const Footprint& own) const;
   /// The pulse that the cell shows, in the trial that shows it best.
   [[nodiscard]] Pulse resolve(const Cell& seed, Residue residue);
   /// The same in the cell's own trial.
@@ -61,6 +64,7 @@ class CellTest {
   [[nodiscard]] const Cell* sharper_trial(const Cell& cell, Residue residue, const Fit& fit) const;
   [[nodiscard]] bool is_skirt(const Cell& cell, const Fit& fit) const;
   [[nodiscard]] bool is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) const;
+  [[nodiscard]] bool is_click(const Footprint& footprint, const Whitening& whitening) const;
   [[nodiscard]] Span source_of(const Fitter& fitter, const Fit& fit, Span core) const;
   void rate(const Cell& cell, const Fitter& fitter, Span core, Sighting& sighting) const;
   [[nodiscard]] Pulse pulse_of(const Cell& cell, Residue residue, const Fit& fit);

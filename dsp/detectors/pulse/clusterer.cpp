@@ -136,7 +136,8 @@ void Clusterer::look_at_dm_zero() {
     };
     if (std::ranges::any_of(others, covers)) return false;
     const Pulse pulse = cell_test_.resolve_in_place(cell, *residue);
-    if (pulse.line && stands_apart(pulse, cell.thresholds->mean)) {
+    if (pulse.line && stands_apart(pulse, cell.thresholds->mean) &&
+ !cell_test_.is_outshone(pulse.footprint)) {
       cell_test_.remember(found_.emplace_back(pulse));
     } else {
       others.push_back(pulse.footprint);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "dsp/detectors/pulse/series.hpp"
+
 namespace chirpd::dsp::pulse {
 namespace {
 
@@ -43,12 +45,16 @@ void Conditioner::advance(std::int64_t received, bool last, const Onlooker& onlo
   const std::int64_t tiles = last ? divide_up<std::int64_t>(received, kTile) : received / kTile;
   if (tiles == 0 || (tiles == surveyed_ && !last)) return;
   survey(tiles, received);
-  if (!warm_ && !last && tiles <= std::int64_t{design_.warm_slices} * design_.slice_tiles) return;
+  const std::int64_t warm_tiles = std::int64_t{design_.warm_slices} * design_.slice_tiles;
+  if (!warm_ && !last && tiles <= warm_tiles) return;
   if (!warm_) warm_up();
-  centre();
-  if (onlooker && shown_ < tiles) onlooker({shown_, static_cast<int>(tiles - shown_)}, tiles_);
-  shown_ = tiles;
-  measure(shaping_ ? shaping_->advance(tiles, received, last) : tiles, last, lull);
+  centre(last);
+  if (onlooker && shown_ < centred_)
+    onlooker({shown_, static_cast<int>(centred_ - shown_)}, tiles_);
+  shown_ = centred_;
+  // The filters start from the whole warm-up.
+  if (measured_ == 0 && centred_ < tiles && centred_ <= warm_tiles) return;
+  measure(shaping_ ? shaping_->advance(centred_, received, last) : centred_, last, lull);
 }
 
 void Conditioner::mark_break() {
@@ -56,7 +62,7 @@ void Conditioner::mark_break() {
   const bool cold = shaping_ && std::exchange(first_segment_, false) &&
                     surveyed_ < std::int64_t{kSpectrumSlices} * design_.slice_tiles;
   warm_ = warm_ && !cold;
-  surveyed_ = centred_ = shown_ = measured_ = scaled_ = slice_ = 0;
+  surveyed_ = followed_ = centred_ = shown_ = measured_ = scaled_ = slice_ = 0;
   record_.restart();
   if (shaping_) shaping_->mark_break(cold);
 }
@@ -91,15 +97,25 @@ void Conditioner::warm_up() {
   warm_ = true;
 }
 
-void Conditioner::centre() {
-  if (!design_.input.remove_dc) return;
-  while (centred_ < surveyed_) {
-    const Range range = next_range(centred_, surveyed_);
+void Conditioner::centre(bool last) {
+  if (!design_.input.remove_dc) centred_ = surveyed_;
+  if (centred_ == surveyed_) return;
+  std::int64_t ready = surveyed_;
+  for (int channel = 0; channel < design_.input.channels; ++channel) {
+    OffsetTracker& tracker = offset_trackers_[channel];
+    for (std::int64_t tile = followed_; tile < surveyed_; ++tile)
+      tracker.add(tiles_.at(tile, channel).survey);
+    if (last) tracker.flush();
+    ready = std::min(ready, centred_ + tracker.ready());
+  }
+  followed_ = surveyed_;
+  while (centred_ < ready) {
+    const Range range = next_range(centred_, ready);
     offsets_.clear();
     for (; centred_ < range.end(); ++centred_) {
       for (int channel = 0; channel < design_.input.channels; ++channel) {
-        TileRecords::Record& tile = tiles_.at(centred_, channel);
-        tile.offset = offsets_.emplace_back(offset_trackers_[channel].next(tile.survey));
+        tiles_.at(centred_, channel).offset =
+            offsets_.emplace_back(offset_trackers_[channel].take());
       }
     }
     engine_.centre(range, offsets_);
@@ -147,19 +163,15 @@ std::optional<double> Conditioner::noise_dbfs() const {
   return 10 * std::log10(power / passed * (design_.input.format.complex ? 1 : 2));
 }
 
-/// The power of what is left of the offset in the look-ahead, where that has stepped.
-double Conditioner::offset_left() {
-  double power = 0;
-  for (int channel = 0; channel < design_.input.channels && design_.input.remove_dc; ++channel) {
-    OffsetErrors errors;
-    const std::int64_t end =
-        std::min(measured_, (slice_ + design_.ahead_slices) * design_.slice_tiles);
-    for (std::int64_t tile = (slice_ + 2) * design_.slice_tiles; tile < end; ++tile) {
-      const TileRecords::Record& own = tiles_.at(tile, channel);
-      errors.add({own.survey.mean_re - own.offset.re, own.survey.mean_im - own.offset.im},
-                 own.survey.quiet);
-    }
-    power += std::norm(errors.common()) / design_.input.channels;
+/// Where the offset moves from tile to tile, as much of it may be left within one. This is the power.
+float Conditioner::offset_error(std::int64_t tile, int channel) {
+  float power = 0;
+  const std::int64_t first = std::max<std::int64_t>(tile - 1, 0);
+  const TileOffset* before = &tiles_.at(first, channel).offset;
+  for (std::int64_t near = first + 1; near < std::min(tile + 3, centred_); ++near) {
+    const TileOffset& own = tiles_.at(near, channel).offset;
+    power = std::max(power, power_of({own.re - before->re, own.im - before->im}));
+    before = &own;
   }
   return power;
 }
@@ -184,7 +196,7 @@ void Conditioner::settle_slices(bool last) {
     const std::int64_t position = slice_ * design_.slice_samples();
     if (!std::exchange(silent_, silent) && silent)
       record_.steps.push_back({position, latest_noise(), {}});
-    if (steps) record_.steps.push_back({position, latest_noise(), {}, offset_left()});
+    if (steps) record_.steps.push_back({position, latest_noise(), {}});
     int live = 0;
     float mean = 0;
     for (std::size_t channel = 0; channel < floors_.size(); ++channel) {
@@ -241,7 +253,12 @@ void Conditioner::add_gains(int live, bool last) {
   const std::int64_t first = slice_ * design_.slice_tiles;
   for (std::int64_t tile = first; tile < std::min(first + design_.slice_tiles, measured_); ++tile) {
     for (int channel = 0; channel < design_.input.channels; ++channel) {
-      float power = floors_[channel] * static_cast<float>(live);
+      float power = floors_[channel];
+      if (const float error = offset_error(tile, channel); power > 0 && error > power / 64) {
+        power += error;
+        record_.mark_incomplete(slice_);
+      }
+      power *= static_cast<float>(live);
       if (tiles_.at(tile, channel).survey.live < kTileSegments) record_.mark_incomplete(slice_);
       if (const float stopped = tiles_.at(tile, channel).stopped_power;
           stopped > 0.05F && near_missing(tile, channel, last)) {

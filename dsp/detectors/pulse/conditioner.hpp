@@ -57,9 +57,9 @@ class Conditioner {
   [[nodiscard]] Range next_range(std::int64_t from, std::int64_t to) const;
   void survey(std::int64_t tiles, std::int64_t end);
   void warm_up();
-  void centre();
+  void centre(bool last);
   void measure(std::int64_t tiles, bool last, const Lull& lull);
-  [[nodiscard]] double offset_left();
+  [[nodiscard]] float offset_error(std::int64_t tile, int channel);
   [[nodiscard]] float input_power(std::int64_t slice);
   void settle_slices(bool last);
   void update_thresholds();
@@ -88,6 +88,7 @@ class Conditioner {
 
   // Tiles that have passed each stage.
   std::int64_t surveyed_ = 0;
+  std::int64_t followed_ = 0;  ///< By the offset trackers.
   std::int64_t centred_ = 0;
   std::int64_t shown_ = 0;
   std::int64_t measured_ = 0;

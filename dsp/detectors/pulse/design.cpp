@@ -206,7 +206,7 @@ void set_batches(const Backend& backend, PulseDesign& design) {
   const std::int64_t waiting = (design.ahead_slices + 2) * design.slice_samples() + searched;
   design.ring_samples =
       round_up<std::int64_t>(std::max(waiting, (design.warm_slices + 1) * design.slice_samples()) +
-                                 samples + 2L * kWhiteningSize,
+                                 design.doubt_tiles() * kTile + samples + 2L * kWhiteningSize,
                              kWhiteningSize);
 }
 

@@ -62,6 +62,10 @@ struct PulseDesign {
   [[nodiscard]] int trials() const { return searched_trials; }
   [[nodiscard]] int max_width() const { return width_of(cells.max_level); }
   [[nodiscard]] std::int64_t slice_samples() const { return std::int64_t{slice_tiles} * kTile; }
+  /// How long it may take to tell a jump of the offset from a pulse at 0 Hz.
+  [[nodiscard]] std::int64_t doubt_tiles() const {
+    return std::int64_t{ahead_slices + 3} * slice_tiles;
+  }
   [[nodiscard]] std::int64_t ring_tiles() const { return ring_samples / kTile; }
   [[nodiscard]] std::int64_t block_start(std::int64_t index) const {
     return index * cells.hop - first_start;

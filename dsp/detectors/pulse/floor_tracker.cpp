@@ -34,7 +34,7 @@ void FloorTracker::add(const TileNoise& tile) {
   flushing_ = false;
   if (design_.slice_tiles == 1) {
     close_slice();
-    slices_.push_back(tile);
+    add_slice(tile);
     return;
   }
   tiles_.push_back(tile);
@@ -71,8 +71,13 @@ void FloorTracker::close_slice() {
     slices_.erase(slices_.begin(),
                   slices_.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_, 0)));
   }
-  if (!tiles_.empty()) slices_.push_back(quiet_noise(tiles_, scratch_).noise);
+  if (!tiles_.empty()) add_slice(quiet_noise(tiles_, scratch_).noise);
   tiles_.clear();
+}
+
+void FloorTracker::add_slice(const TileNoise& slice) {
+  slices_.push_back(slice);
+  drift_.add(slice);
 }
 
 bool FloorTracker::ready() const {
@@ -214,6 +219,14 @@ bool FloorTracker::prepare() {
   warm_ = true;
   if (long_run_.samples == 0 && slices_[next_].samples > 0)
     start_again(waiting(design_.ahead_slices + 1));
+  // A signal that swells is not more of the same noise.
+  if (const auto floor = drift_.next();
+      floor && (*floor <= long_run_.power || alike(character_, slices_[next_]))) {
+    long_run_ = short_run_ = {*floor, 1.0 * GainDrift::kWorth * slices_[next_].samples};
+    signs_ = {};
+    step_ = Step::none;
+    return false;
+  }
   signs_ = signs();
   step_ = long_run_.samples == 0   ? Step::none
           : signs_.rise && rises() ? Step::rise
@@ -225,8 +238,10 @@ bool FloorTracker::prepare() {
 
 float FloorTracker::next() {
   const float before = long_run_.power;
-  if (step_ != Step::none)
+  if (step_ != Step::none) {
     start_again(waiting(design_.ahead_slices + 1).subspan(step_ == Step::rise ? 1 : 0));
+    drift_.forget_level();
+  }
   const float floor = std::max(before, long_run_.power);
   if (long_run_.samples > 0) follow(slices_[next_]);
   train_slices_ = std::max(train_slices_ - 1, 0);

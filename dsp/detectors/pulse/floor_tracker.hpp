@@ -4,13 +4,14 @@
 #include <vector>
 
 #include "dsp/detectors/pulse/design.hpp"
+#include "dsp/detectors/pulse/gain_drift.hpp"
 #include "dsp/detectors/pulse/noise_summary.hpp"
 
 namespace chirpd::dsp::pulse {
 
 /// One channel's noise power, slice by slice. It looks ahead: what is higher for
 /// PulseDesign::ahead_slices on end is a new floor from its first sample on, and anything shorter
-/// is a pulse and leaves the floor alone.
+/// is a pulse and leaves the floor alone. A gain that moves smoothly is followed as it goes.
 class FloorTracker {
  public:
   /// Keeps the reference.
@@ -71,6 +72,7 @@ class FloorTracker {
   void start_again(std::span<const TileNoise> slices);
   void follow(const TileNoise& slice);
   void close_slice();
+  void add_slice(const TileNoise& slice);
 
   const PulseDesign& design_;
   float step_power_;
@@ -91,6 +93,7 @@ class FloorTracker {
   int train_slices_ = 0;     ///< Waiting slices that were seen to hold a train.
   int hot_test_age_ = 0;
   HotTest hot_;
+  GainDrift drift_;
   Average long_run_;
   Average short_run_;
   Average cluster_;

@@ -38,8 +38,7 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known) {
   const bool stands_out =
       std::isfinite(snr) && snr * widest.mean() >= thresholds.gate.least[thresholds.max_level];
   const int lane = signals_.empty() ? 0 : signals_.back().piece.lane + 1;
-  // A signal has no offset, so a step that moves the offset is the receiver's.
-  if (!stands_out || lane == kLanes || step.offset_power > 0.02 * step.after.power) return;
+  if (!stands_out || lane == kLanes) return;
   // One that was still swelling when its floor was taken rises once more, by little.
   if (lane > 0 && snr < 2 && step.position - signals_.back().risen <= design_.ahead_slices * slice)
     return;

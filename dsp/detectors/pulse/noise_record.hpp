@@ -28,6 +28,7 @@ class Ringing {
 struct Whitening {
   Ringing ringing;
   StopBands stops;
+  float click = 0;  ///< Whitener::click_energy().
 };
 
 /// A step of the floor, with absolute powers. It lies within a slice of this one.
@@ -35,8 +36,6 @@ struct FloorStep {
   std::int64_t position = 0;
   TileNoise before;
   TileNoise after;
-  double offset_power =
-      0;  ///< The part of `after` that is an offset which has not been followed yet.
 };
 
 /// What was known of the noise at each position. Blocks are searched and merged well after their

@@ -28,9 +28,18 @@ double precision_of(int segments, double variance) { return 0.7 * kSegment * seg
 
 }  // namespace
 
+void OffsetTracker::Errors::add(std::complex<double> error, double its_weight) {
+  ++count;
+  weight += its_weight;
+  sum += its_weight * error;
+  magnitudes += its_weight * std::abs(error);
+  latest[0] = std::exchange(latest[1], std::norm(error));
+  highest = std::max(highest, latest[1]);
+}
+
 OffsetTracker::OffsetTracker(const PulseDesign& design)
     : kept_(1 - 1.0 / kSlices / design.slice_tiles),
-      longest_run_(std::int64_t{design.ahead_slices + 3} * design.slice_tiles),
+      longest_run_(design.doubt_tiles()),
       longest_creep_(std::min(design.max_width() / kTile, 16) + 2) {}
 
 void OffsetTracker::start(std::span<const TileSurvey> tiles) {
@@ -80,11 +89,16 @@ void OffsetTracker::follow(const TileSurvey& tile) {
     offset_ += precision / weight_ * error;
     // A tile too loud to show the errors before it does not end them.
     if (errors_.count > 0 && is_in_gate(error - errors_.sum / errors_.weight, precision)) return;
+    // A pulse would have ended with a jump. This has settled.
+    if (errors_.count > longest_creep_ && errors_.agree() &&
+        errors_.latest[0] < std::min(2 * kCreep * noise_, errors_.highest / 2))
+      adopt_means();
   } else {
     jumped_ = (errors_.count > 0 && jumped_) || std::norm(bend) > kCreep * noise_;
     errors_.add(error, precision);
     if (errors_.count < (jumped_ ? longest_run_ : longest_creep_)) return;
-    if (errors_.common() != 0.0) {
+    if (errors_.agree()) {
+      adopt_means();
       weight_ = precision;
       noise_ = tile.variance;
       offset_ += error;
@@ -107,9 +121,34 @@ void OffsetTracker::slide(std::complex<double> error, double precision, bool qui
   sliding_ = lag > kCreep / 4 * noise_ ? kSlideTiles : sliding_ - 1;
 }
 
-TileOffset OffsetTracker::next(const TileSurvey& tile) {
+/// The tiles in doubt were the receiver's doing. Each gets its own mean, where that says anything.
+void OffsetTracker::adopt_means() {
+  for (std::int64_t i = ready_; i < std::ssize(waiting_); ++i) {
+    auto& [tile, offset] = waiting_[i];
+    if (i > ready_) offset = waiting_[i - 1].offset;
+    if (has_mean(tile) &&
+        std::norm(mean_of(tile) - offset) * precision_of(tile.quiet, tile.variance) > 4)
+      offset = mean_of(tile);
+  }
+}
+
+void OffsetTracker::add(const TileSurvey& tile) {
   follow(tile);
-  return {static_cast<float>(offset_.real()), static_cast<float>(offset_.imag()),
+  waiting_.push_back({tile, offset_});
+  const bool in_doubt = errors_.count > 0 && errors_.agree();
+  ready_ = std::max(ready_, std::ssize(waiting_) - (in_doubt ? longest_run_ : 0));
+}
+
+void OffsetTracker::flush() {
+  if (errors_.count > 0 && !jumped_) adopt_means();
+  ready_ = std::ssize(waiting_);
+}
+
+TileOffset OffsetTracker::take() {
+  const auto [tile, offset] = waiting_.front();
+  waiting_.pop_front();
+  --ready_;
+  return {static_cast<float>(offset.real()), static_cast<float>(offset.imag()),
           tile.zeros_are_values()};
 }
 

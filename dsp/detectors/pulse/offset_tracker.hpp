@@ -2,50 +2,56 @@
 
 #include <complex>
 #include <cstdint>
+#include <deque>
 #include <span>
 
 #include "dsp/detectors/pulse/design.hpp"
 
 namespace chirpd::dsp::pulse {
 
-/// How far some tiles' means lie from the offset.
-struct OffsetErrors {
-  std::int64_t count = 0;
-  double weight = 0;
-  std::complex<double> sum;
-  double squares = 0;
-
-  void add(std::complex<double> error, double its_weight) {
-    ++count;
-    weight += its_weight;
-    sum += its_weight * error;
-    squares += its_weight * std::norm(error);
-  }
-  /// Their mean if they agree, as after a step. Those of a signal near 0 Hz turn, and give 0.
-  [[nodiscard]] std::complex<double> common() const {
-    return 2 * std::norm(sum) > weight * squares ? sum / weight : 0;
-  }
-};
-
 /// One channel's DC offset: the tiles' means, each weighted by its precision, so that a loud
 /// stretch counts for little. A mean outside the gate may be a pulse at 0 Hz. It is the new offset
 /// once it has outlasted max-width if it crept there, or the floor's look-ahead if it jumped. One
-/// that creeps fast is then followed tile by tile, until it has come to rest.
+/// that creeps fast is then followed tile by tile, until it has come to rest. The tiles in doubt wait
+/// for the answer, so that an offset is followed from where it began to move.
 class OffsetTracker {
  public:
   explicit OffsetTracker(const PulseDesign& design);
 
   /// From the median of the quietest of the first tiles, it works back to the start of them.
   void start(std::span<const TileSurvey> tiles);
-  /// Takes in the next tile, and returns its offset.
-  [[nodiscard]] TileOffset next(const TileSurvey& tile);
+  void add(const TileSurvey& tile);
+  /// Before a break: settles the tiles in doubt.
+  void flush();
+  /// Tiles whose offsets can be taken. At most PulseDesign::doubt_tiles() more are waiting.
+  [[nodiscard]] std::int64_t ready() const { return ready_; }
+  [[nodiscard]] TileOffset take();
 
   /// Its memory.
   static constexpr int kSlices = 64;
 
  private:
+  /// How far some tiles' means lie from the offset.
+  struct Errors {
+    std::int64_t count = 0;
+    double weight = 0;
+    std::complex<double> sum;
+    double magnitudes = 0;
+    double highest = 0;     ///< Power,
+    double latest[2] = {};  ///< and that of the last two.
+
+    void add(std::complex<double> error, double its_weight);
+    /// They point one way, as after a step. Those of a signal near 0 Hz turn.
+    [[nodiscard]] bool agree() const { return std::abs(sum) > 0.7 * magnitudes; }
+  };
+  struct Waiting {
+    TileSurvey tile;
+    std::complex<double> offset;
+  };
+
   [[nodiscard]] bool is_in_gate(std::complex<double> error, double precision) const;
   void follow(const TileSurvey& tile);
+  void adopt_means();
   void slide(std::complex<double> error, double precision, bool quiet);
 
   double kept_;  ///< Of the weight, from one tile to the next.
@@ -58,8 +64,10 @@ class OffsetTracker {
   int sliding_ = 0;              ///< Tiles until it counts as at rest.
   std::complex<double> offset_;
   double weight_ = 0;    ///< The inverse of its variance.
-  OffsetErrors errors_;  ///< Of the tiles since the mean left the gate.
+  Errors errors_;  ///< Of the tiles since the mean left the gate.
   bool jumped_ = false;  ///< In one of those.
+  std::deque<Waiting> waiting_;
+  std::int64_t ready_ = 0;
 };
 
 }  // namespace chirpd::dsp::pulse

@@ -105,11 +105,13 @@ void Shaping::install(int channel) {
       highest[lag] = std::max(highest[lag], spread[lag]);
   }
   std::vector<float> least = tools_.mask;
+  float click = 0;
   for (const Whitener& each : whiteners_) {
+    click = std::max(click, each.click_energy());
     for (std::size_t bin = 0; bin < each.blanking().size(); ++bin)
       least[bin] = std::min(least[bin], each.blanking()[bin]);
   }
-  record_.add(hops_ * kWhiteningHop, Whitening{Ringing(highest), {least, tools_.present}});
+  record_.add(hops_ * kWhiteningHop, Whitening{Ringing(highest), {least, tools_.present}, click});
 }
 
 std::int64_t Shaping::advance(std::int64_t tiles, std::int64_t end, bool last) {

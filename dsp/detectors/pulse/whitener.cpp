@@ -56,6 +56,25 @@ std::array<float, kTile> with_flanks(const TileSpectrum& spectrum, float typical
   return power;
 }
 
+/// With R the autocorrelations of the noise and of its flattening filter, the products Rₓ(τ) Rₕ*(τ)
+/// add up to the output's power. A break takes |τ| / 2 of each out of its energy.
+float click_of(std::span<const float> floor, float lowest, cpu::HostTransform& bins) {
+  std::array<std::complex<float>, kTile / 2> noise_lags;
+  bins.fill([&](std::int64_t bin) { return floor[bin]; });
+  bins.inverse();
+  for (int lag = 0; lag < kTile / 2; ++lag) noise_lags[lag] = bins[lag];
+  bins.fill([&](std::int64_t bin) { return 1 / std::max(floor[bin], lowest); });
+  bins.inverse();
+  double power = (noise_lags[0] * bins[0]).real();
+  double energy = 0;
+  for (int lag = 1; lag < kTile / 2; ++lag) {
+    const double product = (noise_lags[lag] * std::conj(bins[lag])).real();
+    power += 2 * product;
+    energy -= lag * product;
+  }
+  return power > 0 ? static_cast<float>(energy / power) : 0;
+}
+
 }  // namespace
 
 WhiteningTools::WhiteningTools(const Search& search, bool flatten_too)
@@ -195,6 +214,7 @@ void Whitener::make_filter() {
     passed_share_ += mask[bin] * mask[bin] / kTile;
   }
   stopped_power_ = static_cast<float>(stopped / kTile);
+  if (tools_.flatten) click_energy_ = click_of(floor, kLowestShape * typical, tools_.bins);
 
   tools_.bins.fill([&](std::int64_t bin) { return gains[bin]; });
   tools_.bins.inverse();

@@ -39,6 +39,9 @@ class Whitener {
   /// The power of what the filter stops, over that of the noise that it passes. Where the samples
   /// break off, so does a carrier, and that click does get through.
   [[nodiscard]] float stopped_power() const { return stopped_power_; }
+  /// Noise that breaks off spreads into the quiet bands that the filter lifts. This is the energy
+  /// of that click, over the power of the noise.
+  [[nodiscard]] float click_energy() const { return click_energy_; }
   /// The share of white noise that it passes.
   [[nodiscard]] float passed_share() const { return passed_share_; }
 
@@ -56,6 +59,7 @@ class Whitener {
   std::vector<float> blanking_;
   std::vector<float> gains_;
   float stopped_power_ = 0;
+  float click_energy_ = 0;
   float passed_share_ = 1;
 };
 

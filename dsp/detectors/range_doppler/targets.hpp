@@ -22,12 +22,14 @@ class Targets {
                  std::span<const ChannelSurvey> channels);
 
  private:
+  [[nodiscard]] bool is_mirrored(const Peak& peak) const;
   [[nodiscard]] const Thresholds& thresholds_for(std::span<const ChannelSurvey> channels);
   [[nodiscard]] Detection describe(FrameId frame, const Peak& peak,
                                    const Thresholds& thresholds) const;
 
   const RadarDesign& design_;
   Stages& stages_;
+  std::vector<Peak> by_range_;  ///< The frame's peaks, where they can have mirror images.
   std::map<long, Thresholds> for_fewer_channels_;  ///< By step, each made when it is first needed.
 };
 
