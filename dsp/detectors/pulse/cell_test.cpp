@@ -198,7 +198,7 @@ bool CellTest::is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) 
 bool CellTest::is_click(const Footprint& footprint, const Whitening& whitening) const {
   if (footprint.energy > 8 * whitening.click) return false;
   const Span inputs = footprint.extent.padded(design_.plan.pulses->filter_samples + kSegment);
-  return !record_.complete(inputs.start, inputs.end);
+  return record_.flaw_in(inputs.start, inputs.end) == NoiseRecord::Flaw::missing_samples;
 }
 
 /// Gives the sighting the SNR and sigma of its best cell.
@@ -239,11 +239,12 @@ Span CellTest::source_of(const Fitter& fitter, const Fit& fit, Span core) const 
 }
 
 bool CellTest::is_outshone(const Footprint& own) const {
-  // Two lines that fall together at some DM have twice the energy of one.
-  const double enough = 2.5 * own.energy;
-  const int top = std::min(level_that_holds(static_cast<double>(own.extent.width())) + 1,
-                           design_.cells.max_level);
+  const auto width = static_cast<double>(own.extent.width());
+  const int top = std::min(level_that_holds(width) + 1, design_.cells.max_level);
   for (int level = design_.cells.min_level; level <= top; ++level) {
+    // Two lines that fall together at some DM have twice the energy of one, and where they are in
+    // phase four times its power.
+    const double enough = own.energy * std::clamp(5 * width_of(level) / width, 1.0, 2.5);
     for (const Cell& other : cells_over(level, own.extent.padded(design_.ghost_reach))) {
       if (other.sum < enough || other.window.end > bounds_.end) continue;
       const auto residue = residue_of(other);

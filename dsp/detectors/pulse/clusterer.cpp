@@ -205,7 +205,7 @@ bool Clusterer::find_gaps() {
   // What the filter reads must all be there, at its floor.
   const std::int64_t after = design_.block - design_.lead - design_.cells.span();
   const Span span = bounds_.within({design_.lead, kNever});
-  if (span.width() == 0 || !record_.complete(span.start - design_.lead, span.end + after))
+  if (span.width() == 0 || record_.flaw_in(span.start - design_.lead, span.end + after) != NoiseRecord::Flaw::none)
     return false;
   for (const auto& [trial, near] : surroundings()) {
     if (is_dm_zero(trial)) continue;  // Its gaps were there before the filter.

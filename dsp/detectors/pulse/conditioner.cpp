@@ -206,7 +206,7 @@ void Conditioner::settle_slices(bool last) {
     }
     record_.set_floor(slice_, mean, design_.filtered() ? input_power(slice_) : 0);
     if (steps) {
-      record_.mark_incomplete(slice_);
+      record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
       record_.steps.back().after = latest_noise();
     }
     // A step may have brought another noise, which is sure to have begun two slices on.
@@ -256,14 +256,14 @@ void Conditioner::add_gains(int live, bool last) {
       float power = floors_[channel];
       if (const float error = offset_error(tile, channel); power > 0 && error > power / 64) {
         power += error;
-        record_.mark_incomplete(slice_);
+        record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
       }
       power *= static_cast<float>(live);
-      if (tiles_.at(tile, channel).survey.live < kTileSegments) record_.mark_incomplete(slice_);
+      if (tiles_.at(tile, channel).survey.live < kTileSegments) record_.mark(slice_, NoiseRecord::Flaw::missing_samples);
       if (const float stopped = tiles_.at(tile, channel).stopped_power;
           stopped > 0.05F && near_missing(tile, channel, last)) {
         power *= 1 + 2 * stopped;
-        record_.mark_incomplete(slice_);
+        record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
       }
       gains_.push_back(power > 0 ? 1 / std::sqrt(power) : 0);
     }

@@ -74,13 +74,13 @@ const NoiseRecord::Floor& NoiseRecord::slice_at(std::int64_t position) const {
                  std::ssize(floors_)];
 }
 
-bool NoiseRecord::complete(std::int64_t start, std::int64_t end) const {
+NoiseRecord::Flaw NoiseRecord::flaw_in(std::int64_t start, std::int64_t end) const {
   const std::int64_t last = (end - 1) / design_.slice_samples();
-  if (start < 0 || last > last_slice_) return false;
-  for (std::int64_t slice = start / design_.slice_samples(); slice <= last; ++slice) {
-    if (!floors_[slice % std::ssize(floors_)].complete) return false;
-  }
-  return true;
+  if (start < 0 || last > last_slice_) return Flaw::missing_samples;
+  Flaw worst = Flaw::none;
+  for (std::int64_t slice = start / design_.slice_samples(); slice <= last; ++slice)
+    worst = std::max(worst, floors_[slice % std::ssize(floors_)].flaw);
+  return worst;
 }
 
 void NoiseRecord::forget_before(std::int64_t position) {

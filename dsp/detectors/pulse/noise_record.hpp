@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <vector>
@@ -49,9 +50,11 @@ class NoiseRecord {
   void add(std::int64_t position, const Thresholds& thresholds);
   void add(std::int64_t position, Whitening whitening);
   void set_floor(std::int64_t slice, float power, float input_power);
-  /// Says that part of the latest slice lies under its floor: at zeros, or beside a step.
-  void mark_incomplete(std::int64_t slice) {
-    floors_[slice % std::ssize(floors_)].complete = false;
+  /// Why part of a slice may lie under its floor. Each implies the one before.
+  enum class Flaw : std::uint8_t { none, raised_floor, missing_samples };
+  void mark(std::int64_t slice, Flaw flaw) {
+    Flaw& own = floors_[slice % std::ssize(floors_)].flaw;
+    own = std::max(own, flaw);
   }
 
   /// The highest among the block's inputs. It stays in place until it is forgotten.
@@ -64,8 +67,8 @@ class NoiseRecord {
     return slice_at(position).input_power;
   }
 
-  /// Whether no slice from `start` up to `end` is marked incomplete.
-  [[nodiscard]] bool complete(std::int64_t start, std::int64_t end) const;
+  /// The worst from `start` up to `end`. Samples outside the stream are missing.
+  [[nodiscard]] Flaw flaw_in(std::int64_t start, std::int64_t end) const;
 
   void forget_before(std::int64_t position);
   /// After a break: the latest entries hold from the start.
@@ -86,7 +89,7 @@ class NoiseRecord {
   struct Floor {
     float power = 0;
     float input_power = 0;
-    bool complete = true;
+    Flaw flaw = Flaw::none;
   };
   [[nodiscard]] const Floor& slice_at(std::int64_t position) const;
 
