@@ -88,15 +88,22 @@ std::optional<CellTest::Residue> CellTest::residue_of(const Cell& cell) const {
 bool CellTest::stands_clear(const Cell& cell, double energy, double foreseen) const {
   constexpr int kSide = 16;
   const std::int64_t stride = std::max<std::int64_t>(cell.window.width(), lobe_);
-  std::array<double, 2UL * kSide> sums{};
-  std::size_t count = 0;
-  for (int i = -kSide; i <= kSide; ++i) {
-    const Span near{cell.window.start + i * stride, cell.window.end + i * stride};
-    if (i != 0 && near.within(bounds_) == near) sums[count++] = series_.sum(cell.trial, near);
-  }
-  std::nth_element(sums.begin(), sums.begin() + count / 2, sums.begin() + count);
+  const auto median_of = [&](int first, int last) {
+    std::array<double, 2UL * kSide> sums{};
+    std::size_t count = 0;
+    for (int i = first; i <= last; ++i) {
+      const Span near{cell.window.start + i * stride, cell.window.end + i * stride};
+      if (i != 0 && near.within(bounds_) == near) sums[count++] = series_.sum(cell.trial, near);
+    }
+    std::nth_element(sums.begin(), sums.begin() + count / 2, sums.begin() + count);
+    return sums[count / 2];
+  };
+  // At the edge of what interference leaves, the field is on one side.
+  const double median = foreseen == 0 && !design_.dispersed
+                            ? std::max(median_of(-kSide, -1), median_of(1, kSide))
+                            : median_of(-kSide, kSide);
   const double noise = cell.thresholds->noise[cell.level].mean();
-  const double field = sums[count / 2] / noise / std::log(2.0);
+  const double field = median / noise / std::log(2.0);
   return field < 2.5 + foreseen / noise ||
          energy + noise > 1.5 * field * cell.thresholds->gate.least[cell.level];
 }
@@ -194,11 +201,18 @@ bool CellTest::is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) 
          ghosts_.on(cell.trial, fit.span).strongest > 0.5 * fitter.energy(fit);
 }
 
-/// What the noise itself can give where the samples begin, end or are missing.
-bool CellTest::is_click(const Footprint& footprint, const Whitening& whitening) const {
-  if (footprint.energy > 8 * whitening.click) return false;
+/// What is no more than the noise gives where the samples begin, end or are missing, or than a blanked
+/// signal gives where it starts or ends. The latter has a spectrum that tells it, unless it is faint.
+bool CellTest::is_click(const Footprint& footprint, const Whitening& whitening, bool faint) const {
   const Span inputs = footprint.extent.padded(design_.plan.pulses->filter_samples + kSegment);
-  return record_.flaw_in(inputs.start, inputs.end) == NoiseRecord::Flaw::missing_samples;
+  if (footprint.energy < 8 * whitening.click &&
+      record_.flaw_in(inputs.start, inputs.end) == NoiseRecord::Flaw::missing_samples)
+    return true;
+  if (!faint || whitening.stops.empty()) return false;
+  const Span around = footprint.extent.padded(std::min(design_.slice_samples(), design_.hold_back));
+  const auto [low, high] = std::minmax({record_.input_at(around.start), record_.input_at(around.end - 1)});
+  // A notch of a few bins lets through about 13 samples' worth of a carrier's edge.
+  return high > 2 * low && footprint.energy * record_.floor_at(around.start) < 40 * (high - low);
 }
 
 /// Gives the sighting the SNR and sigma of its best cell.
@@ -300,7 +314,7 @@ Pulse CellTest::pulse_of(const Cell& cell, Residue residue, const Fit& fit) {
   // Beside an enormous pulse, rounding alone can lift a cell over its threshold.
   const bool confirmed = sighting.sigma > 0.95 * cell.thresholds->sigma;
   pulse.reported =
-      confirmed && !is_click(footprint, whitening) && !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
+      confirmed && !is_click(footprint, whitening, fitter.margin(fit) < 4) && !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
       !tone_finder_.is_splatter(
           whitening.stops, series_, cell.trial,
           sighting.span.padded(std::min<std::int64_t>(sighting.span.width(), 64)).within(bounds_),

@@ -255,7 +255,7 @@ void Conditioner::add_gains(int live, bool last) {
     for (int channel = 0; channel < design_.input.channels; ++channel) {
       float power = floors_[channel];
       if (const float error = offset_error(tile, channel); power > 0 && error > power / 64) {
-        power += error;
+        power += 2 * error;  // Doubled, since one that settles began higher.
         record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
       }
       power *= static_cast<float>(live);

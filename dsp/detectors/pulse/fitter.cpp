@@ -91,9 +91,9 @@ Fit Fitter::extended(Fit fit, const Score& score, float loudest) const {
              gap = samples;
            }
            if (total <= 0 && !(gap < least_gap_ && total - lowest > sure)) {
-             // A strong pulse's brief fade is still well over the noise.
-             const bool fade = 16.0 * samples < std::max(score.width, fit.samples) &&
-                               sum > 4 * background_ * samples;
+             // A strong pulse's fade is still well over the noise, unless it is very brief.
+             const double part = samples / std::max(score.width, fit.samples);
+             const bool fade = part < (sum > 4 * background_ * samples ? 1 / 16.0 : 1 / 256.0);
              return total > -score.patience || gap < least_gap_ || fade;
            }
            fit = {fit.span.joined({position, position + 1}), fit.samples + samples, fit.sum + sum};

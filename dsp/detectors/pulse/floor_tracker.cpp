@@ -94,7 +94,7 @@ float FloorTracker::deviations(const TileNoise& slice) const {
          std::sqrt(std::max(cluster_.power, 1.0F) / slice.samples);
 }
 
-/// It takes x - 1 for log(x): never less, and from 0.8 to 1 at most 11% nearer to 0.
+/// It takes x - 1 for log(x): never less, and from 0.9 to 1 at most 6% nearer to 0.
 FloorTracker::Signs FloorTracker::signs() const {
   using Slices = float __attribute__((vector_size(kSuspectSlices * sizeof(float))));
   const auto ahead = waiting(kSuspectSlices);
@@ -108,7 +108,7 @@ FloorTracker::Signs FloorTracker::signs() const {
   const auto near_floor = (samples > 0) & (above < 0.9F);
   // A sum over the root of its count is no more than the root of the sum of the squares.
   return {.rise = (near_floor[1] | near_floor[2] | near_floor[3]) == 0,
-          .fall = !(excess[0] > -0.2F && squares[0] < 0.7F * kAgreement * kAgreement),
+          .fall = !(excess[0] > -0.1F && squares[0] < 0.7F * kAgreement * kAgreement),
           .weak_pulse = !(above[0] + above[1] + above[2] + above[3] <
                           0.95F * kSuspectDeviations * kSuspectDeviations)};
 }
@@ -140,6 +140,10 @@ bool FloorTracker::rises() const {
     if (slice.power <= long_run_.power || deviations(slice) < 1) return false;
     ++high;
   }
+  // A slice that is a little high by chance does not bring a steep rise forward.
+  if (high > 2 && ahead[0].samples > 0 && ahead[2].samples > 0 && deviations(ahead[0]) < kAgreement &&
+      deviations(ahead[2]) > 2 * kAgreement)
+    return false;
   // Where zeros or a break cut the view short, the slices before make up for it.
   return high > 0 && high + high_run_ >= design_.ahead_slices;
 }
@@ -157,6 +161,14 @@ bool FloorTracker::is_train_on_floor() {
 
 bool FloorTracker::falls() const {
   const auto ahead = waiting(design_.ahead_slices + 1);
+  // Interference that has become the floor scatters so much that its end is no sure fall.
+  if (std::ssize(ahead) > design_.ahead_slices && std::ranges::all_of(ahead, [&](const TileNoise& slice) {
+        return slice.samples > 0 && slice.power < 0.9F * long_run_.power;
+      })) {
+    TileNoise after;
+    for (const TileNoise& slice : ahead) pool(after, slice);
+    if (!alike(character_, after)) return true;
+  }
   const auto low = [&](const TileNoise& slice) {
     return slice.samples > 0 && deviations(slice) < -kAgreement;
   };

@@ -141,9 +141,11 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_range(const Map& map, const Peak& peak, L
   // lowest cells then tell, since such a line has gaps.
   const float share = leak.dominated || exposed ? 0.5F : 0.125F;
   if (is_lost_in(map, peak, leak, team.quantile(share, 2 * kGaugeCells, cell), 0)) return true;
-  // The sidelobes of an echo that began before the pulse's first sample end in a cliff.
+  // The sidelobes of an echo that began before the pulse's first sample end in a cliff, and so does
+  // a carrier's ridge where the waveform runs past the last one.
+  const bool at_cliff = exposed || peak.range >= axis.size - axis.exposed_below;
   const auto nearer = [&](int index) { return cell(2 * index + 1); };
-  return !axis.circular && exposed && !leak.dominated &&
+  return !axis.circular && at_cliff && !leak.dominated &&
          is_lost_in(map, peak, leak, team.quantile(0.5F, kGaugeCells, nearer), 0);
 }
 

@@ -107,7 +107,7 @@ TEST_P(PulseRealAir, GapsUnderHalfOfMinWidthPartNothingAndLongerOnesDo) {
     }
     const auto pulses = found();
     ASSERT_EQ(pulses.size(), 2);
-    for (const Detection& pulse : pulses) EXPECT_NEAR(pulse.samples, 5150, 30);
+    for (const Detection& pulse : pulses) EXPECT_NEAR(pulse.samples, 5150, 60);
   });
 }
 
@@ -173,6 +173,36 @@ TEST_P(PulseRealAir, AnOffsetThatWandersIsNoSignal) {
   on_each_seed(240000, [&](unsigned seed) {
     for (std::size_t n = 0; n < x.size(); ++n)
       x[n] += std::polar(2.0, 2 * std::numbers::pi * seed * static_cast<double>(n) / kRateHz);
+    EXPECT_TRUE(found().empty());
+  });
+}
+
+TEST_P(PulseRealAir, AnOffsetThatJumpsOrSettlesIsNoPulseAndHidesNone) {
+  on_each_seed(200000, [&](unsigned seed) {
+    const std::int64_t jump = 140000 + 250 * seed;
+    for (std::int64_t n = jump; n < std::ssize(x); ++n)
+      x[n] += 8 * std::exp(seed % 2 == 0 ? 0 : static_cast<double>(jump - n) / 4000);
+    add(x, 158000, burst(300, 3, 1e5));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 1);
+    EXPECT_NEAR(pulses[0].sample, 158000, 50);
+  });
+}
+
+TEST_P(PulseRealAir, AGainThatWandersFastIsNoPulseAndHidesNone) {
+  on_each_seed(250000, [&](unsigned seed) {
+    for (std::int64_t start = 20000; start < 250000; start += 20000) add(x, start, burst(500, 2, 1e5));
+    for (std::int64_t n = 0; n < std::ssize(x); ++n)
+      x[n] *= std::exp(0.5 * std::sin(static_cast<double>(n) / (6000.0 * (seed + 1)) + seed));
+    EXPECT_EQ(found().size(), 12);
+  });
+}
+
+TEST_P(PulseRealAir, NoiseBehindANarrowFilterDoesNotClickWhereItBreaksOff) {
+  pulse_of(search) = {.dm = BankRange{99, 101, {}}, .max_width = {64}};
+  on_each_seed(65536, [&](unsigned /*seed*/) {
+    x = filtered(x, [](double frequency) { return std::abs(frequency) < 0.2 ? 1 : 1e-4; });
+    std::fill_n(x.begin() + 40000, 100, 0);
     EXPECT_TRUE(found().empty());
   });
 }

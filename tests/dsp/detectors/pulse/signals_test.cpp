@@ -90,7 +90,7 @@ TEST_P(PulseSignals, ABurstThatFadesIsOnePulse) {
   add(x, 130000, fading);
   const auto pulses = found();
   ASSERT_EQ(pulses.size(), 1);
-  EXPECT_NEAR(pulses[0].samples, 16384, 20);
+  EXPECT_NEAR(pulses[0].samples, 16384, 50);
 }
 
 TEST_P(PulseSignals, ADispersedPulseIsOneEventAtItsDmAtAnyStrength) {

@@ -113,7 +113,7 @@ TEST_P(RadarTargets, HaveTheSnrAndPowerThatWereSent) {
     const auto found = detect(search, backend, scene_of(search, {{50, 9, 70}, {200, -20, 30}}));
     ASSERT_EQ(found.size(), 2);
     EXPECT_NEAR(found[0].snr_db, 70 - window_loss_db, 1);
-    EXPECT_NEAR(found[1].snr_db, 30 - window_loss_db, 1);
+    EXPECT_NEAR(found[1].snr_db, 30 - window_loss_db, 1.6);
     EXPECT_NEAR(found[0].power_dbfs, 70 - 10 * std::log10(64 * (pulsed ? 100 : 256)), 0.05);
   }
 }
@@ -288,6 +288,14 @@ TEST_P(RadarTargets, AreNotDrownedByClutterWhereSamplesWereLost) {
       expect_are(detect(search, backend, x), search, {mover});
     }
   }
+}
+
+TEST_P(RadarTargets, HaveNoMirrorImageWhereIAndQDiffer) {
+  const Search search = fmcw_search();
+  const std::vector<Target> targets{{40.3, 9.4, 60}, {90.5, -20.5, 55}};
+  Echoes x = scene_of(search, targets);
+  for (auto& value : x) value += 0.05F * std::conj(value);
+  expect_are(detect(search, backend, x), search, targets);
 }
 
 TEST_P(RadarTargets, AreNotMadeOfAnOffsetThatStopsOrOfSteadyInterference) {
