@@ -188,7 +188,9 @@ bool CellTest::is_skirt(const Cell& cell, const Fit& fit) const {
     // Among equals, only a splinter or a piece whose edges are guesses.
     const bool minor = 2 * fit.samples < static_cast<double>(span.width()) ||
                        fit.level() < 4 * cell.thresholds->mean;
-    if (level > fit.level() * (minor ? 0.5 : 2)) touched += static_cast<double>(span.width());
+    // So short a splinter may be one speckle of a noise-like pulse.
+    const bool speckle = 64 * fit.samples < static_cast<double>(span.width());
+    if (level > fit.level() * (speckle ? 0.125 : minor ? 0.5 : 2)) touched += static_cast<double>(span.width());
   });
   if (touched > 0) touched += static_cast<double>(design_.plan.pulses->filter_samples);
   return touched > 0 && fit.samples <= 4 * touched + 32 * cell.thresholds->cluster;

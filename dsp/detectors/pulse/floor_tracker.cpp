@@ -231,12 +231,13 @@ bool FloorTracker::prepare() {
   warm_ = true;
   if (long_run_.samples == 0 && slices_[next_].samples > 0)
     start_again(waiting(design_.ahead_slices + 1));
-  // A signal that swells is not more of the same noise.
+  // A signal that swells is not more of the same noise, neither here nor past the widest pulse.
+  const auto near = waiting(kSuspectSlices + 2);
   if (const auto floor = drift_.next();
-      floor && (*floor <= long_run_.power || alike(character_, slices_[next_]))) {
-    long_run_ = short_run_ = {*floor, 1.0 * GainDrift::kWorth * slices_[next_].samples};
-    signs_ = {};
-    step_ = Step::none;
+      floor && (*floor <= long_run_.power || alike(character_, near.front()) ||
+                alike(character_, near.back()))) {
+    long_run_ = short_run_ = {*floor, 1.0 * GainDrift::kWorth * near.front().samples};
+    step_ = Step::drift;
     return false;
   }
   signs_ = signs();
@@ -250,6 +251,11 @@ bool FloorTracker::prepare() {
 
 float FloorTracker::next() {
   const float before = long_run_.power;
+  if (step_ == Step::drift) {
+    counted_ -= counted_ > 0 ? 1 : 0;
+    ++next_;
+    return before;
+  }
   if (step_ != Step::none) {
     start_again(waiting(design_.ahead_slices + 1).subspan(step_ == Step::rise ? 1 : 0));
     drift_.forget_level();

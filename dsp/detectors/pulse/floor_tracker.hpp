@@ -85,7 +85,7 @@ class FloorTracker {
   std::vector<float> scratch_;
   bool flushing_ = false;
   bool warm_ = false;
-  enum class Step : std::uint8_t { none, rise, fall } step_ = Step::none;
+  enum class Step : std::uint8_t { none, rise, fall, drift } step_ = Step::none;
   Signs signs_;
   std::size_t counted_ = 0;  ///< Waiting slices that the averages hold already.
   int high_run_ = 0;         ///< The latest slices that were all above the floor.
