@@ -4,7 +4,7 @@
 #include <cmath>
 #include <memory>
 
-#include "dsp/detector.hpp"
+#include "tools/bench/whole_search.hpp"
 #include "tools/synth/busy_bands.hpp"
 #include "tools/synth/ci16_recording.hpp"
 
@@ -48,18 +48,6 @@ struct BusyTile {
     }
   }
 
-  /// Gives the number of detections.
-  [[nodiscard]] int search(dsp::Detector& detector, double center_freq_hz, int repeats) const {
-    dsp::Findings findings;
-    detector.retune(center_freq_hz);
-    detector.seek(0);
-    for (int i = 0; i < repeats; ++i) detector.push(memory.bytes(), findings);
-    detector.finish(findings);
-    return static_cast<int>(std::ranges::count_if(findings, [](const dsp::Finding& finding) {
-      return std::holds_alternative<dsp::Detection>(finding);
-    }));
-  }
-
   [[nodiscard]] Score score(int detections) const {
     return crowded ? Score{.unchecked = detections} : Score{.strays = detections};
   }
@@ -73,8 +61,8 @@ Benchmark busy_benchmark(Busy band, const dsp::Backend& backend) {
   search.input = {synth::Ci16Recording::kFormat, busy.sample_rate_hz, 1420e6};
   search.reporting.max_events_per_s = 1e9;
   search.detector = busy.detector;
-  const std::shared_ptr<dsp::Detector> detector = dsp::make_detector(search, backend);
-  const dsp::Plan& plan = detector->plan();
+  const WholeSearch detector(search, backend);
+  const dsp::Plan& plan = detector.plan();
 
   const bool gpu = backend.kind == dsp::BackendKind::cuda;
   const std::int64_t samples = gpu || plan.trials == 1 ? 1 << 22 : 1 << 20;
@@ -91,7 +79,7 @@ Benchmark busy_benchmark(Busy band, const dsp::Backend& backend) {
   for (const bool crowded : {true, false}) {
     const auto tile = std::make_shared<BusyTile>(crowded ? crowd : quiet, crowded, backend.kind);
     benchmark.contenders.emplace_back(crowded ? "busy" : "noise", tile, [=] {
-      return tile->search(*detector, search.input.center_freq_hz, repeats);
+      return static_cast<int>(detector(tile->memory.bytes(), repeats).size());
     });
   }
   return benchmark;

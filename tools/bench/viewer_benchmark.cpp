@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "dsp/detector.hpp"
-#include "tools/bench/chirp/chirp_workload.hpp"
-#include "tools/bench/pulse/pulse_workload.hpp"
-#include "tools/bench/range_doppler/radar_workload.hpp"
+#include "tools/bench/chirp/chirp_benchmark.hpp"
+#include "tools/bench/pulse/pulse_benchmark.hpp"
+#include "tools/bench/range_doppler/radar_benchmark.hpp"
 
 namespace chirpd::bench {
 namespace {

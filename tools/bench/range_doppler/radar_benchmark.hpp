@@ -1,14 +1,53 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
 
-#include "tools/bench/range_doppler/radar_workload.hpp"
+#include "dsp/core/search.hpp"
 #include "tools/bench/timing.hpp"
 
 namespace chirpd::bench {
+
+/// A target that was sent, or that a contender saw.
+struct RadarMark {
+  std::int64_t frame = 0;
+  double cell = 0;  ///< Of range: a bin of the beat, or the sample at which an echo starts.
+  double bin = 0;   ///< Of Doppler.
+};
+
+/// Frames of noise, each with a few moving targets. A recording repeats them as often as it likes.
+class RadarWorkload {
+ public:
+  static constexpr double kThresholdDb = 9;
+
+  [[nodiscard]] static dsp::Search fmcw_search();
+  [[nodiscard]] static dsp::Search pulsed_search();
+
+  /// Takes one of those two searches. The recording holds `frames`, of which `distinct` differ.
+  RadarWorkload(dsp::Search search, int distinct, int frames);
+
+  [[nodiscard]] const dsp::Search& search() const { return search_; }
+  [[nodiscard]] const dsp::RangeDopplerSearch& radar() const {
+    return std::get<dsp::RangeDopplerSearch>(search_.detector);
+  }
+  [[nodiscard]] int frames() const { return frames_; }
+  [[nodiscard]] std::size_t frame_bytes() const;
+  [[nodiscard]] std::span<const std::byte> distinct_frames() const { return bytes_; }
+
+  [[nodiscard]] RadarMark mark_of(std::int64_t frame, double range_m, double velocity_m_s) const;
+
+  /// A target is found if exactly one mark lies within a cell of it.
+  [[nodiscard]] Score score(std::span<const RadarMark> marks) const;
+
+ private:
+  dsp::Search search_;
+  int frames_;
+  std::vector<std::vector<RadarMark>> sent_;  ///< By distinct frame.
+  std::vector<std::byte> bytes_;
+};
 
 /// Beat signals, and on a GPU the cuFFT chain over the same frames.
 [[nodiscard]] Benchmark fmcw_benchmark(const dsp::Backend& backend);

@@ -93,7 +93,7 @@ int run(std::span<const std::string> args) {
   const dsp::Backend backend = dsp::choose_backend({.kind = dsp::BackendKind::cpu, .threads = 1});
   const auto workload =
       std::make_shared<ChirpWorkload>(options.bins, options.trials, backend, options.samples);
-  Benchmark benchmark = benchmark_of(workload, backend);
+  Benchmark benchmark = detector_benchmark(workload, backend);
   for (const int tile_frames : {4, 16}) {
     const auto chain = std::make_shared<FftwChain>(*workload, tile_frames);
     benchmark.contenders.emplace_back(fmt::format("FFTW with VOLK, tiles of {}", tile_frames),

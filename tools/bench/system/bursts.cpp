@@ -1,18 +1,16 @@
 #include "tools/bench/system/bursts.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <random>
 
-#include "dsp/core/window.hpp"
+#include "tools/bench/chirp/chirp_benchmark.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
 
 constexpr int kBurstSamples = 2 * Bursts::kBins;
 constexpr double kToneDb = 26;
-constexpr double kToneThresholdDb = 15.5;  ///< One false alarm in 2e15 cells.
 
 }  // namespace
 
@@ -34,18 +32,8 @@ Bursts::Bursts(Shape shape, dsp::BackendKind kind) : shape_(shape), recording_(s
 }
 
 dsp::Search Bursts::search(int trials, double sample_rate_hz) {
-  const double step_hz_s =
-      std::min(dsp::rate_step_for_loss(dsp::Window::hann, 0.5), 1.0 * kBins / trials) *
-      std::pow(sample_rate_hz / kBins, 2);
-  const int zero = trials / 2;
-  std::vector<double> rates_hz_s(trials);
-  for (int trial = 0; trial < trials; ++trial) rates_hz_s[trial] = (trial - zero) * step_hz_s;
-  dsp::Search search;
-  search.input.format = synth::Ci16Recording::kFormat;
-  search.input.sample_rate_hz = sample_rate_hz;
-  search.threshold = {dsp::Threshold::Kind::snr_db, kToneThresholdDb};
+  dsp::Search search = bench::ChirpWorkload::bank_search(kBins, trials, sample_rate_hz);
   search.reporting.max_events_per_s = 1e9;
-  search.detector = dsp::ChirpSearch{kBins, 0, dsp::Window::hann, rates_hz_s};
   return search;
 }
 

@@ -116,11 +116,9 @@ class Deadlines {
       findings.clear();
       detector->push(bursts.bytes().subspan(message * kSmallMessage, kSmallMessage), findings);
       detector->drain(findings);
-      for (const dsp::Finding& finding : findings) {
-        const auto* found = std::get_if<dsp::Detection>(&finding);
-        if (found == nullptr) continue;
-        message_of_burst_.emplace(bursts.burst_at(found->sample), message);
-        sample_of_message_.emplace(message, found->sample);
+      for (const dsp::Detection& found : bench::detections_in(findings)) {
+        message_of_burst_.emplace(bursts.burst_at(found.sample), message);
+        sample_of_message_.emplace(message, found.sample);
       }
     }
   }

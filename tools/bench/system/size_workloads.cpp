@@ -6,9 +6,9 @@
 
 #include "dsp/core/settings/text.hpp"
 #include "dsp/cuda/backend.hpp"
-#include "dsp/detector.hpp"
 #include "tools/bench/system/bursts.hpp"
 #include "tools/bench/system/system_workloads.hpp"
+#include "tools/bench/whole_search.hpp"
 #include "tools/chirpctl/client/json_object.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 #include "tools/chirpctl/process/private_daemon.hpp"
@@ -43,16 +43,9 @@ class Replay {
 
  private:
   [[nodiscard]] Bursts::Found play(std::int64_t plays) const {
-    dsp::Findings findings;
-    detector_->seek(0);
-    for (std::int64_t i = 0; i < plays; ++i) detector_->push(bursts_.bytes(), findings);
-    detector_->finish(findings);
     Bursts::Found found{plays};
-    for (const dsp::Finding& finding : findings) {
-      if (const auto* one = std::get_if<dsp::Detection>(&finding)) {
-        found.samples.push_back(one->sample);
-      }
-    }
+    for (const dsp::Detection& one : bench::search_whole(*detector_, bursts_.bytes(), plays))
+      found.samples.push_back(one.sample);
     return found;
   }
 
