@@ -67,6 +67,13 @@ struct CommandLine {
 [[nodiscard]] std::optional<double> number_option(const CommandLine& line, const std::string& name,
                                                   const dsp::Bounds& bounds);
 
+template <class Whole>
+[[nodiscard]] std::optional<Whole> count_option(const CommandLine& line, const std::string& name,
+                                                double least, double most) {
+  const auto count = number_option(line, name, {dsp::Unit::count, least, most});
+  return count ? std::optional(static_cast<Whole>(*count)) : std::nullopt;
+}
+
 /// The Error for a refused value: where, which setting, what is wrong and what would work.
 [[nodiscard]] Error refusal(const Assignment& assignment, const dsp::BadValue& problem,
                             std::string_view allowed);

@@ -1,10 +1,9 @@
-#include "tools/bench/busy_benchmark.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <memory>
 
 #include "tools/bench/whole_search.hpp"
+#include "tools/bench/workloads.hpp"
 #include "tools/synth/busy_bands.hpp"
 #include "tools/synth/ci16_recording.hpp"
 
@@ -17,21 +16,6 @@ struct BusySearch {
   dsp::DetectorSearch detector;
   synth::Signal (*signals)(std::int64_t, std::mt19937_64&);
 };
-
-BusySearch busy_search(Busy band) {
-  if (band == Busy::packets) {
-    return {"chirp, 257 rates, packets in 2% of the band", 20e6,
-            dsp::ChirpSearch{.rates_hz_s = dsp::BankRange{-128e7, 128e7, 1e7}}, synth::packet_band};
-  }
-  if (band == Busy::carriers) {
-    return {"chirp, 65536 points, 3000 keyed carriers", 1e6,
-            dsp::ChirpSearch{.fft_size = synth::kKeyedBins}, synth::keyed_carriers};
-  }
-  if (band == Busy::envelope)
-    return {"envelope, three radars", 20e6, dsp::PulseSearch{}, synth::three_radars};
-  return {"pulse, 256 DMs, three radars", 2.5e6,
-          dsp::PulseSearch{.dm = dsp::BankRange{1, 256, 1}, .max_width{512}}, synth::three_radars};
-}
 
 /// One tile of ci16, which is searched over and over without a break.
 struct BusyTile {
@@ -53,10 +37,7 @@ struct BusyTile {
   }
 };
 
-}  // namespace
-
-Benchmark busy_benchmark(Busy band, const dsp::Backend& backend) {
-  const BusySearch busy = busy_search(band);
+Benchmark busy_benchmark(const BusySearch& busy, const dsp::Backend& backend) {
   dsp::Search search;
   search.input = {synth::Ci16Recording::kFormat, busy.sample_rate_hz, 1420e6};
   search.reporting.max_events_per_s = 1e9;
@@ -83,6 +64,20 @@ Benchmark busy_benchmark(Busy band, const dsp::Backend& backend) {
     });
   }
   return benchmark;
+}
+
+}  // namespace
+
+void measure_busy(const Trial& trial) {
+  const std::vector<BusySearch> searches{
+      {"chirp, 257 rates, packets in 2% of the band", 20e6,
+       dsp::ChirpSearch{.rates_hz_s = dsp::BankRange{-128e7, 128e7, 1e7}}, synth::packet_band},
+      {"chirp, 65536 points, 3000 keyed carriers", 1e6,
+       dsp::ChirpSearch{.fft_size = synth::kKeyedBins}, synth::keyed_carriers},
+      {"envelope, three radars", 20e6, dsp::PulseSearch{}, synth::three_radars},
+      {"pulse, 256 DMs, three radars", 2.5e6,
+       dsp::PulseSearch{.dm = dsp::BankRange{1, 256, 1}, .max_width{512}}, synth::three_radars}};
+  for (const BusySearch& busy : searches) trial.time(busy_benchmark(busy, trial.backend));
 }
 
 }  // namespace chirpd::bench

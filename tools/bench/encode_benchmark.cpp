@@ -1,9 +1,8 @@
-#include "tools/bench/encode_benchmark.hpp"
-
 #include <memory>
 #include <nlohmann/json.hpp>
 
 #include "io/events/event_json.hpp"
+#include "tools/bench/workloads.hpp"
 #include "tools/synth/modulations.hpp"
 
 namespace chirpd::bench {
@@ -50,16 +49,16 @@ struct Encoding {
 
 }  // namespace
 
-Benchmark encode_benchmark() {
+void measure_encode(const Trial& trial) {
   const auto encoding = std::make_shared<const Encoding>();
-  return {.shape = "chirp detections to JSON, on one thread",
-          .sizes = {},
-          .unit = kEventRate,
-          .work = Encoding::kEvents * Encoding::kRepeats,
-          .contenders = {{"chirpd", encoding, [encoding] { return encoding->run(directly); }},
-                         {"a tree of nlohmann::json", encoding,
-                          [encoding] { return encoding->run(through_tree); }}},
-          .in_thread_time = true};
+  trial.time({.shape = "chirp detections to JSON, on one thread",
+              .sizes = {},
+              .unit = kEventRate,
+              .work = Encoding::kEvents * Encoding::kRepeats,
+              .contenders = {{"chirpd", encoding, [encoding] { return encoding->run(directly); }},
+                             {"a tree of nlohmann::json", encoding,
+                              [encoding] { return encoding->run(through_tree); }}},
+              .in_thread_time = true});
 }
 
 }  // namespace chirpd::bench

@@ -19,13 +19,4 @@ struct Options {
   std::int64_t samples{};  ///< In a pass of `chirp`; 0 suits the back end.
 };
 
-struct SensitivityOptions {
-  [[nodiscard]] static std::vector<config::Option> descriptions();
-  /// Throws config::Error.
-  explicit SensitivityOptions(const config::CommandLine& line);
-
-  int signals;
-  int seed;
-};
-
 }  // namespace chirpd::bench

@@ -1,5 +1,3 @@
-#include "tools/bench/viewer_benchmark.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include "tools/bench/chirp/chirp_benchmark.hpp"
 #include "tools/bench/pulse/pulse_benchmark.hpp"
 #include "tools/bench/range_doppler/radar_benchmark.hpp"
+#include "tools/bench/workloads.hpp"
 
 namespace chirpd::bench {
 namespace {

@@ -6,13 +6,13 @@
 #include "daemon/settings.hpp"
 #include "dsp/core/errors.hpp"
 #include "dsp/core/settings/text.hpp"
-#include "tools/bench/busy_benchmark.hpp"
-#include "tools/bench/encode_benchmark.hpp"
+#include "tools/bench/chirp/chirp_benchmark.hpp"
 #include "tools/bench/limits.hpp"
+#include "tools/bench/pulse/pulse_benchmark.hpp"
+#include "tools/bench/range_doppler/radar_benchmark.hpp"
 #include "tools/bench/report.hpp"
 #include "tools/bench/selection.hpp"
 #include "tools/bench/sensitivity/curve_report.hpp"
-#include "tools/bench/system/system_workloads.hpp"
 #include "tools/bench/workloads.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/console.hpp"
@@ -21,36 +21,54 @@
 namespace chirpd::chirpctl {
 namespace {
 
-void time_and_show(const Trial& trial, const bench::Benchmark& benchmark) {
-  trial.show(benchmark, bench::time_in_turns(benchmark, trial.options.passes));
+using bench::Trial;
+using bench::Watched;
+
+/// A workload that is measured at several sizes has an entry for each, under one name.
+struct Workload {
+  std::string_view name;
+  void (*measure)(const Trial&);  ///< Throws dsp::SettingError where the back end cannot run it.
+  bool also_on_one_core = false;  ///< Even where the back end is a GPU.
+};
+
+template <auto Prepare, auto... Size>
+void measure(const Trial& trial) {
+  trial.time(Prepare(Size..., trial.backend));
+}
+
+void measure_chirp(const Trial& trial) {
+  trial.time(bench::chirp_benchmark(trial.options, trial.backend));
 }
 
 void measure_limits(const Trial& trial) {
-  for (const bench::Benchmark& benchmark : bench::limit_benchmarks(trial.backend))
-    time_and_show(trial, benchmark);
+  for (const bench::Benchmark& limit : bench::limit_benchmarks(trial.backend)) trial.time(limit);
 }
 
-void measure_busy(const Trial& trial) {
-  for (const bench::Busy band : bench::kBusyBands)
-    time_and_show(trial, bench::busy_benchmark(band, trial.backend));
-}
+constexpr auto kUsualWorkloads = std::to_array<Workload>({
+    {"chirp", measure_chirp},
+    {"pulse", measure<bench::pulse_benchmark, 4096>},
+    {"pulse", measure<bench::pulse_benchmark, 32768>},
+    {"envelope", measure<bench::envelope_benchmark>, true},
+    {"fmcw", measure<bench::fmcw_benchmark>, true},
+    {"pulsed", measure<bench::pulsed_benchmark>},
+    {"viewer", measure<bench::viewer_benchmark, Watched::one_rate>},
+    {"viewer", measure<bench::viewer_benchmark, Watched::rates>},
+    {"viewer", measure<bench::viewer_benchmark, Watched::envelope>},
+    {"viewer", measure<bench::viewer_benchmark, Watched::wide_envelope>},
+    {"viewer", measure<bench::viewer_benchmark, Watched::dms>},
+    {"viewer", measure<bench::viewer_benchmark, Watched::fmcw>},
+});
 
-void measure_encode(const Trial& trial) { time_and_show(trial, bench::encode_benchmark()); }
-
-struct SystemWorkload {
-  std::string_view name;
-  void (*measure)(const Trial&);
-};
-
-constexpr auto kSystemWorkloads = std::to_array<SystemWorkload>({
-    {"busy", measure_busy},
-    {"encode", measure_encode},
+/// These run only when named, and only on the chosen back end.
+constexpr auto kSystemWorkloads = std::to_array<Workload>({
+    {"busy", bench::measure_busy},
+    {"encode", bench::measure_encode},
     {"limits", measure_limits},
-    {"scaling", measure_scaling},
-    {"scan", measure_scan},
-    {"ingest", measure_ingest},
-    {"latency", measure_latency},
-    {"events", measure_events},
+    {"scaling", bench::measure_scaling},
+    {"scan", bench::measure_scan},
+    {"ingest", bench::measure_ingest},
+    {"latency", bench::measure_latency},
+    {"events", bench::measure_events},
 });
 
 config::Command speed_command(const bench::Names& workloads) {
@@ -82,47 +100,22 @@ config::Command sensitivity_command(const bench::Names& cases) {
                       "none named it runs them all.\n\n{}\n\n"
                       "  chirpctl bench sensitivity dispersed lfm --signals 5000",
                       dsp::alternatives(cases), bench::kSensitivityTerms),
-          with_output_options(bench::SensitivityOptions::descriptions()),
+          with_output_options({{"signals", "N", "Sent at each SNR, from 20 to 1M. Default: 1000."},
+                               {"seed", "N", "Picks the noise and the signals. Default: 1."}}),
           {dsp::Topic::backend}};
 }
 
-std::vector<dsp::Backend> backends_for(const bench::Workload& workload,
-                                       const dsp::Backend& chosen) {
+std::vector<dsp::Backend> backends_for(const Workload& workload, const dsp::Backend& chosen) {
   if (chosen.kind == dsp::BackendKind::cpu ? chosen.threads == 1 : !workload.also_on_one_core) {
     return {chosen};
   }
   return {dsp::choose_backend({.kind = dsp::BackendKind::cpu, .threads = 1}), chosen};
 }
 
-bool show(const bench::Report& report, bool as_table) {
-  print_result(as_table ? report.text() : report.json());
-  flush_results();
-  return report.correct();
-}
-
-bool measure(const bench::Workload& workload, const bench::Options& options,
-             const dsp::Backend& backend, bool as_table) {
-  const bench::Benchmark benchmark = workload.prepare(options, backend);
-  return show({workload.name, benchmark, backend, bench::time_in_turns(benchmark, options.passes)},
-              as_table);
-}
-
-bool measure(const SystemWorkload& workload, const bench::Options& options,
-             const dsp::Backend& backend, bool as_table) {
-  catch_interrupts();  // They leave files and programs to be cleared away.
-  bool correct = true;
-  workload.measure(
-      {options, backend, [&](const bench::Benchmark& benchmark, const auto& results) {
-         correct = show({workload.name, benchmark, backend, results}, as_table) && correct;
-         if (interrupted()) throw std::runtime_error("interrupted");
-       }});
-  return correct;
-}
-
 int run_speed(std::span<const std::string> args) {
-  bench::Names names = bench::names_in(bench::workloads());
+  bench::Names names = bench::names_in(kUsualWorkloads);
   const config::Command command = speed_command(names);
-  for (const SystemWorkload& workload : kSystemWorkloads) names.push_back(workload.name);
+  for (const Workload& workload : kSystemWorkloads) names.push_back(workload.name);
   config::CommandLine line = bench::parse_with_names(command, args, names, "workload");
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
@@ -137,12 +130,22 @@ int run_speed(std::span<const std::string> args) {
   const dsp::Backend chosen =
       dsp::choose_backend(dsp::backend_request(daemon::load_settings(line).values));
   bool correct = true;
+  const auto run = [&](const Workload& workload, const dsp::Backend& backend) {
+    const auto show = [&](const bench::Benchmark& benchmark, const auto& results) {
+      const bench::Report report(workload.name, benchmark, backend, results);
+      print_result(as_table ? report.text() : report.json());
+      flush_results();
+      correct = correct && report.correct();
+      if (interrupted()) throw std::runtime_error("interrupted");
+    };
+    workload.measure({options, backend, show});
+  };
   bool measured = false;
-  for (const bench::Workload& workload : bench::workloads()) {
+  for (const Workload& workload : kUsualWorkloads) {
     if (!bench::selects(line, workload.name)) continue;
     for (const dsp::Backend& backend : backends_for(workload, chosen)) {
       try {
-        correct = measure(workload, options, backend, as_table) && correct;
+        run(workload, backend);
         measured = true;
       } catch (const dsp::SettingError& error) {
         // A small card that cannot hold one workload still shows the others.
@@ -151,9 +154,10 @@ int run_speed(std::span<const std::string> args) {
       }
     }
   }
-  for (const SystemWorkload& workload : kSystemWorkloads) {
+  for (const Workload& workload : kSystemWorkloads) {
     if (line.operands.empty() || !bench::selects(line, workload.name)) continue;
-    correct = measure(workload, options, chosen, as_table) && correct;
+    catch_interrupts();  // They leave files and programs to be cleared away.
+    run(workload, chosen);
   }
   return correct ? 0 : 1;
 }
@@ -164,13 +168,14 @@ int run_sensitivity(std::span<const std::string> args) {
   const auto line = bench::parse_with_names(sensitivity_command(names), args, names, "case");
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
-  const bench::SensitivityOptions options(line);
+  const int signals = config::count_option<int>(line, "signals", 20, 1e6).value_or(1000);
+  const int seed = config::count_option<int>(line, "seed", 0, 1e9).value_or(1);
   const dsp::Backend backend =
       dsp::choose_backend(dsp::backend_request(daemon::load_settings(line).values));
   if (as_table) print_result(fmt::format("{}\n", bench::kSensitivityTerms));
   for (const bench::SensitivityCase& each : cases) {
     if (!bench::selects(line, each.name)) continue;
-    const bench::Curve curve = bench::measure_curve(each, backend, options.signals, options.seed);
+    const bench::Curve curve = bench::measure_curve(each, backend, signals, seed);
     print_result(as_table ? '\n' + bench::curve_text(each, backend, curve)
                           : bench::curve_json(each, backend, curve));
     flush_results();

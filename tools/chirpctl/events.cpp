@@ -11,7 +11,6 @@
 namespace chirpd::chirpctl {
 
 int run_events(std::span<const std::string> args) {
-  using dsp::Unit;
   const config::CommandLine line = config::parse_command_line(
       daemon::settings_table(),
       {"chirpctl events",
@@ -30,7 +29,7 @@ int run_events(std::span<const std::string> args) {
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
   const Since since = Since::parse(line.value("since").value_or("0"));
-  const double limit = config::number_option(line, "limit", {Unit::count, 1, 1e15}).value_or(1e15);
+  const auto limit = config::count_option<std::uint64_t>(line, "limit", 1, 1e15);
   const Control control = read_control(line, 10);
 
   std::vector<std::string> streams;
@@ -48,7 +47,7 @@ int run_events(std::span<const std::string> args) {
   EventTable table;
   for (const std::string& stream : streams) {
     const std::uint64_t after = since.of(stream).value_or(0);
-    auto left = static_cast<std::uint64_t>(limit);
+    std::uint64_t left = limit.value_or(kMaxSeq);
     Place{stream, after, after == 0}.replay_through(
         kMaxSeq, [&](const std::string& which) { return control.ask("events", which).object; },
         [&](const EventView& event, const std::string& json) {

@@ -299,8 +299,7 @@ synth::Scene read_scene(config::CommandLine line) {
     synth::Scene scene =
         radar != nullptr ? radar_scene(line, search.input, *radar) : stream_scene(line, search);
     scene.noise_dbfs = config::number_option(line, "noise", kLevel).value_or(scene.noise_dbfs);
-    scene.seed = static_cast<std::uint64_t>(
-        config::number_option(line, "seed", {Unit::count, 0, 1e15}).value_or(1));
+    scene.seed = config::count_option<std::uint64_t>(line, "seed", 0, 1e15).value_or(1);
     return scene;
   } catch (const dsp::SettingError& error) {
     throw stream.origins.locate(error);

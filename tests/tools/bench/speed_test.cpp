@@ -3,10 +3,10 @@
 
 #include <memory>
 
+#include "tools/bench/options.hpp"
 #include "tools/bench/pulse/pulse_benchmark.hpp"
 #include "tools/bench/report.hpp"
 #include "tools/bench/selection.hpp"
-#include "tools/bench/workloads.hpp"
 #include "tools/synth/signals.hpp"
 
 namespace chirpd::bench {
@@ -17,7 +17,7 @@ using Words = std::vector<std::string>;
 
 config::CommandLine parse(const Words& words) {
   return parse_with_names({"bench", "[WORKLOAD...]", "", Options::descriptions()}, words,
-                          names_in(workloads()), "workload");
+                          {"chirp", "pulse", "envelope"}, "workload");
 }
 
 /// One signal was sent, and the marks are just how many were found.

@@ -6,7 +6,7 @@
 
 #include "tools/bench/chirp/chirp_benchmark.hpp"
 
-namespace chirpd::chirpctl {
+namespace chirpd::bench {
 namespace {
 
 constexpr int kBurstSamples = 2 * Bursts::kBins;
@@ -32,13 +32,13 @@ Bursts::Bursts(Shape shape, dsp::BackendKind kind) : shape_(shape), recording_(s
 }
 
 dsp::Search Bursts::search(int trials, double sample_rate_hz) {
-  dsp::Search search = bench::ChirpWorkload::bank_search(kBins, trials, sample_rate_hz);
+  dsp::Search search = ChirpWorkload::bank_search(kBins, trials, sample_rate_hz);
   search.reporting.max_events_per_s = 1e9;
   return search;
 }
 
-bench::Score Bursts::score(const Found& found) const {
-  bench::Score score{static_cast<int>(found.plays * tones()), 0, 0};
+Score Bursts::score(const Found& found) const {
+  Score score{static_cast<int>(found.plays * tones()), 0, 0};
   const std::int64_t period = std::int64_t{shape_.period_frames} * kBins;
   for (const std::int64_t sample : found.samples) {
     const bool wanted = sample % period < kBurstSamples && score.found < score.sent;
@@ -47,4 +47,4 @@ bench::Score Bursts::score(const Found& found) const {
   return score;
 }
 
-}  // namespace chirpd::chirpctl
+}  // namespace chirpd::bench

@@ -8,7 +8,7 @@
 #include "tools/bench/timing.hpp"
 #include "tools/synth/ci16_recording.hpp"
 
-namespace chirpd::chirpctl {
+namespace chirpd::bench {
 
 /// ci16 noise with a burst of tones at regular times, to be played over and over. Each tone is
 /// one detection.
@@ -39,7 +39,7 @@ class Bursts {
     std::int64_t plays = 1;
     std::vector<std::int64_t> samples{};
   };
-  [[nodiscard]] bench::Score score(const Found& found) const;
+  [[nodiscard]] Score score(const Found& found) const;
 
   /// Counted on through later plays.
   [[nodiscard]] std::int64_t burst_at(std::int64_t sample) const {
@@ -51,4 +51,4 @@ class Bursts {
   synth::Ci16Recording recording_;
 };
 
-}  // namespace chirpd::chirpctl
+}  // namespace chirpd::bench

@@ -7,20 +7,19 @@
 
 #include "daemon/run_plan.hpp"
 #include "tools/bench/system/bursts.hpp"
-#include "tools/bench/system/system_workloads.hpp"
 #include "tools/bench/system/traffic.hpp"
 #include "tools/bench/whole_search.hpp"
+#include "tools/bench/workloads.hpp"
 #include "tools/chirpctl/client/json_object.hpp"
 #include "tools/chirpctl/process/private_daemon.hpp"
 
-namespace chirpd::chirpctl {
+namespace chirpd::bench {
 namespace {
 
-using bench::Benchmark;
-using bench::Result;
+using namespace chirpctl;
 
-constexpr bench::Unit kByteRate{"bytes_per_s", "GB/s", 1e9};
-constexpr bench::Unit kDelay{"p99_s", "ms", 1e-3};
+constexpr Unit kByteRate{"bytes_per_s", "GB/s", 1e9};
+constexpr Unit kDelay{"p99_s", "ms", 1e-3};
 constexpr std::size_t kSmallMessage = std::size_t{32} << 10;
 constexpr std::size_t kLargeMessage = std::size_t{1} << 20;
 constexpr auto kCi16Bytes = static_cast<double>(synth::Ci16Recording::kFormat.bytes());
@@ -90,13 +89,13 @@ struct Referee {
   const Bursts& bursts;
   std::int64_t plays;  ///< By all senders together; 0 where nothing is searched.
 
-  [[nodiscard]] bench::Score score(const Exchange& exchange) const {
+  [[nodiscard]] Score score(const Exchange& exchange) const {
     return bursts.score(found_in(exchange, plays));
   }
 };
 
-bench::Contender flat_out(const char* name, TrafficClient& client, const Playlist& playlist,
-                          Referee referee) {
+Contender flat_out(const char* name, TrafficClient& client, const Playlist& playlist,
+                   Referee referee) {
   return {name, std::make_shared<Referee>(referee),
           [&client, playlist] { return client.play(playlist); }};
 }
@@ -116,7 +115,7 @@ class Deadlines {
       findings.clear();
       detector->push(bursts.bytes().subspan(message * kSmallMessage, kSmallMessage), findings);
       detector->drain(findings);
-      for (const dsp::Detection& found : bench::detections_in(findings)) {
+      for (const dsp::Detection& found : detections_in(findings)) {
         message_of_burst_.emplace(bursts.burst_at(found.sample), message);
         sample_of_message_.emplace(message, found.sample);
       }
@@ -148,11 +147,10 @@ class Deadlines {
       delays_s.push_back(
           std::chrono::duration<double>(exchange.detections[i].received - sent).count());
     }
-    return {
-        name,
-        bench::quantile(delays_s, 0.99),
-        bursts_.score(found),
-        {{"median_s", bench::quantile(delays_s, 0.5)}, {"worst_s", bench::quantile(delays_s, 1)}}};
+    return {name,
+            quantile(delays_s, 0.99),
+            bursts_.score(found),
+            {{"median_s", quantile(delays_s, 0.5)}, {"worst_s", quantile(delays_s, 1)}}};
   }
 
  private:
@@ -173,15 +171,13 @@ void measure_ingest(const Trial& trial) {
     const BareRig bare(trial, search, streams);
     for (const std::size_t message_bytes : {kLargeMessage, kSmallMessage}) {
       const Playlist playlist{bursts.bytes(), message_bytes, plays};
-      const Benchmark benchmark{
-          fmt::format("{} stream{}, messages of {} KiB", streams, streams == 1 ? "" : "s",
-                      message_bytes >> 10U),
-          {{"streams", streams}, {"message_bytes", message_bytes}},
-          kByteRate,
-          static_cast<double>(streams * plays * std::ssize(bursts.bytes())),
-          {flat_out("chirpd", ours.client, playlist, {bursts, streams * plays}),
-           flat_out(kBareName, *bare.client, playlist, {bursts, 0})}};
-      trial.show(benchmark, bench::time_in_turns(benchmark, trial.options.passes));
+      trial.time({fmt::format("{} stream{}, messages of {} KiB", streams, streams == 1 ? "" : "s",
+                              message_bytes >> 10U),
+                  {{"streams", streams}, {"message_bytes", message_bytes}},
+                  kByteRate,
+                  static_cast<double>(streams * plays * std::ssize(bursts.bytes())),
+                  {flat_out("chirpd", ours.client, playlist, {bursts, streams * plays}),
+                   flat_out(kBareName, *bare.client, playlist, {bursts, 0})}});
     }
   }
 }
@@ -191,17 +187,14 @@ void measure_latency(const Trial& trial) {
   constexpr double kSeconds = 1.5;
   const Bursts bursts({trial.on_gpu() ? 4096 : 128, 16}, trial.backend.kind);
 
-  const bench::WholeSearch alone(Bursts::search(kRates, 1e9), trial.backend);
+  const WholeSearch alone(Bursts::search(kRates, 1e9), trial.backend);
   const auto pass = [&] {
     static_cast<void>(alone(bursts.bytes()));
     return Bursts::Found{0};
   };
-  const Benchmark full{"",
-                       {},
-                       bench::kSamples,
-                       static_cast<double>(bursts.samples()),
-                       {bench::Contender("", &bursts, pass)}};
-  const double sample_rate_hz = std::round(bench::time_in_turns(full, 3).front().per_s / 10);
+  const Benchmark full{
+      "", {}, kSamples, static_cast<double>(bursts.samples()), {Contender("", &bursts, pass)}};
+  const double sample_rate_hz = std::round(time_in_turns(full, 3).front().per_s / 10);
 
   const dsp::Search search = Bursts::search(kRates, sample_rate_hz);
   const Deadlines deadlines(bursts, search, trial.backend);
@@ -236,11 +229,11 @@ void measure_events(const Trial& trial) {
         fmt::format("the most, {} a journal; the delay is at 10,000 a second",
                     journal ? "with" : "without"),
         {{"journal", journal ? 1 : 0}},
-        bench::kEventRate,
+        kEventRate,
         static_cast<double>(kPlays * bursts.tones()),
         {flat_out("chirpd", rig.client, {bursts.bytes(), kLargeMessage, kPlays},
                   {bursts, kPlays})}};
-    Result most = bench::time_in_turns(benchmark, trial.options.passes).front();
+    Result most = time_in_turns(benchmark, trial.options.passes).front();
     const Result paced = deadlines.time("chirpd", rig.client, sample_rate_hz, 0.8);
     most.notes = paced.notes;
     most.notes.emplace_back(kDelay.key, paced.per_s);
@@ -249,4 +242,4 @@ void measure_events(const Trial& trial) {
   }
 }
 
-}  // namespace chirpd::chirpctl
+}  // namespace chirpd::bench

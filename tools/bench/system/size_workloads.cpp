@@ -7,20 +7,22 @@
 #include "dsp/core/settings/text.hpp"
 #include "dsp/cuda/backend.hpp"
 #include "tools/bench/system/bursts.hpp"
-#include "tools/bench/system/system_workloads.hpp"
 #include "tools/bench/whole_search.hpp"
+#include "tools/bench/workloads.hpp"
 #include "tools/chirpctl/client/json_object.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 #include "tools/chirpctl/process/private_daemon.hpp"
 
-namespace chirpd::chirpctl {
+namespace chirpd::bench {
 namespace {
+
+using namespace chirpctl;
 
 constexpr double kNominalRateHz = 1e6;
 
 /// `times` the length of the `chirp` workload's.
 Bursts recording_for(const Trial& trial, int times) {
-  const std::int64_t frames = bench::cells_for(trial.backend) / Bursts::kBins / 256;
+  const std::int64_t frames = cells_for(trial.backend) / Bursts::kBins / 256;
   return {{times * frames, 128}, trial.backend.kind};
 }
 
@@ -34,17 +36,17 @@ class Replay {
 
   [[nodiscard]] double cells() const { return static_cast<double>(bursts_.samples() * trials_); }
 
-  [[nodiscard]] bench::Result time(const std::string& name, std::int64_t plays, int passes) const {
-    const bench::Contender contender(name, &bursts_, [this, plays] { return play(plays); });
-    return bench::time_in_turns(
-               {"", {}, bench::kCells, cells() * static_cast<double>(plays), {contender}}, passes)
+  [[nodiscard]] Result time(const std::string& name, std::int64_t plays, int passes) const {
+    const Contender contender(name, &bursts_, [this, plays] { return play(plays); });
+    return time_in_turns({"", {}, kCells, cells() * static_cast<double>(plays), {contender}},
+                         passes)
         .front();
   }
 
  private:
   [[nodiscard]] Bursts::Found play(std::int64_t plays) const {
     Bursts::Found found{plays};
-    for (const dsp::Detection& one : bench::search_whole(*detector_, bursts_.bytes(), plays))
+    for (const dsp::Detection& one : search_whole(*detector_, bursts_.bytes(), plays))
       found.samples.push_back(one.sample);
     return found;
   }
@@ -101,7 +103,7 @@ void measure_scan(const Trial& trial) {
   // Long enough that loading the GPU's kernels, at their first use, hardly counts.
   const Bursts bursts = recording_for(trial, trial.on_gpu() ? 3 : 1);
   const Replay alone(bursts, kRates, trial.backend);
-  const bench::Result baseline = alone.time("the detector alone", 1, trial.options.passes);
+  const Result baseline = alone.time("the detector alone", 1, trial.options.passes);
 
   const PrivateFolder folder;
   const std::string_view samples(reinterpret_cast<const char*>(bursts.bytes().data()),
@@ -111,17 +113,17 @@ void measure_scan(const Trial& trial) {
       words.begin(),
       {"/proc/self/exe", "scan", folder.write("samples.bin", samples), "--json", "--config",
        folder.write("scan.conf", settings_text(Bursts::search(kRates, kNominalRateHz)))});
-  bench::Result ours{"chirpctl scan", 0, {}};
+  Result ours{"chirpctl scan", 0, {}};
   std::vector<double> seconds;
   for (int pass = 0; pass < trial.options.passes; ++pass) {
     const auto [took_s, found] = run_one_scan(words);
     seconds.push_back(took_s);
     if (ours.score.perfect()) ours.score = bursts.score(found);
   }
-  ours.per_s = alone.cells() / bench::quantile(seconds, 0.5);
+  ours.per_s = alone.cells() / quantile(seconds, 0.5);
   trial.show({fmt::format("a cached file of {} MiB, {} rates", samples.size() >> 20U, kRates),
               {{"rates", kRates}, {"samples", bursts.samples()}},
-              bench::kCells,
+              kCells,
               0,
               {}},
              {ours, baseline});
@@ -133,20 +135,20 @@ void measure_scaling(const Trial& trial) {
   const int passes = trial.options.passes;
   const Bursts bursts = recording_for(trial, 1);
   const auto benchmark = [&](const char* what, int rates, int plays) {
-    return bench::Benchmark{fmt::format("{} times the {}", kTimes, what),
-                            {{"rates", rates}, {"samples", plays * bursts.samples()}},
-                            bench::kCells,
-                            0,
-                            {}};
+    return Benchmark{fmt::format("{} times the {}", kTimes, what),
+                     {{"rates", rates}, {"samples", plays * bursts.samples()}},
+                     kCells,
+                     0,
+                     {}};
   };
   const Replay replay(bursts, kRates, trial.backend);
-  const bench::Result usual = replay.time("at the usual size", 1, passes);
+  const Result usual = replay.time("at the usual size", 1, passes);
   const double before = memory_mark(trial);
-  bench::Result longer = replay.time("chirpd", kTimes, passes);
+  Result longer = replay.time("chirpd", kTimes, passes);
   longer.notes = {{"memory_growth_bytes", memory_mark(trial) - before}};
   trial.show(benchmark("samples", kRates, kTimes), {longer, usual});
   trial.show(benchmark("rates", kTimes * kRates, 1),
              {Replay(bursts, kTimes * kRates, trial.backend).time("chirpd", 1, passes), usual});
 }
 
-}  // namespace chirpd::chirpctl
+}  // namespace chirpd::bench

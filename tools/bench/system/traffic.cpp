@@ -11,9 +11,10 @@
 #include "tools/chirpctl/client/client_socket.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 
-namespace chirpd::chirpctl {
+namespace chirpd::bench {
 namespace {
 
+using namespace chirpctl;
 using namespace std::chrono_literals;
 
 /// False once the socket's context has been shut down.
@@ -190,4 +191,4 @@ BareLoop::~BareLoop() {
   parts_->thread.join();
 }
 
-}  // namespace chirpd::chirpctl
+}  // namespace chirpd::bench

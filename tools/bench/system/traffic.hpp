@@ -10,7 +10,7 @@
 #include <vector>
 
 // Both ends of a benchmark's ZeroMQ traffic.
-namespace chirpd::chirpctl {
+namespace chirpd::bench {
 
 /// What each sender sends, as bare samples that it does not copy, and then `end`.
 struct Playlist {
@@ -70,4 +70,4 @@ class BareLoop {
   std::unique_ptr<Parts> parts_;
 };
 
-}  // namespace chirpd::chirpctl
+}  // namespace chirpd::bench

@@ -88,10 +88,8 @@ Request::Request(const config::CommandLine& line)
     width = static_cast<int>(size->low);
     height = static_cast<int>(size->high);
   }
-  if (const auto number = config::number_option(line, "frame", {Unit::count, 0, 1e12}))
-    frame = static_cast<std::int64_t>(*number);
-  if (const auto number = config::number_option(line, "bins", {Unit::count, 16, 1 << 20}))
-    bins = static_cast<int>(*number);
+  frame = config::count_option<std::int64_t>(line, "frame", 0, 1e12);
+  bins = config::count_option<int>(line, "bins", 16, 1 << 20);
   if (const auto event = line.value("event"); event && dsp::lower(*event) != "strongest") {
     try {
       track = static_cast<std::uint64_t>(dsp::Bounds{Unit::count, 1, 1e15}.parse(*event));
