@@ -12,7 +12,7 @@
 #include "tools/bench/range_doppler/radar_benchmark.hpp"
 #include "tools/bench/report.hpp"
 #include "tools/bench/selection.hpp"
-#include "tools/bench/sensitivity/curve_report.hpp"
+#include "tools/bench/sensitivity/curve.hpp"
 #include "tools/bench/workloads.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/console.hpp"

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "dsp/core/backend.hpp"
@@ -30,5 +32,18 @@ struct Curve {
 /// detection touches its span. Throws as dsp::make_detector does.
 [[nodiscard]] Curve measure_curve(const SensitivityCase& trial, const dsp::Backend& backend,
                                   int signals, std::uint64_t seed);
+
+inline constexpr std::string_view kSensitivityTerms =
+    "  SNR    A signal's energy over the noise power in one sample.\n"
+    "  ideal  A detector that knows the signal's shape, DM, start and width, but not\n"
+    "         its phase. Its one cell has the same pfa as each of chirpd's.";
+
+/// The measured curve beside the ideal one, and the loss where each finds 50% and 90%.
+[[nodiscard]] std::string curve_text(const SensitivityCase& trial, const dsp::Backend& backend,
+                                     const Curve& curve);
+
+/// The same in one line.
+[[nodiscard]] std::string curve_json(const SensitivityCase& trial, const dsp::Backend& backend,
+                                     const Curve& curve);
 
 }  // namespace chirpd::bench

@@ -4,10 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
+#include <list>
 #include <span>
 #include <string>
+#include <string_view>
+#include <thread>
 #include <vector>
+
+#include "tools/chirpctl/client/client_socket.hpp"
 
 // Both ends of a benchmark's ZeroMQ traffic.
 namespace chirpd::bench {
@@ -43,14 +47,23 @@ class TrafficClient {
   /// Each call throws std::runtime_error after an interrupt or a long silence.
   TrafficClient(const std::vector<std::string>& sources, const std::vector<std::string>& publishers,
                 std::function<void()> check);
-  ~TrafficClient();
 
   /// Returns when the `end` of every source has been published.
   [[nodiscard]] Exchange play(const Playlist& playlist);
 
  private:
-  struct Sockets;
-  std::unique_ptr<Sockets> sockets_;
+  struct Pusher {
+    zmq::context_t context;
+    zmq::socket_t socket = chirpctl::client_socket(context, zmq::socket_type::push);
+  };
+
+  /// Waits for `count` events whose topic starts with `last`.
+  void receive_until(std::string_view last, std::size_t count, Exchange& exchange);
+
+  std::function<void()> check_;
+  std::list<Pusher> pushers_;
+  zmq::context_t context_;
+  zmq::socket_t events_ = chirpctl::client_socket(context_, zmq::socket_type::sub);
 };
 
 /// The least that a daemon could do: receive each message, and copy it once into a ring.
@@ -66,8 +79,16 @@ class BareLoop {
   ~BareLoop();
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  void publish(std::string_view topic, std::string_view json);
+  void run();
+
+  std::vector<std::byte> ring_;
+  Answer answer_;
+  zmq::context_t context_;
+  zmq::context_t event_context_;
+  zmq::socket_t samples_ = chirpctl::client_socket(context_, zmq::socket_type::pull);
+  zmq::socket_t events_ = chirpctl::client_socket(event_context_, zmq::socket_type::xpub);
+  std::thread thread_;
 };
 
 }  // namespace chirpd::bench
