@@ -132,6 +132,10 @@ std::optional<std::string> CommandLine::value(std::string_view option) const {
   return found == options.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool CommandLine::sets(std::string_view setting) const {
+  return std::ranges::count(settings, setting, &Assignment::name) > 0;
+}
+
 CommandLine parse_command_line(Table table, const Command& command,
                                std::span<const std::string> args) {
   CommandLine line;

@@ -56,6 +56,8 @@ struct CommandLine {
 
   [[nodiscard]] bool has(std::string_view option) const { return options.contains(option); }
   [[nodiscard]] std::optional<std::string> value(std::string_view option) const;
+  /// Whether the setting is given as a flag.
+  [[nodiscard]] bool sets(std::string_view setting) const;
 };
 
 /// Sorts the words after the command's name. Settings' values are left to load_settings().

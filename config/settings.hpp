@@ -29,6 +29,16 @@ struct Origins {
   [[nodiscard]] Error locate(const dsp::SettingError& error) const;
 };
 
+/// Runs `action`, and puts the file and line in front of a setting that it refuses.
+template <typename Action>
+auto located(const Origins& origins, Action action) {
+  try {
+    return action();
+  } catch (const dsp::SettingError& error) {
+    throw origins.locate(error);
+  }
+}
+
 struct StreamSettings {
   std::string name;
   dsp::Values values;  ///< Its source's too.

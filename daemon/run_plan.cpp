@@ -32,11 +32,9 @@ void plan_stream(StreamPlan& stream, const dsp::Backend& backend, const StreamPl
       same_settings(running->settings, stream.settings)) {
     stream.search = running->search;  // It has its memory already.
   } else if (facts.format && facts.sample_rate_hz) {
-    try {
-      stream.search = dsp::plan_search(stream.settings.search(facts), backend);
-    } catch (const dsp::SettingError& error) {
-      throw stream.settings.origins.locate(error);
-    }
+    stream.search = located(stream.settings.origins, [&] {
+      return dsp::plan_search(stream.settings.search(facts), backend);
+    });
   }
 }
 

@@ -88,12 +88,10 @@ void settle_sources(std::vector<StreamSettings>& streams) {
   in_use.reserve(streams.size());
   for (const StreamSettings& stream : streams) in_use.push_back(&io::source_kind(stream.values));
   for (StreamSettings& stream : streams) {
-    try {
+    located(stream.origins, [&] {
       io::check_source_settings(stream.values, in_use);
       io::settle_source(stream.values);
-    } catch (const dsp::SettingError& error) {
-      throw stream.origins.locate(error);
-    }
+    });
   }
 }
 

@@ -127,8 +127,7 @@ int run_speed(std::span<const std::string> args) {
           "--points, --rates and --samples size the chirp workload, which is not named.");
     }
   }
-  const dsp::Backend chosen =
-      dsp::choose_backend(dsp::backend_request(daemon::load_settings(line).values));
+  const dsp::Backend chosen = chosen_backend(daemon::load_settings(line));
   bool correct = true;
   const auto run = [&](const Workload& workload, const dsp::Backend& backend) {
     const auto show = [&](const bench::Benchmark& benchmark, const auto& results) {
@@ -170,8 +169,7 @@ int run_sensitivity(std::span<const std::string> args) {
   const bool as_table = wants_table(line);
   const int signals = config::count_option<int>(line, "signals", 20, 1e6).value_or(1000);
   const int seed = config::count_option<int>(line, "seed", 0, 1e9).value_or(1);
-  const dsp::Backend backend =
-      dsp::choose_backend(dsp::backend_request(daemon::load_settings(line).values));
+  const dsp::Backend backend = chosen_backend(daemon::load_settings(line));
   if (as_table) print_result(fmt::format("{}\n", bench::kSensitivityTerms));
   for (const bench::SensitivityCase& each : cases) {
     if (!bench::selects(line, each.name)) continue;

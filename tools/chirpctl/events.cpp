@@ -1,8 +1,5 @@
-
 #include <algorithm>
 
-#include "config/command_line.hpp"
-#include "daemon/settings.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/client/replay.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -11,8 +8,7 @@
 namespace chirpd::chirpctl {
 
 int run_events(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(
-      daemon::settings_table(),
+  const config::CommandLine line = read_command_line(
       {"chirpctl events",
        "[options]",
        "Prints the events in a daemon's journal, one stream after another, and exits. Those that "
@@ -26,7 +22,6 @@ int run_events(std::span<const std::string> args) {
        {dsp::Topic::file},
        {"control", "secret-key", "server-key"}},
       args);
-  if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
   const Since since = Since::parse(line.value("since").value_or("0"));
   const auto limit = config::count_option<std::uint64_t>(line, "limit", 1, 1e15);

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "daemon/settings.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "io/keys/certificate.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -9,8 +8,7 @@
 namespace chirpd::chirpctl {
 
 int run_keygen(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(
-      daemon::settings_table(),
+  const config::CommandLine line = read_command_line(
       {.name = "chirpctl keygen",
        .usage = "NAME",
        .about = "Makes a pair of CURVE keys, as ZeroMQ certificates: NAME.key to hand out, and "
@@ -19,7 +17,6 @@ int run_keygen(std::span<const std::string> args) {
                 "  chirpctl keygen ~/.curve/laptop",
        .operands = 1},
       args);
-  if (line.reply) return reply(*line.reply);
   std::string stem = line.operands[0];
   if (stem.ends_with(".key") || stem.ends_with(".key_secret")) stem.resize(stem.rfind('.'));
   // A folder of allowed keys passes over hidden files.

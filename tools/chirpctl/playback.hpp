@@ -20,16 +20,6 @@ namespace chirpd::chirpctl {
 [[nodiscard]] std::vector<config::StreamSettings> pick_streams(const config::Settings& settings,
                                                                const config::CommandLine& line);
 
-/// Runs `action`, and puts the file and line in front of a setting that it refuses.
-template <typename Action>
-auto located(const config::Origins& origins, Action action) {
-  try {
-    return action();
-  } catch (const dsp::SettingError& error) {
-    throw origins.locate(error);
-  }
-}
-
 /// A recording as the messages that a sender would make of it, with the settings laid over what it
 /// says of itself. Its faults are printed as warnings.
 class Playback {

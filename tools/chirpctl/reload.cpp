@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include "config/command_line.hpp"
-#include "daemon/settings.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -10,8 +8,7 @@
 namespace chirpd::chirpctl {
 
 int run_reload(std::span<const std::string> args) {
-  const config::CommandLine line = config::parse_command_line(
-      daemon::settings_table(),
+  const config::CommandLine line = read_command_line(
       {"chirpctl reload",
        "[options]",
        "Has a daemon read its settings file and its keys again, and shows which streams that "
@@ -22,7 +19,6 @@ int run_reload(std::span<const std::string> args) {
        {dsp::Topic::file},
        {"control", "secret-key", "server-key"}},
       args);
-  if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
   const Answer answer = read_control(line, 60).ask("reload");
   if (!as_table) return reply(answer.json + '\n');

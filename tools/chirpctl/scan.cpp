@@ -1,15 +1,13 @@
-#include "daemon/stream/scan.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <chrono>
 #include <list>
 
-#include "daemon/settings.hpp"
+#include "daemon/check/plan_report.hpp"
+#include "daemon/stream/scan.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "io/events/event_json.hpp"
-#include "io/formats/waveform_file.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/annotator.hpp"
 #include "tools/chirpctl/output/console.hpp"
@@ -144,22 +142,17 @@ bool search(Playback& playback, std::list<Lane>& lanes) {
 }  // namespace
 
 int run_scan(std::span<const std::string> args) {
-  const config::CommandLine line =
-      config::parse_command_line(daemon::settings_table(), scan_command(), args);
-  if (line.reply) return reply(*line.reply);
+  const config::CommandLine line = read_command_line(scan_command(), args);
   widen_result_buffer();
-  const config::Settings settings = daemon::load_settings(
-      line, [](const std::string& path) { return io::read_waveform_aloud(path, note, warn); });
+  const config::Settings settings = load_search_settings(line);
   const auto streams = pick_streams(settings, line);
   Results results(line);
   Playback playback(line.operands[0], streams.front().samples());
   note(playback.describe());
   if (line.has("annotate")) results.annotate(playback, streams);
 
-  const dsp::Backend backend = located(
-      settings.origins, [&] { return dsp::choose_backend(dsp::backend_request(settings.values)); });
-  note(fmt::format("back end {} ({}){}{}", dsp::to_string(backend.kind), backend.hardware,
-                   backend.reason.empty() ? "" : ": ", backend.reason));
+  const dsp::Backend backend = chosen_backend(settings);
+  note("back end " + daemon::describe(backend));
   std::list<Lane> lanes;
   for (const config::StreamSettings& stream : streams) {
     located(stream.origins,

@@ -6,12 +6,9 @@
 #include <array>
 #include <cmath>
 
-#include "config/command_line.hpp"
 #include "config/settings.hpp"
-#include "daemon/settings.hpp"
 #include "dsp/core/settings/text.hpp"
-#include "io/formats/waveform_file.hpp"
-#include "tools/chirpctl/output/console.hpp"
+#include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/playback.hpp"
 
 namespace chirpd::chirpctl {
@@ -245,11 +242,8 @@ synth::Scene radar_scene(const config::CommandLine& line, const dsp::Input& inpu
 
 /// The options say which detector's settings are meant.
 void imply_detector(config::CommandLine& line) {
-  const auto given = [&](std::string_view name) {
-    return std::ranges::count(line.settings, name, &config::Assignment::name) > 0;
-  };
-  if (given("detector") || given("config")) return;
-  if (line.has("targets") || given("pulses")) {
+  if (line.sets("detector") || line.sets("config")) return;
+  if (line.has("targets") || line.sets("pulses")) {
     line.settings.push_back({"detector", "range-doppler"});
   } else if (line.has("echoes")) {
     line.settings.push_back({"detector", "pulse"});
@@ -286,24 +280,16 @@ std::vector<config::Option> scene_options() {
 
 synth::Scene read_scene(config::CommandLine line) {
   imply_detector(line);
-  const config::StreamSettings stream =
-      pick_streams(daemon::load_settings(line,
-                                         [](const std::string& path) {
-                                           return io::read_waveform_aloud(path, note, warn);
-                                         }),
-                   line)
-          .front();
+  const config::StreamSettings stream = pick_streams(load_search_settings(line), line).front();
   const dsp::Search search = stream.search(stream.samples().over({dsp::SampleFormat{}, 1e6}));
   const auto* radar = std::get_if<dsp::RangeDopplerSearch>(&search.detector);
-  try {
+  return located(stream.origins, [&] {
     synth::Scene scene =
         radar != nullptr ? radar_scene(line, search.input, *radar) : stream_scene(line, search);
     scene.noise_dbfs = config::number_option(line, "noise", kLevel).value_or(scene.noise_dbfs);
     scene.seed = config::count_option<std::uint64_t>(line, "seed", 0, 1e15).value_or(1);
     return scene;
-  } catch (const dsp::SettingError& error) {
-    throw stream.origins.locate(error);
-  }
+  });
 }
 
 }  // namespace chirpd::chirpctl

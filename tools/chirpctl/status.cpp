@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "config/command_line.hpp"
-#include "daemon/settings.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -59,9 +57,7 @@ std::string counter_table(std::span<const std::pair<std::string, JsonObject>> st
 }  // namespace
 
 int run_status(std::span<const std::string> args) {
-  const config::CommandLine line =
-      config::parse_command_line(daemon::settings_table(), status_command(), args);
-  if (line.reply) return reply(*line.reply);
+  const config::CommandLine line = read_command_line(status_command(), args);
   const bool as_table = wants_table(line);
   const Answer answer = read_control(line, 5).ask("status");
   if (!as_table) return reply(answer.json + '\n');

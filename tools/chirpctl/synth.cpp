@@ -7,7 +7,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include "daemon/settings.hpp"
 #include "dsp/core/memory.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "io/formats/sigmf/sigmf.hpp"
@@ -127,9 +126,7 @@ std::string wav_header(const std::string& path, const synth::Scene& scene) {
 }  // namespace
 
 int run_synth(std::span<const std::string> args) {
-  const config::CommandLine line =
-      config::parse_command_line(daemon::settings_table(), synth_command(), args);
-  if (line.reply) return reply(*line.reply);
+  const config::CommandLine line = read_command_line(synth_command(), args);
   const synth::Scene scene = read_scene(line);
   const auto pair = io::sigmf_pair(line.operands[0]);
   const std::string& path = pair ? pair->data : line.operands[0];

@@ -102,9 +102,7 @@ class SilenceWatch {
 }  // namespace
 
 int run_watch(std::span<const std::string> args) {
-  const config::CommandLine line =
-      config::parse_command_line(daemon::settings_table(), watch_command(), args);
-  if (line.reply) return reply(*line.reply);
+  const config::CommandLine line = read_command_line(watch_command(), args);
   const config::Settings settings = daemon::load_settings(line);
   const std::string& endpoint = settings.get<io::PublishSettings>().endpoint;
   const std::string control = control_beside_publisher(settings);

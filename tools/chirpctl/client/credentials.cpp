@@ -13,10 +13,6 @@
 namespace chirpd::chirpctl {
 namespace {
 
-bool is_flag(const config::CommandLine& line, std::string_view name) {
-  return std::ranges::count(line.settings, name, &config::Assignment::name) > 0;
-}
-
 /// The certificate of the daemon that `--config` describes. One who may not read its secret
 /// certificate may still read the public one beside it.
 std::string daemon_certificate(config::CommandLine line) {
@@ -34,14 +30,14 @@ Credentials read_credentials(const config::CommandLine& line, const config::Sett
   const config::StreamSettings& stream = settings.streams.front();
   const std::string& secret = settings.get<daemon::AccessSettings>().secret_key;
   std::string server = stream.get<io::ZmqSettings>().server_key;
-  if (!is_flag(line, "server-key")) {
+  if (!line.sets("server-key")) {
     const auto connects_with_keys = [](const config::StreamSettings& any) {
       return !any.get<io::SourceAddress>().bind && !any.get<io::ZmqSettings>().server_key.empty();
     };
     if (!settings.get<daemon::AccessSettings>().allowed_keys.empty()) {
       server = secret.empty() ? "" : daemon_certificate(line);
     } else if (std::ranges::any_of(settings.streams, connects_with_keys)) {
-      if (!is_flag(line, "secret-key")) return {};  // This daemon's own sockets are plain.
+      if (!line.sets("secret-key")) return {};  // This daemon's own sockets are plain.
       server.clear();
     }
   }

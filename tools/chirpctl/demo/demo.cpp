@@ -167,9 +167,7 @@ int serve_demo(config::CommandLine line, std::string http) {
 }  // namespace
 
 int run_demo(std::span<const std::string> args) {
-  const config::CommandLine line =
-      config::parse_command_line(daemon::settings_table(), command(), args);
-  if (line.reply) return reply(*line.reply);
+  const config::CommandLine line = read_command_line(command(), args);
   const config::Settings settings = daemon::load_settings(line);  // Before a daemon starts.
   catch_interrupts();
   if (line.has("serve")) return serve_demo(line, settings.get<daemon::web::HttpSettings>().address);

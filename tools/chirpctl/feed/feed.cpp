@@ -5,7 +5,6 @@
 #include <thread>
 #include <tuple>
 
-#include "config/command_line.hpp"
 #include "daemon/control/control_socket.hpp"
 #include "daemon/settings.hpp"
 #include "io/sources/zmq/kind.hpp"
@@ -88,7 +87,7 @@ std::optional<Delivery> watch_delivery(const config::CommandLine& line,
                                        const config::Settings& settings,
                                        const std::string& endpoint, double timeout_s,
                                        const Credentials& credentials, const Sender& sender) {
-  const bool named = std::ranges::count(line.settings, "control", &config::Assignment::name) > 0;
+  const bool named = line.sets("control");
   const auto is_fed = [&](const config::StreamSettings& stream) {
     return stream.get<io::SourceAddress>().endpoint == endpoint;
   };
@@ -122,9 +121,7 @@ void sleep_until(std::chrono::steady_clock::time_point start, Seconds offset) {
 }  // namespace
 
 int run_feed(std::span<const std::string> args) {
-  const config::CommandLine line =
-      config::parse_command_line(daemon::settings_table(), command(), args);
-  if (line.reply) return reply(*line.reply);
+  const config::CommandLine line = read_command_line(command(), args);
   const config::Settings settings = daemon::load_settings(line);
   const auto streams = pick_streams(settings, line);
   const Credentials credentials = read_credentials(line, settings);

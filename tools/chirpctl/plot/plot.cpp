@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "daemon/settings.hpp"
 #include "dsp/core/memory.hpp"
 #include "dsp/core/settings/text.hpp"
-#include "io/formats/waveform_file.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/output/replace_file.hpp"
@@ -85,20 +83,16 @@ void draw_figure(const plot::Survey& survey, plot::Canvas& canvas) {
 int run_plot(std::span<const std::string> args) {
   std::vector<std::string> words(args.begin(), args.end());
   std::ranges::replace(words, "-o", "--output");
-  const config::CommandLine line =
-      config::parse_command_line(daemon::settings_table(), plot_command(), words);
-  if (line.reply) return reply(*line.reply);
+  const config::CommandLine line = read_command_line(plot_command(), words);
   const plot::Request request(line);
-  const config::Settings settings = daemon::load_settings(
-      line, [](const std::string& path) { return io::read_waveform_aloud(path, note, warn); });
+  const config::Settings settings = load_search_settings(line);
   const config::StreamSettings stream = only_stream(settings, line);
   check_options_suit(line, stream.detector().cadence != nullptr);
   check_files(request);
   plot::Canvas canvas = dsp::allocating_for(
       "size", [&] { return plot::Canvas(request.width, request.height, request.font); });
 
-  const dsp::Backend backend = located(
-      settings.origins, [&] { return dsp::choose_backend(dsp::backend_request(settings.values)); });
+  const dsp::Backend backend = chosen_backend(settings);
   located(stream.origins, [&] {
     const plot::Survey survey(request, stream, backend);
     const char* const cause = request.bins ? "bins" : request.one_event ? "event" : "size";
