@@ -32,8 +32,8 @@ int run_events(std::span<const std::string> args) {
     streams.push_back(*only);
   } else {
     if (since.any) {
-      const Answer status = control.ask("status");
-      for (const auto& stream : status.object.members("streams")) streams.push_back(stream.first);
+      for (const auto& stream : control.ask("status").members("streams"))
+        streams.push_back(stream.first);
     }
     for (const auto& named : since.named) {
       if (std::ranges::count(streams, named.first) == 0) streams.push_back(named.first);
@@ -44,7 +44,7 @@ int run_events(std::span<const std::string> args) {
     const std::uint64_t after = since.of(stream).value_or(0);
     std::uint64_t left = limit.value_or(kMaxSeq);
     Place{stream, after, after == 0}.replay_through(
-        kMaxSeq, [&](const std::string& which) { return control.ask("events", which).object; },
+        kMaxSeq, [&](const std::string& which) { return control.ask("events", which); },
         [&](const EventView& event, const std::string& json) {
           as_table ? table.print(event) : print_result(json + '\n');
           return --left > 0;

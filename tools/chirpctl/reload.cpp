@@ -20,11 +20,11 @@ int run_reload(std::span<const std::string> args) {
        {"control", "secret-key", "server-key"}},
       args);
   const bool as_table = wants_table(line);
-  const Answer answer = read_control(line, 60).ask("reload");
-  if (!as_table) return reply(answer.json + '\n');
+  const JsonObject answer = read_control(line, 60).ask("reload");
+  if (!as_table) return reply(answer.dump() + '\n');
   std::string text;
   for (const char* change : {"added", "removed", "changed"}) {
-    for (const std::string& stream : answer.object.texts(change)) {
+    for (const std::string& stream : answer.texts(change)) {
       text += fmt::format("{:8}{}\n", change, dsp::printable(stream));
     }
   }

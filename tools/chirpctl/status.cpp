@@ -28,29 +28,27 @@ config::Command status_command() {
 std::string counter_table(std::span<const std::pair<std::string, JsonObject>> streams) {
   std::vector<Row> rows{{"stream"}};
   for (const auto& stream : streams) rows[0].push_back(stream.first);
-  const auto add = [&](const char* key, const auto& cell) {
+  const auto add = [&](const char* key, const auto& read, const char* format = "{}") {
     Row& row = rows.emplace_back(Row{key});
     for (const auto& [name, counters] : streams) {
-      row.push_back(counters.has(key) ? cell(counters, key) : "-");
+      row.push_back(counters.has(key) ? fmt::format(fmt::runtime(format), (counters.*read)(key))
+                                      : "-");
     }
   };
-  add("state", [](const JsonObject& of, const char* k) { return of.text(k); });
+  add("state", &JsonObject::text);
   for (const char* key :
        {"samples_received", "samples_processed", "samples_dropped", "samples_unsearched",
         "samples_missing", "samples_overdue", "samples_nonfinite", "messages_rejected",
         "detections", "detections_suppressed", "seq", "snippets_saved", "snippets_lost"}) {
-    add(key, [](const JsonObject& of, const char* k) { return std::to_string(of.integer(k)); });
+    add(key, &JsonObject::integer);
   }
   for (const char* key : {"held_back_s", "clock_offset_s", "buffer_fill", "load", "latency_s"}) {
-    add(key,
-        [](const JsonObject& of, const char* k) { return fmt::format("{:.3f}", of.number(k)); });
+    add(key, &JsonObject::number, "{:.3f}");
   }
-  add("noise_dbfs",
-      [](const JsonObject& of, const char* k) { return fmt::format("{:.1f}", of.number(k)); });
+  add("noise_dbfs", &JsonObject::number, "{:.1f}");
   // Even a few clipped values in a million matter.
-  add("clipped_share",
-      [](const JsonObject& of, const char* k) { return fmt::format("{:.2g}", of.number(k)); });
-  add("journal", [](const JsonObject& of, const char* k) { return of.text(k); });
+  add("clipped_share", &JsonObject::number, "{:.2g}");
+  add("journal", &JsonObject::text);
   return columns(rows);
 }
 
@@ -59,14 +57,14 @@ std::string counter_table(std::span<const std::pair<std::string, JsonObject>> st
 int run_status(std::span<const std::string> args) {
   const config::CommandLine line = read_command_line(status_command(), args);
   const bool as_table = wants_table(line);
-  const Answer answer = read_control(line, 5).ask("status");
-  if (!as_table) return reply(answer.json + '\n');
+  const JsonObject answer = read_control(line, 5).ask("status");
+  if (!as_table) return reply(answer.dump() + '\n');
 
-  print_result(dsp::printable(
-                   fmt::format("chirpd {}, up {:.0f} s, back end {}", answer.object.text("version"),
-                               answer.object.number("uptime_s"), backend_text(answer.object))) +
-               '\n');
-  const auto streams = answer.object.members("streams");
+  print_result(
+      dsp::printable(fmt::format("chirpd {}, up {:.0f} s, back end {}", answer.text("version"),
+                                 answer.number("uptime_s"), backend_text(answer))) +
+      '\n');
+  const auto streams = answer.members("streams");
   for (std::size_t i = 0; i < streams.size(); i += kStreamsAcross) {
     print_result("\n");
     print_result(
@@ -78,11 +76,11 @@ int run_status(std::span<const std::string> args) {
       warn(fmt::format("stream {} is searched more slowly than real time", name));
     }
   }
-  if (answer.object.has("journal_error")) {
-    warn("the journal is failing: " + answer.object.text("journal_error"));
+  if (answer.has("journal_error")) {
+    warn("the journal is failing: " + answer.text("journal_error"));
   }
-  if (answer.object.has("reload_error")) {
-    warn("the last reload failed: " + answer.object.text("reload_error"));
+  if (answer.has("reload_error")) {
+    warn("the last reload failed: " + answer.text("reload_error"));
   }
   return 0;
 }

@@ -22,7 +22,7 @@ std::optional<std::string> Subscriber::next(std::chrono::milliseconds limit) {
   return std::nullopt;
 }
 
-Answer Control::ask(std::string_view command, std::string_view arguments) const {
+JsonObject Control::ask(std::string_view command, std::string_view arguments) const {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kCheckInterval(20);
   zmq::context_t context;
@@ -51,7 +51,7 @@ Answer Control::ask(std::string_view command, std::string_view arguments) const 
   if (!object->flag("ok")) {
     throw std::runtime_error(fmt::format("{} failed: {}", command, object->text("error")));
   }
-  return {frames[0], *object};
+  return *object;
 }
 
 Control read_control(const config::CommandLine& line, double default_timeout_s) {

@@ -29,11 +29,6 @@ class Subscriber {
   std::optional<Approach> approach_;
 };
 
-struct Answer {
-  std::string json;
-  JsonObject object;
-};
-
 class NoAnswer : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -47,7 +42,7 @@ struct Control {
 
   /// Sends `{"command": command}`, with `arguments` as further members. Throws NoAnswer if the
   /// daemon goes away or takes more than `timeout_s`, and std::runtime_error if it refuses.
-  [[nodiscard]] Answer ask(std::string_view command, std::string_view arguments = {}) const;
+  [[nodiscard]] JsonObject ask(std::string_view command, std::string_view arguments = {}) const;
 };
 
 /// As a command's settings and its `--timeout` give it. Throws config::Error.

@@ -153,7 +153,7 @@ JsonObject Follower::request(std::string_view command, const std::string& argume
       const auto left = std::chrono::ceil<std::chrono::seconds>(deadline - Clock::now());
       const Control control{control_, static_cast<double>(std::max(left, 1s).count()),
                             credentials_};
-      return control.ask(command, arguments).object;
+      return control.ask(command, arguments);
     } catch (const NoAnswer& problem) {
       if (Clock::now() < deadline && !interrupted()) {
         std::this_thread::sleep_for(100ms);

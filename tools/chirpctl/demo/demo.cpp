@@ -55,7 +55,7 @@ class Session {
   }
 
   [[nodiscard]] std::string backend() const {
-    return backend_text(Control{folder_.endpoint("control"), kTimeoutS}.ask("status").object);
+    return backend_text(Control{folder_.endpoint("control"), kTimeoutS}.ask("status"));
   }
 
   std::vector<Found> search(const std::string& stream, const synth::Scene& scene) {

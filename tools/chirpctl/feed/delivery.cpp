@@ -28,19 +28,15 @@ void refuse_error(const std::string& stream, const JsonObject& counters) {
 }  // namespace
 
 Delivery::Delivery(Control control, const Sender& sender)
-    : control_(std::move(control)),
-
-      sender_(sender) {
-  const Answer status = control_.ask("status");
-  for (const auto& [stream, counters] : status.object.members("streams")) {
+    : control_(std::move(control)), sender_(sender) {
+  for (const auto& [stream, counters] : control_.ask("status").members("streams")) {
     lost_before_[stream] = lost(counters);
   }
 }
 
 std::vector<Delivery::Reader> Delivery::readers() const {
   std::vector<Reader> found;
-  const Answer status = control_.ask("status");
-  for (const auto& [stream, counters] : status.object.members("streams")) {
+  for (const auto& [stream, counters] : control_.ask("status").members("streams")) {
     for (const auto& [name, receipt] : counters.members("senders")) {
       if (name != sender_.name()) continue;
       if (const std::int64_t rejected = receipt.integer("rejected"); rejected > 0) {

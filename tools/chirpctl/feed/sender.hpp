@@ -1,13 +1,16 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
 #include "io/stream/header.hpp"
-#include "tools/chirpctl/client/credentials.hpp"
+#include "io/system/descriptor.hpp"
+#include "tools/chirpctl/client/client_socket.hpp"
 
 namespace chirpd::chirpctl {
 
@@ -17,7 +20,6 @@ class Sender {
  public:
   /// Waits up to `timeout_s` for a daemon to accept the connection.
   Sender(const std::string& endpoint, double timeout_s, const Credentials& credentials = {});
-  ~Sender();
 
   /// Waits while the daemon holds it back.
   void send(io::Header header, std::span<const std::byte> samples);
@@ -30,10 +32,18 @@ class Sender {
   [[nodiscard]] std::int64_t messages() const { return messages_; }
 
  private:
-  class Connection;
-  std::unique_ptr<Connection> connection_;
+  void await_handshake(Approach& approach, double timeout_s);
+  void send_frames(io::Header header, zmq::message_t samples);
+  void check_daemon();
+
+  std::string endpoint_;
   std::string name_;
   std::int64_t messages_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> give_up_;
+  std::optional<io::Descriptor> wire_;  ///< A second descriptor for ZeroMQ's connection.
+  std::atomic<bool> released_ = false;  ///< Outlives the context, whose thread sets it.
+  zmq::context_t context_;
+  zmq::socket_t socket_ = client_socket(context_, zmq::socket_type::push);
 };
 
 }  // namespace chirpd::chirpctl
