@@ -1,12 +1,16 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "dsp/core/settings/setting.hpp"
@@ -15,6 +19,8 @@
 #include "io/stream/ring.hpp"
 #include "io/stream/ring_writer.hpp"
 #include "io/stream/sequencer.hpp"
+#include "io/stream/source_watch.hpp"
+#include "io/system/descriptor.hpp"
 #include "io/system/warn.hpp"
 
 namespace chirpd::io {
@@ -51,35 +57,105 @@ struct SourceOptions {
   [[nodiscard]] WhenFull when_full() const { return settings().when_full.value_or(WhenFull::wait); }
 };
 
-/// Receives samples into a ring, on a thread of its own.
+/// Receives samples into a ring, on a thread of its own. It has what every kind needs: the way from
+/// a sequencer into the ring, the counters, and the watch for stalls and mistakes.
 class Source {
  public:
-  Source() = default;
+  using Clock = std::chrono::steady_clock;
+
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
   /// Stops and waits for the thread. The ring's readers must be gone.
   virtual ~Source() = default;
 
-  [[nodiscard]] virtual Ring& ring() = 0;
+  [[nodiscard]] Ring& ring() { return ring_; }
 
   /// Call it once, when the ring has its readers. If the thread fails, it calls `on_failure` and
   /// then ends as after stop().
-  virtual void start(std::function<void(std::string_view)> on_failure) = 0;
+  void start(std::function<void(std::string_view)> on_failure);
 
   /// Returns at once. The thread takes in what is queued, marks an End and closes the ring.
-  virtual void stop() = 0;
+  void stop();
 
   /// Takes new options for the messages to come, and keeps its connections and unread samples. It
   /// stays the kind of socket or radio that it is, at its endpoint and with its keys. The ring
   /// moves into `memory`, unless that is null. For any thread.
-  virtual void reconfigure(const SourceOptions& options, const Ring::Memory& memory) = 0;
+  void reconfigure(const SourceOptions& options, const Ring::Memory& memory);
 
   /// Stops, waits for the thread, and gives what a successor should know.
   [[nodiscard]] virtual std::optional<Handover> hand_over() { return std::nullopt; }
 
   /// What is counted here; the rest is zero. For any thread.
-  [[nodiscard]] virtual Counters counters() const = 0;
+  [[nodiscard]] Counters counters() const;
+
+ protected:
+  /// `lossy` is as in SourceKind, and `before_wait` is RingWriter's. Throws as Ring does.
+  Source(const SourceOptions& options, bool lossy, const Warn& warn,
+         std::function<void()> before_wait);
+
+  /// Stops and waits. Each kind's destructor calls it, before anything that the thread uses goes.
+  void join();
+
+  /// The thread's work. All that follows is for that thread alone.
+  virtual void receive_until_stopped() = 0;
+
+  /// Call it between messages. It applies what is its own of any new options, and gives them.
+  [[nodiscard]] std::optional<SourceOptions> take_options();
+
+  [[nodiscard]] bool stopping() const { return stopping_; }
+
+  /// Readable once stopping() holds, and while new options wait for take_options().
+  [[nodiscard]] int stop_fd() const { return stop_.get(); }
+
+  /// These two go round each accepted message's calls to the sequencer.
+  [[nodiscard]] Arrival begin_message();
+  void end_message(bool ends_stream);
+  [[nodiscard]] Sequencer& sequencer() { return sequencer_; }
+
+  void count_rejected(std::uint64_t messages) { rejected_ += messages; }
+
+  /// Notes that a named sender's message was taken, or with a `reason` that it was rejected.
+  void write_receipt(const std::string& sender, std::string_view reason = {});
+
+  /// When the latest message had been taken.
+  [[nodiscard]] Clock::time_point heard() const { return heard_; }
+
+  /// Silence is a stall only in the middle of a stream: not before it, and not after its end.
+  [[nodiscard]] std::optional<Clock::time_point> stall_time() const;
+
+  /// Marks a stall if one is due, and says whether it did.
+  bool check_stall();
+
+  // As RingWriter's.
+  void flush() { writer_.flush(); }
+  [[nodiscard]] bool dropping() const { return writer_.dropping(); }
+  [[nodiscard]] bool held_back() const { return writer_.held_back(); }
+
+ private:
+  Clock::duration stall_timeout_;
+  Ring ring_;
+  Descriptor stop_;
+  RingWriter writer_;
+  SourceWatch watch_;
+  Sequencer sequencer_;
+  Clock::time_point heard_;
+  bool streaming_ = false;
+  bool stalled_ = false;
+
+  mutable std::mutex receipt_mutex_;
+  std::vector<Receipt> receipts_;  ///< The most recent last.
+
+  std::mutex change_mutex_;
+  std::optional<SourceOptions> change_;
+  Ring::Memory next_memory_;
+  std::atomic<bool> changing_ = false;  ///< One of those two is set.
+
+  std::atomic<bool> stopping_ = false;
+  std::atomic<std::uint64_t> rejected_ = 0;
+  std::atomic<double> clock_offset_s_;  ///< NaN if unknown.
+  std::optional<Handover> handover_;
+  std::thread thread_;
 };
 
 /// A source's row of the registry. The functions that are null at first are optional.

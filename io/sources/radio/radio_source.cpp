@@ -7,7 +7,6 @@
 #include <string>
 #include <utility>
 
-#include "io/sources/intake.hpp"
 #include "io/sources/radio/radio_clock.hpp"
 #include "io/sources/registry.hpp"
 #include "io/system/reminder.hpp"
@@ -16,16 +15,14 @@
 namespace chirpd::io {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 class RadioSource final : public Source {
  public:
   RadioSource(const SourceOptions& options, const Warn& warn, OpenRadio open_radio,
               bool must_be_there)
-      : options_(options),
+      : Source(options, true, warn, [] {}),
+        options_(options),
         warn_(warn),
         open_(open_radio),
-        intake_(options, true, warn, [] {}),
         clock_(warn) {
     try {
       if (must_be_there) radio_ = open();
@@ -33,21 +30,7 @@ class RadioSource final : public Source {
       throw EndpointError(fmt::format("{}: {}", options.address().endpoint, error.what()));
     }
   }
-  ~RadioSource() override { intake_.join(); }
-
-  Ring& ring() override { return intake_.ring(); }
-
-  void start(std::function<void(std::string_view)> on_failure) override {
-    intake_.start([this] { receive_until_stopped(); }, std::move(on_failure));
-  }
-
-  void stop() override { intake_.stop(); }
-
-  void reconfigure(const SourceOptions& options, const Ring::Memory& memory) override {
-    intake_.reconfigure(options, memory);
-  }
-
-  [[nodiscard]] Counters counters() const override { return intake_.counters(); }
+  ~RadioSource() override { join(); }
 
  private:
   std::unique_ptr<Radio> open() {
@@ -56,7 +39,7 @@ class RadioSource final : public Source {
 
   /// True if the radio must be tuned anew.
   bool take_change() {
-    const std::optional<SourceOptions> next = intake_.take_change();
+    const std::optional<SourceOptions> next = take_options();
     if (!next) return false;
     const bool retuned = next->samples() != options_.samples() ||
                          first_difference(source_kind(next->values).settings, next->values,
@@ -67,12 +50,12 @@ class RadioSource final : public Source {
 
   /// Called between any two waits.
   bool go_on() {
-    intake_.check_stall();
-    intake_.flush();
-    return !intake_.stopping();
+    check_stall();
+    flush();
+    return !stopping();
   }
 
-  void receive_until_stopped() {
+  void receive_until_stopped() override {
     for (std::chrono::milliseconds delay = kFirstRetryDelay; go_on();
          delay = std::min(2 * delay, kLongestRetryDelay)) {
       const Clock::time_point began = Clock::now();
@@ -86,7 +69,7 @@ class RadioSource final : public Source {
       }
       radio_.reset();
       // One that fails again at once is given more time, even if it sent a few samples.
-      if (intake_.heard() > began + delay) delay = kFirstRetryDelay;
+      if (heard() > began + delay) delay = kFirstRetryDelay;
       pause(delay);
     }
   }
@@ -104,7 +87,7 @@ class RadioSource final : public Source {
       if (reading.overflow) interrupt(Gap::Cause::radio);
       if (!reading.samples.empty()) {
         take(reading);
-      } else if (Clock::now() - std::max(opened, intake_.heard()) > patience) {
+      } else if (Clock::now() - std::max(opened, heard()) > patience) {
         throw RadioError(fmt::format("the radio has sent nothing for {:g} s; is it plugged in?",
                                      patience.count()));
       }
@@ -114,22 +97,21 @@ class RadioSource final : public Source {
 
   void interrupt(Gap::Cause cause) {
     clock_.interrupt();
-    intake_.sequencer().interrupt(cause);
+    sequencer().interrupt(cause);
   }
 
   void take(const Radio::Reading& reading) {
     if (!std::exchange(problem_, {}).empty()) warn_("samples are coming from the radio");
-    Sequencer& sequencer = intake_.sequencer();
     const dsp::SampleFacts& samples = options_.samples();
     const auto sample_bytes = std::int64_t{samples.channels.value_or(1)} *
                               static_cast<std::int64_t>(samples.format->bytes());
     Header header = reading.header;
     header.time = clock_.vet(header.time, std::ssize(reading.samples) / sample_bytes,
                              header.sample_rate_hz.value_or(*samples.sample_rate_hz));
-    const Arrival arrival = intake_.begin_message();
-    if (header.time) sequencer.follow_radio_clock(*header.time);
-    sequencer.take(header, reading.samples, arrival);
-    intake_.end_message(false);
+    const Arrival arrival = begin_message();
+    if (header.time) sequencer().follow_radio_clock(*header.time);
+    sequencer().take(header, reading.samples, arrival);
+    end_message(false);
   }
 
   void complain(const std::string& problem) {
@@ -138,7 +120,7 @@ class RadioSource final : public Source {
   }
 
   void pause(std::chrono::milliseconds delay) {
-    pollfd stop{intake_.stop_fd(), POLLIN, 0};
+    pollfd stop{stop_fd(), POLLIN, 0};
     for (const Clock::time_point until = Clock::now() + delay; go_on() && Clock::now() < until;) {
       if (::poll(&stop, 1, static_cast<int>(kRadioWait.count())) > 0) return;
     }
@@ -147,7 +129,6 @@ class RadioSource final : public Source {
   SourceOptions options_;
   Warn warn_;
   OpenRadio open_;
-  Intake intake_;
   RadioClock clock_;  ///< Outlasts a connection, since the driver stays the same.
   std::unique_ptr<Radio> radio_;
   std::string problem_;  ///< The latest, until samples come.

@@ -11,7 +11,6 @@
 #include <zmq.hpp>
 
 #include "io/keys/curve.hpp"
-#include "io/sources/intake.hpp"
 #include "io/sources/zmq/gnuradio_stream.hpp"
 #include "io/sources/zmq/kind.hpp"
 #include "io/sources/zmq/zmq_valve.hpp"
@@ -22,7 +21,6 @@
 namespace chirpd::io {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
 /// The valve closes when this much has been read without the queue running dry, since the I/O
@@ -135,15 +133,15 @@ std::string handshake_advice(const SourceOptions& options, ZmqLinks::Refusal ref
 class ZmqSource final : public Source {
  public:
   ZmqSource(const SourceOptions& options, Warn warn)
-      : options_(options),
+      : Source(options, zmq_of(options).subscribe, warn, [this] { valve_.close(); }),
+        options_(options),
         zmq_(zmq_of(options)),
         warn_(std::move(warn)),
-        intake_(options, zmq_.subscribe, warn_, [this] { valve_.close(); }),
         zap_(valve_.context(), options.address().bind ? options.keys : nullptr, warn_),
         socket_(make_socket(valve_.context(), options)),
         links_(valve_.context(), socket_),
         unframer_(zmq_of(options).framing, zmq_of(options).key),
-        gnuradio_(intake_.sequencer(), zmq_of(options).item_bytes, warn_) {
+        gnuradio_(sequencer(), zmq_of(options).item_bytes, warn_) {
     if (options.address().bind) {
       zap_.guard(socket_);
       binding_.emplace(socket_, options.address().endpoint);
@@ -155,38 +153,26 @@ class ZmqSource final : public Source {
     }
     valve_.close();  // Nobody reads the queue until start().
   }
-  ~ZmqSource() override { intake_.join(); }
-
-  Ring& ring() override { return intake_.ring(); }
-  void stop() override { intake_.stop(); }
-  [[nodiscard]] Counters counters() const override { return intake_.counters(); }
-
-  void reconfigure(const SourceOptions& options, const Ring::Memory& memory) override {
-    intake_.reconfigure(options, memory);
-  }
+  ~ZmqSource() override { join(); }
 
   std::optional<Handover> hand_over() override {
-    intake_.join();
-    return intake_.sequencer().hand_over();
-  }
-
-  void start(std::function<void(std::string_view)> on_failure) override {
-    intake_.start([this] { receive_until_stopped(); }, std::move(on_failure));
+    join();
+    return sequencer().hand_over();
   }
 
  private:
-  void receive_until_stopped() {
+  void receive_until_stopped() override {
     for (bool last = false; !last;) {
-      last = intake_.stopping();
+      last = stopping();
       take_change();
       if (last) valve_.close();
       empty_queue();
       settle_senders();
       if (last) break;
-      if (intake_.check_stall()) sender_->released = true;
+      if (check_stall()) sender_->released = true;
       redial();
       name_absence();
-      intake_.flush();
+      flush();
       valve_.open();
       sleep();
     }
@@ -221,8 +207,8 @@ class ZmqSource final : public Source {
     if (!zap_.still_allows(message.frames[0])) {
       reject(message, "its sender's key is no longer among allowed-keys");
       if (is_current(message) && !std::exchange(sender_->released, true)) {
-        intake_.sequencer().interrupt(Gap::Cause::sender);
-        intake_.sequencer().mark_left();
+        sequencer().interrupt(Gap::Cause::sender);
+        sequencer().mark_left();
       }
       return;
     }
@@ -252,13 +238,13 @@ class ZmqSource final : public Source {
       empty_queue();
       if (sender_->connection == leaving) sender_->released = true;
     }
-    if (sender_ && sender_->closed) intake_.sequencer().mark_left();
+    if (sender_ && sender_->closed) sequencer().mark_left();
     while (!aside_.empty()) {
       if (!is_free() && !has_been_replaced()) {
         if (may_be_finishing()) return;
         constexpr std::string_view kBusy =
             "another sender is in the middle of its stream, and a source takes one at a time";
-        for (const Message& message : aside_) intake_.write_receipt(name_in(message), kBusy);
+        for (const Message& message : aside_) write_receipt(name_in(message), kBusy);
         reject(kBusy, aside_.size());
         aside_.clear();
         return;
@@ -274,7 +260,7 @@ class ZmqSource final : public Source {
   }
 
   [[nodiscard]] bool may_be_finishing() const {
-    return intake_.held_back() && !intake_.stopping() && aside_bytes_ <= kGraceBytes &&
+    return held_back() && !stopping() && aside_bytes_ <= kGraceBytes &&
            Clock::now() < aside_since_ + kGraceTime;
   }
 
@@ -296,7 +282,7 @@ class ZmqSource final : public Source {
   }
 
   void take_change() {
-    const std::optional<SourceOptions> next = intake_.take_change();
+    const std::optional<SourceOptions> next = take_options();
     if (!next) return;
     if (zmq_of(*next).framing != zmq_.framing || zmq_of(*next).key != zmq_.key)
       unframer_ = {zmq_of(*next).framing, zmq_of(*next).key};
@@ -311,7 +297,7 @@ class ZmqSource final : public Source {
     if (message.bytes > zmq_.max_message_bytes) {
       reject(message, fmt::format("it has {} bytes, and max-message is {}", message.bytes,
                                   zmq_.max_message_bytes));
-      if (is_current(message)) intake_.sequencer().interrupt(Gap::Cause::sender);
+      if (is_current(message)) sequencer().interrupt(Gap::Cause::sender);
       return;
     }
     const std::optional<Unframed> checked =
@@ -321,15 +307,15 @@ class ZmqSource final : public Source {
     sender_->held.copy(message.frames[0]);
     sender_->released = sender_->ended = content.header.end;
     if (!content.doubt.empty() && doubt_.due()) warn_(content.doubt);
-    const Arrival arrival = intake_.begin_message();
+    const Arrival arrival = begin_message();
     if (content.gnuradio) {
       gnuradio_.take(*content.gnuradio, content.payload, arrival);
     } else {
       if (content.header.sample) gnuradio_.lose_place();
-      intake_.sequencer().take(content.header, content.payload, arrival);
+      sequencer().take(content.header, content.payload, arrival);
     }
-    intake_.end_message(content.header.end);
-    intake_.write_receipt(content.header.sender);
+    end_message(content.header.end);
+    write_receipt(content.header.sender);
   }
 
   /// Empty if it is rejected.
@@ -348,24 +334,23 @@ class ZmqSource final : public Source {
     if (content.gnuradio) {
       gnuradio_.check(*content.gnuradio, content.payload.size());
     } else {
-      intake_.sequencer().check(content.header, content.payload.size());
+      sequencer().check(content.header, content.payload.size());
     }
   }
 
   /// Its sender takes over, unless it is rejected. What the last one said of its samples goes with
   /// that one, unless the index shows this to be the same over a new connection.
   std::optional<Unframed> read_newcomer(const Message& message) {
-    Sequencer& sequencer = intake_.sequencer();
-    const dsp::SampleFacts last = sequencer.told();
+    const dsp::SampleFacts last = sequencer().told();
     const auto back = std::ranges::find(displaced_, message.connection, &Sender::connection);
     try {
       Unframer unframer(zmq_.framing, zmq_.key);
       Unframed content = message.read(unframer);
       const bool same = !sender_ || carries_on(content);
       if (back != displaced_.end()) {
-        sequencer.set_told(back->told);
+        sequencer().set_told(back->told);
       } else if (!same) {
-        sequencer.set_told({});
+        sequencer().set_told({});
       }
       check(content);
       if (!same) gnuradio_.forget_tags();
@@ -375,7 +360,7 @@ class ZmqSource final : public Source {
       sender_->name = content.header.sender;
       return content;
     } catch (const BadMessage& problem) {
-      sequencer.set_told(last);
+      sequencer().set_told(last);
       reject(message, problem.what());
       return std::nullopt;
     }
@@ -384,11 +369,11 @@ class ZmqSource final : public Source {
   [[nodiscard]] bool carries_on(const Unframed& content) {
     if (content.gnuradio) return gnuradio_.is_carried_on_by(*content.gnuradio);
     return content.header.sender == sender_->name &&
-           intake_.sequencer().is_carried_on_by(content.header.sample.value_or(-1));
+           sequencer().is_carried_on_by(content.header.sample.value_or(-1));
   }
 
   void adopt(const Message& message, const dsp::SampleFacts& last) {
-    if (sender_) intake_.sequencer().interrupt(Gap::Cause::reconnect);
+    if (sender_) sequencer().interrupt(Gap::Cause::reconnect);
     update_links();
     if (sender_ && !sender_->closed && !sender_->ended) {
       sender_->told = last;
@@ -412,12 +397,12 @@ class ZmqSource final : public Source {
   }
 
   void reject(const Message& message, std::string_view reason) {
-    intake_.write_receipt(name_in(message), reason);
+    write_receipt(name_in(message), reason);
     reject(reason);
   }
 
   void reject(std::string_view reason, std::size_t messages = 1) {
-    intake_.count_rejected(messages);
+    count_rejected(messages);
     warn_(messages == 1 ? fmt::format("rejected a message: {}", reason)
                         : fmt::format("rejected {} messages: {}", messages, reason));
   }
@@ -450,7 +435,7 @@ class ZmqSource final : public Source {
 
   /// libzmq gets this long, with the valve open, to show that it will reconnect by itself.
   [[nodiscard]] Clock::time_point redial_time() const {
-    return std::max(links_.loss()->when, intake_.heard()) + kRedialDelay;
+    return std::max(links_.loss()->when, heard()) + kRedialDelay;
   }
 
   void redial() {
@@ -469,18 +454,17 @@ class ZmqSource final : public Source {
 
   void sleep() {
     const Clock::time_point now = Clock::now();
-    Clock::time_point due = intake_.stall_time().value_or(now + std::chrono::hours(1));
+    Clock::time_point due = stall_time().value_or(now + std::chrono::hours(1));
     due = std::min(due, absence_time().value_or(due));
     if (links_.loss()) due = std::min(due, redial_time());
     const bool leaving = sender_ && sender_->closed && !sender_->released;
-    if (intake_.dropping() || !aside_.empty() || leaving)
-      due = std::min(due, now + kRecheckInterval);
+    if (dropping() || !aside_.empty() || leaving) due = std::min(due, now + kRecheckInterval);
     const milliseconds timeout = std::clamp<milliseconds>(
         std::chrono::ceil<milliseconds>(due - now), {}, std::chrono::hours(1));
 
     std::array<zmq_pollitem_t, 3> items{{{socket_.handle(), 0, ZMQ_POLLIN, 0},
                                          {links_.monitor().handle(), 0, ZMQ_POLLIN, 0},
-                                         {nullptr, intake_.stop_fd(), ZMQ_POLLIN, 0}}};
+                                         {nullptr, stop_fd(), ZMQ_POLLIN, 0}}};
     if (zmq_poll(items.data(), items.size(), timeout.count()) < 0 && zmq_errno() != EINTR) {
       throw zmq::error_t();
     }
@@ -490,7 +474,6 @@ class ZmqSource final : public Source {
   SourceOptions options_;
   ZmqSettings zmq_;
   Warn warn_;
-  Intake intake_;
   ZmqValve valve_;
   ZapHandler zap_;
   zmq::socket_t socket_;

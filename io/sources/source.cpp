@@ -1,4 +1,4 @@
-#include "io/sources/intake.hpp"
+#include "io/sources/source.hpp"
 
 #include <sys/eventfd.h>
 
@@ -13,14 +13,14 @@ namespace {
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 constexpr std::size_t kMaxReceipts = 16;
 
-Intake::Clock::duration stall_timeout_of(const SourceOptions& options) {
-  return std::chrono::duration_cast<Intake::Clock::duration>(
+Source::Clock::duration stall_timeout_of(const SourceOptions& options) {
+  return std::chrono::duration_cast<Source::Clock::duration>(
       std::chrono::duration<double>(options.settings().stall_timeout_s));
 }
 
 }  // namespace
 
-Intake::Intake(const SourceOptions& options, bool lossy, const Warn& warn,
+Source::Source(const SourceOptions& options, bool lossy, const Warn& warn,
                std::function<void()> before_wait)
     : stall_timeout_(stall_timeout_of(options)),
       ring_(options.buffer_bytes, options.memory),
@@ -31,13 +31,12 @@ Intake::Intake(const SourceOptions& options, bool lossy, const Warn& warn,
       clock_offset_s_(kUnknown),
       handover_(options.handover) {}
 
-void Intake::start(std::function<void()> receive,
-                   std::function<void(std::string_view)> on_failure) {
-  thread_ = std::thread([this, receive = std::move(receive), on_failure = std::move(on_failure)] {
+void Source::start(std::function<void(std::string_view)> on_failure) {
+  thread_ = std::thread([this, on_failure = std::move(on_failure)] {
     pthread_setname_np(pthread_self(), "source");
     try {
       if (handover_) sequencer_.take_over(*handover_);
-      receive();
+      receive_until_stopped();
     } catch (const std::exception& error) {
       on_failure(error.what());
     }
@@ -46,17 +45,17 @@ void Intake::start(std::function<void()> receive,
   });
 }
 
-void Intake::stop() {
+void Source::stop() {
   stopping_ = true;
   eventfd_write(stop_.get(), 1);
 }
 
-void Intake::join() {
+void Source::join() {
   stop();
   if (thread_.joinable()) thread_.join();
 }
 
-Counters Intake::counters() const {
+Counters Source::counters() const {
   Counters counters;
   {
     // First, so that the counts include all that a receipt names.
@@ -73,7 +72,7 @@ Counters Intake::counters() const {
   return counters;
 }
 
-void Intake::write_receipt(const std::string& sender, std::string_view reason) {
+void Source::write_receipt(const std::string& sender, std::string_view reason) {
   if (sender.empty()) return;
   const std::lock_guard lock(receipt_mutex_);
   if (const auto known = std::ranges::find(receipts_, sender, &Receipt::sender);
@@ -88,7 +87,7 @@ void Intake::write_receipt(const std::string& sender, std::string_view reason) {
   if (!reason.empty()) receipt.reason = reason;
 }
 
-void Intake::reconfigure(const SourceOptions& options, const Ring::Memory& memory) {
+void Source::reconfigure(const SourceOptions& options, const Ring::Memory& memory) {
   const std::lock_guard lock(change_mutex_);
   change_ = options;
   if (memory) next_memory_ = memory;
@@ -96,7 +95,7 @@ void Intake::reconfigure(const SourceOptions& options, const Ring::Memory& memor
   eventfd_write(stop_.get(), 1);
 }
 
-std::optional<SourceOptions> Intake::take_change() {
+std::optional<SourceOptions> Source::take_options() {
   if (!changing_) return std::nullopt;
   const std::lock_guard lock(change_mutex_);
   if (next_memory_ && ring_.move_to(next_memory_)) next_memory_.reset();
@@ -112,24 +111,24 @@ std::optional<SourceOptions> Intake::take_change() {
   return std::exchange(change_, std::nullopt);
 }
 
-Arrival Intake::begin_message() {
+Arrival Source::begin_message() {
   if (std::exchange(stalled_, false)) watch_.mark(Resumed{});
   return {wall_clock_now(), writer_.held_back()};
 }
 
-void Intake::end_message(bool ends_stream) {
+void Source::end_message(bool ends_stream) {
   streaming_ = !ends_stream;
   clock_offset_s_ = sequencer_.clock_offset_s().value_or(kUnknown);
   heard_ = Clock::now();
   watch_.arrived(heard_, writer_.held_back());
 }
 
-std::optional<Intake::Clock::time_point> Intake::stall_time() const {
+std::optional<Source::Clock::time_point> Source::stall_time() const {
   if (!streaming_ || stalled_) return std::nullopt;
   return heard_ + stall_timeout_;
 }
 
-bool Intake::check_stall() {
+bool Source::check_stall() {
   const std::optional<Clock::time_point> due = stall_time();
   if (!due || Clock::now() < *due) return false;
   stalled_ = true;
