@@ -80,17 +80,11 @@ io::SigmfAnnotation SnippetCutter::annotate(const io::DetectionEvent& event,
                                             std::int64_t first) const {
   const config::StreamSettings& settings = pipeline_.settings();
   io::SigmfAnnotation note = io::note_of(settings.name, event, pipeline_.plan()->resolution_hz);
-  if (note.band) {
-    // The samples are saved as they came.
-    if (settings.get<dsp::Input>().swap_iq && layout_.format.complex)
-      note.band = {-note.band->high_hz, -note.band->low_hz};
-    const double edge_hz = layout_.sample_rate_hz / 2;
-    const auto place = [&](double offset_hz) {
-      return layout_.center_freq_hz +
-             std::clamp(offset_hz, layout_.format.complex ? -edge_hz : 0, edge_hz);
-    };
-    note.band = {place(note.band->low_hz), place(note.band->high_hz)};
-  }
+  dsp::Input searched = layout_;
+  searched.swap_iq = settings.get<dsp::Input>().swap_iq;
+  if (note.band)
+    note.band =
+        io::place_band(*note.band, searched, layout_.center_freq_hz, layout_.sample_rate_hz);
   note.sample = std::max<std::int64_t>(note.sample - first, 0);
   return note;
 }

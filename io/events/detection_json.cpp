@@ -1,5 +1,3 @@
-#include "io/events/detection_json.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dsp/detectors/kind.hpp"
+#include "io/events/event_json.hpp"
 
 namespace chirpd::io {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "dsp/detectors/kind.hpp"
@@ -38,6 +39,17 @@ SigmfAnnotation note_of(std::string_view stream, const DetectionEvent& event, do
     note.band = {*offset_hz - half_hz, *offset_hz + half_hz};
   }
   return note;
+}
+
+dsp::Band place_band(dsp::Band offsets, const dsp::Input& searched, double center_hz,
+                     double rate_hz) {
+  const bool complex = searched.format.complex;
+  if (searched.swap_iq && complex) offsets = {-offsets.high_hz, -offsets.low_hz};
+  const auto place = [&](double offset_hz) {
+    const double turns = std::clamp(offset_hz / searched.sample_rate_hz, complex ? -0.5 : 0.0, 0.5);
+    return center_hz + turns * rate_hz;
+  };
+  return {place(offsets.low_hz), place(offsets.high_hz)};
 }
 
 }  // namespace chirpd::io

@@ -5,9 +5,9 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <span>
+#include <stdexcept>
 
 #include "dsp/detectors/kind.hpp"
-#include "io/events/detection_json.hpp"
 
 namespace chirpd::io {
 namespace {
@@ -22,21 +22,11 @@ Json or_null(const std::optional<Timestamp>& time) {
   return time ? Json(to_string(*time)) : Json();
 }
 
-std::string_view name_of(const DetectionEvent& /*body*/) { return "detection"; }
-std::string_view name_of(const StartEvent& /*body*/) { return "start"; }
-std::string_view name_of(const Gap& /*body*/) { return "gap"; }
-std::string_view name_of(const ClockEvent& /*body*/) { return "clock"; }
-std::string_view name_of(const dsp::Overflow& /*body*/) { return "overflow"; }
-std::string_view name_of(const EndEvent& /*body*/) { return "end"; }
-std::string_view name_of(const Stalled& /*body*/) { return "stalled"; }
-std::string_view name_of(const Resumed& /*body*/) { return "resumed"; }
-std::string_view name_of(const ErrorEvent& /*body*/) { return "error"; }
-std::string_view name_of(const Counters& /*body*/) { return "health"; }
-std::string_view name_of(const SpectrumEvent& /*body*/) { return "spectrum"; }
-
-std::string_view name_of(Counters::Journal journal) {
-  if (journal == Counters::Journal::off) return "off";
-  return journal == Counters::Journal::ok ? "ok" : "failing";
+/// The name of an enumerator or an index, from the names of all in their order.
+std::string_view name_among(auto value, std::initializer_list<std::string_view> names) {
+  const auto index = static_cast<std::size_t>(value);
+  if (index >= names.size()) throw std::logic_error("an event holds a value that has no name");
+  return std::data(names)[index];
 }
 
 /// detection_json() writes the same keys.
@@ -145,7 +135,8 @@ void add(Json& /*json*/, const Resumed& /*body*/) {}
 }  // namespace
 
 std::string_view type_name(const Event& event) {
-  return std::visit([](const auto& body) { return name_of(body); }, event.body);
+  return name_among(event.body.index(), {"detection", "start", "gap", "clock", "overflow", "end",
+                                         "stalled", "resumed", "error", "health", "spectrum"});
 }
 
 std::string topic(const Event& event) {
@@ -193,65 +184,23 @@ void add_counters(Json& object, const Counters& counters) {
   object["latency_s"] = or_null(counters.latency_s);
   object["noise_dbfs"] = or_null(counters.noise_dbfs);
   object["clipped_share"] = or_null(counters.clipped_share);
-  object["journal"] = name_of(counters.journal);
+  object["journal"] = name_among(counters.journal, {"off", "ok", "failing"});
 }
 
 std::string_view to_string(TimeSource source) {
-  switch (source) {
-    case TimeSource::sender:
-      return "sender";
-    case TimeSource::file:
-      return "file";
-    case TimeSource::arrival:
-      return "arrival";
-  }
-  return {};
+  return name_among(source, {"sender", "file", "arrival"});
 }
 
 std::string_view to_string(Start::Cause cause) {
-  switch (cause) {
-    case Start::Cause::first:
-      return "first";
-    case Start::Cause::restart:
-      return "restart";
-    case Start::Cause::format:
-      return "format";
-    case Start::Cause::rate:
-      return "rate";
-    case Start::Cause::retune:
-      return "retune";
-    case Start::Cause::settings:
-      return "settings";
-  }
-  return {};
+  return name_among(cause, {"first", "restart", "format", "rate", "retune", "settings"});
 }
 
 std::string_view to_string(Gap::Cause cause) {
-  switch (cause) {
-    case Gap::Cause::sender:
-      return "sender";
-    case Gap::Cause::reconnect:
-      return "reconnect";
-    case Gap::Cause::overload:
-      return "overload";
-    case Gap::Cause::refused:
-      return "refused";
-    case Gap::Cause::radio:
-      return "radio";
-  }
-  return {};
+  return name_among(cause, {"sender", "reconnect", "overload", "refused", "radio"});
 }
 
 std::string_view to_string(dsp::Overflow::Cause cause) {
-  switch (cause) {
-    case dsp::Overflow::Cause::max_events:
-      return "max-events";
-    case dsp::Overflow::Cause::broken_frame:
-      return "broken-frame";
-    case dsp::Overflow::Cause::candidates:
-      return "candidates";
-  }
-  return {};
+  return name_among(cause, {"max-events", "candidates", "broken-frame"});
 }
 
 }  // namespace chirpd::io

@@ -26,9 +26,7 @@ std::size_t Recording::read(std::span<std::byte> buffer) {
 }
 
 std::vector<Extent> Recording::find_extents(std::size_t most) {
-  if (file_.compressed()) {
-    throw RecordingError(name(), "SigMF cannot describe a compressed file. Unpack it first.");
-  }
+  if (file_.compressed()) refuse("SigMF cannot describe a compressed file. Unpack it first.");
   return locate_samples(most);
 }
 

@@ -95,6 +95,10 @@ class Recording {
   /// The file that holds the samples, as messages name it.
   [[nodiscard]] const std::string& name() const { return file_.name(); }
 
+  [[noreturn]] void refuse(std::string_view problem) const {
+    throw RecordingError(name(), problem);
+  }
+
   /// Notes a fault that does not stop the reading.
   void warn(std::string_view problem);
 

@@ -16,27 +16,25 @@ constexpr std::uint64_t kTrailerBytes = std::uint64_t{1} << 20;
 
 dsp::SampleFormat format_of(const Recording& recording) {
   if (const auto stated = recording.info().format) return *stated;
-  if (recording.info().kind != "raw")
-    throw RecordingError(recording.name(), "it has no core:datatype.");
-  throw RecordingError(recording.name(),
-                       "raw samples need their format as the extension, as in code.cf32, "
-                       "code.ci16 or code.rf32.");
+  if (recording.info().kind != "raw") recording.refuse("it has no core:datatype.");
+  recording.refuse(
+      "raw samples need their format as the extension, as in code.cf32, "
+      "code.ci16 or code.rf32.");
 }
 
 std::vector<std::byte> read_all(Recording& recording, std::size_t most) {
-  const auto too_long = [&] {
-    return RecordingError(
-        recording.name(),
+  const auto refuse_length = [&] {
+    recording.refuse(
         fmt::format("a waveform may have {} samples, and this has more. Cut it to one pulse.",
                     dsp::kMaxWaveformSamples));
   };
-  if (recording.bytes_left().value_or(0) > most + kTrailerBytes) throw too_long();
+  if (recording.bytes_left().value_or(0) > most + kTrailerBytes) refuse_length();
   std::vector<std::byte> bytes;
   for (std::size_t filled = 0;;) {
     bytes.resize(filled + (std::size_t{64} << 10));
     const std::size_t count = recording.read(std::span(bytes).subspan(filled));
     filled += count;
-    if (filled > most) throw too_long();
+    if (filled > most) refuse_length();
     if (count > 0) continue;
     bytes.resize(filled);
     return bytes;
@@ -52,28 +50,22 @@ dsp::RecordedWaveform read_waveform_aloud(const std::string& path, const Warn& n
   const dsp::SampleFormat format = format_of(*recording);
   if (std::ranges::any_of(recording->info().captures,
                           [](const Capture& c) { return c.shift != 0; })) {
-    throw RecordingError(
-        recording->name(),
-        "a waveform is one run of samples, and core:global_index breaks this one.");
+    recording->refuse("a waveform is one run of samples, and core:global_index breaks this one.");
   }
   if (recording->info().changes_rate()) {
-    throw RecordingError(recording->name(),
-                         "a waveform has one sample rate, and this has several.");
+    recording->refuse("a waveform has one sample rate, and this has several.");
   }
   for (const std::string& warning : recording->take_warnings()) warn(warning);
   if (const int channels = recording->info().channels.value_or(1); channels != 1) {
-    throw RecordingError(recording->name(),
-                         fmt::format("a waveform has one channel, and this has {}.", channels));
+    recording->refuse(fmt::format("a waveform has one channel, and this has {}.", channels));
   }
   const std::vector<std::byte> bytes =
       read_all(*recording, static_cast<std::size_t>(dsp::kMaxWaveformSamples) * format.bytes());
-  if (recording->truncated()) throw RecordingError(recording->name(), "the file is truncated.");
-  if (bytes.empty()) throw RecordingError(recording->name(), "it holds no samples.");
+  if (recording->truncated()) recording->refuse("the file is truncated.");
+  if (bytes.empty()) recording->refuse("it holds no samples.");
   if (bytes.size() % format.bytes() != 0) {
-    throw RecordingError(
-        recording->name(),
-        fmt::format("its {} bytes are not whole samples of {}, which have {} each.", bytes.size(),
-                    dsp::to_string(format), format.bytes()));
+    recording->refuse(fmt::format("its {} bytes are not whole samples of {}, which have {} each.",
+                                  bytes.size(), dsp::to_string(format), format.bytes()));
   }
   dsp::RecordedWaveform waveform{path, {}, recording->info().sample_rate_hz};
   waveform.samples.reserve(bytes.size() / format.bytes());

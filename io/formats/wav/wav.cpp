@@ -118,10 +118,6 @@ class WavRecording final : public Recording {
     std::optional<Extent> auxi;
   };
 
-  [[noreturn]] void refuse(std::string_view problem) const {
-    throw RecordingError(name(), problem);
-  }
-
   std::size_t read_stored(std::span<std::byte> buffer) {
     if (left_ == 0 && !ended_) ended_ = !find_more_data();
     if (ended_) return 0;

@@ -46,7 +46,8 @@ Annotator::Annotator(const Playback& playback, const std::vector<config::StreamS
   }
   for (const config::StreamSettings& settings : streams) {
     Stream& stream = streams_[settings.name];
-    stream.swapped = settings.get<dsp::Input>().swap_iq && input_.format.complex;
+    stream.input = input_;
+    stream.input.swap_iq = settings.get<dsp::Input>().swap_iq;
     stream.bin_turns = 1 / static_cast<double>(settings.get<dsp::ChirpSearch>().fft_size);
   }
 }
@@ -97,7 +98,7 @@ void Annotator::take(const io::Event& event) {
   Stream& stream = streams_.at(event.stream);
   if (const auto* start = std::get_if<io::StartEvent>(&event.body)) {
     if (start->start.cause == io::Start::Cause::restart) ++stream.run;
-    stream.rate_hz = start->start.layout.sample_rate_hz;
+    stream.input.sample_rate_hz = start->start.layout.sample_rate_hz;
   }
   const auto* found = std::get_if<io::DetectionEvent>(&event.body);
   if (found == nullptr) return;
@@ -112,25 +113,13 @@ void Annotator::take(const io::Event& event) {
       capture_at(runs_.at(stream.run), detection.sample, [](const io::Capture& c) {
         return c.sample + c.shift;
       }).shift;
-  io::SigmfAnnotation& added =
-      notes_.emplace_back(io::note_of(event.stream, *found, stream.bin_turns * stream.rate_hz));
+  io::SigmfAnnotation& added = notes_.emplace_back(
+      io::note_of(event.stream, *found, stream.bin_turns * stream.input.sample_rate_hz));
   added.sample = described_.meta_origin + file_sample;
-  if (added.band) added.band = place_band(*added.band, stream, file_sample);
-}
-
-// A viewer draws the samples as the metadata describes them, whatever the settings were.
-dsp::Band Annotator::place_band(dsp::Band offsets, const Stream& stream,
-                                std::int64_t file_sample) const {
-  if (stream.swapped) offsets = {-offsets.high_hz, -offsets.low_hz};
+  if (!added.band) return;
   const io::Capture& capture = capture_at(described_.captures, file_sample, &io::Capture::sample);
-  const double rate_hz = capture.sample_rate_hz.value_or(stream.rate_hz);
-  const double center_hz = capture.center_freq_hz.value_or(0);
-  const auto place = [&](double offset_hz) {
-    const double turns =
-        std::clamp(offset_hz / stream.rate_hz, input_.format.complex ? -0.5 : 0.0, 0.5);
-    return center_hz + turns * rate_hz;
-  };
-  return {place(offsets.low_hz), place(offsets.high_hz)};
+  added.band = io::place_band(*added.band, stream.input, capture.center_freq_hz.value_or(0),
+                              capture.sample_rate_hz.value_or(stream.input.sample_rate_hz));
 }
 
 void Annotator::write() const {

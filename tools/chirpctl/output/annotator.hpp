@@ -29,16 +29,13 @@ class Annotator {
 
  private:
   struct Stream {
-    bool swapped = false;
+    dsp::Input input;      ///< As it is being searched.
     double bin_turns = 0;  ///< Of a chirp search, a sample.
-    double rate_hz = 0;    ///< As it is being searched.
     std::size_t run = 0;   ///< Of `runs_`.
   };
 
   void prepare_sidecar(const Playback& playback);
   [[nodiscard]] std::string current_text() const;
-  [[nodiscard]] dsp::Band place_band(dsp::Band offsets, const Stream& stream,
-                                     std::int64_t file_sample) const;
 
   dsp::Input input_;
   std::string path_;
