@@ -142,20 +142,19 @@ int run(const std::vector<std::string>& args) {
 
 int main(int argc, char** argv) {
   using namespace chirpd;
+  using namespace chirpd::daemon;
   try {
-    return chirpd::daemon::run({argv + 1, argv + argc});
+    return run({argv + 1, argv + argc});
   } catch (const config::Error& error) {
-    return chirpd::daemon::fail(error.what(), chirpd::daemon::kWrongSettings);
+    return fail(error.what(), kWrongSettings);
   } catch (const std::bad_alloc&) {
-    return chirpd::daemon::fail("this needs " + dsp::describe_exhaustion(),
-                                chirpd::daemon::kFailed);
+    return fail("this needs " + dsp::describe_exhaustion(), kFailed);
   } catch (const std::system_error& error) {
     const bool thread = error.code() == std::errc::resource_unavailable_try_again;
-    return chirpd::daemon::fail(
-        thread ? "no more threads may start, or a stack needs " + dsp::describe_exhaustion()
-               : error.what(),
-        chirpd::daemon::kFailed);
+    return fail(thread ? "no more threads may start, or a stack needs " + dsp::describe_exhaustion()
+                       : error.what(),
+                kFailed);
   } catch (const std::exception& error) {
-    return chirpd::daemon::fail(error.what(), chirpd::daemon::kFailed);
+    return fail(error.what(), kFailed);
   }
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "daemon/check/busy_signals.hpp"
+#include "daemon/check/busy_samples.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
 

@@ -1,13 +1,16 @@
 #include "daemon/check/load_trial.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <condition_variable>
+#include <ctime>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
 
-#include "daemon/check/search_timer.hpp"
+#include "daemon/check/busy_samples.hpp"
 
 namespace chirpd::daemon {
 namespace {
@@ -17,6 +20,61 @@ using Steady = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr double kSteadyS = 0.12;  ///< Enough of a search's full batches to know its speed.
+
+/// Times a new detector on busy_samples(): its warm-up, and then about `seconds` of ever larger
+/// batches. `on_call` hears how many seconds of signal each call is about to search, and 0 before
+/// the detector is made. Throws as dsp::make_detector does.
+StreamLoad time_search(const dsp::Search& search, const dsp::Backend& backend, double seconds,
+                       const std::function<void(double)>& on_call) {
+  const auto now_s = [began = Steady::now()] { return Seconds(Steady::now() - began).count(); };
+  on_call(0);
+  const auto detector = dsp::make_detector(search, backend);
+  const dsp::Plan& plan = detector->plan();
+  const dsp::SampleMemory loop = busy_samples(search, plan, backend.kind);
+  const double samples_per_s =
+      plan.cadence ? plan.cadence->samples_per_s() : search.input.sample_rate_hz;
+  dsp::Findings findings;
+  std::size_t at = 0;
+  double took_s = 0;
+  const auto run = [&](std::int64_t samples) {
+    const double signal_s = static_cast<double>(samples) / samples_per_s;
+    on_call(signal_s);
+    const double start_s = now_s();
+    const std::clock_t start_ticks = std::clock();
+    for (std::size_t left = samples * search.input.sample_bytes(); left > 0;) {
+      const std::size_t part = std::min(left, loop.bytes().size() - at);
+      detector->push(loop.bytes().subspan(at, part), findings);
+      findings.clear();
+      at = (at + part) % loop.bytes().size();
+      left -= part;
+    }
+    detector->drain(findings);
+    took_s = now_s() - start_s;
+    const double cpu_s = static_cast<double>(std::clock() - start_ticks) / CLOCKS_PER_SEC;
+    return StreamLoad{Basis::timed, took_s / signal_s, cpu_s / signal_s};
+  };
+
+  // A search may look ahead, and then its work starts only after the latency.
+  const double lead_s = plan.warm_up_s + plan.latency_s;
+  const std::int64_t lead = std::llround(lead_s * samples_per_s) + plan.frame_samples;
+  run(lead);
+
+  // Whole hops, and enough of them to hold an update of the noise floor, unless that takes long.
+  constexpr double kLongS = 0.25;
+  const double end_s = now_s() + seconds;
+  const std::int64_t hops = std::max<std::int64_t>(lead / plan.hop_samples, 1);
+  std::int64_t samples =
+      plan.hop_samples * (took_s > kLongS ? std::min<std::int64_t>(hops, 8) : hops);
+  StreamLoad cost = run(samples);
+  while (now_s() + took_s < end_s) {
+    const bool grow = took_s < seconds / 8;
+    if (grow) samples *= 2;
+    const StreamLoad next = run(samples);
+    if (grow || next.wall_s < cost.wall_s) cost = next;
+  }
+
+  return cost;
+}
 
 /// One search that is to be timed.
 struct Job {
@@ -50,9 +108,7 @@ void time_jobs(const std::vector<Job>& jobs, Steady::time_point end, Board& boar
         Seconds(end - Steady::now()).count() / static_cast<double>(jobs.size() - i);
     StreamLoad load;
     try {
-      const SearchCost cost =
-          time_search(job.search, job.backend, std::min(share_s / 2, kSteadyS), on_call);
-      load = {Basis::timed, cost.wall_s, cost.cpu_s};
+      load = time_search(job.search, job.backend, std::min(share_s / 2, kSteadyS), on_call);
     } catch (const std::exception& error) {
       load.problem = error.what();
     }

@@ -42,15 +42,14 @@ Request events_request(const Json& parsed) {
 }  // namespace
 
 std::string status_reply(const Status& status) {
-  Json reply;
-  reply["ok"] = true;
-  reply["version"] = config::version();
-  reply["run"] = status.run;
-  reply["uptime_s"] = status.uptime_s;
-  reply["backend"] = dsp::to_string(status.backend.kind);
-  reply["hardware"] = status.backend.hardware;
-  reply["journal_error"] = text_or_null(status.journal_error);
-  reply["reload_error"] = text_or_null(status.reload_error);
+  Json reply{{"ok", true},
+             {"version", config::version()},
+             {"run", status.run},
+             {"uptime_s", status.uptime_s},
+             {"backend", dsp::to_string(status.backend.kind)},
+             {"hardware", status.backend.hardware},
+             {"journal_error", text_or_null(status.journal_error)},
+             {"reload_error", text_or_null(status.reload_error)}};
   Json& streams = reply["streams"] = Json::object();
   for (const auto& [name, stream] : status.streams) {
     Json& entry = streams[name];
@@ -71,12 +70,10 @@ std::string status_reply(const Status& status) {
 }
 
 std::string reload_reply(const Changes& changes) {
-  Json reply;
-  reply["ok"] = true;
-  reply["added"] = changes.added;
-  reply["removed"] = changes.removed;
-  reply["changed"] = changes.changed;
-  return dump(reply);
+  return dump({{"ok", true},
+               {"added", changes.added},
+               {"removed", changes.removed},
+               {"changed", changes.changed}});
 }
 
 // The events are JSON already, and go out byte for byte as they were published.
@@ -120,10 +117,7 @@ Request parse_request(std::string_view request) {
 }
 
 std::string refusal_reply(std::string_view error) {
-  Json reply;
-  reply["ok"] = false;
-  reply["error"] = error;
-  return dump(reply);
+  return dump({{"ok", false}, {"error", error}});
 }
 
 }  // namespace chirpd::daemon

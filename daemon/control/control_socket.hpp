@@ -2,13 +2,15 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+#include <zmq.hpp>
 
 #include "dsp/core/settings/setting.hpp"
-#include "io/keys/keyring.hpp"
-#include "io/system/warn.hpp"
+#include "io/keys/curve.hpp"
+#include "io/zmq/binding.hpp"
 
 namespace chirpd::daemon {
 
@@ -24,13 +26,10 @@ class ControlSocket {
   /// Throws io::EndpointError.
   explicit ControlSocket(const std::string& endpoint, std::shared_ptr<const io::Keyring> keys = {},
                          io::Warn warn = {});
-  ControlSocket(const ControlSocket&) = delete;
-  ControlSocket& operator=(const ControlSocket&) = delete;
-  ~ControlSocket();
 
   /// Stays ZeroMQ's. It signals only a change, so wait on it only after take_one() gives false, and
   /// call that again after reply().
-  [[nodiscard]] int fd() const;
+  [[nodiscard]] int fd() const { return socket_.get(zmq::sockopt::fd); }
 
   /// The way back to whoever asked.
   using Envelope = std::vector<std::string>;
@@ -40,8 +39,10 @@ class ControlSocket {
   void reply(const Envelope& envelope, std::string_view text);
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  zmq::context_t context_{1};
+  io::ZapHandler zap_;
+  zmq::socket_t socket_{context_, zmq::socket_type::router};
+  std::optional<io::ZmqBinding> binding_;
 };
 
 }  // namespace chirpd::daemon

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -10,12 +11,21 @@
 
 #include "daemon/web/picture_feed.hpp"
 #include "daemon/web/response.hpp"
-#include "daemon/web/server.hpp"
 
 namespace chirpd::daemon::web {
 
 inline constexpr std::size_t kMaxViewers = 32;
 inline constexpr std::chrono::milliseconds kViewerTick(50);
+
+/// What the server asks of the daemon, on the loop's thread.
+struct Hooks {
+  std::function<std::string()> status;   ///< The reply to the `status` command.
+  std::function<std::string()> metrics;  ///< In Prometheus's text format.
+  /// What is wrong, a line for each thing; empty while all is well.
+  std::function<std::vector<std::string>()> troubles;
+  /// Called when a stream gains its first viewer, and when it loses its last.
+  std::function<void(const std::string& stream, bool watched)> on_watch;
+};
 
 /// The viewers of `/live`, and what is kept for them. Nothing is queued for a viewer: each has a
 /// place in what is kept for all, and one that is slow finds that it has moved on.

@@ -5,12 +5,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <optional>
-#include <string_view>
 
-#include "daemon/web/audience.hpp"
-#include "daemon/web/downloads.hpp"
-#include "daemon/web/listener.hpp"
 #include "daemon/web/page_files.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "dsp/detectors/kind.hpp"
@@ -81,124 +76,100 @@ Response page_file(std::string_view name) {
 
 }  // namespace
 
-class Server::Parts {
- public:
-  Parts(boost::asio::io_context& context, Options options, Hooks hooks, io::Warn warn)
-      : options_(std::move(options)),
-        hooks_(std::move(hooks)),
-        warn_(std::move(warn)),
-        listener_(
-            context, options_.address,
-            [this](const Request& request, const Respond& respond) { handle(request, respond); },
-            warn_),
-        downloads_(options_.snippets, listener_.poster()) {}
-
-  Audience& audience() { return audience_; }
-
-  void set_keys(std::vector<std::string> keys) {
-    if (keys == options_.keys) return;
-    options_.keys = std::move(keys);
-    audience_.dismiss();
-  }
-
- private:
-  void handle(const Request& request, const Respond& respond) {
-    constexpr std::string_view kSnippets = "/snippets/";
-    try {
-      if (std::optional<Response> refused = refusal(request)) {
-        respond(std::move(*refused));
-      } else if (request.path.starts_with(kSnippets)) {
-        downloads_.serve(std::string_view(request.path).substr(kSnippets.size()), respond);
-      } else {
-        respond(answer(request));
-      }
-    } catch (const std::exception& error) {
-      warn_(fmt::format("{} failed: {}", dsp::quote(request.path), error.what()));
-      respond(text_response(Code::internal_server_error, "The request failed. The log says why."));
-    }
-  }
-
-  [[nodiscard]] std::optional<Response> refusal(const Request& request) const {
-    if (!options_.keys.empty()) {
-      const auto fits = [&](const std::string& key) { return is_same_key(*request.key, key); };
-      if (request.key && std::ranges::count_if(options_.keys, fits) > 0) return std::nullopt;
-      if (request.key) warn_("refused a request with a wrong key");
-      return text_response(
-          Code::unauthorized, "Give a key from http-keys, as a bearer token or as the password.",
-          HeaderField{"WWW-Authenticate", "Basic realm=\"chirpd\", charset=\"UTF-8\""});
-    }
-    // Any web site can point a name of its own at loopback, and its scripts may then read from it.
-    if (!listener_.on_loopback() || !request.host || names_this_machine(*request.host) ||
-        dsp::lower(options_.address).starts_with(*request.host + ':')) {
-      return std::nullopt;
-    }
-    warn_("refused a request for the host " + dsp::quote(*request.host));
-    return text_response(Code::forbidden,
-                         "The Host is not this machine. Ask for localhost, or set http-keys.");
-  }
-
-  Response answer(const Request& request) {
-    if (request.path == "/healthz") return health();
-    if (request.path == "/metrics") {
-      return {.body = hooks_.metrics(), .type = "text/plain; version=0.0.4; charset=utf-8"};
-    }
-    if (request.path == "/status") {
-      return {.body = hooks_.status() + '\n', .type = "application/json"};
-    }
-    if (request.path == "/live") return join(request.query);
-    return page_file(std::string_view(request.path).substr(1));
-  }
-
-  [[nodiscard]] Response health() const {
-    const std::vector<std::string> troubles = hooks_.troubles();
-    if (troubles.empty()) return text_response(Code::ok, "ok");
-    Response response{.code = Code::service_unavailable};
-    for (const std::string& line : troubles) response.body.append(line).append(1, '\n');
-    return response;
-  }
-
-  Response join(std::string_view query) {
-    constexpr std::string_view kStream = "stream=";
-    if (!query.empty() && !query.starts_with(kStream)) {
-      return text_response(Code::bad_request, "The only query is stream=NAME.");
-    }
-    auto viewer = audience_.join(std::string(query.substr(std::min(query.size(), kStream.size()))));
-    if (!viewer) {
-      return text_response(Code::service_unavailable,
-                           fmt::format("All {} places for viewers are taken.", kMaxViewers),
-                           HeaderField{"Retry-After", "5"});
-    }
-    if (!std::exchange(ticking_, true)) tick_soon();
-    return {.type = "application/octet-stream",
-            .field = HeaderField{"X-Accel-Buffering", "no"},
-            .flow = std::move(viewer)};
-  }
-
-  void tick_soon() {
-    listener_.after(kViewerTick, [this] {
-      ticking_ = audience_.tick();
-      if (ticking_) tick_soon();
-    });
-  }
-
-  Options options_;
-  Hooks hooks_;
-  io::Warn warn_;
-  Audience audience_{hooks_};
-  Listener listener_;
-  Downloads downloads_;
-  bool ticking_ = false;
-};
-
 Server::Server(boost::asio::io_context& context, Options options, Hooks hooks, io::Warn warn)
-    : parts_(std::make_shared<Parts>(context, std::move(options), std::move(hooks),
-                                     std::move(warn))) {}
+    : options_(std::move(options)),
+      hooks_(std::move(hooks)),
+      warn_(std::move(warn)),
+      listener_(
+          context, options_.address,
+          [this](const Request& request, const Respond& respond) { handle(request, respond); },
+          warn_),
+      downloads_(options_.snippets, listener_.poster()) {}
 
-Server::~Server() = default;
+void Server::set_keys(std::vector<std::string> keys) {
+  if (keys == options_.keys) return;
+  options_.keys = std::move(keys);
+  audience_.dismiss();
+}
 
-Audience& Server::audience() { return parts_->audience(); }
+void Server::handle(const Request& request, const Respond& respond) {
+  constexpr std::string_view kSnippets = "/snippets/";
+  try {
+    if (std::optional<Response> refused = refusal(request)) {
+      respond(std::move(*refused));
+    } else if (request.path.starts_with(kSnippets)) {
+      downloads_.serve(std::string_view(request.path).substr(kSnippets.size()), respond);
+    } else {
+      respond(answer(request));
+    }
+  } catch (const std::exception& error) {
+    warn_(fmt::format("{} failed: {}", dsp::quote(request.path), error.what()));
+    respond(text_response(Code::internal_server_error, "The request failed. The log says why."));
+  }
+}
 
-void Server::set_keys(std::vector<std::string> keys) { parts_->set_keys(std::move(keys)); }
+std::optional<Response> Server::refusal(const Request& request) const {
+  if (!options_.keys.empty()) {
+    const auto fits = [&](const std::string& key) { return is_same_key(*request.key, key); };
+    if (request.key && std::ranges::count_if(options_.keys, fits) > 0) return std::nullopt;
+    if (request.key) warn_("refused a request with a wrong key");
+    return text_response(
+        Code::unauthorized, "Give a key from http-keys, as a bearer token or as the password.",
+        HeaderField{"WWW-Authenticate", "Basic realm=\"chirpd\", charset=\"UTF-8\""});
+  }
+  // Any web site can point a name of its own at loopback, and its scripts may then read from it.
+  if (!listener_.on_loopback() || !request.host || names_this_machine(*request.host) ||
+      dsp::lower(options_.address).starts_with(*request.host + ':')) {
+    return std::nullopt;
+  }
+  warn_("refused a request for the host " + dsp::quote(*request.host));
+  return text_response(Code::forbidden,
+                       "The Host is not this machine. Ask for localhost, or set http-keys.");
+}
+
+Response Server::answer(const Request& request) {
+  if (request.path == "/healthz") return health();
+  if (request.path == "/metrics") {
+    return {.body = hooks_.metrics(), .type = "text/plain; version=0.0.4; charset=utf-8"};
+  }
+  if (request.path == "/status") {
+    return {.body = hooks_.status() + '\n', .type = "application/json"};
+  }
+  if (request.path == "/live") return join(request.query);
+  return page_file(std::string_view(request.path).substr(1));
+}
+
+Response Server::health() const {
+  const std::vector<std::string> troubles = hooks_.troubles();
+  if (troubles.empty()) return text_response(Code::ok, "ok");
+  Response response{.code = Code::service_unavailable};
+  for (const std::string& line : troubles) response.body.append(line).append(1, '\n');
+  return response;
+}
+
+Response Server::join(std::string_view query) {
+  constexpr std::string_view kStream = "stream=";
+  if (!query.empty() && !query.starts_with(kStream)) {
+    return text_response(Code::bad_request, "The only query is stream=NAME.");
+  }
+  auto viewer = audience_.join(std::string(query.substr(std::min(query.size(), kStream.size()))));
+  if (!viewer) {
+    return text_response(Code::service_unavailable,
+                         fmt::format("All {} places for viewers are taken.", kMaxViewers),
+                         HeaderField{"Retry-After", "5"});
+  }
+  if (!std::exchange(ticking_, true)) tick_soon();
+  return {.type = "application/octet-stream",
+          .field = HeaderField{"X-Accel-Buffering", "no"},
+          .flow = std::move(viewer)};
+}
+
+void Server::tick_soon() {
+  listener_.after(kViewerTick, [this] {
+    ticking_ = audience_.tick();
+    if (ticking_) tick_soon();
+  });
+}
 
 dsp::SettingList http_settings() {
   const dsp::Codec<std::string> address{

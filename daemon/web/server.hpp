@@ -1,20 +1,16 @@
 #pragma once
 
-#include <functional>
-#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "daemon/web/audience.hpp"
+#include "daemon/web/downloads.hpp"
+#include "daemon/web/listener.hpp"
 #include "dsp/core/settings/setting.hpp"
-#include "io/system/warn.hpp"
-
-namespace boost::asio {
-class io_context;
-}
 
 namespace chirpd::daemon::web {
-
-class Audience;
 
 struct HttpSettings {
   std::string address{};  ///< `HOST:PORT`, or empty for none.
@@ -28,34 +24,33 @@ struct Options {
   std::string snippets{};           ///< The folder that snippets are served from; empty for none.
 };
 
-/// What the server asks of the daemon, on the loop's thread.
-struct Hooks {
-  std::function<std::string()> status;   ///< The reply to the `status` command.
-  std::function<std::string()> metrics;  ///< In Prometheus's text format.
-  /// What is wrong, a line for each thing; empty while all is well.
-  std::function<std::vector<std::string>()> troubles;
-  /// Called when a stream gains its first viewer, and when it loses its last.
-  std::function<void(const std::string& stream, bool watched)> on_watch;
-};
-
 /// Serves `/healthz`, `/metrics` and the live page on the loop, and never makes that wait. All of
 /// it is for the loop's thread.
 class Server {
  public:
   /// Binds. It must be destroyed before `context`. Throws io::EndpointError.
   Server(boost::asio::io_context& context, Options options, Hooks hooks, io::Warn warn);
-  Server(const Server&) = delete;
-  Server& operator=(const Server&) = delete;
-  ~Server();
 
-  [[nodiscard]] Audience& audience();
+  [[nodiscard]] Audience& audience() { return audience_; }
 
   /// For requests from now on. If they differ from the last, viewers must connect again.
   void set_keys(std::vector<std::string> keys);
 
  private:
-  class Parts;
-  std::shared_ptr<Parts> parts_;
+  void handle(const Request& request, const Respond& respond);
+  [[nodiscard]] std::optional<Response> refusal(const Request& request) const;
+  [[nodiscard]] Response answer(const Request& request);
+  [[nodiscard]] Response health() const;
+  [[nodiscard]] Response join(std::string_view query);
+  void tick_soon();
+
+  Options options_;
+  Hooks hooks_;
+  io::Warn warn_;
+  Audience audience_{hooks_};
+  Listener listener_;
+  Downloads downloads_;
+  bool ticking_ = false;
 };
 
 }  // namespace chirpd::daemon::web
