@@ -41,7 +41,7 @@ Sinks::~Sinks() {
   closing.reserve(sinks_.size());
   for (auto& sink : sinks_) {
     closing.push_back(
-        std::async(std::launch::async | std::launch::deferred, [&sink] { sink.reset(); }));
+        std::async(std::launch::async | std::launch::deferred, [&sink] { sink = nullptr; }));
   }
 }
 

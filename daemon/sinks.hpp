@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "daemon/log.hpp"
@@ -22,11 +21,11 @@ class Sinks {
 
   /// Never waits.
   void send(const io::Published& published) {
-    for (const auto& sink : sinks_) sink->send(published);
+    for (const io::Sink& sink : sinks_) sink(published);
   }
 
  private:
-  std::vector<std::unique_ptr<io::Sink>> sinks_;
+  std::vector<io::Sink> sinks_;
 };
 
 }  // namespace chirpd::daemon

@@ -11,7 +11,11 @@ namespace chirpd::io {
 /// Those of every kind. Only a restart changes one.
 [[nodiscard]] dsp::SettingList sink_settings();
 
-/// A sink whose send() never waits. Throws EndpointError.
-[[nodiscard]] std::unique_ptr<Sink> open_sink(const SinkKind& kind, const SinkOptions& options);
+/// Gives a sink its events on a thread of its own. Those that find the queue full are lost, and
+/// `warn` says so.
+[[nodiscard]] Sink queued(Sink sink, std::size_t capacity, Warn warn);
+
+/// A sink that never waits. Throws EndpointError.
+[[nodiscard]] Sink open_sink(const SinkKind& kind, const SinkOptions& options);
 
 }  // namespace chirpd::io

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -23,16 +24,8 @@ struct Published {
   std::string_view json;
 };
 
-/// Takes every event, in order. Its destructor may wait a second while the last ones leave.
-class Sink {
- public:
-  Sink() = default;
-  Sink(const Sink&) = delete;
-  Sink& operator=(const Sink&) = delete;
-  virtual ~Sink() = default;
-
-  virtual void send(const Published& published) = 0;
-};
+/// Takes every event, in order. Destroying it may take a second, while the last ones leave.
+using Sink = std::function<void(const Published&)>;
 
 struct SinkOptions {
   dsp::Values values;
@@ -47,7 +40,7 @@ struct SinkKind {
   dsp::SettingList settings;  ///< The first is its address, and has no value while it is off.
 
   /// Throws EndpointError.
-  std::unique_ptr<Sink> (*open)(const SinkOptions&);
+  Sink (*open)(const SinkOptions&);
 
   bool binds = false;  ///< Others connect to its address.
 

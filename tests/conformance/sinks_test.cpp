@@ -4,7 +4,6 @@
 
 #include "daemon/reload/reload_rules.hpp"
 #include "dsp/core/settings/codecs.hpp"
-#include "io/sinks/queued_sink.hpp"
 #include "io/sinks/registry.hpp"
 #include "io/zmq/binding.hpp"
 #include "tests/config/loading.hpp"
@@ -13,10 +12,10 @@
 namespace chirpd::conformance {
 namespace {
 
-void send_ends(io::Sink& sink, std::uint64_t count) {
+void send_ends(const io::Sink& sink, std::uint64_t count) {
   for (std::uint64_t seq = 1; seq <= count; ++seq) {
     const io::Event event{"main", 1, seq, io::EndEvent{}};
-    sink.send({event, {"run", {}}, io::to_json(event)});
+    sink({event, {"run", {}}, io::to_json(event)});
   }
 }
 
@@ -45,8 +44,8 @@ TEST_P(EverySink, IsOffUntilItIsGivenAnAddressUnlessItIsTheFirst) {
 }
 
 TEST_P(EverySink, TakesFarMoreThanItsBacklogWithNobodyThereAndCloses) {
-  EXPECT_NO_THROW(send_ends(*io::open_sink(kind, options), 1000));
-  EXPECT_NO_THROW(send_ends(*io::open_sink(kind, options), 1)) << "its address is free again";
+  EXPECT_NO_THROW(send_ends(io::open_sink(kind, options), 1000));
+  EXPECT_NO_THROW(send_ends(io::open_sink(kind, options), 1)) << "its address is free again";
 }
 
 TEST_P(EverySink, ThatBindsLeavesATakenAddressAlone) {
@@ -80,22 +79,15 @@ TEST(SinkKind, HasNoAddressWhileItsPathIsOff) {
 }
 
 TEST(QueuedSink, NeverWaitsForAStuckSinkAndNamesEachEventThatItLoses) {
-  struct Stuck final : io::Sink {
-    Stuck(std::shared_future<void> until, std::vector<std::uint64_t>& into)
-        : freed(std::move(until)), seqs(into) {}
-    void send(const io::Published& published) override {
-      freed.wait();
-      seqs.push_back(published.event.seq);
-    }
-    std::shared_future<void> freed;
-    std::vector<std::uint64_t>& seqs;
-  };
   std::promise<void> free;
   std::vector<std::uint64_t> seqs;
   std::size_t lost = 0;
   {
-    io::QueuedSink sink(std::make_unique<Stuck>(free.get_future(), seqs), 10,
-                        [&](std::string_view /*warning*/) { ++lost; });
+    const auto stuck = [&, freed = free.get_future().share()](const io::Published& published) {
+      freed.wait();
+      seqs.push_back(published.event.seq);
+    };
+    const io::Sink sink = io::queued(stuck, 10, [&](std::string_view /*warning*/) { ++lost; });
     send_ends(sink, 100);
     free.set_value();
   }

@@ -7,19 +7,13 @@
 namespace chirpd::io {
 namespace {
 
-class PmtSink final : public Sink {
- public:
-  explicit PmtSink(const SinkOptions& options)
-      : publisher_(options.values.get<PmtSettings>().endpoint, options.backlog, options.keys,
-                   options.warn) {}
-
-  void send(const Published& published) override {
-    publisher_.send("", to_pmt(published.event, published.stamp));
-  }
-
- private:
-  Publisher publisher_;
-};
+Sink open_pmt(const SinkOptions& options) {
+  const auto publisher = std::make_shared<Publisher>(options.values.get<PmtSettings>().endpoint,
+                                                     options.backlog, options.keys, options.warn);
+  return [publisher](const Published& published) {
+    publisher->send("", to_pmt(published.event, published.stamp));
+  };
+}
 
 }  // namespace
 
@@ -33,9 +27,7 @@ SinkKind pmt_sink_kind() {
                "SUB Message Source.",
                stored_in(&PmtSettings::endpoint, bound_endpoint())},
           },
-      .open = [](const SinkOptions& options) -> std::unique_ptr<Sink> {
-        return std::make_unique<PmtSink>(options);
-      },
+      .open = open_pmt,
       .binds = true};
 }
 

@@ -6,19 +6,13 @@
 namespace chirpd::io {
 namespace {
 
-class JsonSink final : public Sink {
- public:
-  explicit JsonSink(const SinkOptions& options)
-      : publisher_(options.values.get<PublishSettings>().endpoint, options.backlog, options.keys,
-                   options.warn) {}
-
-  void send(const Published& published) override {
-    publisher_.send(topic(published.event), published.json);
-  }
-
- private:
-  Publisher publisher_;
-};
+Sink open_json(const SinkOptions& options) {
+  const auto publisher = std::make_shared<Publisher>(options.values.get<PublishSettings>().endpoint,
+                                                     options.backlog, options.keys, options.warn);
+  return [publisher](const Published& published) {
+    publisher->send(topic(published.event), published.json);
+  };
+}
 
 }  // namespace
 
@@ -29,9 +23,7 @@ SinkKind zmq_sink_kind() {
                   {"publish", "ENDPOINT", "Where the daemon publishes events (PUB).",
                    stored_in(&PublishSettings::endpoint, bound_endpoint())},
               },
-          .open = [](const SinkOptions& options) -> std::unique_ptr<Sink> {
-            return std::make_unique<JsonSink>(options);
-          },
+          .open = open_json,
           .binds = true,
           .takes_time = false};
 }
