@@ -221,10 +221,9 @@ class Daemon::Loop {
   }
 
   void answer_request(const Request& request, const Reply& reply) {
-    if (const auto* bad = std::get_if<BadRequest>(&request))
-      return reply(refusal_reply(bad->error));
-    if (const auto* events = std::get_if<EventsRequest>(&request)) return replay(*events, reply);
-    if (std::holds_alternative<ReloadRequest>(request)) return reload(reply);
+    if (!request.error.empty()) return reply(refusal_reply(request.error));
+    if (request.command == "events") return replay(request, reply);
+    if (request.command == "reload") return reload(reply);
     reply(status_reply(status()));
   }
 
@@ -245,7 +244,7 @@ class Daemon::Loop {
     notify("RELOADING=1");
   }
 
-  void replay(const EventsRequest& request, const Reply& reply) {
+  void replay(const Request& request, const Reply& reply) {
     if (!stores_.journal)
       return reply(refusal_reply("there is no journal; set journal to keep events"));
     const StreamStatus* stream = board_.find(request.stream);

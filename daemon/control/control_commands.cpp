@@ -22,18 +22,18 @@ std::string dump(const Json& json) {
 Json text_or_null(const std::optional<std::string>& text) { return text ? Json(*text) : Json(); }
 
 Request events_request(const Json& parsed) {
-  EventsRequest request;
+  Request request{"events"};
   if (const auto stream = parsed.find("stream"); stream != parsed.end()) {
-    if (!stream->is_string()) return BadRequest{"stream must be a stream's name"};
+    if (!stream->is_string()) return {.error = "stream must be a stream's name"};
     request.stream = *stream;
   }
   if (const auto after = parsed.find("after"); after != parsed.end()) {
     if (!after->is_number_unsigned())
-      return BadRequest{"after must be a seq: a whole number from 0"};
+      return {.error = "after must be a seq: a whole number from 0"};
     request.after = *after;
   }
   if (const auto limit = parsed.find("limit"); limit != parsed.end()) {
-    if (!limit->is_number_unsigned()) return BadRequest{"limit must be a whole number from 0"};
+    if (!limit->is_number_unsigned()) return {.error = "limit must be a whole number from 0"};
     request.limit = *limit;
   }
   return request;
@@ -91,8 +91,8 @@ std::string events_reply(const io::Replay& replay, std::uint64_t newest) {
 
 Request parse_request(std::string_view request) {
   if (request.size() > kMaxRequestBytes) {
-    return BadRequest{fmt::format("the request has {} bytes, and the limit is {}", request.size(),
-                                  kMaxRequestBytes)};
+    return {.error = fmt::format("the request has {} bytes, and the limit is {}", request.size(),
+                                 kMaxRequestBytes)};
   }
   // Copying a value recurses, so what is nested too deep is left out as it is parsed.
   bool too_deep = false;
@@ -102,18 +102,17 @@ Request parse_request(std::string_view request) {
   };
   const Json parsed = Json::parse(request.begin(), request.end(), keep, false);
   if (too_deep) {
-    return BadRequest{fmt::format("the request is nested more than {} deep", io::kMaxHeaderDepth)};
+    return {.error = fmt::format("the request is nested more than {} deep", io::kMaxHeaderDepth)};
   }
   const auto command = parsed.find("command");
   if (command == parsed.end() || !command->is_string()) {
-    return BadRequest{R"(a request is a JSON object, such as {"command": "status"})"};
+    return {.error = R"(a request is a JSON object, such as {"command": "status"})"};
   }
   const auto& name = command->get_ref<const std::string&>();
-  if (name == "status") return StatusRequest{};
-  if (name == "reload") return ReloadRequest{};
+  if (name == "status" || name == "reload") return {name};
   if (name == "events") return events_request(parsed);
-  return BadRequest{
-      fmt::format("there is no command {}; there are: status, reload, events", dsp::quote(name))};
+  return {.error = fmt::format("there is no command {}; there are: status, reload, events",
+                               dsp::quote(name))};
 }
 
 std::string refusal_reply(std::string_view error) {

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "daemon/control/stream_status.hpp"
@@ -28,17 +26,14 @@ struct Status {
   bool stopping = false;
 };
 
-struct StatusRequest {};
-struct ReloadRequest {};
-struct EventsRequest {
+struct Request {
+  std::string command{};  ///< `status`, `reload` or `events`, unless there is an error.
+  std::string error{};    ///< Why it is refused.
+  // Of `events`.
   std::string stream = "main";
   std::uint64_t after = 0;
   std::size_t limit = 1000;
 };
-struct BadRequest {
-  std::string error;
-};
-using Request = std::variant<StatusRequest, ReloadRequest, EventsRequest, BadRequest>;
 
 [[nodiscard]] Request parse_request(std::string_view request);
 

@@ -30,9 +30,6 @@ void Scan::finish() {
 io::Counters Scan::counters() const {
   io::Counters counters;
   pipeline_.read_counters(counters);
-  counters.samples_received =
-      counters.samples_processed + counters.samples_dropped + counters.samples_unsearched;
-  counters.samples_missing = missing_;
   return counters;
 }
 
@@ -40,9 +37,6 @@ void Scan::mark(const io::Mark& mark) {
   // Where a `clock` event falls among the detections must not depend on what is still in flight.
   if (const auto* anchor = std::get_if<io::Anchor>(&mark); anchor != nullptr && anchor->step_s) {
     pipeline_.drain();
-  }
-  if (const auto* gap = std::get_if<io::Gap>(&mark)) {
-    missing_ += static_cast<std::uint64_t>(gap->samples.value_or(0));
   }
   started_ |= std::holds_alternative<io::Start>(mark);
   pipeline_.mark(mark);

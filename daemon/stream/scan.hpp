@@ -36,6 +36,7 @@ class Scan : private io::SampleSink {
   /// The current detector's. Pushes of `batch_bytes` run fastest.
   [[nodiscard]] const dsp::Plan& plan() const { return plan_; }
 
+  /// As Pipeline::read_counters() fills them in.
   [[nodiscard]] io::Counters counters() const;
 
  private:
@@ -47,7 +48,6 @@ class Scan : private io::SampleSink {
   io::SourceWatch watch_;
   io::Sequencer sequencer_;
   dsp::Plan plan_;
-  std::uint64_t missing_ = 0;
   bool started_ = false;
 };
 

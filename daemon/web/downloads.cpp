@@ -30,9 +30,9 @@ bool is_snippet_name(std::string_view name) {
 }
 
 /// What a connection wants of its file's thread.
-class Demand {
+class Demand : public Flow {
  public:
-  void ask(Flow::Take take) {
+  void next(Take take) override {
     const std::lock_guard lock(mutex_);
     take_ = std::move(take);
     changed_.notify_one();
@@ -56,17 +56,6 @@ class Demand {
   std::condition_variable changed_;
   Flow::Take take_;
   bool cancelled_ = false;
-};
-
-class FileFlow : public Flow {
- public:
-  explicit FileFlow(std::shared_ptr<Demand> demand) : demand_(std::move(demand)) {}
-  ~FileFlow() override { demand_->cancel(); }
-
-  void next(Take take) override { demand_->ask(std::move(take)); }
-
- private:
-  std::shared_ptr<Demand> demand_;
 };
 
 /// Follows no link, and does not wait for a pipe's writer.
@@ -103,10 +92,12 @@ void read_out(const std::string& path, const Respond& respond, const Post& post)
   if (!S_ISREG(facts.st_mode)) return answer(open_failure(ENXIO));
 
   const auto demand = std::make_shared<Demand>();
+  // The connection's pointer cancels the demand when it lets go.
+  std::shared_ptr<Flow> flow(demand.get(), [demand](Flow* /*same*/) { demand->cancel(); });
   auto left = static_cast<std::uint64_t>(facts.st_size);
   answer({.type = path.ends_with("-meta") ? "application/json" : "application/octet-stream",
           .field = HeaderField{"Content-Disposition", "attachment"},
-          .flow = std::make_shared<FileFlow>(demand),
+          .flow = std::move(flow),
           .flow_bytes = left});
   // A failed read ends the body short of its stated length, which tells the client.
   while (Flow::Take take = demand->wait()) {

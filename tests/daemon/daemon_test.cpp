@@ -233,8 +233,7 @@ TEST(Control, ARefusalSaysWhy) {
       {std::string(kMaxRequestBytes + 1, ' '), "65537 bytes"},
   };
   for (const auto& [request, words] : cases) {
-    const Json reply =
-        Json::parse(refusal_reply(std::get<BadRequest>(parse_request(request)).error));
+    const Json reply = Json::parse(refusal_reply(parse_request(request).error));
     EXPECT_EQ(reply["ok"], false);
     EXPECT_TRUE(contains(reply["error"], words)) << reply;
   }
@@ -245,9 +244,8 @@ TEST(Control, EveryRequestGetsValidJson) {
   for (int i = 0; i < 3000; ++i) {
     std::string request = R"({"command": "status", "more": [1, {"x": null}]})";
     request[random() % request.size()] = static_cast<char>(random());
-    const Request parsed = parse_request(request);
-    const auto* bad = std::get_if<BadRequest>(&parsed);
-    const Json reply = Json::parse(bad != nullptr ? refusal_reply(bad->error) : status_reply({}));
+    const std::string error = parse_request(request).error;
+    const Json reply = Json::parse(error.empty() ? status_reply({}) : refusal_reply(error));
     ASSERT_NE(reply["ok"].get<bool>(), reply.contains("error")) << request;
   }
 }

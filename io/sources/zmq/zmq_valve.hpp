@@ -1,10 +1,9 @@
 #pragma once
 
-#include <memory>
-
-namespace zmq {
-class context_t;
-}
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <zmq.hpp>
 
 namespace chirpd::io {
 
@@ -21,12 +20,10 @@ namespace chirpd::io {
 class ZmqValve {
  public:
   ZmqValve();
-  ZmqValve(const ZmqValve&) = delete;
-  ZmqValve& operator=(const ZmqValve&) = delete;
-  ~ZmqValve();
+  ~ZmqValve() { set(false); }
 
   /// Its sockets must be closed before the valve is destroyed.
-  [[nodiscard]] zmq::context_t& context();
+  [[nodiscard]] zmq::context_t& context() { return context_; }
 
   /// Takes hold a moment later. What has been queued can still be received.
   void close();
@@ -35,8 +32,22 @@ class ZmqValve {
   void open();
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  /// False if it was so already.
+  bool set(bool closed);
+
+  /// A zmq_free_fn. A token that could not be sent is freed by the owner, who must not wait.
+  static void pass(void* data, void* self);
+
+  // These outlive the context, whose threads may free a last token.
+  std::mutex mutex_;
+  std::condition_variable opened_;
+  bool closed_ = false;
+  std::thread::id owner_;
+  char token_ = 0;
+
+  zmq::context_t context_{1};
+  zmq::socket_t inlet_{context_, zmq::socket_type::push};
+  zmq::socket_t outlet_{context_, zmq::socket_type::pull};
 };
 
 }  // namespace chirpd::io

@@ -137,7 +137,6 @@ TEST_F(PipelineTest, AScanTakesItsTimeFromTheFileAndThrowsForARefusedLayout) {
   EXPECT_FALSE(found[0].time);
   EXPECT_EQ(found[1].time, (io::Timestamp{5, 2'000'000}));
   EXPECT_EQ(found[1].time_source, io::TimeSource::file);
-  EXPECT_EQ(scan.counters().samples_missing, 5);
   EXPECT_THROW(scan.push({.sample_rate_hz = 1e9}, signals_at(1, {})), dsp::SettingError);
 }
 

@@ -54,7 +54,7 @@ Comparison compare_chirps(const synth::Scene& scene, std::vector<Found> found) {
   std::vector<Found> chirps;
   chirps.reserve(scene.chirps.size());
   for (const synth::Chirp& c : scene.chirps)
-    chirps.push_back({0, c.sample, c.samples, c.offset_hz, c.rate_hz_s, c.snr_db});
+    chirps.push_back({c.sample, c.samples, c.offset_hz, c.rate_hz_s, c.snr_db});
   const double bin_hz = scene.input.sample_rate_hz / kFftSize;
   const auto matches = [&](const Found& sent, const Found& f) {
     const double late_s =

@@ -114,16 +114,10 @@ std::optional<EventView> view_event(const JsonObject& event) {
   if (view.type == "detection") {
     add_columns(event, view);
     view.snippet = event.text("snippet");
-    view.detection = {static_cast<std::uint64_t>(event.integer("track")),
-                      event.integer("sample"),
-                      event.integer("samples"),
-                      event.number("offset_hz"),
-                      event.number("chirp_rate_hz_s"),
-                      event.number("snr_db"),
-                      event.number("dm"),
-                      event.integer("frame"),
-                      event.number("range_m"),
-                      event.number("velocity_m_s")};
+    view.detection = {
+        event.integer("sample"),         event.integer("samples"), event.number("offset_hz"),
+        event.number("chirp_rate_hz_s"), event.number("snr_db"),   event.number("dm"),
+        event.integer("frame"),          event.number("range_m"),  event.number("velocity_m_s")};
   } else if (view.type == "health") {
     view.journal = keeps_journal(event);
   } else {

@@ -19,7 +19,6 @@ struct EventView {
   std::string text;  ///< A detection's columns, a sentence for a known type, and else empty.
 
   struct Detection {
-    std::uint64_t track = 0;
     std::int64_t sample = 0;
     std::int64_t samples = 0;
     double offset_hz = 0;
