@@ -56,6 +56,8 @@ struct CommandLine {
 
   [[nodiscard]] bool has(std::string_view option) const { return options.contains(option); }
   [[nodiscard]] std::optional<std::string> value(std::string_view option) const;
+  /// Whether the setting is given as a flag.
+  [[nodiscard]] bool sets(std::string_view setting) const;
 };
 
 /// Sorts the words after the command's name. Settings' values are left to load_settings().
@@ -66,6 +68,13 @@ struct CommandLine {
 /// The number of a command's own option, if it was given. Throws Error.
 [[nodiscard]] std::optional<double> number_option(const CommandLine& line, const std::string& name,
                                                   const dsp::Bounds& bounds);
+
+template <class Whole>
+[[nodiscard]] std::optional<Whole> count_option(const CommandLine& line, const std::string& name,
+                                                double least, double most) {
+  const auto count = number_option(line, name, {dsp::Unit::count, least, most});
+  return count ? std::optional(static_cast<Whole>(*count)) : std::nullopt;
+}
 
 /// The Error for a refused value: where, which setting, what is wrong and what would work.
 [[nodiscard]] Error refusal(const Assignment& assignment, const dsp::BadValue& problem,

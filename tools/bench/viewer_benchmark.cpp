@@ -1,14 +1,13 @@
-#include "tools/bench/viewer_benchmark.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "dsp/detector.hpp"
-#include "tools/bench/chirp/chirp_workload.hpp"
-#include "tools/bench/pulse/pulse_workload.hpp"
-#include "tools/bench/range_doppler/radar_workload.hpp"
+#include "tools/bench/chirp/chirp_benchmark.hpp"
+#include "tools/bench/pulse/pulse_benchmark.hpp"
+#include "tools/bench/range_doppler/radar_benchmark.hpp"
+#include "tools/bench/workloads.hpp"
 
 namespace chirpd::bench {
 namespace {

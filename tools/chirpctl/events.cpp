@@ -1,8 +1,5 @@
-
 #include <algorithm>
 
-#include "config/command_line.hpp"
-#include "daemon/settings.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/client/replay.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -11,9 +8,7 @@
 namespace chirpd::chirpctl {
 
 int run_events(std::span<const std::string> args) {
-  using dsp::Unit;
-  const config::CommandLine line = config::parse_command_line(
-      daemon::settings_table(),
+  const config::CommandLine line = read_command_line(
       {"chirpctl events",
        "[options]",
        "Prints the events in a daemon's journal, one stream after another, and exits. Those that "
@@ -27,10 +22,9 @@ int run_events(std::span<const std::string> args) {
        {dsp::Topic::file},
        {"control", "secret-key", "server-key"}},
       args);
-  if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
   const Since since = Since::parse(line.value("since").value_or("0"));
-  const double limit = config::number_option(line, "limit", {Unit::count, 1, 1e15}).value_or(1e15);
+  const auto limit = config::count_option<std::uint64_t>(line, "limit", 1, 1e15);
   const Control control = read_control(line, 10);
 
   std::vector<std::string> streams;
@@ -38,8 +32,8 @@ int run_events(std::span<const std::string> args) {
     streams.push_back(*only);
   } else {
     if (since.any) {
-      const Answer status = control.ask("status");
-      for (const auto& stream : status.object.members("streams")) streams.push_back(stream.first);
+      for (const auto& stream : control.ask("status").members("streams"))
+        streams.push_back(stream.first);
     }
     for (const auto& named : since.named) {
       if (std::ranges::count(streams, named.first) == 0) streams.push_back(named.first);
@@ -48,9 +42,9 @@ int run_events(std::span<const std::string> args) {
   EventTable table;
   for (const std::string& stream : streams) {
     const std::uint64_t after = since.of(stream).value_or(0);
-    auto left = static_cast<std::uint64_t>(limit);
+    std::uint64_t left = limit.value_or(kMaxSeq);
     Place{stream, after, after == 0}.replay_through(
-        kMaxSeq, [&](const std::string& which) { return control.ask("events", which).object; },
+        kMaxSeq, [&](const std::string& which) { return control.ask("events", which); },
         [&](const EventView& event, const std::string& json) {
           as_table ? table.print(event) : print_result(json + '\n');
           return --left > 0;
