@@ -35,6 +35,7 @@ if(NOT CHIRPD_PROGRAMS)
   return()
 endif()
 
+find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 find_package(nlohmann_json 3.11 REQUIRED)
 # CMake 3.25 gives libzmq other flags from its cache than at first, so a second configure would
 # rebuild half of the project. So it is looked up every time.

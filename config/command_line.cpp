@@ -3,15 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
 
 #include "config/help.hpp"
 #include "dsp/core/settings/text.hpp"
 
-// Values stay text here. Prefixes are not guessed, and there are no short options, so that `-2M:2M`
-// is a value.
+// Program_options only pairs names with values here. Values stay text, because its conversions
+// wrap negative numbers and accept `nan`; prefixes are not guessed; and there are no short
+// options, so that `-2M:2M` is a value.
 namespace chirpd::config {
 namespace {
+
+namespace po = boost::program_options;
 
 struct Flag {
   std::string_view name;
@@ -51,31 +55,62 @@ Error unknown_flag(Table table, const Command& command, const std::vector<Flag>&
                                  : fmt::format("{} --help lists them.", command.name))};
 }
 
-/// A dash that is alone or starts a number makes no flag.
-bool is_flag(std::string_view word) {
-  return word.size() > 1 && word[0] == '-' && word[1] != '.' && (word[1] < '0' || word[1] > '9');
+/// Sees each word before Program_options does, and takes the ones that it would get wrong.
+std::vector<po::option> intercept(Table table, const Command& command,
+                                  const std::vector<Flag>& flags, std::vector<std::string>& words) {
+  const std::string& word = words.front();
+  if (word == "--" || word.size() < 2 || word[0] != '-') return {};
+  if (word[1] != '-') {
+    if (word[1] == '.' || (word[1] >= '0' && word[1] <= '9')) return {};
+    throw unknown_flag(table, command, flags, word);
+  }
+  const std::size_t equals = word.find('=');
+  const Flag* flag = find_flag(flags, std::string_view(word).substr(0, equals).substr(2));
+  if (flag == nullptr) throw unknown_flag(table, command, flags, word);
+
+  std::string value;
+  std::ptrdiff_t used = 1;
+  if (equals != std::string::npos) {
+    if (flag->is_switch && flag->setting == nullptr) {
+      throw Error(fmt::format("--{} takes no value.", flag->name));
+    }
+    value = word.substr(equals + 1);  // Program_options refuses an empty one without naming it.
+  } else if (!flag->is_switch) {
+    // Program_options would take the next flag as the value.
+    if (words.size() < 2 || words[1].starts_with("--")) {
+      throw Error(fmt::format(
+          "--{} needs a value.{}", flag->name,
+          flag->setting ? "\n  It takes " + flag->setting->value.allowed + "." : std::string()));
+    }
+    if (!words[1].starts_with('-')) return {};
+    value = words[used++];  // Program_options would offer it to this function as a flag.
+  } else if (flag->setting != nullptr) {
+    // A switch takes the next word only if that is on or off, and never a file's name.
+    value = words.size() > 1 && dsp::parse_switch(words[1]) ? words[used++] : "on";
+  }
+  words.erase(words.begin(), words.begin() + used);
+  return {po::option(std::string(flag->name), {value})};
 }
 
-/// The value of the flag in `word`: what follows its `=`, or else the first of the `rest`, which
-/// then loses it.
-std::string take_value(const Flag& flag, const std::string& word,
-                       std::span<const std::string>& rest) {
-  if (const std::size_t equals = word.find('='); equals != std::string::npos) {
-    if (flag.is_switch && flag.setting == nullptr) {
-      throw Error(fmt::format("--{} takes no value.", flag.name));
-    }
-    return word.substr(equals + 1);
+std::vector<po::option> pair_up(Table table, const Command& command, const std::vector<Flag>& flags,
+                                std::span<const std::string> args) {
+  po::options_description description;
+  for (const Flag& flag : flags) {
+    description.add_options()(std::string(flag.name).c_str(), po::value<std::string>());
   }
-  if (flag.is_switch) {
-    if (flag.setting == nullptr) return "";
-    // A switch takes the next word only if that is on or off, and never a file's name.
-    if (rest.empty() || !dsp::parse_switch(rest.front())) return "on";
-  } else if (rest.empty() || rest.front().starts_with("--")) {
-    throw Error(fmt::format(
-        "--{} needs a value.{}", flag.name,
-        flag.setting ? "\n  It takes " + flag.setting->value.allowed + "." : std::string()));
+  namespace style = po::command_line_style;
+  try {
+    return po::command_line_parser(std::vector<std::string>(args.begin(), args.end()))
+        .options(description)
+        .style(style::allow_long | style::long_allow_adjacent | style::long_allow_next)
+        .extra_style_parser([&](std::vector<std::string>& words) {
+          return intercept(table, command, flags, words);
+        })
+        .run()
+        .options;
+  } catch (const po::error& error) {
+    throw Error(dsp::printable(error.what()));
   }
-  return std::exchange(rest, rest.subspan(1)).front();
 }
 
 std::optional<std::string> reply_to(Table table, const Command& command,
@@ -111,25 +146,17 @@ CommandLine parse_command_line(Table table, const Command& command,
   if (line.reply) return line;
 
   const std::vector<Flag> flags = flags_of(table, command);
-  while (!args.empty()) {
-    const std::string& word = args.front();
-    args = args.subspan(1);
-    if (word == "--") break;
-    if (!is_flag(word)) {
-      line.operands.push_back(word);
-      continue;
-    }
-    const std::string name = word.substr(2, word.find('=') - 2);
-    const Flag* flag = word.starts_with("--") ? find_flag(flags, name) : nullptr;
-    if (flag == nullptr) throw unknown_flag(table, command, flags, word);
-    const std::string value = take_value(*flag, word, args);
-    if (flag->setting != nullptr) {
+  for (const po::option& option : pair_up(table, command, flags, args)) {
+    const std::string& name = option.string_key;
+    const std::string& value = option.value.at(0);
+    if (name.empty()) {
+      line.operands.push_back(value);
+    } else if (find_flag(flags, name)->setting != nullptr) {
       line.settings.push_back({name, value});
     } else if (!line.options.emplace(name, value).second) {
       throw Error(fmt::format("--{} is given twice.", name));
     }
   }
-  line.operands.insert(line.operands.end(), args.begin(), args.end());
   const std::string usage = fmt::format("Usage: {} {}", command.name, command.usage);
   if (line.operands.size() > command.operands) {
     throw Error(fmt::format("{} belongs to no option. Quote a value that has a space in it.\n  {}",

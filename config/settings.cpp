@@ -254,8 +254,7 @@ Settings read_settings(const CommandLine& command_line, const WaveformReader& re
   const Layer& flags = command_line.settings;
   check_layer(table, flags);
   const auto path = std::ranges::find(flags, "config", &Assignment::name);
-  SettingsFile file;
-  if (path != flags.end()) file = parse_settings_file(table, read_text_file(*path), path->value);
+  SettingsFile file = path == flags.end() ? SettingsFile{} : read_settings_file(table, path->value);
   check_layer(table, file.inherited);
   const bool has_sections = !file.sections.empty();
   if (!has_sections) file.sections.emplace_back();

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 packages=(g++ cmake ninja-build pkg-config libzmq3-dev cppzmq-dev libboost-dev
-  libhwy-dev nlohmann-json3-dev libfmt-dev libgtest-dev libgmock-dev
+  libboost-program-options-dev libhwy-dev nlohmann-json3-dev libfmt-dev libgtest-dev libgmock-dev
   libsoapysdr-dev libsqlite3-dev libcairo2-dev libfontconfig-dev fonts-dejavu-core
   libarchive-dev zlib1g-dev libsystemd-dev)
 
