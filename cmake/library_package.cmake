@@ -11,7 +11,8 @@ install(EXPORT chirpd-targets NAMESPACE chirpd:: DESTINATION ${package_folder} C
 
 # dsp/detector.hpp, and all that it includes.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} dsp/detectors/*/search.hpp)
-foreach(name backend bank cadence errors findings input picture sample_format search waveform window)
+foreach(name backend bank cadence errors findings groups input picture sample_format search waveform
+    window)
   list(APPEND headers dsp/core/${name}.hpp)
 endforeach()
 foreach(header IN LISTS headers ITEMS dsp/detector.hpp dsp/detectors/registry.hpp)

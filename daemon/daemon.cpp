@@ -6,7 +6,6 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <random>
 #include <utility>  // Boost 1.74's Asio needs it first.
 
 #include <boost/asio/post.hpp>
@@ -56,11 +55,6 @@ sigset_t loop_signals() {
 int open_signal_descriptor() {
   const sigset_t signals = loop_signals();
   return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-}
-
-std::string new_run_name() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
 }
 
 void log_start(const RunPlan& plan, Log& log) {
@@ -364,7 +358,7 @@ class Daemon::Loop {
 
   Log& log_;
   StopTimes stop_times_;
-  std::string run_ = new_run_name();
+  std::string run_ = io::new_run_name();
   io::Worker notices_{"notify", kMaxWaitingRequests};
 
   // Destroyed from the bottom up: each thread before what it uses, and all before the context.

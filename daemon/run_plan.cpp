@@ -12,13 +12,13 @@
 #include "dsp/core/settings/text.hpp"
 #include "io/journal/journal.hpp"
 #include "io/journal/journal_writer.hpp"
+#include "daemon/stream/sample_history.hpp"
 #include "io/snippets/snippet_store.hpp"
 
 namespace chirpd::daemon {
 namespace {
 
 constexpr std::size_t kMiB = std::size_t{1} << 20;
-constexpr double kMaxHistoryBytes = 1024.0 * kMiB;
 
 std::optional<int> device_of(const config::StreamSettings& stream) {
   return stream.get<dsp::DeviceChoice>().device;
@@ -97,27 +97,11 @@ std::size_t unread_bytes_for(const StreamPlan& stream) {
   return default_buffer_bytes(quarter, bytes_per_s(facts), kind);
 }
 
-/// From a frame before a report's first sample to the last batch that may be read before it comes.
-std::size_t history_bytes_for(const StreamPlan& stream) {
-  if (!stream.search) return 0;
-  const dsp::Plan& plan = *stream.search;
-  const auto& reporting = stream.settings.get<dsp::Reporting>();
-  const dsp::SampleFacts& facts = stream.settings.samples();
-  const double span_s = plan.cadence
-                            ? 0
-                            : reporting.interval_s + std::max(reporting.min_duration_s.value_or(0),
-                                                              reporting.max_duration_s.value_or(0));
-  const double bytes = (span_s + plan.warm_up_s + plan.latency_s) * bytes_per_s(facts) +
-                       3.0 * static_cast<double>(plan.frame_samples) *
-                           static_cast<double>(facts.input().sample_bytes()) +
-                       3.0 * static_cast<double>(plan.batch_bytes);
-  return (static_cast<std::size_t>(std::min(bytes, kMaxHistoryBytes)) + kMiB - 1) / kMiB * kMiB;
-}
-
 std::size_t buffer_for(const StreamPlan& stream, bool snippets) {
   if (const auto bytes = stream.settings.get<io::SourceSettings>().buffer_bytes) return *bytes;
   const std::size_t unread = unread_bytes_for(stream);
-  return snippets ? 2 * std::max(unread, history_bytes_for(stream)) : unread;
+  if (!snippets) return unread;
+  return 2 * std::max(unread, stream.search ? history_bytes_for(stream.settings, stream.settings.samples().input(), *stream.search) : 0);
 }
 
 /// Each search was checked alone; this checks that they and the rings fit together.

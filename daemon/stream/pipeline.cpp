@@ -338,11 +338,12 @@ void Pipeline::announce_passed_over() {
 void Pipeline::close_run() {
   if (!run_start_) return;
   const std::int64_t samples = next_ - *run_start_;
-  if (samples > 0 && samples < detector_->plan().frame_samples) {
-    const bool searched = samples >= detector_->plan().least_samples;
+  const dsp::Plan& plan = detector_->plan();
+  const bool searched = samples >= plan.least_samples;
+  if (samples > 0 && (!searched || (plan.pulses && samples < plan.frame_samples))) {
     warn_(fmt::format("{}: {} samples in a row are fewer than one frame of {}",
                       searched ? "searched only for pulses that fit" : "not searched", samples,
-                      detector_->plan().frame_samples));
+                      searched ? plan.frame_samples : plan.least_samples));
   }
   run_start_.reset();
   search([this](dsp::Detector& detector) { detector.finish(findings_); });
@@ -365,7 +366,7 @@ double Pipeline::duration_s(std::int64_t samples) const {
 }
 
 void Pipeline::publish_findings() {
-  for (const dsp::Finding& finding : findings_) {
+  for (dsp::Finding& finding : findings_) {
     if (const auto* found = std::get_if<dsp::Detection>(&finding)) {
       const io::Anchor when = timeline_.at(found->sample);
       ++detections_;
@@ -373,6 +374,11 @@ void Pipeline::publish_findings() {
       event.detection.track += track_offset_;
       if (taps_.snippet) event.snippet = taps_.snippet(event, seq_ + 1);
       publish(std::move(event));
+    } else if (auto* group = std::get_if<dsp::Group>(&finding)) {
+      group->name += track_offset_;
+      publish(io::GroupEvent{*group, duration_s(group->samples), time_of(group->sample)});
+    } else if (const auto* occupancy = std::get_if<dsp::Occupancy>(&finding)) {
+      publish(io::OccupancyEvent{*occupancy, duration_s(occupancy->samples), time_of(occupancy->sample)});
     } else {
       const auto& overflow = std::get<dsp::Overflow>(finding);
       if (overflow.cause == dsp::Overflow::Cause::broken_frame) {

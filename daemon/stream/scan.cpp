@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <utility>
 
 namespace chirpd::daemon {
@@ -15,6 +16,17 @@ Scan::Scan(const config::StreamSettings& settings, const dsp::SampleFacts& facts
   if (const dsp::Plan* plan = pipeline_.plan()) plan_ = *plan;
 }
 
+void Scan::cut_snippets(io::SnippetStore& store, const std::string& run) {
+  SnippetCutter& cutter = cutter_.emplace(store, run, history_, pipeline_, warn_);
+  pipeline_.set_taps({.snippet = std::bind_front(&SnippetCutter::cut, &cutter)});
+}
+
+void Scan::samples(std::span<const std::byte> bytes) {
+  if (cutter_) history_.add(bytes, history_bytes_for(pipeline_.settings(), pipeline_.layout(), plan_));
+  pipeline_.samples(bytes);
+  if (cutter_) cutter_->save(false);
+}
+
 void Scan::push(const io::Header& header, std::span<const std::byte> bytes) {
   sequencer_.take(header, bytes);
 }
@@ -22,7 +34,7 @@ void Scan::push(const io::Header& header, std::span<const std::byte> bytes) {
 void Scan::finish() {
   if (!started_) {
     warn_(fmt::format("nothing was searched: 0 samples are fewer than one frame of {}",
-                      plan_.frame_samples));
+                      plan_.pulses ? plan_.frame_samples : plan_.least_samples));
   }
   sequencer_.take({.end = true}, {});
 }
@@ -30,6 +42,7 @@ void Scan::finish() {
 io::Counters Scan::counters() const {
   io::Counters counters;
   pipeline_.read_counters(counters);
+  if (cutter_) cutter_->read_counters(counters);
   return counters;
 }
 
@@ -40,6 +53,7 @@ void Scan::mark(const io::Mark& mark) {
   }
   started_ |= std::holds_alternative<io::Start>(mark);
   pipeline_.mark(mark);
+  if (cutter_) cutter_->mark(mark);
   if (const auto& refusal = pipeline_.refusal()) throw dsp::SettingError(*refusal);
   if (const dsp::Plan* plan = pipeline_.plan()) plan_ = *plan;
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "config/settings.hpp"
 #include "daemon/stream/pipeline.hpp"
+#include "daemon/stream/snippet_cutter.hpp"
 #include "io/events/event.hpp"
 #include "io/stream/header.hpp"
 #include "io/stream/sequencer.hpp"
@@ -21,6 +23,9 @@ class Scan : private io::SampleSink {
   /// also if they lack the format or the rate, or dsp::GpuError.
   Scan(const config::StreamSettings& settings, const dsp::SampleFacts& facts,
        DetectorFactory make_detector, io::EventSink& events, const io::Warn& warn);
+
+  /// Before the first push. Keeps the reference.
+  void cut_snippets(io::SnippetStore& store, const std::string& run);
 
   /// Takes what a sender would put in one message. The bytes may end inside a sample, if the next
   /// header has no `sample`. Throws dsp::SettingError if a header's layout cannot be searched,
@@ -41,13 +46,15 @@ class Scan : private io::SampleSink {
 
  private:
   void mark(const io::Mark& mark) override;
-  void samples(std::span<const std::byte> bytes) override { pipeline_.samples(bytes); }
+  void samples(std::span<const std::byte> bytes) override;
 
   io::Warn warn_;
   Pipeline pipeline_;
   io::SourceWatch watch_;
   io::Sequencer sequencer_;
   dsp::Plan plan_;
+  CopiedHistory history_;
+  std::optional<SnippetCutter> cutter_;
   bool started_ = false;
 };
 

@@ -16,11 +16,11 @@ constexpr std::string_view kBeyondHistory =
 }  // namespace
 
 SnippetCutter::SnippetCutter(io::SnippetStore& store, std::string run,
-                             const io::Ring::Reader& reader, const Pipeline& pipeline,
+                             const SampleHistory& history, const Pipeline& pipeline,
                              io::Warn warn)
     : store_(store),
       run_(std::move(run)),
-      reader_(reader),
+      history_(history),
       pipeline_(pipeline),
       warn_(std::move(warn)) {}
 
@@ -31,18 +31,23 @@ SnippetCutter::~SnippetCutter() {
 std::string SnippetCutter::cut(const io::DetectionEvent& event, std::uint64_t seq) {
   const dsp::Detection& found = event.detection;
   const dsp::Plan& plan = *pipeline_.plan();
+  std::optional<io::NarrowBand> narrow;
+  if (const auto* burst = std::get_if<dsp::BurstEstimate>(&found.estimate)) {
+    const double reach_hz = std::max(burst->high_hz - burst->freq_hz, burst->freq_hz - burst->low_hz);
+    narrow = io::narrow_band_for(burst->offset_hz, reach_hz, layout_.sample_rate_hz);
+  }
   std::int64_t first = found.sample - plan.frame_samples;
   // A radar's snippet must start with a whole frame, to be searched again.
   if (first < run_sample_) first = plan.cadence ? found.sample : run_sample_;
   const std::int64_t end = found.sample + found.samples + plan.frame_samples;
 
-  if (!open_.empty() && open_.back().snippet.origin.sample == first && open_.back().end == end) {
-    open_.back().snippet.annotations.push_back(annotate(event, first));
+  if (!narrow && !open_.empty() && open_.back().snippet.origin.sample == first && open_.back().end == end) {
+    open_.back().snippet.annotations.push_back(annotate(event, first, true));
     return open_.back().snippet.name;
   }
   const std::size_t bytes = position_of(end) - position_of(first);
   const std::optional<std::string_view> refusal =
-      position_of(first) < reader_.oldest() ? kBeyondHistory : store_.book(bytes);
+      position_of(first) < history_.oldest() ? kBeyondHistory : store_.book(bytes);
   if (refusal) {
     lose(*refusal);
     return {};
@@ -50,11 +55,11 @@ std::string SnippetCutter::cut(const io::DetectionEvent& event, std::uint64_t se
   Cut cut{.snippet = {}, .end = end, .booked_bytes = bytes};
   cut.snippet = {.name = io::snippet_name(pipeline_.settings().name,
                                           event.time.value_or(io::wall_clock_now()), run_, seq),
-                 .input = layout_,
+                 .input = narrow ? searched() : layout_,
                  .origin = {first, pipeline_.time_of(first)},
-                 .annotations = {annotate(event, first)},
+                 .annotations = {annotate(event, first, !narrow)},
                  .samples = {},
-                 .tally = tally_};
+                 .tally = tally_, .narrow = narrow};
   // Copied now, since a name must not be given out for samples that may yet leave the ring.
   cut.snippet.samples.reserve(bytes);
   if (!extend(cut)) {
@@ -69,22 +74,24 @@ bool SnippetCutter::extend(Cut& cut) const {
   std::vector<std::byte>& samples = cut.snippet.samples;
   const std::uint64_t first = position_of(cut.snippet.origin.sample);
   const std::size_t held = samples.size();
-  samples.resize(std::min(position_of(cut.end), reader_.position()) - first);
-  if (samples.size() == held || reader_.recall(first + held, std::span(samples).subspan(held)))
+  samples.resize(std::min(position_of(cut.end), history_.position()) - first);
+  if (samples.size() == held || history_.recall(first + held, std::span(samples).subspan(held)))
     return true;
   samples.resize(held);
   return false;
 }
 
-io::SigmfAnnotation SnippetCutter::annotate(const io::DetectionEvent& event,
-                                            std::int64_t first) const {
-  const config::StreamSettings& settings = pipeline_.settings();
-  io::SigmfAnnotation note = io::note_of(settings.name, event, pipeline_.plan()->resolution_hz);
-  dsp::Input searched = layout_;
-  searched.swap_iq = settings.get<dsp::Input>().swap_iq;
-  if (note.band)
-    note.band =
-        io::place_band(*note.band, searched, layout_.center_freq_hz, layout_.sample_rate_hz);
+dsp::Input SnippetCutter::searched() const {
+  dsp::Input input = layout_;
+  input.swap_iq = pipeline_.settings().get<dsp::Input>().swap_iq;
+  return input;
+}
+
+io::SigmfAnnotation SnippetCutter::annotate(const io::DetectionEvent& event, std::int64_t first, bool as_they_came) const {
+  io::SigmfAnnotation note = io::note_of(pipeline_.settings().name, event, pipeline_.plan()->resolution_hz);
+  dsp::Input input = searched();
+  input.swap_iq = input.swap_iq && as_they_came;
+  if (note.band) note.band = io::place_band(*note.band, input, layout_.center_freq_hz, layout_.sample_rate_hz);
   note.sample = std::max<std::int64_t>(note.sample - first, 0);
   return note;
 }
@@ -98,6 +105,15 @@ void SnippetCutter::save(bool all) {
     store_.save(std::move(cut.snippet), cut.booked_bytes);
     return true;
   });
+}
+
+void SnippetCutter::mark(const io::Mark& mark) {
+  if (std::holds_alternative<io::Start>(mark) || std::holds_alternative<io::Gap>(mark)) {
+    begin_run(history_.position());
+  } else if (std::holds_alternative<io::End>(mark) || std::holds_alternative<io::Stalled>(mark) ||
+             std::holds_alternative<io::Left>(mark)) {
+    save(true);
+  }
 }
 
 void SnippetCutter::begin_run(std::uint64_t position) {

@@ -43,7 +43,7 @@ Stream::Stream(PreparedSearch search, io::Ring& ring, io::EventSink& events, io:
       reader_(ring, outputs.snippets != nullptr ? io::Ring::Reader::kHalf : 0) {
   Pipeline::Taps taps{.viewer = std::move(outputs.viewer)};
   if (outputs.snippets != nullptr) {
-    cutter_ = std::make_unique<SnippetCutter>(*outputs.snippets, std::move(outputs.run), reader_,
+    cutter_ = std::make_unique<SnippetCutter>(*outputs.snippets, std::move(outputs.run), history_,
                                               pipeline_, std::move(warn));
     taps.snippet = std::bind_front(&SnippetCutter::cut, cutter_.get());
   }
@@ -171,13 +171,7 @@ void Stream::parked(Work work) {
 
 void Stream::take(const io::Mark& mark) {
   parked([&] { pipeline_.mark(mark); });
-  if (!cutter_) return;
-  if (std::holds_alternative<io::Start>(mark) || std::holds_alternative<io::Gap>(mark)) {
-    cutter_->begin_run(reader_.position());
-  } else if (std::holds_alternative<io::End>(mark) || std::holds_alternative<io::Stalled>(mark) ||
-             std::holds_alternative<io::Left>(mark)) {
-    cutter_->save(true);
-  }
+  if (cutter_) cutter_->mark(mark);
 }
 
 void Stream::take(std::span<const std::byte> bytes) {

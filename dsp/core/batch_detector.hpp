@@ -39,6 +39,7 @@ class BatchDetector : public Detector {
   /// Call it once the back end has started a batch. Of `depth` that are running, the oldest is
   /// collected, which leaves room there for the next one's samples.
   void started(const Batch& batch, int depth, Findings& out) {
+    stages_.add_groupers(search_, plan());
     running_.push_back(batch);
     if (std::ssize(running_) == depth) collect_oldest(out);
   }

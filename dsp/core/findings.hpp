@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "dsp/core/groups.hpp"
 #include "dsp/detectors/registry.hpp"
 
 namespace chirpd::dsp {
@@ -37,7 +38,19 @@ struct Overflow {
   friend bool operator==(const Overflow&, const Overflow&) = default;
 };
 
-using Finding = std::variant<Detection, Overflow>;
+/// How busy equal parts of the band were within a span of samples, from the lowest frequency up.
+struct Occupancy {
+  std::int64_t sample = 0;
+  std::int64_t samples = 0;
+  double low_hz = 0;
+  double high_hz = 0;
+  std::vector<float> duty{};        ///< The share of a part that transmissions covered.
+  std::vector<float> power_dbfs{};  ///< All that it held, on average.
+  std::vector<float> floor_dbfs{};  ///< Its noise alone.
+  friend bool operator==(const Occupancy&, const Occupancy&) = default;
+};
+
+using Finding = std::variant<Detection, Overflow, Group, Occupancy>;
 using Findings = std::vector<Finding>;
 
 /// One frame's spectrum in a few points, from the lowest frequency up. Each keeps its bins' peak.

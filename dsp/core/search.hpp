@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "dsp/core/groups.hpp"
 #include "dsp/core/input.hpp"
 #include "dsp/detectors/registry.hpp"
 
@@ -31,6 +32,9 @@ struct Reporting {
   std::optional<double> min_duration_s;
   std::optional<double> max_duration_s;
   std::optional<double> min_chirp_rate_hz_s;  ///< Compared with the rate's magnitude.
+  std::optional<double> min_bandwidth_hz{};
+  std::optional<double> max_bandwidth_hz{};
+  Grouping groups{};
   friend bool operator==(const Reporting&, const Reporting&) = default;
 };
 

@@ -74,4 +74,11 @@ double rate_step_for_loss(Window window, double loss_db) {
   return 2 * low;
 }
 
+double noise_bins(Window window) {
+  constexpr int kTaps = 16;  // Enough for a sum of four cosines.
+  double bins = 0;
+  for (const float tap : window_taps(window, kTaps)) bins += kTaps * tap * tap;
+  return bins;
+}
+
 }  // namespace chirpd::dsp

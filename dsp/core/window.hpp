@@ -29,4 +29,7 @@ struct CellOffset {
 /// The step, in rate units, at which a chirp midway between two trials loses `loss_db`.
 [[nodiscard]] double rate_step_for_loss(Window window, double loss_db);
 
+/// The equivalent noise bandwidth of a bin, in bins.
+[[nodiscard]] double noise_bins(Window window);
+
 }  // namespace chirpd::dsp

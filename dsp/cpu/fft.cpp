@@ -6,7 +6,7 @@
 
 #include "dsp/core/fft_lengths.hpp"
 #include "dsp/cpu/fft_kernels.hpp"
-#include "dsp/detectors/chirp/cpu/array_kernels.hpp"
+#include "dsp/cpu/array_kernels.hpp"
 
 namespace chirpd::dsp::cpu {
 namespace {

@@ -112,10 +112,12 @@ struct SliceSums {
   float weight;
   float flips;      ///< Changes between zero and not zero.
   float variation;  ///< 0 for a constant frame, zeros included. Such a frame is dead.
+  float peak;       ///< The largest magnitude of a component.
 };
 
 struct Frame {
   float dc_re, dc_im;
+  float peak;  ///< As in SliceSums.
   float dc_weight;   ///< 0 for a dead frame.
   bool zeros_count;  ///< They are scattered, so they are values of a coarse converter.
   float least;       ///< Noise-free input is given this much noise, 130 dB under the signal.

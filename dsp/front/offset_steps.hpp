@@ -18,8 +18,10 @@ struct SumFrame {
       sum.weight += slices[i].weight;
       sum.flips += slices[i].flips;
       sum.variation += slices[i].variation;
+      sum.peak = larger(sum.peak, slices[i].peak);
     }
     Frame frame{};
+    frame.peak = sum.peak;
     if (sum.variation > 0 && sum.weight > 0) {
       frame.dc_re = sum.origin_re + sum.re / sum.weight;
       frame.dc_im = sum.origin_im + sum.im / sum.weight;

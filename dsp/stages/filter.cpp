@@ -14,6 +14,10 @@ bool passes_filter(const Reporting& wanted, const Detection& report, double dura
       (!report.final || duration_s > *wanted.max_duration_s * (1 + kRounding))) {
     return false;
   }
+  if (wanted.min_bandwidth_hz || wanted.max_bandwidth_hz) {
+    const std::optional<double> hz = field_value(report.estimate, "bandwidth_hz");
+    if (hz && (*hz < wanted.min_bandwidth_hz.value_or(0) || *hz > wanted.max_bandwidth_hz.value_or(*hz))) return false;
+  }
   if (!wanted.min_chirp_rate_hz_s) return true;
   const std::optional<double> rate_hz_s = field_value(report.estimate, "chirp_rate_hz_s");
   return !rate_hz_s || std::abs(*rate_hz_s) >= *wanted.min_chirp_rate_hz_s;

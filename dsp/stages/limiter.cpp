@@ -1,6 +1,7 @@
 #include "dsp/stages/limiter.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 namespace chirpd::dsp {
 
@@ -21,11 +22,14 @@ void Limiter::gather(const Overflow& lost) {
 
 void Limiter::pass(Findings& findings, const Progress& progress) {
   reports_.clear();
-  for (const Finding& finding : findings) {
+  summaries_.clear();
+  for (Finding& finding : findings) {
     if (const auto* report = std::get_if<Detection>(&finding)) {
       reports_.push_back(*report);
+    } else if (const auto* lost = std::get_if<Overflow>(&finding)) {
+      gather(*lost);
     } else {
-      gather(std::get<Overflow>(finding));
+      summaries_.push_back(std::move(finding));
     }
   }
   findings.clear();
@@ -46,6 +50,7 @@ void Limiter::pass(Findings& findings, const Progress& progress) {
       gather({Overflow::Cause::max_events, report.sample, report.samples, 1});
     }
   }
+  std::ranges::move(summaries_, std::back_inserter(findings));
 
   if (losses_[0] || losses_[1]) gathering_for_ += progress.samples;
   if (!progress.at_break && static_cast<double>(gathering_for_) < announce_after_) return;

@@ -25,6 +25,7 @@ class Limiter final : public Stage {
   void gather(const Overflow& lost);
 
   std::vector<Detection> reports_;
+  Findings summaries_;  ///< Groups and occupancy, which say most when detections are held back.
   double tokens_per_sample_;
   double capacity_;
   double tokens_;

@@ -1,6 +1,8 @@
 #include "dsp/stages/stages.hpp"
 
 #include "dsp/stages/filter.hpp"
+#include "dsp/stages/groups/lora.hpp"
+#include "dsp/stages/groups/trains.hpp"
 #include "dsp/stages/limiter.hpp"
 
 namespace chirpd::dsp {
@@ -8,6 +10,12 @@ namespace chirpd::dsp {
 Stages::Stages(const Reporting& reporting, double samples_per_s, std::uint64_t first_track)
     : reporting_(reporting), samples_per_s_(samples_per_s), next_track_(first_track) {
   stages_.push_back(std::make_unique<Limiter>(reporting, samples_per_s));
+}
+
+void Stages::add_groupers(const Search& search, const Plan& plan) {
+  if (std::exchange(grouped_, true)) return;
+  if (reporting_.groups.lora) stages_.insert(stages_.begin(), std::make_unique<LoraGrouper>(search, plan));
+  if (reporting_.groups.trains) stages_.insert(stages_.begin(), std::make_unique<TrainGrouper>(search, plan));
 }
 
 bool Stages::is_due(std::int64_t unreported_samples, std::int64_t frame_samples) const {

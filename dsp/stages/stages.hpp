@@ -2,9 +2,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
-#include "dsp/core/search.hpp"
+#include "dsp/detector.hpp"
 #include "dsp/stages/stage.hpp"
 
 namespace chirpd::dsp {
@@ -14,6 +15,9 @@ namespace chirpd::dsp {
 class Stages {
  public:
   Stages(const Reporting& reporting, double samples_per_s, std::uint64_t first_track);
+
+  /// Adds the groupers that the search asks for, which need its plan. Later calls do nothing.
+  void add_groupers(const Search& search, const Plan& plan);
 
   /// Whether a track that goes on has gathered enough for a report, which is at least a frame.
   [[nodiscard]] bool is_due(std::int64_t unreported_samples, std::int64_t frame_samples) const;
@@ -27,6 +31,8 @@ class Stages {
     std::uint64_t track = 0;
     report(track, whole.sample, whole);
   }
+
+  void add(Occupancy occupancy) { due_.emplace_back(std::move(occupancy)); }
 
   /// Counts peaks that the detector had no room for.
   void lose_candidates(std::int64_t sample, std::int64_t samples, std::uint64_t count) {
@@ -43,6 +49,7 @@ class Stages {
   double samples_per_s_;
   std::uint64_t next_track_;
   Findings due_;
+  bool grouped_ = false;
   std::vector<std::unique_ptr<Stage>> stages_;
 };
 

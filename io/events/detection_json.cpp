@@ -108,7 +108,9 @@ std::string detection_json(const Event& event, const std::optional<RunStamp>& st
   for (const dsp::Field& field : kind.fields) {
     const std::optional<double> value = field.read(found.estimate);
     if (!value) continue;
-    if (field.unit == dsp::Unit::count) {
+    if (field.unit == dsp::Unit::flag) {
+      json.raw(field.key, *value != 0 ? "true" : "false");
+    } else if (field.unit == dsp::Unit::count) {
       json.whole(field.key, std::llround(*value));
     } else {
       json.real(field.key, *value);

@@ -1,11 +1,12 @@
 #include "io/events/detection_note.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "dsp/detectors/kind.hpp"
+#include "io/events/event_json.hpp"
 
 namespace chirpd::io {
 namespace {
@@ -31,12 +32,30 @@ SigmfAnnotation note_of(std::string_view stream, const DetectionEvent& event, do
     if (value && !field.label.empty())
       note.comment += fmt::format(" {}={}", field.key, noted_value(*value, field.unit));
   }
-  // Only a sweep has known edges. Its box holds a bin more on each side.
+  // A pulse has no known edges. A sweep's box holds a bin more on each side.
   const auto offset_hz = dsp::field_value(found.estimate, "offset_hz");
   const auto rate_hz_s = dsp::field_value(found.estimate, "chirp_rate_hz_s");
   if (offset_hz && rate_hz_s) {
     const double half_hz = std::abs(*rate_hz_s) * event.duration_s / 2 + bin_hz;
     note.band = {*offset_hz - half_hz, *offset_hz + half_hz};
+  } else if (const auto* burst = std::get_if<dsp::BurstEstimate>(&found.estimate)) {
+    const double center_hz = burst->freq_hz - burst->offset_hz;
+    note.band = {burst->low_hz - center_hz, burst->high_hz - center_hz};
+  }
+  return note;
+}
+
+SigmfAnnotation note_of(std::string_view stream, const GroupEvent& event) {
+  const dsp::Group& group = event.group;
+  SigmfAnnotation note{group.sample, group.samples, {}, std::string(type_name(group)), fmt::format("stream={} ", stream)};
+  if (const auto* train = std::get_if<dsp::Train>(&group.facts)) {
+    note.comment += fmt::format("snr_db={:.1f} freq_hz={:.12g} count={} intervals_s={:.6g} width_s={:.6g}", train->snr_db, train->freq_hz,
+                                train->count, fmt::join(train->intervals_s, ","), train->width_s);
+  } else {
+    const auto& packet = std::get<dsp::Packet>(group.facts);
+    note.comment += fmt::format("snr_db={:.1f} freq_hz={:.12g} spreading_factor={} bandwidth_hz={:.12g}", packet.snr_db, packet.freq_hz,
+                                packet.spreading_factor, packet.bandwidth_hz);
+    note.band = {packet.offset_hz - packet.bandwidth_hz / 2, packet.offset_hz + packet.bandwidth_hz / 2};
   }
   return note;
 }

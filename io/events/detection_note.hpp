@@ -12,6 +12,8 @@ namespace chirpd::io {
 [[nodiscard]] SigmfAnnotation note_of(std::string_view stream, const DetectionEvent& event,
                                       double bin_hz);
 
+[[nodiscard]] SigmfAnnotation note_of(std::string_view stream, const GroupEvent& event);
+
 /// Such a band as a viewer draws the samples, which were saved as they came: about `center_hz`, and
 /// at `rate_hz`, whatever they were `searched` as.
 [[nodiscard]] dsp::Band place_band(dsp::Band offsets, const dsp::Input& searched, double center_hz,

@@ -22,6 +22,19 @@ struct DetectionEvent {
   std::string snippet{};  ///< The name of its `.sigmf-meta`; empty if none is kept.
 };
 
+/// A `train` or a `packet`.
+struct GroupEvent {
+  dsp::Group group;
+  double duration_s = 0;
+  std::optional<Timestamp> time{};
+};
+
+struct OccupancyEvent {
+  dsp::Occupancy occupancy;
+  double duration_s = 0;
+  std::optional<Timestamp> time{};
+};
+
 struct SpectrumEvent {
   dsp::Picture picture;
   std::optional<Timestamp> time{};
@@ -91,7 +104,7 @@ struct Counters {
 struct Event {
   /// Counters make a `health` event.
   using Body = std::variant<DetectionEvent, StartEvent, Gap, ClockEvent, dsp::Overflow, EndEvent,
-                            Stalled, Resumed, ErrorEvent, Counters, SpectrumEvent>;
+                            Stalled, Resumed, ErrorEvent, Counters, SpectrumEvent, OccupancyEvent, GroupEvent>;
 
   std::string stream;
   std::uint64_t segment = 0;  ///< Counts the stream's `start` events from 1.

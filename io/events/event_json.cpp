@@ -46,17 +46,62 @@ void add(Json& json, const DetectionEvent& event) {
   json["power_dbfs"] = found.power_dbfs;
   for (const dsp::Field& field : kind.fields) {
     const std::optional<double> value = field.read(found.estimate);
-    if (value)
-      json[field.key] = field.unit == dsp::Unit::count ? Json(std::llround(*value)) : Json(*value);
+    if (!value) continue;
+    json[field.key] = field.unit == dsp::Unit::flag ? Json(*value != 0) : field.unit == dsp::Unit::count ? Json(std::llround(*value)) : Json(*value);
   }
   if (!event.snippet.empty()) json["snippet"] = event.snippet;
 }
 
-/// To a hundredth of a decibel, which keeps the text short.
-Json levels(std::span<const float> dbfs) {
+/// To a hundredth of a decibel by default, which keeps the text short.
+Json levels(std::span<const float> values, double steps = 100) {
   Json array = Json::array();
-  for (const double level : dbfs) array.push_back(std::round(level * 100) / 100);
+  for (const double value : values) array.push_back(std::round(value * steps) / steps);
   return array;
+}
+
+void add(Json& json, const dsp::Train& train) {
+  json["count"] = train.count;
+  json["intervals_s"] = train.intervals_s;
+  json["period_s"] = train.period_s;
+  json["jitter_s"] = train.jitter_s;
+  json["width_s"] = train.width_s;
+}
+
+void add(Json& json, const dsp::Packet& packet) {
+  json["spreading_factor"] = packet.spreading_factor;
+  json["bandwidth_hz"] = packet.bandwidth_hz;
+  json["symbols"] = packet.symbols;
+}
+
+void add(Json& json, const GroupEvent& event) {
+  const dsp::Group& group = event.group;
+  json[type_name(group)] = group.name;
+  json["final"] = group.final;
+  json["sample"] = group.sample;
+  json["samples"] = group.samples;
+  json["duration_s"] = event.duration_s;
+  json["time"] = or_null(event.time);
+  std::visit(
+      [&](const auto& facts) {
+        json["snr_db"] = facts.snr_db;
+        json["offset_hz"] = facts.offset_hz;
+        json["freq_hz"] = facts.freq_hz;
+        add(json, facts);
+      },
+      group.facts);
+}
+
+void add(Json& json, const OccupancyEvent& event) {
+  const dsp::Occupancy& occupancy = event.occupancy;
+  json["sample"] = occupancy.sample;
+  json["samples"] = occupancy.samples;
+  json["duration_s"] = event.duration_s;
+  json["time"] = or_null(event.time);
+  json["low_hz"] = occupancy.low_hz;
+  json["high_hz"] = occupancy.high_hz;
+  json["duty"] = levels(occupancy.duty, 1e5);
+  json["power_dbfs"] = levels(occupancy.power_dbfs);
+  json["floor_dbfs"] = levels(occupancy.floor_dbfs);
 }
 
 void add(Json& json, const dsp::SpectrumRow& row) {
@@ -134,9 +179,14 @@ void add(Json& /*json*/, const Resumed& /*body*/) {}
 
 }  // namespace
 
+std::string_view type_name(const dsp::Group& group) {
+  return name_among(group.facts.index(), {"train", "packet"});
+}
+
 std::string_view type_name(const Event& event) {
+  if (const auto* own = std::get_if<GroupEvent>(&event.body)) return type_name(own->group);
   return name_among(event.body.index(), {"detection", "start", "gap", "clock", "overflow", "end",
-                                         "stalled", "resumed", "error", "health", "spectrum"});
+                                         "stalled", "resumed", "error", "health", "spectrum", "occupancy"});
 }
 
 std::string topic(const Event& event) {

@@ -19,6 +19,7 @@ struct RunStamp {
 
 /// The event's `type`, such as `detection`.
 [[nodiscard]] std::string_view type_name(const Event& event);
+[[nodiscard]] std::string_view type_name(const dsp::Group& group);
 
 /// `TYPE/STREAM/`.
 [[nodiscard]] std::string topic(const Event& event);

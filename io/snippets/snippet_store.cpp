@@ -8,6 +8,7 @@
 #include <array>
 #include <fstream>
 #include <map>
+#include <random>
 #include <sstream>
 #include <utility>
 
@@ -54,6 +55,18 @@ std::string_view stream_of(std::string_view stem) {
       0, std::ranges::equal(kForm, stem.substr(length, kForm.size()), fits) ? length : 0);
 }
 
+void narrow(Snippet& snippet) {
+  if (!snippet.narrow) return;
+  const std::int64_t step = snippet.narrow->decimation;
+  snippet.samples = narrowed(snippet.samples, snippet.input, *snippet.narrow);
+  snippet.input = narrowed(snippet.input, *snippet.narrow);
+  snippet.origin.sample /= step;
+  for (SigmfAnnotation& note : snippet.annotations) {
+    note.sample /= step;
+    note.samples = (note.samples + step - 1) / step;
+  }
+}
+
 void write_new_file(const fs::path& path, std::span<const std::byte> bytes) {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644),
                         "open");
@@ -64,13 +77,18 @@ void write_new_file(const fs::path& path, std::span<const std::byte> bytes) {
 
 }  // namespace
 
+std::string new_run_name() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
 std::string snippet_name(std::string_view stream, Timestamp time, std::string_view run,
                          std::uint64_t seq) {
   return fmt::format("{}_{}_{}_{}{}", stream, to_name(time), run, seq, kSnippetMeta);
 }
 
-SnippetStore::SnippetStore(const std::string& folder, std::uint64_t limit_bytes, Warn warn)
-    : folder_(folder), limit_bytes_(limit_bytes), warn_(std::move(warn)) {
+SnippetStore::SnippetStore(const std::string& folder, std::uint64_t limit_bytes, Warn warn, bool patient)
+    : folder_(folder), limit_bytes_(limit_bytes), warn_(std::move(warn)), patient_(patient) {
   std::error_code error;
   fs::create_directories(folder_, error);
   if (!error && ::access(folder.c_str(), W_OK | X_OK) != 0)
@@ -90,10 +108,13 @@ SnippetStore::~SnippetStore() { std::ignore = finish({}); }
 std::optional<std::string_view> SnippetStore::book(std::size_t bytes) {
   if (on_disk(bytes) >= limit_bytes_) return kOverLimit;
   if (on_disk(bytes) >= disk_bytes_) return kNoDisk;
-  const std::lock_guard lock(mutex_);
-  if (booked_ == kMaxWaiting || (booked_ > 0 && booked_bytes_ + bytes > kMaxWaitingBytes)) {
-    return "the disk is too slow";
-  }
+  std::unique_lock lock(mutex_);
+  const auto is_full = [&] {
+    return booked_ >= kMaxWaiting || (booked_ > 0 && booked_bytes_ + bytes > kMaxWaitingBytes);
+  };
+  // Bookings that are not saved yet are the caller's own, so no wait would free them.
+  if (patient_) freed_.wait(lock, [&] { return !is_full() || waiting_.empty(); });
+  if (!patient_ && is_full()) return "the disk is too slow";
   ++booked_;
   booked_bytes_ += bytes;
   return std::nullopt;
@@ -109,6 +130,7 @@ void SnippetStore::cancel(std::size_t booked_bytes) {
   const std::lock_guard lock(mutex_);
   --booked_;
   booked_bytes_ -= booked_bytes;
+  freed_.notify_all();
 }
 
 bool SnippetStore::finish(std::chrono::steady_clock::time_point deadline) {
@@ -126,10 +148,11 @@ void SnippetStore::write_waiting() {
     shrink_to(measure_room());
     std::unique_lock lock(mutex_);
     if (waiting_.empty()) break;
-    const Waiting next = std::move(waiting_.front());
+    Waiting next = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
     try {
+      narrow(next.snippet);
       write(next.snippet);
       ++next.snippet.tally->saved;
     } catch (const std::exception& error) {
@@ -232,7 +255,7 @@ dsp::SettingList snippet_settings() {
       {
           {.name = "snippets",
            .value_name = "FOLDER",
-           .help = "Where the samples around each detection are saved, as SigMF.",
+           .help = "Where the samples around each detection are saved, as SigMF. A burst's are mixed down and decimated.",
            .value = stored_in(&SnippetSettings::path, path_or_off()),
            .reload = dsp::Reload::restart},
           {"snippet-limit", "SIZE", "The disk that snippets may use. The oldest make room.",

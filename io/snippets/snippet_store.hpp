@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -9,6 +10,7 @@
 #include <limits>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +18,7 @@
 #include "dsp/core/settings/setting.hpp"
 #include "io/formats/sigmf/sigmf.hpp"
 #include "io/snippets/kept_snippets.hpp"
+#include "io/snippets/narrow_band.hpp"
 #include "io/stream/timestamp.hpp"
 #include "io/system/warn.hpp"
 #include "io/system/worker.hpp"
@@ -42,6 +45,8 @@ struct Snippet {
   std::vector<SigmfAnnotation> annotations;
   std::vector<std::byte> samples;
   std::shared_ptr<SnippetTally> tally;
+  /// The store then saves only that. `origin` and the annotations still count the samples given.
+  std::optional<NarrowBand> narrow{};
 };
 
 /// Such as `main_20260101T120000Z_0123456789abcdef_42.sigmf-meta`. The store takes only files with
@@ -49,8 +54,11 @@ struct Snippet {
 [[nodiscard]] std::string snippet_name(std::string_view stream, Timestamp time,
                                        std::string_view run, std::uint64_t seq);
 
+/// 16 hexadecimal digits, which tell one run of a program from every other.
+[[nodiscard]] std::string new_run_name();
+
 /// Writes snippets into a folder on a thread of its own, and removes some to stay within a size
-/// and to leave room on the disk. Nobody waits for it. For any thread.
+/// and to leave room on the disk. Only a patient one is waited for. For any thread.
 class SnippetStore {
  public:
   /// What may wait for the disk. A single snippet may be larger.
@@ -58,8 +66,9 @@ class SnippetStore {
   static constexpr std::size_t kMaxWaiting = 4096;
   static constexpr std::size_t kMaxKept = 1'000'000;
 
-  /// Makes the folder. Throws std::runtime_error, whose text starts with the path.
-  SnippetStore(const std::string& folder, std::uint64_t limit_bytes, Warn warn);
+  /// Makes the folder. If `patient`, book() waits for a slow disk. Throws std::runtime_error, whose
+  /// text starts with the path.
+  SnippetStore(const std::string& folder, std::uint64_t limit_bytes, Warn warn, bool patient = false);
   SnippetStore(const SnippetStore&) = delete;
   SnippetStore& operator=(const SnippetStore&) = delete;
   ~SnippetStore();
@@ -96,6 +105,7 @@ class SnippetStore {
   std::filesystem::path folder_;
   std::atomic<std::uint64_t> limit_bytes_;
   Warn warn_;
+  bool patient_;
 
   /// The most that the disk had for snippets, when it was last asked.
   std::atomic<std::uint64_t> disk_bytes_ = std::numeric_limits<std::uint64_t>::max();
@@ -105,6 +115,7 @@ class SnippetStore {
   bool warned_of_disk_ = false;
 
   std::mutex mutex_;
+  std::condition_variable freed_;
   std::deque<Waiting> waiting_;
   std::size_t booked_ = 0;
   std::size_t booked_bytes_ = 0;

@@ -15,6 +15,7 @@ from .events import Event
 from .feeder import Feeder
 from .replay import events
 from .scanner import scan
+from .snippets import Snippet, read_snippet
 from .subscriber import Subscriber
 
 __all__ = [
@@ -28,8 +29,10 @@ __all__ = [
     "ScanError",
     "ScanWarning",
     "SettingsError",
+    "Snippet",
     "Subscriber",
     "events",
+    "read_snippet",
     "reload",
     "scan",
     "status",

@@ -36,7 +36,20 @@ class Event(_Envelope, total=False):
     frame: int
     range_m: float
     velocity_m_s: float
+    bandwidth_hz: float
+    clipped: bool
+    truncated: bool
     snippet: str
+
+    train: int
+    count: int
+    intervals_s: list[float]
+    period_s: float
+    jitter_s: float
+    width_s: float
+    packet: int
+    spreading_factor: int
+    symbols: int
 
     format: str
     sample_rate: float
@@ -46,10 +59,11 @@ class Event(_Envelope, total=False):
     suppressed: int
     message: str
 
-    # A spectrum's `power_dbfs` is a list too.
+    # In a spectrum or an occupancy, `power_dbfs` is a list too.
     low_hz: float | None
     high_hz: float | None
     floor_dbfs: list[float]
+    duty: list[float]
     threshold_dbfs: list[float]
     near_m: float
     far_m: float

@@ -33,17 +33,18 @@ config::Command scan_command() {
       "Searches a recording with the daemon's own pipeline. FILE is WAV, SigMF, NumPy, or raw "
       "samples, which need --format and --sample-rate unless their name gives them; - is standard "
       "input. Settings beat what the recording says of itself.\n\n"
+      "  chirpctl scan meters.cu8 --sample-rate 2.4M --detector burst --snippets cuts\n"
       "  chirpctl scan lora.wav --chirp-rates -150M:150M\n"
       "  chirpctl scan sky.sigmf-meta --detector pulse --dm 50:60\n"
       "  rtl_sdr -s 2.4M -f 868M - | chirpctl scan - --format cu8 --sample-rate 2.4M",
       with_output_options(
-          {{"csv", "", "Print the detections as CSV, for a spreadsheet."},
+          {{"csv", "", "Print the detections and groups as CSV, for a spreadsheet."},
            {"annotate", "",
             "Add the detections to the recording's SigMF metadata. A file of another kind gets a "
             ".sigmf-meta beside it."},
            {"stream", "NAME", "Run only this stream of --config, not all of them."}}),
       {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::detector, Topic::reports},
-      {},
+      {"snippets", "snippet-limit"},
       1};
 }
 
@@ -153,10 +154,21 @@ int run_scan(std::span<const std::string> args) {
 
   const dsp::Backend backend = chosen_backend(settings);
   note("back end " + daemon::describe(backend));
+  // Not from a settings file, whose folder is a daemon's: this would push out its snippets.
+  std::optional<io::SnippetStore> snippets;
+  if (const auto& wanted = settings.get<io::SnippetSettings>(); line.sets("snippets") && !wanted.path.empty()) {
+    try {
+      snippets.emplace(wanted.path, wanted.limit_bytes, [](std::string_view text) { warn(fmt::format("snippets: {}", text)); }, true);
+    } catch (const std::runtime_error& error) {
+      throw config::Error(fmt::format("snippets {}", error.what()));
+    }
+  }
+  const std::string run = io::new_run_name();
   std::list<Lane> lanes;
   for (const config::StreamSettings& stream : streams) {
     located(stream.origins,
             [&] { lanes.emplace_back(stream, playback.facts(), backend, results); });
+    if (snippets) lanes.back().scan.cut_snippets(*snippets, run);
     note_plan(stream.name, stream.search(playback.facts()), lanes.back().scan.plan());
   }
 
@@ -177,6 +189,7 @@ int run_scan(std::span<const std::string> args) {
     }
   }
   flush_results();
+  if (snippets) std::ignore = snippets->finish(std::chrono::steady_clock::now() + std::chrono::hours(24));
   warn_of_nonfinite(lanes.front().scan.counters().samples_nonfinite);
   results.finish(whole);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;

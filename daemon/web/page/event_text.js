@@ -63,6 +63,14 @@ export function noticeText(event) {
       return `clock stepped by ${signed(quantity(event.step_s, "s"))}`;
     case "overflow":
       return `overflow (${event.cause}): ${count(event.suppressed)} kept back`;
+    case "train": {
+      const intervals = event.intervals_s.map((interval) => quantity(interval, "s", 4)).join(", ");
+      return `train ${event.train} at ${quantity(event.freq_hz, "Hz", 6)}: ${count(event.count)} pulses of ${quantity(event.width_s, "s")}, every ${intervals}`;
+    }
+    case "packet":
+      return `packet ${event.packet} at ${quantity(event.freq_hz, "Hz", 6)}: LoRa SF${event.spreading_factor} in ${quantity(event.bandwidth_hz, "Hz")}, ${count(event.symbols)} symbols, ${fixed(event.snr_db, 1)} dB`;
+    case "occupancy":
+      return `occupancy: ${fixed((100 * event.duty.reduce((sum, part) => sum + part)) / event.duty.length, 1)}% of the band`;
     case "end":
       return `end, after ${count(event.samples)} samples`;
     case "error":
@@ -103,7 +111,7 @@ export function facts(event, start) {
   const utc = (time) => `${time}`.replace("T", " ").replace("Z", " UTC");
   return [
     event.type !== "detection" && ["Event", noticeText(event)],
-    has("time") && ["Time", `${utc(event.time)} (${event.time_source})`],
+    has("time") && ["Time", utc(event.time) + (has("time_source") ? ` (${event.time_source})` : "")],
     ...kindOf(event.detector).fields.map(
       (field) => has(field.key) && [capital(field.label), fieldFact(field, event, start)],
     ),

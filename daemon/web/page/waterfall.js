@@ -1,4 +1,4 @@
-// A chirp or pulse stream's rows as a picture: frequency across, and the newest at the top.
+// A stream's spectra as a picture: frequency across, and the newest at the top.
 
 import { strokeLine } from "./axes.js";
 import { clamp, decimalsFor, fixed, frequency, frequencyUnit, tuning } from "./units.js";
@@ -11,6 +11,13 @@ const endOf = (span) => span.sample + span.samples;
 function ignoredBands(start) {
   const bands = (start.settings.ignore ?? "").split(",").map((band) => band.split(":").map(Number));
   return bands.filter((band) => band.length === 2);
+}
+
+/** Each report of a train or a packet covers its earlier ones. */
+function latestGroups(notices) {
+  const groups = notices.filter(({ type }) => type === "train" || type === "packet");
+  const key = (event) => [event.run, event.type, event[event.type]].join();
+  return new Map(groups.map((event) => [key(event), event])).values();
 }
 
 function hatch(pen, colour, left, top, width, height) {
@@ -46,7 +53,9 @@ export class Waterfall {
     this.pictures = history.pictures.filter((row) => this.#isShown(row));
     this.bands = ignoredBands(this.start);
     this.gaps = history.notices.filter((event) => event.type === "gap" && this.#shows(event));
-    this.detections = history.detections.filter((event) => this.#shows(event));
+    this.detections = [...history.detections, ...latestGroups(history.notices)].filter((event) =>
+      this.#shows(event),
+    );
     this.label = "A waterfall and a spectrum";
   }
 
@@ -140,14 +149,20 @@ export class Waterfall {
       return (early - late < 2 ? times.slice(1) : times).map(curve);
     }
     const at = x.pixel(event.freq_hz ?? this.start.center_freq);
-    const [top, bottom] = [late - 1.5, early + 1.5];
+    const half = event.bandwidth_hz / 2;
+    const edges = [event.low_hz ?? event.freq_hz - half, event.high_hz ?? event.freq_hz + half];
+    const clear = event.type === "detection" ? 1.5 : 5;
+    const [left, right] = "bandwidth_hz" in event
+      ? [x.pixel(edges[0]) - clear, x.pixel(edges[1]) + clear]
+      : [at - 7.5 - clear, at + 7.5 + clear];
+    const [top, bottom] = [late - clear, early + clear];
     return [
       [
-        [at - 9, top],
-        [at + 9, top],
-        [at + 9, bottom],
-        [at - 9, bottom],
-        [at - 9, top],
+        [left, top],
+        [right, top],
+        [right, bottom],
+        [left, bottom],
+        [left, top],
       ],
     ];
   }

@@ -199,6 +199,8 @@ std::string symbol_of(Unit unit) {
 
 std::string format_quantity(double value, Unit unit, int digits) {
   switch (unit) {
+    case Unit::flag:
+      return value != 0 ? "true" : "false";
     case Unit::count:
       return fmt::format("{:.0f}", value);
     case Unit::ratio:

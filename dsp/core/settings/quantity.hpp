@@ -26,6 +26,7 @@ enum class Unit : std::uint8_t {
   dispersion,   ///< `pc/cm3`.
   metres,       ///< `m`, for results only.
   velocity,     ///< `m/s`, likewise.
+  flag,         ///< 0 or 1, written as false or true, likewise.
 };
 
 /// Reads a number with an optional SI prefix and unit, and gives it in the base unit. A prefix

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <type_traits>
 
 #include "dsp/core/settings/codecs.hpp"
@@ -70,6 +71,21 @@ Codec<std::vector<Band>> bands_codec() {
               if (!(band.low_hz <= band.high_hz))
                 throw BadValue("holds a LOW that is above its HIGH");
             }
+          }};
+}
+
+Codec<Grouping> groups_codec() {
+  return {"trains, lora, both as a comma list, or none",
+          [](std::string_view text) {
+            Grouping groups;
+            if (lower(trim(text)) == "none") return groups;
+            for (const std::string_view word : split(text, ',')) {
+              (index_among(std::to_array<std::string_view>({"trains", "lora"}), word) == 0 ? groups.trains : groups.lora) = true;
+            }
+            return groups;
+          },
+          [](Grouping groups) {
+            return groups.trains ? (groups.lora ? "trains,lora" : "trains") : groups.lora ? "lora" : "none";
           }};
 }
 
@@ -186,6 +202,21 @@ SettingList reporting_settings() {
        .value = stored_in(&Reporting::min_chirp_rate_hz_s,
                           maybe(number({Unit::chirp_rate, 0, kMaxChirpRate}), "none")),
        .detectors = detectors_with("chirp_rate_hz_s")},
+      {.name = "min-bandwidth",
+       .value_name = "FREQ",
+       .help = "Drop the burst detector's tracks that are narrower than this.",
+       .value = stored_in(&Reporting::min_bandwidth_hz, maybe(number({Unit::hertz, 0, kMaxSampleRateHz}), "none")),
+       .detectors = detectors_with("bandwidth_hz")},
+      {.name = "max-bandwidth",
+       .value_name = "FREQ",
+       .help = "Drop the burst detector's tracks that are wider than this.",
+       .value = stored_in(&Reporting::max_bandwidth_hz, maybe(number({Unit::hertz, 0, kMaxSampleRateHz, Ends::not_min}), "none")),
+       .detectors = detectors_with("bandwidth_hz")},
+      {.name = "group",
+       .value_name = "KINDS",
+       .help = "Also publish what detections make up together: trains of pulses from one emitter, or the chirp detector's lora packets.",
+       .value = stored_in(&Reporting::groups, groups_codec()),
+       .detectors = detectors_with("freq_hz")},
       {"report-interval", "TIME",
        "A signal that lasts longer is reported again, under the same track. It is never "
        "less than a frame.",

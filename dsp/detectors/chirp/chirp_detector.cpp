@@ -8,13 +8,16 @@
 #include "dsp/core/sample_joiner.hpp"
 #include "dsp/detectors/chirp/cpu/engine.hpp"
 #include "dsp/detectors/chirp/cuda/engine.hpp"
-#include "dsp/detectors/chirp/framer.hpp"
+#include "dsp/front/framer.hpp"
 #include "dsp/detectors/chirp/memory_check.hpp"
 #include "dsp/detectors/chirp/tracker.hpp"
-#include "dsp/detectors/chirp/waterfall.hpp"
+#include "dsp/front/waterfall.hpp"
 
 namespace chirpd::dsp::chirp {
 namespace {
+
+using front::Framer;
+using front::Waterfall;
 
 class ChirpDetector final : public BatchDetector<Batch> {
  public:
@@ -23,7 +26,7 @@ class ChirpDetector final : public BatchDetector<Batch> {
       : BatchDetector(search, backend, search.input.sample_rate_hz, first_track),
         design_(std::move(design)),
         engine_(make_engine(design_, backend)),
-        viewer_(design_, search_.input, backend),
+        viewer_(design_, search_.input, design_.plan.threshold_db, backend),
         framer_(design_),
         sightings_(design_, search_),
         tracker_(design_, search_, stages_) {
@@ -32,7 +35,7 @@ class ChirpDetector final : public BatchDetector<Batch> {
 
   void push(std::span<const std::byte> bytes, Findings& out) override {
     joiner_.push(
-        bytes, [&](auto samples) { upload(samples, out); }, [&] { engine_->await_uploads(); });
+        bytes, [&](auto samples) { framer_.feed(samples, *engine_, [&] { start_batches(Framer::Urgency::full_batch, out); }); }, [&] { engine_->await_uploads(); });
   }
 
   void drain(Findings& out) override { search_all(Framer::Urgency::whole_frames, out); }
@@ -59,7 +62,7 @@ class ChirpDetector final : public BatchDetector<Batch> {
 
   std::optional<double> noise_dbfs() override {
     if (latest_run_.frames == 0) return std::nullopt;
-    return chirp::noise_dbfs(design_, engine_->latest_bands(latest_run_));
+    return front::noise_dbfs(design_, engine_->latest_bands(latest_run_));
   }
 
   [[nodiscard]] const Plan& plan() const override { return design_.plan; }
@@ -69,35 +72,14 @@ class ChirpDetector final : public BatchDetector<Batch> {
 
   std::optional<Picture> latest_picture(const PictureRequest& request) override {
     if (latest_run_.frames == 0) return std::nullopt;
-    noise::Run last = latest_run_;
-    last.first += last.frames - 1;
-    last.frames = 1;
-    Waterfall once(design_, search_.input, backend_);
-    once.watch(request);
-    once.add_run(*engine_, last, latest_sample_);
-    Picture picture = once.take_latest().value();
-    std::get<SpectrumRow>(picture).sample = latest_sample_;  // Not only the hop in its middle.
-    return picture;
-  }
-
-  void upload(std::span<const std::byte> samples, Findings& out) {
-    const std::size_t sample_bytes = search_.input.sample_bytes();
-    while (!samples.empty()) {
-      const std::int64_t offset = framer_.position() % design_.staging_samples;
-      const std::size_t room = std::min(framer_.room(), design_.staging_samples - offset);
-      const auto part = samples.first(std::min(samples.size(), room * sample_bytes));
-      engine_->upload(offset * sample_bytes, part);
-      framer_.take(part);
-      samples = samples.subspan(part.size());
-      start_batches(Framer::Urgency::full_batch, out);
-    }
+    return Waterfall(design_, search_.input, design_.plan.threshold_db, backend_).of_last_frame(engine_->frames(latest_run_), request, latest_sample_);
   }
 
   void start_batches(Framer::Urgency urgency, Findings& out) {
     while (const auto batch = framer_.next(urgency)) {
       engine_->start(*batch);
       if (batch->run.frames > 0) {
-        viewer_.add_run(*engine_, batch->run, origin_ + batch->position);
+        viewer_.add_run(engine_->frames(batch->run), origin_ + batch->position);
         latest_run_ = batch->run;
         latest_sample_ = origin_ + batch->position + design_.span(batch->run.frames) - design_.bins;
       }

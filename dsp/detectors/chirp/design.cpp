@@ -171,10 +171,6 @@ void set_plan(ChirpDesign& design) {
 
 }  // namespace
 
-float ChirpDesign::whitening_scale() const {
-  return static_cast<float>(1 / (bins * std::sqrt(input.channels)));
-}
-
 ChirpDesign make_design(const Search& search, const Backend& backend) {
   const auto& chirp = std::get<ChirpSearch>(search.detector);
   ChirpDesign design;

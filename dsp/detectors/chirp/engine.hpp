@@ -3,22 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "dsp/core/picture_hold.hpp"
 #include "dsp/detectors/chirp/rules.hpp"
-#include "dsp/front/noise_model.hpp"
+#include "dsp/front/framing.hpp"
 
 namespace chirpd::dsp::chirp {
 
-/// Positions count the samples uploaded so far. The back end keeps the latest
-/// ChirpDesign::staging_samples of them in a circular buffer.
-struct Batch {
-  std::int64_t position = 0;    ///< Of the first frame.
-  noise::Run run;               ///< May have no frames.
-  std::int64_t count_from = 0;  ///< Non-finite samples are counted from here,
-  std::int64_t count_to = 0;    ///< up to here.
-};
+using front::Batch;
+using front::LatestBands;
 
 struct FrameResult {
   int peaks;
@@ -33,24 +26,6 @@ struct BatchResult {
   const float* outlines = nullptr;  ///< [group that the run completes][Grid::outline_cells]
   std::uint64_t nonfinite = 0;
 };
-
-/// The latest frame's floor, as [channel][Grid::band_stride].
-struct LatestBands {
-  std::vector<float> shape;
-  std::vector<noise::Frame> channels;
-};
-
-/// `copy(to, from, count)` fetches from the back end's memory.
-template <class Copy>
-LatestBands read_latest_bands(const noise::Model& m, const noise::Run& run, Copy copy) {
-  const std::size_t channels = m.grid.channels;
-  const std::size_t floats = channels * m.grid.band_stride;
-  LatestBands latest{std::vector<float>(floats), std::vector<noise::Frame>(channels)};
-
-  copy(latest.shape.data(), m.row(m.shape, m.epoch_slot(run.epoch_of(run.frames - 1), 0)), floats);
-  copy(latest.channels.data(), m.frames + m.frame_slot(run.first + run.frames - 1, 0), channels);
-  return latest;
-}
 
 /// All of the chirp detector's work on samples and cells, which each back end does its own way.
 class Engine {

@@ -23,6 +23,7 @@ namespace {
 std::pair<std::int64_t, std::uint64_t> order_of(const Finding& finding) {
   if (const auto* detection = std::get_if<Detection>(&finding))
     return {detection->sample, detection->track};
+  if (const auto* group = std::get_if<Group>(&finding)) return {kMaxSampleIndex - 1, group->name};
   return {kMaxSampleIndex, static_cast<std::uint64_t>(std::get<Overflow>(finding).cause)};
 }
 

@@ -66,6 +66,14 @@ std::vector<std::string> JsonObject::texts(const char* key) const {
   return result;
 }
 
+std::vector<double> JsonObject::numbers(const char* key) const {
+  std::vector<double> found;
+  for (const Json& item : at(key)) {
+    if (at(key).is_array() && item.is_number()) found.push_back(item.get<double>());
+  }
+  return found;
+}
+
 std::string JsonObject::dump() const { return json_->dump(); }
 
 std::string JsonObject::quote(std::string_view text) {

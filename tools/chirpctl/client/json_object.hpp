@@ -29,9 +29,10 @@ class JsonObject {
   /// The objects within the object `key`, by name and in order.
   [[nodiscard]] std::vector<std::pair<std::string, JsonObject>> members(const char* key) const;
 
-  /// The objects, or the strings, in the array `key`.
+  /// The objects, the strings or the numbers in the array `key`.
   [[nodiscard]] std::vector<JsonObject> items(const char* key) const;
   [[nodiscard]] std::vector<std::string> texts(const char* key) const;
+  [[nodiscard]] std::vector<double> numbers(const char* key) const;
 
   /// On one line, as the daemon writes it.
   [[nodiscard]] std::string dump() const;

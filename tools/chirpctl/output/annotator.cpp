@@ -101,20 +101,18 @@ void Annotator::take(const io::Event& event) {
     stream.input.sample_rate_hz = start->start.layout.sample_rate_hz;
   }
   const auto* found = std::get_if<io::DetectionEvent>(&event.body);
-  if (found == nullptr) return;
+  const auto* group = std::get_if<io::GroupEvent>(&event.body);
+  // A group's last report covers all of it.
+  if (found == nullptr && (group == nullptr || !group->group.final)) return;
   if (notes_.size() == kMaxAnnotations) {
     throw std::runtime_error(fmt::format(
         "--annotate takes {} detections, and there are more. Raise the threshold, or use --csv.",
         kMaxAnnotations));
   }
-  const dsp::Detection& detection = found->detection;
-  const std::int64_t file_sample =
-      detection.sample -
-      capture_at(runs_.at(stream.run), detection.sample, [](const io::Capture& c) {
-        return c.sample + c.shift;
-      }).shift;
   io::SigmfAnnotation& added = notes_.emplace_back(
-      io::note_of(event.stream, *found, stream.bin_turns * stream.input.sample_rate_hz));
+      found != nullptr ? io::note_of(event.stream, *found, stream.bin_turns * stream.input.sample_rate_hz) : io::note_of(event.stream, *group));
+  const std::int64_t file_sample =
+      added.sample - capture_at(runs_.at(stream.run), added.sample, [](const io::Capture& c) { return c.sample + c.shift; }).shift;
   added.sample = described_.meta_origin + file_sample;
   if (!added.band) return;
   const io::Capture& capture = capture_at(described_.captures, file_sample, &io::Capture::sample);

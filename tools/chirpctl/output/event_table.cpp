@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
@@ -33,7 +35,7 @@ std::string field_text(const dsp::Field& field, const JsonObject& event) {
     case Unit::count:
       return fmt::format("#{:.0f}", value);
     case Unit::hertz:
-      return frequency_text(value);
+      return field.key == "freq_hz" ? frequency_text(value) : format_quantity(value, field.unit, 4);
     case Unit::dispersion:
       return fmt::format("DM {:.6g}", value);
     case Unit::metres:
@@ -69,6 +71,31 @@ void add_columns(const JsonObject& event, EventView& view) {
   add(6, "SNR dB", fmt::format("{:.1f}", event.number("snr_db")));
 }
 
+std::string group_sentence(const std::string& type, const JsonObject& event) {
+  const auto seconds = [](double value) { return format_quantity(value, Unit::seconds, 4); };
+  std::string what;
+  if (type == "train") {
+    what = fmt::format("{} pulses of {}, every", event.integer("count"), seconds(event.number("width_s")));
+    for (const double interval_s : event.numbers("intervals_s")) what += ' ' + seconds(interval_s) + ',';
+    what += " with a jitter of " + format_quantity(event.number("jitter_s"), Unit::seconds, 2);
+  } else {
+    what = fmt::format("LoRa SF{} in {}, {} symbols", event.integer("spreading_factor"),
+                       format_quantity(event.number("bandwidth_hz"), Unit::hertz, 4), event.integer("symbols"));
+  }
+  return fmt::format("{} {}{} from {} for {}, at {} and {:.1f} dB: {}", type, event.integer(type.c_str()), event.flag("final") ? "" : "+",
+                     time_text(event), seconds(event.number("duration_s")), format_quantity(event.number("freq_hz"), Unit::hertz, 7), event.number("snr_db"), what);
+}
+
+std::string occupancy_sentence(const JsonObject& event) {
+  const std::vector<double> duty = event.numbers("duty");
+  if (duty.empty()) return {};
+  const auto busiest = std::ranges::max_element(duty);
+  const auto parts = static_cast<double>(duty.size());
+  const double hz = std::lerp(event.number("low_hz"), event.number("high_hz"), (static_cast<double>(busiest - duty.begin()) + 0.5) / parts);
+  return fmt::format("occupancy from {} for {}: {:.3g}% of the band, and {:.3g}% at {}", time_text(event), format_quantity(event.number("duration_s"), Unit::seconds, 4),
+                     100 * std::accumulate(duty.begin(), duty.end(), 0.0) / parts, 100 * *busiest, format_quantity(hz, Unit::hertz, 7));
+}
+
 std::string sentence(std::string_view type, const JsonObject& event) {
   const std::int64_t sample = event.integer("sample");
   const std::string samples =
@@ -90,6 +117,8 @@ std::string sentence(std::string_view type, const JsonObject& event) {
     return fmt::format("overflow ({}): {} suppressed in {} samples from sample {}",
                        event.text("cause"), event.integer("suppressed"), samples, sample);
   }
+  if (type == "train" || type == "packet") return group_sentence(std::string(type), event);
+  if (type == "occupancy") return occupancy_sentence(event);
   if (type == "error") return fmt::format("error at sample {}: {}", sample, event.text("message"));
   if (type == "end") return fmt::format("end after {} samples", samples);
   if (type == "stalled" || type == "resumed") return std::string(type);

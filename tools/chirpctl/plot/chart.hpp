@@ -11,6 +11,7 @@
 namespace chirpd::chirpctl::plot {
 
 inline constexpr Colour kFound{255, 59, 48};  ///< What the detector reported, and nothing else.
+inline constexpr Colour kGrouped{255, 255, 255};  ///< A train or a packet, over a picture.
 inline constexpr Colour kAfter{20, 90, 170};
 inline constexpr Colour kBefore{175, 175, 175};
 inline constexpr Colour kGuide{70, 70, 70};
@@ -59,7 +60,7 @@ class Chart {
   [[nodiscard]] static Box area_in(const Canvas& canvas, Box cell);
 
   /// With its colour bar. A pixel that covers several cells shows the highest.
-  void picture(const Grid& grid, Interval levels);
+  void picture(const Grid& grid, Interval levels, const std::string& name = "Power", const std::string& unit = "dBFS");
   /// In order of x. Where a pixel covers several points, it passes through the highest.
   void curve(std::span<const Point> points, Colour colour, const std::string& label);
   void guide_at_x(double x, Colour colour, const std::string& label);
@@ -71,6 +72,8 @@ class Chart {
   void sweep(Point from, Point to);
   /// A bar above the place and one below, which leave it free.
   void bracket(Interval x, double y);
+  /// Just outside the place, with the label above it if there is room.
+  void box(Interval x, Interval y, Colour colour, const std::string& label = {});
   void ring(Point place);
   void hatch(Interval x, Interval y, const std::string& label);
 
@@ -87,6 +90,7 @@ class Chart {
   Interval x_;
   Interval y_;
   std::vector<std::string> keys_;
+  std::vector<Point> label_ends_;
   double title_end_ = 0;
   double keys_start_;
 };

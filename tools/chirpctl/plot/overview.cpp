@@ -43,6 +43,7 @@ void draw_span(const Survey& survey, Span span, const dsp::Detection* event, Can
   chart.mark_breaks();
   chart.mark_ignored();
   for (const dsp::Detection& found : survey.detections) chart.mark(found);
+  for (const dsp::Group& group : survey.groups) chart.mark(group);
 }
 
 }  // namespace

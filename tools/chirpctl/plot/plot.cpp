@@ -22,6 +22,7 @@ config::Command plot_command() {
       "Searches a recording as chirpctl scan does, and draws its spectrogram, or a radar's "
       "range-Doppler map, with the detections. With --event it draws one of them before and "
       "after its filter, and its SNR against the rate or DM.\n\n"
+      "  chirpctl plot band.wav -o bursts.png --detector burst\n"
       "  chirpctl plot lora.wav -o lora.png --chirp-rates -150M:150M\n"
       "  chirpctl plot sky.sigmf-meta -o pulse.png --detector pulse --dm 50:60 \\\n"
       "    --event strongest\n"
@@ -66,6 +67,7 @@ void check_files(const plot::Request& request) {
 }
 
 void draw_figure(const plot::Survey& survey, plot::Canvas& canvas) {
+  if (survey.request.occupancy) return draw_occupancy(survey.occupancy, survey.request, canvas);
   if (!survey.request.one_event) {
     return survey.radar() != nullptr ? draw_map(survey, canvas) : draw_spectrogram(survey, canvas);
   }
@@ -78,6 +80,28 @@ void draw_figure(const plot::Survey& survey, plot::Canvas& canvas) {
   draw_surroundings(survey, event, canvas);
 }
 
+/// Occupancy is the burst detector's, and by default as fine in time as that gives it.
+config::Settings settings_for(config::CommandLine line, const plot::Request& request) {
+  if (!request.occupancy) return load_search_settings(line);
+  if (!line.sets("detector") && !line.sets("config")) line.settings.push_back({"detector", "burst"});
+  const config::StreamSettings stream = only_stream(load_search_settings(line), line);
+  if (stream.detector().name != "burst") throw config::Error("--occupancy is only for the burst detector.");
+  if (!stream.get<dsp::BurstSearch>().occupancy_interval_s) line.settings.push_back({"occupancy-interval", "1ms"});
+  return load_search_settings(line);
+}
+
+void draw_recording(const config::CommandLine& line, const plot::Request& request, plot::Canvas& canvas) {
+  const config::Settings settings = settings_for(line, request);
+  const config::StreamSettings stream = only_stream(settings, line);
+  check_options_suit(line, stream.detector().cadence != nullptr);
+  const dsp::Backend backend = chosen_backend(settings);
+  located(stream.origins, [&] {
+    const plot::Survey survey(request, stream, backend);
+    const char* const cause = request.bins ? "bins" : request.one_event ? "event" : "size";
+    dsp::allocating_for(cause, [&] { draw_figure(survey, canvas); });
+  });
+}
+
 }  // namespace
 
 int run_plot(std::span<const std::string> args) {
@@ -85,19 +109,16 @@ int run_plot(std::span<const std::string> args) {
   std::ranges::replace(words, "-o", "--output");
   const config::CommandLine line = read_command_line(plot_command(), words);
   const plot::Request request(line);
-  const config::Settings settings = load_search_settings(line);
-  const config::StreamSettings stream = only_stream(settings, line);
-  check_options_suit(line, stream.detector().cadence != nullptr);
   check_files(request);
   plot::Canvas canvas = dsp::allocating_for(
       "size", [&] { return plot::Canvas(request.width, request.height, request.font); });
-
-  const dsp::Backend backend = chosen_backend(settings);
-  located(stream.origins, [&] {
-    const plot::Survey survey(request, stream, backend);
-    const char* const cause = request.bins ? "bins" : request.one_event ? "event" : "size";
-    dsp::allocating_for(cause, [&] { draw_figure(survey, canvas); });
-  });
+  if (!plot::is_journal(request.recording)) {
+    draw_recording(line, request, canvas);
+  } else if (request.occupancy) {
+    draw_occupancy(plot::read_occupancy(request, line.value("stream")), request, canvas);
+  } else {
+    throw config::Error(dsp::quote(request.recording) + " is a journal, which holds no samples. --occupancy draws its occupancy events.");
+  }
   replace_file(request.output,
                [&] { return dsp::allocating_for("size", [&] { return canvas.png(); }); });
   note(fmt::format("wrote {}", request.output));

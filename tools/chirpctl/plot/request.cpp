@@ -49,6 +49,7 @@ std::vector<config::Option> Request::descriptions() {
       {"output", "FILE", "The picture to write, whose name ends in .png. Also -o."},
       {"event", "TRACK",
        "Draw one detection in detail: that of a track which chirpctl scan lists, or strongest."},
+      {"occupancy", "", "Draw the burst detector's duty cycle over time and frequency, with the mean power and the floor. FILE may also be a daemon's journal."},
       {"from", "TIME", "Start here, counted from the first sample. Default: 0."},
       {"to", "TIME", "Stop here. Default: the end."},
       {"frame", "N", "Draw this frame of a radar, counted from 0. Default: the peak of all."},
@@ -62,7 +63,7 @@ std::vector<config::Option> Request::descriptions() {
       {"title", "TEXT", "In place of the recording's name, in up to 200 bytes."},
       {"font", "FILE", "A TrueType or OpenType font. Default: DejaVu Sans."},
       {"no-search", "", "Draw the signal alone, which is quicker."},
-      {"stream", "NAME", "The stream of --config to draw, if it has several."}};
+      {"stream", "NAME", "The stream of --config, or of a journal, to draw, if it has several."}};
 }
 
 Request::Request(const config::CommandLine& line)
@@ -76,6 +77,7 @@ Request::Request(const config::CommandLine& line)
       levels_dbfs(pair_option(line, "levels", ':', {Unit::decibels, -400, 400}, "LOW:HIGH")),
       search(!line.has("no-search")),
       one_event(line.has("event")),
+      occupancy(line.has("occupancy")),
       title(line.value("title")),
       font(line.value("font")) {
   if (output.empty())
@@ -104,6 +106,7 @@ Request::Request(const config::CommandLine& line)
   }
   refuse_together(line, "frame", {"from", "to"});
   refuse_together(line, "event", {"no-search"});
+  refuse_together(line, "occupancy", {"event", "no-search", "bins"});
 }
 
 }  // namespace chirpd::chirpctl::plot

@@ -37,8 +37,9 @@ class SignalChart {
   void picture(Grid grid, Interval levels);
   void mark_breaks();
   void mark_ignored();
-  /// A sweep as its line, and a pulse as its span.
+  /// A sweep as its line, a pulse as its span, and a burst as its box.
   void mark(const dsp::Detection& found);
+  void mark(const dsp::Group& group);
 
  private:
   [[nodiscard]] Point place(double position, double offset_hz) const;

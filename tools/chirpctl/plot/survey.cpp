@@ -52,6 +52,14 @@ class Collector final : public io::EventSink {
     // All that was found before a restart comes before its start event.
     if (std::holds_alternative<io::StartEvent>(event.body)) shift_ = positions_.shift();
     if (const auto* found = std::get_if<io::DetectionEvent>(&event.body)) take(found->detection);
+    if (auto* own = std::get_if<io::GroupEvent>(&event.body);
+        own != nullptr && own->group.final && shown(own->group) && survey_.groups.size() < Survey::kMaxDetections) {
+      survey_.groups.emplace_back(std::move(own->group)).sample += shift_;
+    }
+    if (auto* own = std::get_if<io::OccupancyEvent>(&event.body); own != nullptr && survey_.request.occupancy && shown(own->occupancy)) {
+      const double start_s = survey_.seconds(own->occupancy.sample + shift_);
+      survey_.occupancy.add({start_s, start_s + own->duration_s}, std::move(own->occupancy));
+    }
     if (const auto* lost = std::get_if<dsp::Overflow>(&event.body);
         lost != nullptr && lost->cause == dsp::Overflow::Cause::max_events && shown(*lost)) {
       survey_.suppressed += lost->suppressed;
@@ -146,6 +154,7 @@ Survey::Survey(const Request& asked, const config::StreamSettings& settings,
   note(playback.describe());
   search = stream.search(playback.facts());
   start_time = playback.info().captures.front().time;
+  if (start_time) occupancy.start = io::to_string(*start_time);
   span = span_asked_for(*this);
 
   Positions positions(*this);

@@ -9,6 +9,7 @@
 #include "config/settings.hpp"
 #include "dsp/detector.hpp"
 #include "io/stream/timestamp.hpp"
+#include "tools/chirpctl/plot/occupancy_figure.hpp"
 #include "tools/chirpctl/plot/request.hpp"
 
 namespace chirpd::chirpctl::plot {
@@ -57,6 +58,8 @@ struct Survey {
   std::vector<Run> runs;  ///< Those that reach into it; one at least.
   /// In order of time, with positions for `sample`. Of too many, the strongest.
   std::vector<dsp::Detection> detections;
+  std::vector<dsp::Group> groups;  ///< Their last reports, likewise. Of too many, the first.
+  OccupancyLog occupancy;          ///< If that is what is drawn.
   std::uint64_t detection_count = 0;
   std::uint64_t suppressed = 0;         ///< By max-events.
   std::optional<dsp::Detection> event;  ///< The one asked for.

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "dsp/detectors/chirp/cpu/array_kernels.hpp"
+#include "dsp/detectors/chirp/cpu/sweep_kernels.hpp"
 
 namespace chirpd::dsp::cpu {
 namespace {

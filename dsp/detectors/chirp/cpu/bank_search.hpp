@@ -7,7 +7,8 @@
 #include "dsp/core/arena.hpp"
 #include "dsp/detectors/chirp/cpu/bank_screen.hpp"
 #include "dsp/detectors/chirp/cpu/candidate_list.hpp"
-#include "dsp/detectors/chirp/cpu/conditioner.hpp"
+#include "dsp/detectors/chirp/design.hpp"
+#include "dsp/front/cpu/conditioner.hpp"
 
 namespace chirpd::dsp::cpu {
 

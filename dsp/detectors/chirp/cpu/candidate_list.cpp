@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "dsp/detectors/chirp/cpu/array_kernels.hpp"
+#include "dsp/detectors/chirp/cpu/sweep_kernels.hpp"
 
 namespace chirpd::dsp::cpu {
 

@@ -4,7 +4,7 @@
 
 #include "dsp/detectors/chirp/cpu/bank_search.hpp"
 #include "dsp/detectors/chirp/cpu/candidate_list.hpp"
-#include "dsp/detectors/chirp/cpu/conditioner.hpp"
+#include "dsp/front/cpu/conditioner.hpp"
 #include "dsp/front/shape_steps.hpp"
 
 namespace chirpd::dsp::cpu {
@@ -19,7 +19,7 @@ int workers_for(const ChirpDesign& design, int threads) {
 
 struct Arrays {
   Arrays(const ChirpDesign& design, int workers, Arena& arena)
-      : conditioner(design, arena),
+      : conditioner(design, design.versions(), arena),
         bank(design, workers, arena),
         candidates(
             arena.take<chirp::Candidate>(2L * design.rules.max_candidates * design.batch_frames)),
@@ -98,7 +98,7 @@ class ChirpEngine final : public chirp::Engine {
   }
 
   chirp::LatestBands latest_bands(const noise::Run& run) override {
-    return chirp::read_latest_bands(
+    return front::read_latest_bands(
         arrays_.conditioner.model(), run,
         [](auto* to, const auto* from, std::size_t count) { std::copy_n(from, count, to); });
   }

@@ -5,7 +5,7 @@
 
 #include "dsp/core/window.hpp"
 #include "dsp/cuda/shell.hpp"
-#include "dsp/detectors/chirp/cuda/condition_kernels.hpp"
+#include "dsp/front/cuda/condition_kernels.hpp"
 #include "dsp/detectors/chirp/cuda/engine.hpp"
 #include "dsp/detectors/chirp/cuda/select_kernels.hpp"
 #include "dsp/detectors/chirp/cuda/transforms.hpp"
@@ -135,7 +135,7 @@ class ChirpEngine final : public chirp::Engine {
 
   chirp::LatestBands latest_bands(const noise::Run& run) override {
     shell_.use();
-    return chirp::read_latest_bands(arrays_.model, run,
+    return front::read_latest_bands(arrays_.model, run,
                                     [&](auto* to, const auto* from, std::size_t count) {
                                       copy_now(to, from, count * sizeof *to, prepare_);
                                     });

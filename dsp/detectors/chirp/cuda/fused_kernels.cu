@@ -1,24 +1,16 @@
 #include "dsp/detectors/chirp/cuda/fused_kernels.hpp"
 
 #include <algorithm>
-#include <type_traits>
 
-#include "dsp/cuda/block_fft.cuh"
-#include "dsp/cuda/runtime.hpp"
+#include "dsp/cuda/fused_shape.cuh"
 
 namespace chirpd::dsp::cuda {
 namespace {
 
-/// A block is at least a warp, so at 256 points it holds two transforms.
-template <int N>
-struct Shape {
-  static constexpr int kThreads = N < 512 ? 32 : N / 16;
-  static constexpr int kRows = kThreads / BlockFft<N>::kThreads;
-  static constexpr int kSharedBytes = kRows * BlockFft<N>::kSharedPoints * sizeof(float2);
-};
-
-/// What a multiprocessor holds at 128 registers a thread.
-constexpr int kResidentThreads = 512;
+using fused::allow_shared_memory;
+using fused::kResidentThreads;
+using fused::Shape;
+using fused::with_length;
 
 /// A trial's powers in shared memory, padded against the stride in which they are written.
 template <int N>
@@ -133,51 +125,6 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
   }
 }
 
-/// The inverse is the forward transform with real and imaginary parts exchanged on both sides.
-template <int N>
-__global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N>::kThreads)
-    fused_transform(float2* rows, std::int64_t count, bool inverse) {
-  using Fft = BlockFft<N>;
-  extern __shared__ float2 all_shared[];
-  const int thread = threadIdx.x % Fft::kThreads;
-  float2* shared = all_shared + threadIdx.x / Fft::kThreads * Fft::kSharedPoints;
-  const std::int64_t row = std::int64_t{blockIdx.x} * Shape<N>::kRows + threadIdx.x / Fft::kThreads;
-  const auto oriented = [inverse](float2 z) { return inverse ? float2{z.y, z.x} : z; };
-
-  const Fft fft(thread, shared);
-  float2 x[16];
-#pragma unroll
-  for (int n = 0; n < 16; ++n) {
-    x[n] = row < count ? oriented(rows[row * N + thread + Fft::kThreads * n]) : float2{};
-  }
-  fft(x);
-  // Through shared memory, so that the stores are in order. A row of 16 bins is rotated by its
-  // number to spread them over the banks.
-  const auto place = [](int bin) { return (bin & ~15) | ((bin + (bin >> 4)) & 15); };
-  __syncthreads();
-#pragma unroll
-  for (int n = 0; n < 16; ++n) shared[place(fft.bin(n))] = x[n];
-  __syncthreads();
-  if (row >= count) return;
-  for (int bin = thread; bin < N; bin += Fft::kThreads)
-    rows[row * N + bin] = oriented(shared[place(bin)]);
-}
-
-template <int N = 256, class Visit>
-void with_length(int bins, Visit visit) {
-  if (bins == N) return visit(std::integral_constant<int, N>{});
-  if constexpr (is_fused_length(2 * N)) with_length<2 * N>(bins, visit);
-}
-
-template <int N, class Kernel>
-void allow_shared_memory(Kernel kernel) {
-  if constexpr (Shape<N>::kSharedBytes > 48 * 1024) {
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               Shape<N>::kSharedBytes),
-          "cudaFuncSetAttribute");
-  }
-}
-
 template <int N>
 void launch_search(const BankView& bank, int frames, const CandidateSink& sink, int multiprocessors,
                    cudaStream_t stream) {
@@ -205,30 +152,6 @@ void launch_search(const BankView& bank, int frames, const CandidateSink& sink, 
 }
 
 }  // namespace
-
-bool fused_length_fits(int bins, int device) {
-  int most = 0;
-  check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
-        "cudaDeviceGetAttribute");
-  if (general_path_only()) most = std::min(most, 64 * 1024);
-  bool fits = false;
-  with_length(bins,
-              [&](auto length) { fits = Shape<decltype(length)::value>::kSharedBytes <= most; });
-  return fits;
-}
-
-void launch_fused_transform(float2* rows, int bins, std::int64_t count, bool inverse,
-                            cudaStream_t stream) {
-  if (count == 0) return;
-  with_length(bins, [&](auto length) {
-    constexpr int N = decltype(length)::value;
-    allow_shared_memory<N>(fused_transform<N>);
-    const auto blocks = static_cast<unsigned>(divide_up<std::int64_t>(count, Shape<N>::kRows));
-    fused_transform<N>
-        <<<blocks, Shape<N>::kThreads, Shape<N>::kSharedBytes, stream>>>(rows, count, inverse);
-    check_launch("fused_transform");
-  });
-}
 
 void launch_fused_search(const BankView& bank, int frames, const CandidateSink& sink,
                          int multiprocessors, cudaStream_t stream) {

@@ -2,23 +2,12 @@
 
 #include <cstdint>
 
+#include "dsp/cuda/fused_transform.hpp"
 #include "dsp/detectors/chirp/cuda/bank_view.hpp"
 #include "dsp/detectors/chirp/cuda/candidate_sink.hpp"
 
 // Kernels whose transforms stay on the chip.
 namespace chirpd::dsp::cuda {
-
-/// The powers of two from 256 to 8192.
-[[nodiscard]] constexpr bool is_fused_length(std::int64_t bins) {
-  return bins >= 256 && bins <= 8192 && (bins & (bins - 1)) == 0;
-}
-
-/// Whether the current GPU has the shared memory that a fused length needs.
-[[nodiscard]] bool fused_length_fits(int bins, int device);
-
-/// Unscaled and in place.
-void launch_fused_transform(float2* rows, int bins, std::int64_t count, bool inverse,
-                            cudaStream_t stream);
 
 /// Dechirp, transform, power and threshold, for every trial of frames 0 to `frames`. It writes
 /// nothing but candidates.

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "dsp/detectors/chirp/cpu/array_kernels.hpp"
+#include "dsp/cpu/array_kernels.hpp"
 #include "dsp/detectors/pulse/cpu/kernels.hpp"
 #include "dsp/detectors/pulse/cpu/samples.hpp"
 #include "dsp/detectors/pulse/filters.hpp"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dsp/cuda/runtime.hpp"
-#include "dsp/detectors/chirp/cuda/fused_kernels.hpp"
+#include "dsp/cuda/fused_transform.hpp"
 #include "dsp/detectors/pulse/filters.hpp"
 
 namespace chirpd::dsp::cuda {

@@ -2,7 +2,7 @@
 
 #include "dsp/cuda/block_fft.cuh"
 #include "dsp/cuda/runtime.hpp"
-#include "dsp/detectors/chirp/cuda/fused_kernels.hpp"
+#include "dsp/cuda/fused_transform.hpp"
 #include "dsp/front/decode.hpp"
 
 // A block takes one channel of one tile, which is a row. Where it has kTileSegments threads, each

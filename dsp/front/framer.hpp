@@ -1,31 +1,41 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 
-#include "dsp/detectors/chirp/design.hpp"
-#include "dsp/detectors/chirp/engine.hpp"
+#include "dsp/front/framing.hpp"
 #include "dsp/front/leading_filler.hpp"
 
-namespace chirpd::dsp::chirp {
+namespace chirpd::dsp::front {
 
 /// Cuts a stream into frames, on a grid that starts at each break, and the frames into batches.
 /// It only keeps count: the samples go straight to the back end.
 class Framer {
  public:
   /// Keeps the reference.
-  explicit Framer(const ChirpDesign& design) : design_(design) {}
+  explicit Framer(const Framing& framing) : framing_(framing) {}
 
   /// Samples taken so far.
   [[nodiscard]] std::int64_t position() const { return position_; }
 
-  /// Samples that can be taken before next() has to be called.
-  [[nodiscard]] std::int64_t room() const;
-
-  /// Whole samples, no more than room().
-  void take(std::span<const std::byte> samples);
+  /// Uploads whole samples to `engine`'s circular buffer, and calls `start_full` whenever a batch may
+  /// be full, which must then be taken with next().
+  template <class Engine, class StartFull>
+  void feed(std::span<const std::byte> samples, Engine& engine, StartFull start_full) {
+    const std::size_t sample_bytes = framing_.input.sample_bytes();
+    while (!samples.empty()) {
+      const std::int64_t offset = position_ % framing_.staging_samples;
+      const std::size_t most = std::min(room(), framing_.staging_samples - offset);
+      const auto part = samples.first(std::min(samples.size(), most * sample_bytes));
+      engine.upload(offset * sample_bytes, part);
+      take(part);
+      samples = samples.subspan(part.size());
+      start_full();
+    }
+  }
 
   enum class Urgency : std::uint8_t {
     full_batch,
@@ -41,10 +51,13 @@ class Framer {
   void forget_noise();
 
  private:
+  /// Samples that can be taken before next() has to be called.
+  [[nodiscard]] std::int64_t room() const;
+  void take(std::span<const std::byte> samples);
   [[nodiscard]] std::int64_t whole_frames() const;
   [[nodiscard]] Batch batch_of(std::int64_t position, std::int64_t frames);
 
-  const ChirpDesign& design_;
+  const Framing& framing_;
   std::int64_t position_ = 0;
   std::int64_t next_frame_ = 0;
   std::int64_t covered_ = -1;  ///< The end of the last frame since the break; -1 if there is none.
@@ -53,4 +66,4 @@ class Framer {
   LeadingFiller filler_;
 };
 
-}  // namespace chirpd::dsp::chirp
+}  // namespace chirpd::dsp::front

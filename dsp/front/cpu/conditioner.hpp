@@ -2,13 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "dsp/core/arena.hpp"
 #include "dsp/cpu/fft.hpp"
 #include "dsp/cpu/thread_pool.hpp"
-#include "dsp/detectors/chirp/design.hpp"
-#include "dsp/detectors/chirp/engine.hpp"
+#include "dsp/front/framing.hpp"
 
 namespace chirpd::dsp::cpu {
 
@@ -25,29 +25,35 @@ struct Scratch {
 /// model that this takes.
 class Conditioner {
  public:
-  /// Keeps the reference to `design`. The arena's memory starts as zeros.
-  Conditioner(const chirp::ChirpDesign& design, Arena& arena);
+  /// Keeps the reference to `framing`. The arena's memory starts as zeros. With 2 `versions`, each frame is
+  /// also whitened without its lasting lines.
+  Conditioner(const front::Framing& framing, int versions, Arena& arena);
 
   void fill_window();
   void set_mask(std::span<const float> mask);
   void upload(std::size_t offset, std::span<const std::byte> bytes);
 
-  [[nodiscard]] std::uint64_t count_nonfinite(const chirp::Batch& batch) const;
-  void condition(const chirp::Batch& batch, const Fft& fft, ThreadPool& pool,
+  [[nodiscard]] std::uint64_t count_nonfinite(const front::Batch& batch) const;
+  /// Leaves each frame as its spectrum, and calls `then(index, channel, scratch)` for it.
+  void transform(const front::Batch& batch, const Fft& fft, ThreadPool& pool, std::span<const Scratch> scratch,
+                 const std::function<void(int, int, const Scratch&)>& then);
+  /// Transforms, whitens and transforms back.
+  void condition(const front::Batch& batch, const Fft& fft, ThreadPool& pool,
                  std::span<const Scratch> scratch);
 
   [[nodiscard]] Planar frame(int index, int channel, bool notched = false) const;
   [[nodiscard]] const noise::Model& model() const { return model_; }
 
  private:
-  void convert(const chirp::Batch& batch, int index, int channel) const;
+  void convert(const front::Batch& batch, int index, int channel) const;
   void measure_gain(const noise::Run& run, int index, int channel, const Scratch& scratch) const;
   void measure_level(const noise::Run& run, int index, int channel, const Scratch& scratch) const;
   void measure_contrast(const noise::Run& run, int index, int channel) const;
   void whiten_spectrum(const noise::Run& run, int index, int channel, bool notched,
                        const Scratch& scratch) const;
 
-  const chirp::ChirpDesign& design_;
+  const front::Framing& framing_;
+  int versions_;
   noise::Model model_;
   std::byte* staging_;
   float* frames_;

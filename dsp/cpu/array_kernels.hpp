@@ -3,7 +3,6 @@
 #include <cstdint>
 
 #include "dsp/cpu/planar.hpp"
-#include "dsp/detectors/chirp/phase.hpp"
 #include "dsp/front/noise_model.hpp"
 
 // One vector pass over padded arrays each. An output may be an input.
@@ -24,12 +23,5 @@ void centre_and_window(Planar x, Sample offset, bool zeros_too, const float* win
 /// x · scale · mask / sqrt(shape).
 void whiten(Planar x, float scale, const float* mask, const float* shape, Planar out,
             std::int64_t size);
-
-/// The factors that undo a chirp in a frame of `size` samples.
-void fill_dechirp(chirp::PhaseStep step, Planar out, int size);
-
-/// The first index from `from` on whose value is at least `least`, or one past `size`. It passes
-/// over most of those that a neighbour exceeds.
-[[nodiscard]] int find_peak(const float* values, float least, int from, int size);
 
 }  // namespace chirpd::dsp::cpu

@@ -1,26 +1,26 @@
-#include "dsp/detectors/chirp/framer.hpp"
+#include "dsp/front/framer.hpp"
 
 #include <algorithm>
 #include <limits>
 
-namespace chirpd::dsp::chirp {
+namespace chirpd::dsp::front {
 
 std::int64_t Framer::room() const {
-  return std::min(next_frame_, counted_) + design_.span(design_.batch_frames) - position_;
+  return std::min(next_frame_, counted_) + framing_.span(framing_.batch_frames) - position_;
 }
 
 std::int64_t Framer::whole_frames() const {
-  const std::int64_t beyond_first = position_ - next_frame_ - design_.bins;
-  return beyond_first < 0 ? 0 : beyond_first / design_.hop + 1;
+  const std::int64_t beyond_first = position_ - next_frame_ - framing_.bins;
+  return beyond_first < 0 ? 0 : beyond_first / framing_.hop + 1;
 }
 
 void Framer::take(std::span<const std::byte> samples) {
-  const Input& input = design_.input;
+  const Input& input = framing_.input;
   if (!filler_.ended()) {
     const std::int64_t dead = position_ + static_cast<std::int64_t>(filler_.skip(input, samples));
-    if (dead - next_frame_ >= design_.bins) {
-      next_frame_ += ((dead - next_frame_ - design_.bins) / design_.hop + 1) * design_.hop;
-      covered_ = next_frame_ - design_.hop + design_.bins;
+    if (dead - next_frame_ >= framing_.bins) {
+      next_frame_ += ((dead - next_frame_ - framing_.bins) / framing_.hop + 1) * framing_.hop;
+      covered_ = next_frame_ - framing_.hop + framing_.bins;
     }
   }
   position_ += static_cast<std::int64_t>(samples.size() / input.sample_bytes());
@@ -32,16 +32,16 @@ Batch Framer::batch_of(std::int64_t position, std::int64_t frames) {
   if (frames == 0) return batch;
   if (run_.frames == 0) {
     // A stream that breaks off in its warm-up is one epoch, of smaller groups.
-    const auto warm = static_cast<int>(std::min<std::int64_t>(frames, design_.warm_frames));
+    const auto warm = static_cast<int>(std::min<std::int64_t>(frames, framing_.warm_frames));
     run_.warm_frames = warm;
     run_.group_frames = std::max(1, warm / noise::kGroupsPerEpoch);
-    run_.epoch_frames = warm == design_.warm_frames ? warm : std::numeric_limits<int>::max();
+    run_.epoch_frames = warm == framing_.warm_frames ? warm : std::numeric_limits<int>::max();
   }
   run_.first += run_.frames;
   run_.frames = static_cast<int>(frames);
   batch.run = run_;
-  next_frame_ = position + frames * design_.hop;
-  covered_ = position + design_.span(frames);
+  next_frame_ = position + frames * framing_.hop;
+  covered_ = position + framing_.span(frames);
   return batch;
 }
 
@@ -49,11 +49,11 @@ std::optional<Batch> Framer::next(Urgency urgency) {
   if (urgency == Urgency::full_batch && room() > 0) return std::nullopt;
   const std::int64_t frames = whole_frames();
   const bool last = urgency == Urgency::everything;
-  if (frames >= (run_.frames > 0 || last ? 1 : design_.warm_frames)) {
+  if (frames >= (run_.frames > 0 || last ? 1 : framing_.warm_frames)) {
     return batch_of(next_frame_, frames);
   }
   if (last && filler_.ended() && covered_ >= 0 && covered_ < position_) {
-    return batch_of(position_ - design_.bins, 1);
+    return batch_of(position_ - framing_.bins, 1);
   }
   if (counted_ < position_) return batch_of(next_frame_, 0);
   return std::nullopt;
@@ -62,7 +62,7 @@ std::optional<Batch> Framer::next(Urgency urgency) {
 void Framer::mark_break() {
   next_frame_ = position_;
   covered_ = -1;
-  if (run_.warm_frames < design_.warm_frames) forget_noise();
+  if (run_.warm_frames < framing_.warm_frames) forget_noise();
 }
 
 void Framer::forget_noise() {
@@ -70,4 +70,4 @@ void Framer::forget_noise() {
   filler_ = {};
 }
 
-}  // namespace chirpd::dsp::chirp
+}  // namespace chirpd::dsp::front

@@ -1,4 +1,4 @@
-#include "dsp/detectors/chirp/cuda/condition_kernels.hpp"
+#include "dsp/front/cuda/condition_kernels.hpp"
 
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
@@ -68,7 +68,8 @@ struct AddSums {
             a.im + b.im,
             a.weight + b.weight,
             a.flips + b.flips,
-            a.variation + b.variation};
+            a.variation + b.variation,
+ larger(a.peak, b.peak)};
   }
 };
 
@@ -80,7 +81,7 @@ __global__ void sum_slices(const __grid_constant__ Conditioning c, std::int64_t 
   const Sample origin = raw[0];
   const int length = divide_up(grid.bins, grid.slices);
   const int first = blockIdx.y * length;
-  SliceSums sums{origin.re, origin.im, 0, 0, 0, 0, 0};
+  SliceSums sums{origin.re, origin.im, 0, 0, 0, 0, 0, 0};
 #pragma unroll 4
   for (int n = first + threadIdx.x; n < min(first + length, grid.bins); n += kThreads) {
     const Sample x = raw[n];
@@ -89,6 +90,7 @@ __global__ void sum_slices(const __grid_constant__ Conditioning c, std::int64_t 
     sums.re += weight * (x.re - origin.re);
     sums.im += weight * (x.im - origin.im);
     sums.weight += weight;
+    sums.peak = fmaxf(sums.peak, fmaxf(fabsf(x.re), fabsf(x.im)));
     if constexpr (std::is_integral_v<T>) {
       const bool next_zero = raw[min(n + 1, grid.bins - 1)].zero() || n + 1 == grid.bins;
       sums.flips += x.zero() != next_zero ? tap : 0;
@@ -321,7 +323,7 @@ struct EachBand {
 
 }  // namespace
 
-void launch_count_nonfinite(const Conditioning& c, const chirp::Batch& batch,
+void launch_count_nonfinite(const Conditioning& c, const front::Batch& batch,
                             unsigned long long* count, cudaStream_t stream) {
   const std::int64_t samples = batch.count_to - batch.count_from;
   if (samples == 0 || c.input.format.kind != SampleFormat::Kind::floating) return;
@@ -331,7 +333,7 @@ void launch_count_nonfinite(const Conditioning& c, const chirp::Batch& batch,
   check_launch("count_nonfinite");
 }
 
-void launch_windowing(const Conditioning& c, const chirp::Batch& batch, float2* frames,
+void launch_windowing(const Conditioning& c, const front::Batch& batch, float2* frames,
                       cudaStream_t stream) {
   const int rows = batch.run.frames * c.input.channels;
   const RowTiles tiles{rows, c.model.grid.bins};

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "dsp/core/search.hpp"
-#include "dsp/detectors/chirp/engine.hpp"
+#include "dsp/front/framing.hpp"
 
 // From raw samples to whitened spectra. The transforms between the stages are the caller's.
 namespace chirpd::dsp::cuda {
@@ -24,11 +24,11 @@ struct Conditioning {
 };
 
 /// Adds to `count`, which is in device memory.
-void launch_count_nonfinite(const Conditioning& c, const chirp::Batch& batch,
+void launch_count_nonfinite(const Conditioning& c, const front::Batch& batch,
                             unsigned long long* count, cudaStream_t stream);
 
 /// Converts, removes the offset and applies the window. `frames` is [frame][channel][sample].
-void launch_windowing(const Conditioning& c, const chirp::Batch& batch, float2* frames,
+void launch_windowing(const Conditioning& c, const front::Batch& batch, float2* frames,
                       cudaStream_t stream);
 
 /// Updates the noise model from the frames' spectra, and whitens them in place. Unless `notched`

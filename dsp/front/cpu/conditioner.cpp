@@ -1,4 +1,4 @@
-#include "dsp/detectors/chirp/cpu/conditioner.hpp"
+#include "dsp/front/cpu/conditioner.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 
 #include "dsp/core/window.hpp"
 #include "dsp/cpu/decode_channel.hpp"
-#include "dsp/detectors/chirp/cpu/array_kernels.hpp"
+#include "dsp/cpu/array_kernels.hpp"
 #include "dsp/front/decode.hpp"
 #include "dsp/front/level_step.hpp"
 #include "dsp/front/shape_steps.hpp"
@@ -21,11 +21,11 @@ using Bands = float __attribute__((vector_size(16)));
 
 /// Calls `visit(raw, done, count)` for the one or two parts of a range in the circular buffer.
 template <class Visit>
-void each_part(const chirp::ChirpDesign& design, const std::byte* staging, std::int64_t position,
+void each_part(const front::Framing& framing, const std::byte* staging, std::int64_t position,
                std::int64_t count, Visit visit) {
-  const std::int64_t offset = position % design.staging_samples;
-  const std::int64_t first = std::min(count, design.staging_samples - offset);
-  visit(staging + offset * design.input.sample_bytes(), std::int64_t{0}, first);
+  const std::int64_t offset = position % framing.staging_samples;
+  const std::int64_t first = std::min(count, framing.staging_samples - offset);
+  visit(staging + offset * framing.input.sample_bytes(), std::int64_t{0}, first);
   visit(staging, first, count - first);
 }
 
@@ -39,20 +39,38 @@ float noise_mean(const float* power, int total, std::ptrdiff_t stride) {
   return noise::mean_from_median(bucket, below, counts[bucket], total);
 }
 
+/// Gives the loop that calls `task(index, channel, scratch)` for each frame of a run.
+auto frame_loop(const noise::Run& run, int channels, ThreadPool& pool, std::span<const Scratch> scratch) {
+  return [&run, channels, &pool, scratch](const auto& task) {
+    pool.run(std::int64_t{run.frames} * channels, [&](std::int64_t row, int worker) {
+      task(static_cast<int>(row / channels), static_cast<int>(row % channels), scratch[worker]);
+    });
+  };
+}
+
+/// Gives the loop of a noise step over its items.
+auto item_loop(const noise::Model& model, const noise::Run& run) {
+  return [&model, &run](int items, auto step) {
+    for (int item = 0; item < items; ++item) {
+      for (int channel = 0; channel < model.grid.channels; ++channel) step(model, run, item, channel);
+    }
+  };
+}
+
 }  // namespace
 
-Conditioner::Conditioner(const chirp::ChirpDesign& design, Arena& arena)
-    : design_(design),
-      model_(design.grid, arena),
-      staging_(arena.take<std::byte>(design.staging_samples *
-                                     static_cast<std::int64_t>(design.input.sample_bytes()))),
-      frames_(arena.take<float>(2 * padded(design.bins) * design.batch_frames *
-                                design.input.channels * design.versions())),
-      window_(arena.take<float>(padded(design.bins))),
-      mask_(arena.take<float>(padded(design.bins))) {}
+Conditioner::Conditioner(const front::Framing& framing, int versions, Arena& arena)
+    : framing_(framing), versions_(versions),
+      model_(framing.grid, arena),
+      staging_(arena.take<std::byte>(framing.staging_samples *
+                                     static_cast<std::int64_t>(framing.input.sample_bytes()))),
+      frames_(arena.take<float>(2 * padded(framing.bins) * framing.batch_frames *
+                                framing.input.channels * versions)),
+      window_(arena.take<float>(padded(framing.bins))),
+      mask_(arena.take<float>(padded(framing.bins))) {}
 
 void Conditioner::fill_window() {
-  const std::vector<float> taps = window_taps(design_.window, design_.bins);
+  const std::vector<float> taps = window_taps(framing_.window, framing_.bins);
   std::copy(taps.begin(), taps.end(), window_);
 }
 
@@ -66,16 +84,16 @@ void Conditioner::upload(std::size_t offset, std::span<const std::byte> bytes) {
 
 Planar Conditioner::frame(int index, int channel, bool notched) const {
   const std::int64_t row =
-      std::int64_t{index + (notched ? design_.batch_frames : 0)} * design_.input.channels + channel;
-  return Planar::at(frames_ + 2 * padded(design_.bins) * row, design_.bins);
+      std::int64_t{index + (notched ? framing_.batch_frames : 0)} * framing_.input.channels + channel;
+  return Planar::at(frames_ + 2 * padded(framing_.bins) * row, framing_.bins);
 }
 
-std::uint64_t Conditioner::count_nonfinite(const chirp::Batch& batch) const {
-  const Input& input = design_.input;
+std::uint64_t Conditioner::count_nonfinite(const front::Batch& batch) const {
+  const Input& input = framing_.input;
   if (input.format.kind != SampleFormat::Kind::floating) return 0;
   const auto holds = input.format.bits == 32 ? holds_nonfinite<float> : holds_nonfinite<double>;
   std::uint64_t found = 0;
-  each_part(design_, staging_, batch.count_from, batch.count_to - batch.count_from,
+  each_part(framing_, staging_, batch.count_from, batch.count_to - batch.count_from,
             [&](const std::byte* raw, std::int64_t /*done*/, std::int64_t count) {
               if (input.format == SampleFormat{} && input.channels == 1) {
                 for (std::int64_t i = 0; i < count; ++i) {
@@ -91,16 +109,16 @@ std::uint64_t Conditioner::count_nonfinite(const chirp::Batch& batch) const {
   return found;
 }
 
-void Conditioner::convert(const chirp::Batch& batch, int index, int channel) const {
-  const Input& input = design_.input;
+void Conditioner::convert(const front::Batch& batch, int index, int channel) const {
+  const Input& input = framing_.input;
   const Planar x = frame(index, channel);
-  each_part(design_, staging_, batch.position + std::int64_t{index} * design_.hop, design_.bins,
+  each_part(framing_, staging_, batch.position + std::int64_t{index} * framing_.hop, framing_.bins,
             [&](const std::byte* raw, std::int64_t done, std::int64_t count) {
               decode_channel(input, raw, channel, {x.re + done, x.im + done}, count);
             });
   noise::SliceSums* slices =
       model_.slice_sums + (std::int64_t{index} * input.channels + channel) * model_.grid.slices;
-  slices[0] = clean_and_sum(x, window_, design_.bins);  // The other slices stay zero.
+  slices[0] = clean_and_sum(x, window_, framing_.bins);  // The other slices stay zero.
 }
 
 void Conditioner::measure_gain(const noise::Run& run, int index, int channel,
@@ -169,7 +187,7 @@ void Conditioner::measure_contrast(const noise::Run& run, int index, int channel
   };
   const int stride = noise::Contrast::stride(model_.grid);
   noise::Contrast::Sum sum;
-  for (int bin = 0; bin < design_.bins; bin += stride) {
+  for (int bin = 0; bin < framing_.bins; bin += stride) {
     sum = sum + contrast.at(bin, power(own, bin), power(other, bin));
   }
   model_.frames[model_.frame_slot(run.first + index, channel)].contrast = sum.mean();
@@ -185,24 +203,32 @@ void Conditioner::whiten_spectrum(const noise::Run& run, int index, int channel,
     for (int bin = 0; bin < grid.bins; ++bin) scratch.power[bin] = shape[bin >> grid.band_shift];
     shape = scratch.power;
   }
-  const float scale = level > 0 ? design_.whitening_scale() / std::sqrt(level) : 0;
+  const float scale = level > 0 ? framing_.whitening_scale() / std::sqrt(level) : 0;
   whiten(frame(index, channel), scale, mask_, shape, frame(index, channel, notched), grid.bins);
 }
 
-void Conditioner::condition(const chirp::Batch& batch, const Fft& fft, ThreadPool& pool,
+void Conditioner::transform(const front::Batch& batch, const Fft& fft, ThreadPool& pool, std::span<const Scratch> scratch,
+                 const std::function<void(int, int, const Scratch&)>& then) {
+  const noise::Run& run = batch.run;
+  const auto each_frame = frame_loop(run, framing_.input.channels, pool, scratch);
+  each_frame([&](int index, int channel, const Scratch&) { convert(batch, index, channel); });
+  noise::estimate_offsets(run, item_loop(model_, run));
+  each_frame([&](int index, int channel, const Scratch& own) {
+    const Sample offset = model_.offset(run, index, channel);
+    const Planar x = frame(index, channel);
+    const bool zeros_too = model_.frames[model_.frame_slot(run.first + index, channel)].zeros_count;
+    centre_and_window(x, offset, zeros_too, window_, framing_.bins);
+    fft.forward(x, {}, x, own.fft);
+    then(index, channel, own);
+  });
+}
+
+void Conditioner::condition(const front::Batch& batch, const Fft& fft, ThreadPool& pool,
                             std::span<const Scratch> scratch) {
   const noise::Run& run = batch.run;
-  const int channels = design_.input.channels;
-  const auto each_frame = [&](auto task) {
-    pool.run(std::int64_t{run.frames} * channels, [&](std::int64_t row, int worker) {
-      task(static_cast<int>(row / channels), static_cast<int>(row % channels), scratch[worker]);
-    });
-  };
-  const auto each = [&](int items, auto step) {
-    for (int item = 0; item < items; ++item) {
-      for (int channel = 0; channel < channels; ++channel) step(model_, run, item, channel);
-    }
-  };
+  const int channels = framing_.input.channels;
+  const auto each_frame = frame_loop(run, channels, pool, scratch);
+  const auto each = item_loop(model_, run);
   const auto each_band = [&]<class Step>(int items, std::type_identity<Step>) {
     constexpr int kPart = 1024;
     const int parts = divide_up(model_.grid.bands, kPart);
@@ -216,14 +242,7 @@ void Conditioner::condition(const chirp::Batch& batch, const Fft& fft, ThreadPoo
     });
   };
 
-  each_frame([&](int index, int channel, const Scratch&) { convert(batch, index, channel); });
-  noise::estimate_offsets(run, each);
-  each_frame([&](int index, int channel, const Scratch& own) {
-    const Sample offset = model_.offset(run, index, channel);
-    const Planar x = frame(index, channel);
-    const bool zeros_too = model_.frames[model_.frame_slot(run.first + index, channel)].zeros_count;
-    centre_and_window(x, offset, zeros_too, window_, design_.bins);
-    fft.forward(x, {}, x, own.fft);
+  transform(batch, fft, pool, scratch, [&](int index, int channel, const Scratch& own) {
     measure_gain(run, index, channel, own);
   });
   noise::estimate_shapes(run, each_band);
@@ -234,7 +253,7 @@ void Conditioner::condition(const chirp::Batch& batch, const Fft& fft, ThreadPoo
   each(run.frames, noise::SettleLevel{});
   if (channels > 1) each(run.frames, noise::SettleSharing{});
   each_frame([&](int index, int channel, const Scratch& own) {
-    for (int version = design_.versions() - 1; version >= 0; --version) {  // 0 is in place.
+    for (int version = versions_ - 1; version >= 0; --version) {  // 0 is in place.
       whiten_spectrum(run, index, channel, version == 1, own);
       const Planar x = frame(index, channel, version == 1);
       fft.inverse(x, x, own.fft);

@@ -1,17 +1,11 @@
-#include "dsp/detectors/chirp/cpu/array_kernels.hpp"
-
-#include "dsp/detectors/chirp/candidate.hpp"
-
-#include <numbers>
+#include "dsp/cpu/array_kernels.hpp"
 
 #include "dsp/front/decode.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "dsp/detectors/chirp/cpu/array_kernels.cpp"
+#define HWY_TARGET_INCLUDE "dsp/cpu/array_kernels.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-
-#include <hwy/contrib/math/math-inl.h>
 
 #include "dsp/cpu/complex-inl.hpp"
 
@@ -44,7 +38,7 @@ float square_magnitudes(Planar x, bool add, float* power, std::int64_t size) {
 noise::SliceSums clean_and_sum(Planar x, const float* window, std::int64_t size) {
   const Sample first = Sample{x.re[0], x.im[0]}.or_zero();
   const Complex origin{hn::Set(kTag, first.re), hn::Set(kTag, first.im)};
-  noise::SliceSums sums{first.re, first.im, 0, 0, 0, 0, 0};
+  noise::SliceSums sums{first.re, first.im, 0, 0, 0, 0, 0, 0};
   // In parts, because a float stops growing once it is 2^24 times what is added.
   constexpr std::int64_t kPart = 16384;
   for (std::int64_t part = 0; part < size; part += kPart) {
@@ -52,11 +46,13 @@ noise::SliceSums clean_and_sum(Planar x, const float* window, std::int64_t size)
     Vector weights = hn::Zero(kTag);
     Vector flips = hn::Zero(kTag);
     Vector variation = hn::Zero(kTag);
+    Vector peaks = hn::Zero(kTag);
     for (std::int64_t i = part; i < smaller(size, part + kPart); i += kLanes) {
       Complex value = load(x, i);
       const auto finite = hn::Le(absolute_sum(value), hn::Set(kTag, 2 * kLargestSample));
       value = {hn::IfThenElseZero(finite, value.re), hn::IfThenElseZero(finite, value.im)};
       store(value, x, i);
+      peaks = hn::Max(peaks, hn::Max(hn::Abs(value.re), hn::Abs(value.im)));
       const Vector weight = live_weight(value, window + i);
       const Complex relative = sub(value, origin);
       sum = add(sum, scale(relative, weight));
@@ -69,6 +65,7 @@ noise::SliceSums clean_and_sum(Planar x, const float* window, std::int64_t size)
     sums.weight += sum_of(weights);
     sums.flips += sum_of(flips);
     sums.variation += sum_of(variation);
+    sums.peak = larger(sums.peak, highest_of(peaks));
   }
   return sums;
 }
@@ -92,37 +89,6 @@ void whiten(Planar x, float factor, const float* mask, const float* shape, Plana
   }
 }
 
-void fill_dechirp(chirp::PhaseStep step, Planar out, int size) {
-  // The phase is even about the centre.
-  for (int n = 0; n <= size / 2; ++n) {
-    out.re[n] = out.re[smaller(size / 2 * 2 - n, size)] = chirp::dechirp_half_turns(step, n, size);
-  }
-  for (int i = 0; i < size; i += kLanes) {
-    const Vector angle =
-        hn::Mul(hn::LoadU(kTag, out.re + i), hn::Set(kTag, std::numbers::pi_v<float>));
-    store({hn::Cos(kTag, angle), hn::Sin(kTag, angle)}, out, i);
-  }
-  for (int i = size; i <= round_up(size, kMaxLanes); ++i) out.re[i] = out.im[i] = 0;
-}
-
-int find_peak(const float* values, float least, int from, int size) {
-  for (int i = from; i < size; i += kLanes) {
-    const auto own = hn::LoadU(kTag, values + i);
-    auto hits = hn::Ge(own, hn::Set(kTag, least));
-    if (hn::AllFalse(kTag, hits)) continue;
-    if (i >= chirp::kPeakReach && i + kLanes + chirp::kPeakReach <= size) {
-      auto highest = own;
-      for (int distance = 1; distance <= chirp::kPeakReach; ++distance) {
-        highest = hn::Max(highest, hn::Max(hn::LoadU(kTag, values + i - distance),
-                                           hn::LoadU(kTag, values + i + distance)));
-      }
-      hits = hn::And(hits, hn::Ge(own, highest));
-    }
-    if (!hn::AllFalse(kTag, hits)) return i + static_cast<int>(hn::FindFirstTrue(kTag, hits));
-  }
-  return size;
-}
-
 }  // namespace
 }  // namespace chirpd::dsp::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -135,8 +101,6 @@ HWY_EXPORT(square_magnitudes);
 HWY_EXPORT(clean_and_sum);
 HWY_EXPORT(centre_and_window);
 HWY_EXPORT(whiten);
-HWY_EXPORT(fill_dechirp);
-HWY_EXPORT(find_peak);
 
 void multiply(Planar a, Planar b, Planar out, std::int64_t size) {
   HWY_DYNAMIC_DISPATCH(multiply)(a, b, out, size);
@@ -154,12 +118,6 @@ void centre_and_window(Planar x, Sample offset, bool zeros_too, const float* win
 void whiten(Planar x, float scale, const float* mask, const float* shape, Planar out,
             std::int64_t size) {
   HWY_DYNAMIC_DISPATCH(whiten)(x, scale, mask, shape, out, size);
-}
-void fill_dechirp(chirp::PhaseStep step, Planar out, int size) {
-  HWY_DYNAMIC_DISPATCH(fill_dechirp)(step, out, size);
-}
-int find_peak(const float* values, float least, int from, int size) {
-  return HWY_DYNAMIC_DISPATCH(find_peak)(values, least, from, size);
 }
 
 }  // namespace chirpd::dsp::cpu

@@ -1,0 +1,210 @@
+#include "dsp/detectors/burst/burst_detector.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <deque>
+#include <numeric>
+#include <utility>
+
+#include "dsp/core/batch_detector.hpp"
+#include "dsp/core/sample_joiner.hpp"
+#include "dsp/detectors/burst/floors.hpp"
+#include "dsp/detectors/burst/thresholds.hpp"
+#include "dsp/detectors/burst/tracker.hpp"
+#include "dsp/front/framer.hpp"
+#include "dsp/front/waterfall.hpp"
+
+namespace chirpd::dsp::burst {
+namespace {
+
+using front::Framer;
+
+std::unique_ptr<Engine> make_engine(const BurstDesign& design, const Backend& backend) {
+  if constexpr (cuda::kBuilt) {
+    if (backend.kind == BackendKind::cuda) return cuda::make_burst_engine(design, backend.device);
+  }
+  return cpu::make_burst_engine(design, backend.threads);
+}
+
+class BurstDetector final : public BatchDetector<Stretches> {
+ public:
+  BurstDetector(const Search& search, const Backend& backend, std::uint64_t first_track)
+      : BatchDetector(search, backend, search.input.sample_rate_hz, first_track),
+        design_(make_design(search, backend)),
+        engine_(make_engine(design_, backend)),
+        viewer_(design_, search_.input, design_.plan.threshold_db, backend),
+        framer_(design_),
+        floors_(design_),
+        thresholds_(design_, search.threshold),
+        map_(design_, engine_->rows()),
+        occupancy_(design_, search_, map_),
+        tracker_(design_, search_, map_, occupancy_, stages_) {}
+
+  void push(std::span<const std::byte> bytes, Findings& out) override {
+    joiner_.push(
+        bytes,
+        [&](auto samples) {
+          framer_.feed(samples, *engine_, [&] { take_frames(Framer::Urgency::full_batch, out); });
+        },
+        [&] { engine_->await_uploads(); });
+  }
+
+  void drain(Findings& out) override {
+    take_frames(Framer::Urgency::whole_frames, out);
+    collect_all(out);
+  }
+
+  void finish(Findings& out) override {
+    viewer_.expect_break(origin_ + framer_.position());
+    take_frames(Framer::Urgency::everything, out);
+    search_epochs(true, out);
+    collect_all(out);
+    viewer_.finish();
+    map_.last_sample = origin_ + framer_.position();
+    tracker_.finish();
+    stages_.advance({.at_break = true}, out);
+    map_.frames = {};
+    map_.last_sample = kMaxSampleIndex;
+    frames_ = searched_ = on_grid_ = 0;
+    framer_.mark_break();
+    framer_.forget_noise();  // The floors are kept.
+    joiner_.discard_partial();
+  }
+
+  void seek(std::int64_t sample) override { origin_ = sample - framer_.position(); }
+
+  void retune(double center_freq_hz) override {
+    search_.input.center_freq_hz = center_freq_hz;
+    floors_.forget();
+    latest_run_ = {};
+    noise_ = 0;
+  }
+
+  std::optional<double> noise_dbfs() override {
+    if (!(noise_ > 0)) return std::nullopt;
+    return 10 * std::log10(noise_ * design_.full_scale());
+  }
+
+  [[nodiscard]] const Plan& plan() const override { return design_.plan; }
+
+ private:
+  picture::Viewer& viewer() override { return viewer_; }
+
+  std::optional<Picture> latest_picture(const PictureRequest& request) override {
+    if (latest_run_.frames == 0) return std::nullopt;
+    return front::Waterfall(design_, search_.input, design_.plan.threshold_db, backend_)
+        .of_last_frame(engine_->frames(latest_run_), request, latest_sample_);
+  }
+
+  void take_frames(Framer::Urgency urgency, Findings& out) {
+    while (const auto batch = framer_.next(urgency)) {
+      if (frames_ == 0) map_.origin = origin_ + batch->position;
+      engine_->transform(*batch);
+      if (origin_ + batch->position == map_.origin + frames_ * design_.hop) on_grid_ += batch->run.frames;
+      frames_ += batch->run.frames;
+      // A last frame that is off the grid waits for the break, as the rest of its epoch does.
+      if (on_grid_ == frames_) search_epochs(false, out);
+      nonfinite_ = engine_->nonfinite();
+    }
+  }
+
+  /// Finer stretches show a signal's gaps, and longer ones are each more sure.
+  void warm_up() {
+    const auto frames = static_cast<int>(std::min<std::int64_t>(frames_, kWarmFrames));
+    const auto each = static_cast<int>(std::bit_floor(1U * std::clamp(frames / 16, 1, kTileFrames)));
+    const Stretches stretches{0, each, frames / each, frames};
+    floors_.start(stretches, engine_->average(stretches));
+  }
+
+  /// Every whole epoch, and with `last` the rest too.
+  void search_epochs(bool last, Findings& out) {
+    if (frames_ == 0 || (!floors_.warm() && !last && frames_ < kWarmFrames)) return;
+    if (!floors_.warm()) warm_up();
+    const auto count = static_cast<int>((frames_ - searched_ + (last ? kEpochFrames - 1 : 0)) / kEpochFrames);
+    if (count <= 0) return;
+    const Stretches epochs{searched_, kEpochFrames, count, frames_};
+    const std::span<const float> means = engine_->average(epochs);
+    const std::size_t channels = design_.input.channels;
+    epoch_floors_.resize(count * channels * design_.bins);
+    gates_.clear();
+    for (int i = 0; i < count; ++i) {
+      add_epoch({epochs.start_of(i), std::min(epochs.start_of(i + 1), frames_)},
+                means.subspan(i * channels * design_.columns, channels * design_.columns),
+                std::span(epoch_floors_).subspan(i * channels * design_.bins, channels * design_.bins));
+    }
+    engine_->start(epochs, epoch_floors_, gates_);
+    searched_ = epochs.start_of(count);
+    const std::span<const float> floor = map_.floor(searched_ - 1);
+    noise_ = std::accumulate(floor.begin(), floor.end(), 0.0);
+    latest_run_ = {.first = epochs.first,
+                   .frames = static_cast<int>(std::min(searched_, frames_) - epochs.first),
+                   .epoch_frames = kEpochFrames};
+    viewer_.add_run(engine_->frames(latest_run_), map_.origin + epochs.first * design_.hop);
+    latest_sample_ = map_.origin + (epochs.first + latest_run_.frames - 1) * design_.hop;
+    started(epochs, design_.depth, out);
+  }
+
+  void add_epoch(Frames frames, std::span<const float> means, std::span<float> floors) {
+    floors_.follow(means, static_cast<int>(frames.size()), floors);
+    const int channels = design_.input.channels;
+    gates_.push_back(thresholds_.gate(floors_.frames(), floors_.correlation()));
+    independent_channels_.push_back(channels / (1 + (channels - 1) * std::pow(floors_.correlation(), 2)));
+    const std::span<float> mean = map_.floor(frames.low);
+    std::ranges::fill(mean, 0);
+    const float share = 1.0F / static_cast<float>(channels);
+    for (std::size_t first = 0; first < floors.size(); first += design_.bins) {
+      for (const int half : {0, design_.columns / 2}) {
+        const float* own = &floors[first + design_.bin_of(half)];
+        for (int i = 0; i < design_.columns / 2; ++i) mean[half + i] += share * own[i];
+      }
+    }
+    occupancy_.add_epoch(frames, means);
+  }
+
+  void collect(const Stretches& epochs, Findings& out) override {
+    engine_->collect();
+    for (int i = 1; i <= epochs.count; ++i) {
+      const std::int64_t end = epochs.start_of(i);
+      map_.frames = {std::max<std::int64_t>(end - kHistoryFrames, 0), std::min(end, epochs.end)};
+      map_.channels = independent_channels_.front();
+      independent_channels_.pop_front();
+      // The break's own frames are left to finish(), which knows where the samples end.
+      if (end <= on_grid_) tracker_.advance(end - kAheadFrames);
+      stages_.advance({(map_.frames.high - epochs.start_of(i - 1)) * design_.hop}, out);
+    }
+  }
+
+  BurstDesign design_;
+  std::unique_ptr<Engine> engine_;
+  front::Waterfall viewer_;
+  Framer framer_;
+  Floors floors_;
+  Thresholds thresholds_;
+  Spectrogram map_;
+  OccupancyMeter occupancy_;
+  Tracker tracker_;
+  SampleJoiner joiner_{search_.input.sample_bytes()};
+  std::vector<float> epoch_floors_;
+  std::vector<Gate> gates_;
+  std::deque<double> independent_channels_;  ///< In the epochs that are not collected yet.
+
+  std::int64_t origin_ = 0;  ///< The sample index of the framer's position 0.
+  // Frames since the latest break.
+  std::int64_t frames_ = 0;
+  std::int64_t on_grid_ = 0;
+  std::int64_t searched_ = 0;
+  noise::Run latest_run_;
+  std::int64_t latest_sample_ = 0;
+  double noise_ = 0;
+};
+
+}  // namespace
+
+Plan plan(const Search& search, const Backend& backend) { return make_design(search, backend).plan; }
+
+std::unique_ptr<Detector> make(const Search& search, const Backend& backend, std::uint64_t first_track) {
+  return std::make_unique<BurstDetector>(search, backend, first_track);
+}
+
+}  // namespace chirpd::dsp::burst

@@ -1,0 +1,135 @@
+#include "dsp/detectors/burst/first_floor.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "dsp/core/statistics.hpp"
+#include "dsp/detectors/burst/thresholds.hpp"
+#include "dsp/front/ranked.hpp"
+
+namespace chirpd::dsp::burst {
+namespace {
+
+using Row = std::span<const float>;
+
+/// A steady plateau that stands this far out of the band is a signal. Less is the receiver's ripple.
+constexpr float kLeastPlateau = 4;
+/// One around 0 Hz that stands out this far is a channel filter's pass band.
+constexpr float kLeastStopBand = 1000;
+
+/// Drops the rows in which the gain is higher, or a strong signal's skirts lift the whole band.
+void keep_quiet_rows(std::vector<Row>& rows, int frames_each) {
+  std::vector<float> values;
+  const auto level_of = [&](Row row) {
+    values.assign(row.begin(), row.end());
+    return noise::ranked(values, values.size() / 4);
+  };
+  std::vector<float> levels(rows.size());
+  std::ranges::transform(rows, levels.begin(), level_of);
+  const float low = noise::ranked(levels, levels.size() / 8);
+  const double deviation = 2.3 / std::sqrt(independent_cells(frames_each, 1.0 * std::ssize(rows[0])));
+  std::erase_if(rows, [&](Row row) { return level_of(row) > low * (1.1 + 4 * deviation); });
+}
+
+/// Each column's mean, without the rows that lie far above its lower quartile.
+std::vector<float> steady_powers(const std::vector<Row>& rows, int frames_each) {
+  const double terms = independent_cells(frames_each, 1);
+  // Few rows give too poor a quartile.
+  const double limit = snr_for_log_tail(std::log(1e-3), terms) / snr_for_log_tail(std::log(0.75), terms) *
+                       (1 + 16.0 / static_cast<double>(rows.size()));
+  std::vector<float> steady(rows[0].size());
+  std::vector<float> values(rows.size());
+  for (std::size_t column = 0; column < steady.size(); ++column) {
+    std::ranges::transform(rows, values.begin(), [&](Row row) { return row[column]; });
+    const double most = limit * noise::ranked(values, values.size() / 4);
+    double sum = 0;
+    int count = 0;
+    for (const float value : values) {
+      sum += value <= most ? value : 0;
+      count += value <= most ? 1 : 0;
+    }
+    steady[column] = static_cast<float>(sum / count);
+  }
+  return steady;
+}
+
+/// A running median drops lines and keeps slopes. A mean of its logarithms then smooths those.
+std::vector<float> without_lines(const std::vector<float>& powers) {
+  const auto size = static_cast<int>(powers.size());
+  std::vector<float> logs(size);
+  for (int column = 0; column < size; ++column) {
+    // Mirrored at the ends, so that a line there stays one.
+    logs[column] = std::log(noise::median_of<float>(31, [&](int i) {
+      const int near = std::abs(column - 15 + i);
+      return powers[std::min(near, 2 * (size - 1) - near)];
+    }));
+  }
+  std::vector<float> smooth(size);
+  for (int column = 0; column < size; ++column) {
+    float sum = 0;
+    for (int i = -4; i <= 4; ++i) sum += logs[std::clamp(column + i, 0, size - 1)];
+    smooth[column] = std::exp(sum / 9);
+  }
+  return smooth;
+}
+
+/// The morphological opening: what is left without every hump of up to a little over half the band.
+std::vector<float> opening_of(const std::vector<float>& shape) {
+  const std::size_t width = shape.size() * 9 / 16;
+  std::vector<float> opened(shape.size());
+  for (std::size_t first = 0; first + width <= shape.size(); first += 4) {
+    const float lowest = std::ranges::min(std::span(shape).subspan(first, width));
+    for (float& value : std::span(opened).subspan(first, width)) value = std::max(value, lowest);
+  }
+  return opened;
+}
+
+/// Whether a plateau is the receiver's pass band. That is wide and holds 0 Hz, and it either has no
+/// steep edges or stands higher than signals do.
+bool is_pass_band(Row plateau, float under, std::size_t columns, bool holds_zero) {
+  if (!holds_zero || 5 * plateau.size() < columns) return false;
+  const float top = std::ranges::max(plateau);
+  const auto flat = std::ranges::count_if(plateau, [&](float value) { return 2 * value > top; });
+  return top > kLeastStopBand * under || 5 * flat < 3 * std::ssize(plateau);
+}
+
+/// Replaces each plateau and its skirts by a line between the noise on either side.
+void bridge_plateaus(std::vector<float>& shape, int zero_column) {
+  const std::vector<float> opened = opening_of(shape);
+  const auto size = static_cast<int>(shape.size());
+  const auto raised = [&](int column) { return shape[column] > kLeastPlateau * opened[column]; };
+  int raised_columns = 0;
+  for (int column = 0; column < size; ++column) raised_columns += raised(column) ? 1 : 0;
+  if (3 * raised_columns > 2 * size) return;  // Rather the rest is a notch.
+  for (int low = 0, high = 0; low < size; low = high + 1) {
+    for (high = low; high < size && raised(high);) ++high;
+    if (high == low || is_pass_band(std::span(shape).subspan(low, high - low), opened[low], shape.size(),
+                                    low - size / 16 <= zero_column && zero_column < high))
+      continue;
+    const auto falls = [&](int column, int direction) {
+      const int beyond = std::clamp(column + 8 * direction, 0, size - 1);
+      return shape[column] > 1.15F * std::max(shape[beyond], opened[column]);
+    };
+    for (--low; low > 0 && falls(low, -1);) --low;
+    while (high < size - 1 && falls(high, 1)) ++high;
+    const float below = std::log(shape[low >= 0 ? low : high]);
+    const float above = high < size ? std::log(shape[high]) : below;
+    for (int column = low + 1; column < high; ++column) {
+      shape[column] = std::exp(std::lerp(below, above, static_cast<float>(column - low) / static_cast<float>(high - low)));
+    }
+  }
+}
+
+}  // namespace
+
+FirstFloor first_floor(std::vector<Row> rows, int frames_each, int zero_column) {
+  std::erase_if(rows, [](Row row) { return row[0] == 0; });
+  if (rows.empty()) return {};
+  keep_quiet_rows(rows, frames_each);
+  FirstFloor floor{without_lines(steady_powers(rows, frames_each)),
+                   static_cast<double>(rows.size()) * frames_each};
+  bridge_plateaus(floor.shape, zero_column);
+  return floor;
+}
+
+}  // namespace chirpd::dsp::burst

@@ -1,0 +1,345 @@
+#include "dsp/detectors/burst/fitter.hpp"
+
+#include <cmath>
+
+#include "dsp/detectors/burst/thresholds.hpp"
+
+namespace chirpd::dsp::burst {
+namespace {
+
+/// Whatever lies this far under a signal counts as off: its skirts, its tail, another's leakage.
+constexpr double kOnOffRatio = 100;
+/// The scores that end a signal, and that bring it back after a gap.
+constexpr double kPatience = 9;
+constexpr double kReturn = 12;
+/// A cell's mean excess from which a few frames are enough to measure a signal.
+constexpr double kStrong = 4;
+constexpr int kMeanBlock = 32;
+/// A silence of this many symbols ends a transmission.
+constexpr double kGapSymbols = 32;
+
+}  // namespace
+
+void Covers::find(const Tracks& tracks, const Track& own) {
+  covers_.clear();
+  const Columns near = own.core.padded(own.core.size() / 2 + 4);
+  for (const Track& other : tracks) {
+    if (&other == &own || other.peak <= kOnTop * own.peak || other.span.high < own.span.low) continue;
+    // A strong signal's skirts hide a weak one well outside its core.
+    const bool far_over = other.peak > kOnOffRatio * own.peak && other.span.low > own.span.low + 2;
+    const Columns band = other.core.padded(far_over ? 2 + other.core.size() / 4 : 1);
+    if (band.overlaps(near) && (other.core.overlaps(own.core) || far_over))
+      covers_.push_back({other.span.padded(1), band});
+  }
+  std::ranges::sort(covers_, {}, [](const Cover& cover) { return cover.band.low; });
+}
+
+struct Fitter::Score {
+  /// For a mean of so many independent `terms`, which is `base` with the signal off and `excess`
+  /// more with it on. It expects less of a weak one, whose level is unsure.
+  Score(double base, double excess, double terms) {
+    const double on = base + std::max(excess, 0.1) * (excess < kStrong ? 0.7 : 1);
+    const double off = std::max(base, on / kOnOffRatio);
+    slope = terms * (1 / off - 1 / on);
+    cost = terms * std::log(on / off);
+    most = 4 * on + 4 / terms;
+  }
+
+  /// One loud frame or column counts for no more than a few of the signal's own.
+  double operator()(double mean) const { return slope * std::min(mean, most) - cost; }
+
+  double slope, cost, most;
+};
+
+Fitter::Score Fitter::frame_score(const Track& track) const {
+  return {track.base, track.density() + 1 - track.base,
+          independent_cells(kEpochFrames, track.core.size()) / kEpochFrames * map_.channels};
+}
+
+double Fitter::max_gap(const Track& track) const {
+  // A signal of one bin has one symbol in two frames.
+  return max_gap_.value_or(2 * kGapSymbols / std::max(track.width, 2.0));
+}
+
+std::int64_t Fitter::slack(const Track& track) const {
+  const Score score = frame_score(track);
+  const double gain = std::min(score(1 + track.density()), -score(track.base));
+  return 2 + std::llround(std::min(kPatience / 2 / std::max(gain, 1e-3), 64.0));
+}
+
+/// Empty where the track is hidden.
+std::optional<Spectrogram::Excess> Fitter::excess(const Track& track, std::int64_t frame) const {
+  Spectrogram::Excess total;
+  int columns = 0;
+  const bool heard = covers_.each_free(frame, track.core, track.core, [&](Columns part) {
+    const Spectrogram::Excess own = map_.excess(frame, part);
+    total = {total.sum + own.sum, std::max(total.peak, own.peak)};
+    columns += part.size();
+  });
+  if (!heard || columns == 0) return std::nullopt;
+  total.sum *= static_cast<float>(track.core.size()) / static_cast<float>(columns);
+  return total;
+}
+
+void Fitter::set_base(Track& track) const {
+  track.base = 1;
+  for (const Track& other : tracks_) {
+    const bool under = &other != &track && kOnTop * other.peak < track.peak &&
+                       other.span.low + 4 < track.span.low && other.is_on_in(track.span);
+    if (under) track.base += other.density() * std::max(-other.core.gap_to(track.core), 0) / track.core.size();
+  }
+}
+
+/// Takes the best part of its span, and measures it there.
+void Fitter::trim_span(Track& track) const {
+  const Score score = frame_score(track);
+  const Frames span = track.span;
+  std::int64_t first = span.low;
+  double total = 0;
+  double energy = 0;
+  double heard = 0;
+  double best = -HUGE_VAL;
+  for (std::int64_t frame = span.low; frame < span.high; ++frame) {
+    const auto own = excess(track, frame);
+    if (!own) continue;
+    if (total <= 0) {
+      total = energy = heard = 0;
+      first = frame;
+    }
+    total += score(1 + own->sum / static_cast<float>(track.core.size()));
+    energy += own->sum;
+    heard += 1;
+    if (total <= best) continue;
+    best = total;
+    track.span = {first, frame + 1};
+    track.energy = std::max(energy / heard, 0.1);
+    track.weight = heard;
+  }
+}
+
+/// A signal that sweeps or shifts keeps its power. So what it lacks within its core is looked for
+/// beside that, and if it is there the core grows. Returns the energy that this adds.
+double Fitter::follow_move(Track& track, std::int64_t frame, int direction, double inside) const {
+  const int reach = track.core.size() + 12;
+  const double deviation = std::sqrt(2.0 * reach / map_.channels);
+  if (track.energy < 8 * deviation) return 0;
+  const std::int64_t before = std::clamp<std::int64_t>(frame - 2L * direction, map_.frames.low, map_.frames.high - 1);
+  for (const int side : {-1, 1}) {
+    const Columns core = track.core;
+    Columns beside = (side < 0 ? Columns{core.low - reach, core.low} : Columns{core.high, core.high + reach}).within(map_.columns());
+    if (map_.excess(frame, beside).sum < 0.1 * track.energy) continue;
+    for (const Track& other : tracks_) {
+      if (&other == &track || other.energy < 0.1 * track.energy || !other.core.overlaps(beside) ||
+          other.span.low + 2 > frame || !other.is_on_in({frame, frame + 1}))
+        continue;
+      beside = side < 0 ? Columns{other.core.high + 2, core.low} : Columns{core.high, other.core.low - 2};
+      beside.low = std::min(beside.low, beside.high);
+    }
+    if (beside.size() == 0) continue;
+    const Spectrogram::Excess outside = map_.excess(frame, beside);
+    const double total = inside + outside.sum;
+    if (outside.sum < std::max(0.1 * track.energy, 4 * deviation) || total < 0.6 * track.energy || total > 2 * track.energy)
+      continue;
+    // It has crept over the edge, or jumped. A neighbour would have been there before.
+    const Columns edge = core.padded(3).within(beside);
+    if (map_.excess(frame, edge).peak < outside.peak / 2 &&
+        outside.sum - map_.excess(before, beside).sum < 0.25 * track.energy)
+      continue;
+    int& end = side < 0 ? track.core.low : track.core.high;
+    double gained = 0;
+    while (gained < 0.9 * outside.sum && track.core.size() < core.size() + beside.size()) {
+      gained += map_.powers(frame)[side < 0 ? end - 1 : end] - 1;
+      end += side;
+    }
+    track.width = std::max(track.width, track.core.size() / 4.0);
+    return gained;
+  }
+  return 0;
+}
+
+void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, bool may_move) {
+  Score score = frame_score(track);
+  const double longest_gap = max_gap(track);
+  // Each frame of a gap is a chance for noise to pass for the signal's return.
+  const double sure = kReturn + std::log1p(longest_gap);
+  for (; direction * (limit - state.next) > 0 && !state.ended; state.next += direction) {
+    const auto own = excess(track, state.next);
+    if (!own) continue;
+    double energy = own->sum;
+    if (may_move && energy < 0.85 * track.energy && state.gap < 2) {
+      const double gained = follow_move(track, state.next, direction, energy);
+      if (gained != 0) score = frame_score(track);
+      energy += gained;
+    }
+    state.score += score(1 + energy / track.core.size());
+    state.energy += energy;
+    ++state.frames;
+    if (state.score <= state.lowest) {
+      state.lowest = state.score;
+      state.gap = state.frames;
+      state.gap_energy = state.energy;
+    }
+    if (state.score <= 0 && !(state.gap <= longest_gap && state.score - state.lowest > sure)) {
+      state.ended = state.frames > kLongestBox + longest_gap || (state.gap > longest_gap && state.score < -kPatience);
+      continue;
+    }
+    // A weak signal's dips are the noise's, and a strong one's are gaps.
+    const bool keyed = state.score <= 0 || track.density() > kStrong;
+    const int frames = state.frames - (keyed ? state.gap : 0);
+    const double before = track.energy;
+    track.weight = std::min<double>(track.weight + frames, kLongestBox);
+    track.energy += (state.energy - (keyed ? state.gap_energy : 0) - frames * track.energy) / std::max<double>(track.weight, frames);
+    track.energy = std::max(track.energy, 0.1);
+    track.peak = std::max(track.peak, own->peak);
+    track.span = track.span.joined({state.next, state.next + 1});
+    state = {.next = state.next};
+    if (track.weight < 8 || state.next % 8 == 0 || track.energy > 1.2 * before) score = frame_score(track);
+  }
+}
+
+/// It does not reach back into a transmission on its band that has been closed.
+std::int64_t Fitter::earliest(const Track& track) const {
+  std::int64_t first = map_.frames.low;
+  for (const Track& other : tracks_) {
+    if (other.closed && other.span.high <= track.span.low && other.core.overlaps(track.core) &&
+        other.energy > 0.1 * track.energy)
+      first = std::max(first, other.span.high);
+  }
+  return first;
+}
+
+float Fitter::column_mean(int column) {
+  const int first = column / kMeanBlock * kMeanBlock;
+  if (!has_block_[column / kMeanBlock]) {
+    has_block_[column / kMeanBlock] = true;
+    float sums[kMeanBlock] = {};
+    for (std::int64_t frame = averaged_.low; frame < averaged_.high; ++frame) {
+      const float* row = map_.powers(frame) + first;
+      for (int i = 0; i < kMeanBlock; ++i) sums[i] += row[i];
+    }
+    for (int i = 0; i < kMeanBlock; ++i) means_[first + i] = sums[i] / static_cast<float>(averaged_.size());
+  }
+  return means_[column];
+}
+
+/// The column past the core's new edge. The core stops at another track, though it crosses a narrow
+/// one that was there before it, and it stops in a valley.
+int Fitter::grow(const Track& track, const Score& score, int direction) {
+  int edge = direction < 0 ? track.core.low - 1 : track.core.high;
+  const double level = 1 + track.density();
+  const double quickness = std::min(static_cast<double>(averaged_.size()) / 24, 1.0);
+  double total = 0;
+  double smooth = level;
+  double valley = level;
+  int at_valley = edge;
+  for (int column = edge; map_.columns().holds(column) && total > -kPatience; column += direction) {
+    const auto owner = std::ranges::find_if(owners_, [&](const Track* other) { return other->core.padded(1).holds(column); });
+    if (owner != owners_.end()) {
+      const Track& other = **owner;
+      if (other.core.size() > 8 || other.span.low + 4 >= track.span.low) break;
+      continue;
+    }
+    const double mean = column_mean(column);
+    smooth += quickness * (mean - smooth);
+    if (smooth > 6 * valley && 3 * valley < level) return at_valley;
+    total += score(mean);
+    if (total > 0) {
+      total = 0;
+      edge = column + direction;
+    }
+    if (smooth < valley) {
+      valley = smooth;
+      at_valley = edge;
+    }
+  }
+  return edge;
+}
+
+void Fitter::fit_band(Track& track, Frames frames) {
+  averaged_ = frames;
+  means_.resize(map_.columns().size());
+  has_block_.assign(means_.size() / kMeanBlock, false);
+  owners_.clear();
+  for (const Track& other : tracks_) {
+    if (&other != &track && kOnTop * other.peak >= track.peak && other.is_on_in(frames)) owners_.push_back(&other);
+  }
+  const double terms = independent_cells(static_cast<double>(frames.size()), kMeanBlock) / kMeanBlock * map_.channels;
+  const auto is_free = [&](int column) {
+    return std::ranges::none_of(owners_, [&](const Track* other) { return other->core.holds(column); });
+  };
+  // Gives the score for the core as it now is.
+  const auto measure = [&] {
+    double sum = 0;
+    double squares = 0;
+    int free = 0;
+    for (int column = track.core.low; column < track.core.high; ++column) {
+      if (!is_free(column)) continue;
+      sum += column_mean(column) - 1;
+      squares += std::pow(column_mean(column) - 1, 2);
+      ++free;
+    }
+    const double mean = std::max(sum / std::max(free, 1), 0.1);
+    track.energy = mean * track.core.size();
+    // Between the core, and the few bins of a keyed carrier that hold most of its power.
+    track.width = std::sqrt(track.core.size() * std::clamp(sum * sum / std::max(squares, 1e-9), 1.0, 1.0 * track.core.size()));
+    return Score(track.base, mean + 1 - track.base, terms);
+  };
+  for (int round = 0; round < 4; ++round) {
+    const Columns before = track.core;
+    Score score = measure();
+    double total = 0;
+    double best = -HUGE_VAL;
+    for (int column = before.low, first = column; column < before.high; ++column) {
+      if (!is_free(column)) continue;
+      if (total <= 0) first = column;
+      total = std::max(total, 0.0) + score(column_mean(column));
+      if (total > best) track.core = {first, column + 1};
+      best = std::max(best, total);
+    }
+    score = measure();
+    track.core = {grow(track, score, -1) + 1, grow(track, score, 1)};
+    if (track.core == before) break;
+  }
+  measure();
+}
+
+void Fitter::fit(Track& track, std::int64_t horizon) {
+  const Frames seed = track.span;
+  track.energy = std::max(map_.mean_excess(seed, track.core), 0.1) * track.core.size();
+  for (int round = 0; round < 4; ++round) {
+    const Columns before = track.core;
+    const std::int64_t reach = track.density() > kStrong ? kAheadFrames : kLongestBox / 2;
+    const Frames near = seed.padded(reach).within({earliest(track), map_.frames.high});
+    set_base(track);
+    covers_.find(tracks_, track);
+    trim_span(track);
+    Walk back{.next = track.span.low - 1};
+    walk(track, back, -1, near.low - 1, false);
+    Walk on{.next = track.span.high};
+    walk(track, on, 1, near.high, false);
+    fit_band(track, track.span);
+    if (track.core == before && round > 0) break;
+  }
+  set_base(track);
+  covers_.find(tracks_, track);
+  track.span = track.span.within({map_.frames.low, std::max(horizon, track.span.low + 1)});
+  if (track.density() > kStrong) {
+    // From its seed alone, so that every move of a sweep is seen.
+    const Frames start = seed.within(track.span);
+    if (start.size() > 0) track.span = start;
+  }
+  trim_span(track);
+  Walk back{.next = track.span.low - 1};
+  walk(track, back, -1, earliest(track) - 1, true);
+  track.walk = {.next = track.span.high};
+  walk(track, track.walk, 1, horizon, true);
+  track.advanced = true;
+}
+
+void Fitter::follow(Track& track, std::int64_t horizon) {
+  covers_.find(tracks_, track);
+  walk(track, track.walk, 1, horizon, true);
+  track.advanced = true;
+}
+
+}  // namespace chirpd::dsp::burst

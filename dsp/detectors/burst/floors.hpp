@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "dsp/detectors/burst/engine.hpp"
+
+namespace chirpd::dsp::burst {
+
+/// The noise of each channel, under signals of any length. A floor has a level, which each epoch
+/// measures afresh, and a shape, which takes in only the parts of an epoch that agree with it.
+class Floors {
+ public:
+  /// Keeps the reference.
+  explicit Floors(const BurstDesign& design) : design_(design), channels_(design.input.channels) {}
+
+  /// Whether they rest on a whole warm-up. If not, start() is due after a break.
+  [[nodiscard]] bool warm() const { return warm_; }
+  /// `means` are as from Engine::average.
+  void start(const Stretches& stretches, std::span<const float> means);
+  void forget() { warm_ = false; }
+
+  /// Takes in the `means` of an epoch of so many frames, and writes its floors as [channel][bin].
+  void follow(std::span<const float> means, int frames, std::span<float> floors);
+
+  /// That the least known floor was measured over.
+  [[nodiscard]] double frames() const;
+  /// Between the noise of any two channels.
+  [[nodiscard]] double correlation() const;
+
+ private:
+  /// Columns are learnt in blocks.
+  static constexpr int kBlock = 8;
+
+  struct Channel {
+    std::vector<float> shape;
+    double frames = 0;
+    float quiet_level = 0;     ///< It falls with the level at once, and rises slowly.
+    int strange_epochs = 0;    ///< In a row, in which most of the band was high.
+    std::vector<float> ratios;  ///< Of each block of the latest epoch to its floor.
+    std::vector<int> low_epochs;
+  };
+
+  void start(Channel& channel, std::vector<std::span<const float>> rows, int frames_each) const;
+  [[nodiscard]] float level_of(Channel& channel, std::span<const float> means, float deviation);
+  void learn(Channel& channel, int frames, float deviation);
+  void compare_channels(float deviation);
+
+  const BurstDesign& design_;
+  std::vector<Channel> channels_;
+  bool warm_ = false;
+  std::vector<float> scratch_;
+  // Running sums of the blocks' errors: products of two channels', squares, and blocks.
+  double products_ = 0;
+  double squares_ = 0;
+  double compared_ = 0;
+};
+
+}  // namespace chirpd::dsp::burst

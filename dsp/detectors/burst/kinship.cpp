@@ -1,0 +1,154 @@
+#include "dsp/detectors/burst/kinship.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "dsp/detectors/burst/thresholds.hpp"
+
+namespace chirpd::dsp::burst {
+namespace {
+
+/// A click shows in at most this many frames.
+constexpr int kBriefFrames = 3;
+/// A part with less of a transmission's power is outside the band that holds 99% of it.
+constexpr double kLeastPart = 0.01;
+/// An image is at least this far under its signal: I and Q would have to differ by 20 degrees.
+constexpr double kImageShare = 0.03;
+/// Harmonics and intermodulation are this far under it, unless the converter clips.
+constexpr double kSpurShare = 0.003;
+constexpr double kClippedSpurShare = 0.3;
+
+double lesser_share(double a, double b) { return std::min(a, b) / std::max(a, b); }
+
+}  // namespace
+
+std::int64_t Kinship::slack(const Track& a, const Track& b) const {
+  return std::max(fitter_.slack(a), fitter_.slack(b));
+}
+
+/// That both were on before the samples began says nothing.
+bool Kinship::start_together(const Track& a, const Track& b) const {
+  return std::abs(a.span.low - b.span.low) <= slack(a, b) && std::max(a.span.low, b.span.low) > 1;
+}
+
+bool Kinship::end_together(const Track& a, const Track& b) const {
+  return std::abs(a.span.high - b.span.high) <= slack(a, b);
+}
+
+/// The tones of frequency-shift keying: whatever one of them lacks, the other has.
+bool Kinship::take_turns(const Track& a, const Track& b) const {
+  const Frames both = Frames{std::min(a.span.low, b.span.low) + 2, std::max(a.span.high, b.span.high) - 2};
+  if (both.size() < 12) return false;
+  const Frames frames = both.last(kLongestBox / 2).within(map_.frames);
+  double sums[2] = {};
+  double squares[2] = {};
+  double products = 0;
+  int turns = 0;
+  bool leads = false;
+  for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
+    const double x = map_.excess(frame, a.core).sum;
+    const double y = map_.excess(frame, b.core).sum;
+    sums[0] += x;
+    sums[1] += y;
+    squares[0] += x * x;
+    squares[1] += y * y;
+    products += x * y;
+    const bool ahead = x * b.energy > y * a.energy;
+    turns += std::exchange(leads, ahead) != ahead ? 1 : 0;
+  }
+  const auto count = static_cast<double>(frames.size());
+  const double covariance = products - sums[0] * sums[1] / count;
+  const double variances = (squares[0] - sums[0] * sums[0] / count) * (squares[1] - sums[1] * sums[1] / count);
+  // One that follows the other, once, is another transmission.
+  return turns >= 5 && covariance < -std::min(0.9, 0.3 + 3 / std::sqrt(count)) * std::sqrt(variances);
+}
+
+bool Kinship::are_one(const Track& a, const Track& b) const {
+  const int apart = a.core.gap_to(b.core);
+  const auto between = static_cast<double>(a.span.gap_to(b.span));
+  const double share = lesser_share(a.energy, b.energy);
+  const double gap = std::min(fitter_.max_gap(a), fitter_.max_gap(b));
+  if (between > gap) return false;
+  const int narrower = std::min(a.core.size(), b.core.size());
+  const int wider = std::max(a.core.size(), b.core.size());
+  const double likeness = lesser_share(a.density(), b.density());
+  // The same band, found twice.
+  if (-2 * apart > narrower && 4 * narrower >= wider && likeness > 0.2) return true;
+  if (between >= 0) return false;
+  if (apart <= 2 + wider / 8) {
+    if (share > kLeastPart && start_together(a, b)) return true;
+    // A weak band is found a piece at a time.
+    const bool alike = likeness > 0.3 && 4 * std::min(a.span.size(), b.span.size()) >= std::min<std::int64_t>(std::max(a.span.size(), b.span.size()), kEpochFrames);
+    if (alike && (std::max(a.density(), b.density()) < 4 || std::max(a.span.low, b.span.low) <= 1)) return true;
+  }
+  return share > 0.25 && 2 * apart < design_.columns &&
+         static_cast<double>(std::abs(a.span.low - b.span.low)) <= gap + 2 && take_turns(a, b);
+}
+
+bool Kinship::are_one_at_end(const Track& a, const Track& b) const {
+  return a.core.gap_to(b.core) <= 12 + std::max(a.core.size(), b.core.size()) &&
+         lesser_share(a.energy, b.energy) > kLeastPart && start_together(a, b) && end_together(a, b);
+}
+
+/// Of the spectrum on both sides, and by more than a speckle of that would.
+bool Kinship::stands_out(const Track& track) const {
+  const Frames frames = track.span.last(2L * kEpochFrames);
+  const Columns core = track.core;
+  const int flank = 4 + core.size() / 2;
+  const double beside = std::max({map_.mean_excess(frames, {core.low - 1 - flank, core.low - 1}),
+                                  map_.mean_excess(frames, {core.high + 1, core.high + 1 + flank}), 0.0});
+  const double cells = independent_cells(static_cast<double>(frames.size()), core.size());
+  const double own = map_.mean_excess(frames, core);
+  return own > 3 * beside && (own - beside) / (1 + beside) > 10 / std::sqrt(cells) + 20 / cells;
+}
+
+/// The skirts of a signal that is keyed hard fall as 1 / f², from a level that its width sets.
+bool Kinship::is_under_skirt(const Track& weak, const Track& strong) const {
+  const double apart = std::abs(std::remainder(weak.core.middle() - strong.core.middle(), design_.bins));
+  const double distance = std::max(apart, weak.core.size() / 4.0);
+  return 8 * weak.density() * distance * distance < strong.energy * std::max(strong.core.size(), 4);
+}
+
+bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
+  const double share = weak.energy / strong.energy;
+  if (share >= 1 || weak.span.gap_to(strong.span) > 2 * kEpochFrames) return false;
+  const std::int64_t unsure = slack(weak, strong);
+  const Frames around = strong.span.padded(unsure);
+  const bool brief = weak.span.size() <= kBriefFrames;
+  // What a transmitter sends while it settles, before or after.
+  if (share < 0.1 && weak.core.overlaps(strong.core) && weak.span.overlaps(around) &&
+      (brief || weak.span.size() + std::min<std::int64_t>(weak.span.gap_to(strong.span), 0) <= strong.span.size()) &&
+      (brief || weak.span.low > 0))
+    return true;
+  if (weak.span.within(around) != weak.span) return false;
+
+  const bool together = start_together(weak, strong) && end_together(weak, strong);
+  if (share < (strong.clipped ? (together ? kClippedSpurShare : kImageShare) : together ? kSpurShare : 0)) return true;
+  const Columns mirror{design_.columns + 1 - strong.core.high, design_.columns + 1 - strong.core.low};
+  if (design_.input.format.complex && share < kImageShare && weak.core.overlaps(mirror) &&
+      weak.core.size() <= 2 * mirror.size() + 4 && (together || weak.density() < kOnTop || weak.span.low <= 1))
+    return true;
+  if (share > 0.3 || !is_under_skirt(weak, strong)) return false;
+  const bool at_edge = brief && !strong.span.padded(-kBriefFrames).overlaps(weak.span);
+  return together || at_edge || weak.core.overlaps(strong.core) || !stands_out(weak);
+}
+
+bool Kinship::is_artefact(const Track& track) const {
+  if (track.span.size() > kBriefFrames + 1 || track.span.low < map_.frames.low) return false;
+  const std::span<const float> floor = map_.floor(track.span.low);
+  const auto column = static_cast<std::size_t>(track.core.middle());
+  float lowest = INFINITY;
+  float highest = 0;
+  const Frames around = track.span.padded(2).within(map_.frames);
+  for (std::int64_t frame = around.low; frame < around.high; ++frame) {
+    const float level = map_.facts(frame).level * map_.floor(frame)[column];
+    lowest = std::min(lowest, level);
+    if (track.span.holds(frame)) highest = std::max(highest, level);
+  }
+  // A spark lifts the whole band, but not evenly.
+  if (highest > 1.5F * lowest && track.density() < 3) return true;
+  // A break in the samples spreads the noise over the band, which shows where that is quietest.
+  return track.density() * floor[column] < 0.1F * std::ranges::max(floor);
+}
+
+}  // namespace chirpd::dsp::burst

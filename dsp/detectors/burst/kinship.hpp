@@ -1,0 +1,36 @@
+#pragma once
+
+#include "dsp/detectors/burst/fitter.hpp"
+
+namespace chirpd::dsp::burst {
+
+/// Tells which tracks are parts of one transmission, and which are only the doing of another, or of
+/// the receiver.
+class Kinship {
+ public:
+  /// Keeps the references.
+  Kinship(const BurstDesign& design, const Spectrogram& map, const Fitter& fitter)
+      : design_(design), map_(map), fitter_(fitter) {}
+
+  /// From what shows while both are on.
+  [[nodiscard]] bool are_one(const Track& a, const Track& b) const;
+  /// Sidebands or tones that lie apart are known only by starting and ending together.
+  [[nodiscard]] bool are_one_at_end(const Track& a, const Track& b) const;
+
+  [[nodiscard]] bool is_ghost_of(const Track& weak, const Track& strong) const;
+  [[nodiscard]] bool is_artefact(const Track& track) const;
+
+ private:
+  [[nodiscard]] std::int64_t slack(const Track& a, const Track& b) const;
+  [[nodiscard]] bool start_together(const Track& a, const Track& b) const;
+  [[nodiscard]] bool end_together(const Track& a, const Track& b) const;
+  [[nodiscard]] bool take_turns(const Track& a, const Track& b) const;
+  [[nodiscard]] bool stands_out(const Track& track) const;
+  [[nodiscard]] bool is_under_skirt(const Track& weak, const Track& strong) const;
+
+  const BurstDesign& design_;
+  const Spectrogram& map_;
+  const Fitter& fitter_;
+};
+
+}  // namespace chirpd::dsp::burst

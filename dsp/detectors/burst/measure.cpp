@@ -1,0 +1,134 @@
+#include "dsp/detectors/burst/measure.hpp"
+
+#include <cmath>
+
+#include "dsp/core/statistics.hpp"
+#include "dsp/detectors/burst/thresholds.hpp"
+
+namespace chirpd::dsp::burst {
+namespace {
+
+/// The variance that a Hann window gives a line, in bins².
+constexpr double kWindowVariance = 1.0 / 3;
+
+/// The core, with the skirts on either side for as long as they show and keep falling.
+Columns with_skirts(const Track& track) {
+  const Tally& tally = track.tally;
+  const auto past_skirt = [&](int column, int direction) {
+    double lowest = 2 * tally.spectrum[column - direction];
+    for (; tally.columns.holds(column); column += direction) {
+      const double chance = 2 * tally.noise[column] * std::sqrt(tally.frames);
+      const double power = tally.spectrum[column];
+      if (power < chance || power > 8 * lowest + chance) break;
+      lowest = std::min(lowest, power);
+    }
+    return column;
+  };
+  const Columns core = track.core.within(tally.columns);
+  return core.size() == 0 ? tally.columns : Columns{past_skirt(core.low - 1, -1) + 1, past_skirt(core.high, 1)};
+}
+
+struct Moments {
+  double power = 0;
+  double centre = 0;
+  double low = 0;  ///< The edges of 99% of it.
+  double high = 0;
+};
+
+Moments moments_of(std::span<const float> spectrum, Columns band) {
+  const auto power = [&](int column) { return std::max<double>(spectrum[column], 1e-45); };
+  Moments moments;
+  double squares = 0;
+  for (int column = band.low; column < band.high; ++column) {
+    moments.power += power(column);
+    moments.centre += power(column) * column;
+    squares += power(column) * column * column;
+  }
+  moments.centre /= moments.power;
+  const auto edge = [&](int column, int direction) {
+    double left = 0.005 * moments.power;
+    for (; left > power(column); column += direction) left -= power(column);
+    return column + direction * (left / power(column) - 0.5);
+  };
+  // The edges of a narrow signal are the window's. So it is taken for a flat band of its variance.
+  const double variance = std::max(squares / moments.power - moments.centre * moments.centre - kWindowVariance, 0.0);
+  const double half = std::max(std::sqrt(3 * variance), 0.5);
+  const double resolved = variance / (variance + 3);
+  moments.low = std::lerp(moments.centre - half, edge(band.low, 1), resolved);
+  moments.high = std::lerp(moments.centre + half, edge(band.high - 1, -1), resolved);
+  return moments;
+}
+
+}  // namespace
+
+void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, Track& track) {
+  Tally& tally = track.tally;
+  const Columns band = track.core.padded(4 + track.core.size() / 2).within(map.columns());
+  const Frames readable = frames.within(map.frames);
+  if (tally.spectrum.empty()) {
+    tally.spectrum.resize(map.columns().size());
+    tally.columns = band;
+    // From the quietest frame near its start, since its own skirts may lift the level.
+    const auto column = static_cast<std::size_t>(track.core.middle());
+    const auto noise_in = [&](std::int64_t frame) { return map.facts(frame).level * map.floor(frame)[column]; };
+    const Frames near = Frames{readable.low - kTileFrames, readable.low + kTileFrames}.within(map.frames);
+    std::int64_t quietest = std::min(readable.low, map.frames.high - 1);
+    for (std::int64_t frame = near.low; frame < near.high; ++frame) {
+      // One that is only a little quieter is so by chance.
+      if (noise_in(frame) > 0 && (1.2F * noise_in(frame) < noise_in(quietest) || noise_in(quietest) == 0)) quietest = frame;
+    }
+    tally.noise.assign(map.floor(quietest).begin(), map.floor(quietest).end());
+    for (float& noise : tally.noise) noise *= map.facts(quietest).level;
+  }
+  tally.columns = tally.columns.joined(band);
+  tally.frames += static_cast<double>(frames.size() - readable.size());
+  for (std::int64_t frame = readable.low; frame < readable.high; ++frame) {
+    const float* __restrict powers = map.powers(frame);
+    const float* __restrict floor = map.floor(frame).data();
+    float* __restrict spectrum = tally.spectrum.data();
+    const float level = map.facts(frame).level;
+    const bool heard = covers.each_free(frame, track.core, band, [&](Columns part) {
+      for (int column = part.low; column < part.high; ++column) spectrum[column] += (powers[column] - 1) * level * floor[column];
+      const Columns core = track.core.within(part);
+      if (!track.span.holds(frame)) return;
+      tally.excess += map.excess(frame, core).sum;
+      tally.cells += core.size();
+    });
+    (heard ? tally.frames : tally.hidden_frames) += 1;
+  }
+}
+
+Detection report_of(const BurstDesign& design, const Spectrogram& map, const Track& track,
+                    std::int64_t last_sample, double center_freq_hz) {
+  const Tally& tally = track.tally;
+  const Columns band = with_skirts(track);
+  const Moments moments = moments_of(tally.spectrum, band);
+  const std::int64_t samples = std::max<std::int64_t>(last_sample - tally.first_sample, 1);
+  const double heard = std::max(tally.frames, 1.0) / std::max(tally.frames + tally.hidden_frames, 1.0);
+  const double power = moments.power * design.hop / (static_cast<double>(samples) * heard);
+  double noise = 0;
+  const Columns core = track.core.within(band);
+  for (int column = core.low; column < core.high; ++column) noise += tally.noise[column];
+  noise = std::max(noise * (moments.high - moments.low) / std::max(core.size(), 1), 1e-45);
+
+  const double cells = std::max(tally.cells, 1.0);
+  const double terms = map.channels * independent_cells(std::max(cells / track.core.size(), 1.0), track.core.size());
+  // The box that fired was over the threshold, though the whole may hold more noise.
+  const double sigma = std::max(sigma_for_log_tail(log_tail(1 + std::max(tally.excess, 0.0) / cells, terms)), design.plan.threshold_sigma);
+  const auto hz = [&](double column) { return design.offset_hz(std::clamp<double>(column, 0, design.columns)); };
+  const bool at_band_edge = track.core.high == design.columns || (track.core.low == 0 && design.input.format.complex);
+  return {.sample = tally.first_sample,
+          .samples = samples,
+          .snr_db = 10 * std::log10(power / noise),
+          .sigma = sigma,
+          .power_dbfs = 10 * std::log10(power * design.full_scale()),
+          .estimate = BurstEstimate{.offset_hz = hz(moments.centre),
+                                    .freq_hz = center_freq_hz + hz(moments.centre),
+                                    .bandwidth_hz = hz(moments.high) - hz(moments.low),
+                                    .low_hz = center_freq_hz + hz(moments.low),
+                                    .high_hz = center_freq_hz + hz(moments.high),
+                                    .clipped = track.clipped,
+                                    .truncated = tally.truncated || at_band_edge || last_sample == map.last_sample}};
+}
+
+}  // namespace chirpd::dsp::burst

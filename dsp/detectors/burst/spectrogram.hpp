@@ -1,0 +1,109 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <vector>
+
+#include "dsp/detectors/burst/design.hpp"
+
+namespace chirpd::dsp::burst {
+
+/// From `low` up to `high`.
+template <class T>
+struct Range {
+  T low = 0;
+  T high = 0;
+
+  [[nodiscard]] T size() const { return high - low; }
+  [[nodiscard]] double middle() const { return static_cast<double>(low + high - 1) / 2; }
+  [[nodiscard]] bool holds(T place) const { return low <= place && place < high; }
+  /// Negative where they overlap, by as much.
+  [[nodiscard]] T gap_to(Range other) const { return std::max(low, other.low) - std::min(high, other.high); }
+  [[nodiscard]] bool overlaps(Range other) const { return gap_to(other) < 0; }
+  [[nodiscard]] Range padded(T by) const { return {low - by, high + by}; }
+  [[nodiscard]] Range joined(Range other) const {
+    return {std::min(low, other.low), std::max(high, other.high)};
+  }
+  [[nodiscard]] Range within(Range bounds) const {
+    const T first = std::clamp(low, bounds.low, bounds.high);
+    return {first, std::clamp(high, first, bounds.high)};
+  }
+  /// Its last `count` at most.
+  [[nodiscard]] Range last(T count) const { return {std::max(low, high - count), high}; }
+  friend bool operator==(const Range&, const Range&) = default;
+};
+using Frames = Range<std::int64_t>;
+using Columns = Range<int>;
+
+/// The host's view of the frames that a back end has searched lately.
+class Spectrogram {
+ public:
+  Spectrogram(const BurstDesign& design, const Rows& rows)
+      : rows_(rows), floors_(std::int64_t{rows.frames} / kEpochFrames * design.columns) {}
+
+  /// Those that can be read.
+  Frames frames;
+  /// The sample index at which frame 0 starts, and with a break in sight that of the break.
+  std::int64_t origin = 0;
+  std::int64_t last_sample = kMaxSampleIndex;
+  /// As many independent channels would vary like the real ones.
+  double channels = 1;
+
+  [[nodiscard]] Columns columns() const { return {0, rows_.columns}; }
+  [[nodiscard]] const float* powers(std::int64_t frame) const { return rows_.powers + rows_.cell(frame); }
+  [[nodiscard]] const std::uint32_t* values(std::int64_t frame) const { return rows_.values + rows_.cell(frame); }
+  [[nodiscard]] RowFacts facts(std::int64_t frame) const { return rows_.facts[frame % rows_.frames]; }
+  [[nodiscard]] std::span<const Slot> slots(std::int64_t frame) const {
+    return {rows_.slots_of(frame), static_cast<std::size_t>(rows_.columns / kTileColumns)};
+  }
+
+  /// That of a frame's epoch, averaged over the channels. A cell's power is relative to it, times
+  /// the frame's level.
+  [[nodiscard]] std::span<float> floor(std::int64_t frame) {
+    return std::span(floors_).subspan(floor_cell(frame), rows_.columns);
+  }
+  [[nodiscard]] std::span<const float> floor(std::int64_t frame) const {
+    return std::span(floors_).subspan(floor_cell(frame), rows_.columns);
+  }
+
+  struct Excess {
+    float sum = 0;  ///< Of the powers, less the noise.
+    float peak = 0;
+  };
+  [[nodiscard]] Excess excess(std::int64_t frame, Columns band) const {
+    using Four = float __attribute__((vector_size(16)));
+    const float* row = powers(frame);
+    Four sums{};
+    Four peaks{};
+    int column = band.low;
+    for (Four cells; column + 4 <= band.high; column += 4) {
+      std::memcpy(&cells, row + column, sizeof cells);
+      sums += cells;
+      peaks = larger(peaks, cells);
+    }
+    Excess total{sums[0] + sums[1] + sums[2] + sums[3] - static_cast<float>(band.size()),
+                 std::max({peaks[0], peaks[1], peaks[2], peaks[3]})};
+    for (; column < band.high; ++column) total = {total.sum + row[column], std::max(total.peak, row[column])};
+    return total;
+  }
+  /// Over the noise, in a cell. 0 for an empty box.
+  [[nodiscard]] double mean_excess(Frames span, Columns band) const {
+    span = span.within(frames);
+    band = band.within(columns());
+    double sum = 0;
+    for (std::int64_t frame = span.low; frame < span.high; ++frame) sum += excess(frame, band).sum;
+    return sum / std::max(static_cast<double>(span.size() * band.size()), 1.0);
+  }
+
+ private:
+  [[nodiscard]] std::int64_t floor_cell(std::int64_t frame) const {
+    return frame % rows_.frames / kEpochFrames * rows_.columns;
+  }
+
+  Rows rows_;
+  std::vector<float> floors_;
+};
+
+}  // namespace chirpd::dsp::burst

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "dsp/detectors/burst/spectrogram.hpp"
+
+namespace chirpd::dsp::burst {
+
+/// A signal lies on top of another if its strongest cell is so many times the other's.
+inline constexpr float kOnTop = 4;
+
+/// How far the search for one end of a transmission has got, past the last frame that it was in.
+struct Walk {
+  std::int64_t next = 0;
+  double score = 0;   ///< The logarithm of how much likelier those frames are with it on than off.
+  double lowest = 0;  ///< That the score has been.
+  int frames = 0;
+  int gap = 0;  ///< The frames up to where it was lowest.
+  double energy = 0;
+  double gap_energy = 0;
+  bool ended = false;
+};
+
+/// What a track's next report is made from.
+struct Tally {
+  std::vector<float> spectrum;  ///< Absolute powers over the noise, summed over frames.
+  Columns columns;              ///< Those that have any.
+  std::vector<float> noise;     ///< Absolute, in a cell of each column.
+  double frames = 0;            ///< That were summed,
+  double hidden_frames = 0;     ///< and that lay under another signal.
+  double excess = 0;            ///< Of the core's cells, in units of the noise.
+  double cells = 0;
+  std::int64_t first_sample = 0;
+  bool truncated = false;
+};
+
+/// One transmission, or a ghost of one.
+struct Track {
+  Frames span;   ///< From the first frame that it is on in, to the last so far.
+  Columns core;  ///< Down to about 13 dB under its mean, or to half of a weak one.
+  double energy = 0;  ///< Its core's excess over the noise, in a frame that it is on in.
+  double weight = 0;  ///< The frames behind that mean.
+  double base = 1;    ///< The mean power of a cell with it off. Over 1 on top of another signal.
+  double width = 1;   ///< In bins, of a flat band that is as concentrated as it is.
+  float peak = 0;     ///< Its strongest cell.
+  Walk walk;
+  bool advanced = false;  ///< Through the latest frames.
+  bool closed = false;    ///< It is kept only for what it explains.
+  bool clipped = false;
+
+  std::uint64_t id = 0;                    ///< 0 until its first report.
+  std::optional<std::int64_t> first_sample;  ///< Known once the first frames are summed.
+  std::int64_t summed = 0;                 ///< The frames before this are in a tally.
+  std::int64_t counted = 0;                ///< And in the occupancy.
+  std::int64_t last_sample = 0;
+  std::int64_t last_sample_for = -1;  ///< The end of the span that it was found for.
+  Tally tally;
+
+  /// A cell's mean excess.
+  [[nodiscard]] double density() const { return energy / core.size(); }
+  /// It may yet turn out to be on in the frames that it has not been followed through.
+  [[nodiscard]] bool is_on_in(Frames frames) const {
+    return frames.high > span.low && (frames.low < span.high || !(advanced || walk.ended));
+  }
+};
+
+}  // namespace chirpd::dsp::burst

@@ -1,0 +1,271 @@
+#include "dsp/detectors/burst/tracker.hpp"
+
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+#include "dsp/detectors/burst/measure.hpp"
+
+namespace chirpd::dsp::burst {
+namespace {
+
+/// Those that are closed, but still explain boxes, included.
+constexpr std::size_t kMostTracks = 1024;
+/// A track's frames are summed this much later, when its band has settled.
+constexpr int kSettlingFrames = 4 * kEpochFrames;
+/// A track is closed this long after its end at the earliest, when what follows it is known.
+constexpr int kClosingFrames = 4;
+
+std::optional<double> gap_frames(const BurstDesign& design, const Search& search) {
+  const auto gap_s = std::get<BurstSearch>(search.detector).max_gap_s;
+  if (!gap_s) return std::nullopt;
+  return std::min(*gap_s * design.input.sample_rate_hz / design.hop, 1e9);
+}
+
+/// Floats have no limit, but converters that give them put theirs at 1.
+float clip_level_of(SampleFormat format) {
+  return 1 - std::ldexp(3.0F, -std::min<int>(format.bits, 16));
+}
+
+/// A track that has been absorbed has no core.
+bool is_open(const Track& track) { return !track.closed && track.core.size() > 0; }
+
+}  // namespace
+
+Tracker::Tracker(const BurstDesign& design, const Search& search, const Spectrogram& map, OccupancyMeter& occupancy, Stages& stages)
+    : design_(design),
+      search_(search),
+      map_(map),
+      occupancy_(occupancy),
+      stages_(stages),
+      fitter_(map, tracks_, gap_frames(design, search)),
+      kinship_(design, map, fitter_),
+      edges_(design, map),
+      clip_level_(clip_level_of(design.input.format)) {}
+
+/// A track comes after the boxes that may lie on top of it, and before those that it may explain.
+void Tracker::list_tasks(std::int64_t horizon) {
+  tasks_.clear();
+  for (Track& track : tracks_) {
+    track.advanced = track.closed;
+    if (!track.closed) tasks_.push_back({kOnTop * track.peak, track.span, track.core, &track});
+  }
+  // Before a break, boxes reach into the flat rows that fill the last epoch.
+  const std::int64_t last = horizon < map_.frames.high ? horizon : round_up<std::int64_t>(horizon, kEpochFrames);
+  for (std::int64_t tile = horizon_; tile < last; tile += kTileFrames) {
+    for (const Slot slot : map_.slots(tile)) {
+      if (slot == 0) continue;
+      const Trigger box = Trigger::unpacked(slot);
+      const std::int64_t end = tile + box.last_frame + 1;
+      const Frames span = Frames{end - (1 << box.time_level), end}.within(map_.frames);
+      if (span.size() > 0) tasks_.push_back({box.mean, span, {box.column, box.column + (1 << box.band_level)}, nullptr});
+    }
+  }
+  std::ranges::sort(tasks_, [](const Task& a, const Task& b) {
+    return std::tie(b.rank, a.span.high, a.band.low) < std::tie(a.rank, b.span.high, b.band.low);
+  });
+}
+
+bool Tracker::is_explained(const Task& seed) const {
+  // The newest are the likeliest.
+  return std::any_of(tracks_.rbegin(), tracks_.rend(), [&](const Track& track) {
+    return track.core.padded(1).overlaps(seed.band) && seed.rank <= kOnTop * track.peak &&
+           track.span.padded(1).overlaps(seed.span);
+  });
+}
+
+/// Makes one track of two, and returns it. Null if both have been reported.
+Track* Tracker::absorb(Track& a, Track& b) {
+  if (a.id != 0 && b.id != 0) return nullptr;
+  const auto seniority = [](const Track& track) {
+    return std::tuple(track.id != 0, track.first_sample.has_value(), track.energy);
+  };
+  Track& kept = seniority(a) < seniority(b) ? b : a;
+  Track& part = &kept == &a ? b : a;
+  if (!part.tally.spectrum.empty() && !kept.tally.spectrum.empty() && kept.id == 0) {
+    // Where they share columns, they have summed the same cells.
+    sum_up_to(part, kept.summed);
+    std::ranges::transform(kept.tally.spectrum, part.tally.spectrum, kept.tally.spectrum.begin(),
+                           [](float x, float y) { return x == 0 ? y : y == 0 ? x : std::max(x, y); });
+    kept.tally.columns = kept.tally.columns.joined(part.tally.columns);
+  }
+  if (!kept.first_sample) kept.span.low = std::min(kept.span.low, part.span.low);
+  if (part.span.high > kept.span.high || (part.span.high == kept.span.high && !part.walk.ended)) {
+    kept.span.high = part.span.high;
+    kept.walk = {.next = std::max(kept.span.high, map_.frames.low)};
+  }
+  kept.core = kept.core.joined(part.core);
+  kept.width = std::max(kept.width, part.energy > kept.energy / 4 ? part.width : 0);
+  kept.energy = std::max({kept.energy, part.energy, map_.mean_excess(kept.span.last(kEpochFrames), kept.core) * kept.core.size()});
+  kept.peak = std::max(kept.peak, part.peak);
+  kept.clipped = kept.clipped || part.clipped;
+  part = {};
+  part.closed = true;
+  fitter_.follow(kept, horizon_);
+  return &kept;
+}
+
+void Tracker::join_parts() {
+  for (Track& young : tracks_) {
+    for (auto other = tracks_.begin(); other != tracks_.end() && is_open(young) && !young.first_sample; ++other) {
+      if (&*other == &young || !is_open(*other) || !kinship_.are_one(young, *other)) continue;
+      // With a wider band, it may reach some that it had passed.
+      if (absorb(young, *other) == &young) other = tracks_.begin();
+    }
+  }
+}
+
+void Tracker::note_clipping(Track& track, std::int64_t from) const {
+  const Frames frames = Frames{from, track.span.high}.within(track.span).within(map_.frames);
+  for (std::int64_t frame = frames.low; frame < frames.high && !track.clipped; ++frame) {
+    const float peak = map_.facts(frame).peak;
+    track.clipped = peak >= clip_level_ && peak <= 1;
+  }
+}
+
+void Tracker::sum_up_to(Track& track, std::int64_t frame) {
+  if (!track.first_sample) {
+    track.first_sample = track.tally.first_sample = edges_(track, 1);
+    track.tally.truncated = track.first_sample == map_.origin;
+    track.summed = std::max<std::int64_t>(track.span.low - 1, 0);
+  }
+  if (frame <= track.summed && !track.tally.spectrum.empty()) return;
+  covers_.find(tracks_, track);
+  add_to_tally(map_, covers_, {track.summed, std::max(frame, track.summed)}, track);
+  track.summed = std::max(frame, track.summed);
+}
+
+bool Tracker::is_ghost(const Track& track) const {
+  return track.id == 0 && (std::ranges::any_of(tracks_, [&](const Track& other) {
+           return other.core.size() > 0 && kinship_.is_ghost_of(track, other);
+         }) || kinship_.is_artefact(track));
+}
+
+/// An offset that moves is a line at 0 Hz. It is faint, or lasts until the front end has followed it.
+bool Tracker::is_offset(const Track& track, const BurstEstimate& estimate) const {
+  return design_.input.remove_dc && std::abs(estimate.offset_hz) < 0.7 * design_.bin_hz() &&
+         estimate.bandwidth_hz < 2 * design_.bin_hz() &&
+         (track.density() < 30 || track.span.size() > 2L * kEpochFrames);
+}
+
+/// False if the report is held back or dropped.
+bool Tracker::report(Track& track, std::int64_t last_sample, bool final) {
+  Detection found = report_of(design_, map_, track, last_sample, search_.input.center_freq_hz);
+  found.final = final;
+  const auto& estimate = std::get<BurstEstimate>(found.estimate);
+  const auto holds_it = [&](const Band& band) {
+    return band.low_hz <= estimate.freq_hz && estimate.freq_hz <= band.high_hz;
+  };
+  if (track.id == 0 && (is_offset(track, estimate) || std::ranges::any_of(search_.ignore, holds_it))) return false;
+  count(track);
+  return stages_.report(track.id, track.first_sample.value_or(0), found);
+}
+
+void Tracker::count(Track& track) {
+  occupancy_.add_box({std::max(track.counted, track.span.low), track.span.high}, track.core);
+  track.counted = track.span.high;
+}
+
+/// For an open track, while the frames that this takes can be read.
+void Tracker::keep_up(Track& track) {
+  const std::int64_t settled = std::min(track.span.high - 1, horizon_ - kSettlingFrames);
+  if (settled <= track.span.low && track.span.low > horizon_ - 2L * kSettlingFrames) return;
+  sum_up_to(track, settled);
+  if (track.span.high < horizon_ - kSettlingFrames && std::exchange(track.last_sample_for, track.span.high) != track.span.high) {
+    sum_up_to(track, track.span.high);
+    track.last_sample = edges_(track, -1);
+  }
+  // Only while it goes on, so that the final report is never empty.
+  const std::int64_t end = map_.origin + track.summed * design_.hop + design_.hop / 2;
+  if (track.span.high < track.summed + kTileFrames || !stages_.is_due(end - track.tally.first_sample, design_.plan.frame_samples)) return;
+  for (Track& other : tracks_) {
+    if (&other == &track || !is_open(other) || !kinship_.are_one_at_end(track, other)) continue;
+    if (const Track* kept = absorb(track, other); kept == &other) return;
+  }
+  if (!is_ghost(track) && report(track, end, false)) {
+    track.tally = {};
+    track.tally.first_sample = end;
+    track.clipped = false;
+    note_clipping(track, track.summed);
+  }
+}
+
+void Tracker::close(Track& track) {
+  track.closed = true;
+  if (!is_ghost(track)) {
+    sum_up_to(track, std::min(track.span.high + 1, map_.frames.high));
+    if (track.last_sample_for != track.span.high) track.last_sample = edges_(track, -1);
+    static_cast<void>(report(track, track.last_sample, true));
+  }
+  track.tally = {};
+}
+
+void Tracker::close_ended(bool all) {
+  const auto has_ended = [&](const Track& track) {
+    return is_open(track) && (all || (track.walk.ended && track.span.high + kClosingFrames <= horizon_));
+  };
+  for (Track& track : tracks_) {
+    for (auto other = tracks_.begin(); other != tracks_.end() && has_ended(track); ++other) {
+      if (&*other != &track && is_open(*other) && kinship_.are_one_at_end(track, *other) && absorb(track, *other) == &track)
+        other = tracks_.begin();
+    }
+  }
+  tasks_.clear();
+  for (Track& track : tracks_) {
+    if (has_ended(track)) tasks_.push_back({0, track.span, track.core, &track});
+  }
+  std::ranges::sort(tasks_, {}, [](const Task& task) { return std::pair(task.span.low, task.band.low); });
+  for (const Task& task : tasks_) close(*task.track);
+}
+
+void Tracker::advance(std::int64_t horizon) {
+  list_tasks(horizon);
+  const std::int64_t before = std::exchange(horizon_, horizon);
+  std::uint64_t lost = 0;
+  for (const Task& task : tasks_) {
+    if (Track* track = task.track) {
+      // A weak track's box is fitted again as more of it is seen.
+      const bool unsure = !track->first_sample && track->density() < kOnTop && !track->walk.ended;
+      unsure ? fitter_.fit(*track, horizon) : fitter_.follow(*track, horizon);
+      note_clipping(*track, before);
+    } else if (is_explained(task)) {
+      continue;
+    } else if (tracks_.size() == kMostTracks) {
+      ++lost;
+    } else {
+      Track& born = tracks_.emplace_back();
+      born.span = task.span;
+      born.core = task.band;
+      for (std::int64_t frame = task.span.low; frame < task.span.high; ++frame)
+        born.peak = std::max(born.peak, map_.excess(frame, task.band).peak);
+      fitter_.fit(born, horizon);
+      note_clipping(born, 0);
+    }
+  }
+  if (lost > 0) stages_.lose_candidates(map_.origin + before * design_.hop, (horizon - before) * design_.hop, lost);
+  join_parts();
+  close_ended(false);
+  for (Track& track : tracks_) {
+    if (is_open(track)) keep_up(track);
+  }
+  // By then every track that reaches into an interval has been found.
+  for (const std::int64_t known = horizon - kLongestBox - kSettlingFrames; occupancy_.is_due(known);) {
+    for (Track& track : tracks_) {
+      if (is_open(track) && track.span.low < known && !is_ghost(track)) count(track);
+    }
+    stages_.add(occupancy_.take());
+  }
+  std::erase_if(tracks_, [&](const Track& track) {
+    return track.closed && (track.core.size() == 0 || track.span.high + kLongestBox + kEpochFrames < horizon);
+  });
+}
+
+void Tracker::finish() {
+  advance(map_.frames.high);
+  close_ended(true);
+  while (!occupancy_.empty()) stages_.add(occupancy_.take());
+  tracks_.clear();
+  horizon_ = 0;
+}
+
+}  // namespace chirpd::dsp::burst

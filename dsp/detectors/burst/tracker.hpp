@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "dsp/detectors/burst/edges.hpp"
+#include "dsp/detectors/burst/kinship.hpp"
+#include "dsp/detectors/burst/occupancy.hpp"
+#include "dsp/stages/stages.hpp"
+
+namespace chirpd::dsp::burst {
+
+/// Makes one track of each transmission. It takes the boxes that fired from the strongest down, and
+/// starts a track at each that no track explains.
+class Tracker {
+ public:
+  /// Keeps the references.
+  Tracker(const BurstDesign& design, const Search& search, const Spectrogram& map, OccupancyMeter& occupancy, Stages& stages);
+
+  /// Deals with the frames up to `horizon`, the end of a tile.
+  void advance(std::int64_t horizon);
+  /// Deals with the map's last frames, and closes every track. Frames then count from 0 again.
+  void finish();
+
+ private:
+  /// A box that fired, or a track that is to be followed.
+  struct Task {
+    float rank;
+    Frames span;
+    Columns band;
+    Track* track;
+  };
+
+  void list_tasks(std::int64_t horizon);
+  [[nodiscard]] bool is_explained(const Task& seed) const;
+  [[nodiscard]] Track* absorb(Track& a, Track& b);
+  void join_parts();
+  void note_clipping(Track& track, std::int64_t from) const;
+  void sum_up_to(Track& track, std::int64_t frame);
+  [[nodiscard]] bool is_ghost(const Track& track) const;
+  [[nodiscard]] bool is_offset(const Track& track, const BurstEstimate& estimate) const;
+  [[nodiscard]] bool report(Track& track, std::int64_t last_sample, bool final);
+  void keep_up(Track& track);
+  void close(Track& track);
+  void count(Track& track);
+  void close_ended(bool all);
+
+  const BurstDesign& design_;
+  const Search& search_;
+  const Spectrogram& map_;
+  OccupancyMeter& occupancy_;
+  Stages& stages_;
+  Tracks tracks_;
+  Fitter fitter_;
+  Kinship kinship_;
+  Edges edges_;
+  Covers covers_;
+  float clip_level_;
+  std::vector<Task> tasks_;
+  std::int64_t horizon_ = 0;
+};
+
+}  // namespace chirpd::dsp::burst

@@ -1,0 +1,69 @@
+#include "dsp/detectors/chirp/cpu/sweep_kernels.hpp"
+
+#include <numbers>
+
+#include "dsp/detectors/chirp/candidate.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "dsp/detectors/chirp/cpu/sweep_kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "dsp/cpu/complex-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace chirpd::dsp::cpu::HWY_NAMESPACE {
+namespace {
+
+void fill_dechirp(chirp::PhaseStep step, Planar out, int size) {
+  // The phase is even about the centre.
+  for (int n = 0; n <= size / 2; ++n) {
+    out.re[n] = out.re[smaller(size / 2 * 2 - n, size)] = chirp::dechirp_half_turns(step, n, size);
+  }
+  for (int i = 0; i < size; i += kLanes) {
+    const Vector angle =
+        hn::Mul(hn::LoadU(kTag, out.re + i), hn::Set(kTag, std::numbers::pi_v<float>));
+    store({hn::Cos(kTag, angle), hn::Sin(kTag, angle)}, out, i);
+  }
+  for (int i = size; i <= round_up(size, kMaxLanes); ++i) out.re[i] = out.im[i] = 0;
+}
+
+int find_peak(const float* values, float least, int from, int size) {
+  for (int i = from; i < size; i += kLanes) {
+    const auto own = hn::LoadU(kTag, values + i);
+    auto hits = hn::Ge(own, hn::Set(kTag, least));
+    if (hn::AllFalse(kTag, hits)) continue;
+    if (i >= chirp::kPeakReach && i + kLanes + chirp::kPeakReach <= size) {
+      auto highest = own;
+      for (int distance = 1; distance <= chirp::kPeakReach; ++distance) {
+        highest = hn::Max(highest, hn::Max(hn::LoadU(kTag, values + i - distance),
+                                           hn::LoadU(kTag, values + i + distance)));
+      }
+      hits = hn::And(hits, hn::Ge(own, highest));
+    }
+    if (!hn::AllFalse(kTag, hits)) return i + static_cast<int>(hn::FindFirstTrue(kTag, hits));
+  }
+  return size;
+}
+
+}  // namespace
+}  // namespace chirpd::dsp::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace chirpd::dsp::cpu {
+
+HWY_EXPORT(fill_dechirp);
+HWY_EXPORT(find_peak);
+
+void fill_dechirp(chirp::PhaseStep step, Planar out, int size) {
+  HWY_DYNAMIC_DISPATCH(fill_dechirp)(step, out, size);
+}
+int find_peak(const float* values, float least, int from, int size) {
+  return HWY_DYNAMIC_DISPATCH(find_peak)(values, least, from, size);
+}
+
+}  // namespace chirpd::dsp::cpu
+#endif
