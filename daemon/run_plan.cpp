@@ -8,11 +8,11 @@
 #include "daemon/placement.hpp"
 #include "daemon/reload/reload_rules.hpp"
 #include "daemon/settings.hpp"
+#include "daemon/stream/sample_history.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "io/journal/journal.hpp"
 #include "io/journal/journal_writer.hpp"
-#include "daemon/stream/sample_history.hpp"
 #include "io/snippets/snippet_store.hpp"
 
 namespace chirpd::daemon {
@@ -101,7 +101,10 @@ std::size_t buffer_for(const StreamPlan& stream, bool snippets) {
   if (const auto bytes = stream.settings.get<io::SourceSettings>().buffer_bytes) return *bytes;
   const std::size_t unread = unread_bytes_for(stream);
   if (!snippets) return unread;
-  return 2 * std::max(unread, stream.search ? history_bytes_for(stream.settings, stream.settings.samples().input(), *stream.search) : 0);
+  return 2 * std::max(unread, stream.search ? history_bytes_for(stream.settings,
+                                                                stream.settings.samples().input(),
+                                                                *stream.search)
+                                            : 0);
 }
 
 /// Each search was checked alone; this checks that they and the rings fit together.

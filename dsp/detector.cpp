@@ -22,10 +22,13 @@ auto checked(const Search& search, Action action) {
                                                 to_string(search.input.format)));
     }
     if (search.reporting.groups.lora && !std::holds_alternative<ChirpSearch>(search.detector)) {
-      throw SettingError("group", fmt::format("lora is made of chirps, and the detector is {}", kind.name));
+      throw SettingError("group",
+                         fmt::format("lora is made of chirps, and the detector is {}", kind.name));
     }
-    if (const Reporting& wanted = search.reporting; wanted.min_bandwidth_hz > wanted.max_bandwidth_hz.value_or(kMaxSampleRateHz))
-      throw SettingError("min-bandwidth", "is more than max-bandwidth, so nothing would be reported");
+    if (const Reporting& wanted = search.reporting;
+        wanted.min_bandwidth_hz > wanted.max_bandwidth_hz.value_or(kMaxSampleRateHz))
+      throw SettingError("min-bandwidth",
+                         "is more than max-bandwidth, so nothing would be reported");
     return action(kind);
   });
 }

@@ -33,7 +33,7 @@ function(chirpd_test folder)
     PROPERTIES LABELS ${name} TIMEOUT 300)
 endfunction()
 
-chirpd_test(dsp chirpd::dsp PkgConfig::hwy $<$<BOOL:${CHIRPD_HAS_CUDA}>:CUDA::cudart_static>)
+chirpd_test(dsp chirpd_synth PkgConfig::hwy $<$<BOOL:${CHIRPD_HAS_CUDA}>:CUDA::cudart_static>)
 chirpd_optimise_in_debug(dsp_tests)
 if(NOT CHIRPD_SANITIZE)  # Each shuffled round has other noise.
   add_test(NAME ChirpSignalsOnSixteenSeeds COMMAND dsp_tests --gtest_brief=1 --gtest_repeat=16

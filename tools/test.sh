@@ -8,7 +8,7 @@ build=${CHIRPD_BUILD_DIR:-build}
 # For the live page. Ubuntu has Chromium only as a snap, and those tests skip there.
 browser=()
 if grep -qsx ID=debian /etc/os-release; then browser=(chromium-headless-shell); fi
-bash tools/install-packages.sh python3-{numpy,pil,zmq,pytest,pip,setuptools,wheel} "${browser[@]}" \
+bash tools/install-packages.sh rtl-433 python3-{numpy,pil,zmq,pytest,pip,setuptools,wheel} "${browser[@]}" \
   rtl-sdr soapysdr0.8-module-rtlsdr
 bash tools/build.sh -DCHIRPD_TESTS=ON "$@"
 cores=$(nproc)

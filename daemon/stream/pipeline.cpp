@@ -378,7 +378,8 @@ void Pipeline::publish_findings() {
       group->name += track_offset_;
       publish(io::GroupEvent{*group, duration_s(group->samples), time_of(group->sample)});
     } else if (const auto* occupancy = std::get_if<dsp::Occupancy>(&finding)) {
-      publish(io::OccupancyEvent{*occupancy, duration_s(occupancy->samples), time_of(occupancy->sample)});
+      publish(io::OccupancyEvent{*occupancy, duration_s(occupancy->samples),
+                                 time_of(occupancy->sample)});
     } else {
       const auto& overflow = std::get<dsp::Overflow>(finding);
       if (overflow.cause == dsp::Overflow::Cause::broken_frame) {

@@ -4,14 +4,21 @@
 
 namespace chirpd::daemon {
 
-std::size_t history_bytes_for(const config::StreamSettings& settings, const dsp::Input& input, const dsp::Plan& plan) {
+std::size_t history_bytes_for(const config::StreamSettings& settings, const dsp::Input& input,
+                              const dsp::Plan& plan) {
   constexpr std::size_t kUnitBytes = std::size_t{1} << 20;
   constexpr double kMaxHistoryBytes = 1024.0 * kUnitBytes;
   const auto& reporting = settings.get<dsp::Reporting>();
-  const double span_s = plan.cadence ? 0 : reporting.interval_s + std::max(reporting.min_duration_s.value_or(0), reporting.max_duration_s.value_or(0));
-  const double samples = (span_s + plan.warm_up_s + plan.latency_s) * input.sample_rate_hz + 3.0 * static_cast<double>(plan.frame_samples);
-  const double bytes = samples * static_cast<double>(input.sample_bytes()) + 3.0 * static_cast<double>(plan.batch_bytes);
-  return (static_cast<std::size_t>(std::min(bytes, kMaxHistoryBytes)) + kUnitBytes - 1) / kUnitBytes * kUnitBytes;
+  const double span_s = plan.cadence
+                            ? 0
+                            : reporting.interval_s + std::max(reporting.min_duration_s.value_or(0),
+                                                              reporting.max_duration_s.value_or(0));
+  const double samples = (span_s + plan.warm_up_s + plan.latency_s) * input.sample_rate_hz +
+                         3.0 * static_cast<double>(plan.frame_samples);
+  const double bytes = samples * static_cast<double>(input.sample_bytes()) +
+                       3.0 * static_cast<double>(plan.batch_bytes);
+  return (static_cast<std::size_t>(std::min(bytes, kMaxHistoryBytes)) + kUnitBytes - 1) /
+         kUnitBytes * kUnitBytes;
 }
 
 void CopiedHistory::add(std::span<const std::byte> bytes, std::size_t least_bytes) {

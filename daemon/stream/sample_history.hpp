@@ -25,7 +25,8 @@ class SampleHistory {
 };
 
 /// From a frame before a report's first sample to the last batch that may be read before it comes.
-[[nodiscard]] std::size_t history_bytes_for(const config::StreamSettings& settings, const dsp::Input& input, const dsp::Plan& plan);
+[[nodiscard]] std::size_t history_bytes_for(const config::StreamSettings& settings,
+                                            const dsp::Input& input, const dsp::Plan& plan);
 
 class RingHistory final : public SampleHistory {
  public:

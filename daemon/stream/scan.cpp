@@ -22,7 +22,8 @@ void Scan::cut_snippets(io::SnippetStore& store, const std::string& run) {
 }
 
 void Scan::samples(std::span<const std::byte> bytes) {
-  if (cutter_) history_.add(bytes, history_bytes_for(pipeline_.settings(), pipeline_.layout(), plan_));
+  if (cutter_)
+    history_.add(bytes, history_bytes_for(pipeline_.settings(), pipeline_.layout(), plan_));
   pipeline_.samples(bytes);
   if (cutter_) cutter_->save(false);
 }

@@ -15,9 +15,8 @@ constexpr std::string_view kBeyondHistory =
 
 }  // namespace
 
-SnippetCutter::SnippetCutter(io::SnippetStore& store, std::string run,
-                             const SampleHistory& history, const Pipeline& pipeline,
-                             io::Warn warn)
+SnippetCutter::SnippetCutter(io::SnippetStore& store, std::string run, const SampleHistory& history,
+                             const Pipeline& pipeline, io::Warn warn)
     : store_(store),
       run_(std::move(run)),
       history_(history),
@@ -33,7 +32,8 @@ std::string SnippetCutter::cut(const io::DetectionEvent& event, std::uint64_t se
   const dsp::Plan& plan = *pipeline_.plan();
   std::optional<io::NarrowBand> narrow;
   if (const auto* burst = std::get_if<dsp::BurstEstimate>(&found.estimate)) {
-    const double reach_hz = std::max(burst->high_hz - burst->freq_hz, burst->freq_hz - burst->low_hz);
+    const double reach_hz =
+        std::max(burst->high_hz - burst->freq_hz, burst->freq_hz - burst->low_hz);
     narrow = io::narrow_band_for(burst->offset_hz, reach_hz, layout_.sample_rate_hz);
   }
   std::int64_t first = found.sample - plan.frame_samples;
@@ -41,7 +41,8 @@ std::string SnippetCutter::cut(const io::DetectionEvent& event, std::uint64_t se
   if (first < run_sample_) first = plan.cadence ? found.sample : run_sample_;
   const std::int64_t end = found.sample + found.samples + plan.frame_samples;
 
-  if (!narrow && !open_.empty() && open_.back().snippet.origin.sample == first && open_.back().end == end) {
+  if (!narrow && !open_.empty() && open_.back().snippet.origin.sample == first &&
+      open_.back().end == end) {
     open_.back().snippet.annotations.push_back(annotate(event, first, true));
     return open_.back().snippet.name;
   }
@@ -59,7 +60,8 @@ std::string SnippetCutter::cut(const io::DetectionEvent& event, std::uint64_t se
                  .origin = {first, pipeline_.time_of(first)},
                  .annotations = {annotate(event, first, !narrow)},
                  .samples = {},
-                 .tally = tally_, .narrow = narrow};
+                 .tally = tally_,
+                 .narrow = narrow};
   // Copied now, since a name must not be given out for samples that may yet leave the ring.
   cut.snippet.samples.reserve(bytes);
   if (!extend(cut)) {
@@ -87,11 +89,14 @@ dsp::Input SnippetCutter::searched() const {
   return input;
 }
 
-io::SigmfAnnotation SnippetCutter::annotate(const io::DetectionEvent& event, std::int64_t first, bool as_they_came) const {
-  io::SigmfAnnotation note = io::note_of(pipeline_.settings().name, event, pipeline_.plan()->resolution_hz);
+io::SigmfAnnotation SnippetCutter::annotate(const io::DetectionEvent& event, std::int64_t first,
+                                            bool as_they_came) const {
+  io::SigmfAnnotation note =
+      io::note_of(pipeline_.settings().name, event, pipeline_.plan()->resolution_hz);
   dsp::Input input = searched();
   input.swap_iq = input.swap_iq && as_they_came;
-  if (note.band) note.band = io::place_band(*note.band, input, layout_.center_freq_hz, layout_.sample_rate_hz);
+  if (note.band)
+    note.band = io::place_band(*note.band, input, layout_.center_freq_hz, layout_.sample_rate_hz);
   note.sample = std::max<std::int64_t>(note.sample - first, 0);
   return note;
 }

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "daemon/stream/pipeline.hpp"
-#include "io/snippets/snippet_store.hpp"
 #include "daemon/stream/sample_history.hpp"
+#include "io/snippets/snippet_store.hpp"
 #include "io/system/warn.hpp"
 
 namespace chirpd::daemon {
@@ -50,7 +50,8 @@ class SnippetCutter {
   /// Adds the samples that have been read since. False if they have left the ring.
   [[nodiscard]] bool extend(Cut& cut) const;
   [[nodiscard]] std::uint64_t position_of(std::int64_t sample) const;
-  [[nodiscard]] io::SigmfAnnotation annotate(const io::DetectionEvent& event, std::int64_t first, bool as_they_came) const;
+  [[nodiscard]] io::SigmfAnnotation annotate(const io::DetectionEvent& event, std::int64_t first,
+                                             bool as_they_came) const;
   /// With `swap_iq` as the settings have it.
   [[nodiscard]] dsp::Input searched() const;
   void lose(std::string_view why);

@@ -5,8 +5,8 @@
 #include <numbers>
 
 #include "dsp/core/fft_lengths.hpp"
-#include "dsp/cpu/fft_kernels.hpp"
 #include "dsp/cpu/array_kernels.hpp"
+#include "dsp/cpu/fft_kernels.hpp"
 
 namespace chirpd::dsp::cpu {
 namespace {

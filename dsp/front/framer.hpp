@@ -21,8 +21,8 @@ class Framer {
   /// Samples taken so far.
   [[nodiscard]] std::int64_t position() const { return position_; }
 
-  /// Uploads whole samples to `engine`'s circular buffer, and calls `start_full` whenever a batch may
-  /// be full, which must then be taken with next().
+  /// Uploads whole samples to `engine`'s circular buffer, and calls `start_full` whenever a batch
+  /// may be full, which must then be taken with next().
   template <class Engine, class StartFull>
   void feed(std::span<const std::byte> samples, Engine& engine, StartFull start_full) {
     const std::size_t sample_bytes = framing_.input.sample_bytes();

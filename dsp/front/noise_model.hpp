@@ -117,7 +117,7 @@ struct SliceSums {
 
 struct Frame {
   float dc_re, dc_im;
-  float peak;  ///< As in SliceSums.
+  float peak;        ///< As in SliceSums.
   float dc_weight;   ///< 0 for a dead frame.
   bool zeros_count;  ///< They are scattered, so they are values of a coarse converter.
   float least;       ///< Noise-free input is given this much noise, 130 dB under the signal.

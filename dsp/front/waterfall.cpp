@@ -32,7 +32,8 @@ ShownBands shown_bands(const Framing& framing) {
 
 }  // namespace
 
-Picture Waterfall::of_last_frame(picture::Frames frames, const PictureRequest& request, std::int64_t sample) {
+Picture Waterfall::of_last_frame(picture::Frames frames, const PictureRequest& request,
+                                 std::int64_t sample) {
   frames.run.first += frames.run.frames - 1;
   frames.run.frames = 1;
   watch(request);
@@ -45,7 +46,8 @@ Picture Waterfall::of_last_frame(picture::Frames frames, const PictureRequest& r
 void Waterfall::add_run(const picture::Frames& frames, std::int64_t sample) {
   if (!watched()) return;
   // A frame stands for the hop that holds its middle, unless that hop would outlast it.
-  begin((sample + std::min(framing_.bins / 2, framing_.bins - framing_.hop)) / framing_.hop, sample);
+  begin((sample + std::min(framing_.bins / 2, framing_.bins - framing_.hop)) / framing_.hop,
+        sample);
   add(frames, frames.run.frames);
 }
 
@@ -81,8 +83,8 @@ std::optional<double> noise_dbfs(const Framing& framing, const LatestBands& late
   }
   in_bin /= 1.0 * grid.bands * grid.channels;
   if (!(in_bin > 0)) return std::nullopt;
-  return 10 *
-         std::log10(in_bin * grid.bins / noise_bins(framing.window) * (framing.input.format.complex ? 1 : 2));
+  return 10 * std::log10(in_bin * grid.bins / noise_bins(framing.window) *
+                         (framing.input.format.complex ? 1 : 2));
 }
 
 }  // namespace chirpd::dsp::front

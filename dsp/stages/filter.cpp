@@ -16,7 +16,9 @@ bool passes_filter(const Reporting& wanted, const Detection& report, double dura
   }
   if (wanted.min_bandwidth_hz || wanted.max_bandwidth_hz) {
     const std::optional<double> hz = field_value(report.estimate, "bandwidth_hz");
-    if (hz && (*hz < wanted.min_bandwidth_hz.value_or(0) || *hz > wanted.max_bandwidth_hz.value_or(*hz))) return false;
+    if (hz &&
+        (*hz < wanted.min_bandwidth_hz.value_or(0) || *hz > wanted.max_bandwidth_hz.value_or(*hz)))
+      return false;
   }
   if (!wanted.min_chirp_rate_hz_s) return true;
   const std::optional<double> rate_hz_s = field_value(report.estimate, "chirp_rate_hz_s");

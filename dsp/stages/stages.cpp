@@ -14,8 +14,10 @@ Stages::Stages(const Reporting& reporting, double samples_per_s, std::uint64_t f
 
 void Stages::add_groupers(const Search& search, const Plan& plan) {
   if (std::exchange(grouped_, true)) return;
-  if (reporting_.groups.lora) stages_.insert(stages_.begin(), std::make_unique<LoraGrouper>(search, plan));
-  if (reporting_.groups.trains) stages_.insert(stages_.begin(), std::make_unique<TrainGrouper>(search, plan));
+  if (reporting_.groups.lora)
+    stages_.insert(stages_.begin(), std::make_unique<LoraGrouper>(search, plan));
+  if (reporting_.groups.trains)
+    stages_.insert(stages_.begin(), std::make_unique<TrainGrouper>(search, plan));
 }
 
 bool Stages::is_due(std::int64_t unreported_samples, std::int64_t frame_samples) const {

@@ -47,15 +47,22 @@ SigmfAnnotation note_of(std::string_view stream, const DetectionEvent& event, do
 
 SigmfAnnotation note_of(std::string_view stream, const GroupEvent& event) {
   const dsp::Group& group = event.group;
-  SigmfAnnotation note{group.sample, group.samples, {}, std::string(type_name(group)), fmt::format("stream={} ", stream)};
+  SigmfAnnotation note{group.sample,
+                       group.samples,
+                       {},
+                       std::string(type_name(group)),
+                       fmt::format("stream={} ", stream)};
   if (const auto* train = std::get_if<dsp::Train>(&group.facts)) {
-    note.comment += fmt::format("snr_db={:.1f} freq_hz={:.12g} count={} intervals_s={:.6g} width_s={:.6g}", train->snr_db, train->freq_hz,
-                                train->count, fmt::join(train->intervals_s, ","), train->width_s);
+    note.comment += fmt::format(
+        "snr_db={:.1f} freq_hz={:.12g} count={} intervals_s={:.6g} width_s={:.6g}", train->snr_db,
+        train->freq_hz, train->count, fmt::join(train->intervals_s, ","), train->width_s);
   } else {
     const auto& packet = std::get<dsp::Packet>(group.facts);
-    note.comment += fmt::format("snr_db={:.1f} freq_hz={:.12g} spreading_factor={} bandwidth_hz={:.12g}", packet.snr_db, packet.freq_hz,
-                                packet.spreading_factor, packet.bandwidth_hz);
-    note.band = {packet.offset_hz - packet.bandwidth_hz / 2, packet.offset_hz + packet.bandwidth_hz / 2};
+    note.comment +=
+        fmt::format("snr_db={:.1f} freq_hz={:.12g} spreading_factor={} bandwidth_hz={:.12g}",
+                    packet.snr_db, packet.freq_hz, packet.spreading_factor, packet.bandwidth_hz);
+    note.band = {packet.offset_hz - packet.bandwidth_hz / 2,
+                 packet.offset_hz + packet.bandwidth_hz / 2};
   }
   return note;
 }

@@ -103,8 +103,9 @@ struct Counters {
 
 struct Event {
   /// Counters make a `health` event.
-  using Body = std::variant<DetectionEvent, StartEvent, Gap, ClockEvent, dsp::Overflow, EndEvent,
-                            Stalled, Resumed, ErrorEvent, Counters, SpectrumEvent, OccupancyEvent, GroupEvent>;
+  using Body =
+      std::variant<DetectionEvent, StartEvent, Gap, ClockEvent, dsp::Overflow, EndEvent, Stalled,
+                   Resumed, ErrorEvent, Counters, SpectrumEvent, OccupancyEvent, GroupEvent>;
 
   std::string stream;
   std::uint64_t segment = 0;  ///< Counts the stream's `start` events from 1.

@@ -47,7 +47,9 @@ void add(Json& json, const DetectionEvent& event) {
   for (const dsp::Field& field : kind.fields) {
     const std::optional<double> value = field.read(found.estimate);
     if (!value) continue;
-    json[field.key] = field.unit == dsp::Unit::flag ? Json(*value != 0) : field.unit == dsp::Unit::count ? Json(std::llround(*value)) : Json(*value);
+    json[field.key] = field.unit == dsp::Unit::flag    ? Json(*value != 0)
+                      : field.unit == dsp::Unit::count ? Json(std::llround(*value))
+                                                       : Json(*value);
   }
   if (!event.snippet.empty()) json["snippet"] = event.snippet;
 }
@@ -185,8 +187,9 @@ std::string_view type_name(const dsp::Group& group) {
 
 std::string_view type_name(const Event& event) {
   if (const auto* own = std::get_if<GroupEvent>(&event.body)) return type_name(own->group);
-  return name_among(event.body.index(), {"detection", "start", "gap", "clock", "overflow", "end",
-                                         "stalled", "resumed", "error", "health", "spectrum", "occupancy"});
+  return name_among(event.body.index(),
+                    {"detection", "start", "gap", "clock", "overflow", "end", "stalled", "resumed",
+                     "error", "health", "spectrum", "occupancy"});
 }
 
 std::string topic(const Event& event) {

@@ -33,7 +33,8 @@ std::vector<float> low_pass(int decimation, float gain) {
   for (int i = -half; i <= half; ++i) {
     const double angle = 2 * std::numbers::pi * kCutOff * i / decimation;
     const double sinc = i == 0 ? 1 : decimation == 1 ? 0 : std::sin(angle) / angle;
-    taps[i + half] = static_cast<float>(sinc * dsp::window_at(dsp::Window::blackman_harris, 0.5 * i / half));
+    taps[i + half] =
+        static_cast<float>(sinc * dsp::window_at(dsp::Window::blackman_harris, 0.5 * i / half));
   }
   const float sum = std::accumulate(taps.begin(), taps.end(), 0.0F);
   for (float& tap : taps) tap *= gain / sum;
@@ -43,7 +44,8 @@ std::vector<float> low_pass(int decimation, float gain) {
 float filtered(std::span<const float> taps, const float* values) {
   std::array<float, kTapLanes> sums{};
   for (std::size_t i = 0; i < taps.size(); i += kTapLanes) {
-    for (std::size_t lane = 0; lane < kTapLanes; ++lane) sums[lane] += taps[i + lane] * values[i + lane];
+    for (std::size_t lane = 0; lane < kTapLanes; ++lane)
+      sums[lane] += taps[i + lane] * values[i + lane];
   }
   return std::accumulate(sums.begin(), sums.end(), 0.0F);
 }
@@ -52,7 +54,8 @@ float filtered(std::span<const float> taps, const float* values) {
 
 NarrowBand narrow_band_for(double offset_hz, double reach_hz, double sample_rate_hz) {
   const double most = std::clamp(sample_rate_hz / kUsualRateHz, kUsualDecimation, kMostDecimation);
-  return {offset_hz, static_cast<int>(std::clamp(kPassBand * sample_rate_hz / reach_hz, 1.0, most))};
+  return {offset_hz,
+          static_cast<int>(std::clamp(kPassBand * sample_rate_hz / reach_hz, 1.0, most))};
 }
 
 dsp::Input narrowed(const dsp::Input& input, NarrowBand band) {
@@ -62,7 +65,8 @@ dsp::Input narrowed(const dsp::Input& input, NarrowBand band) {
           .channels = input.channels};
 }
 
-std::vector<std::byte> narrowed(std::span<const std::byte> samples, const dsp::Input& input, NarrowBand band) {
+std::vector<std::byte> narrowed(std::span<const std::byte> samples, const dsp::Input& input,
+                                NarrowBand band) {
   // Half of a real signal's amplitude is at its negative frequency.
   const std::vector<float> taps = low_pass(band.decimation, input.format.complex ? 1 : 2);
   const std::int64_t step = band.decimation;
@@ -82,7 +86,9 @@ std::vector<std::byte> narrowed(std::span<const std::byte> samples, const dsp::I
       for (std::int64_t i = 0; i < std::ssize(re); ++i, phasor *= rotation) {
         dsp::Sample x;
         if (start + i >= 0 && start + i < count)
-          x = dsp::decode(&samples[((start + i) * input.channels + channel) * input.format.bytes()], input.format).or_zero();
+          x = dsp::decode(&samples[((start + i) * input.channels + channel) * input.format.bytes()],
+                          input.format)
+                  .or_zero();
         if (input.swap_iq) x = {x.im, x.re};
         re[i] = static_cast<float>(x.re * phasor.real() - x.im * phasor.imag());
         im[i] = static_cast<float>(x.re * phasor.imag() + x.im * phasor.real());

@@ -22,6 +22,7 @@ struct NarrowBand {
 [[nodiscard]] dsp::Input narrowed(const dsp::Input& input, NarrowBand band);
 
 /// Output n is at the time of input n · decimation. A signal keeps its level in dBFS.
-[[nodiscard]] std::vector<std::byte> narrowed(std::span<const std::byte> samples, const dsp::Input& input, NarrowBand band);
+[[nodiscard]] std::vector<std::byte> narrowed(std::span<const std::byte> samples,
+                                              const dsp::Input& input, NarrowBand band);
 
 }  // namespace chirpd::io

@@ -87,7 +87,8 @@ std::string snippet_name(std::string_view stream, Timestamp time, std::string_vi
   return fmt::format("{}_{}_{}_{}{}", stream, to_name(time), run, seq, kSnippetMeta);
 }
 
-SnippetStore::SnippetStore(const std::string& folder, std::uint64_t limit_bytes, Warn warn, bool patient)
+SnippetStore::SnippetStore(const std::string& folder, std::uint64_t limit_bytes, Warn warn,
+                           bool patient)
     : folder_(folder), limit_bytes_(limit_bytes), warn_(std::move(warn)), patient_(patient) {
   std::error_code error;
   fs::create_directories(folder_, error);
@@ -255,7 +256,8 @@ dsp::SettingList snippet_settings() {
       {
           {.name = "snippets",
            .value_name = "FOLDER",
-           .help = "Where the samples around each detection are saved, as SigMF. A burst's are mixed down and decimated.",
+           .help = "Where the samples around each detection are saved, as SigMF. A burst's are "
+                   "mixed down and decimated.",
            .value = stored_in(&SnippetSettings::path, path_or_off()),
            .reload = dsp::Reload::restart},
           {"snippet-limit", "SIZE", "The disk that snippets may use. The oldest make room.",

@@ -68,7 +68,8 @@ class SnippetStore {
 
   /// Makes the folder. If `patient`, book() waits for a slow disk. Throws std::runtime_error, whose
   /// text starts with the path.
-  SnippetStore(const std::string& folder, std::uint64_t limit_bytes, Warn warn, bool patient = false);
+  SnippetStore(const std::string& folder, std::uint64_t limit_bytes, Warn warn,
+               bool patient = false);
   SnippetStore(const SnippetStore&) = delete;
   SnippetStore& operator=(const SnippetStore&) = delete;
   ~SnippetStore();

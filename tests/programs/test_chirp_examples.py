@@ -54,9 +54,16 @@ def test_lora_all_tells_six_packets_apart_on_one_source(tmp_path_factory):
         with daemon.subscriber(until_end=True) as events:
             with daemon.feeder(iq=True) as feeder:
                 feeder.send(samples)
-            found = detections(events)
+            events = list(events)
     finally:
         daemon.kill()
+    found, packets = detections(events), [e for e in events if e["type"] == "packet" and e["final"]]
+    assert sorted((p["spreading_factor"], p["stream"]) for p in packets) == [
+        (factor, f"sf{factor}") for factor in channels
+    ]
+    for packet in packets:
+        assert packet["bandwidth_hz"] == LORA_BAND
+        assert packet["offset_hz"] == pytest.approx(channels[packet["spreading_factor"]], abs=8e3)
     for factor, offset_hz in channels.items():
         here = [e for e in found if abs(e["freq_hz"] - 868.3e6 - offset_hz) < 75e3]
         sweeps = {

@@ -377,9 +377,9 @@ def test_the_demo_serves_every_detector_until_it_is_interrupted(folder):
                 for kind, event in viewer:
                     if kind == "detection" and "snippet" in event:
                         found.add(event["detector"])
-                    if len(found) == 3:
+                    if len(found) == 4:
                         break
         finally:
             demo.send_signal(signal.SIGINT)
-    assert found == {"chirp", "pulse", "range-doppler"}
+    assert found == {"chirp", "pulse", "range-doppler", "burst"}
     assert demo.returncode == 0 and not list(folder.iterdir())

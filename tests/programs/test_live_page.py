@@ -175,6 +175,20 @@ def test_a_pulse_a_gap_and_an_ignored_band_are_marked(browser, folder):
         assert tab.errors() == []
 
 
+def test_a_transmission_is_boxed_and_a_train_is_listed(browser, folder):
+    settings = {**PLAIN, "detector": "burst", "group": "trains"}
+    beacon = [(0.3 + 0.15 * k, 0.02, 80e3, 0) for k in range(20)]
+    x = sweeps(4, (2, 0.2, -50e3, 2e5), *beacon)
+    with WebDaemon(folder, {"band": settings}) as daemon, page(browser, daemon.port, "band") as tab:
+        play(daemon, tab, "band", (0, x))
+        assert "20 pulses of" in " ".join(tab.texts(ROWS))
+        offset_hz, time_s = waterfall(pink(tab.screenshot("#heat")), 4)
+        box = offset_hz < 0
+        assert [offset_hz[box].min(), offset_hz[box].max()] == pytest.approx([-7e4, -3e4], abs=3e3)
+        assert [time_s[box].min(), time_s[box].max()] == pytest.approx([2, 2.2], abs=0.06)
+        assert tab.errors() == []
+
+
 def test_a_radars_target_is_ringed_on_its_map(browser, folder):
     pulses, samples, period_s, slope, carrier, light = 32, 128, 1e-3, 1e9, 10e9, 299_792_458
     range_m, velocity = 9000, 3

@@ -74,6 +74,7 @@ void measure_busy(const Trial& trial) {
        dsp::ChirpSearch{.rates_hz_s = dsp::BankRange{-128e7, 128e7, 1e7}}, synth::packet_band},
       {"chirp, 65536 points, 3000 keyed carriers", 1e6,
        dsp::ChirpSearch{.fft_size = synth::kKeyedBins}, synth::keyed_carriers},
+      {"burst, packets in 2% of the band", 20e6, dsp::BurstSearch{}, synth::packet_band},
       {"envelope, three radars", 20e6, dsp::PulseSearch{}, synth::three_radars},
       {"pulse, 256 DMs, three radars", 2.5e6,
        dsp::PulseSearch{.dm = dsp::BankRange{1, 256, 1}, .max_width{512}}, synth::three_radars}};

@@ -6,6 +6,7 @@
 #include "daemon/settings.hpp"
 #include "dsp/core/errors.hpp"
 #include "dsp/core/settings/text.hpp"
+#include "tools/bench/burst/burst_benchmark.hpp"
 #include "tools/bench/chirp/chirp_benchmark.hpp"
 #include "tools/bench/limits.hpp"
 #include "tools/bench/pulse/pulse_benchmark.hpp"
@@ -49,6 +50,7 @@ constexpr auto kUsualWorkloads = std::to_array<Workload>({
     {"pulse", measure<bench::pulse_benchmark, 4096>},
     {"pulse", measure<bench::pulse_benchmark, 32768>},
     {"envelope", measure<bench::envelope_benchmark>, true},
+    {"burst", bench::measure_burst, true},
     {"fmcw", measure<bench::fmcw_benchmark>, true},
     {"pulsed", measure<bench::pulsed_benchmark>},
     {"viewer", measure<bench::viewer_benchmark, Watched::one_rate>},

@@ -156,9 +156,12 @@ int run_scan(std::span<const std::string> args) {
   note("back end " + daemon::describe(backend));
   // Not from a settings file, whose folder is a daemon's: this would push out its snippets.
   std::optional<io::SnippetStore> snippets;
-  if (const auto& wanted = settings.get<io::SnippetSettings>(); line.sets("snippets") && !wanted.path.empty()) {
+  if (const auto& wanted = settings.get<io::SnippetSettings>();
+      line.sets("snippets") && !wanted.path.empty()) {
     try {
-      snippets.emplace(wanted.path, wanted.limit_bytes, [](std::string_view text) { warn(fmt::format("snippets: {}", text)); }, true);
+      snippets.emplace(
+          wanted.path, wanted.limit_bytes,
+          [](std::string_view text) { warn(fmt::format("snippets: {}", text)); }, true);
     } catch (const std::runtime_error& error) {
       throw config::Error(fmt::format("snippets {}", error.what()));
     }
@@ -189,7 +192,8 @@ int run_scan(std::span<const std::string> args) {
     }
   }
   flush_results();
-  if (snippets) std::ignore = snippets->finish(std::chrono::steady_clock::now() + std::chrono::hours(24));
+  if (snippets)
+    std::ignore = snippets->finish(std::chrono::steady_clock::now() + std::chrono::hours(24));
   warn_of_nonfinite(lanes.front().scan.counters().samples_nonfinite);
   results.finish(whole);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;

@@ -185,6 +185,7 @@ synth::Scene stream_scene(const config::CommandLine& line, const dsp::Search& se
     throw config::Error("targets and frames need detector range-doppler.");
   synth::Scene scene = synth::built_in_scene(search.input);
   const bool built_in =
+      !line.has("transmissions") &&
       std::ranges::none_of(kSignalLists, [&](const List& list) { return line.has(list.name); });
   if (!built_in) scene.chirps.clear();
   add_signals(line, search.detector, scene);
@@ -202,6 +203,21 @@ synth::Scene stream_scene(const config::CommandLine& line, const dsp::Search& se
     return chirp.sample + chirp.samples > scene.samples;
   });
   return scene;
+}
+
+void add_transmissions(const config::CommandLine& line, synth::Scene& scene) {
+  const auto count = config::count_option<std::int64_t>(line, "transmissions", 1, kMaxItems);
+  if (!count) return;
+  if (scene.radar)
+    throw config::Error("transmissions cannot be in a radar's scene, which has targets.");
+  const std::int64_t needed = std::max<std::int64_t>(*count, 20) * synth::kSamplesPerTransmission;
+  if (line.has("duration") && scene.samples < needed) {
+    throw config::Error(fmt::format("duration must be at least {} for {} transmissions.",
+                                    dsp::format_quantity(scene.seconds(needed), Unit::seconds),
+                                    *count));
+  }
+  scene.samples = std::max(scene.samples, needed);
+  scene.transmissions = synth::mixed_band(scene.input, scene.samples, *count, scene.seed);
 }
 
 /// A number, with or without its unit.
@@ -271,10 +287,14 @@ std::vector<config::Option> scene_options() {
       list(kTargets,
            "A radar's scene, in metres at the start, metres a second going away, dB in one sample "
            "and degrees. It takes the settings of the range-doppler detector."),
+      {"transmissions", "N",
+       "A busy band: this many packets of FSK, on-off keying, QPSK, noise and LoRa, at 12 to 35 dB "
+       "in their own bands."},
       {"frames", "N", "The length of a radar's scene. Default: 10."},
       {"duration", "TIME", "Default: a million samples, or up to the last signal's end."},
-      {"noise", "DB", "The noise power, in dB of full scale. Default: -20."},
-      {"seed", "N", "Picks the noise. Default: 1."},
+      {"noise", "DB",
+       "The noise power, in dB of full scale. Default: -20, or -35 with transmissions."},
+      {"seed", "N", "Picks the noise and the transmissions. Default: 1."},
       {"stream", "NAME", "Take the settings from this stream of --config, not from the first."}};
 }
 
@@ -286,8 +306,10 @@ synth::Scene read_scene(config::CommandLine line) {
   return located(stream.origins, [&] {
     synth::Scene scene =
         radar != nullptr ? radar_scene(line, search.input, *radar) : stream_scene(line, search);
-    scene.noise_dbfs = config::number_option(line, "noise", kLevel).value_or(scene.noise_dbfs);
+    scene.noise_dbfs = config::number_option(line, "noise", kLevel)
+                           .value_or(line.has("transmissions") ? -35 : scene.noise_dbfs);
     scene.seed = config::count_option<std::uint64_t>(line, "seed", 0, 1e15).value_or(1);
+    add_transmissions(line, scene);
     return scene;
   });
 }

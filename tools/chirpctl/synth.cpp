@@ -29,12 +29,14 @@ config::Command synth_command() {
   return {
       "chirpctl synth",
       "FILE [options]",
-      "Makes a recording of chirps, pulses or a radar's echoes in white noise. A FILE named "
+      "Makes a recording of chirps, pulses, a busy band or a radar's echoes in white noise. A FILE "
+      "named "
       ".sigmf-meta or .sigmf-data "
       "becomes a SigMF pair with an annotation for each signal, .wav becomes WAV, and any other "
       "holds raw samples; - is standard output. Unless set, format is cf32 and sample-rate is "
       "1M.\n\n"
       "  chirpctl synth scene.sigmf-meta\n"
+      "  chirpctl synth band.wav --transmissions 40\n"
       "  chirpctl synth one.wav --format ci16 --chirps 0.4s:30ms:100k:2M:-10dB\n"
       "  chirpctl synth sky.sigmf-meta --center-freq 1420M --dispersed 0.5s:1:56:25dB\n"
       "  chirpctl synth road.bin --config fmcw.conf --targets 20m:-6m/s:-15dB",
@@ -62,6 +64,11 @@ std::string metadata(const synth::Scene& scene) {
   for (const synth::DispersedPulse& pulse : scene.dispersed) {
     annotations.push_back({pulse.sample, pulse.samples, band, fmt::format("DM {}", pulse.dm)});
   }
+  for (const synth::Transmission& sent : scene.transmissions) {
+    const double low_hz = center_hz + sent.offset_hz - sent.bandwidth_hz / 2;
+    annotations.push_back({sent.sample, sent.samples, dsp::Band{low_hz, low_hz + sent.bandwidth_hz},
+                           std::string(sent.kind)});
+  }
   for (const synth::Echo& echo : scene.echoes)
     annotations.push_back({echo.sample, std::ssize(scene.waveform), band, "echo"});
   std::ranges::stable_sort(annotations, {}, &io::SigmfAnnotation::sample);
@@ -81,6 +88,7 @@ std::string contents(const synth::Scene& scene, bool has_bursts) {
   if (scene.chirps.size() > plain) add(counted(scene.chirps.size() - plain, "chirp", "s"));
   if (plain > 0) add(counted(plain, "plain pulse", "s"));
   if (!scene.dispersed.empty()) add(counted(scene.dispersed.size(), "dispersed pulse", "s"));
+  if (!scene.transmissions.empty()) add(counted(scene.transmissions.size(), "transmission", "s"));
   if (!scene.echoes.empty()) add(counted(scene.echoes.size(), "echo", "es"));
   return text.empty() ? "0 chirps" : text;
 }

@@ -113,24 +113,28 @@ std::vector<Complex> SceneRenderer::signals(std::size_t count) {
   for (const Echo& echo : scene_.echoes) add(echo, scene_, sample_, block);
   for (; dispersed_done_ < scene_.dispersed.size(); ++dispersed_done_) {
     const DispersedPulse& pulse = scene_.dispersed[dispersed_done_];
-    std::int64_t at = first_sample(pulse, scene_.input) - sample_;
+    const std::int64_t at = first_sample(pulse, scene_.input) - sample_;
     if (at >= std::ssize(block)) break;
-    const auto samples = dsp::allocating_for("dispersed", [&] {
-      auto made = disperse(pulse, scene_.input);
-      smeared_.resize(
-          static_cast<std::size_t>(std::max(std::ssize(smeared_), at + std::ssize(made))));
-      return made;
-    });
-    for (const std::complex<float> sample : samples) {
-      if (at >= 0) smeared_[static_cast<std::size_t>(at)] += sample;
-      ++at;
-    }
+    dsp::allocating_for("dispersed", [&] { add_ahead(at, disperse(pulse, scene_.input)); });
   }
-  for (std::size_t n = 0; n < count && !smeared_.empty(); ++n) {
-    block[n] += smeared_.front();
-    smeared_.pop_front();
+  for (; transmissions_done_ < scene_.transmissions.size(); ++transmissions_done_) {
+    const Transmission& sent = scene_.transmissions[transmissions_done_];
+    if (sent.sample - sample_ >= std::ssize(block)) break;
+    add_ahead(sent.sample - sample_, transmit(sent, scene_.input));
+  }
+  for (std::size_t n = 0; n < count && !ahead_.empty(); ++n) {
+    block[n] += ahead_.front();
+    ahead_.pop_front();
   }
   return block;
+}
+
+void SceneRenderer::add_ahead(std::int64_t at, std::span<const std::complex<float>> samples) {
+  ahead_.resize(static_cast<std::size_t>(std::max(std::ssize(ahead_), at + std::ssize(samples))));
+  for (const std::complex<float> sample : samples) {
+    if (at >= 0) ahead_[static_cast<std::size_t>(at)] += sample;
+    ++at;
+  }
 }
 
 void SceneRenderer::put_with_noise(Complex clean) {

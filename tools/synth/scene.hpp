@@ -12,6 +12,7 @@
 #include "dsp/core/search.hpp"
 #include "tools/synth/dispersion.hpp"
 #include "tools/synth/radar_scene.hpp"
+#include "tools/synth/transmissions.hpp"
 
 namespace chirpd::synth {
 
@@ -39,6 +40,7 @@ struct Scene {
   std::uint64_t seed = 1;
   std::vector<Chirp> chirps{};
   std::vector<DispersedPulse> dispersed{};
+  std::vector<Transmission> transmissions{};  ///< In order of time.
   std::vector<Echo> echoes{};
   std::vector<std::complex<float>> waveform{};  ///< Of the echoes, with a mean power of 1.
   std::optional<RadarScene> radar{};            ///< In place of all other signals.
@@ -68,13 +70,15 @@ class SceneRenderer {
 
  private:
   [[nodiscard]] std::vector<std::complex<double>> signals(std::size_t count);
+  void add_ahead(std::int64_t at, std::span<const std::complex<float>> samples);
   void put_with_noise(std::complex<double> clean);
   void put(double value);
 
   Scene scene_;
   std::optional<RadarEchoes> radar_;
   std::size_t dispersed_done_ = 0;
-  std::deque<std::complex<float>> smeared_;  ///< The sum of those pulses, from `sample_` on.
+  std::size_t transmissions_done_ = 0;
+  std::deque<std::complex<float>> ahead_;  ///< The sum of those two kinds, from `sample_` on.
   double level_;
   std::mt19937_64 random_;
   std::int64_t sample_ = 0;

@@ -80,12 +80,16 @@ Codec<Grouping> groups_codec() {
             Grouping groups;
             if (lower(trim(text)) == "none") return groups;
             for (const std::string_view word : split(text, ',')) {
-              (index_among(std::to_array<std::string_view>({"trains", "lora"}), word) == 0 ? groups.trains : groups.lora) = true;
+              (index_among(std::to_array<std::string_view>({"trains", "lora"}), word) == 0
+                   ? groups.trains
+                   : groups.lora) = true;
             }
             return groups;
           },
           [](Grouping groups) {
-            return groups.trains ? (groups.lora ? "trains,lora" : "trains") : groups.lora ? "lora" : "none";
+            return groups.trains ? (groups.lora ? "trains,lora" : "trains")
+                   : groups.lora ? "lora"
+                                 : "none";
           }};
 }
 
@@ -205,16 +209,19 @@ SettingList reporting_settings() {
       {.name = "min-bandwidth",
        .value_name = "FREQ",
        .help = "Drop the burst detector's tracks that are narrower than this.",
-       .value = stored_in(&Reporting::min_bandwidth_hz, maybe(number({Unit::hertz, 0, kMaxSampleRateHz}), "none")),
+       .value = stored_in(&Reporting::min_bandwidth_hz,
+                          maybe(number({Unit::hertz, 0, kMaxSampleRateHz}), "none")),
        .detectors = detectors_with("bandwidth_hz")},
       {.name = "max-bandwidth",
        .value_name = "FREQ",
        .help = "Drop the burst detector's tracks that are wider than this.",
-       .value = stored_in(&Reporting::max_bandwidth_hz, maybe(number({Unit::hertz, 0, kMaxSampleRateHz, Ends::not_min}), "none")),
+       .value = stored_in(&Reporting::max_bandwidth_hz,
+                          maybe(number({Unit::hertz, 0, kMaxSampleRateHz, Ends::not_min}), "none")),
        .detectors = detectors_with("bandwidth_hz")},
       {.name = "group",
        .value_name = "KINDS",
-       .help = "Also publish what detections make up together: trains of pulses from one emitter, or the chirp detector's lora packets.",
+       .help = "Also publish what detections make up together: trains of pulses from one emitter, "
+               "or the chirp detector's lora packets.",
        .value = stored_in(&Reporting::groups, groups_codec()),
        .detectors = detectors_with("freq_hz")},
       {"report-interval", "TIME",

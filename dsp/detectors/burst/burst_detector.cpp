@@ -101,7 +101,8 @@ class BurstDetector final : public BatchDetector<Stretches> {
     while (const auto batch = framer_.next(urgency)) {
       if (frames_ == 0) map_.origin = origin_ + batch->position;
       engine_->transform(*batch);
-      if (origin_ + batch->position == map_.origin + frames_ * design_.hop) on_grid_ += batch->run.frames;
+      if (origin_ + batch->position == map_.origin + frames_ * design_.hop)
+        on_grid_ += batch->run.frames;
       frames_ += batch->run.frames;
       // A last frame that is off the grid waits for the break, as the rest of its epoch does.
       if (on_grid_ == frames_) search_epochs(false, out);
@@ -112,16 +113,24 @@ class BurstDetector final : public BatchDetector<Stretches> {
   /// Finer stretches show a signal's gaps, and longer ones are each more sure.
   void warm_up() {
     const auto frames = static_cast<int>(std::min<std::int64_t>(frames_, kWarmFrames));
-    const auto each = static_cast<int>(std::bit_floor(1U * std::clamp(frames / 16, 1, kTileFrames)));
+    const auto each =
+        static_cast<int>(std::bit_floor(1U * std::clamp(frames / 16, 1, kTileFrames)));
     const Stretches stretches{0, each, frames / each, frames};
     floors_.start(stretches, engine_->average(stretches));
+    const Stretches epochs{0, kEpochFrames, divide_up(frames, kEpochFrames), frames};
+    const std::span<const float> means = engine_->average(epochs);
+    const std::size_t size = means.size() / epochs.count;
+    for (int i = 0; i < epochs.count; ++i)
+      floors_.rehearse(means.subspan(i * size, size),
+                       std::min(kEpochFrames, frames - i * kEpochFrames));
   }
 
   /// Every whole epoch, and with `last` the rest too.
   void search_epochs(bool last, Findings& out) {
     if (frames_ == 0 || (!floors_.warm() && !last && frames_ < kWarmFrames)) return;
     if (!floors_.warm()) warm_up();
-    const auto count = static_cast<int>((frames_ - searched_ + (last ? kEpochFrames - 1 : 0)) / kEpochFrames);
+    const auto count =
+        static_cast<int>((frames_ - searched_ + (last ? kEpochFrames - 1 : 0)) / kEpochFrames);
     if (count <= 0) return;
     const Stretches epochs{searched_, kEpochFrames, count, frames_};
     const std::span<const float> means = engine_->average(epochs);
@@ -129,9 +138,10 @@ class BurstDetector final : public BatchDetector<Stretches> {
     epoch_floors_.resize(count * channels * design_.bins);
     gates_.clear();
     for (int i = 0; i < count; ++i) {
-      add_epoch({epochs.start_of(i), std::min(epochs.start_of(i + 1), frames_)},
-                means.subspan(i * channels * design_.columns, channels * design_.columns),
-                std::span(epoch_floors_).subspan(i * channels * design_.bins, channels * design_.bins));
+      add_epoch(
+          {epochs.start_of(i), std::min(epochs.start_of(i + 1), frames_)},
+          means.subspan(i * channels * design_.columns, channels * design_.columns),
+          std::span(epoch_floors_).subspan(i * channels * design_.bins, channels * design_.bins));
     }
     engine_->start(epochs, epoch_floors_, gates_);
     searched_ = epochs.start_of(count);
@@ -148,8 +158,10 @@ class BurstDetector final : public BatchDetector<Stretches> {
   void add_epoch(Frames frames, std::span<const float> means, std::span<float> floors) {
     floors_.follow(means, static_cast<int>(frames.size()), floors);
     const int channels = design_.input.channels;
-    gates_.push_back(thresholds_.gate(floors_.frames(), floors_.correlation()));
-    independent_channels_.push_back(channels / (1 + (channels - 1) * std::pow(floors_.correlation(), 2)));
+    gates_.push_back(
+        thresholds_.gate(floors_.frames(), floors_.roughness(), floors_.correlation()));
+    independent_channels_.push_back(channels /
+                                    (1 + (channels - 1) * std::pow(floors_.correlation(), 2)));
     const std::span<float> mean = map_.floor(frames.low);
     std::ranges::fill(mean, 0);
     const float share = 1.0F / static_cast<float>(channels);
@@ -201,9 +213,12 @@ class BurstDetector final : public BatchDetector<Stretches> {
 
 }  // namespace
 
-Plan plan(const Search& search, const Backend& backend) { return make_design(search, backend).plan; }
+Plan plan(const Search& search, const Backend& backend) {
+  return make_design(search, backend).plan;
+}
 
-std::unique_ptr<Detector> make(const Search& search, const Backend& backend, std::uint64_t first_track) {
+std::unique_ptr<Detector> make(const Search& search, const Backend& backend,
+                               std::uint64_t first_track) {
   return std::make_unique<BurstDetector>(search, backend, first_track);
 }
 

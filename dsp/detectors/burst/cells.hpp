@@ -6,9 +6,9 @@
 #include "dsp/front/median.hpp"
 
 /// The spectrogram has a row for each frame and a column for each bin, from the lowest frequency
-/// up. A box is 2^a frames by 2^b columns, and boxes of one shape overlap by half each way. For each
-/// tile, a back end reports only the smallest box over its threshold that ends there and has its
-/// middle there. That bounds what any flood can cost, whatever the order of the work.
+/// up. A box is 2^a frames by 2^b columns, and boxes of one shape overlap by half each way. For
+/// each tile, a back end reports only the smallest box over its threshold that ends there and has
+/// its middle there. That bounds what any flood can cost, whatever the order of the work.
 namespace chirpd::dsp::burst {
 
 inline constexpr int kEpochFrames = 32;  ///< These share a floor, and are searched together.

@@ -19,7 +19,8 @@ std::optional<double> Edges::first_rise(const Track& track, Frames frames, int d
     const std::uint32_t* values = map_.values(frame) + band.low;
     transform.fill([&](std::int64_t i) {
       const std::uint32_t value = i < band.size() ? values[i] : 0;
-      return sign * std::complex(std::bit_cast<float>(value & 0xFFFF0000U), std::bit_cast<float>(value << 16));
+      return sign * std::complex(std::bit_cast<float>(value & 0xFFFF0000U),
+                                 std::bit_cast<float>(value << 16));
     });
     transform.inverse();
     for (int i = 0; i < size; ++i) samples_[(frame - frames.low) * size / 2 + i] += transform[i];
@@ -62,14 +63,19 @@ std::int64_t Edges::operator()(const Track& track, int direction) {
   // The last frame before a break does not lie on the grid.
   const std::int64_t on_grid = (map_.last_sample - map_.origin) / design_.hop - 1;
   const Frames frames = (direction > 0 ? Frames{edge - 1, edge + 3} : Frames{edge - 3, edge + 1})
-                            .within(track.span.padded(1)).within(map_.frames).within({0, on_grid});
+                            .within(track.span.padded(1))
+                            .within(map_.frames)
+                            .within({0, on_grid});
   if (frames.size() >= 2 && track.density() > 3) {
-    if (const auto rise = first_rise(track, frames, direction)) hops = static_cast<double>(frames.low) + *rise;
+    if (const auto rise = first_rise(track, frames, direction))
+      hops = static_cast<double>(frames.low) + *rise;
   }
   // The first and the last hop are seen only through the side of one window.
   if (direction > 0 && edge == 0 && hops < 0.7) return map_.origin;
-  if (direction < 0 && edge >= on_grid && hops > static_cast<double>(on_grid) + 0.3) return map_.last_sample;
-  return std::clamp<std::int64_t>(map_.origin + std::llround(hops * design_.hop), map_.origin, map_.last_sample);
+  if (direction < 0 && edge >= on_grid && hops > static_cast<double>(on_grid) + 0.3)
+    return map_.last_sample;
+  return std::clamp<std::int64_t>(map_.origin + std::llround(hops * design_.hop), map_.origin,
+                                  map_.last_sample);
 }
 
 }  // namespace chirpd::dsp::burst

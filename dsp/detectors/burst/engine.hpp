@@ -51,8 +51,8 @@ class Engine {
   /// Valid until the next call.
   [[nodiscard]] virtual std::span<const float> average(const Stretches& stretches) = 0;
 
-  /// Whitens and searches whole epochs. `floors` is [epoch][channel][bin], and 0 for a dead channel.
-  /// At most BurstDesign::depth searches may be started and not collected.
+  /// Whitens and searches whole epochs. `floors` is [epoch][channel][bin], and 0 for a dead
+  /// channel. At most BurstDesign::depth searches may be started and not collected.
   virtual void start(const Stretches& epochs, std::span<const float> floors,
                      std::span<const Gate> gates) = 0;
   /// Waits for the oldest search, whose frames are then in rows().

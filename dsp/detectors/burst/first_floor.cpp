@@ -12,7 +12,8 @@ namespace {
 
 using Row = std::span<const float>;
 
-/// A steady plateau that stands this far out of the band is a signal. Less is the receiver's ripple.
+/// A steady plateau that stands this far out of the band is a signal. Less is the receiver's
+/// ripple.
 constexpr float kLeastPlateau = 4;
 /// One around 0 Hz that stands out this far is a channel filter's pass band.
 constexpr float kLeastStopBand = 1000;
@@ -27,7 +28,8 @@ void keep_quiet_rows(std::vector<Row>& rows, int frames_each) {
   std::vector<float> levels(rows.size());
   std::ranges::transform(rows, levels.begin(), level_of);
   const float low = noise::ranked(levels, levels.size() / 8);
-  const double deviation = 2.3 / std::sqrt(independent_cells(frames_each, 1.0 * std::ssize(rows[0])));
+  const double deviation =
+      2.3 / std::sqrt(independent_cells(frames_each, 1.0 * std::ssize(rows[0])));
   std::erase_if(rows, [&](Row row) { return level_of(row) > low * (1.1 + 4 * deviation); });
 }
 
@@ -35,7 +37,8 @@ void keep_quiet_rows(std::vector<Row>& rows, int frames_each) {
 std::vector<float> steady_powers(const std::vector<Row>& rows, int frames_each) {
   const double terms = independent_cells(frames_each, 1);
   // Few rows give too poor a quartile.
-  const double limit = snr_for_log_tail(std::log(1e-3), terms) / snr_for_log_tail(std::log(0.75), terms) *
+  const double limit = snr_for_log_tail(std::log(1e-3), terms) /
+                       snr_for_log_tail(std::log(0.75), terms) *
                        (1 + 16.0 / static_cast<double>(rows.size()));
   std::vector<float> steady(rows[0].size());
   std::vector<float> values(rows.size());
@@ -103,8 +106,9 @@ void bridge_plateaus(std::vector<float>& shape, int zero_column) {
   if (3 * raised_columns > 2 * size) return;  // Rather the rest is a notch.
   for (int low = 0, high = 0; low < size; low = high + 1) {
     for (high = low; high < size && raised(high);) ++high;
-    if (high == low || is_pass_band(std::span(shape).subspan(low, high - low), opened[low], shape.size(),
-                                    low - size / 16 <= zero_column && zero_column < high))
+    if (high == low ||
+        is_pass_band(std::span(shape).subspan(low, high - low), opened[low], shape.size(),
+                     low - size / 16 <= zero_column && zero_column < high))
       continue;
     const auto falls = [&](int column, int direction) {
       const int beyond = std::clamp(column + 8 * direction, 0, size - 1);
@@ -115,8 +119,36 @@ void bridge_plateaus(std::vector<float>& shape, int zero_column) {
     const float below = std::log(shape[low >= 0 ? low : high]);
     const float above = high < size ? std::log(shape[high]) : below;
     for (int column = low + 1; column < high; ++column) {
-      shape[column] = std::exp(std::lerp(below, above, static_cast<float>(column - low) / static_cast<float>(high - low)));
+      shape[column] = std::exp(std::lerp(
+          below, above, static_cast<float>(column - low) / static_cast<float>(high - low)));
     }
+  }
+}
+
+/// Puts back the narrow humps that are there throughout, but too low to be worth a track: a
+/// receiver's spurs and ripple.
+void add_ripple(const std::vector<Row>& rows, int frames_each, const std::vector<float>& under,
+                std::vector<float>& shape) {
+  constexpr float kHighestRipple = 2.5;
+  const auto half = std::ssize(rows) / 2;
+  if (half < 2) return;
+  const std::vector<float> early = steady_powers({rows.begin(), rows.begin() + half}, frames_each);
+  const std::vector<float> late = steady_powers({rows.begin() + half, rows.end()}, frames_each);
+  const auto size = static_cast<int>(shape.size());
+  const double chance =
+      1 + 2.5 / std::sqrt(independent_cells(static_cast<double>(half * frames_each), 3));
+  for (int column = 0; column < size; ++column) {
+    float sums[2] = {};
+    float highest = 0;
+    for (int i = -3; i <= 3; ++i) {
+      const int near = std::clamp(column + i, 0, size - 1);
+      highest = std::max(highest, (early[near] + late[near]) / 2 / under[near]);
+      sums[0] += std::abs(i) <= 1 ? early[near] / under[near] / 3 : 0;
+      sums[1] += std::abs(i) <= 1 ? late[near] / under[near] / 3 : 0;
+    }
+    if (std::min(sums[0], sums[1]) > chance && highest < kHighestRipple)
+      shape[column] *=
+          std::max(sums[0] + sums[1], (early[column] + late[column]) / under[column]) / 2;
   }
 }
 
@@ -126,9 +158,10 @@ FirstFloor first_floor(std::vector<Row> rows, int frames_each, int zero_column) 
   std::erase_if(rows, [](Row row) { return row[0] == 0; });
   if (rows.empty()) return {};
   keep_quiet_rows(rows, frames_each);
-  FirstFloor floor{without_lines(steady_powers(rows, frames_each)),
-                   static_cast<double>(rows.size()) * frames_each};
+  const std::vector<float> smooth = without_lines(steady_powers(rows, frames_each));
+  FirstFloor floor{smooth, static_cast<double>(rows.size()) * frames_each};
   bridge_plateaus(floor.shape, zero_column);
+  add_ripple(rows, frames_each, smooth, floor.shape);
   return floor;
 }
 

@@ -10,8 +10,8 @@ struct FirstFloor {
   double frames = 0;         ///< That it was measured over.
 };
 
-/// The noise under one channel's spectra, which may hold signals that never stop. Each row is a mean
-/// over `frames_each`, or 0 if it is dead. `zero_column` is that of 0 Hz.
+/// The noise under one channel's spectra, which may hold signals that never stop. Each row is a
+/// mean over `frames_each`, or 0 if it is dead. `zero_column` is that of 0 Hz.
 [[nodiscard]] FirstFloor first_floor(std::vector<std::span<const float>> rows, int frames_each,
                                      int zero_column);
 

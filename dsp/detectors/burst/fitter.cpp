@@ -12,8 +12,6 @@ constexpr double kOnOffRatio = 100;
 /// The scores that end a signal, and that bring it back after a gap.
 constexpr double kPatience = 9;
 constexpr double kReturn = 12;
-/// A cell's mean excess from which a few frames are enough to measure a signal.
-constexpr double kStrong = 4;
 constexpr int kMeanBlock = 32;
 /// A silence of this many symbols ends a transmission.
 constexpr double kGapSymbols = 32;
@@ -22,14 +20,13 @@ constexpr double kGapSymbols = 32;
 
 void Covers::find(const Tracks& tracks, const Track& own) {
   covers_.clear();
-  const Columns near = own.core.padded(own.core.size() / 2 + 4);
   for (const Track& other : tracks) {
-    if (&other == &own || other.peak <= kOnTop * own.peak || other.span.high < own.span.low) continue;
-    // A strong signal's skirts hide a weak one well outside its core.
-    const bool far_over = other.peak > kOnOffRatio * own.peak && other.span.low > own.span.low + 2;
-    const Columns band = other.core.padded(far_over ? 2 + other.core.size() / 4 : 1);
-    if (band.overlaps(near) && (other.core.overlaps(own.core) || far_over))
-      covers_.push_back({other.span.padded(1), band});
+    if (&other == &own || other.peak <= kOnTop * own.peak || other.span.high < own.span.low)
+      continue;
+    // A strong signal's skirts hide a faint one well outside its core.
+    const bool faint = own.density() < kStrong;
+    const Columns band = (faint ? other.shadow() : other.core).padded(1);
+    if (band.overlaps(own.core)) covers_.push_back({other.span.padded(1), band});
   }
   std::ranges::sort(covers_, {}, [](const Cover& cover) { return cover.band.low; });
 }
@@ -58,7 +55,7 @@ Fitter::Score Fitter::frame_score(const Track& track) const {
 
 double Fitter::max_gap(const Track& track) const {
   // A signal of one bin has one symbol in two frames.
-  return max_gap_.value_or(2 * kGapSymbols / std::max(track.width, 2.0));
+  return max_gap_.value_or(2 * kGapSymbols / std::clamp(track.width, 2.0, 2 * kGapSymbols));
 }
 
 std::int64_t Fitter::slack(const Track& track) const {
@@ -81,12 +78,24 @@ std::optional<Spectrogram::Excess> Fitter::excess(const Track& track, std::int64
   return total;
 }
 
+/// A strong signal's clicks lift a frame's level, which makes the signal look weaker by this
+/// factor.
+double Fitter::lift_of(Track& track, std::int64_t frame) const {
+  const float noise =
+      map_.facts(frame).level * map_.floor(frame)[(track.core.low + track.core.high) / 2];
+  if (noise == 0) return 1;
+  track.noise = std::min(noise, 1.002F * track.noise);
+  return std::clamp<double>(noise / track.noise, 1, std::max(track.density() / 8, 1.0));
+}
+
 void Fitter::set_base(Track& track) const {
   track.base = 1;
   for (const Track& other : tracks_) {
     const bool under = &other != &track && kOnTop * other.peak < track.peak &&
                        other.span.low + 4 < track.span.low && other.is_on_in(track.span);
-    if (under) track.base += other.density() * std::max(-other.core.gap_to(track.core), 0) / track.core.size();
+    if (under)
+      track.base +=
+          other.density() * std::max(-other.core.gap_to(track.core), 0) / track.core.size();
   }
 }
 
@@ -119,32 +128,44 @@ void Fitter::trim_span(Track& track) const {
 
 /// A signal that sweeps or shifts keeps its power. So what it lacks within its core is looked for
 /// beside that, and if it is there the core grows. Returns the energy that this adds.
-double Fitter::follow_move(Track& track, std::int64_t frame, int direction, double inside) const {
+double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
+                           Spectrogram::Excess inside, double lift) const {
   const int reach = track.core.size() + 12;
   const double deviation = std::sqrt(2.0 * reach / map_.channels);
-  if (track.energy < 8 * deviation) return 0;
-  const std::int64_t before = std::clamp<std::int64_t>(frame - 2L * direction, map_.frames.low, map_.frames.high - 1);
+  const double energy = track.energy / lift;
+  if (energy < 8 * deviation) return 0;
+  const std::int64_t before =
+      std::clamp<std::int64_t>(frame - 2L * direction, map_.frames.low, map_.frames.high - 1);
+  // Only a line jumps: a tone, or a sweep that starts again.
+  const bool may_jump = inside.sum < energy / 2 && (track.moves >= 2 || track.core.size() <= 8);
   for (const int side : {-1, 1}) {
     const Columns core = track.core;
-    Columns beside = (side < 0 ? Columns{core.low - reach, core.low} : Columns{core.high, core.high + reach}).within(map_.columns());
-    if (map_.excess(frame, beside).sum < 0.1 * track.energy) continue;
+    Columns beside =
+        (side < 0 ? Columns{core.low - reach, core.low} : Columns{core.high, core.high + reach})
+            .within(map_.columns());
+    const float at_edge = map_.excess(frame, core.padded(3).within(beside)).peak;
+    if (!may_jump && at_edge < inside.peak / 4) continue;
+    if (map_.excess(frame, beside).sum < 0.1 * energy) continue;
     for (const Track& other : tracks_) {
       if (&other == &track || other.energy < 0.1 * track.energy || !other.core.overlaps(beside) ||
           other.span.low + 2 > frame || !other.is_on_in({frame, frame + 1}))
         continue;
-      beside = side < 0 ? Columns{other.core.high + 2, core.low} : Columns{core.high, other.core.low - 2};
+      beside = side < 0 ? Columns{other.core.high + 2, core.low}
+                        : Columns{core.high, other.core.low - 2};
       beside.low = std::min(beside.low, beside.high);
     }
     if (beside.size() == 0) continue;
     const Spectrogram::Excess outside = map_.excess(frame, beside);
-    const double total = inside + outside.sum;
-    if (outside.sum < std::max(0.1 * track.energy, 4 * deviation) || total < 0.6 * track.energy || total > 2 * track.energy)
-      continue;
-    // It has crept over the edge, or jumped. A neighbour would have been there before.
-    const Columns edge = core.padded(3).within(beside);
-    if (map_.excess(frame, edge).peak < outside.peak / 2 &&
-        outside.sum - map_.excess(before, beside).sum < 0.25 * track.energy)
-      continue;
+    const double total = inside.sum + outside.sum;
+    if (outside.sum < std::max(0.1 * energy, 4 * deviation) || total > 2 * energy) continue;
+    // A key click is low and wide.
+    if (2 * total < energy && 16 * outside.peak < track.peak) continue;
+    const bool crept = at_edge > outside.peak / 4;
+    // A neighbour would have been there before.
+    const bool jumped = may_jump && std::abs(total / energy - 1) < 0.4 &&
+                        outside.sum - map_.excess(before, beside).sum > 0.4 * energy;
+    if (!crept && !jumped) continue;
+    track.moves += crept ? 1 : 0;
     int& end = side < 0 ? track.core.low : track.core.high;
     double gained = 0;
     while (gained < 0.9 * outside.sum && track.core.size() < core.size() + beside.size()) {
@@ -152,6 +173,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction, doub
       end += side;
     }
     track.width = std::max(track.width, track.core.size() / 4.0);
+    track.peak = std::max(track.peak, outside.peak);
     return gained;
   }
   return 0;
@@ -165,11 +187,12 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
   for (; direction * (limit - state.next) > 0 && !state.ended; state.next += direction) {
     const auto own = excess(track, state.next);
     if (!own) continue;
-    double energy = own->sum;
+    const double lift = lift_of(track, state.next);
+    double energy = lift * own->sum;
     if (may_move && energy < 0.85 * track.energy && state.gap < 2) {
-      const double gained = follow_move(track, state.next, direction, energy);
+      const double gained = follow_move(track, state.next, direction, *own, lift);
       if (gained != 0) score = frame_score(track);
-      energy += gained;
+      energy += lift * gained;
     }
     state.score += score(1 + energy / track.core.size());
     state.energy += energy;
@@ -180,7 +203,8 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
       state.gap_energy = state.energy;
     }
     if (state.score <= 0 && !(state.gap <= longest_gap && state.score - state.lowest > sure)) {
-      state.ended = state.frames > kLongestBox + longest_gap || (state.gap > longest_gap && state.score < -kPatience);
+      state.ended = state.frames > kLongestBox + longest_gap ||
+                    (state.gap > longest_gap && state.score < -kPatience);
       continue;
     }
     // A weak signal's dips are the noise's, and a strong one's are gaps.
@@ -188,21 +212,23 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
     const int frames = state.frames - (keyed ? state.gap : 0);
     const double before = track.energy;
     track.weight = std::min<double>(track.weight + frames, kLongestBox);
-    track.energy += (state.energy - (keyed ? state.gap_energy : 0) - frames * track.energy) / std::max<double>(track.weight, frames);
+    track.energy += (state.energy - (keyed ? state.gap_energy : 0) - frames * track.energy) /
+                    std::max<double>(track.weight, frames);
     track.energy = std::max(track.energy, 0.1);
     track.peak = std::max(track.peak, own->peak);
     track.span = track.span.joined({state.next, state.next + 1});
     state = {.next = state.next};
-    if (track.weight < 8 || state.next % 8 == 0 || track.energy > 1.2 * before) score = frame_score(track);
+    if (track.weight < 8 || state.next % 8 == 0 || track.energy > 1.2 * before)
+      score = frame_score(track);
   }
 }
 
-/// It does not reach back into a transmission on its band that has been closed.
+/// It does not reach back into a transmission on its band that has ended.
 std::int64_t Fitter::earliest(const Track& track) const {
   std::int64_t first = map_.frames.low;
   for (const Track& other : tracks_) {
-    if (other.closed && other.span.high <= track.span.low && other.core.overlaps(track.core) &&
-        other.energy > 0.1 * track.energy)
+    if ((other.closed || other.walk.ended) && other.span.high <= track.span.low &&
+        other.core.overlaps(track.core) && other.energy > 0.1 * track.energy)
       first = std::max(first, other.span.high);
   }
   return first;
@@ -217,7 +243,8 @@ float Fitter::column_mean(int column) {
       const float* row = map_.powers(frame) + first;
       for (int i = 0; i < kMeanBlock; ++i) sums[i] += row[i];
     }
-    for (int i = 0; i < kMeanBlock; ++i) means_[first + i] = sums[i] / static_cast<float>(averaged_.size());
+    for (int i = 0; i < kMeanBlock; ++i)
+      means_[first + i] = sums[i] / static_cast<float>(averaged_.size());
   }
   return means_[column];
 }
@@ -227,16 +254,18 @@ float Fitter::column_mean(int column) {
 int Fitter::grow(const Track& track, const Score& score, int direction) {
   int edge = direction < 0 ? track.core.low - 1 : track.core.high;
   const double level = 1 + track.density();
-  const double quickness = std::min(static_cast<double>(averaged_.size()) / 24, 1.0);
+  const double quickness = std::min(static_cast<double>(averaged_.size()) / 24, 0.5);
   double total = 0;
   double smooth = level;
   double valley = level;
   int at_valley = edge;
   for (int column = edge; map_.columns().holds(column) && total > -kPatience; column += direction) {
-    const auto owner = std::ranges::find_if(owners_, [&](const Track* other) { return other->core.padded(1).holds(column); });
+    const auto owner = std::ranges::find_if(owners_, [&](const Track* other) {
+      return (level < 1 + kStrong ? other->shadow() : other->core).padded(1).holds(column);
+    });
     if (owner != owners_.end()) {
       const Track& other = **owner;
-      if (other.core.size() > 8 || other.span.low + 4 >= track.span.low) break;
+      if (other.with_skirts().size() > 8 || other.span.low + 4 >= track.span.low) break;
       continue;
     }
     const double mean = column_mean(column);
@@ -261,11 +290,14 @@ void Fitter::fit_band(Track& track, Frames frames) {
   has_block_.assign(means_.size() / kMeanBlock, false);
   owners_.clear();
   for (const Track& other : tracks_) {
-    if (&other != &track && kOnTop * other.peak >= track.peak && other.is_on_in(frames)) owners_.push_back(&other);
+    if (&other != &track && kOnTop * other.peak >= track.peak && other.is_on_in(frames))
+      owners_.push_back(&other);
   }
-  const double terms = independent_cells(static_cast<double>(frames.size()), kMeanBlock) / kMeanBlock * map_.channels;
+  const double terms = independent_cells(static_cast<double>(frames.size()), kMeanBlock) /
+                       kMeanBlock * map_.channels;
   const auto is_free = [&](int column) {
-    return std::ranges::none_of(owners_, [&](const Track* other) { return other->core.holds(column); });
+    return std::ranges::none_of(owners_,
+                                [&](const Track* other) { return other->core.holds(column); });
   };
   // Gives the score for the core as it now is.
   const auto measure = [&] {
@@ -281,7 +313,8 @@ void Fitter::fit_band(Track& track, Frames frames) {
     const double mean = std::max(sum / std::max(free, 1), 0.1);
     track.energy = mean * track.core.size();
     // Between the core, and the few bins of a keyed carrier that hold most of its power.
-    track.width = std::sqrt(track.core.size() * std::clamp(sum * sum / std::max(squares, 1e-9), 1.0, 1.0 * track.core.size()));
+    track.width = std::sqrt(track.core.size() * std::clamp(sum * sum / std::max(squares, 1e-9), 1.0,
+                                                           1.0 * track.core.size()));
     return Score(track.base, mean + 1 - track.base, terms);
   };
   for (int round = 0; round < 4; ++round) {

@@ -40,9 +40,9 @@ class Covers {
   std::vector<Cover> covers_;  ///< From the lowest up.
 };
 
-/// Finds the box that a transmission fills. Each frame, and each column, scores the logarithm of how
-/// much likelier its power is with the signal on than off, and the box reaches as far as that adds
-/// up: Page's CUSUM test.
+/// Finds the box that a transmission fills. Each frame, and each column, scores the logarithm of
+/// how much likelier its power is with the signal on than off, and the box reaches as far as that
+/// adds up: Page's CUSUM test.
 class Fitter {
  public:
   /// Keeps the references. Without `max_gap` in frames, each track has its own.
@@ -61,11 +61,14 @@ class Fitter {
  private:
   struct Score;
   [[nodiscard]] Score frame_score(const Track& track) const;
-  [[nodiscard]] std::optional<Spectrogram::Excess> excess(const Track& track, std::int64_t frame) const;
+  [[nodiscard]] std::optional<Spectrogram::Excess> excess(const Track& track,
+                                                          std::int64_t frame) const;
+  [[nodiscard]] double lift_of(Track& track, std::int64_t frame) const;
   void set_base(Track& track) const;
   void trim_span(Track& track) const;
   void walk(Track& track, Walk& state, int direction, std::int64_t limit, bool may_move);
-  [[nodiscard]] double follow_move(Track& track, std::int64_t frame, int direction, double inside) const;
+  [[nodiscard]] double follow_move(Track& track, std::int64_t frame, int direction,
+                                   Spectrogram::Excess inside, double lift) const;
   [[nodiscard]] std::int64_t earliest(const Track& track) const;
   [[nodiscard]] float column_mean(int column);
   void fit_band(Track& track, Frames frames);

@@ -18,6 +18,8 @@ class Floors {
   [[nodiscard]] bool warm() const { return warm_; }
   /// `means` are as from Engine::average.
   void start(const Stretches& stretches, std::span<const float> means);
+  /// Then shows them each epoch of the warm-up, so that they know how well they fit.
+  void rehearse(std::span<const float> means, int frames);
   void forget() { warm_ = false; }
 
   /// Takes in the `means` of an epoch of so many frames, and writes its floors as [channel][bin].
@@ -25,6 +27,8 @@ class Floors {
 
   /// That the least known floor was measured over.
   [[nodiscard]] double frames() const;
+  /// The relative deviation of wide stretches of noise from their floor, beyond that of chance.
+  [[nodiscard]] double roughness() const;
   /// Between the noise of any two channels.
   [[nodiscard]] double correlation() const;
 
@@ -35,8 +39,8 @@ class Floors {
   struct Channel {
     std::vector<float> shape;
     double frames = 0;
-    float quiet_level = 0;     ///< It falls with the level at once, and rises slowly.
-    int strange_epochs = 0;    ///< In a row, in which most of the band was high.
+    float quiet_level = 0;      ///< It falls with the level at once, and rises slowly.
+    int strange_epochs = 0;     ///< In a row, in which most of the band was high.
     std::vector<float> ratios;  ///< Of each block of the latest epoch to its floor.
     std::vector<int> low_epochs;
   };
@@ -45,6 +49,7 @@ class Floors {
   [[nodiscard]] float level_of(Channel& channel, std::span<const float> means, float deviation);
   void learn(Channel& channel, int frames, float deviation);
   void compare_channels(float deviation);
+  void gauge(const Channel& channel, float deviation);
 
   const BurstDesign& design_;
   std::vector<Channel> channels_;
@@ -54,6 +59,8 @@ class Floors {
   double products_ = 0;
   double squares_ = 0;
   double compared_ = 0;
+  double rough_variance_ = 0;  ///< A running mean,
+  double gauged_ = 0;          ///< of so many.
 };
 
 }  // namespace chirpd::dsp::burst

@@ -20,7 +20,8 @@ SettingList burst_settings() {
       {"occupancy-interval", "TIME",
        "Publish an occupancy event for each span of this length, with the duty cycle, mean power "
        "and floor across the band.",
-       stored_in(&BurstSearch::occupancy_interval_s, maybe(number({Unit::seconds, 1e-3, 86400}), "none"))},
+       stored_in(&BurstSearch::occupancy_interval_s,
+                 maybe(number({Unit::seconds, 1e-3, 86400}), "none"))},
       {"occupancy-points", "N", "The most parts into which an occupancy event divides the band.",
        stored_in(&BurstSearch::occupancy_points, number<int>({Unit::count, 1, 4096}))},
   };
@@ -29,7 +30,8 @@ SettingList burst_settings() {
 PlanNotes burst_notes(const Search& /*search*/, const Plan& plan) {
   const std::string bins = roughly(plan.resolution_hz, Unit::hertz);
   return {fmt::format("transmissions in bins of {}", bins),
-          {{"transforms", fmt::format("{} samples, every {}; bins of {}", plan.least_samples, plan.hop_samples, bins)}}};
+          {{"transforms", fmt::format("{} samples, every {}; bins of {}", plan.least_samples,
+                                      plan.hop_samples, bins)}}};
 }
 
 }  // namespace

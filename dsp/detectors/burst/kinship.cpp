@@ -37,9 +37,8 @@ bool Kinship::end_together(const Track& a, const Track& b) const {
 
 /// The tones of frequency-shift keying: whatever one of them lacks, the other has.
 bool Kinship::take_turns(const Track& a, const Track& b) const {
-  const Frames both = Frames{std::min(a.span.low, b.span.low) + 2, std::max(a.span.high, b.span.high) - 2};
-  if (both.size() < 12) return false;
-  const Frames frames = both.last(kLongestBox / 2).within(map_.frames);
+  const Frames frames = a.span.within(b.span).padded(-1).last(kLongestBox / 2).within(map_.frames);
+  if (frames.size() < 12) return false;
   double sums[2] = {};
   double squares[2] = {};
   double products = 0;
@@ -58,9 +57,11 @@ bool Kinship::take_turns(const Track& a, const Track& b) const {
   }
   const auto count = static_cast<double>(frames.size());
   const double covariance = products - sums[0] * sums[1] / count;
-  const double variances = (squares[0] - sums[0] * sums[0] / count) * (squares[1] - sums[1] * sums[1] / count);
+  const double variances =
+      (squares[0] - sums[0] * sums[0] / count) * (squares[1] - sums[1] * sums[1] / count);
   // One that follows the other, once, is another transmission.
-  return turns >= 5 && covariance < -std::min(0.9, 0.3 + 3 / std::sqrt(count)) * std::sqrt(variances);
+  return turns >= 5 &&
+         covariance < -std::min(0.9, 0.3 + 3 / std::sqrt(count)) * std::sqrt(variances);
 }
 
 bool Kinship::are_one(const Track& a, const Track& b) const {
@@ -72,41 +73,93 @@ bool Kinship::are_one(const Track& a, const Track& b) const {
   const int narrower = std::min(a.core.size(), b.core.size());
   const int wider = std::max(a.core.size(), b.core.size());
   const double likeness = lesser_share(a.density(), b.density());
+  const Track& shorter = a.span.size() < b.span.size() ? a : b;
+  const Track& longer = &shorter == &a ? b : a;
+  // What comes and goes does not make a lasting signal much wider.
+  const bool fits = 3 * shorter.span.size() >= longer.span.size() ||
+                    2 * a.core.joined(b.core).size() <= 3 * longer.core.size() + 4;
   // The same band, found twice.
-  if (-2 * apart > narrower && 4 * narrower >= wider && likeness > 0.2) return true;
+  if (fits && -2 * apart > narrower && (share > 0.25 || (4 * narrower >= wider && likeness > 0.2)))
+    return true;
+  // A sweep that goes on where it seemed to stop, or that fades as it leaves its core.
+  if (apart <= 2 && between <= 0 && longer.moves + shorter.moves > 0 &&
+      lesser_share(a.peak, b.peak) > 0.1 &&
+      (between >= -kBriefFrames || (shorter.span.size() <= kBriefFrames + 1 && end_together(a, b))))
+    return true;
+  // A tone that hops: the rest is silent during the hop.
+  if (between <= 0 && apart <= narrower && share > 0.4 && shorter.walk.ended &&
+      shorter.span.size() > kBriefFrames && shorter.span.size() <= kEpochFrames / 2 &&
+      shorter.core.size() <= 32 && shorter.density() > kStrong &&
+      map_.mean_excess(shorter.span.padded(-1), a.core.joined(b.core)) *
+              a.core.joined(b.core).size() <
+          1.3 * std::max(a.energy, b.energy))
+    return true;
   if (between >= 0) return false;
   if (apart <= 2 + wider / 8) {
     if (share > kLeastPart && start_together(a, b)) return true;
     // A weak band is found a piece at a time.
-    const bool alike = likeness > 0.3 && 4 * std::min(a.span.size(), b.span.size()) >= std::min<std::int64_t>(std::max(a.span.size(), b.span.size()), kEpochFrames);
-    if (alike && (std::max(a.density(), b.density()) < 4 || std::max(a.span.low, b.span.low) <= 1)) return true;
+    const bool weak = std::max(a.density(), b.density()) < kStrong;
+    if (fits && likeness > 0.3 && (weak || std::max(a.span.low, b.span.low) <= 1)) return true;
   }
   return share > 0.25 && 2 * apart < design_.columns &&
          static_cast<double>(std::abs(a.span.low - b.span.low)) <= gap + 2 && take_turns(a, b);
 }
 
 bool Kinship::are_one_at_end(const Track& a, const Track& b) const {
-  return a.core.gap_to(b.core) <= 12 + std::max(a.core.size(), b.core.size()) &&
-         lesser_share(a.energy, b.energy) > kLeastPart && start_together(a, b) && end_together(a, b);
+  if (a.core.gap_to(b.core) > 12 + std::max(a.core.size(), b.core.size()) ||
+      lesser_share(a.energy, b.energy) <= kLeastPart || !start_together(a, b) ||
+      !end_together(a, b))
+    return false;
+  // Not the side lobes of what lies between them.
+  const Columns both = a.core.joined(b.core);
+  return map_.mean_excess(a.span.last(kEpochFrames), both) * both.size() <
+         3 * (a.energy + b.energy);
 }
 
-/// Of the spectrum on both sides, and by more than a speckle of that would.
 bool Kinship::stands_out(const Track& track) const {
   const Frames frames = track.span.last(2L * kEpochFrames);
   const Columns core = track.core;
   const int flank = 4 + core.size() / 2;
-  const double beside = std::max({map_.mean_excess(frames, {core.low - 1 - flank, core.low - 1}),
-                                  map_.mean_excess(frames, {core.high + 1, core.high + 1 + flank}), 0.0});
+  const double beside =
+      std::max({map_.mean_excess(frames, {core.low - 1 - flank, core.low - 1}),
+                map_.mean_excess(frames, {core.high + 1, core.high + 1 + flank}), 0.0});
   const double cells = independent_cells(static_cast<double>(frames.size()), core.size());
   const double own = map_.mean_excess(frames, core);
   return own > 3 * beside && (own - beside) / (1 + beside) > 10 / std::sqrt(cells) + 20 / cells;
 }
 
-/// The skirts of a signal that is keyed hard fall as 1 / f², from a level that its width sets.
 bool Kinship::is_under_skirt(const Track& weak, const Track& strong) const {
-  const double apart = std::abs(std::remainder(weak.core.middle() - strong.core.middle(), design_.bins));
-  const double distance = std::max(apart, weak.core.size() / 4.0);
-  return 8 * weak.density() * distance * distance < strong.energy * std::max(strong.core.size(), 4);
+  const double apart =
+      std::abs(std::remainder(weak.core.middle() - strong.core.middle(), design_.bins));
+  return weak.density() < strong.skirt_at(std::max(apart, weak.core.size() / 4.0));
+}
+
+bool Kinship::began_as_skirt(const Track& weak, const Track& strong) const {
+  return 10 * weak.energy < strong.energy &&
+         weak.span.high > strong.span.high + slack(weak, strong) &&
+         weak.span.low < strong.span.high && is_under_skirt(weak, strong) &&
+         (start_together(weak, strong) || (weak.span.low > strong.span.low && weak.density() < 1));
+}
+
+bool Kinship::is_on_skirt(Frames span, Columns band, const Track& strong) const {
+  if (strong.density() < kStrong || !strong.span.padded(1).overlaps(span) ||
+      band.overlaps(strong.core))
+    return false;
+  const Frames frames = span.padded(2).within(strong.span.padded(1));
+  const Columns around = band.padded(std::max(4 - band.size() / 2, 0));
+  const double apart = std::abs(band.middle() - strong.core.middle());
+  const double level = map_.mean_excess(frames, around);
+  if (level < 0.5 || 30 * level > strong.density() || level > 2 * strong.skirt_at(apart))
+    return false;
+  const Columns between = band.low < strong.core.low ? Columns{around.high, strong.core.low}
+                                                     : Columns{strong.core.high, around.low};
+  const int parts = std::clamp(between.size() / 6, 0, 6);
+  for (int part = 0; part < parts; ++part) {
+    const Columns own{between.low + part * between.size() / parts,
+                      between.low + (part + 1) * between.size() / parts};
+    if (4 * map_.mean_excess(frames, own) < level) return false;
+  }
+  return true;
 }
 
 bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
@@ -117,16 +170,22 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   const bool brief = weak.span.size() <= kBriefFrames;
   // What a transmitter sends while it settles, before or after.
   if (share < 0.1 && weak.core.overlaps(strong.core) && weak.span.overlaps(around) &&
-      (brief || weak.span.size() + std::min<std::int64_t>(weak.span.gap_to(strong.span), 0) <= strong.span.size()) &&
+      (brief || weak.span.size() + std::min<std::int64_t>(weak.span.gap_to(strong.span), 0) <=
+                    strong.span.size()) &&
       (brief || weak.span.low > 0))
     return true;
   if (weak.span.within(around) != weak.span) return false;
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);
-  if (share < (strong.clipped ? (together ? kClippedSpurShare : kImageShare) : together ? kSpurShare : 0)) return true;
-  const Columns mirror{design_.columns + 1 - strong.core.high, design_.columns + 1 - strong.core.low};
+  if (share < (strong.clipped ? (together ? kClippedSpurShare : kImageShare)
+               : together     ? kSpurShare
+                              : 0))
+    return true;
+  const Columns mirror{design_.columns + 1 - strong.core.high,
+                       design_.columns + 1 - strong.core.low};
   if (design_.input.format.complex && share < kImageShare && weak.core.overlaps(mirror) &&
-      weak.core.size() <= 2 * mirror.size() + 4 && (together || weak.density() < kOnTop || weak.span.low <= 1))
+      weak.core.size() <= 2 * mirror.size() + 4 &&
+      (together || weak.density() < kOnTop || weak.span.low <= 1))
     return true;
   if (share > 0.3 || !is_under_skirt(weak, strong)) return false;
   const bool at_edge = brief && !strong.span.padded(-kBriefFrames).overlaps(weak.span);
@@ -134,12 +193,12 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
 }
 
 bool Kinship::is_artefact(const Track& track) const {
-  if (track.span.size() > kBriefFrames + 1 || track.span.low < map_.frames.low) return false;
+  if (track.span.size() > kAheadFrames || track.span.low < map_.frames.low) return false;
   const std::span<const float> floor = map_.floor(track.span.low);
   const auto column = static_cast<std::size_t>(track.core.middle());
   float lowest = INFINITY;
   float highest = 0;
-  const Frames around = track.span.padded(2).within(map_.frames);
+  const Frames around = track.span.padded(4).within(map_.frames);
   for (std::int64_t frame = around.low; frame < around.high; ++frame) {
     const float level = map_.facts(frame).level * map_.floor(frame)[column];
     lowest = std::min(lowest, level);
@@ -148,7 +207,8 @@ bool Kinship::is_artefact(const Track& track) const {
   // A spark lifts the whole band, but not evenly.
   if (highest > 1.5F * lowest && track.density() < 3) return true;
   // A break in the samples spreads the noise over the band, which shows where that is quietest.
-  return track.density() * floor[column] < 0.1F * std::ranges::max(floor);
+  return track.span.size() <= kBriefFrames &&
+         track.density() * floor[column] < 0.1F * std::ranges::max(floor);
 }
 
 }  // namespace chirpd::dsp::burst

@@ -17,15 +17,20 @@ class Kinship {
   /// Sidebands or tones that lie apart are known only by starting and ending together.
   [[nodiscard]] bool are_one_at_end(const Track& a, const Track& b) const;
 
+  /// Whether a box that fired lies on a track's skirt, which rises from there to its core.
+  [[nodiscard]] bool is_on_skirt(Frames span, Columns band, const Track& strong) const;
   [[nodiscard]] bool is_ghost_of(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_artefact(const Track& track) const;
+  /// Whether a track that outlasts a strong one may have been only its skirt until then.
+  [[nodiscard]] bool began_as_skirt(const Track& weak, const Track& strong) const;
+  /// Of the spectrum on both sides, and by more than a speckle of that would.
+  [[nodiscard]] bool stands_out(const Track& track) const;
 
  private:
   [[nodiscard]] std::int64_t slack(const Track& a, const Track& b) const;
   [[nodiscard]] bool start_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool end_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool take_turns(const Track& a, const Track& b) const;
-  [[nodiscard]] bool stands_out(const Track& track) const;
   [[nodiscard]] bool is_under_skirt(const Track& weak, const Track& strong) const;
 
   const BurstDesign& design_;

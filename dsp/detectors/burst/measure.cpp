@@ -11,21 +11,32 @@ namespace {
 /// The variance that a Hann window gives a line, in bins².
 constexpr double kWindowVariance = 1.0 / 3;
 
-/// The core, with the skirts on either side for as long as they show and keep falling.
-Columns with_skirts(const Track& track) {
+/// The column past a skirt, which goes on for as long as it shows and keeps falling. It is taken in
+/// blocks, of which wide ones pass over the nulls between lines.
+int past_skirt(const Tally& tally, Columns bounds, int column, int direction, int block) {
+  double lowest = HUGE_VAL;
+  for (; bounds.holds(column + direction * (block - 1)); column += direction * block) {
+    double power = 0;
+    for (int i = 0; i < block; ++i)
+      power += tally.spectrum[column + direction * i] / static_cast<float>(block);
+    const double chance = 2.5 * tally.noise[column] * std::sqrt(tally.frames / block);
+    if (power < chance || power > (block > 1 ? 3 : 8) * lowest + chance) break;
+    lowest = std::min(lowest, power);
+  }
+  return column;
+}
+
+Columns measured_band(const Track& track) {
+  constexpr int kBlock = 12;
   const Tally& tally = track.tally;
-  const auto past_skirt = [&](int column, int direction) {
-    double lowest = 2 * tally.spectrum[column - direction];
-    for (; tally.columns.holds(column); column += direction) {
-      const double chance = 2 * tally.noise[column] * std::sqrt(tally.frames);
-      const double power = tally.spectrum[column];
-      if (power < chance || power > 8 * lowest + chance) break;
-      lowest = std::min(lowest, power);
-    }
-    return column;
-  };
   const Columns core = track.core.within(tally.columns);
-  return core.size() == 0 ? tally.columns : Columns{past_skirt(core.low - 1, -1) + 1, past_skirt(core.high, 1)};
+  if (core.size() == 0) return tally.columns;
+  const Columns skirts = track.with_skirts().within(tally.columns);
+  return {std::min(past_skirt(tally, tally.columns, core.low - 1, -1, 1),
+                   past_skirt(tally, skirts, core.low - 1, -1, kBlock)) +
+              1,
+          std::max(past_skirt(tally, tally.columns, core.high, 1, 1),
+                   past_skirt(tally, skirts, core.high, 1, kBlock))};
 }
 
 struct Moments {
@@ -51,7 +62,8 @@ Moments moments_of(std::span<const float> spectrum, Columns band) {
     return column + direction * (left / power(column) - 0.5);
   };
   // The edges of a narrow signal are the window's. So it is taken for a flat band of its variance.
-  const double variance = std::max(squares / moments.power - moments.centre * moments.centre - kWindowVariance, 0.0);
+  const double variance =
+      std::max(squares / moments.power - moments.centre * moments.centre - kWindowVariance, 0.0);
   const double half = std::max(std::sqrt(3 * variance), 0.5);
   const double resolved = variance / (variance + 3);
   moments.low = std::lerp(moments.centre - half, edge(band.low, 1), resolved);
@@ -61,21 +73,26 @@ Moments moments_of(std::span<const float> spectrum, Columns band) {
 
 }  // namespace
 
-void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, Track& track) {
+void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, Columns band,
+                  Track& track) {
   Tally& tally = track.tally;
-  const Columns band = track.core.padded(4 + track.core.size() / 2).within(map.columns());
   const Frames readable = frames.within(map.frames);
   if (tally.spectrum.empty()) {
     tally.spectrum.resize(map.columns().size());
     tally.columns = band;
     // From the quietest frame near its start, since its own skirts may lift the level.
     const auto column = static_cast<std::size_t>(track.core.middle());
-    const auto noise_in = [&](std::int64_t frame) { return map.facts(frame).level * map.floor(frame)[column]; };
-    const Frames near = Frames{readable.low - kTileFrames, readable.low + kTileFrames}.within(map.frames);
+    const auto noise_in = [&](std::int64_t frame) {
+      return map.facts(frame).level * map.floor(frame)[column];
+    };
+    const Frames near =
+        Frames{readable.low - kTileFrames, readable.low + kTileFrames}.within(map.frames);
     std::int64_t quietest = std::min(readable.low, map.frames.high - 1);
     for (std::int64_t frame = near.low; frame < near.high; ++frame) {
       // One that is only a little quieter is so by chance.
-      if (noise_in(frame) > 0 && (1.2F * noise_in(frame) < noise_in(quietest) || noise_in(quietest) == 0)) quietest = frame;
+      if (noise_in(frame) > 0 &&
+          (1.2F * noise_in(frame) < noise_in(quietest) || noise_in(quietest) == 0))
+        quietest = frame;
     }
     tally.noise.assign(map.floor(quietest).begin(), map.floor(quietest).end());
     for (float& noise : tally.noise) noise *= map.facts(quietest).level;
@@ -88,7 +105,8 @@ void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, T
     float* __restrict spectrum = tally.spectrum.data();
     const float level = map.facts(frame).level;
     const bool heard = covers.each_free(frame, track.core, band, [&](Columns part) {
-      for (int column = part.low; column < part.high; ++column) spectrum[column] += (powers[column] - 1) * level * floor[column];
+      for (int column = part.low; column < part.high; ++column)
+        spectrum[column] += (powers[column] - 1) * level * floor[column];
       const Columns core = track.core.within(part);
       if (!track.span.holds(frame)) return;
       tally.excess += map.excess(frame, core).sum;
@@ -101,10 +119,11 @@ void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, T
 Detection report_of(const BurstDesign& design, const Spectrogram& map, const Track& track,
                     std::int64_t last_sample, double center_freq_hz) {
   const Tally& tally = track.tally;
-  const Columns band = with_skirts(track);
+  const Columns band = measured_band(track);
   const Moments moments = moments_of(tally.spectrum, band);
   const std::int64_t samples = std::max<std::int64_t>(last_sample - tally.first_sample, 1);
-  const double heard = std::max(tally.frames, 1.0) / std::max(tally.frames + tally.hidden_frames, 1.0);
+  const double heard =
+      std::max(tally.frames, 1.0) / std::max(tally.frames + tally.hidden_frames, 1.0);
   const double power = moments.power * design.hop / (static_cast<double>(samples) * heard);
   double noise = 0;
   const Columns core = track.core.within(band);
@@ -112,23 +131,30 @@ Detection report_of(const BurstDesign& design, const Spectrogram& map, const Tra
   noise = std::max(noise * (moments.high - moments.low) / std::max(core.size(), 1), 1e-45);
 
   const double cells = std::max(tally.cells, 1.0);
-  const double terms = map.channels * independent_cells(std::max(cells / track.core.size(), 1.0), track.core.size());
+  const double terms =
+      map.channels * independent_cells(std::max(cells / track.core.size(), 1.0), track.core.size());
   // The box that fired was over the threshold, though the whole may hold more noise.
-  const double sigma = std::max(sigma_for_log_tail(log_tail(1 + std::max(tally.excess, 0.0) / cells, terms)), design.plan.threshold_sigma);
-  const auto hz = [&](double column) { return design.offset_hz(std::clamp<double>(column, 0, design.columns)); };
-  const bool at_band_edge = track.core.high == design.columns || (track.core.low == 0 && design.input.format.complex);
+  const double sigma =
+      std::max(sigma_for_log_tail(log_tail(1 + std::max(tally.excess, 0.0) / cells, terms)),
+               design.plan.threshold_sigma);
+  const auto hz = [&](double column) {
+    return design.offset_hz(std::clamp<double>(column, 0, design.columns));
+  };
+  const bool at_band_edge =
+      track.core.high == design.columns || (track.core.low == 0 && design.input.format.complex);
   return {.sample = tally.first_sample,
           .samples = samples,
           .snr_db = 10 * std::log10(power / noise),
           .sigma = sigma,
           .power_dbfs = 10 * std::log10(power * design.full_scale()),
-          .estimate = BurstEstimate{.offset_hz = hz(moments.centre),
-                                    .freq_hz = center_freq_hz + hz(moments.centre),
-                                    .bandwidth_hz = hz(moments.high) - hz(moments.low),
-                                    .low_hz = center_freq_hz + hz(moments.low),
-                                    .high_hz = center_freq_hz + hz(moments.high),
-                                    .clipped = track.clipped,
-                                    .truncated = tally.truncated || at_band_edge || last_sample == map.last_sample}};
+          .estimate = BurstEstimate{
+              .offset_hz = hz(moments.centre),
+              .freq_hz = center_freq_hz + hz(moments.centre),
+              .bandwidth_hz = hz(moments.high) - hz(moments.low),
+              .low_hz = center_freq_hz + hz(moments.low),
+              .high_hz = center_freq_hz + hz(moments.high),
+              .clipped = track.clipped,
+              .truncated = tally.truncated || at_band_edge || last_sample == map.last_sample}};
 }
 
 }  // namespace chirpd::dsp::burst

@@ -5,11 +5,14 @@
 
 namespace chirpd::dsp::burst {
 
-/// Adds the frames to the track's tally, as far as they can still be read and are not hidden.
-void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, Track& track);
+/// Adds the frames' `band` to the track's tally, as far as they can still be read and are not
+/// hidden.
+void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, Columns band,
+                  Track& track);
 
 /// The tally as a report that ends at `last_sample`.
-[[nodiscard]] Detection report_of(const BurstDesign& design, const Spectrogram& map, const Track& track,
-                                  std::int64_t last_sample, double center_freq_hz);
+[[nodiscard]] Detection report_of(const BurstDesign& design, const Spectrogram& map,
+                                  const Track& track, std::int64_t last_sample,
+                                  double center_freq_hz);
 
 }  // namespace chirpd::dsp::burst

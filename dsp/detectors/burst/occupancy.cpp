@@ -4,7 +4,8 @@
 
 namespace chirpd::dsp::burst {
 
-OccupancyMeter::OccupancyMeter(const BurstDesign& design, const Search& search, const Spectrogram& map)
+OccupancyMeter::OccupancyMeter(const BurstDesign& design, const Search& search,
+                               const Spectrogram& map)
     : design_(design),
       search_(search),
       map_(map),
@@ -17,7 +18,8 @@ OccupancyMeter::OccupancyMeter(const BurstDesign& design, const Search& search, 
 
 void OccupancyMeter::add_epoch(Frames frames, std::span<const float> means) {
   if (interval_frames_ == 0) return;
-  if (frames.low % interval_frames_ == 0) intervals_.push_back({frames.low, 0, std::vector<Point>(points_)});
+  if (frames.low % interval_frames_ == 0)
+    intervals_.push_back({frames.low, 0, std::vector<Point>(points_)});
   Interval& interval = intervals_.back();
   interval.frames += frames.size();
   const auto weight = static_cast<double>(frames.size());
@@ -36,8 +38,10 @@ void OccupancyMeter::add_epoch(Frames frames, std::span<const float> means) {
 void OccupancyMeter::add_box(Frames frames, Columns band) {
   for (Interval& interval : intervals_) {
     if (interval.first >= frames.high) break;
-    const auto shared = static_cast<double>(frames.within({interval.first, interval.first + interval_frames_}).size());
-    for (int point = band.low * points_ / design_.columns; point < points_ && columns_of(point).low < band.high; ++point)
+    const auto shared = static_cast<double>(
+        frames.within({interval.first, interval.first + interval_frames_}).size());
+    for (int point = band.low * points_ / design_.columns;
+         point < points_ && columns_of(point).low < band.high; ++point)
       interval.points[point].cells += shared * band.within(columns_of(point)).size();
   }
 }
@@ -46,17 +50,20 @@ Occupancy OccupancyMeter::take() {
   const Interval& interval = intervals_.front();
   const std::int64_t first = map_.origin + interval.first * design_.hop;
   const bool is_last = intervals_.size() == 1 && map_.last_sample != kMaxSampleIndex;
-  Occupancy occupancy{.sample = first,
-                      .samples = is_last ? map_.last_sample - first : interval.frames * design_.hop,
-                      .low_hz = search_.input.center_freq_hz + design_.offset_hz(-0.5),
-                      .high_hz = search_.input.center_freq_hz + design_.offset_hz(design_.columns - 0.5)};
+  Occupancy occupancy{
+      .sample = first,
+      .samples = is_last ? map_.last_sample - first : interval.frames * design_.hop,
+      .low_hz = search_.input.center_freq_hz + design_.offset_hz(-0.5),
+      .high_hz = search_.input.center_freq_hz + design_.offset_hz(design_.columns - 0.5)};
   const auto frames = static_cast<double>(interval.frames);
   const auto dbfs = [&](double sum) {
-    return static_cast<float>(10 * std::log10(std::max(sum / frames * design_.full_scale(), 1e-37)));
+    return static_cast<float>(10 *
+                              std::log10(std::max(sum / frames * design_.full_scale(), 1e-37)));
   };
   for (int point = 0; point < points_; ++point) {
     const Point& sums = interval.points[point];
-    occupancy.duty.push_back(static_cast<float>(std::min(sums.cells / frames / columns_of(point).size(), 1.0)));
+    occupancy.duty.push_back(
+        static_cast<float>(std::min(sums.cells / frames / columns_of(point).size(), 1.0)));
     occupancy.power_dbfs.push_back(dbfs(sums.power));
     occupancy.floor_dbfs.push_back(dbfs(sums.floor));
   }

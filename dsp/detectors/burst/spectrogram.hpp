@@ -20,7 +20,9 @@ struct Range {
   [[nodiscard]] double middle() const { return static_cast<double>(low + high - 1) / 2; }
   [[nodiscard]] bool holds(T place) const { return low <= place && place < high; }
   /// Negative where they overlap, by as much.
-  [[nodiscard]] T gap_to(Range other) const { return std::max(low, other.low) - std::min(high, other.high); }
+  [[nodiscard]] T gap_to(Range other) const {
+    return std::max(low, other.low) - std::min(high, other.high);
+  }
   [[nodiscard]] bool overlaps(Range other) const { return gap_to(other) < 0; }
   [[nodiscard]] Range padded(T by) const { return {low - by, high + by}; }
   [[nodiscard]] Range joined(Range other) const {
@@ -52,9 +54,15 @@ class Spectrogram {
   double channels = 1;
 
   [[nodiscard]] Columns columns() const { return {0, rows_.columns}; }
-  [[nodiscard]] const float* powers(std::int64_t frame) const { return rows_.powers + rows_.cell(frame); }
-  [[nodiscard]] const std::uint32_t* values(std::int64_t frame) const { return rows_.values + rows_.cell(frame); }
-  [[nodiscard]] RowFacts facts(std::int64_t frame) const { return rows_.facts[frame % rows_.frames]; }
+  [[nodiscard]] const float* powers(std::int64_t frame) const {
+    return rows_.powers + rows_.cell(frame);
+  }
+  [[nodiscard]] const std::uint32_t* values(std::int64_t frame) const {
+    return rows_.values + rows_.cell(frame);
+  }
+  [[nodiscard]] RowFacts facts(std::int64_t frame) const {
+    return rows_.facts[frame % rows_.frames];
+  }
   [[nodiscard]] std::span<const Slot> slots(std::int64_t frame) const {
     return {rows_.slots_of(frame), static_cast<std::size_t>(rows_.columns / kTileColumns)};
   }
@@ -85,7 +93,8 @@ class Spectrogram {
     }
     Excess total{sums[0] + sums[1] + sums[2] + sums[3] - static_cast<float>(band.size()),
                  std::max({peaks[0], peaks[1], peaks[2], peaks[3]})};
-    for (; column < band.high; ++column) total = {total.sum + row[column], std::max(total.peak, row[column])};
+    for (; column < band.high; ++column)
+      total = {total.sum + row[column], std::max(total.peak, row[column])};
     return total;
   }
   /// Over the noise, in a cell. 0 for an empty box.

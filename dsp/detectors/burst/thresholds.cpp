@@ -10,6 +10,7 @@ namespace chirpd::dsp::burst {
 namespace {
 
 constexpr int kCorrelationSteps = 16;
+constexpr double kRoughnessStep = 0.02;
 /// No receiver's floor is steadier than this, however many cells are added.
 constexpr double kLeastRise = 1.12;
 /// Measured in noise.
@@ -44,15 +45,22 @@ Eigenvalues of_box(int frames, int columns) {
     along.add(columns == 1 ? 1 : 5);
     along.add(1, columns - 1);
     Eigenvalues across;
-    for (int i = 1; i <= frames; ++i) across.add(1 + std::cos(std::numbers::pi * i / (frames + 1)) / 3);
+    for (int i = 1; i <= frames; ++i)
+      across.add(1 + std::cos(std::numbers::pi * i / (frames + 1)) / 3);
     return along * across;
+  }
+  if (frames == 1) {
+    // Those of the columns' Toeplitz matrix, to within 1% of their sum.
+    for (int i = 1; i <= columns; ++i)
+      along.add(std::pow(std::cos(std::numbers::pi / 2 * i / (columns + 1.4)), 4));
+    return along;
   }
   const int per_hop = columns / 2 + 1;
   for (int i = 0; i < per_hop; ++i) {
     const double rising = std::pow(std::sin(std::numbers::pi / 2 * (i + 0.5) / per_hop), 2);
     along.add(rising * rising, 2);
-    if (frames > 1)
-      along.add(rising * rising + (1 - rising) * (1 - rising), (frames - 1.0) * columns / 2 / per_hop);
+    along.add(rising * rising + (1 - rising) * (1 - rising),
+              (frames - 1.0) * columns / 2 / per_hop);
   }
   return along;
 }
@@ -93,10 +101,11 @@ double Thresholds::chances_per_s(double log_probability) const {
   return boxes / together * design_.columns * design_.input.sample_rate_hz / design_.hop;
 }
 
-const Gate& Thresholds::gate(double floor_frames, double correlation) {
+const Gate& Thresholds::gate(double floor_frames, double roughness, double correlation) {
   const int octaves = std::ilogb(std::max(floor_frames, 1.0));
   const auto step = static_cast<int>(std::lround(correlation * kCorrelationSteps));
-  const auto [found, is_new] = gates_.try_emplace({octaves, step});
+  const auto rough_steps = static_cast<int>(std::min(roughness, 0.3) / kRoughnessStep);
+  const auto [found, is_new] = gates_.try_emplace({octaves, rough_steps, step});
   if (!is_new) return found->second;
 
   const double others = design_.input.channels - 1;
@@ -115,8 +124,9 @@ const Gate& Thresholds::gate(double floor_frames, double correlation) {
       const double terms = box.squares / (scale * scale);
       const double rise = scale * terms * (snr_for_log_tail(log_pfa_, terms) - 1);
       // The floor errs alike over 16 columns or so.
-      const double floor_variance =
-          4 * channels.squares / std::pow(channels.sum, 2) / std::ldexp(std::max(1 << b, 16), octaves);
+      const double floor_variance = 4 * channels.squares / std::pow(channels.sum, 2) /
+                                        std::ldexp(std::max(1 << b, 16), octaves) +
+                                    std::pow(rough_steps * kRoughnessStep, 2);
       const double doubt = -2 * log_pfa_ * floor_variance * (1 + rise) * (1 + rise);
       const double mean = std::max(1 + std::sqrt(rise * rise + doubt), kLeastRise);
       least = static_cast<float>(std::ldexp(mean, a + b));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <utility>
+#include <tuple>
 
 #include "dsp/detectors/burst/design.hpp"
 
@@ -24,16 +24,15 @@ class Thresholds {
   /// The boxes that fire independently, at this probability.
   [[nodiscard]] double chances_per_s(double log_probability) const;
 
-  /// For a floor that was measured over so many frames, and this `correlation` between the noise of
-  /// any two channels.
-  [[nodiscard]] const Gate& gate(double floor_frames, double correlation);
+  /// For a floor that was measured over so many frames. The others are as Floors has them.
+  [[nodiscard]] const Gate& gate(double floor_frames, double roughness, double correlation);
 
  private:
   [[nodiscard]] bool is_searched(int time_level, int band_level) const;
 
   const BurstDesign& design_;
   double log_pfa_ = 0;
-  std::map<std::pair<int, int>, Gate> gates_;  ///< By steps of the two.
+  std::map<std::tuple<int, int, int>, Gate> gates_;  ///< By steps of the three.
 };
 
 }  // namespace chirpd::dsp::burst

@@ -11,6 +11,9 @@ namespace chirpd::dsp::burst {
 /// A signal lies on top of another if its strongest cell is so many times the other's.
 inline constexpr float kOnTop = 4;
 
+/// A cell's mean excess from which a few frames are enough to measure a signal.
+inline constexpr double kStrong = 4;
+
 /// How far the search for one end of a transmission has got, past the last frame that it was in.
 struct Walk {
   std::int64_t next = 0;
@@ -38,28 +41,49 @@ struct Tally {
 
 /// One transmission, or a ghost of one.
 struct Track {
-  Frames span;   ///< From the first frame that it is on in, to the last so far.
-  Columns core;  ///< Down to about 13 dB under its mean, or to half of a weak one.
-  double energy = 0;  ///< Its core's excess over the noise, in a frame that it is on in.
-  double weight = 0;  ///< The frames behind that mean.
-  double base = 1;    ///< The mean power of a cell with it off. Over 1 on top of another signal.
-  double width = 1;   ///< In bins, of a flat band that is as concentrated as it is.
-  float peak = 0;     ///< Its strongest cell.
+  Frames span;           ///< From the first frame that it is on in, to the last so far.
+  Columns core;          ///< Down to about 13 dB under its mean, or to half of a weak one.
+  Columns skirts;        ///< As far as boxes have fired on its skirts. Empty if none has.
+  double energy = 0;     ///< Its core's excess over the noise, in a frame that it is on in.
+  double weight = 0;     ///< The frames behind that mean.
+  double base = 1;       ///< The mean power of a cell with it off. Over 1 on top of another signal.
+  double width = 1;      ///< In bins, of a flat band that is as concentrated as it is.
+  float peak = 0;        ///< Its strongest cell.
+  float skirt_peak = 0;  ///< That of its side lobes.
+  float noise = INFINITY;  ///< Absolute, in a cell of its quietest frame of late.
+  int moves = 0;           ///< How often it has crept over the edge of its core.
   Walk walk;
   bool advanced = false;  ///< Through the latest frames.
   bool closed = false;    ///< It is kept only for what it explains.
   bool clipped = false;
 
-  std::uint64_t id = 0;                    ///< 0 until its first report.
+  std::uint64_t id = 0;                      ///< 0 until its first report.
   std::optional<std::int64_t> first_sample;  ///< Known once the first frames are summed.
-  std::int64_t summed = 0;                 ///< The frames before this are in a tally.
-  std::int64_t counted = 0;                ///< And in the occupancy.
+  std::int64_t summed = 0;                   ///< The frames before this are in a tally.
+  std::int64_t counted = 0;                  ///< And in the occupancy.
   std::int64_t last_sample = 0;
   std::int64_t last_sample_for = -1;  ///< The end of the span that it was found for.
   Tally tally;
 
+  /// Leaves it without a core, to be erased.
+  void drop() {
+    *this = {};
+    closed = true;
+  }
   /// A cell's mean excess.
   [[nodiscard]] double density() const { return energy / core.size(); }
+  [[nodiscard]] Columns with_skirts() const {
+    return skirts.size() > 0 ? core.joined(skirts) : core;
+  }
+  /// Where it hides a faint signal: the foot of its slope adds up in a long box.
+  [[nodiscard]] Columns shadow() const {
+    return with_skirts().joined(core.padded(density() > kStrong ? core.size() / 6 : 0));
+  }
+  /// The most that a cell may have at some distance from its middle. The skirts of a signal that is
+  /// keyed hard fall as 1 / f², from a level that its width sets.
+  [[nodiscard]] double skirt_at(double distance) const {
+    return energy * std::max(core.size(), 4) / (8 * distance * distance);
+  }
   /// It may yet turn out to be on in the frames that it has not been followed through.
   [[nodiscard]] bool is_on_in(Frames frames) const {
     return frames.high > span.low && (frames.low < span.high || !(advanced || walk.ended));

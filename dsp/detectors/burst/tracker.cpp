@@ -30,9 +30,17 @@ float clip_level_of(SampleFormat format) {
 /// A track that has been absorbed has no core.
 bool is_open(const Track& track) { return !track.closed && track.core.size() > 0; }
 
+/// It says nothing of where the whole starts and ends, since another signal may take its place.
+bool is_side_lobe(const Track& part, const Track& whole) {
+  return whole.density() > kStrong && 5 * part.energy < whole.energy &&
+         5 * part.density() < whole.density() && 5 * part.peak < whole.peak &&
+         !part.core.overlaps(whole.core.padded(-whole.core.size() / 4));
+}
+
 }  // namespace
 
-Tracker::Tracker(const BurstDesign& design, const Search& search, const Spectrogram& map, OccupancyMeter& occupancy, Stages& stages)
+Tracker::Tracker(const BurstDesign& design, const Search& search, const Spectrogram& map,
+                 OccupancyMeter& occupancy, Stages& stages)
     : design_(design),
       search_(search),
       map_(map),
@@ -48,17 +56,22 @@ void Tracker::list_tasks(std::int64_t horizon) {
   tasks_.clear();
   for (Track& track : tracks_) {
     track.advanced = track.closed;
-    if (!track.closed) tasks_.push_back({kOnTop * track.peak, track.span, track.core, &track});
+    // The first frames of a signal say little of its peak.
+    const float rank = track.span.low + 4 > horizon_ ? INFINITY : kOnTop * track.peak;
+    if (!track.closed) tasks_.push_back({rank, track.span, track.core, &track});
   }
   // Before a break, boxes reach into the flat rows that fill the last epoch.
-  const std::int64_t last = horizon < map_.frames.high ? horizon : round_up<std::int64_t>(horizon, kEpochFrames);
+  const std::int64_t last =
+      horizon < map_.frames.high ? horizon : round_up<std::int64_t>(horizon, kEpochFrames);
   for (std::int64_t tile = horizon_; tile < last; tile += kTileFrames) {
     for (const Slot slot : map_.slots(tile)) {
       if (slot == 0) continue;
       const Trigger box = Trigger::unpacked(slot);
       const std::int64_t end = tile + box.last_frame + 1;
       const Frames span = Frames{end - (1 << box.time_level), end}.within(map_.frames);
-      if (span.size() > 0) tasks_.push_back({box.mean, span, {box.column, box.column + (1 << box.band_level)}, nullptr});
+      if (span.size() > 0)
+        tasks_.push_back(
+            {box.mean, span, {box.column, box.column + (1 << box.band_level)}, nullptr});
     }
   }
   std::ranges::sort(tasks_, [](const Task& a, const Task& b) {
@@ -66,12 +79,23 @@ void Tracker::list_tasks(std::int64_t horizon) {
   });
 }
 
-bool Tracker::is_explained(const Task& seed) const {
-  // The newest are the likeliest.
-  return std::any_of(tracks_.rbegin(), tracks_.rend(), [&](const Track& track) {
-    return track.core.padded(1).overlaps(seed.band) && seed.rank <= kOnTop * track.peak &&
-           track.span.padded(1).overlaps(seed.span);
-  });
+/// A track explains the boxes that touch it, and those on its skirts, which it notes.
+bool Tracker::is_explained(const Task& seed) {
+  // A large box is faint, and adds up whatever skirt it touches.
+  const auto touches = [&](const Track& track) {
+    return track.span.padded(1).overlaps(seed.span) && seed.rank <= kOnTop * track.peak &&
+           (seed.rank < std::max<float>(1 + kStrong, track.skirt_peak) ? track.shadow()
+                                                                       : track.core)
+               .padded(1)
+               .overlaps(seed.band);
+  };
+  if (std::any_of(tracks_.rbegin(), tracks_.rend(), touches)) return true;
+  for (Track& track : tracks_) {
+    if (seed.rank > track.peak || !kinship_.is_on_skirt(seed.span, seed.band, track)) continue;
+    track.skirts = track.with_skirts().joined(seed.band);
+    return true;
+  }
+  return false;
 }
 
 /// Makes one track of two, and returns it. Null if both have been reported.
@@ -86,28 +110,38 @@ Track* Tracker::absorb(Track& a, Track& b) {
     // Where they share columns, they have summed the same cells.
     sum_up_to(part, kept.summed);
     std::ranges::transform(kept.tally.spectrum, part.tally.spectrum, kept.tally.spectrum.begin(),
-                           [](float x, float y) { return x == 0 ? y : y == 0 ? x : std::max(x, y); });
+                           [](float x, float y) {
+                             return x == 0 ? y : y == 0 ? x : std::max(x, y);
+                           });
     kept.tally.columns = kept.tally.columns.joined(part.tally.columns);
   }
-  if (!kept.first_sample) kept.span.low = std::min(kept.span.low, part.span.low);
-  if (part.span.high > kept.span.high || (part.span.high == kept.span.high && !part.walk.ended)) {
-    kept.span.high = part.span.high;
-    kept.walk = {.next = std::max(kept.span.high, map_.frames.low)};
+  kept.skirts = kept.with_skirts().joined(part.with_skirts());
+  if (is_side_lobe(part, kept)) {
+    kept.skirt_peak = std::max(kept.skirt_peak, std::min(part.peak, kept.peak / 16));
+  } else {
+    if (!kept.first_sample) kept.span.low = std::min(kept.span.low, part.span.low);
+    if (part.span.high > kept.span.high || (part.span.high == kept.span.high && !part.walk.ended)) {
+      kept.span.high = part.span.high;
+      kept.walk = {.next = std::max(kept.span.high, map_.frames.low)};
+    }
+    kept.core = kept.core.joined(part.core);
+    kept.width = std::max(kept.width, part.energy > kept.energy / 4 ? part.width : 0);
+    kept.energy =
+        std::max({kept.energy, part.energy,
+                  map_.mean_excess(kept.span.last(kEpochFrames), kept.core) * kept.core.size()});
+    kept.peak = std::max(kept.peak, part.peak);
+    kept.moves += part.moves;
+    kept.clipped = kept.clipped || part.clipped;
   }
-  kept.core = kept.core.joined(part.core);
-  kept.width = std::max(kept.width, part.energy > kept.energy / 4 ? part.width : 0);
-  kept.energy = std::max({kept.energy, part.energy, map_.mean_excess(kept.span.last(kEpochFrames), kept.core) * kept.core.size()});
-  kept.peak = std::max(kept.peak, part.peak);
-  kept.clipped = kept.clipped || part.clipped;
-  part = {};
-  part.closed = true;
+  part.drop();
   fitter_.follow(kept, horizon_);
   return &kept;
 }
 
 void Tracker::join_parts() {
   for (Track& young : tracks_) {
-    for (auto other = tracks_.begin(); other != tracks_.end() && is_open(young) && !young.first_sample; ++other) {
+    for (auto other = tracks_.begin();
+         other != tracks_.end() && is_open(young) && !young.first_sample; ++other) {
       if (&*other == &young || !is_open(*other) || !kinship_.are_one(young, *other)) continue;
       // With a wider band, it may reach some that it had passed.
       if (absorb(young, *other) == &young) other = tracks_.begin();
@@ -131,20 +165,36 @@ void Tracker::sum_up_to(Track& track, std::int64_t frame) {
   }
   if (frame <= track.summed && !track.tally.spectrum.empty()) return;
   covers_.find(tracks_, track);
-  add_to_tally(map_, covers_, {track.summed, std::max(frame, track.summed)}, track);
+  const Frames frames{track.summed, std::max(frame, track.summed)};
+  // With its skirts, up to the next signal that matters beside it.
+  Columns band = track.with_skirts()
+                     .joined(track.core.padded(4 + track.core.size() / 2))
+                     .within(map_.columns());
+  for (const Track& other : tracks_) {
+    if (other.core.overlaps(track.core) || !other.span.overlaps(frames) ||
+        300 * other.energy < track.energy)
+      continue;
+    if (other.core.high <= track.core.low) band.low = std::max(band.low, other.core.high);
+    if (other.core.low >= track.core.high) band.high = std::min(band.high, other.core.low);
+  }
+  add_to_tally(map_, covers_, frames, band, track);
   track.summed = std::max(frame, track.summed);
 }
 
 bool Tracker::is_ghost(const Track& track) const {
-  return track.id == 0 && (std::ranges::any_of(tracks_, [&](const Track& other) {
-           return other.core.size() > 0 && kinship_.is_ghost_of(track, other);
-         }) || kinship_.is_artefact(track));
+  return track.id == 0 && (std::ranges::any_of(tracks_,
+                                               [&](const Track& other) {
+                                                 return other.core.size() > 0 &&
+                                                        kinship_.is_ghost_of(track, other);
+                                               }) ||
+                           kinship_.is_artefact(track));
 }
 
-/// An offset that moves is a line at 0 Hz. It is faint, or lasts until the front end has followed it.
+/// An offset that moves is a line at 0 Hz. It is faint, or lasts until the front end has followed
+/// it.
 bool Tracker::is_offset(const Track& track, const BurstEstimate& estimate) const {
-  return design_.input.remove_dc && std::abs(estimate.offset_hz) < 0.7 * design_.bin_hz() &&
-         estimate.bandwidth_hz < 2 * design_.bin_hz() &&
+  return design_.input.remove_dc && std::abs(estimate.offset_hz) < design_.bin_hz() &&
+         estimate.bandwidth_hz < 3 * design_.bin_hz() &&
          (track.density() < 30 || track.span.size() > 2L * kEpochFrames);
 }
 
@@ -156,7 +206,9 @@ bool Tracker::report(Track& track, std::int64_t last_sample, bool final) {
   const auto holds_it = [&](const Band& band) {
     return band.low_hz <= estimate.freq_hz && estimate.freq_hz <= band.high_hz;
   };
-  if (track.id == 0 && (is_offset(track, estimate) || std::ranges::any_of(search_.ignore, holds_it))) return false;
+  if (track.id == 0 &&
+      (is_offset(track, estimate) || std::ranges::any_of(search_.ignore, holds_it)))
+    return false;
   count(track);
   return stages_.report(track.id, track.first_sample.value_or(0), found);
 }
@@ -171,13 +223,16 @@ void Tracker::keep_up(Track& track) {
   const std::int64_t settled = std::min(track.span.high - 1, horizon_ - kSettlingFrames);
   if (settled <= track.span.low && track.span.low > horizon_ - 2L * kSettlingFrames) return;
   sum_up_to(track, settled);
-  if (track.span.high < horizon_ - kSettlingFrames && std::exchange(track.last_sample_for, track.span.high) != track.span.high) {
+  if (track.span.high < horizon_ - kSettlingFrames &&
+      std::exchange(track.last_sample_for, track.span.high) != track.span.high) {
     sum_up_to(track, track.span.high);
     track.last_sample = edges_(track, -1);
   }
   // Only while it goes on, so that the final report is never empty.
   const std::int64_t end = map_.origin + track.summed * design_.hop + design_.hop / 2;
-  if (track.span.high < track.summed + kTileFrames || !stages_.is_due(end - track.tally.first_sample, design_.plan.frame_samples)) return;
+  if (track.span.high < track.summed + kTileFrames ||
+      !stages_.is_due(end - track.tally.first_sample, design_.plan.frame_samples))
+    return;
   for (Track& other : tracks_) {
     if (&other == &track || !is_open(other) || !kinship_.are_one_at_end(track, other)) continue;
     if (const Track* kept = absorb(track, other); kept == &other) return;
@@ -198,15 +253,24 @@ void Tracker::close(Track& track) {
     static_cast<void>(report(track, track.last_sample, true));
   }
   track.tally = {};
+  for (Track& other : tracks_) {
+    if (!is_open(other) || other.id != 0 || !kinship_.began_as_skirt(other, track)) continue;
+    other.span.low = track.span.high;
+    other.first_sample.reset();
+    other.tally = {};
+    if (!kinship_.stands_out(other)) other.drop();
+  }
 }
 
 void Tracker::close_ended(bool all) {
   const auto has_ended = [&](const Track& track) {
-    return is_open(track) && (all || (track.walk.ended && track.span.high + kClosingFrames <= horizon_));
+    return is_open(track) &&
+           (all || (track.walk.ended && track.span.high + kClosingFrames <= horizon_));
   };
   for (Track& track : tracks_) {
     for (auto other = tracks_.begin(); other != tracks_.end() && has_ended(track); ++other) {
-      if (&*other != &track && is_open(*other) && kinship_.are_one_at_end(track, *other) && absorb(track, *other) == &track)
+      if (&*other != &track && is_open(*other) && kinship_.are_one_at_end(track, *other) &&
+          absorb(track, *other) == &track)
         other = tracks_.begin();
     }
   }
@@ -214,8 +278,11 @@ void Tracker::close_ended(bool all) {
   for (Track& track : tracks_) {
     if (has_ended(track)) tasks_.push_back({0, track.span, track.core, &track});
   }
-  std::ranges::sort(tasks_, {}, [](const Task& task) { return std::pair(task.span.low, task.band.low); });
-  for (const Task& task : tasks_) close(*task.track);
+  std::ranges::sort(tasks_, {},
+                    [](const Task& task) { return std::pair(task.span.high, task.band.low); });
+  for (const Task& task : tasks_) {
+    if (is_open(*task.track)) close(*task.track);
+  }
 }
 
 void Tracker::advance(std::int64_t horizon) {
@@ -225,7 +292,7 @@ void Tracker::advance(std::int64_t horizon) {
   for (const Task& task : tasks_) {
     if (Track* track = task.track) {
       // A weak track's box is fitted again as more of it is seen.
-      const bool unsure = !track->first_sample && track->density() < kOnTop && !track->walk.ended;
+      const bool unsure = !track->first_sample && track->density() < kStrong && !track->walk.ended;
       unsure ? fitter_.fit(*track, horizon) : fitter_.follow(*track, horizon);
       note_clipping(*track, before);
     } else if (is_explained(task)) {
@@ -242,21 +309,25 @@ void Tracker::advance(std::int64_t horizon) {
       note_clipping(born, 0);
     }
   }
-  if (lost > 0) stages_.lose_candidates(map_.origin + before * design_.hop, (horizon - before) * design_.hop, lost);
+  if (lost > 0)
+    stages_.lose_candidates(map_.origin + before * design_.hop, (horizon - before) * design_.hop,
+                            lost);
   join_parts();
   close_ended(false);
   for (Track& track : tracks_) {
     if (is_open(track)) keep_up(track);
   }
   // By then every track that reaches into an interval has been found.
-  for (const std::int64_t known = horizon - kLongestBox - kSettlingFrames; occupancy_.is_due(known);) {
+  for (const std::int64_t known = horizon - kLongestBox - kSettlingFrames;
+       occupancy_.is_due(known);) {
     for (Track& track : tracks_) {
       if (is_open(track) && track.span.low < known && !is_ghost(track)) count(track);
     }
     stages_.add(occupancy_.take());
   }
   std::erase_if(tracks_, [&](const Track& track) {
-    return track.closed && (track.core.size() == 0 || track.span.high + kLongestBox + kEpochFrames < horizon);
+    return track.closed &&
+           (track.core.size() == 0 || track.span.high + kLongestBox + kEpochFrames < horizon);
   });
 }
 

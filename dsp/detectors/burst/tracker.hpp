@@ -14,7 +14,8 @@ namespace chirpd::dsp::burst {
 class Tracker {
  public:
   /// Keeps the references.
-  Tracker(const BurstDesign& design, const Search& search, const Spectrogram& map, OccupancyMeter& occupancy, Stages& stages);
+  Tracker(const BurstDesign& design, const Search& search, const Spectrogram& map,
+          OccupancyMeter& occupancy, Stages& stages);
 
   /// Deals with the frames up to `horizon`, the end of a tile.
   void advance(std::int64_t horizon);
@@ -31,7 +32,7 @@ class Tracker {
   };
 
   void list_tasks(std::int64_t horizon);
-  [[nodiscard]] bool is_explained(const Task& seed) const;
+  [[nodiscard]] bool is_explained(const Task& seed);
   [[nodiscard]] Track* absorb(Track& a, Track& b);
   void join_parts();
   void note_clipping(Track& track, std::int64_t from) const;

@@ -8,9 +8,9 @@
 #include "dsp/core/sample_joiner.hpp"
 #include "dsp/detectors/chirp/cpu/engine.hpp"
 #include "dsp/detectors/chirp/cuda/engine.hpp"
-#include "dsp/front/framer.hpp"
 #include "dsp/detectors/chirp/memory_check.hpp"
 #include "dsp/detectors/chirp/tracker.hpp"
+#include "dsp/front/framer.hpp"
 #include "dsp/front/waterfall.hpp"
 
 namespace chirpd::dsp::chirp {
@@ -35,7 +35,11 @@ class ChirpDetector final : public BatchDetector<Batch> {
 
   void push(std::span<const std::byte> bytes, Findings& out) override {
     joiner_.push(
-        bytes, [&](auto samples) { framer_.feed(samples, *engine_, [&] { start_batches(Framer::Urgency::full_batch, out); }); }, [&] { engine_->await_uploads(); });
+        bytes,
+        [&](auto samples) {
+          framer_.feed(samples, *engine_, [&] { start_batches(Framer::Urgency::full_batch, out); });
+        },
+        [&] { engine_->await_uploads(); });
   }
 
   void drain(Findings& out) override { search_all(Framer::Urgency::whole_frames, out); }
@@ -72,7 +76,8 @@ class ChirpDetector final : public BatchDetector<Batch> {
 
   std::optional<Picture> latest_picture(const PictureRequest& request) override {
     if (latest_run_.frames == 0) return std::nullopt;
-    return Waterfall(design_, search_.input, design_.plan.threshold_db, backend_).of_last_frame(engine_->frames(latest_run_), request, latest_sample_);
+    return Waterfall(design_, search_.input, design_.plan.threshold_db, backend_)
+        .of_last_frame(engine_->frames(latest_run_), request, latest_sample_);
   }
 
   void start_batches(Framer::Urgency urgency, Findings& out) {

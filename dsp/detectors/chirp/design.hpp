@@ -18,9 +18,9 @@ inline constexpr int kPatienceFrames = 3;
 struct ChirpDesign : front::Framing {
   std::vector<double> rate_units;  ///< Ascending. A unit sweeps one bin in one frame.
   std::vector<PhaseStep> phase_steps;
-  Rules rules;  ///< Without its pointer, which each back end sets.
+  Rules rules;    ///< Without its pointer, which each back end sets.
   int depth = 0;  ///< Batches that may run at once.
-  Plan plan;  ///< Without the memory, which the back end knows.
+  Plan plan;      ///< Without the memory, which the back end knows.
 
   /// Whitened versions of each frame: see Rules::slow.
   [[nodiscard]] int versions() const {

@@ -190,7 +190,8 @@ bool CellTest::is_skirt(const Cell& cell, const Fit& fit) const {
                        fit.level() < 4 * cell.thresholds->mean;
     // So short a splinter may be one speckle of a noise-like pulse.
     const bool speckle = 64 * fit.samples < static_cast<double>(span.width());
-    if (level > fit.level() * (speckle ? 0.125 : minor ? 0.5 : 2)) touched += static_cast<double>(span.width());
+    if (level > fit.level() * (speckle ? 0.125 : minor ? 0.5 : 2))
+      touched += static_cast<double>(span.width());
   });
   if (touched > 0) touched += static_cast<double>(design_.plan.pulses->filter_samples);
   return touched > 0 && fit.samples <= 4 * touched + 32 * cell.thresholds->cluster;
@@ -203,8 +204,9 @@ bool CellTest::is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) 
          ghosts_.on(cell.trial, fit.span).strongest > 0.5 * fitter.energy(fit);
 }
 
-/// What is no more than the noise gives where the samples begin, end or are missing, or than a blanked
-/// signal gives where it starts or ends. The latter has a spectrum that tells it, unless it is faint.
+/// What is no more than the noise gives where the samples begin, end or are missing, or than a
+/// blanked signal gives where it starts or ends. The latter has a spectrum that tells it, unless it
+/// is faint.
 bool CellTest::is_click(const Footprint& footprint, const Whitening& whitening, bool faint) const {
   const Span inputs = footprint.extent.padded(design_.plan.pulses->filter_samples + kSegment);
   if (footprint.energy < 8 * whitening.click &&
@@ -212,7 +214,8 @@ bool CellTest::is_click(const Footprint& footprint, const Whitening& whitening, 
     return true;
   if (!faint || whitening.stops.empty()) return false;
   const Span around = footprint.extent.padded(std::min(design_.slice_samples(), design_.hold_back));
-  const auto [low, high] = std::minmax({record_.input_at(around.start), record_.input_at(around.end - 1)});
+  const auto [low, high] =
+      std::minmax({record_.input_at(around.start), record_.input_at(around.end - 1)});
   // A notch of a few bins lets through about 13 samples' worth of a carrier's edge.
   return high > 2 * low && footprint.energy * record_.floor_at(around.start) < 40 * (high - low);
 }
@@ -316,7 +319,8 @@ Pulse CellTest::pulse_of(const Cell& cell, Residue residue, const Fit& fit) {
   // Beside an enormous pulse, rounding alone can lift a cell over its threshold.
   const bool confirmed = sighting.sigma > 0.95 * cell.thresholds->sigma;
   pulse.reported =
-      confirmed && !is_click(footprint, whitening, fitter.margin(fit) < 4) && !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
+      confirmed && !is_click(footprint, whitening, fitter.margin(fit) < 4) &&
+      !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
       !tone_finder_.is_splatter(
           whitening.stops, series_, cell.trial,
           sighting.span.padded(std::min<std::int64_t>(sighting.span.width(), 64)).within(bounds_),

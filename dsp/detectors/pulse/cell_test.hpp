@@ -64,7 +64,8 @@ class CellTest {
   [[nodiscard]] const Cell* sharper_trial(const Cell& cell, Residue residue, const Fit& fit) const;
   [[nodiscard]] bool is_skirt(const Cell& cell, const Fit& fit) const;
   [[nodiscard]] bool is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) const;
-  [[nodiscard]] bool is_click(const Footprint& footprint, const Whitening& whitening, bool faint) const;
+  [[nodiscard]] bool is_click(const Footprint& footprint, const Whitening& whitening,
+                              bool faint) const;
   [[nodiscard]] Span source_of(const Fitter& fitter, const Fit& fit, Span core) const;
   void rate(const Cell& cell, const Fitter& fitter, Span core, Sighting& sighting) const;
   [[nodiscard]] Pulse pulse_of(const Cell& cell, Residue residue, const Fit& fit);

@@ -137,7 +137,7 @@ void Clusterer::look_at_dm_zero() {
     if (std::ranges::any_of(others, covers)) return false;
     const Pulse pulse = cell_test_.resolve_in_place(cell, *residue);
     if (pulse.line && stands_apart(pulse, cell.thresholds->mean) &&
- !cell_test_.is_outshone(pulse.footprint)) {
+        !cell_test_.is_outshone(pulse.footprint)) {
       cell_test_.remember(found_.emplace_back(pulse));
     } else {
       others.push_back(pulse.footprint);
@@ -205,7 +205,8 @@ bool Clusterer::find_gaps() {
   // What the filter reads must all be there, at its floor.
   const std::int64_t after = design_.block - design_.lead - design_.cells.span();
   const Span span = bounds_.within({design_.lead, kNever});
-  if (span.width() == 0 || record_.flaw_in(span.start - design_.lead, span.end + after) != NoiseRecord::Flaw::none)
+  if (span.width() == 0 ||
+      record_.flaw_in(span.start - design_.lead, span.end + after) != NoiseRecord::Flaw::none)
     return false;
   for (const auto& [trial, near] : surroundings()) {
     if (is_dm_zero(trial)) continue;  // Its gaps were there before the filter.

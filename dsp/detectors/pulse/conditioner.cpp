@@ -163,7 +163,8 @@ std::optional<double> Conditioner::noise_dbfs() const {
   return 10 * std::log10(power / passed * (design_.input.format.complex ? 1 : 2));
 }
 
-/// Where the offset moves from tile to tile, as much of it may be left within one. This is the power.
+/// Where the offset moves from tile to tile, as much of it may be left within one. This is the
+/// power.
 float Conditioner::offset_error(std::int64_t tile, int channel) {
   float power = 0;
   const std::int64_t first = std::max<std::int64_t>(tile - 1, 0);
@@ -259,7 +260,8 @@ void Conditioner::add_gains(int live, bool last) {
         record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
       }
       power *= static_cast<float>(live);
-      if (tiles_.at(tile, channel).survey.live < kTileSegments) record_.mark(slice_, NoiseRecord::Flaw::missing_samples);
+      if (tiles_.at(tile, channel).survey.live < kTileSegments)
+        record_.mark(slice_, NoiseRecord::Flaw::missing_samples);
       if (const float stopped = tiles_.at(tile, channel).stopped_power;
           stopped > 0.05F && near_missing(tile, channel, last)) {
         power *= 1 + 2 * stopped;

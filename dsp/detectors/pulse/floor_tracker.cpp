@@ -141,8 +141,8 @@ bool FloorTracker::rises() const {
     ++high;
   }
   // A slice that is a little high by chance does not bring a steep rise forward.
-  if (high > 2 && ahead[0].samples > 0 && ahead[2].samples > 0 && deviations(ahead[0]) < kAgreement &&
-      deviations(ahead[2]) > 2 * kAgreement)
+  if (high > 2 && ahead[0].samples > 0 && ahead[2].samples > 0 &&
+      deviations(ahead[0]) < kAgreement && deviations(ahead[2]) > 2 * kAgreement)
     return false;
   // Where zeros or a break cut the view short, the slices before make up for it.
   return high > 0 && high + high_run_ >= design_.ahead_slices;
@@ -162,7 +162,8 @@ bool FloorTracker::is_train_on_floor() {
 bool FloorTracker::falls() const {
   const auto ahead = waiting(design_.ahead_slices + 1);
   // Interference that has become the floor scatters so much that its end is no sure fall.
-  if (std::ssize(ahead) > design_.ahead_slices && std::ranges::all_of(ahead, [&](const TileNoise& slice) {
+  if (std::ssize(ahead) > design_.ahead_slices &&
+      std::ranges::all_of(ahead, [&](const TileNoise& slice) {
         return slice.samples > 0 && slice.power < 0.9F * long_run_.power;
       })) {
     TileNoise after;

@@ -12,8 +12,8 @@ namespace chirpd::dsp::pulse {
 /// One channel's DC offset: the tiles' means, each weighted by its precision, so that a loud
 /// stretch counts for little. A mean outside the gate may be a pulse at 0 Hz. It is the new offset
 /// once it has outlasted max-width if it crept there, or the floor's look-ahead if it jumped. One
-/// that creeps fast is then followed tile by tile, until it has come to rest. The tiles in doubt wait
-/// for the answer, so that an offset is followed from where it began to move.
+/// that creeps fast is then followed tile by tile, until it has come to rest. The tiles in doubt
+/// wait for the answer, so that an offset is followed from where it began to move.
 class OffsetTracker {
  public:
   explicit OffsetTracker(const PulseDesign& design);
@@ -64,7 +64,7 @@ class OffsetTracker {
   int sliding_ = 0;              ///< Tiles until it counts as at rest.
   std::complex<double> offset_;
   double weight_ = 0;    ///< The inverse of its variance.
-  Errors errors_;  ///< Of the tiles since the mean left the gate.
+  Errors errors_;        ///< Of the tiles since the mean left the gate.
   bool jumped_ = false;  ///< In one of those.
   std::deque<Waiting> waiting_;
   std::int64_t ready_ = 0;

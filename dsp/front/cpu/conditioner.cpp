@@ -6,8 +6,8 @@
 #include <functional>
 
 #include "dsp/core/window.hpp"
-#include "dsp/cpu/decode_channel.hpp"
 #include "dsp/cpu/array_kernels.hpp"
+#include "dsp/cpu/decode_channel.hpp"
 #include "dsp/front/decode.hpp"
 #include "dsp/front/level_step.hpp"
 #include "dsp/front/shape_steps.hpp"
@@ -40,7 +40,8 @@ float noise_mean(const float* power, int total, std::ptrdiff_t stride) {
 }
 
 /// Gives the loop that calls `task(index, channel, scratch)` for each frame of a run.
-auto frame_loop(const noise::Run& run, int channels, ThreadPool& pool, std::span<const Scratch> scratch) {
+auto frame_loop(const noise::Run& run, int channels, ThreadPool& pool,
+                std::span<const Scratch> scratch) {
   return [&run, channels, &pool, scratch](const auto& task) {
     pool.run(std::int64_t{run.frames} * channels, [&](std::int64_t row, int worker) {
       task(static_cast<int>(row / channels), static_cast<int>(row % channels), scratch[worker]);
@@ -52,7 +53,8 @@ auto frame_loop(const noise::Run& run, int channels, ThreadPool& pool, std::span
 auto item_loop(const noise::Model& model, const noise::Run& run) {
   return [&model, &run](int items, auto step) {
     for (int item = 0; item < items; ++item) {
-      for (int channel = 0; channel < model.grid.channels; ++channel) step(model, run, item, channel);
+      for (int channel = 0; channel < model.grid.channels; ++channel)
+        step(model, run, item, channel);
     }
   };
 }
@@ -60,7 +62,8 @@ auto item_loop(const noise::Model& model, const noise::Run& run) {
 }  // namespace
 
 Conditioner::Conditioner(const front::Framing& framing, int versions, Arena& arena)
-    : framing_(framing), versions_(versions),
+    : framing_(framing),
+      versions_(versions),
       model_(framing.grid, arena),
       staging_(arena.take<std::byte>(framing.staging_samples *
                                      static_cast<std::int64_t>(framing.input.sample_bytes()))),
@@ -84,7 +87,8 @@ void Conditioner::upload(std::size_t offset, std::span<const std::byte> bytes) {
 
 Planar Conditioner::frame(int index, int channel, bool notched) const {
   const std::int64_t row =
-      std::int64_t{index + (notched ? framing_.batch_frames : 0)} * framing_.input.channels + channel;
+      std::int64_t{index + (notched ? framing_.batch_frames : 0)} * framing_.input.channels +
+      channel;
   return Planar::at(frames_ + 2 * padded(framing_.bins) * row, framing_.bins);
 }
 
@@ -207,8 +211,9 @@ void Conditioner::whiten_spectrum(const noise::Run& run, int index, int channel,
   whiten(frame(index, channel), scale, mask_, shape, frame(index, channel, notched), grid.bins);
 }
 
-void Conditioner::transform(const front::Batch& batch, const Fft& fft, ThreadPool& pool, std::span<const Scratch> scratch,
-                 const std::function<void(int, int, const Scratch&)>& then) {
+void Conditioner::transform(const front::Batch& batch, const Fft& fft, ThreadPool& pool,
+                            std::span<const Scratch> scratch,
+                            const std::function<void(int, int, const Scratch&)>& then) {
   const noise::Run& run = batch.run;
   const auto each_frame = frame_loop(run, framing_.input.channels, pool, scratch);
   each_frame([&](int index, int channel, const Scratch&) { convert(batch, index, channel); });

@@ -25,8 +25,8 @@ struct Scratch {
 /// model that this takes.
 class Conditioner {
  public:
-  /// Keeps the reference to `framing`. The arena's memory starts as zeros. With 2 `versions`, each frame is
-  /// also whitened without its lasting lines.
+  /// Keeps the reference to `framing`. The arena's memory starts as zeros. With 2 `versions`, each
+  /// frame is also whitened without its lasting lines.
   Conditioner(const front::Framing& framing, int versions, Arena& arena);
 
   void fill_window();
@@ -35,7 +35,8 @@ class Conditioner {
 
   [[nodiscard]] std::uint64_t count_nonfinite(const front::Batch& batch) const;
   /// Leaves each frame as its spectrum, and calls `then(index, channel, scratch)` for it.
-  void transform(const front::Batch& batch, const Fft& fft, ThreadPool& pool, std::span<const Scratch> scratch,
+  void transform(const front::Batch& batch, const Fft& fft, ThreadPool& pool,
+                 std::span<const Scratch> scratch,
                  const std::function<void(int, int, const Scratch&)>& then);
   /// Transforms, whitens and transforms back.
   void condition(const front::Batch& batch, const Fft& fft, ThreadPool& pool,

@@ -69,7 +69,7 @@ struct AddSums {
             a.weight + b.weight,
             a.flips + b.flips,
             a.variation + b.variation,
- larger(a.peak, b.peak)};
+            larger(a.peak, b.peak)};
   }
 };
 

@@ -7,7 +7,8 @@ namespace chirpd::dsp {
 
 Grouper::Grouper(const Search& search, const Plan& plan)
     : latency_(plan.latency_s * search.input.sample_rate_hz),
-      interval_(std::max(search.reporting.interval_s * search.input.sample_rate_hz, static_cast<double>(plan.frame_samples))) {}
+      interval_(std::max(search.reporting.interval_s * search.input.sample_rate_hz,
+                         static_cast<double>(plan.frame_samples))) {}
 
 void Grouper::pass(Findings& findings, const Progress& progress) {
   now_ += progress.samples;
@@ -22,7 +23,8 @@ void Grouper::pass(Findings& findings, const Progress& progress) {
       whole_.push_back(found);
     }
   }
-  std::ranges::sort(whole_, {}, [](const Detection* found) { return std::pair(found->sample, found->track); });
+  std::ranges::sort(whole_, {},
+                    [](const Detection* found) { return std::pair(found->sample, found->track); });
   for (const Detection* found : whole_) add(*found);
   report(progress.at_break, findings);
   if (progress.at_break) now_ = 0;  // The index may start again.

@@ -23,7 +23,9 @@ class Grouper : public Stage {
   virtual void report(bool at_break, Findings& out) = 0;
 
   /// Whether every detection that ends by this sample has come.
-  [[nodiscard]] bool is_past(double sample) const { return sample + latency_ < static_cast<double>(now_); }
+  [[nodiscard]] bool is_past(double sample) const {
+    return sample + latency_ < static_cast<double>(now_);
+  }
   /// Whether a group that has grown by so many samples since its last report has another.
   [[nodiscard]] bool is_due(double samples) const { return samples >= interval_; }
 

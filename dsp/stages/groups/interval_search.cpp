@@ -32,8 +32,8 @@ struct Chain {
   std::vector<std::size_t> links;  ///< From the last time back.
 };
 
-/// Follows a cycle back from the last time, with Wald's sequential test. `chance` is that of a stray
-/// pulse within the tolerance.
+/// Follows a cycle back from the last time, with Wald's sequential test. `chance` is that of a
+/// stray pulse within the tolerance.
 void follow(std::span<const double> times, double chance, Chain& chain) {
   const double gain = std::log(kSeenShare / chance);
   const double loss = std::log((1 - kSeenShare) / (1 - chance));
@@ -61,14 +61,17 @@ void follow(std::span<const double> times, double chance, Chain& chain) {
 
 /// The offsets within the cycle at which most cycles have a pulse, from 0 up.
 std::vector<double> phases_of(std::span<const double> times, const Chain& chain) {
-  const auto starts = std::span(chain.links).subspan(1).first(std::min<std::size_t>(chain.links.size() - 1, 16));
+  const auto starts =
+      std::span(chain.links).subspan(1).first(std::min<std::size_t>(chain.links.size() - 1, 16));
   std::vector<double> phases{0};
   // From three cycles, in case a pulse is missing from one.
   for (const std::size_t start : starts.first(std::min<std::size_t>(starts.size(), 3))) {
     for (std::size_t i = start + 1; i < times.size(); ++i) {
       const double offset = times[i] - times[start];
       if (offset > chain.cycle - 2 * chain.tolerance) break;
-      if (std::ranges::any_of(phases, [&](double known) { return std::abs(known - offset) < 2 * chain.tolerance; })) continue;
+      if (std::ranges::any_of(
+              phases, [&](double known) { return std::abs(known - offset) < 2 * chain.tolerance; }))
+        continue;
       double sum = 0;
       std::size_t count = 0;
       for (const std::size_t other : starts) {
@@ -77,7 +80,8 @@ std::vector<double> phases_of(std::span<const double> times, const Chain& chain)
           ++count;
         }
       }
-      if (count >= 3 && 5 * count >= 3 * starts.size()) phases.push_back(sum / static_cast<double>(count));
+      if (count >= 3 && 5 * count >= 3 * starts.size())
+        phases.push_back(sum / static_cast<double>(count));
     }
   }
   std::ranges::sort(phases);
@@ -88,7 +92,9 @@ std::vector<double> phases_of(std::span<const double> times, const Chain& chain)
 std::vector<double> shortest_cycle(std::vector<double> intervals, double tolerance) {
   for (std::size_t size = 1; 2 * size <= intervals.size(); ++size) {
     const auto alike = [&](double a, double b) { return std::abs(a - b) < tolerance; };
-    if (intervals.size() % size == 0 && std::ranges::equal(std::span(intervals).subspan(size), std::span(intervals).first(intervals.size() - size), alike))
+    if (intervals.size() % size == 0 &&
+        std::ranges::equal(std::span(intervals).subspan(size),
+                           std::span(intervals).first(intervals.size() - size), alike))
       intervals.resize(size);
   }
   return intervals;
@@ -109,19 +115,22 @@ std::optional<Pattern> find_pattern(std::span<const double> times, double error,
       chain.tolerance = std::max(error, share * chain.cycle);
       // Pulses that come in bunches are denser there than on average.
       const double near = static_cast<double>(back) / chain.cycle;
-      const double chance = 2 * chain.tolerance * std::max(density, back > 3 ? near : 1 / chain.cycle);
+      const double chance =
+          2 * chain.tolerance * std::max(density, back > 3 ? near : 1 / chain.cycle);
       if (!(chance < 0.7)) continue;
       chain.score = 0;
       chain.links = {last, last - back};
       follow(times, chance, chain);
       if (chain.score < kProof) continue;
 
-      std::vector<double> intervals = share <= kMostStaggerTolerance ? phases_of(times, chain) : std::vector{0.0};
+      std::vector<double> intervals =
+          share <= kMostStaggerTolerance ? phases_of(times, chain) : std::vector{0.0};
       for (std::size_t i = 0; i < intervals.size(); ++i)
         intervals[i] = (i + 1 < intervals.size() ? intervals[i + 1] : chain.cycle) - intervals[i];
       // The tightest tolerance that found it may have passed over some of its pulses.
       const double tolerance = std::min(3 * chain.tolerance, 0.35 * std::ranges::min(intervals));
-      return Pattern{chain.links.back(), shortest_cycle(std::move(intervals), 2 * chain.tolerance), tolerance};
+      return Pattern{chain.links.back(), shortest_cycle(std::move(intervals), 2 * chain.tolerance),
+                     tolerance};
     }
   }
   return std::nullopt;

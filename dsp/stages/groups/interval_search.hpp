@@ -14,10 +14,11 @@ struct Pattern {
 };
 
 /// Looks for an emitter that sent the last of these ascending `times`, among the pulses of others.
-/// It is a sequence search: each of the latest differences is tried as the length of a cycle, and is
-/// followed back for as long as that is likelier than chance. A time errs by up to `error`. Intervals
-/// that jitter by more than 3% are tried only with `jittered`, since a stagger would pass for them
-/// until several of its cycles have been seen.
-[[nodiscard]] std::optional<Pattern> find_pattern(std::span<const double> times, double error, bool jittered);
+/// It is a sequence search: each of the latest differences is tried as the length of a cycle, and
+/// is followed back for as long as that is likelier than chance. A time errs by up to `error`.
+/// Intervals that jitter by more than 3% are tried only with `jittered`, since a stagger would pass
+/// for them until several of its cycles have been seen.
+[[nodiscard]] std::optional<Pattern> find_pattern(std::span<const double> times, double error,
+                                                  bool jittered);
 
 }  // namespace chirpd::dsp

@@ -8,7 +8,9 @@ namespace chirpd::dsp {
 namespace {
 
 /// Those of the radios below 1 GHz, and then of the ones at 2.4 GHz.
-constexpr auto kLoraBandwidthsHz = std::to_array<double>({7812.5, 125e3 / 12, 15625, 125e3 / 6, 31250, 125e3 / 3, 62500, 125e3, 250e3, 500e3, 203125, 406250, 812500, 1625e3});
+constexpr auto kLoraBandwidthsHz =
+    std::to_array<double>({7812.5, 125e3 / 12, 15625, 125e3 / 6, 31250, 125e3 / 3, 62500, 125e3,
+                           250e3, 500e3, 203125, 406250, 812500, 1625e3});
 constexpr int kLowestFactor = 5;
 constexpr int kHighestFactor = 12;
 /// A preamble has at least 8 chirps, of which this many must be found.
@@ -21,8 +23,10 @@ constexpr std::size_t kMostPackets = 256;
 
 bool is_in_bank(const Bank& bank, double rate_hz_s) {
   const double slack = 0.05 * std::abs(rate_hz_s);
-  if (const auto* range = std::get_if<BankRange>(&bank)) return rate_hz_s + slack >= range->min && rate_hz_s - slack <= range->max;
-  return std::ranges::any_of(std::get<std::vector<double>>(bank), [&](double trial) { return std::abs(trial - rate_hz_s) <= slack; });
+  if (const auto* range = std::get_if<BankRange>(&bank))
+    return rate_hz_s + slack >= range->min && rate_hz_s - slack <= range->max;
+  return std::ranges::any_of(std::get<std::vector<double>>(bank),
+                             [&](double trial) { return std::abs(trial - rate_hz_s) <= slack; });
 }
 
 }  // namespace
@@ -48,13 +52,15 @@ LoraGrouper::LoraGrouper(const Search& search, const Plan& plan)
 /// The shorter a chirp, the less sure is its rate.
 bool LoraGrouper::has_rate(const Chirp& chirp, double rate) const {
   const double doubt = 6 * sample_rate_hz_ / std::pow(chirp.end - chirp.start, 2);
-  return std::abs(chirp.rate - rate) <= std::min(0.1 * std::abs(rate) + doubt, 0.4 * std::abs(rate));
+  return std::abs(chirp.rate - rate) <=
+         std::min(0.1 * std::abs(rate) + doubt, 0.4 * std::abs(rate));
 }
 
 bool LoraGrouper::extend(Transmission& packet, const Chirp& chirp) const {
   const Mode& mode = packet.mode;
   const bool reversed = has_rate(chirp, -mode.rate);
-  if (!(reversed || has_rate(chirp, mode.rate)) || std::abs(chirp.offset_hz - packet.centre_hz) > 0.55 * mode.bandwidth_hz ||
+  if (!(reversed || has_rate(chirp, mode.rate)) ||
+      std::abs(chirp.offset_hz - packet.centre_hz) > 0.55 * mode.bandwidth_hz ||
       chirp.start > packet.end + kSilentSymbols * mode.symbol || chirp.end < packet.start())
     return false;
   // What is far weaker is an echo, or another sender.
@@ -69,17 +75,20 @@ bool LoraGrouper::extend(Transmission& packet, const Chirp& chirp) const {
   return true;
 }
 
-std::optional<LoraGrouper::Transmission> LoraGrouper::preamble_of(const Mode& mode, const Chirp& last) const {
+std::optional<LoraGrouper::Transmission> LoraGrouper::preamble_of(const Mode& mode,
+                                                                  const Chirp& last) const {
   if (!has_rate(last, mode.rate)) return std::nullopt;
   // A line is placed to about a bin, and to more where the chirp is short.
-  const double tolerance = std::min(mode.symbol / 40 + sample_rate_hz_ / frame_ / std::abs(mode.rate), mode.symbol / 10);
+  const double tolerance =
+      std::min(mode.symbol / 40 + sample_rate_hz_ / frame_ / std::abs(mode.rate), mode.symbol / 10);
   std::array<const Chirp*, kPreambleSymbols> found{};
   for (const Chirp& chirp : chirps_) {
     const double earlier = last.time_at(0, mode.rate) - chirp.time_at(0, mode.rate);
     const double symbols = std::round(earlier / mode.symbol);
-    if (symbols < 0 || symbols >= kPreambleSymbols || std::abs(earlier - symbols * mode.symbol) > tolerance ||
-        std::abs(chirp.offset_hz - last.offset_hz) > 0.75 * mode.bandwidth_hz || !has_rate(chirp, mode.rate) ||
-        chirp.end - chirp.start > 1.2 * mode.symbol + 2 * frame_)
+    if (symbols < 0 || symbols >= kPreambleSymbols ||
+        std::abs(earlier - symbols * mode.symbol) > tolerance ||
+        std::abs(chirp.offset_hz - last.offset_hz) > 0.75 * mode.bandwidth_hz ||
+        !has_rate(chirp, mode.rate) || chirp.end - chirp.start > 1.2 * mode.symbol + 2 * frame_)
       continue;
     const Chirp*& own = found.at(static_cast<std::size_t>(symbols));
     if (own == nullptr || chirp.end - chirp.start > own->end - own->start) own = &chirp;
@@ -104,7 +113,8 @@ std::optional<LoraGrouper::Transmission> LoraGrouper::preamble_of(const Mode& mo
     packet.name = chirp->track;
     first_symbol = symbol;
   }
-  // Every second chirp of a mode would pass for one of twice its bandwidth, but for the span of them.
+  // Every second chirp of a mode would pass for one of twice its bandwidth, but for the span of
+  // them.
   const double overshoot_hz = std::abs(mode.rate) * (frame_ + hop_);
   if (count < kPreambleChirps || neighbours < 2 || high_hz - low_hz < 0.6 * mode.bandwidth_hz ||
       high_hz - low_hz > 1.2 * mode.bandwidth_hz + overshoot_hz)
@@ -121,9 +131,14 @@ void LoraGrouper::add(const Detection& detection) {
   const auto& estimate = std::get<ChirpEstimate>(detection.estimate);
   center_freq_hz_ = estimate.freq_hz - estimate.offset_hz;
   const auto start = static_cast<double>(detection.sample - *origin_);
-  const Chirp chirp{start, start + static_cast<double>(detection.samples), estimate.offset_hz,
-                    estimate.rate_hz_s / sample_rate_hz_, detection.snr_db, detection.track};
-  if (std::ranges::any_of(packets_, [&](Transmission& packet) { return extend(packet, chirp); })) return;
+  const Chirp chirp{start,
+                    start + static_cast<double>(detection.samples),
+                    estimate.offset_hz,
+                    estimate.rate_hz_s / sample_rate_hz_,
+                    detection.snr_db,
+                    detection.track};
+  if (std::ranges::any_of(packets_, [&](Transmission& packet) { return extend(packet, chirp); }))
+    return;
   if (chirps_.size() == kKeptChirps) chirps_.pop_front();
   chirps_.push_back(chirp);
   for (const Mode& mode : modes_) {
@@ -139,18 +154,20 @@ void LoraGrouper::report(bool at_break, Findings& out) {
   const std::int64_t origin = origin_.value_or(0);
   std::erase_if(packets_, [&](Transmission& packet) {
     const Mode& mode = packet.mode;
-    const bool final = at_break || is_past(static_cast<double>(origin) + packet.end + (kSilentSymbols + 2) * mode.symbol);
+    const bool final = at_break || is_past(static_cast<double>(origin) + packet.end +
+                                           (kSilentSymbols + 2) * mode.symbol);
     if (!final && !is_due(packet.end - packet.reported_to)) return false;
     packet.reported_to = packet.end;
     const std::int64_t first = std::max<std::int64_t>(origin + std::llround(packet.start()), 0);
     const std::int64_t samples = origin + std::llround(packet.end) - first;
-    out.emplace_back(Group{packet.name, final, first, samples,
-                           Packet{.spreading_factor = mode.spreading_factor,
-                                  .bandwidth_hz = mode.bandwidth_hz,
-                                  .offset_hz = packet.centre_hz,
-                                  .freq_hz = center_freq_hz_ + packet.centre_hz,
-                                  .snr_db = packet.snr_db - 10 * std::log10(mode.bandwidth_hz / noise_hz_),
-                                  .symbols = std::llround(static_cast<double>(samples) / mode.symbol)}});
+    out.emplace_back(
+        Group{packet.name, final, first, samples,
+              Packet{.spreading_factor = mode.spreading_factor,
+                     .bandwidth_hz = mode.bandwidth_hz,
+                     .offset_hz = packet.centre_hz,
+                     .freq_hz = center_freq_hz_ + packet.centre_hz,
+                     .snr_db = packet.snr_db - 10 * std::log10(mode.bandwidth_hz / noise_hz_),
+                     .symbols = std::llround(static_cast<double>(samples) / mode.symbol)}});
     return final;
   });
   if (!at_break) return;

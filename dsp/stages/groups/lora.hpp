@@ -27,7 +27,9 @@ class LoraGrouper final : public Grouper {
 
     [[nodiscard]] double middle() const { return (start + end) / 2; }
     /// When a line through its middle, at this rate, is at `hz`.
-    [[nodiscard]] double time_at(double hz, double at_rate) const { return middle() + (hz - offset_hz) / at_rate; }
+    [[nodiscard]] double time_at(double hz, double at_rate) const {
+      return middle() + (hz - offset_hz) / at_rate;
+    }
   };
 
   struct Mode {
@@ -47,7 +49,9 @@ class LoraGrouper final : public Grouper {
     bool centred = false;  ///< By a chirp that sweeps the other way.
     double reported_to = 0;
 
-    [[nodiscard]] double start() const { return crossing + centre_hz / mode.rate - mode.symbol / 2; }
+    [[nodiscard]] double start() const {
+      return crossing + centre_hz / mode.rate - mode.symbol / 2;
+    }
   };
 
   void add(const Detection& detection) override;
@@ -61,7 +65,7 @@ class LoraGrouper final : public Grouper {
   double center_freq_hz_ = 0;
   double frame_;
   double hop_;
-  double noise_hz_;  ///< The bandwidth of a chirp's SNR.
+  double noise_hz_;          ///< The bandwidth of a chirp's SNR.
   std::vector<Mode> modes_;  ///< Those that the bank is meant for.
   std::optional<std::int64_t> origin_;
   std::deque<Chirp> chirps_;  ///< The latest that belong to no packet.

@@ -26,10 +26,13 @@ TrainGrouper::TrainGrouper(const Search& search, const Plan& plan)
       sample_rate_hz_(search.input.sample_rate_hz),
       bin_hz_(plan.resolution_hz),
       // A chirp starts on the grid of its frames.
-      least_error_(std::holds_alternative<ChirpSearch>(search.detector) ? 1.1 * static_cast<double>(plan.hop_samples) : 3) {}
+      least_error_(std::holds_alternative<ChirpSearch>(search.detector)
+                       ? 1.1 * static_cast<double>(plan.hop_samples)
+                       : 3) {}
 
 double TrainGrouper::Emitter::period() const {
-  return std::accumulate(intervals.begin(), intervals.end(), 0.0) / static_cast<double>(intervals.size());
+  return std::accumulate(intervals.begin(), intervals.end(), 0.0) /
+         static_cast<double>(intervals.size());
 }
 
 double TrainGrouper::Emitter::deadline() const {
@@ -40,7 +43,8 @@ double TrainGrouper::Emitter::deadline() const {
 bool TrainGrouper::are_alike(const Pulse& a, const Pulse& b) const {
   const double narrower = std::min(a.width, b.width);
   return std::abs(a.width - b.width) <= 0.5 * narrower + least_error_ &&
-         (std::abs(a.offset_hz - b.offset_hz) - 2 * bin_hz_ - 0.005 * sample_rate_hz_) * narrower <= sample_rate_hz_;
+         (std::abs(a.offset_hz - b.offset_hz) - 2 * bin_hz_ - 0.005 * sample_rate_hz_) * narrower <=
+             sample_rate_hz_;
 }
 
 TrainGrouper::Match TrainGrouper::match(const Emitter& emitter, const Pulse& pulse) const {
@@ -68,13 +72,15 @@ void TrainGrouper::take(Emitter& emitter, const Pulse& pulse, const Match& match
     emitter.squares += match.error * match.error;
     // The gate closes in on what the emitter really does, or opens for it.
     if (++emitter.errors >= 16) {
-      emitter.tolerance = std::max({4.5 * std::sqrt(emitter.squares / emitter.errors), least_error_, emitter.mean.width / 10});
+      emitter.tolerance = std::max({4.5 * std::sqrt(emitter.squares / emitter.errors), least_error_,
+                                    emitter.mean.width / 10});
     }
   }
   emitter.next = (emitter.next + match.steps) % emitter.intervals.size();
   const double share = 1 / static_cast<double>(++emitter.count);
   Pulse& mean = emitter.mean;
-  mean = {pulse.time, std::lerp(mean.width, pulse.width, share), std::lerp(mean.offset_hz, pulse.offset_hz, share),
+  mean = {pulse.time, std::lerp(mean.width, pulse.width, share),
+          std::lerp(mean.offset_hz, pulse.offset_hz, share),
           std::lerp(mean.snr_db, pulse.snr_db, share)};
 }
 
@@ -92,12 +98,13 @@ bool TrainGrouper::search_from(std::size_t last, bool at_break) {
   if (!pattern) return false;
 
   Pulse& first = pool_[alike_[pattern->first]];
-  Emitter& emitter = emitters_.emplace_back(Emitter{.first = first,
-                                                    .mean = first,
-                                                    .intervals = pattern->intervals,
-                                                    .weights = std::vector(pattern->intervals.size(), 4.0),
-                                                    .tolerance = pattern->tolerance,
-                                                    .reported_to = first.time});
+  Emitter& emitter =
+      emitters_.emplace_back(Emitter{.first = first,
+                                     .mean = first,
+                                     .intervals = pattern->intervals,
+                                     .weights = std::vector(pattern->intervals.size(), 4.0),
+                                     .tolerance = pattern->tolerance,
+                                     .reported_to = first.time});
   first.track = 0;
   for (const std::size_t i : std::span(alike_).subspan(pattern->first + 1)) {
     if (const Match found = match(emitter, pool_[i]); found.steps > 0) {
@@ -113,8 +120,9 @@ void TrainGrouper::add(const Detection& detection) {
   if (!origin_) origin_ = detection.sample;
   const double offset_hz = field_value(detection.estimate, "offset_hz").value_or(0);
   center_freq_hz_ = field_value(detection.estimate, "freq_hz").value_or(0) - offset_hz;
-  const Pulse pulse{static_cast<double>(detection.sample - *origin_), static_cast<double>(detection.samples), offset_hz,
-                    detection.snr_db, detection.track};
+  const Pulse pulse{static_cast<double>(detection.sample - *origin_),
+                    static_cast<double>(detection.samples), offset_hz, detection.snr_db,
+                    detection.track};
   Emitter* owner = nullptr;
   Match best;
   for (Emitter& emitter : emitters_) {
@@ -126,20 +134,23 @@ void TrainGrouper::add(const Detection& detection) {
   if (owner != nullptr) return take(*owner, pulse, best);
 
   if (pool_.size() == kPoolPulses) pool_.pop_front();
-  const auto place = pool_.insert(std::ranges::upper_bound(pool_, pulse.time, {}, &Pulse::time), pulse);
-  if (++pooled_ % kSearchEvery == 0 || pool_.size() <= kSmallPool) search_from(place - pool_.begin(), false);
+  const auto place =
+      pool_.insert(std::ranges::upper_bound(pool_, pulse.time, {}, &Pulse::time), pulse);
+  if (++pooled_ % kSearchEvery == 0 || pool_.size() <= kSmallPool)
+    search_from(place - pool_.begin(), false);
 }
 
 Group TrainGrouper::group_of(const Emitter& emitter, bool final) const {
   const Pulse& mean = emitter.mean;
-  Train train{.count = emitter.count,
-              .intervals_s = emitter.intervals,
-              .period_s = emitter.period() / sample_rate_hz_,
-              .jitter_s = std::sqrt(emitter.squares / std::max(emitter.errors, 1.0)) / sample_rate_hz_,
-              .width_s = mean.width / sample_rate_hz_,
-              .offset_hz = mean.offset_hz,
-              .freq_hz = center_freq_hz_ + mean.offset_hz,
-              .snr_db = mean.snr_db};
+  Train train{
+      .count = emitter.count,
+      .intervals_s = emitter.intervals,
+      .period_s = emitter.period() / sample_rate_hz_,
+      .jitter_s = std::sqrt(emitter.squares / std::max(emitter.errors, 1.0)) / sample_rate_hz_,
+      .width_s = mean.width / sample_rate_hz_,
+      .offset_hz = mean.offset_hz,
+      .freq_hz = center_freq_hz_ + mean.offset_hz,
+      .snr_db = mean.snr_db};
   for (double& interval : train.intervals_s) interval /= sample_rate_hz_;
   return {emitter.first.track, final, origin_.value_or(0) + std::llround(emitter.first.time),
           std::llround(mean.time + mean.width - emitter.first.time), std::move(train)};
@@ -150,7 +161,8 @@ void TrainGrouper::report(bool at_break, Findings& out) {
     if (!search_from(pool_.size() - back, true)) ++back;
   }
   std::erase_if(emitters_, [&](Emitter& emitter) {
-    const bool final = at_break || is_past(static_cast<double>(origin_.value_or(0)) + emitter.deadline());
+    const bool final =
+        at_break || is_past(static_cast<double>(origin_.value_or(0)) + emitter.deadline());
     if (final || is_due(emitter.mean.time - emitter.reported_to)) {
       out.emplace_back(group_of(emitter, final));
       emitter.reported_to = emitter.mean.time;

@@ -47,6 +47,7 @@ TEST_F(Live, TheDemoFindsItsScene) {
   EXPECT_EQ(demo.status, 0) << demo.err;
   EXPECT_PRED_FORMAT2(IsSubstring, "Found 5 of 5 signals, and nothing else.", demo.out);
   EXPECT_PRED_FORMAT2(IsSubstring, "Found 1 of 1 dispersed pulses, and nothing else.", demo.out);
+  EXPECT_PRED_FORMAT2(IsSubstring, "Found 10 of 10 transmissions, and nothing else.", demo.out);
   EXPECT_PRED_FORMAT2(IsSubstring, "Found 3 of 3 sightings of the target, and nothing", demo.out);
 }
 

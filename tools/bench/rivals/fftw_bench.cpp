@@ -11,7 +11,7 @@
 
 #include "config/command_line.hpp"
 #include "daemon/settings.hpp"
-#include "tools/bench/chirp/chirp_benchmark.hpp"
+#include "tools/bench/burst/burst_benchmark.hpp"
 #include "tools/bench/report.hpp"
 
 namespace chirpd::bench {
@@ -79,6 +79,7 @@ class FftwChain {
 
 int run(std::span<const std::string> args) {
   std::vector<config::Option> descriptions = Options::descriptions();
+  descriptions.push_back({"burst", "", "Measure the burst detector, beside a plain spectrogram."});
   descriptions.push_back({"json", "", "Print a line of JSON."});
   const config::CommandLine line = config::parse_command_line(
       daemon::settings_table(),
@@ -91,15 +92,17 @@ int run(std::span<const std::string> args) {
   }
   const Options options(line);
   const dsp::Backend backend = dsp::choose_backend({.kind = dsp::BackendKind::cpu, .threads = 1});
-  const auto workload =
-      std::make_shared<ChirpWorkload>(options.bins, options.trials, backend, options.samples);
-  Benchmark benchmark = detector_benchmark(workload, backend);
+  const bool burst = line.has("burst");
+  const auto workload = std::make_shared<ChirpWorkload>(options.bins, burst ? 1 : options.trials,
+                                                        backend, options.samples);
+  Benchmark benchmark = (burst ? burst_benchmark : detector_benchmark)(workload, backend);
   for (const int tile_frames : {4, 16}) {
     const auto chain = std::make_shared<FftwChain>(*workload, tile_frames);
     benchmark.contenders.emplace_back(fmt::format("FFTW with VOLK, tiles of {}", tile_frames),
                                       workload, [chain] { return chain->pass(); });
   }
-  const Report report("chirp", benchmark, backend, time_in_turns(benchmark, options.passes));
+  const Report report(burst ? "burst" : "chirp", benchmark, backend,
+                      time_in_turns(benchmark, options.passes));
   fmt::print("{}", line.has("json") ? report.json() : report.text());
   return report.correct() ? 0 : 1;
 }

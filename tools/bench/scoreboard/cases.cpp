@@ -202,6 +202,44 @@ dsp::Waveform binary_code() {
   return dsp::RecordedWaveform{"code.cf32", synth::psk(256, 2, 2, random), {}};
 }
 
+// The burst detector.
+
+/// One of each kind, from 10 dB over the noise in its own band.
+void fill_band(Stage& stage) {
+  auto& random = stage.random;
+  const auto send = [&](std::string_view kind, synth::Signal signal, double bandwidth) {
+    const auto ramp = std::min<std::int64_t>(std::llround(1 / bandwidth), std::ssize(signal) / 8);
+    // The stage adds 6 dB or more.
+    stage.place(
+        {kind, synth::ramped(std::move(signal), ramp), std::pow(10, 0.4) * bandwidth, bandwidth});
+  };
+  const auto packet = [&](std::string_view kind, double symbols_wide, const auto& make) {
+    const std::int64_t symbol = log_uniform(random, 16, 400);
+    const double width = symbols_wide / real(symbol);
+    const std::int64_t length = std::min(symbol * log_uniform(random, 64, 1000), kSceneSamples / 4);
+    send(kind, synth::band_limited(make(length, symbol), width), width);
+  };
+  packet("fsk", 2.5,
+         [&](auto n, auto symbol) { return synth::fsk(n, symbol, 1 / real(symbol), random); });
+  packet("ook", 2, [&](auto n, auto symbol) { return synth::ook(n, symbol, random); });
+  packet("qpsk", 1.3, [&](auto n, auto symbol) { return synth::psk(n, symbol, 4, random); });
+  packet("noise-like", 2, [&](auto n, auto /*symbol*/) { return synth::noise(n, random); });
+  send("tone", synth::carrier(log_uniform(random, 16 * kFrame, 128 * kFrame)), 2 * kBin);
+  const double band = uniform(random, 16, 96) * kBin;
+  send("lora", synth::repeated_chirps(8, log_uniform(random, kFrame, 8 * kFrame), band), band);
+  send("sweep", synth::carrier(log_uniform(random, 1024, 16 * kFrame), band), band);
+}
+
+Case burst_case() {
+  return {"burst",
+          search_with(dsp::BurstSearch{}),
+          kSceneSamples,
+          {24 * kFrame, 16 * kBin, 2 * kBin, kFrame, 2 * kFrame, false},
+          [](Stage& stage) {
+            for (int i = 0; i < 4; ++i) fill_band(stage);
+          }};
+}
+
 // The range-Doppler detector.
 
 /// Targets of its own in one frame. Beats are positive, so a mirror image meets no target.
@@ -274,7 +312,8 @@ std::vector<Case> cases() {
           dm_case(),
           waveform_case("lfm", dsp::Lfm{0.8 * rate_hz, 256 / rate_hz}),
           waveform_case("code", binary_code()),
-          radar_case()};
+          radar_case(),
+          burst_case()};
 }
 
 }  // namespace chirpd::bench::scoreboard

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
+
+#include "tools/synth/modulations.hpp"
 
 namespace chirpd::bench {
 namespace {
@@ -11,9 +14,7 @@ namespace {
 constexpr double kPfa = 1e-9;
 constexpr std::int64_t kPulseSlot = 4096;
 
-double uniform(std::mt19937_64& random, double low, double high) {
-  return std::uniform_real_distribution(low, high)(random);
-}
+using synth::uniform;
 
 dsp::Input receiver() { return synth::hydrogen_line({dsp::SampleFormat::Kind::floating, 32}); }
 
@@ -91,12 +92,30 @@ SensitivityCase envelope_case(int width) {
           [width](std::mt19937_64& random) { return whole(synth::noise_burst(width, random)); }};
 }
 
+/// Its sides lie between those of the boxes that are searched.
+SensitivityCase burst_case(int samples, int bins) {
+  const double bandwidth = bins / 1024.0;
+  return {
+      "burst",
+      fmt::format("a noise-like transmission of {} samples and {} bins, anywhere", samples, bins),
+      search_for(dsp::BurstSearch{}),
+      {static_cast<int>(std::lround(samples * bandwidth)), kPfa},
+      std::max(1 << 16, 8 * samples),
+      [=](std::mt19937_64& random) {
+        synth::Signal signal(samples);
+        synth::mix_into(signal, 1, 0, synth::band_limited(synth::noise(samples, random), bandwidth),
+                        1.0 / samples, uniform(random, 0.1, 0.35));
+        return whole(std::move(signal));
+      }};
+}
+
 }  // namespace
 
 std::vector<SensitivityCase> sensitivity_cases() {
   // The envelope's widths lie midway between two levels, where a co-add fits them worst.
-  return {chirp_case(),     dispersed_case(),  lfm_case(),
-          envelope_case(3), envelope_case(23), envelope_case(181)};
+  return {chirp_case(),         dispersed_case(),       lfm_case(),
+          envelope_case(3),     envelope_case(23),      envelope_case(181),
+          burst_case(1500, 23), burst_case(12'000, 45), burst_case(46'000, 3)};
 }
 
 }  // namespace chirpd::bench

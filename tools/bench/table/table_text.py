@@ -24,7 +24,7 @@ def figures(value: float) -> str:
 
 
 def amount(value: float | None, unit: str, group: str = "") -> str:
-    label, size = ("MS/s", 1e6) if group == "busy" else UNITS[unit]
+    label, size = ("MS/s", 1e6) if group in ("busy", "burst") else UNITS[unit]
     return "" if value is None else f"{figures(value / size)} {label}"
 
 

@@ -33,7 +33,8 @@ config::Command command() {
   return {
       "chirpctl demo",
       "[--serve] [settings]",
-      "Starts a real chirpd on private endpoints, sends it five chirps, a dispersed pulse and a "
+      "Starts a real chirpd on private endpoints, sends it five chirps, a busy band, a dispersed "
+      "pulse and a "
       "radar's moving target "
       "in noise over ZeroMQ, subscribes to its events, and shows what was found beside what was "
       "sent. It exits with 1 if a signal is missed. chirpd is looked for beside chirpctl, then "
@@ -156,8 +157,9 @@ int serve_demo(config::CommandLine line, std::string http) {
   streams.reserve(scenes.size());
   for (const LoopedScene& loop : scenes) streams.push_back({loop.stream, loop.search});
   Session session(streams, line);
-  note(fmt::format("playing sweeps, a pulsar and a radar on back end {}; Ctrl-C stops it",
-                   session.backend()));
+  note(fmt::format(
+      "playing sweeps, a pulsar, a radar and a busy band on back end {}; Ctrl-C stops it",
+      session.backend()));
   print_result(fmt::format("http://{}/\n", http));
   flush_results();
   session.play(scenes);

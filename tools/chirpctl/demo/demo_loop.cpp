@@ -35,6 +35,13 @@ LoopedScene sweep_loop() {
   return {"main", scene, {scene.input, {}, {}, {{433.822e6, 433.837e6}}, search}};
 }
 
+LoopedScene band_loop() {
+  synth::Scene scene{
+      .input = {kLoopFormat, 250e3, 868.3e6}, .samples = 3'000'000, .noise_dbfs = -35};
+  scene.transmissions = synth::mixed_band(scene.input, scene.samples, 60, 1);
+  return {"band", scene, {scene.input, {}, {}, {}, dsp::BurstSearch{}}};
+}
+
 /// With the period and the DM of B1919+21, the first pulsar that was found.
 LoopedScene pulsar_loop() {
   constexpr std::int64_t kPeriod = 167'163;
@@ -97,7 +104,9 @@ class LoopPlayer {
 
 }  // namespace
 
-std::vector<LoopedScene> looped_scenes() { return {sweep_loop(), pulsar_loop(), street_loop()}; }
+std::vector<LoopedScene> looped_scenes() {
+  return {sweep_loop(), pulsar_loop(), street_loop(), band_loop()};
+}
 
 void play_loops(const std::vector<LoopedScene>& scenes, const std::vector<std::string>& endpoints,
                 const std::function<bool()>& go_on) {

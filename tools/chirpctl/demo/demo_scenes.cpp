@@ -17,7 +17,8 @@ constexpr std::int64_t kFftSize = 4096;
 /// `cells` gives the columns of a signal, or of a detection, but for the SNR.
 template <class Matches, class Cells>
 Comparison compare(Row heading, const std::vector<Found>& sent, std::vector<Found> found,
-                   Matches matches, Cells cells) {
+                   Matches matches, Cells cells, std::string_view sent_in = "in a sample",
+                   std::string_view found_in = "in its cell") {
   const auto row = [&](const char* label, const Found& signal, std::string_view snr_of) {
     Row result = cells(signal);
     result.insert(result.begin(), label);
@@ -27,19 +28,19 @@ Comparison compare(Row heading, const std::vector<Found>& sent, std::vector<Foun
   std::ranges::stable_sort(found, std::greater{}, &Found::snr_db);
   Comparison result{{std::move(heading)}, sent.size()};
   for (const Found& signal : sent) {
-    result.rows.push_back(row("sent", signal, "in a sample"));
+    result.rows.push_back(row("sent", signal, sent_in));
     const auto match =
         std::ranges::find_if(found, [&](const Found& f) { return matches(signal, f); });
     if (match == found.end()) {
       result.rows.push_back({"MISSED"});
       ++result.missed;
     } else {
-      result.rows.push_back(row("found", *match, "in its cell"));
+      result.rows.push_back(row("found", *match, found_in));
       found.erase(match);
     }
     result.rows.emplace_back();
   }
-  for (const Found& other : found) result.rows.push_back(row("extra", other, "in its cell"));
+  for (const Found& other : found) result.rows.push_back(row("extra", other, found_in));
   if (!found.empty()) result.rows.emplace_back();
   result.extra = found.size();
   return result;
@@ -70,6 +71,30 @@ Comparison compare_chirps(const synth::Scene& scene, std::vector<Found> found) {
                               frequency_text(f.offset_hz),
                               fmt::format("{} kHz/s", std::lround(f.rate_hz_s / 1e3))};
                  });
+}
+
+/// Within a tenth of its length, and a quarter of its band.
+Comparison compare_transmissions(const synth::Scene& scene, std::vector<Found> found) {
+  std::vector<Found> band;
+  band.reserve(scene.transmissions.size());
+  for (const synth::Transmission& t : scene.transmissions)
+    band.push_back({.sample = t.sample,
+                    .samples = t.samples,
+                    .offset_hz = t.offset_hz,
+                    .snr_db = t.snr_db,
+                    .bandwidth_hz = t.bandwidth_hz});
+  const auto matches = [](const Found& sent, const Found& f) {
+    return 10 * std::max(std::abs(f.sample - sent.sample), std::abs(f.samples - sent.samples)) <=
+               sent.samples &&
+           4 * std::abs(f.offset_hz - sent.offset_hz) <= sent.bandwidth_hz;
+  };
+  const auto cells = [&](const Found& f) {
+    return Row{fmt::format("{:.1f} ms", 1e3 * seconds(f.sample, scene)),
+               fmt::format("{:.1f} ms", 1e3 * seconds(f.samples, scene)),
+               frequency_text(f.offset_hz), fmt::format("{:.1f} kHz", f.bandwidth_hz / 1e3)};
+  };
+  return compare({"", "start", "duration", "frequency", "bandwidth", "SNR"}, band, std::move(found),
+                 matches, cells, "in its band", "in its band");
 }
 
 /// Within four samples in time, and within the DM that smears a pulse by about as many.
@@ -122,6 +147,8 @@ std::vector<DemoScene> demo_scenes() {
                                       .pulse_period_s = 100e-6,
                                       .frame_period_s = 0.5,
                                       .slope_hz_s = 20e12};
+  synth::Scene band{.input = {kCi16, 2e6, 868e6}, .samples = 500'000, .noise_dbfs = -35};
+  band.transmissions = synth::mixed_band(band.input, band.samples, 10, 1);
   return {
       {"main", "Chirps at 1 MS/s, searched within 3 MHz/s of a steady tone", "signals",
        synth::built_in_scene({kCi16, 1e6}),
@@ -141,6 +168,8 @@ std::vector<DemoScene> demo_scenes() {
                     .samples = 3 * radar.frame_samples(),
                     .radar = synth::RadarScene{radar, {{24, -6, -15, 20}}}},
        radar, compare_targets},
+      {"band", "FSK, on-off keying, QPSK, noise and LoRa in 2 MHz, searched with no settings",
+       "transmissions", band, dsp::BurstSearch{}, compare_transmissions},
   };
 }
 

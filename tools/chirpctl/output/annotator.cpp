@@ -110,9 +110,13 @@ void Annotator::take(const io::Event& event) {
         kMaxAnnotations));
   }
   io::SigmfAnnotation& added = notes_.emplace_back(
-      found != nullptr ? io::note_of(event.stream, *found, stream.bin_turns * stream.input.sample_rate_hz) : io::note_of(event.stream, *group));
+      found != nullptr
+          ? io::note_of(event.stream, *found, stream.bin_turns * stream.input.sample_rate_hz)
+          : io::note_of(event.stream, *group));
   const std::int64_t file_sample =
-      added.sample - capture_at(runs_.at(stream.run), added.sample, [](const io::Capture& c) { return c.sample + c.shift; }).shift;
+      added.sample - capture_at(runs_.at(stream.run), added.sample, [](const io::Capture& c) {
+                       return c.sample + c.shift;
+                     }).shift;
   added.sample = described_.meta_origin + file_sample;
   if (!added.band) return;
   const io::Capture& capture = capture_at(described_.captures, file_sample, &io::Capture::sample);

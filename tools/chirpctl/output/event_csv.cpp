@@ -37,20 +37,27 @@ const std::vector<std::string_view>& field_keys() {
 }
 
 /// Those that only groups have. A `train` or a `packet` takes its other columns from a detection's.
-constexpr auto kGroupKeys = std::to_array<std::string_view>({"count", "period_s", "jitter_s", "width_s", "intervals_s", "spreading_factor", "symbols"});
+constexpr auto kGroupKeys = std::to_array<std::string_view>(
+    {"count", "period_s", "jitter_s", "width_s", "intervals_s", "spreading_factor", "symbols"});
 
 std::string group_row(const io::Event& event) {
   const auto json = io::to_object(event);
   const auto cell = [&](std::string_view key) -> std::string {
     const auto value = json.find(key);
     if (value == json.end() || value->is_null()) return "";
-    if (value->is_array()) return fmt::format("{:.9g}", fmt::join(value->get<std::vector<double>>(), " "));
-    if (value->is_number_float()) return key == "snr_db" ? fmt::format("{:.2f}", value->get<double>()) : fmt::format("{:.15g}", value->get<double>());
+    if (value->is_array())
+      return fmt::format("{:.9g}", fmt::join(value->get<std::vector<double>>(), " "));
+    if (value->is_number_float())
+      return key == "snr_db" ? fmt::format("{:.2f}", value->get<double>())
+                             : fmt::format("{:.15g}", value->get<double>());
     return value->is_string() ? value->get<std::string>() : value->dump();
   };
   const std::string_view type = io::type_name(event);
-  std::string row = fmt::format("{},{},{},{}", text_cell(event.stream), event.segment, type, cell(type));
-  for (const char* key : {"final", "time", "sample", "samples", "duration_s", "snr_db", "sigma", "power_dbfs"}) row += ',' + cell(key);
+  std::string row =
+      fmt::format("{},{},{},{}", text_cell(event.stream), event.segment, type, cell(type));
+  for (const char* key :
+       {"final", "time", "sample", "samples", "duration_s", "snr_db", "sigma", "power_dbfs"})
+    row += ',' + cell(key);
   for (const std::string_view key : field_keys()) row += ',' + cell(key);
   for (const std::string_view key : kGroupKeys) row += ',' + cell(key);
   return row + "\r\n";
@@ -59,7 +66,9 @@ std::string group_row(const io::Event& event) {
 }  // namespace
 
 std::string csv_header() {
-  return fmt::format("stream,segment,detector,track,final,time,sample,samples,duration_s,snr_db,sigma,power_dbfs,{},{}\r\n",
+  return fmt::format(
+      "stream,segment,detector,track,final,time,sample,samples,duration_s,snr_db,sigma,power_dbfs,{"
+      "},{}\r\n",
       fmt::join(field_keys(), ","), fmt::join(kGroupKeys, ","));
 }
 
@@ -71,10 +80,13 @@ std::string csv_row(const io::Event& event) {
   std::string fields;
   for (const std::string_view key : field_keys()) {
     const dsp::Field* field = dsp::kind_of(found.estimate).find_field(key);
-    const std::optional<double> value = field != nullptr ? field->read(found.estimate) : std::nullopt;
+    const std::optional<double> value =
+        field != nullptr ? field->read(found.estimate) : std::nullopt;
     fields += ',';
     // A spreadsheet keeps 15 digits.
-    if (value) fields += field->unit == dsp::Unit::flag ? dsp::format_quantity(*value, field->unit) : fmt::format("{:.15g}", *value);
+    if (value)
+      fields += field->unit == dsp::Unit::flag ? dsp::format_quantity(*value, field->unit)
+                                               : fmt::format("{:.15g}", *value);
   }
   fields.append(kGroupKeys.size(), ',');
   return fmt::format("{},{},{},{},{},{},{},{},{:.15g},{:.2f},{:.2f},{:.2f}{}\r\n",

@@ -75,15 +75,20 @@ std::string group_sentence(const std::string& type, const JsonObject& event) {
   const auto seconds = [](double value) { return format_quantity(value, Unit::seconds, 4); };
   std::string what;
   if (type == "train") {
-    what = fmt::format("{} pulses of {}, every", event.integer("count"), seconds(event.number("width_s")));
-    for (const double interval_s : event.numbers("intervals_s")) what += ' ' + seconds(interval_s) + ',';
+    what = fmt::format("{} pulses of {}, every", event.integer("count"),
+                       seconds(event.number("width_s")));
+    for (const double interval_s : event.numbers("intervals_s"))
+      what += ' ' + seconds(interval_s) + ',';
     what += " with a jitter of " + format_quantity(event.number("jitter_s"), Unit::seconds, 2);
   } else {
     what = fmt::format("LoRa SF{} in {}, {} symbols", event.integer("spreading_factor"),
-                       format_quantity(event.number("bandwidth_hz"), Unit::hertz, 4), event.integer("symbols"));
+                       format_quantity(event.number("bandwidth_hz"), Unit::hertz, 4),
+                       event.integer("symbols"));
   }
-  return fmt::format("{} {}{} from {} for {}, at {} and {:.1f} dB: {}", type, event.integer(type.c_str()), event.flag("final") ? "" : "+",
-                     time_text(event), seconds(event.number("duration_s")), format_quantity(event.number("freq_hz"), Unit::hertz, 7), event.number("snr_db"), what);
+  return fmt::format(
+      "{} {}{} from {} for {}, at {} and {:.1f} dB: {}", type, event.integer(type.c_str()),
+      event.flag("final") ? "" : "+", time_text(event), seconds(event.number("duration_s")),
+      format_quantity(event.number("freq_hz"), Unit::hertz, 7), event.number("snr_db"), what);
 }
 
 std::string occupancy_sentence(const JsonObject& event) {
@@ -91,9 +96,13 @@ std::string occupancy_sentence(const JsonObject& event) {
   if (duty.empty()) return {};
   const auto busiest = std::ranges::max_element(duty);
   const auto parts = static_cast<double>(duty.size());
-  const double hz = std::lerp(event.number("low_hz"), event.number("high_hz"), (static_cast<double>(busiest - duty.begin()) + 0.5) / parts);
-  return fmt::format("occupancy from {} for {}: {:.3g}% of the band, and {:.3g}% at {}", time_text(event), format_quantity(event.number("duration_s"), Unit::seconds, 4),
-                     100 * std::accumulate(duty.begin(), duty.end(), 0.0) / parts, 100 * *busiest, format_quantity(hz, Unit::hertz, 7));
+  const double hz = std::lerp(event.number("low_hz"), event.number("high_hz"),
+                              (static_cast<double>(busiest - duty.begin()) + 0.5) / parts);
+  return fmt::format("occupancy from {} for {}: {:.3g}% of the band, and {:.3g}% at {}",
+                     time_text(event),
+                     format_quantity(event.number("duration_s"), Unit::seconds, 4),
+                     100 * std::accumulate(duty.begin(), duty.end(), 0.0) / parts, 100 * *busiest,
+                     format_quantity(hz, Unit::hertz, 7));
 }
 
 std::string sentence(std::string_view type, const JsonObject& event) {
@@ -143,10 +152,11 @@ std::optional<EventView> view_event(const JsonObject& event) {
   if (view.type == "detection") {
     add_columns(event, view);
     view.snippet = event.text("snippet");
-    view.detection = {
-        event.integer("sample"),         event.integer("samples"), event.number("offset_hz"),
-        event.number("chirp_rate_hz_s"), event.number("snr_db"),   event.number("dm"),
-        event.integer("frame"),          event.number("range_m"),  event.number("velocity_m_s")};
+    view.detection = {event.integer("sample"),      event.integer("samples"),
+                      event.number("offset_hz"),    event.number("chirp_rate_hz_s"),
+                      event.number("snr_db"),       event.number("dm"),
+                      event.integer("frame"),       event.number("range_m"),
+                      event.number("velocity_m_s"), event.number("bandwidth_hz")};
   } else if (view.type == "health") {
     view.journal = keeps_journal(event);
   } else {

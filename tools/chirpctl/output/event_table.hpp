@@ -28,6 +28,7 @@ struct EventView {
     std::int64_t frame = 0;
     double range_m = 0;
     double velocity_m_s = 0;
+    double bandwidth_hz = 0;
   };
   std::optional<Detection> detection;
   std::string heading{};  ///< Of a detection's columns.

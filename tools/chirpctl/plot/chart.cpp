@@ -181,7 +181,8 @@ Point Chart::pixel_of(Point place) const {
           area_.bottom() - y_.share_of(place.y) * area_.height};
 }
 
-void Chart::picture(const Grid& grid, Interval levels, const std::string& name, const std::string& unit) {
+void Chart::picture(const Grid& grid, Interval levels, const std::string& name,
+                    const std::string& unit) {
   canvas_.image(area_, [&](int x, int y) {
     const auto [low, high] = cells_under(area_.height - 1 - y, area_.height, y_, grid.y, grid.rows);
     const auto [left, right] = cells_under(x, area_.width, x_, grid.x, grid.columns);
@@ -254,15 +255,22 @@ void Chart::box(Interval x, Interval y, Colour colour, const std::string& label)
   const double clear = (label.empty() ? 1.5 : 5) * zoom_;
   const Point low = pixel_of({x.low, y.low});
   const Point high = pixel_of({x.high, y.high});
-  const std::array<Point, 5> corners{{{low.x - clear, high.y - clear}, {high.x + clear, high.y - clear}, {high.x + clear, low.y + clear},
-                                      {low.x - clear, low.y + clear}, {low.x - clear, high.y - clear}}};
-  for (std::size_t i = 1; i < corners.size(); ++i) canvas_.line(corners.at(i - 1), corners.at(i), 1.3 * zoom_, colour);
+  const std::array<Point, 5> corners{{{low.x - clear, high.y - clear},
+                                      {high.x + clear, high.y - clear},
+                                      {high.x + clear, low.y + clear},
+                                      {low.x - clear, low.y + clear},
+                                      {low.x - clear, high.y - clear}}};
+  for (std::size_t i = 1; i < corners.size(); ++i)
+    canvas_.line(corners.at(i - 1), corners.at(i), 1.3 * zoom_, colour);
   if (label.empty()) return;
   // Groups on one frequency each get a line.
   Point place{std::max(corners[0].x, area_.left + 4 * zoom_), corners[0].y - 9 * zoom_};
   const double end = place.x + canvas_.text_width(label, 12 * zoom_);
-  const auto is_taken = [&](const Point& other) { return other.x > place.x && std::abs(other.y - place.y) < 13 * zoom_; };
-  for (int line = 0; line < 3 && std::ranges::any_of(label_ends_, is_taken); ++line) place.y -= 15 * zoom_;
+  const auto is_taken = [&](const Point& other) {
+    return other.x > place.x && std::abs(other.y - place.y) < 13 * zoom_;
+  };
+  for (int line = 0; line < 3 && std::ranges::any_of(label_ends_, is_taken); ++line)
+    place.y -= 15 * zoom_;
   if (std::ranges::any_of(label_ends_, is_taken)) return;
   label_ends_.push_back({end, place.y});
   canvas_.text(label, place, {12 * zoom_, 0, colour});

@@ -10,7 +10,7 @@
 
 namespace chirpd::chirpctl::plot {
 
-inline constexpr Colour kFound{255, 59, 48};  ///< What the detector reported, and nothing else.
+inline constexpr Colour kFound{255, 59, 48};      ///< What the detector reported, and nothing else.
 inline constexpr Colour kGrouped{255, 255, 255};  ///< A train or a packet, over a picture.
 inline constexpr Colour kAfter{20, 90, 170};
 inline constexpr Colour kBefore{175, 175, 175};
@@ -60,7 +60,8 @@ class Chart {
   [[nodiscard]] static Box area_in(const Canvas& canvas, Box cell);
 
   /// With its colour bar. A pixel that covers several cells shows the highest.
-  void picture(const Grid& grid, Interval levels, const std::string& name = "Power", const std::string& unit = "dBFS");
+  void picture(const Grid& grid, Interval levels, const std::string& name = "Power",
+               const std::string& unit = "dBFS");
   /// In order of x. Where a pixel covers several points, it passes through the highest.
   void curve(std::span<const Point> points, Colour colour, const std::string& label);
   void guide_at_x(double x, Colour colour, const std::string& label);

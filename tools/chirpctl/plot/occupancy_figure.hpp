@@ -30,7 +30,8 @@ class OccupancyLog {
 [[nodiscard]] bool is_journal(const std::string& path);
 
 /// Those of one stream, which may go unnamed if the journal has only one. Throws config::Error.
-[[nodiscard]] OccupancyLog read_occupancy(const Request& request, const std::optional<std::string>& stream);
+[[nodiscard]] OccupancyLog read_occupancy(const Request& request,
+                                          const std::optional<std::string>& stream);
 
 /// The duty cycle over time and frequency, and under it the means over all of that time.
 void draw_occupancy(const OccupancyLog& log, const Request& request, Canvas& canvas);

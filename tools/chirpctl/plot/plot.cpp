@@ -83,14 +83,18 @@ void draw_figure(const plot::Survey& survey, plot::Canvas& canvas) {
 /// Occupancy is the burst detector's, and by default as fine in time as that gives it.
 config::Settings settings_for(config::CommandLine line, const plot::Request& request) {
   if (!request.occupancy) return load_search_settings(line);
-  if (!line.sets("detector") && !line.sets("config")) line.settings.push_back({"detector", "burst"});
+  if (!line.sets("detector") && !line.sets("config"))
+    line.settings.push_back({"detector", "burst"});
   const config::StreamSettings stream = only_stream(load_search_settings(line), line);
-  if (stream.detector().name != "burst") throw config::Error("--occupancy is only for the burst detector.");
-  if (!stream.get<dsp::BurstSearch>().occupancy_interval_s) line.settings.push_back({"occupancy-interval", "1ms"});
+  if (stream.detector().name != "burst")
+    throw config::Error("--occupancy is only for the burst detector.");
+  if (!stream.get<dsp::BurstSearch>().occupancy_interval_s)
+    line.settings.push_back({"occupancy-interval", "1ms"});
   return load_search_settings(line);
 }
 
-void draw_recording(const config::CommandLine& line, const plot::Request& request, plot::Canvas& canvas) {
+void draw_recording(const config::CommandLine& line, const plot::Request& request,
+                    plot::Canvas& canvas) {
   const config::Settings settings = settings_for(line, request);
   const config::StreamSettings stream = only_stream(settings, line);
   check_options_suit(line, stream.detector().cadence != nullptr);
@@ -117,7 +121,9 @@ int run_plot(std::span<const std::string> args) {
   } else if (request.occupancy) {
     draw_occupancy(plot::read_occupancy(request, line.value("stream")), request, canvas);
   } else {
-    throw config::Error(dsp::quote(request.recording) + " is a journal, which holds no samples. --occupancy draws its occupancy events.");
+    throw config::Error(
+        dsp::quote(request.recording) +
+        " is a journal, which holds no samples. --occupancy draws its occupancy events.");
   }
   replace_file(request.output,
                [&] { return dsp::allocating_for("size", [&] { return canvas.png(); }); });

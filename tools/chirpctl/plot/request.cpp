@@ -49,7 +49,9 @@ std::vector<config::Option> Request::descriptions() {
       {"output", "FILE", "The picture to write, whose name ends in .png. Also -o."},
       {"event", "TRACK",
        "Draw one detection in detail: that of a track which chirpctl scan lists, or strongest."},
-      {"occupancy", "", "Draw the burst detector's duty cycle over time and frequency, with the mean power and the floor. FILE may also be a daemon's journal."},
+      {"occupancy", "",
+       "Draw the burst detector's duty cycle over time and frequency, with the mean power and the "
+       "floor. FILE may also be a daemon's journal."},
       {"from", "TIME", "Start here, counted from the first sample. Default: 0."},
       {"to", "TIME", "Stop here. Default: the end."},
       {"frame", "N", "Draw this frame of a radar, counted from 0. Default: the peak of all."},

@@ -102,14 +102,19 @@ void SignalChart::mark_sweep(double first, double end, Interval offsets_hz) {
 
 void SignalChart::mark(const dsp::Group& group) {
   const auto box = [&](double offset_hz, double half_hz, const std::string& label) {
-    chart_.box(times({group.sample, group.sample + group.samples}), {place(0, offset_hz - half_hz).y, place(0, offset_hz + half_hz).y}, kGrouped, label);
+    chart_.box(times({group.sample, group.sample + group.samples}),
+               {place(0, offset_hz - half_hz).y, place(0, offset_hz + half_hz).y}, kGrouped, label);
   };
   if (const auto* packet = std::get_if<dsp::Packet>(&group.facts)) {
-    return box(packet->offset_hz, packet->bandwidth_hz / 2, fmt::format("LoRa SF{}, {}", packet->spreading_factor, dsp::format_quantity(packet->bandwidth_hz, dsp::Unit::hertz, 4)));
+    return box(packet->offset_hz, packet->bandwidth_hz / 2,
+               fmt::format("LoRa SF{}, {}", packet->spreading_factor,
+                           dsp::format_quantity(packet->bandwidth_hz, dsp::Unit::hertz, 4)));
   }
   const auto& train = std::get<dsp::Train>(group.facts);
   box(train.offset_hz, view_.band_hz.size() / 100,
-      fmt::format("{} pulses, every {}{}", train.count, dsp::format_quantity(train.period_s, dsp::Unit::seconds, 4), train.intervals_s.size() > 1 ? ", staggered" : ""));
+      fmt::format("{} pulses, every {}{}", train.count,
+                  dsp::format_quantity(train.period_s, dsp::Unit::seconds, 4),
+                  train.intervals_s.size() > 1 ? ", staggered" : ""));
 }
 
 void SignalChart::mark(const dsp::Detection& found) {
@@ -123,8 +128,9 @@ void SignalChart::mark(const dsp::Detection& found) {
   }
   if (const auto* burst = std::get_if<dsp::BurstEstimate>(&found.estimate)) {
     const double center_hz = burst->freq_hz - burst->offset_hz;
-    return chart_.box(times({found.sample, found.sample + found.samples}),
-                      {place(0, burst->low_hz - center_hz).y, place(0, burst->high_hz - center_hz).y}, kFound);
+    return chart_.box(
+        times({found.sample, found.sample + found.samples}),
+        {place(0, burst->low_hz - center_hz).y, place(0, burst->high_hz - center_hz).y}, kFound);
   }
   const Interval band = view_.band_hz;
   if (const auto dm = dsp::field_value(found.estimate, "dm")) {

@@ -53,10 +53,12 @@ class Collector final : public io::EventSink {
     if (std::holds_alternative<io::StartEvent>(event.body)) shift_ = positions_.shift();
     if (const auto* found = std::get_if<io::DetectionEvent>(&event.body)) take(found->detection);
     if (auto* own = std::get_if<io::GroupEvent>(&event.body);
-        own != nullptr && own->group.final && shown(own->group) && survey_.groups.size() < Survey::kMaxDetections) {
+        own != nullptr && own->group.final && shown(own->group) &&
+        survey_.groups.size() < Survey::kMaxDetections) {
       survey_.groups.emplace_back(std::move(own->group)).sample += shift_;
     }
-    if (auto* own = std::get_if<io::OccupancyEvent>(&event.body); own != nullptr && survey_.request.occupancy && shown(own->occupancy)) {
+    if (auto* own = std::get_if<io::OccupancyEvent>(&event.body);
+        own != nullptr && survey_.request.occupancy && shown(own->occupancy)) {
       const double start_s = survey_.seconds(own->occupancy.sample + shift_);
       survey_.occupancy.add({start_s, start_s + own->duration_s}, std::move(own->occupancy));
     }

@@ -17,7 +17,8 @@ using burst::Stretches;
 /// Epochs whose sums the longest box takes, before the one that it ends in.
 constexpr int kEarlierEpochs = burst::kLongestBox / kEpochFrames - 1;
 
-void add_rows(const float* __restrict a, const float* __restrict b, float* __restrict out, int size) {
+void add_rows(const float* __restrict a, const float* __restrict b, float* __restrict out,
+              int size) {
   for (int i = 0; i < size; ++i) out[i] = a[i] + b[i];
 }
 
@@ -27,8 +28,8 @@ void add_to(float* __restrict sums, const float* __restrict row, int size, float
 
 /// Offers the boxes of every width in a row of sums over 2^time_level frames.
 /// `spare` is as long.
-void search_row(const burst::Gate& gate, int time_level, int last_frame, const float* row,
-                int size, float* spare, burst::Slot* slots) {
+void search_row(const burst::Gate& gate, int time_level, int last_frame, const float* row, int size,
+                float* spare, burst::Slot* slots) {
   for (int level = 0; gate.least[time_level][level] < INFINITY; ++level) {
     // From level 1 on, `row` holds half boxes.
     const float least = gate.least[time_level][level];
@@ -125,7 +126,8 @@ class BurstEngine final : public burst::Engine {
       std::fill_n(mean, columns_, 0.0F);
       const std::int64_t first = stretches.start_of(static_cast<int>(task / channels));
       float live = 0;
-      for (auto frame = first; frame < std::min(first + stretches.frames_each, stretches.end); ++frame) {
+      for (auto frame = first; frame < std::min(first + stretches.frames_each, stretches.end);
+           ++frame) {
         const std::int64_t slot = model().frame_slot(frame, static_cast<int>(task % channels));
         live += model().frames[slot].gain;
         const float* power = model().row(model().frame_power, slot);
@@ -151,7 +153,9 @@ class BurstEngine final : public burst::Engine {
   void collect() override {}
   [[nodiscard]] burst::Rows rows() const override { return arrays_.rows; }
 
-  picture::Frames frames(const noise::Run& run) override { return {{.pool = &pool_}, model(), run}; }
+  picture::Frames frames(const noise::Run& run) override {
+    return {{.pool = &pool_}, model(), run};
+  }
 
  private:
   [[nodiscard]] const noise::Model& model() const { return arrays_.conditioner.model(); }
@@ -181,7 +185,8 @@ class BurstEngine final : public burst::Engine {
     if (channel > 0) return;
     std::uint32_t* values = arrays_.rows.values + arrays_.rows.cell(frame);
     each_half([&](int column, int bin, int size) {
-      for (int i = 0; i < size; ++i) values[column + i] = burst::pack_value(re[bin + i], im[bin + i]);
+      for (int i = 0; i < size; ++i)
+        values[column + i] = burst::pack_value(re[bin + i], im[bin + i]);
     });
   }
 
@@ -201,9 +206,11 @@ class BurstEngine final : public burst::Engine {
     return design_.level_rule(sectors.data());
   }
 
-  void whiten(std::int64_t first, std::int64_t end, std::span<const float> floors, int worker) const {
+  void whiten(std::int64_t first, std::int64_t end, std::span<const float> floors,
+              int worker) const {
     const int channels = design_.input.channels;
-    std::ranges::copy(floors, model().row(model().shape, model().epoch_slot(first / kEpochFrames, 0)));
+    std::ranges::copy(floors,
+                      model().row(model().shape, model().epoch_slot(first / kEpochFrames, 0)));
     float* weights = arrays_.work[worker];
     for (std::int64_t channel = 0; channel < channels; ++channel) {
       for (int column = 0; column < columns_; ++column) {
@@ -231,7 +238,8 @@ class BurstEngine final : public burst::Engine {
         ++live;
       }
       // What is dead or missing counts as noise that happens to be flat.
-      for (int i = 0; i < columns_ && live < channels; ++i) row[i] += share * static_cast<float>(channels - live);
+      for (int i = 0; i < columns_ && live < channels; ++i)
+        row[i] += share * static_cast<float>(channels - live);
       arrays_.rows.facts[frame % arrays_.rows.frames] = facts;
       add_to(total, row, columns_);
     }
@@ -248,10 +256,12 @@ class BurstEngine final : public burst::Engine {
       search_row(gate, level, static_cast<int>((end - 1) % burst::kTileFrames), sums, columns_,
                  spare, rows.slots_of(end - 1));
     };
-    std::fill_n(rows.slots_of(first), kEpochFrames / burst::kTileFrames * columns_ / burst::kTileColumns, 0);
+    std::fill_n(rows.slots_of(first),
+                kEpochFrames / burst::kTileFrames * columns_ / burst::kTileColumns, 0);
     std::array<const float*, 2UL * kEpochFrames> halves{};
     const std::int64_t origin = first - kEpochFrames;
-    for (std::int64_t frame = std::max<std::int64_t>(origin, 0); frame < first + kEpochFrames; ++frame) {
+    for (std::int64_t frame = std::max<std::int64_t>(origin, 0); frame < first + kEpochFrames;
+         ++frame) {
       halves[frame - origin] = powers(frame);
       if (frame >= first) offer(0, frame + 1, powers(frame));
     }
@@ -261,7 +271,9 @@ class BurstEngine final : public burst::Engine {
       for (int i = 1; i < count; ++i) {
         const bool kept = i % 2 == 1;
         const bool searched = 2 * i >= count;
-        float* sums = halves[i - 1] == nullptr || !(kept || searched) ? nullptr : kept ? take() : box;
+        float* sums = halves[i - 1] == nullptr || !(kept || searched) ? nullptr
+                      : kept                                          ? take()
+                                                                      : box;
         if (sums != nullptr) add_rows(halves[i - 1], halves[i], sums, columns_);
         if (sums != nullptr && searched) offer(level, origin + (i + 1) * step, sums);
         if (kept) halves[i / 2] = sums;

@@ -23,10 +23,12 @@ struct BurstArrays {
         staging(device.take<std::byte>(design.staging_samples *
                                        static_cast<std::int64_t>(design.input.sample_bytes()))),
         window(device.take<float>(design.bins)),
-        frames(device.take<float2>(std::int64_t{design.batch_frames} * design.input.channels * design.bins)),
+        frames(device.take<float2>(std::int64_t{design.batch_frames} * design.input.channels *
+                                   design.bins)),
         nonfinite(device.take<unsigned long long>(1)),
         rows(design.take_rows(pinned)),
-        means(pinned.take<float>(std::int64_t{burst::most_stretches(design)} * design.input.channels * design.columns)),
+        means(pinned.take<float>(std::int64_t{burst::most_stretches(design)} *
+                                 design.input.channels * design.columns)),
         counted(pinned.take<unsigned long long>(1)) {
     for (burst::Gate*& gates : slots) gates = device.take<burst::Gate>(design.most_epochs);
   }
@@ -63,8 +65,8 @@ class BurstEngine final : public burst::Engine {
   void transform(const front::Batch& batch) override {
     shell_.use();
     shell_.follow(compute_, inward_);
-    const Conditioning conditioning{design_.input, arrays_.view.model, arrays_.staging,
-                                    design_.staging_samples, design_.hop, arrays_.window};
+    const Conditioning conditioning{design_.input,           arrays_.view.model, arrays_.staging,
+                                    design_.staging_samples, design_.hop,        arrays_.window};
     if (design_.input.format.kind == SampleFormat::Kind::floating) {
       launch_count_nonfinite(conditioning, batch, arrays_.nonfinite, compute_);
       shell_.send<unsigned long long>(arrays_.counted, {arrays_.nonfinite, 1}, compute_);
@@ -73,7 +75,8 @@ class BurstEngine final : public burst::Engine {
     if (batch.run.frames > 0) {
       launch_windowing(conditioning, batch, arrays_.frames, compute_);
       launch_fused_transform(arrays_.frames, design_.bins,
-                             std::int64_t{batch.run.frames} * design_.input.channels, false, compute_);
+                             std::int64_t{batch.run.frames} * design_.input.channels, false,
+                             compute_);
       launch_keep_spectra(arrays_.view, batch.run, arrays_.frames, compute_);
     }
     shell_.follow(transformed_, compute_);
@@ -87,7 +90,8 @@ class BurstEngine final : public burst::Engine {
   std::span<const float> average(const Stretches& stretches) override {
     launch_average(arrays_.view, stretches, arrays_.means, compute_);
     await(compute_, "measuring the floor");
-    return {arrays_.means, static_cast<std::size_t>(stretches.count) * design_.input.channels * design_.columns};
+    return {arrays_.means,
+            static_cast<std::size_t>(stretches.count) * design_.input.channels * design_.columns};
   }
 
   void start(const Stretches& epochs, std::span<const float> floors,
@@ -97,7 +101,8 @@ class BurstEngine final : public burst::Engine {
     const std::int64_t floats = std::int64_t{design_.input.channels} * design_.bins;
     each_part(epochs.first / kEpochFrames, epochs.count, model.grid.epoch_ring,
               [&](std::int64_t at, std::int64_t done, std::int64_t count) {
-                shell_.send(model.shape + at * floats, floors.subspan(done * floats, count * floats), compute_);
+                shell_.send(model.shape + at * floats,
+                            floors.subspan(done * floats, count * floats), compute_);
               });
     shell_.send(arrays_.slots.at(slot), gates, compute_);
     launch_box_search(arrays_.view, epochs, arrays_.slots.at(slot), compute_);
@@ -114,7 +119,8 @@ class BurstEngine final : public burst::Engine {
                 fetch(to.powers + to.cell(at), from.powers + from.cell(at), cells);
                 fetch(to.values + to.cell(at), from.values + from.cell(at), cells);
                 fetch(to.facts + at, from.facts + at, count);
-                fetch(to.slots_of(at), from.slots_of(at), cells / burst::kTileFrames / burst::kTileColumns);
+                fetch(to.slots_of(at), from.slots_of(at),
+                      cells / burst::kTileFrames / burst::kTileColumns);
               });
     shell_.end_batch(slot, outward_);
   }

@@ -39,7 +39,8 @@ __global__ void average(const __grid_constant__ BurstView view, Stretches stretc
   const int column = blockIdx.z * kThreads + threadIdx.x;
   if (column >= view.rows.columns) return;
   const std::int64_t first = stretches.start_of(blockIdx.x);
-  const auto count = static_cast<int>(smaller<std::int64_t>(stretches.frames_each, stretches.end - first));
+  const auto count =
+      static_cast<int>(smaller<std::int64_t>(stretches.frames_each, stretches.end - first));
   const auto first_row = static_cast<int>(first % m.grid.frame_ring);
   float sum = 0;
   float live = 0;
@@ -84,7 +85,8 @@ __global__ void whiten_rows(const __grid_constant__ BurstView view, Stretches ep
     __syncthreads();
     const int each = rows.columns / burst::kLevelSectors;
     float sum = 0;
-    for (int i = threadIdx.x % kTeam; i < each; i += kTeam) sum += own[threadIdx.x / kTeam * each + i];
+    for (int i = threadIdx.x % kTeam; i < each; i += kTeam)
+      sum += own[threadIdx.x / kTeam * each + i];
     for (int far = kTeam / 2; far > 0; far /= 2) sum += __shfl_xor_sync(~0U, sum, far);
     if (threadIdx.x % kTeam == 0) sectors[threadIdx.x / kTeam] = sum / static_cast<float>(each);
     __syncthreads();
@@ -124,7 +126,8 @@ __global__ void search_boxes(const __grid_constant__ BurstView view, Stretches e
     float sum = 0;
 #pragma unroll 8
     for (int i = 0; i < frames; ++i)
-      sum += rows.powers[std::int64_t{wrap_once(first_row + i, rows.frames)} * rows.columns + column];
+      sum +=
+          rows.powers[std::int64_t{wrap_once(first_row + i, rows.frames)} * rows.columns + column];
     shared[column] = sum;
   }
   __syncthreads();
@@ -139,8 +142,9 @@ __global__ void search_boxes(const __grid_constant__ BurstView view, Stretches e
       const float sum = row[i] + (level > 0 ? row[i + 1] : 0);
       if (level > 0 && i % 2 == 0) row[size + i / 2] = sum;
       if (sum < least[level]) continue;
-      const burst::Trigger trigger{time_level, level, static_cast<int>((end - 1) % burst::kTileFrames),
-                                   i * burst::box_step(level), sum / static_cast<float>(frames << level)};
+      const burst::Trigger trigger{
+          time_level, level, static_cast<int>((end - 1) % burst::kTileFrames),
+          i * burst::box_step(level), sum / static_cast<float>(frames << level)};
       atomicMax(slots + trigger.tile(), trigger.packed());
     }
     if (level == 0) continue;
@@ -154,13 +158,15 @@ __global__ void search_boxes(const __grid_constant__ BurstView view, Stretches e
 
 void launch_keep_spectra(const BurstView& view, const noise::Run& run, const float2* spectra,
                          cudaStream_t stream) {
-  keep_spectra<<<dim3(run.frames, view.model.grid.channels), kThreads, 0, stream>>>(view, run.first, spectra);
+  keep_spectra<<<dim3(run.frames, view.model.grid.channels), kThreads, 0, stream>>>(view, run.first,
+                                                                                    spectra);
   check_launch("keep_spectra");
 }
 
 void launch_average(const BurstView& view, const Stretches& stretches, float* means,
                     cudaStream_t stream) {
-  const dim3 grid(stretches.count, view.model.grid.channels, divide_up(view.rows.columns, kThreads));
+  const dim3 grid(stretches.count, view.model.grid.channels,
+                  divide_up(view.rows.columns, kThreads));
   average<<<grid, kThreads, 0, stream>>>(view, stretches, means);
   check_launch("average");
 }

@@ -5,11 +5,11 @@
 
 #include "dsp/core/window.hpp"
 #include "dsp/cuda/shell.hpp"
-#include "dsp/front/cuda/condition_kernels.hpp"
 #include "dsp/detectors/chirp/cuda/engine.hpp"
 #include "dsp/detectors/chirp/cuda/select_kernels.hpp"
 #include "dsp/detectors/chirp/cuda/transforms.hpp"
 #include "dsp/detectors/chirp/memory_check.hpp"
+#include "dsp/front/cuda/condition_kernels.hpp"
 
 namespace chirpd::dsp::cuda {
 namespace {

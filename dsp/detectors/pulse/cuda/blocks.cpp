@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "dsp/cuda/runtime.hpp"
 #include "dsp/cuda/fused_transform.hpp"
+#include "dsp/cuda/runtime.hpp"
 #include "dsp/detectors/pulse/filters.hpp"
 
 namespace chirpd::dsp::cuda {

@@ -1,8 +1,8 @@
 #include "dsp/detectors/pulse/cuda/tile_kernels.hpp"
 
 #include "dsp/cuda/block_fft.cuh"
-#include "dsp/cuda/runtime.hpp"
 #include "dsp/cuda/fused_transform.hpp"
+#include "dsp/cuda/runtime.hpp"
 #include "dsp/front/decode.hpp"
 
 // A block takes one channel of one tile, which is a row. Where it has kTileSegments threads, each

@@ -191,7 +191,8 @@ TEST_P(PulseRealAir, AnOffsetThatJumpsOrSettlesIsNoPulseAndHidesNone) {
 
 TEST_P(PulseRealAir, AGainThatWandersFastIsNoPulseAndHidesNone) {
   on_each_seed(250000, [&](unsigned seed) {
-    for (std::int64_t start = 20000; start < 250000; start += 20000) add(x, start, burst(500, 2, 1e5));
+    for (std::int64_t start = 20000; start < 250000; start += 20000)
+      add(x, start, burst(500, 2, 1e5));
     for (std::int64_t n = 0; n < std::ssize(x); ++n)
       x[n] *= std::exp(0.5 * std::sin(static_cast<double>(n) / (6000.0 * (seed + 1)) + seed));
     EXPECT_EQ(found().size(), 12);

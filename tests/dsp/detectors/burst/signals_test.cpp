@@ -1,0 +1,188 @@
+// What the burst detector reports for each kind of signal, and for none.
+#include <algorithm>
+#include <cmath>
+
+#include "tests/dsp/backends.hpp"
+#include "tests/dsp/scene.hpp"
+#include "tools/synth/modulations.hpp"
+#include "tools/synth/transmissions.hpp"
+
+namespace chirpd::dsp::test {
+namespace {
+
+const BurstEstimate& box_of(const Detection& found) {
+  return std::get<BurstEstimate>(found.estimate);
+}
+
+class BurstSignals : public OnEachBackend {
+ protected:
+  BurstSignals() {
+    search.input.sample_rate_hz = kRateHz;
+    search.detector = BurstSearch{};
+    search.reporting.interval_s = 3600;
+    search.threshold = {Threshold::Kind::false_alarm_rate, 1e-5};
+  }
+
+  void send(const synth::Transmission& sent) {
+    const synth::Signal signal = synth::transmit(sent, search.input);
+    for (std::int64_t n = 0; n < sent.samples; ++n) x.at(sent.sample + n) += signal[n];
+  }
+  void send_tone(std::int64_t start, std::int64_t samples, double offset_hz, double snr_db) {
+    add(x, {start, samples, offset_hz, 0, snr_db}, 1);
+  }
+  [[nodiscard]] std::vector<Detection> found() const { return tracks_in(scan(search, backend, x)); }
+  [[nodiscard]] BurstSearch& burst() { return std::get<BurstSearch>(search.detector); }
+
+  /// Fills `x` with a busy band, and expects one event with the box of each transmission.
+  void expect_a_busy_band(double snr_rise_db = 0) {
+    const auto band = synth::mixed_band(search.input, std::ssize(x), 20, seed_in_this_round(1));
+    for (const auto& sent : band) send(sent);
+    const auto events = found();
+    EXPECT_EQ(events.size(), band.size());
+    for (const auto& sent : band) {
+      SCOPED_TRACE(testing::Message() << sent.kind << " at " << sent.sample);
+      const auto event = std::ranges::find_if(events, [&](const Detection& each) {
+        return std::abs(each.sample - sent.sample) < 1500 &&
+               std::abs(box_of(each).offset_hz - sent.offset_hz) < sent.bandwidth_hz / 5;
+      });
+      ASSERT_NE(event, events.end());
+      EXPECT_NEAR(event->samples, sent.samples, 2000);
+      EXPECT_FALSE(box_of(*event).truncated);
+      if (sent.kind != "noise-like") continue;
+      EXPECT_NEAR(box_of(*event).bandwidth_hz, sent.bandwidth_hz, 0.25 * sent.bandwidth_hz);
+      EXPECT_NEAR(event->snr_db, sent.snr_db + snr_rise_db, 1.5);
+    }
+  }
+
+  Search search;
+  Signal x = noise(1 << 19, 1);
+};
+CHIRPD_ON_EACH_BACKEND(BurstSignals);
+
+TEST_P(BurstSignals, EachTransmissionOfABusyBandIsOneEvent) { expect_a_busy_band(); }
+
+TEST_P(BurstSignals, SoItIsInRealSamples) {
+  search.input.format.complex = false;
+  expect_a_busy_band(-3);  // The real part of the signal and of the noise.
+}
+
+TEST_P(BurstSignals, EveryTransformLengthFindsIt) {
+  send({"qpsk", 200'000, 90'000, -2e5, 5e4, 20});
+  for (const int size : {256, 512, 2048, 4096}) {
+    burst().fft_size = size;
+    const auto events = found();
+    ASSERT_EQ(events.size(), 1) << size;
+    EXPECT_NEAR(events[0].sample, 200'000, 200) << size;
+    EXPECT_NEAR(box_of(events[0]).offset_hz, -2e5, 2e3) << size;
+  }
+}
+
+TEST_P(BurstSignals, ChannelsAddInPower) {
+  send({"noise-like", 100'000, 30'000, 1e5, 4e4, 15});
+  const Signal other = noise(std::ssize(x), 2);
+  Signal both;
+  for (std::size_t n = 0; n < x.size(); ++n) both.insert(both.end(), {other[n], x[n]});
+  x = both;
+  search.input.channels = 2;
+  const auto events = found();
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_NEAR(events[0].sample, 100'000, 600);
+  EXPECT_NEAR(events[0].samples, 30'000, 1000);
+  EXPECT_NEAR(events[0].snr_db, 12, 1.5);
+}
+
+TEST_P(BurstSignals, ASignalAtTheLevelOfTheNoiseIsFoundByItsArea) {
+  send({"noise-like", 300'000, 40'000, 2e5, 5e4, 0});
+  const auto events = found();
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_NEAR(events[0].samples, 40'000, 6000);
+  EXPECT_NEAR(box_of(events[0]).bandwidth_hz, 5e4, 1.5e4);
+}
+
+TEST_P(BurstSignals, APulseShorterThanAFrameKeepsItsEdges) {
+  send_tone(100'123, 40, 1.5e5, 25);
+  const auto events = found();
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_NEAR(events[0].sample, 100'123, 20);
+  EXPECT_NEAR(events[0].samples, 40, 30);
+}
+
+TEST_P(BurstSignals, SkirtsKeyClicksAndAnImageAreNoEvents) {
+  Signal keyed(x.size());
+  for (std::int64_t start = 100'000; start < 160'000; start += 2000)
+    add(keyed, {start, 1000, 2e5, 0, 35}, 1);
+  for (std::size_t n = 0; n < x.size(); ++n) x[n] += keyed[n] + 0.02 * std::conj(keyed[n]);
+  const auto events = found();
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_NEAR(events[0].samples, 59'000, 200);
+}
+
+TEST_P(BurstSignals, MaxGapSaysWhatOneTransmissionIs) {
+  for (const std::int64_t start : {100'000, 150'000}) send({"qpsk", start, 30'000, 2e5, 5e4, 20});
+  EXPECT_EQ(found().size(), 2);
+  burst().max_gap_s = 0.03;
+  EXPECT_EQ(found().size(), 1);
+}
+
+TEST_P(BurstSignals, WhatNeverStopsIsATrackWithReportsThatAbut) {
+  send({"noise-like", 0, std::ssize(x), -2e5, 2e5, 20});
+  search.reporting.interval_s = 0.1;
+  const auto reports = reports_in(scan(search, backend, x));
+  ASSERT_GE(reports.size(), 3);
+  std::int64_t end = reports[0].sample;
+  EXPECT_LT(end, 100);
+  for (const Detection& report : reports) {
+    EXPECT_EQ(report.track, reports[0].track);
+    EXPECT_EQ(report.sample, std::exchange(end, report.sample + report.samples));
+    EXPECT_EQ(report.final, &report == &reports.back());
+    EXPECT_NEAR(report.snr_db, 20, 1);
+  }
+  EXPECT_NEAR(end, x.size(), 100);
+}
+
+TEST_P(BurstSignals, ARecordingOfAFewFramesIsSearched) {
+  x.resize(6000);
+  send_tone(2000, 2000, 1e5, 10);
+  const auto events = found();
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_NEAR(events[0].sample, 2000, 50);
+}
+
+TEST_P(BurstSignals, BandwidthsFilter) {
+  send({"noise-like", 100'000, 30'000, -2e5, 1e4, 20});
+  send({"noise-like", 200'000, 30'000, 2e5, 1e5, 20});
+  search.reporting.min_bandwidth_hz = 5e4;
+  ASSERT_EQ(found().size(), 1);
+  EXPECT_GT(box_of(found()[0]).offset_hz, 0);
+  search.reporting.max_bandwidth_hz =
+      std::exchange(search.reporting.min_bandwidth_hz, std::nullopt);
+  ASSERT_EQ(found().size(), 1);
+  EXPECT_LT(box_of(found()[0]).offset_hz, 0);
+}
+
+TEST_P(BurstSignals, OccupancyHasTheDutyThePowerAndTheFloorUnderASignal) {
+  send({"noise-like", 1 << 17, 1 << 17, 3e5, 1.25e5, 20});
+  burst() = {.occupancy_interval_s = 10, .occupancy_points = 4};
+  const Findings findings = scan(search, backend, x);
+  const auto* band = std::get_if<Occupancy>(&findings.back());
+  ASSERT_NE(band, nullptr);
+  ASSERT_EQ(band->duty.size(), 4);
+  EXPECT_EQ(band->duty[0], 0);
+  EXPECT_NEAR(band->duty[2] + band->duty[3], 0.125, 0.02);
+  EXPECT_NEAR(band->power_dbfs[3] - band->floor_dbfs[3], 10.9, 1);
+  for (const float floor_dbfs : band->floor_dbfs) EXPECT_NEAR(floor_dbfs, -6, 0.5);
+}
+
+TEST_P(BurstSignals, FalseAlarmsComeAtTheRateAskedFor) {
+  search.threshold = {Threshold::Kind::false_alarm_rate, 30};
+  x = noise(1 << 21, 3);
+  for (const bool coloured : {false, true}) {
+    if (coloured)
+      x = filtered(x, [](double f) { return 1 / (1 + std::pow(f / 0.4, 12)) * (1 + f / 4); });
+    const auto count = static_cast<double>(found().size());
+    EXPECT_NEAR(std::log2(count / 63), 0, 1) << coloured;
+  }
+}
+
+}  // namespace
+}  // namespace chirpd::dsp::test
