@@ -1,5 +1,7 @@
 #include "tests/dsp/scene.hpp"
 
+#include "dsp/detectors/kind.hpp"
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -158,8 +160,9 @@ std::vector<Detection> tracks_in(const Findings& findings) {
   tracks.reserve(best.size());
   for (const auto& entry : best) tracks.push_back(entry.second);
   std::sort(tracks.begin(), tracks.end(), [](const Detection& a, const Detection& b) {
-    return a.sample != b.sample ? a.sample < b.sample
-                                : estimate_of(a).offset_hz < estimate_of(b).offset_hz;
+    return a.sample != b.sample
+               ? a.sample < b.sample
+               : field_value(a.estimate, "offset_hz") < field_value(b.estimate, "offset_hz");
   });
   return tracks;
 }

@@ -54,7 +54,7 @@ def test_boxes_and_trains_are_in_the_table_the_csv_and_the_annotations(tmp_path)
     assert "bandwidth" in table and "20 pulses" in table
     *boxes, train = csv.DictReader(chirpctl(*words, "--csv").splitlines())
     assert len(boxes) == 20 and all(float(b["low_hz"]) < 2e5 < float(b["high_hz"]) for b in boxes)
-    assert (train["type"], train["count"]) == ("train", "20")
+    assert (train["detector"], train["count"]) == ("train", "20")
     assert float(train["period_s"]) == pytest.approx(0.06, rel=1e-3)
     chirpctl(*words, "--annotate", tmp_path / "x.sigmf-meta")
     notes = json.loads((tmp_path / "x.sigmf-meta").read_text())["annotations"]
@@ -71,7 +71,7 @@ def test_a_plot_draws_the_box(tmp_path):
 
 def assert_shows_duty(chart):
     """Of the scene of `half_busy`."""
-    times, offsets = chart.bright((0, 1), (-5e5, 5e5))
+    offsets, times = chart.bright((-5e5, 5e5), (0, 1))
     assert (times.min(), times.max()) == pytest.approx((0.5, 1), abs=0.06)
     assert offsets.mean() == pytest.approx(2e5, abs=1e4)
 
@@ -92,7 +92,7 @@ def test_the_daemon_keeps_a_narrow_snippet_and_a_journal_of_occupancy(tmp_path_f
     try:
         with daemon.subscriber(until_end=True) as events:
             with daemon.feeder(sample_rate=1e6) as feeder:
-                feeder.send(half_busy())
+                feeder.send(half_busy(), time="2026-01-01T00:00:00Z")
             (event,) = detections(events)
         eventually((folder / "cuts" / event["snippet"]).exists)
         daemon.process.terminate()

@@ -181,7 +181,7 @@ def test_a_transmission_is_boxed_and_a_train_is_listed(browser, folder):
     x = sweeps(4, (2, 0.2, -50e3, 2e5), *beacon)
     with WebDaemon(folder, {"band": settings}) as daemon, page(browser, daemon.port, "band") as tab:
         play(daemon, tab, "band", (0, x))
-        assert "20 pulses of" in " ".join(tab.texts(ROWS))
+        tab.wait_for(ROWS, "20 pulses of")
         offset_hz, time_s = waterfall(pink(tab.screenshot("#heat")), 4)
         box = offset_hz < 0
         assert [offset_hz[box].min(), offset_hz[box].max()] == pytest.approx([-7e4, -3e4], abs=3e3)

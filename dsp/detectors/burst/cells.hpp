@@ -15,9 +15,10 @@ inline constexpr int kEpochFrames = 32;  ///< These share a floor, and are searc
 inline constexpr int kTileFrames = 8;
 inline constexpr int kTileColumns = 8;
 inline constexpr int kTimeLevels = 9;
-inline constexpr int kBandLevels = 12;
 /// The most a + b. A larger box would need a floor that is right to within a few percent.
 inline constexpr int kAreaLevels = 11;
+inline constexpr int kBandLevels =
+    kAreaLevels + 2;  ///< The last is never searched, and ends loops.
 inline constexpr int kLongestBox = 1 << (kTimeLevels - 1);
 inline constexpr int kLevelSectors = 32;
 

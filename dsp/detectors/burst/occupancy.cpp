@@ -1,5 +1,6 @@
 #include "dsp/detectors/burst/occupancy.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace chirpd::dsp::burst {
@@ -19,7 +20,8 @@ OccupancyMeter::OccupancyMeter(const BurstDesign& design, const Search& search,
 void OccupancyMeter::add_epoch(Frames frames, std::span<const float> means) {
   if (interval_frames_ == 0) return;
   if (frames.low % interval_frames_ == 0)
-    intervals_.push_back({frames.low, 0, std::vector<Point>(points_)});
+    intervals_.push_back(
+        {frames.low, 0, std::vector<Point>(points_), std::vector<std::int64_t>(design_.columns)});
   Interval& interval = intervals_.back();
   interval.frames += frames.size();
   const auto weight = static_cast<double>(frames.size());
@@ -38,11 +40,9 @@ void OccupancyMeter::add_epoch(Frames frames, std::span<const float> means) {
 void OccupancyMeter::add_box(Frames frames, Columns band) {
   for (Interval& interval : intervals_) {
     if (interval.first >= frames.high) break;
-    const auto shared = static_cast<double>(
-        frames.within({interval.first, interval.first + interval_frames_}).size());
-    for (int point = band.low * points_ / design_.columns;
-         point < points_ && columns_of(point).low < band.high; ++point)
-      interval.points[point].cells += shared * band.within(columns_of(point)).size();
+    const Frames shared = frames.within({interval.first, interval.first + interval_frames_});
+    for (int column = band.low; column < band.high; ++column)
+      interval.covered[column] += shared.size();
   }
 }
 
@@ -62,8 +62,11 @@ Occupancy OccupancyMeter::take() {
   };
   for (int point = 0; point < points_; ++point) {
     const Point& sums = interval.points[point];
+    const Columns band = columns_of(point);
+    const auto busiest =
+        std::ranges::max(std::span(interval.covered).subspan(band.low, band.size()));
     occupancy.duty.push_back(
-        static_cast<float>(std::min(sums.cells / frames / columns_of(point).size(), 1.0)));
+        static_cast<float>(std::min(static_cast<double>(busiest) / frames, 1.0)));
     occupancy.power_dbfs.push_back(dbfs(sums.power));
     occupancy.floor_dbfs.push_back(dbfs(sums.floor));
   }

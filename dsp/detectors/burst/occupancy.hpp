@@ -29,7 +29,6 @@ class OccupancyMeter {
 
  private:
   struct Point {
-    double cells = 0;  ///< That transmissions cover.
     double power = 0;
     double floor = 0;
   };
@@ -37,6 +36,7 @@ class OccupancyMeter {
     std::int64_t first = 0;
     std::int64_t frames = 0;
     std::vector<Point> points;
+    std::vector<std::int64_t> covered;  ///< The frames of each column that held a transmission.
   };
 
   [[nodiscard]] Columns columns_of(int point) const {

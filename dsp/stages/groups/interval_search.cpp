@@ -10,7 +10,7 @@ namespace {
 /// A cycle holds at most this many pulses, those of like emitters included.
 constexpr std::size_t kMostCyclePulses = 48;
 /// Of an interval, as a share of the cycle.
-constexpr auto kTolerances = std::to_array({0.001, 0.006, 0.03, 0.1, 0.25});
+constexpr auto kTolerances = std::to_array({0.001, 0.006, 0.03, 0.25});
 constexpr double kMostStaggerTolerance = 0.03;
 constexpr double kSeenShare = 0.85;  ///< Of an emitter's pulses, as expected.
 // Logarithms of likelihood ratios. A few hundred cycles are tried for each pulse.
@@ -57,6 +57,17 @@ void follow(std::span<const double> times, double chance, Chain& chain) {
     }
   }
   chain.links.resize(kept);
+}
+
+/// A chain whose errors fill its tolerance has passed over pulses that jitter by more.
+bool is_snug(std::span<const double> times, const Chain& chain) {
+  double squares = 0;
+  for (std::size_t i = 1; i < chain.links.size(); ++i) {
+    const double span = times[chain.links[i - 1]] - times[chain.links[i]];
+    squares += std::pow(std::remainder(span, chain.cycle), 2) /
+               std::max(std::round(span / chain.cycle), 1.0);
+  }
+  return 9 * squares < std::pow(chain.tolerance, 2) * static_cast<double>(chain.links.size() - 1);
 }
 
 /// The offsets within the cycle at which most cycles have a pulse, from 0 up.
@@ -122,6 +133,8 @@ std::optional<Pattern> find_pattern(std::span<const double> times, double error,
       chain.links = {last, last - back};
       follow(times, chance, chain);
       if (chain.score < kProof) continue;
+      if (chain.tolerance > error && share <= kMostStaggerTolerance && !is_snug(times, chain))
+        continue;
 
       std::vector<double> intervals =
           share <= kMostStaggerTolerance ? phases_of(times, chain) : std::vector{0.0};

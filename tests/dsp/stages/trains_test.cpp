@@ -18,9 +18,10 @@ class Trains : public testing::Test {
   static constexpr double kSampleRateHz = 20e6;
 
   void add_pulse(double time_s, double width_s = 2e-6, double offset_hz = 1e6) {
-    pulses.push_back({.sample = std::llround(time_s * kSampleRateHz),
-                      .samples = std::llround(width_s * kSampleRateHz),
-                      .estimate = PulseEstimate{.offset_hz = offset_hz, .freq_hz = offset_hz}});
+    pulses.push_back(
+        {.sample = std::llround(time_s * kSampleRateHz),
+         .samples = std::llround(width_s * kSampleRateHz),
+         .estimate = PulseEstimate{.offset_hz = offset_hz, .freq_hz = offset_hz, .dm = {}}});
   }
   double draw() { return std::uniform_real_distribution()(random); }
 

@@ -34,7 +34,7 @@ class BurstSignals : public OnEachBackend {
   [[nodiscard]] BurstSearch& burst() { return std::get<BurstSearch>(search.detector); }
 
   /// Fills `x` with a busy band, and expects one event with the box of each transmission.
-  void expect_a_busy_band(double snr_rise_db = 0) {
+  void expect_a_busy_band() {
     const auto band = synth::mixed_band(search.input, std::ssize(x), 20, seed_in_this_round(1));
     for (const auto& sent : band) send(sent);
     const auto events = found();
@@ -50,7 +50,7 @@ class BurstSignals : public OnEachBackend {
       EXPECT_FALSE(box_of(*event).truncated);
       if (sent.kind != "noise-like") continue;
       EXPECT_NEAR(box_of(*event).bandwidth_hz, sent.bandwidth_hz, 0.25 * sent.bandwidth_hz);
-      EXPECT_NEAR(event->snr_db, sent.snr_db + snr_rise_db, 1.5);
+      EXPECT_NEAR(event->snr_db, sent.snr_db, 1.5);
     }
   }
 
@@ -63,7 +63,7 @@ TEST_P(BurstSignals, EachTransmissionOfABusyBandIsOneEvent) { expect_a_busy_band
 
 TEST_P(BurstSignals, SoItIsInRealSamples) {
   search.input.format.complex = false;
-  expect_a_busy_band(-3);  // The real part of the signal and of the noise.
+  expect_a_busy_band();
 }
 
 TEST_P(BurstSignals, EveryTransformLengthFindsIt) {
@@ -168,7 +168,7 @@ TEST_P(BurstSignals, OccupancyHasTheDutyThePowerAndTheFloorUnderASignal) {
   ASSERT_NE(band, nullptr);
   ASSERT_EQ(band->duty.size(), 4);
   EXPECT_EQ(band->duty[0], 0);
-  EXPECT_NEAR(band->duty[2] + band->duty[3], 0.125, 0.02);
+  EXPECT_NEAR(band->duty[3], 0.25, 0.01);
   EXPECT_NEAR(band->power_dbfs[3] - band->floor_dbfs[3], 10.9, 1);
   for (const float floor_dbfs : band->floor_dbfs) EXPECT_NEAR(floor_dbfs, -6, 0.5);
 }
