@@ -56,7 +56,7 @@ def test_boxes_and_trains_are_in_the_table_the_csv_and_the_annotations(tmp_path)
     assert len(boxes) == 20 and all(float(b["low_hz"]) < 2e5 < float(b["high_hz"]) for b in boxes)
     assert (train["detector"], train["count"]) == ("train", "20")
     assert float(train["period_s"]) == pytest.approx(0.06, rel=1e-3)
-    chirpctl(*words, "--annotate", tmp_path / "x.sigmf-meta")
+    chirpctl(*words, "--annotate")
     notes = json.loads((tmp_path / "x.sigmf-meta").read_text())["annotations"]
     assert len(notes) == 21 and sum("train" in n["core:label"] for n in notes) == 1
 
@@ -92,7 +92,7 @@ def test_the_daemon_keeps_a_narrow_snippet_and_a_journal_of_occupancy(tmp_path_f
     try:
         with daemon.subscriber(until_end=True) as events:
             with daemon.feeder(sample_rate=1e6) as feeder:
-                feeder.send(half_busy(), time="2026-01-01T00:00:00Z")
+                feeder.send(half_busy(), time=np.datetime64("2026-01-01"))
             (event,) = detections(events)
         eventually((folder / "cuts" / event["snippet"]).exists)
         daemon.process.terminate()

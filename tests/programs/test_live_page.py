@@ -180,8 +180,10 @@ def test_a_transmission_is_boxed_and_a_train_is_listed(browser, folder):
     beacon = [(0.3 + 0.15 * k, 0.02, 80e3, 0) for k in range(20)]
     x = sweeps(4, (2, 0.2, -50e3, 2e5), *beacon)
     with WebDaemon(folder, {"band": settings}) as daemon, page(browser, daemon.port, "band") as tab:
-        play(daemon, tab, "band", (0, x))
-        tab.wait_for(ROWS, "20 pulses of")
+        with daemon.feeder("band") as feeder:
+            feeder.send(x)
+        tab.wait_for(ROWS, "end, after")
+        assert "20 pulses of" in " ".join(tab.texts(ROWS))
         offset_hz, time_s = waterfall(pink(tab.screenshot("#heat")), 4)
         box = offset_hz < 0
         assert [offset_hz[box].min(), offset_hz[box].max()] == pytest.approx([-7e4, -3e4], abs=3e3)

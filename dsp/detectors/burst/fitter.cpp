@@ -64,6 +64,12 @@ std::int64_t Fitter::slack(const Track& track) const {
   return 2 + std::llround(std::min(kPatience / 2 / std::max(gain, 1e-3), 64.0));
 }
 
+/// What shows faintly after a long cover is as likely another signal, unless it had lasted.
+bool Fitter::is_lost(const Track& track, double hidden, double heard) const {
+  return track.density() < kStrong && track.span.low > 1 &&
+         hidden > std::max(max_gap(track), heard / 2);
+}
+
 /// Empty where the track is hidden.
 std::optional<Spectrogram::Excess> Fitter::excess(const Track& track, std::int64_t frame) const {
   Spectrogram::Excess total;
@@ -107,9 +113,12 @@ void Fitter::trim_span(Track& track) const {
   double total = 0;
   double energy = 0;
   double heard = 0;
+  double hidden = 0;
   double best = -HUGE_VAL;
   for (std::int64_t frame = span.low; frame < span.high; ++frame) {
     const auto own = excess(track, frame);
+    hidden = own ? 0 : hidden + 1;
+    if (!own && is_lost(track, hidden, heard)) total = 0;
     if (!own) continue;
     if (total <= 0) {
       total = energy = heard = 0;
@@ -186,6 +195,8 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
   const double sure = kReturn + std::log1p(longest_gap);
   for (; direction * (limit - state.next) > 0 && !state.ended; state.next += direction) {
     const auto own = excess(track, state.next);
+    state.hidden = own ? 0 : state.hidden + 1;
+    state.ended = !own && is_lost(track, state.hidden, static_cast<double>(track.span.size()));
     if (!own) continue;
     const double lift = lift_of(track, state.next);
     double energy = lift * own->sum;

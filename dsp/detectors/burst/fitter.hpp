@@ -63,6 +63,7 @@ class Fitter {
   [[nodiscard]] Score frame_score(const Track& track) const;
   [[nodiscard]] std::optional<Spectrogram::Excess> excess(const Track& track,
                                                           std::int64_t frame) const;
+  [[nodiscard]] bool is_lost(const Track& track, double hidden, double heard) const;
   [[nodiscard]] double lift_of(Track& track, std::int64_t frame) const;
   void set_base(Track& track) const;
   void trim_span(Track& track) const;

@@ -162,6 +162,22 @@ bool Kinship::is_on_skirt(Frames span, Columns band, const Track& strong) const 
   return true;
 }
 
+/// A faint line's ends wander far into the noise.
+bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
+  const Frames shared = weak.span.within(strong.span);
+  if (weak.density() > kStrong || weak.span.low < map_.frames.low ||
+      2 * shared.size() < std::min(strong.span.size(), weak.span.size()) ||
+      !is_under_skirt(weak, strong))
+    return false;
+  const auto sum = [&](Frames frames) {
+    return map_.mean_excess(frames, weak.core) * static_cast<double>(frames.size());
+  };
+  const auto rest = static_cast<double>(weak.span.size() - shared.size());
+  return (sum(weak.span) - sum(shared)) / rest *
+             std::sqrt(map_.channels * independent_cells(rest, weak.core.size())) <
+         6;
+}
+
 bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   const double share = weak.energy / strong.energy;
   if (share >= 1 || weak.span.gap_to(strong.span) > 2 * kEpochFrames) return false;
@@ -174,7 +190,7 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
                     strong.span.size()) &&
       (brief || weak.span.low > 0))
     return true;
-  if (weak.span.within(around) != weak.span) return false;
+  if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);
   if (share < (strong.clipped ? (together ? kClippedSpurShare : kImageShare)

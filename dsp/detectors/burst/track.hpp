@@ -20,7 +20,8 @@ struct Walk {
   double score = 0;   ///< The logarithm of how much likelier those frames are with it on than off.
   double lowest = 0;  ///< That the score has been.
   int frames = 0;
-  int gap = 0;  ///< The frames up to where it was lowest.
+  int hidden = 0;  ///< The latest frames that lay under another signal.
+  int gap = 0;     ///< The frames up to where it was lowest.
   double energy = 0;
   double gap_energy = 0;
   bool ended = false;
