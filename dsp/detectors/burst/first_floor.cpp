@@ -12,8 +12,8 @@ namespace {
 
 using Row = std::span<const float>;
 
-/// A steady plateau that stands this far out of the band is a signal. Less is the receiver's
-/// ripple.
+/// A steady plateau or line that stands this far out of the band is a signal. Less is the
+/// receiver's ripple.
 constexpr float kLeastPlateau = 4;
 /// One around 0 Hz that stands out this far is a channel filter's pass band.
 constexpr float kLeastStopBand = 1000;
@@ -129,7 +129,6 @@ void bridge_plateaus(std::vector<float>& shape, int zero_column) {
 /// receiver's spurs and ripple.
 void add_ripple(const std::vector<Row>& rows, int frames_each, const std::vector<float>& under,
                 std::vector<float>& shape) {
-  constexpr float kHighestRipple = 2.5;
   const auto half = std::ssize(rows) / 2;
   if (half < 2) return;
   const std::vector<float> early = steady_powers({rows.begin(), rows.begin() + half}, frames_each);
@@ -146,7 +145,7 @@ void add_ripple(const std::vector<Row>& rows, int frames_each, const std::vector
       sums[0] += std::abs(i) <= 1 ? early[near] / under[near] / 3 : 0;
       sums[1] += std::abs(i) <= 1 ? late[near] / under[near] / 3 : 0;
     }
-    if (std::min(sums[0], sums[1]) > chance && highest < kHighestRipple)
+    if (std::min(sums[0], sums[1]) > chance && highest < kLeastPlateau)
       shape[column] *=
           std::max(sums[0] + sums[1], (early[column] + late[column]) / under[column]) / 2;
   }

@@ -26,7 +26,11 @@ void Covers::find(const Tracks& tracks, const Track& own) {
     // A strong signal's skirts hide a faint one well outside its core.
     const bool faint = own.density() < kStrong;
     const Columns band = (faint ? other.shadow() : other.core).padded(1);
-    if (band.overlaps(own.core)) covers_.push_back({other.span.padded(1), band});
+    // It is followed only up to the horizon, and a fit looks beyond that.
+    const bool goes_on = !other.walk.ended && other.walk.frames == 0;
+    if (band.overlaps(own.core))
+      covers_.push_back(
+          {{other.span.low - 1, other.span.high + 1 + (goes_on ? kAheadFrames : 0)}, band});
   }
   std::ranges::sort(covers_, {}, [](const Cover& cover) { return cover.band.low; });
 }
@@ -66,7 +70,7 @@ std::int64_t Fitter::slack(const Track& track) const {
 
 /// What shows faintly after a long cover is as likely another signal, unless it had lasted.
 bool Fitter::is_lost(const Track& track, double hidden, double heard) const {
-  return track.density() < kStrong && track.span.low > 1 &&
+  return track.density() < kStrong && track.span.low > kTileFrames &&
          hidden > std::max(max_gap(track), heard / 2);
 }
 
@@ -349,6 +353,7 @@ void Fitter::fit_band(Track& track, Frames frames) {
 
 void Fitter::fit(Track& track, std::int64_t horizon) {
   const Frames seed = track.span;
+  const float peak = track.peak;
   track.energy = std::max(map_.mean_excess(seed, track.core), 0.1) * track.core.size();
   for (int round = 0; round < 4; ++round) {
     const Columns before = track.core;
@@ -364,6 +369,8 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
     fit_band(track, track.span);
     if (track.core == before && round > 0) break;
   }
+  // A faint one may have run into a signal beyond the horizon.
+  if (track.density() < kStrong) track.peak = peak;
   set_base(track);
   covers_.find(tracks_, track);
   track.span = track.span.within({map_.frames.low, std::max(horizon, track.span.low + 1)});

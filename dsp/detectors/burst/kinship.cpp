@@ -64,6 +64,16 @@ bool Kinship::take_turns(const Track& a, const Track& b) const {
          covariance < -std::min(0.9, 0.3 + 3 / std::sqrt(count)) * std::sqrt(variances);
 }
 
+/// A tone that hops is on nowhere else meanwhile.
+bool Kinship::is_hop(const Track& hop, const Track& rest) const {
+  const Columns both = hop.core.joined(rest.core);
+  return hop.walk.ended && std::min(hop.span.size(), rest.span.size()) > kBriefFrames &&
+         hop.span.size() <= kEpochFrames / 2 && std::max(hop.width, rest.width) <= 24 &&
+         hop.density() > kStrong &&
+         map_.mean_excess(hop.span.padded(-1), both) * both.size() <
+             1.3 * std::max(hop.energy, rest.energy);
+}
+
 bool Kinship::are_one(const Track& a, const Track& b) const {
   const int apart = a.core.gap_to(b.core);
   const auto between = static_cast<double>(a.span.gap_to(b.span));
@@ -86,13 +96,7 @@ bool Kinship::are_one(const Track& a, const Track& b) const {
       lesser_share(a.peak, b.peak) > 0.1 &&
       (between >= -kBriefFrames || (shorter.span.size() <= kBriefFrames + 1 && end_together(a, b))))
     return true;
-  // A tone that hops: the rest is silent during the hop.
-  if (between <= 0 && apart <= narrower && share > 0.4 && shorter.walk.ended &&
-      shorter.span.size() > kBriefFrames && shorter.span.size() <= kEpochFrames / 2 &&
-      shorter.core.size() <= 32 && shorter.density() > kStrong &&
-      map_.mean_excess(shorter.span.padded(-1), a.core.joined(b.core)) *
-              a.core.joined(b.core).size() <
-          1.3 * std::max(a.energy, b.energy))
+  if (between <= 0 && apart <= narrower && share > 0.4 && (is_hop(a, b) || is_hop(b, a)))
     return true;
   if (between >= 0) return false;
   if (apart <= 2 + wider / 8) {
@@ -187,15 +191,15 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   // What a transmitter sends while it settles, before or after.
   if (share < 0.1 && weak.core.overlaps(strong.core) && weak.span.overlaps(around) &&
       (brief || weak.span.size() + std::min<std::int64_t>(weak.span.gap_to(strong.span), 0) <=
-                    strong.span.size()) &&
+                    strong.span.size() / 2) &&
       (brief || weak.span.low > 0))
     return true;
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);
-  if (share < (strong.clipped ? (together ? kClippedSpurShare : kImageShare)
-               : together     ? kSpurShare
-                              : 0))
+  if (together && share < (strong.clipped ? kClippedSpurShare : kSpurShare)) return true;
+  if (strong.clipped && share < kImageShare &&
+      (brief || 3 * weak.span.size() > strong.span.size() || !stands_out(weak)))
     return true;
   const Columns mirror{design_.columns + 1 - strong.core.high,
                        design_.columns + 1 - strong.core.low};

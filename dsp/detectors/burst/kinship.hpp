@@ -31,6 +31,7 @@ class Kinship {
   [[nodiscard]] bool start_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool end_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool take_turns(const Track& a, const Track& b) const;
+  [[nodiscard]] bool is_hop(const Track& hop, const Track& rest) const;
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_under_skirt(const Track& weak, const Track& strong) const;
 

@@ -1,6 +1,7 @@
 #include "dsp/detectors/burst/measure.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "dsp/core/statistics.hpp"
 #include "dsp/detectors/burst/thresholds.hpp"
@@ -32,11 +33,17 @@ Columns measured_band(const Track& track) {
   const Columns core = track.core.within(tally.columns);
   if (core.size() == 0) return tally.columns;
   const Columns skirts = track.with_skirts().within(tally.columns);
-  return {std::min(past_skirt(tally, tally.columns, core.low - 1, -1, 1),
-                   past_skirt(tally, skirts, core.low - 1, -1, kBlock)) +
-              1,
-          std::max(past_skirt(tally, tally.columns, core.high, 1, 1),
-                   past_skirt(tally, skirts, core.high, 1, kBlock))};
+  const Columns band{std::min(past_skirt(tally, tally.columns, core.low - 1, -1, 1),
+                              past_skirt(tally, skirts, core.low - 1, -1, kBlock)) +
+                         1,
+                     std::max(past_skirt(tally, tally.columns, core.high, 1, 1),
+                              past_skirt(tally, skirts, core.high, 1, kBlock))};
+  const auto power = [&](Columns part) {
+    return std::accumulate(tally.spectrum.begin() + part.low, tally.spectrum.begin() + part.high,
+                           0.0);
+  };
+  // Skirts with more power than their core are another signal's.
+  return power(band) < 2 * power(core) ? band : core.padded(1).within(band);
 }
 
 struct Moments {

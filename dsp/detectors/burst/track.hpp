@@ -69,7 +69,7 @@ struct Track {
   /// Leaves it without a core, to be erased.
   void drop() {
     *this = {};
-    closed = true;
+    closed = walk.ended = true;
   }
   /// A cell's mean excess.
   [[nodiscard]] double density() const { return energy / core.size(); }

@@ -120,15 +120,15 @@ Track* Tracker::absorb(Track& a, Track& b) {
     kept.skirt_peak = std::max(kept.skirt_peak, std::min(part.peak, kept.peak / 16));
   } else {
     if (!kept.first_sample) kept.span.low = std::min(kept.span.low, part.span.low);
-    if (part.span.high > kept.span.high || (part.span.high == kept.span.high && !part.walk.ended)) {
-      kept.span.high = part.span.high;
-      kept.walk = {.next = std::max(kept.span.high, map_.frames.low)};
-    }
+    kept.span.high = std::max(kept.span.high, part.span.high);
+    kept.walk = {.next = std::max(kept.span.high, map_.frames.low)};
     kept.core = kept.core.joined(part.core);
     kept.width = std::max(kept.width, part.energy > kept.energy / 4 ? part.width : 0);
+    // Their joined band may hold a third signal.
+    const double whole =
+        map_.mean_excess(kept.span.last(kEpochFrames), kept.core) * kept.core.size();
     kept.energy =
-        std::max({kept.energy, part.energy,
-                  map_.mean_excess(kept.span.last(kEpochFrames), kept.core) * kept.core.size()});
+        std::clamp(whole, std::max(kept.energy, part.energy), 2 * (kept.energy + part.energy));
     kept.peak = std::max(kept.peak, part.peak);
     kept.moves += part.moves;
     kept.clipped = kept.clipped || part.clipped;
@@ -245,6 +245,15 @@ void Tracker::keep_up(Track& track) {
   }
 }
 
+/// Takes the skirt of a closed track off the start of a weaker one.
+void Tracker::start_after(Track& track, const Track& closed) const {
+  if (!is_open(track) || track.id != 0 || !kinship_.began_as_skirt(track, closed)) return;
+  track.span.low = closed.span.high;
+  track.first_sample.reset();
+  track.tally = {};
+  if (!kinship_.stands_out(track)) track.drop();
+}
+
 void Tracker::close(Track& track) {
   track.closed = true;
   if (!is_ghost(track)) {
@@ -253,13 +262,7 @@ void Tracker::close(Track& track) {
     static_cast<void>(report(track, track.last_sample, true));
   }
   track.tally = {};
-  for (Track& other : tracks_) {
-    if (!is_open(other) || other.id != 0 || !kinship_.began_as_skirt(other, track)) continue;
-    other.span.low = track.span.high;
-    other.first_sample.reset();
-    other.tally = {};
-    if (!kinship_.stands_out(other)) other.drop();
-  }
+  for (Track& other : tracks_) start_after(other, track);
 }
 
 void Tracker::close_ended(bool all) {
@@ -307,6 +310,9 @@ void Tracker::advance(std::int64_t horizon) {
         born.peak = std::max(born.peak, map_.excess(frame, task.band).peak);
       fitter_.fit(born, horizon);
       note_clipping(born, 0);
+      for (const Track& other : tracks_) {
+        if (other.closed && other.core.size() > 0) start_after(born, other);
+      }
     }
   }
   if (lost > 0)
