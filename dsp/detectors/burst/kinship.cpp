@@ -198,9 +198,7 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);
   if (together && share < (strong.clipped ? kClippedSpurShare : kSpurShare)) return true;
-  if (strong.clipped && share < kImageShare &&
-      (brief || 3 * weak.span.size() > strong.span.size() || !stands_out(weak)))
-    return true;
+  if (strong.clipped && share < kImageShare) return true;
   const Columns mirror{design_.columns + 1 - strong.core.high,
                        design_.columns + 1 - strong.core.low};
   if (design_.input.format.complex && share < kImageShare && weak.core.overlaps(mirror) &&
