@@ -42,8 +42,9 @@ void store(const Setting& setting, const Assignment& given, dsp::Values& values,
   }
 }
 
-/// Refuses a value that no detector would take, even where a later layer hides it.
-void check_value(Table table, const Assignment& given) {
+/// Refuses a value that no detector would take, even where a later layer hides it. The refusal
+/// is that of `detector`, if it has the setting.
+void check_value(Table table, const Assignment& given, std::string_view detector) {
   std::optional<Error> problem;
   for (const Setting& setting : table) {
     if (setting.name != given.name) continue;
@@ -51,7 +52,7 @@ void check_value(Table table, const Assignment& given) {
       dsp::Values scratch;
       return store(setting, given, scratch);
     } catch (const Error& error) {
-      if (!problem) problem = error;
+      if (!problem || setting.belongs_to(detector)) problem = error;
     }
   }
   throw problem.value_or(error_at(given.origin, dsp::quote(given.name) + " is not a setting."));
@@ -69,8 +70,10 @@ std::string_view shared_group(Table table, const Assignment& a, const Assignment
 
 /// Refuses wrong values, and two values for one slot.
 void check_layer(Table table, const Layer& layer) {
+  const auto named = std::ranges::find(layer, "detector", &Assignment::name);
+  const std::string detector = named != layer.end() ? dsp::lower(dsp::trim(named->value)) : "";
   for (auto now = layer.begin(); now != layer.end(); ++now) {
-    check_value(table, *now);
+    check_value(table, *now, detector);
     const auto first = std::find_if(layer.begin(), now, [&](const Assignment& earlier) {
       return earlier.name == now->name || !shared_group(table, earlier, *now).empty();
     });

@@ -22,12 +22,12 @@ std::complex<double> any_phase(std::mt19937_64& random) {
 
 /// One channel of 4 bins in every 50, each on for a quarter of the time. Blocks of random symbols
 /// overlap by half under a sine window, which keeps the power steady.
-void add_packets(Signal& band, std::int64_t frame_samples, std::mt19937_64& random) {
+void add_packets(Signal& band, std::int64_t bins, std::mt19937_64& random) {
   constexpr std::int64_t kApart = 50;
   constexpr std::int64_t kWidth = 4;
   constexpr double kPower = 316;  // In each bin.
-  const auto size = static_cast<std::int64_t>(
-      std::bit_floor(std::clamp<std::size_t>(frame_samples, 16, 1 << 16)));
+  const auto size =
+      static_cast<std::int64_t>(std::bit_floor(std::clamp<std::size_t>(bins, 16, 1 << 16)));
   const std::int64_t blocks = 2 * std::ssize(band) / size - 1;
   const std::int64_t channels = std::max<std::int64_t>(size / kApart, 1);
   std::vector<float> window(size);
@@ -100,7 +100,7 @@ Signal busy_signals(const dsp::Search& search, const dsp::Plan& plan, std::int64
     add_train(band, shape, kEnergy * std::sqrt(static_cast<double>(width) / 64),
               std::min(plan.frame_samples, samples / 2), 4 * plan.frame_samples + 1, 1);
   } else {
-    add_packets(band, plan.frame_samples, random);
+    add_packets(band, std::llround(search.input.sample_rate_hz / plan.resolution_hz), random);
   }
   return band;
 }

@@ -89,6 +89,10 @@ TEST(Table, EverySettingRefusesWrongValuesWithItsNameLineAndWhatIsAllowed) {
       {"min-duration", {"-1s"}},
       {"max-duration", {"0"}},
       {"min-chirp-rate", {"-1"}},
+      {"max-gap", {"-1s", "2h"}},
+      {"occupancy-interval", {"0", "1e6"}},
+      {"occupancy-points", {"0", "4097"}},
+      {"group", {"objects", "trains,"}},
       {"report-interval", {"0", "1e9"}},
       {"spectrum-interval", {"0", "1e6"}},
       {"spectrum-points", {"15", "8193"}},
@@ -111,8 +115,17 @@ TEST(Table, EverySettingRefusesWrongValuesWithItsNameLineAndWhatIsAllowed) {
          wrong.contains(name) ? wrong.at(name) : Words{std::string(4097, 'x')}) {
       const std::string given = std::string(name).append("=").append(value);
       const std::string& allowed = setting.value.allowed;
-      EXPECT_TRUE(refused([&] { return load({"--" + given}); }, {name + " \"", allowed}));
-      EXPECT_TRUE(refused([&] { return load_file("\n" + given); }, {".conf:2: " + name, allowed}));
+      const std::string owner = !setting.detectors.empty()
+                                    ? "detector=" + std::string(setting.detectors.front())
+                                : name == "dc" ? "swap-iq=off"
+                                               : "dc=remove";
+      EXPECT_TRUE(refused(
+          [&] {
+            return load({"--" + given, "--" + owner});
+          },
+          {name + " \"", allowed}));
+      EXPECT_TRUE(refused([&] { return load_file("\n" + given + "\n" + owner); },
+                          {".conf:2: " + name, allowed}));
     }
   }
 }

@@ -230,7 +230,8 @@ TEST_P(EveryDetector, HasItsFieldsInJsonCsvAndTheTable) {
   const std::string heading = chirpctl::view_event(io::to_json(event)).value().heading;
   for (const dsp::Field& field : kind.fields) {
     if (const auto value = field.read(found.estimate)) {
-      EXPECT_EQ(json.at(field.key), *value);
+      EXPECT_EQ(json.at(field.key), field.unit == dsp::Unit::flag ? nlohmann::json(*value != 0)
+                                                                  : nlohmann::json(*value));
     }
     EXPECT_NE(chirpctl::csv_header().find(field.key), std::string::npos);
     EXPECT_NE(heading.find(field.label), std::string::npos);

@@ -32,7 +32,11 @@ class FakeDetector final : public dsp::Detector {
       : search_(std::move(search)), track_(first_track), on_push_(std::move(on_push)) {
     plan_.frame_samples = 16;
     plan_.batch_bytes = 1024;
-    if (!std::holds_alternative<dsp::PulseSearch>(search_.detector)) plan_.least_samples = 16;
+    if (std::holds_alternative<dsp::PulseSearch>(search_.detector)) {
+      plan_.pulses.emplace();
+    } else {
+      plan_.least_samples = 16;
+    }
     if (const auto* radar = std::get_if<dsp::RangeDopplerSearch>(&search_.detector))
       plan_.cadence = radar->cadence();
   }

@@ -13,6 +13,13 @@ namespace {
 
 constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max() / 2;
 
+/// A crest of a noise-like pulse may be fitted first, and the whole of it then around that.
+bool is_speckle(const Pulse& inner, const Pulse& outer) {
+  return outer.reported && inner.footprint.trial == outer.footprint.trial &&
+         inner.level < 8 * outer.level &&
+         16 * inner.footprint.extent.width() < outer.footprint.extent.width();
+}
+
 }  // namespace
 
 bool Clusterer::Queued::operator<(const Queued& other) const {
@@ -252,6 +259,14 @@ void Clusterer::settle(std::vector<Sighting>& out) {
   });
   const std::optional<std::int64_t> was_open = std::exchange(open_end_, std::nullopt);
   provisional_.clear();
+  const Pulse* outer = nullptr;
+  for (Pulse& pulse : found_) {
+    if (outer == nullptr || pulse.footprint.extent.end > outer->footprint.extent.end) {
+      outer = &pulse;
+    } else if (is_speckle(pulse, *outer)) {
+      pulse.reported = false;
+    }
+  }
   for (Pulse& pulse : found_) {
     Footprint& footprint = pulse.footprint;
     Sighting& sighting = pulse.sighting;
