@@ -212,7 +212,10 @@ bool CellTest::is_click(const Footprint& footprint, const Whitening& whitening, 
   if (footprint.energy < 8 * whitening.click &&
       record_.flaw_in(inputs.start, inputs.end) == NoiseRecord::Flaw::missing_samples)
     return true;
-  if (!faint || whitening.stops.empty()) return false;
+  // A click is not dispersed.
+  if (!faint || whitening.stops.empty() ||
+      (design_.dispersed && footprint.trial != design_.zero_trial))
+    return false;
   const Span around = footprint.extent.padded(std::min(design_.slice_samples(), design_.hold_back));
   const auto [low, high] =
       std::minmax({record_.input_at(around.start), record_.input_at(around.end - 1)});
