@@ -124,7 +124,7 @@ TEST(Table, EverySettingRefusesWrongValuesWithItsNameLineAndWhatIsAllowed) {
             return load({"--" + given, "--" + owner});
           },
           {name + " \"", allowed}));
-      EXPECT_TRUE(refused([&] { return load_file("\n" + given + "\n" + owner); },
+      EXPECT_TRUE(refused([&] { return load_file(("\n" + given).append("\n").append(owner)); },
                           {".conf:2: " + name, allowed}));
     }
   }

@@ -19,8 +19,8 @@ std::vector<Transmission> mixed_band(const dsp::Input& input, std::int64_t sampl
   std::vector<Transmission> band;
   for (std::int64_t i = 0; i < count; ++i) {
     Transmission sent{kKinds[i % kKinds.size()]};
-    sent.sample =
-        kApart + (samples - kLongest - 2 * kApart) / count * i + log_uniform(random, 1, kApart / 2);
+    sent.sample = kApart + (samples - kLongest - 2 * kApart) / count * i +
+                  log_uniform(random, 1, 0.5 * kApart);
     sent.snr_db = uniform(random, 12, 35);
     sent.seed = random();
     const auto meets = [&](const Transmission& other) {

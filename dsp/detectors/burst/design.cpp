@@ -93,7 +93,7 @@ BurstDesign make_design(const Search& search, const Backend& backend) {
   design.hop = design.bins / 2;
   design.columns = search.input.format.complex ? design.bins : design.bins / 2;
   design.first_bin = search.input.format.complex ? design.bins / 2 : 0;
-  const double terms = independent_cells(1, design.columns / kLevelSectors);
+  const double terms = independent_cells(1, 1.0 * design.columns / kLevelSectors);
   design.level_rule = {static_cast<float>(1 / snr_for_log_tail(std::log(0.75), terms)),
                        static_cast<float>(snr_for_log_tail(std::log(0.002), terms)),
                        static_cast<float>(2 / std::sqrt(independent_cells(1, design.columns)))};

@@ -29,7 +29,7 @@ void keep_quiet_rows(std::vector<Row>& rows, int frames_each) {
   std::ranges::transform(rows, levels.begin(), level_of);
   const float low = noise::ranked(levels, levels.size() / 8);
   const double deviation =
-      2.3 / std::sqrt(independent_cells(frames_each, 1.0 * std::ssize(rows[0])));
+      2.3 / std::sqrt(independent_cells(frames_each, static_cast<double>(rows[0].size())));
   std::erase_if(rows, [&](Row row) { return level_of(row) > low * (1.1 + 4 * deviation); });
 }
 

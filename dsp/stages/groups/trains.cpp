@@ -89,9 +89,10 @@ bool TrainGrouper::search_from(std::size_t last, bool at_break) {
   if (emitters_.size() == kMostEmitters) return false;
   alike_.clear();
   times_.clear();
-  for (std::size_t i = 0; const Pulse& pulse : pool_) {
-    if (are_alike(pulse, pool_[last])) alike_.push_back(i);
-    if (i++ <= last && !alike_.empty() && alike_.back() + 1 == i) times_.push_back(pulse.time);
+  for (std::size_t i = 0; i < pool_.size(); ++i) {
+    if (!are_alike(pool_[i], pool_[last])) continue;
+    alike_.push_back(i);
+    if (i <= last) times_.push_back(pool_[i].time);
   }
   const double error = std::max(least_error_, pool_[last].width / 10);
   const auto pattern = find_pattern(times_, error, at_break || times_.size() >= kJitterPulses);
