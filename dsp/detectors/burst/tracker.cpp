@@ -98,6 +98,14 @@ bool Tracker::is_explained(const Task& seed) {
   return false;
 }
 
+/// A fit that is barred from what fired its box settles on a patch of noise.
+bool Tracker::accounts_for(const Track& track, const Task& seed) const {
+  const Frames frames = seed.span.within(track.span);
+  const Columns band = seed.band.within(track.core);
+  return 4 * map_.mean_excess(frames, band) * static_cast<double>(frames.size() * band.size()) >
+         (seed.rank - 1.0) * static_cast<double>(seed.span.size() * seed.band.size());
+}
+
 /// Makes one track of two, and returns it. Null if both have been reported.
 Track* Tracker::absorb(Track& a, Track& b) {
   if (a.id != 0 && b.id != 0) return nullptr;
@@ -195,7 +203,8 @@ bool Tracker::is_ghost(const Track& track) const {
 bool Tracker::is_offset(const Track& track, const BurstEstimate& estimate) const {
   return design_.input.remove_dc && std::abs(estimate.offset_hz) < design_.bin_hz() &&
          estimate.bandwidth_hz < 3 * design_.bin_hz() &&
-         (track.density() < 30 || track.span.size() > 2L * kEpochFrames);
+         (track.density() < 30 || track.span.size() > 2L * kEpochFrames ||
+          track.peak > 1.2 * track.energy);
 }
 
 /// False if the report is held back or dropped.
@@ -310,6 +319,7 @@ void Tracker::advance(std::int64_t horizon) {
         born.peak = std::max(born.peak, map_.excess(frame, task.band).peak);
       fitter_.fit(born, horizon);
       note_clipping(born, 0);
+      if (!accounts_for(born, task)) born.drop();
       for (const Track& other : tracks_) {
         if (other.closed && other.core.size() > 0) start_after(born, other);
       }

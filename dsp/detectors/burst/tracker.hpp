@@ -41,6 +41,7 @@ class Tracker {
   [[nodiscard]] bool is_offset(const Track& track, const BurstEstimate& estimate) const;
   [[nodiscard]] bool report(Track& track, std::int64_t last_sample, bool final);
   void keep_up(Track& track);
+  [[nodiscard]] bool accounts_for(const Track& track, const Task& seed) const;
   void start_after(Track& track, const Track& closed) const;
   void close(Track& track);
   void count(Track& track);

@@ -117,6 +117,15 @@ TEST_P(BurstSignals, SkirtsKeyClicksAndAnImageAreNoEvents) {
   EXPECT_NEAR(events[0].samples, 59'000, 200);
 }
 
+TEST_P(BurstSignals, APulseAtTheCentreIsFoundAndAnOffsetThatSwellsIsNot) {
+  send_tone(100'000, 20'000, 0, 5);
+  for (int n = 0; n < 25'000; ++n) x[400'000 + n] += 3 * std::pow(std::sin(3.1416 * n / 25'000), 2);
+  const auto events = found();
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_NEAR(events[0].sample, 100'000, 100);
+  EXPECT_NEAR(events[0].samples, 20'000, 200);
+}
+
 TEST_P(BurstSignals, MaxGapSaysWhatOneTransmissionIs) {
   for (const std::int64_t start : {100'000, 150'000}) send({"qpsk", start, 30'000, 2e5, 5e4, 20});
   EXPECT_EQ(found().size(), 2);
