@@ -1,5 +1,6 @@
 #include "dsp/detectors/burst/kinship.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -110,7 +111,8 @@ bool Kinship::are_one(const Track& a, const Track& b) const {
 }
 
 bool Kinship::are_one_at_end(const Track& a, const Track& b) const {
-  if (a.core.gap_to(b.core) > 12 + std::max(a.core.size(), b.core.size()) ||
+  const auto [narrower, wider] = std::minmax({a.core.size(), b.core.size()});
+  if (a.core.gap_to(b.core) > 12 + std::min(wider, 2 * narrower) ||
       lesser_share(a.energy, b.energy) <= kLeastPart || !start_together(a, b) ||
       !end_together(a, b))
     return false;
@@ -123,10 +125,17 @@ bool Kinship::are_one_at_end(const Track& a, const Track& b) const {
 bool Kinship::stands_out(const Track& track) const {
   const Frames frames = track.span.last(2L * kEpochFrames);
   const Columns core = track.core;
-  const int flank = 4 + core.size() / 2;
-  const double beside =
-      std::max({map_.mean_excess(frames, {core.low - 1 - flank, core.low - 1}),
-                map_.mean_excess(frames, {core.high + 1, core.high + 1 + flank}), 0.0});
+  const auto level_beside = [&](int direction, int width) {
+    const int low = direction < 0 ? core.low - 1 - width : core.high + 1;
+    return map_.mean_excess(frames, {low, low + width});
+  };
+  double beside = 0;
+  for (const int direction : {-1, 1}) {
+    // A broad box is no speckle, so a valley is enough to part it from its neighbour.
+    const bool broad = core.size() >= 16 && frames.size() >= kTileFrames;
+    beside = std::max(beside, std::min(level_beside(direction, 4 + core.size() / 2),
+                                       broad ? level_beside(direction, 8) : HUGE_VAL));
+  }
   const double cells = independent_cells(static_cast<double>(frames.size()), core.size());
   const double own = map_.mean_excess(frames, core);
   return own > 3 * beside && (own - beside) / (1 + beside) > 10 / std::sqrt(cells) + 20 / cells;
@@ -142,6 +151,7 @@ bool Kinship::began_as_skirt(const Track& weak, const Track& strong) const {
   return 10 * weak.energy < strong.energy &&
          weak.span.high > strong.span.high + slack(weak, strong) &&
          weak.span.low < strong.span.high && is_under_skirt(weak, strong) &&
+         (weak.density() < 30 || !stands_out(weak)) &&
          (start_together(weak, strong) || (weak.span.low > strong.span.low && weak.density() < 1));
 }
 

@@ -126,6 +126,12 @@ TEST_P(BurstSignals, APulseAtTheCentreIsFoundAndAnOffsetThatSwellsIsNot) {
   EXPECT_NEAR(events[0].samples, 20'000, 200);
 }
 
+TEST_P(BurstSignals, AWeakerNeighbourThatStartsAtTheSameTimeIsItsOwnEvent) {
+  send({"noise-like", 200'000, 30'000, 1e5, 5e4, 31});
+  send({"noise-like", 200'000, 20'000, 3.5e4, 4.5e4, 20});
+  EXPECT_EQ(found().size(), 2);
+}
+
 TEST_P(BurstSignals, MaxGapSaysWhatOneTransmissionIs) {
   for (const std::int64_t start : {100'000, 150'000}) send({"qpsk", start, 30'000, 2e5, 5e4, 20});
   EXPECT_EQ(found().size(), 2);
