@@ -112,6 +112,16 @@ def test_a_snippet_leaves_out_a_stronger_neighbour(tmp_path):
     assert abs(chirpd.read_snippet(tmp_path, event).samples).max() == pytest.approx(2.3, abs=0.7)
 
 
+def test_each_burst_of_a_real_beacon_is_one_event_though_the_first_hops():
+    path = ROOT.parent / "shared/recordings/beacon.sigmf-meta"
+    if not path.exists():
+        pytest.skip(f"{path} is absent")
+    lines = chirpctl("scan", path, "--detector=burst", "--json", "--backend=cpu").splitlines()
+    found = [e for e in detections(map(json.loads, lines)) if e["duration_s"] < 0.5]
+    starts_ms = [47, 167, 359, 393, 489, 514, 572, 605, 714, 736]
+    assert [e["sample"] / 640 for e in found] == pytest.approx(starts_ms, abs=1.5)
+
+
 def test_rtl_433_decodes_a_packet_that_is_cut_from_a_wide_recording(tmp_path):
     path = ROOT.parent / "shared/recordings/wmbus.cu8"
     if not path.exists() or not shutil.which("rtl_433"):

@@ -207,6 +207,8 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);
+  // The harmonics of a tone that hops keep no time with the whole of it.
+  if (strong.hops && share < kSpurShare / 10) return true;
   if (together && share < (strong.clipped ? kClippedSpurShare : kSpurShare)) return true;
   if (strong.clipped && share < kImageShare) return true;
   const Columns mirror{design_.columns + 1 - strong.core.high,

@@ -57,6 +57,7 @@ struct Track {
   bool advanced = false;  ///< Through the latest frames.
   bool closed = false;    ///< It is kept only for what it explains.
   bool clipped = false;
+  bool hops = false;  ///< It has gone on in another band.
 
   std::uint64_t id = 0;                      ///< 0 until its first report.
   std::optional<std::int64_t> first_sample;  ///< Known once the first frames are summed.

@@ -127,6 +127,8 @@ Track* Tracker::absorb(Track& a, Track& b) {
   if (is_side_lobe(part, kept)) {
     kept.skirt_peak = std::max(kept.skirt_peak, std::min(part.peak, kept.peak / 16));
   } else {
+    kept.hops = kept.hops || part.hops ||
+                (!kept.core.overlaps(part.core) && kept.span.gap_to(part.span) >= -2);
     if (!kept.first_sample) kept.span.low = std::min(kept.span.low, part.span.low);
     kept.span.high = std::max(kept.span.high, part.span.high);
     kept.walk = {.next = std::max(kept.span.high, map_.frames.low)};
