@@ -32,4 +32,11 @@ std::vector<float> band_mask(const Search& search, int bins) {
   return mask;
 }
 
+bool is_ignored(const Search& search, double offset_hz, double margin_hz) {
+  const double freq_hz = search.input.center_freq_hz + offset_hz;
+  return std::any_of(search.ignore.begin(), search.ignore.end(), [&](const Band& band) {
+    return band.low_hz - margin_hz <= freq_hz && freq_hz <= band.high_hz + margin_hz;
+  });
+}
+
 }  // namespace chirpd::dsp

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "dsp/core/band_mask.hpp"
 #include "dsp/detectors/burst/measure.hpp"
 
 namespace chirpd::dsp::burst {
@@ -214,11 +215,7 @@ bool Tracker::report(Track& track, std::int64_t last_sample, bool final) {
   Detection found = report_of(design_, map_, track, last_sample, search_.input.center_freq_hz);
   found.final = final;
   const auto& estimate = std::get<BurstEstimate>(found.estimate);
-  const auto holds_it = [&](const Band& band) {
-    return band.low_hz <= estimate.freq_hz && estimate.freq_hz <= band.high_hz;
-  };
-  if (track.id == 0 &&
-      (is_offset(track, estimate) || std::ranges::any_of(search_.ignore, holds_it)))
+  if (track.id == 0 && (is_offset(track, estimate) || is_ignored(search_, estimate.offset_hz, 0)))
     return false;
   count(track);
   return stages_.report(track.id, track.first_sample.value_or(0), found);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsp/core/band_mask.hpp"
+
 namespace chirpd::dsp::chirp {
 namespace {
 
@@ -51,13 +53,6 @@ double skirt_of(const Sighting& strong) { return 8 + strong.core.width / 4; }
 double offset_hz_of(const ChirpDesign& design, double bin) {
   const double offset_hz = wrapped(bin, design.bins) * design.bin_hz();
   return design.input.format.complex ? offset_hz : std::abs(offset_hz);
-}
-
-bool is_ignored(const Search& search, double offset_hz, double margin_hz) {
-  const double freq_hz = search.input.center_freq_hz + offset_hz;
-  return std::any_of(search.ignore.begin(), search.ignore.end(), [&](const Band& band) {
-    return band.low_hz - margin_hz <= freq_hz && freq_hz <= band.high_hz + margin_hz;
-  });
 }
 
 double Sightings::apart(double bin, double other) const {

@@ -101,6 +101,4 @@ class Sightings {
 /// A bin, or any alias of it, as an offset from the centre frequency within the band.
 [[nodiscard]] double offset_hz_of(const ChirpDesign& design, double bin);
 
-[[nodiscard]] bool is_ignored(const Search& search, double offset_hz, double margin_hz);
-
 }  // namespace chirpd::dsp::chirp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsp/core/band_mask.hpp"
 #include "dsp/core/statistics.hpp"
 
 namespace chirpd::dsp::chirp {
