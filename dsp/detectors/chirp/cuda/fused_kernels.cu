@@ -22,6 +22,32 @@ struct SharedPowers {
   __device__ float operator()(int bin) const { return within(bin & (N - 1)); }
 };
 
+/// chirp::OneThread's work, shared among the lanes of a warp that have the same row.
+template <int kLanes>
+struct Lanes {
+  unsigned members = ~0U >> (32 - kLanes) << (threadIdx.x % 32 / kLanes * kLanes);
+  int rank = threadIdx.x % kLanes;
+
+  /// The lowest lane of the warp for which it `holds`, or -1.
+  __device__ int lowest(bool holds) const { return __ffs(__ballot_sync(members, holds)) - 1; }
+  __device__ int from(int lane, int value) const { return __shfl_sync(members, value, lane); }
+
+  template <class Step>
+  __device__ int first(Step step) const {
+    for (int i = rank;; i += kLanes) {
+      const int own = step(i);
+      if (const int lane = lowest(own != 0); lane >= 0) return from(lane, own);
+    }
+  }
+  template <class Term>
+  __device__ int sum(int count, Term term) const {
+    int total = 0;
+    for (int i = rank; i < count; i += kLanes) total += term(i);
+    for (int far = kLanes / 2; far > 0; far /= 2) total += __shfl_xor_sync(members, total, far);
+    return total;
+  }
+};
+
 /// Kept out of line, so that the rare path costs the transform no registers.
 template <int N>
 __device__ __noinline__ void offer_cells(const CandidateSink& sink, int row, int thread, int frame,
@@ -30,21 +56,27 @@ __device__ __noinline__ void offer_cells(const CandidateSink& sink, int row, int
   const SharedPowers<N> powers{
       reinterpret_cast<float*>(all_shared + row * BlockFft<N>::kSharedPoints)};
   const float threshold = sink.gates[frame].threshold;
-  // On a strong signal's plateau every cell is over the cutoff. So a thread first sifts 16
-  // neighbouring cells in its registers, and the warp diverges only for the few that are left.
-  constexpr int kReach = chirp::kPeakReach;
-  const int first = 16 * thread;
-  float cells[16 + 2 * kReach];
+  // The whole block waits for its slowest thread. So neighbouring cells, such as those of a strong
+  // signal's plateau, go to different warps, and a warp shares the long walks beside a peak.
+  constexpr int kThreads = BlockFft<N>::kThreads;
+  constexpr int kLanes = kThreads < 32 ? kThreads : 32;
+  const Lanes<kLanes> team;
+  const int first = team.rank * (kThreads / kLanes) + thread / kLanes;
+  unsigned over = 0;
 #pragma unroll
-  for (int i = 0; i < 16 + 2 * kReach; ++i) cells[i] = powers(first + i - kReach);
-  unsigned left = 0;
-#pragma unroll
-  for (int n = 0; n < 16; ++n) {
-    const auto near = [&](int i) { return cells[i]; };
-    if (cells[kReach + n] >= cutoff && chirp::may_be_peak(near, kReach + n)) left |= 1U << n;
-  }
-  for (; left != 0; left &= left - 1) {
-    sink.offer(powers, frame, trial, first + __ffs(static_cast<int>(left)) - 1, threshold);
+  for (int n = 0; n < 16; ++n) over |= powers.within(first + kThreads * n) >= cutoff ? 1U << n : 0;
+  for (; team.lowest(over != 0) >= 0; over &= over - 1) {
+    const int bin = first + kThreads * (__ffs(static_cast<int>(over)) - 1);
+    bool waits = over != 0 && chirp::may_be_peak(powers, bin);
+    chirp::Crest own;
+    for (int lane = team.lowest(waits); lane >= 0; lane = team.lowest(waits)) {
+      const chirp::Crest crest =
+          chirp::crest_at(sink.rules, powers, team.from(lane, bin), threshold, team);
+      if (lane != threadIdx.x % 32) continue;
+      own = crest;
+      waits = false;
+    }
+    if (own.width > 0) sink.add(frame, chirp::candidate_at(powers, trial, bin, own), threshold);
   }
 }
 

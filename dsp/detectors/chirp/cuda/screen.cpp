@@ -67,6 +67,10 @@ std::optional<ScreenShape> choose_screen(const chirp::ChirpDesign& design, bool 
       best = shape;
     }
   }
+  // The worst trial spreads a signal over the bank's span and its own width. Only beside the fused
+  // kernel does the screen cost enough to be left out for that.
+  const double spread = design.rate_units.back() - design.rate_units.front() + 128;
+  if (best && fused) best->crowding = static_cast<float>(spread / (2 * design.bins));
   return best;
 }
 

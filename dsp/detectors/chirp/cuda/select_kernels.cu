@@ -41,21 +41,30 @@ struct Stronger {
   __device__ Rank operator()(const Rank& a, const Rank& b) const { return b.beats(a) ? b : a; }
 };
 
+/// A peak, before it is refined.
+struct Choice {
+  Candidate peak;
+  noise::Region region;
+  float reach;
+  unsigned long long neighbours[2];
+};
+
 /// The loop of selection.hpp. A thread owns every kThreads-th candidate, and marks one as used by
 /// zeroing its noise. The result is valid in thread 0.
+///
+/// Regions and refining are long chains of loads, which take all threads no longer than one. So each
+/// thread grows the region of its own best candidate whenever the winner needs one, and holds a peak
+/// until all refine theirs.
 __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
                                            const chirp::FrameSelection& selection, Candidate* list,
                                            int count, chirp::Peak* peaks) {
   using Reduce = cub::BlockReduce<Rank, kThreads>;
   __shared__ Reduce::TempStorage storage;
-  __shared__ Candidate peak;
-  __shared__ cub::Uninitialized<noise::Region> shared_region;
-  noise::Region& region = shared_region.Alias();
-  __shared__ int peak_index;
-  __shared__ unsigned long long neighbours[2];
+  __shared__ cub::Uninitialized<Choice> shared_choice;
+  Choice& choice = shared_choice.Alias();
+  __shared__ int winner;
   __shared__ std::uint32_t left_over;
   __shared__ int quietest;  // A positive float, which orders like its bits.
-  __shared__ float reach;
 
   if (threadIdx.x == 0) {
     left_over = 0;
@@ -70,53 +79,65 @@ __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
     best = Stronger{}(best, Rank::of(list[i], i));
     ++alive;
   }
-  __syncthreads();
 
-  int found = 0;
-  for (; found < rules.max_peaks; ++found) {
-    best = Reduce(storage).Reduce(best, Stronger{});
-    if (threadIdx.x == 0) {
-      peak_index = best.index;
-      if (best.index >= 0) {
-        peak = list[best.index];
-        region = selection.region_of(peak);
-        reach = selection.reach_of(peak, region, __int_as_float(quietest));
-      }
-      neighbours[0] = neighbours[1] = 0;
+  noise::Region region;
+  int grown = -1;  // The candidate that it belongs to.
+  Choice held;
+  int held_place = -1;
+  const auto refine_held = [&] {
+    if (held_place < 0) return;
+    peaks[held_place] =
+        selection.refine(held.peak, held.region, same_bits<chirp::Neighbour>(held.neighbours[0]),
+                         same_bits<chirp::Neighbour>(held.neighbours[1]));
+    held_place = -1;
+  };
+
+  for (int found = 0;; ++found) {
+    const Rank strongest = Reduce(storage).Reduce(best, Stronger{});
+    if (threadIdx.x == 0) winner = found < rules.max_peaks ? strongest.index : -1;
+    __syncthreads();
+    const int index = winner;
+    if (index < 0 || found % kThreads == 0) refine_held();
+    if (index < 0) {
+      if (alive > 0) atomicAdd(&left_over, alive);
+      __syncthreads();
+      return {found, left_over, 0};
+    }
+
+    const bool wins = best.index == index;
+    if (__syncthreads_or(wins && grown != index) && best.index >= 0 && grown != best.index) {
+      grown = best.index;
+      region = selection.region_of(list[grown]);
+    }
+    if (wins) {
+      const Candidate peak = list[index];
+      if (peak.enclosed) region = {};  // As region_of() would now say.
+      choice = {peak, region, selection.reach_of(peak, region, __int_as_float(quietest)), {}};
     }
     __syncthreads();
-    if (peak_index < 0) break;
 
     best = {};
     for (int i = threadIdx.x; i < count; i += kThreads) {
-      Candidate other = list[i];
+      Candidate& other = list[i];
       if (other.noise == 0) continue;
-      if (fabsf(selection.bins_between(peak, other)) > reach) {
-        best = Stronger{}(best, Rank::of(other, i));
-        continue;
+      if (fabsf(selection.bins_between(choice.peak, other)) <= choice.reach) {
+        const chirp::Neighbour neighbour = selection.as_neighbour(choice.peak, other);
+        if (neighbour.top > 0)
+          atomicMax(&choice.neighbours[other.trial > choice.peak.trial ? 1 : 0], neighbour.key());
+        if (i == index || selection.removes(choice.peak, choice.region, other)) {
+          other.noise = 0;
+          --alive;
+          continue;
+        }
       }
-      const chirp::Neighbour neighbour = selection.as_neighbour(peak, other);
-      if (neighbour.top > 0)
-        atomicMax(&neighbours[other.trial > peak.trial ? 1 : 0], neighbour.key());
-      if (i == peak_index || selection.removes(peak, region, other)) {
-        list[i].noise = 0;
-        --alive;
-      } else {
-        list[i].leak = other.leak;
-        list[i].crossings = other.crossings;
-        list[i].enclosed = other.enclosed;
-        best = Stronger{}(best, Rank::of(other, i));
-      }
+      best = Stronger{}(best, Rank::of(other, i));
     }
     __syncthreads();
-    if (threadIdx.x == 0) {
-      peaks[found] = selection.refine(peak, region, same_bits<chirp::Neighbour>(neighbours[0]),
-                                      same_bits<chirp::Neighbour>(neighbours[1]));
+    if (threadIdx.x == found % kThreads) {
+      held = choice;
+      held_place = found;
     }
   }
-  if (alive > 0) atomicAdd(&left_over, alive);
-  __syncthreads();
-  return {found, left_over, 0};
 }
 
 /// One block a frame.
