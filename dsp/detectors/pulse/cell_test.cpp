@@ -332,7 +332,7 @@ Pulse CellTest::pulse_of(const Cell& cell, Residue residue, const Fit& fit) {
 }
 
 void CellTest::remember(const Pulse& pulse) {
-  claims_.add(pulse.footprint.trial, pulse.footprint.extent, pulse.level);
+  if (!pulse.footprint.blanked) claims_.add(pulse.footprint.trial, pulse.footprint.extent, pulse.level);
   ghosts_.add(pulse.footprint);
 }
 

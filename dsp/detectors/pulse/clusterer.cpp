@@ -6,7 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "dsp/detectors/pulse/trigger_clusters.hpp"
 
 namespace chirpd::dsp::pulse {
 namespace {
@@ -61,6 +60,24 @@ void Clusterer::enqueue(Cell cell) {
   queue_.push_back({rank_of(cell, cell.sum - cell.thresholds->mean * width_of(cell.level)), cell});
 }
 
+/// Queues the narrow cells that may have lost their cluster to a pulse. Those touch it, or else the
+/// next pulse that is found.
+void Clusterer::look_beside(const Pulse& pulse) {
+  const int trial = pulse.footprint.trial;
+  const Span own = pulse.footprint.extent;
+  const Span near = own.padded(3 * kSegment).within(recent());
+  if (near.width() == 0) return;
+  const Thresholds& thresholds = thresholds_for(trial, near);
+  hidden_.clear();
+  find_cells(trial, near.within({near.start, std::max(own.start + kSegment, near.start)}), Widths::narrow, thresholds);
+  find_cells(trial, near.within({std::min(own.end - kSegment, near.end), near.end}), Widths::narrow, thresholds);
+  for (const Cell& cell : hidden_) {
+    if (cell.window.end <= last_horizon_) continue;
+    enqueue(cell);
+    std::push_heap(queue_.begin(), queue_.end());
+  }
+}
+
 void Clusterer::work_off() {
   // Each pulse may put a ghost on every other within a filter's length.
   const std::size_t most =
@@ -79,6 +96,7 @@ void Clusterer::work_off() {
     const Queued own{rank_of(cell, residue->energy), cell};
     if (queue_.empty() || own.rank >= 0.999 * queue_.front().rank) {
       cell_test_.remember(found_.emplace_back(cell_test_.resolve(cell, *residue)));
+      if (found_.back().reported) look_beside(found_.back());
     }
     // It goes back with what it has left, since a window may hold more than one pulse.
     queue_.push_back(own);
@@ -125,7 +143,7 @@ void Clusterer::look_at_dm_zero() {
     if (const Cell* last = queue_.empty() ? nullptr : &queue_.back().cell;
         last != nullptr && last->level == cell.level &&
         cell.window.start < last->window.end + kSegment &&
-        cell.window.start < last->window.start + TriggerClusters::kSpan) {
+        cell.window.start < last->window.start + design_.cells.cluster_span) {
       if (cell.sum <= last->sum) continue;
       queue_.pop_back();
     }
@@ -178,7 +196,7 @@ void Clusterer::first_look() {
 /// How far from a pulse its cells may have won a group.
 std::int64_t Clusterer::hiding_reach() const {
   return (std::int64_t{1} << group_shift(design_.cells.max_level)) + design_.max_width() +
-         design_.ghost_reach + TriggerClusters::kSpan;
+         design_.ghost_reach + design_.cells.cluster_span;
 }
 
 /// For the trials of the strongest pulses, the outputs around them that are not settled yet.
@@ -201,7 +219,7 @@ std::map<int, Span> Clusterer::surroundings() const {
 const Thresholds& Clusterer::thresholds_for(int trial, Span span) const {
   if (const auto lower = in_gaps_.find(trial); lower != in_gaps_.end()) return lower->second;
   const auto of = [&](std::int64_t position) -> const Thresholds& {
-    return record_.thresholds_of((position + design_.first_start) / design_.cells.hop);
+    return record_.thresholds_of(design_.block_at(position));
   };
   return std::max(of(span.start), of(span.end - 1),
                   [](const auto& a, const auto& b) { return a.severity < b.severity; });
@@ -234,18 +252,8 @@ void Clusterer::second_look() {
   for (const auto& [trial, span] : surroundings()) {
     const Thresholds& thresholds = thresholds_for(trial, span);
     find_cells(trial, span, Widths::wide, thresholds);
-    // A narrow cell can only have lost to one that is in its cluster.
-    const std::int64_t reach = design_.ghost_reach > 0 && !is_dm_zero(trial)
-                                   ? span.width()
-                                   : TriggerClusters::kSpan + kSegment;
-    Span near{span.start, span.start};
-    cell_test_.claims().each(trial, span.padded(reach), [&](Span claimed, double /*level*/) {
-      const Span next = claimed.padded(reach).within(span);
-      if (next.start > near.end)
-        find_cells(trial, std::exchange(near, next), Widths::narrow, thresholds);
-      near.end = next.end;
-    });
-    find_cells(trial, near, Widths::narrow, thresholds);
+    // A narrow cell may have lost to a ghost. Those of DM 0 have been looked at.
+    if (design_.ghost_reach > 0 && !is_dm_zero(trial)) find_cells(trial, span, Widths::narrow, thresholds);
   }
   for (const Cell& cell : hidden_) {
     if (cell.window.end > last_horizon_) enqueue(cell);
@@ -322,7 +330,7 @@ bool Clusterer::is_due() const {
     return !cells.empty() && cells.front().window.start < horizon_;
   };
   const auto may_hide = [&](const Pulse& pulse) {
-    return pulse.footprint.extent.end + hiding_reach() > last_horizon_;
+    return pulse.reported && pulse.footprint.extent.end + hiding_reach() > last_horizon_;
   };
   return std::ranges::any_of(cells_, waits) || !provisional_.empty() ||
          std::ranges::any_of(settled_, may_hide);

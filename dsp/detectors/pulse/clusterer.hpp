@@ -25,6 +25,9 @@ class Clusterer {
   std::uint64_t add_block(std::int64_t block, std::span<const Trigger> triggers,
                           std::optional<std::int64_t> end, std::vector<Sighting>& out);
 
+  /// For the footprint of a pulse that is no longer in the samples.
+  void add_blanked(const Footprint& footprint) { settled_.push_back({.footprint = footprint, .sighting = {}}); }
+
   /// Nothing before this is looked at again.
   [[nodiscard]] std::int64_t oldest() const { return bounds_.start; }
   /// Positions start again.
@@ -49,6 +52,7 @@ class Clusterer {
   [[nodiscard]] bool stands_apart(const Pulse& pulse, double noise) const;
   void look_at_dm_zero();
   void enqueue(Cell cell);
+  void look_beside(const Pulse& pulse);
   void work_off();
   void first_look();
   [[nodiscard]] std::map<int, Span> surroundings() const;

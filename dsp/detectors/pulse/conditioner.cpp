@@ -6,6 +6,8 @@
 
 #include "dsp/detectors/pulse/series.hpp"
 
+#include "dsp/detectors/pulse/blanker.hpp"
+
 namespace chirpd::dsp::pulse {
 namespace {
 
@@ -21,9 +23,10 @@ void prefetch(const TileNoise& noise) {
 }  // namespace
 
 Conditioner::Conditioner(const PulseDesign& design, const Search& search,
-                         const ResponseTraits& response, Engine& engine, ThresholdModel& model)
+                         const ResponseTraits& response, Engine& engine, Series& samples, ThresholdModel& model)
     : design_(design),
       engine_(engine),
+      samples_(samples),
       model_(model),
       tiles_(design),
       record_(design),
@@ -129,6 +132,7 @@ void Conditioner::measure(std::int64_t tiles, bool last, const Lull& lull) {
     const TileNoise* noise = engine_.measure(range).data();
     if (lull && range.end() == tiles) lull();
     while (measured_ < range.end()) {
+      if (design_.dispersed && Blanker::is_loud({noise, floors_.size()})) record_.loud_tiles.push_back(measured_);
       for (int channel = 0; channel < design_.input.channels; ++channel, ++noise) {
         if (measured_ + kTilesAhead < range.end()) prefetch(noise[kTilesAhead]);
         floor_trackers_[channel].add(*noise, tiles_.at(measured_, channel).survey, passed,
@@ -171,7 +175,7 @@ float Conditioner::offset_error(std::int64_t tile, int channel) {
   const TileOffset* before = &tiles_.at(first, channel).offset;
   for (std::int64_t near = first + 1; near < std::min(tile + 3, centred_); ++near) {
     const TileOffset& own = tiles_.at(near, channel).offset;
-    power = std::max(power, power_of({own.re - before->re, own.im - before->im}));
+    power = std::max(power, std::norm(std::complex(own.re - before->re, own.im - before->im)));
     before = &own;
   }
   return power;
@@ -212,7 +216,7 @@ void Conditioner::settle_slices(bool last) {
     }
     // A step may have brought another noise, which is sure to have begun two slices on.
     const std::int64_t first = (slice_ + (steps ? 2 : 0)) * design_.slice_tiles;
-    shared_noise_.advance(engine_, {first, static_cast<int>(measured_ - first)}, floors_, steps);
+    shared_noise_.advance(samples_, {first, static_cast<int>(measured_ - first)}, floors_, steps);
     if (std::exchange(live_channels_, live) != live || steps || --thresholds_due_ <= 0)
       update_thresholds();
     add_gains(live, last);

@@ -19,7 +19,7 @@ class Conditioner {
  public:
   /// Keeps the references, but for `search` and `response`.
   Conditioner(const PulseDesign& design, const Search& search, const ResponseTraits& response,
-              Engine& engine, ThresholdModel& model);
+              Engine& engine, Series& samples, ThresholdModel& model);
 
   /// Is told of each tile once, between centring and whitening.
   using Onlooker = std::function<void(Range, TileRecords&)>;
@@ -69,6 +69,7 @@ class Conditioner {
 
   const PulseDesign& design_;
   Engine& engine_;
+  Series& samples_;
   ThresholdModel& model_;
   TileRecords tiles_;
   NoiseRecord record_;

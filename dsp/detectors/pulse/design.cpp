@@ -165,7 +165,7 @@ void set_timing(Support support, PulseDesign& design) {
       2);
 
   const std::int64_t fixed = design.hold_back + design.block - design.lead -
-                             std::llround(support.after) + slice +
+                             std::llround(support.after) + (1 + design.blanking_slices()) * slice +
                              (design.shaped ? kWhiteningHop + kTile : 0);
   const std::int64_t longest_pulse =
       divide_up<std::int64_t>(widest + std::llround(support.length), slice) + 3;
@@ -195,7 +195,7 @@ void set_batches(const Backend& backend, PulseDesign& design) {
   design.batch_choices = static_cast<int>(std::min<std::int64_t>(
       channels * (samples / (kSpectrumSlices * design.slice_samples()) + 1), 256));
   design.batch_blocks = static_cast<int>(divide_up(samples, hop));
-  design.read_samples = static_cast<int>(std::max<std::int64_t>(16 / channels, 1)) * Series::kChunk;
+  design.batch_chunks = static_cast<int>(std::max<std::int64_t>((gpu ? 256 : 32) / channels, 1));
   design.depth = gpu ? 2 : 1;
   design.staging_samples = samples + kTile;
   design.ring_blocks = design.depth * design.batch_blocks + design.history_blocks;
@@ -203,7 +203,7 @@ void set_batches(const Backend& backend, PulseDesign& design) {
   const std::int64_t searched =
       design.block +
       hop * (design.filtered() ? (design.depth - 1) * design.batch_blocks : design.ring_blocks);
-  const std::int64_t waiting = (design.ahead_slices + 2) * design.slice_samples() + searched;
+  const std::int64_t waiting = (design.ahead_slices + design.blanking_slices() + 2) * design.slice_samples() + searched;
   design.ring_samples =
       round_up<std::int64_t>(std::max(waiting, (design.warm_slices + 1) * design.slice_samples()) +
                                  design.doubt_tiles() * kTile + samples + 2L * kWhiteningSize,
@@ -267,7 +267,7 @@ PulseDesign with_memory_checked(PulseDesign design, const Backend& backend) {
   }();
   // Beside the back end: each slice that waits for its floor, and the tables of a waveform.
   need.host_bytes +=
-      Series::bytes(design) + SharedNoise::bytes(design.input.channels) +
+      Series::bytes(design, Series::Of::outputs) + Series::bytes(design, Series::Of::samples) + SharedNoise::bytes(design.input.channels) +
       sizeof(TileNoise) * design.input.channels * (design.warm_slices + design.slice_tiles) +
       (design.waveform.empty() ? 0 : 24 * design.block + 128 * design.waveform.size());
   if (const auto shortage = memory_shortage(need, backend)) {

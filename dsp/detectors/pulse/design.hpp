@@ -51,7 +51,7 @@ struct PulseDesign {
   int batch_tiles = 0;
   int batch_choices = 0;
   int batch_blocks = 0;
-  int read_samples = 0;  ///< The most of each channel that are read back at once.
+  int batch_chunks = 0;  ///< The most that are read back at once.
   int depth = 0;         ///< Batches that may run at once.
   std::int64_t staging_samples = 0;
   std::int64_t ring_samples = 0;  ///< A multiple of kWhiteningSize.
@@ -66,9 +66,14 @@ struct PulseDesign {
   [[nodiscard]] std::int64_t doubt_tiles() const {
     return std::int64_t{ahead_slices + 3} * slice_tiles;
   }
+  /// How long samples wait for a Blanker.
+  [[nodiscard]] int blanking_slices() const { return dispersed ? 2 : 0; }
   [[nodiscard]] std::int64_t ring_tiles() const { return ring_samples / kTile; }
   [[nodiscard]] std::int64_t block_start(std::int64_t index) const {
     return index * cells.hop - first_start;
+  }
+  [[nodiscard]] std::int64_t block_at(std::int64_t position) const {
+    return (position + first_start) / cells.hop;
   }
   [[nodiscard]] std::int64_t input_end(std::int64_t index) const {
     return block_start(index) + block - lead;

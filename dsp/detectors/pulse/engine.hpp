@@ -1,6 +1,6 @@
 #pragma once
 
-#include <complex>
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -24,6 +24,42 @@ struct Range {
   int count = 0;
 
   [[nodiscard]] CHIRPD_HOST_DEVICE std::int64_t end() const { return first + count; }
+};
+
+/// Positions from `start` up to `end`.
+struct Span {
+  std::int64_t start = 0;
+  std::int64_t end = 0;
+
+  [[nodiscard]] std::int64_t width() const { return end - start; }
+  [[nodiscard]] bool overlaps(Span other) const { return start < other.end && other.start < end; }
+  [[nodiscard]] Span within(Span bounds) const {
+    const std::int64_t first = std::clamp(start, bounds.start, bounds.end);
+    return {first, std::clamp(end, first, bounds.end)};
+  }
+  [[nodiscard]] Span padded(std::int64_t by) const { return {start - by, end + by}; }
+  [[nodiscard]] Span joined(Span other) const {
+    return {std::min(start, other.start), std::max(end, other.end)};
+  }
+
+  friend bool operator==(const Span&, const Span&) = default;
+};
+
+/// A copy of some samples, or of one trial's outputs within a block, in a SampleMemory.
+struct Chunk {
+  static constexpr int kSize = 4096;     ///< At most. The span is whole segments.
+  static constexpr int kNoFilter = -1;  ///< In place of a trial, for the samples.
+
+  Span span;
+  int trial = 0;
+  float* power = nullptr;  ///< Over all channels. The other arrays follow it.
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE float* segment_sums() const { return power + kSize; }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float* re(std::int64_t channel) const { return power + floats(channel); }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float* im(std::int64_t channel) const { return re(channel) + kSize; }
+  [[nodiscard]] CHIRPD_HOST_DEVICE static std::int64_t floats(std::int64_t channels) {
+    return kSize + kSize / kSegment + 2 * channels * kSize;
+  }
 };
 
 struct TileChoice {
@@ -87,21 +123,18 @@ class Engine {
   virtual void whiten(Range hops, std::int64_t end) = 0;
   virtual std::span<const TileNoise> measure(Range tiles) = 0;
   virtual void scale(Range tiles, std::span<const float> gains) = 0;
+  /// Turns scaled samples into zeros.
+  virtual void blank(std::span<const Span> spans) = 0;
 
   /// Up to PulseDesign::batch_blocks. At most PulseDesign::depth batches may be started and not
   /// collected.
   virtual void start(Range blocks, std::span<const Gate> gates, std::int64_t end) = 0;
-  /// Waits for the oldest batch. Its triggers come in any order.
+  /// Waits for the oldest batch. Its clusters' leaders come in any order.
   virtual std::span<Trigger> collect(Range blocks) = 0;
 
-  /// Scaled samples from `position` on, as [channel][sample]; up to PulseDesign::read_samples.
-  virtual void read_samples(std::int64_t position, std::span<std::complex<float>> out) = 0;
-  /// Likewise one trial's outputs from `first` on, for a block that was collected no more than
-  /// PulseDesign::history_blocks ago.
-  virtual void read_outputs(std::int64_t block, int trial, int first,
-                            std::span<std::complex<float>> out) = 0;
-  /// Says that block numbers start again.
-  virtual void forget_outputs() = 0;
+  /// Fills up to PulseDesign::batch_chunks, in one wait. Outputs are those of blocks that were
+  /// collected no more than PulseDesign::history_blocks ago.
+  virtual void read(std::span<const Chunk> chunks) = 0;
 };
 
 }  // namespace chirpd::dsp::pulse

@@ -66,7 +66,7 @@ Ghosts::Ghost Ghosts::on(int trial, Span window, double enough) const {
        next != footprints_.end() && start_of(*next) < near.end && ghost.energy <= enough; ++next) {
     const Footprint& footprint = *next;
     if (!footprint.extent.overlaps(near)) continue;
-    const double energy = footprint.trial == trial
+    const double energy = footprint.trial == trial && !footprint.blanked
                               ? ringing(footprint, footprint.source, footprint.extent, window)
                               : smeared(footprint, trial, window);
     // Distortion spreads a pulse only as far as it was spread in the samples.

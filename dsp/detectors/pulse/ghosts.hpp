@@ -17,6 +17,7 @@ struct Footprint {
   double energy = 0;
   double density = 0;  ///< ToneFinder::Tone::density.
   const Ringing* whitening = nullptr;
+  bool blanked = false;  ///< It stands for the ringing that blanking has left, and claims nothing.
 };
 
 /// Bounds the energy that the pulses found so far put into a cell: smeared at other DMs, in range

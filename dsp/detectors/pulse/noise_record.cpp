@@ -65,6 +65,10 @@ const Thresholds& NoiseRecord::thresholds_of(std::int64_t block) const {
   return *highest;
 }
 
+const Thresholds& NoiseRecord::thresholds_at(std::int64_t position) const {
+  return entry_at(thresholds_, position)->value;
+}
+
 const Whitening& NoiseRecord::whitening_at(std::int64_t position) const {
   return entry_at(whitening_, std::max<std::int64_t>(position, 0))->value;
 }
@@ -93,6 +97,7 @@ void NoiseRecord::restart() {
   if (!thresholds_.empty()) thresholds_.front().position = 0;
   whitening_.front().position = 0;
   steps.clear();
+  loud_tiles.clear();
 }
 
 }  // namespace chirpd::dsp::pulse

@@ -59,6 +59,7 @@ class NoiseRecord {
 
   /// The highest among the block's inputs. It stays in place until it is forgotten.
   [[nodiscard]] const Thresholds& thresholds_of(std::int64_t block) const;
+  [[nodiscard]] const Thresholds& thresholds_at(std::int64_t position) const;
   [[nodiscard]] const Whitening& whitening_at(std::int64_t position) const;
   /// The mean over channels, as a share of full scale.
   [[nodiscard]] float floor_at(std::int64_t position) const { return slice_at(position).power; }
@@ -75,6 +76,7 @@ class NoiseRecord {
   void restart();
 
   std::deque<FloorStep> steps;  ///< Those that no one has taken yet.
+  std::deque<std::int64_t> loud_tiles;  ///< Likewise: see Blanker::is_loud().
 
  private:
   template <class Value>

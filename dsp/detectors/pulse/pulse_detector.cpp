@@ -7,13 +7,13 @@
 #include "dsp/core/batch_detector.hpp"
 #include "dsp/core/sample_joiner.hpp"
 #include "dsp/core/statistics.hpp"
+#include "dsp/detectors/pulse/blanker.hpp"
 #include "dsp/detectors/pulse/clusterer.hpp"
 #include "dsp/detectors/pulse/conditioner.hpp"
 #include "dsp/detectors/pulse/cpu/engine.hpp"
 #include "dsp/detectors/pulse/cuda/engine.hpp"
 #include "dsp/detectors/pulse/long_pulses.hpp"
 #include "dsp/detectors/pulse/reporter.hpp"
-#include "dsp/detectors/pulse/trigger_clusters.hpp"
 #include "dsp/detectors/pulse/waterfall.hpp"
 #include "dsp/front/leading_filler.hpp"
 
@@ -25,6 +25,14 @@ std::pair<std::int64_t, std::uint64_t> order_of(const Finding& finding) {
     return {detection->sample, detection->track};
   if (const auto* group = std::get_if<Group>(&finding)) return {kMaxSampleIndex - 1, group->name};
   return {kMaxSampleIndex, static_cast<std::uint64_t>(std::get<Overflow>(finding).cause)};
+}
+
+/// Takes those of `block` off the front.
+std::span<const Trigger> take_block(std::span<const Trigger>& triggers, int block) {
+  const auto end = std::ranges::find_if(triggers, [&](const Trigger& trigger) { return trigger.block != block; });
+  const std::span<const Trigger> own(triggers.begin(), end);
+  triggers = triggers.subspan(own.size());
+  return own;
 }
 
 /// A search with its tables, but no back end yet.
@@ -52,13 +60,15 @@ struct Tables {
 
 /// What a retune forgets.
 struct NoiseEstimate {
-  NoiseEstimate(Tables& tables, const Search& search, Engine& engine, Series& series)
-      : conditioner(tables.design, search, tables.response, engine, tables.model),
+  NoiseEstimate(Tables& tables, const Search& search, Engine& engine, Series& samples, Series& series)
+      : conditioner(tables.design, search, tables.response, engine, samples, tables.model),
+        blanker(tables.design, engine, samples, conditioner.record()),
         clusterer(tables.design, tables.response, series, conditioner.record()),
         long_pulses(tables.design, series, conditioner.record()) {}
 
   LeadingFiller filler;
   Conditioner conditioner;
+  Blanker blanker;
   Clusterer clusterer;
   LongPulses long_pulses;
 };
@@ -68,15 +78,15 @@ struct Machine {
   Machine(const Search& search, const Backend& backend, Stages& stages)
       : tables(search, backend),
         engine(make_engine(tables.design, backend)),
-        clusters(tables.design.cells),
-        series(tables.design, *engine),
+        samples(tables.design, *engine, Series::Of::samples, backend.kind),
+        series(tables.design, *engine, Series::Of::outputs, backend.kind),
         pulse_reporter(tables.design, search, stages),
         long_reporter(tables.design, search, stages),
-        estimate(std::in_place, tables, search, *engine, series) {}
+        estimate(std::in_place, tables, search, *engine, samples, series) {}
 
   Tables tables;
   std::unique_ptr<Engine> engine;
-  TriggerClusters clusters;
+  Series samples;
   Series series;
   Reporter pulse_reporter;
   Reporter long_reporter;
@@ -128,7 +138,7 @@ class PulseDetector final : public BatchDetector<Range> {
       machine_.reset();  // First, so that the new one may have its memory.
       machine_ = std::make_unique<Machine>(search_, backend_, stages_);
     } else {
-      machine_->estimate.emplace(machine_->tables, search_, engine(), machine_->series);
+      machine_->estimate.emplace(machine_->tables, search_, engine(), machine_->samples, machine_->series);
     }
     viewer_.restart(design());
   }
@@ -212,10 +222,11 @@ class PulseDetector final : public BatchDetector<Range> {
     if (conditioner().surveyed() > surveyed) waiting_nonfinite_ = 0;
 
     const std::int64_t hop = design().cells.hop;
-    const std::int64_t room = conditioner().scaled() - design().input_end(0);
+    const std::int64_t ready = estimate().blanker.advance(std::min(conditioner().scaled(), received), last);
+    const std::int64_t room = ready - design().input_end(0);
     const std::int64_t blocks =
         last ? divide_up(received + design().lead + design().first_start, hop)
-        : room < 0 || conditioner().scaled() == 0 ? 0
+        : room < 0 || ready == 0 ? 0
                                                   : room / hop + 1;
     last_block_ = last ? blocks - 1 : -1;
     while (next_block_ < blocks) {
@@ -234,17 +245,36 @@ class PulseDetector final : public BatchDetector<Range> {
     collect_all(out);
   }
 
+  /// Reads what the triggers' clusters are likely to be fitted in: DM 0 or the only trial, and each
+  /// block's best. Returns the first block of the batch that there was no room for.
+  int read_ahead(const Range& range, std::span<const Trigger> triggers) {
+    const Span kept{design().block_start(std::max<std::int64_t>(range.first - 1, 0)), design().block_start(range.end())};
+    Series& series = machine_->series;
+    int block = 0;
+    for (bool room = true; room && !triggers.empty();) {
+      block = triggers.front().block;
+      const auto own = take_block(triggers, block);
+      const Trigger& best = *std::ranges::max_element(own, {}, [](const Trigger& trigger) {
+        return trigger.sum / static_cast<float>(width_of(trigger.level) + 32);
+      });
+      const auto [first, last] = std::ranges::minmax(own, {}, &Trigger::start);
+      const std::int64_t start = design().block_start(range.first + block);
+      const Span near = Span{start + first.start, start + last.start}.padded(Chunk::kSize).within(kept);
+      room = series.want(design().zero_trial, near) && series.want(best.trial, near);
+    }
+    series.read_wanted();
+    return triggers.empty() ? range.count : block;
+  }
+
   void collect(const Range& range, Findings& out) override {
-    auto triggers = machine_->clusters(engine().collect(range), range.count);
-    if (!triggers.empty())
-      machine_->series.expect(design().block_start(range.first + triggers.back().block + 1));
-    for (int index = 0; index < range.count; ++index) {
-      const auto count =
-          std::ranges::find_if(triggers,
-                               [&](const Trigger& trigger) { return trigger.block != index; }) -
-          triggers.begin();
-      merge(range.first + index, triggers.first(count), out);
-      triggers = triggers.subspan(count);
+    const std::span<Trigger> all = engine().collect(range);
+    std::ranges::sort(all, {}, [](const Trigger& trigger) {
+      return std::int64_t{trigger.block * kLevels + trigger.level} << 32 | trigger.start;
+    });
+    std::span<const Trigger> triggers = all;
+    for (int index = 0, read_to = 0; index < range.count; ++index) {
+      if (index >= read_to) read_to = read_ahead(range, triggers);
+      merge(range.first + index, take_block(triggers, index), out);
     }
     conditioner().record().forget_before(estimate().clusterer.oldest() - 2L * design().block -
                                          design().hold_back - design().longest_piece);
@@ -256,6 +286,11 @@ class PulseDetector final : public BatchDetector<Range> {
     const Span own =
         Span{design().block_start(block), design().block_start(block + 1)}.within(searched);
     sightings_.clear();
+    for (auto& pulses = estimate().blanker.pulses;
+         !pulses.empty() && (last || pulses.front().sighting.span.start < own.end); pulses.pop_front()) {
+      sightings_.push_back(pulses.front().sighting);
+      estimate().clusterer.add_blanked(pulses.front().footprint);
+    }
     const std::uint64_t lost = estimate().clusterer.add_block(
         block, triggers, last ? std::optional(received_) : std::nullopt, sightings_);
     machine_->pulse_reporter.add(sightings_, false, searched, origin_);

@@ -31,7 +31,7 @@ void fill_sums(Series& series, const Claims& claims, float noise, int trial, Spa
               [&](Span claimed, double /*level*/) { add_noise(claimed.within(span)); });
   claims.each_free(trial, span, false, [&](Span part) {
     while (part.width() > 0) {
-      const Series::Chunk& chunk = series.at(trial, part.start);
+      const Chunk chunk = series.at(trial, part.start);
       const Span own = part.within(chunk.span);
       part.start = own.end;
       if (shift == 0) {
@@ -42,8 +42,7 @@ void fill_sums(Series& series, const Claims& claims, float noise, int trial, Spa
       const std::int64_t first = (own.start - start) >> shift;
       const std::int64_t last = (own.end - 1 - start) >> shift;
       const std::int64_t moved = (start - chunk.span.start) >> shift;
-      for (std::int64_t i = first + 1; i < last; ++i)
-        sums[i] = static_cast<float>(chunk.sums[moved + i + 1] - chunk.sums[moved + i]);
+      for (std::int64_t i = first + 1; i < last; ++i) sums[i] = chunk.segment_sums()[moved + i];
       sums[first] += static_cast<float>(series.sum(trial, in_part(first, own)));
       if (last > first) sums[last] += static_cast<float>(series.sum(trial, in_part(last, own)));
     }

@@ -1,71 +1,57 @@
 #pragma once
 
-#include <algorithm>
-#include <complex>
 #include <cstdint>
 #include <vector>
 
+#include "dsp/core/backend.hpp"
 #include "dsp/detectors/pulse/design.hpp"
 
 namespace chirpd::dsp::pulse {
 
-/// std::norm, which may take a root and square it.
-[[nodiscard]] inline float power_of(std::complex<float> x) {
-  return x.real() * x.real() + x.imag() * x.imag();
-}
-
-/// Positions from `start` up to `end`.
-struct Span {
-  std::int64_t start = 0;
-  std::int64_t end = 0;
-
-  [[nodiscard]] std::int64_t width() const { return end - start; }
-  [[nodiscard]] bool overlaps(Span other) const { return start < other.end && other.start < end; }
-  [[nodiscard]] Span within(Span bounds) const {
-    const std::int64_t first = std::clamp(start, bounds.start, bounds.end);
-    return {first, std::clamp(end, first, bounds.end)};
-  }
-  [[nodiscard]] Span padded(std::int64_t by) const { return {start - by, end + by}; }
-  [[nodiscard]] Span joined(Span other) const {
-    return {std::min(start, other.start), std::max(end, other.end)};
-  }
-  friend bool operator==(const Span&, const Span&) = default;
-};
-
-/// Any trial's outputs in the blocks searched lately, fetched from the back end as they are needed.
+/// The host's copy of what a back end has searched lately, in chunks. Those that will be wanted are
+/// read in a batch, and any other when it is asked for.
 class Series {
  public:
-  /// Keeps the references.
-  Series(const PulseDesign& design, Engine& engine);
-
-  static constexpr int kChunk = 4096;
-
-  /// The most that it keeps.
-  [[nodiscard]] static std::size_t bytes(const PulseDesign& design);
-
-  struct Chunk {
-    int trial = -1;
-    Span span;
-    std::vector<std::complex<float>> values;  ///< [channel][sample]
-    std::vector<float> power;                 ///< Over all channels.
-    std::vector<double> sums;                 ///< Of the powers before each segment.
+  enum class Of : std::uint8_t {
+    outputs,
+    samples,  ///< Whatever the trial.
   };
-  /// Says that the outputs up to `end` exist and are likely to be asked for. Each read waits for
-  /// the back end, so one takes as many of them as it can.
-  void expect(std::int64_t end) { expected_ = end; }
+
+  /// Keeps the references.
+  Series(const PulseDesign& design, Engine& engine, Of what, BackendKind kind);
+
+  [[nodiscard]] static std::size_t bytes(const PulseDesign& design, Of what);
+
+  /// Adds to the next read. False if that has no room for it all.
+  bool want(int trial, Span span);
+  void read_wanted();
+
   /// Valid until the next call of any function.
-  const Chunk& at(int trial, std::int64_t position);
+  const Chunk& at(int trial, std::int64_t position) {
+    const Span span = latest_->span;
+    if (latest_->trial == source_of(trial) && position >= span.start && position < span.end) return *latest_;
+    return find(trial, position);
+  }
 
   [[nodiscard]] double sum(int trial, Span span);
-  /// Copies one channel's values to `out`.
-  void read(int trial, int channel, Span span, std::complex<float>* out);
+
+  /// Calls `visit(chunk, first, count)` for each chunk's part of `span`.
+  template <class Visit>
+  void each_part(int trial, Span span, Visit visit) {
+    while (span.width() > 0) {
+      const Chunk& chunk = at(trial, span.start);
+      const Span part = span.within(chunk.span);
+      visit(chunk, static_cast<int>(part.start - chunk.span.start), static_cast<int>(part.width()));
+      span.start = part.end;
+    }
+  }
 
   /// Calls `visit(position, power)` through `span`, from its end if `backwards`, until that returns
   /// false. Returns whether it got through.
   template <class Visit>
   bool walk(int trial, Span span, bool backwards, Visit visit) {
     while (span.width() > 0) {
-      const Chunk& chunk = at(trial, backwards ? span.end - 1 : span.start);
+      const Chunk chunk = at(trial, backwards ? span.end - 1 : span.start);
       const Span part = span.within(chunk.span);
       for (std::int64_t i = 0; i < part.width(); ++i) {
         const std::int64_t position = backwards ? part.end - 1 - i : part.start + i;
@@ -76,19 +62,24 @@ class Series {
     return true;
   }
 
-  /// After a break.
+  /// For when the back end's values have changed.
   void clear();
 
  private:
-  void read_ahead(int trial, std::int64_t block, Span span);
-  void fetch(Chunk& chunk, std::int64_t block, int first);
+  [[nodiscard]] int source_of(int trial) const { return filtered_ ? trial : Chunk::kNoFilter; }
+  /// Gives the place of the chunk that holds `position`, and its span.
+  [[nodiscard]] std::pair<Chunk*, Span> locate(int trial, std::int64_t position);
+  const Chunk& find(int trial, std::int64_t position);
 
   const PulseDesign& design_;
   Engine& engine_;
+  bool filtered_;
+  std::int64_t main_chunks_;  ///< Of DM 0, or the only trial. The other trials share the rest.
   std::vector<Chunk> chunks_;
-  Chunk* latest_;
-  Chunk read_;  ///< The values of the latest read.
-  std::int64_t expected_ = 0;
+  SampleMemory memory_;
+  const Chunk* latest_;
+  std::vector<Chunk> wanted_;
+  std::vector<bool> is_wanted_;  ///< By place.
 };
 
 }  // namespace chirpd::dsp::pulse

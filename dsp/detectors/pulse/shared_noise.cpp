@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "dsp/detectors/pulse/series.hpp"
 
 namespace chirpd::dsp::pulse {
 namespace {
@@ -13,6 +12,9 @@ namespace {
 /// probability of 5e-6.
 constexpr float kLoudSegment = 2.5F;
 constexpr float kKeptOfLooks = 0.875F;
+
+/// std::norm, which may take a root and square it.
+float power_of(std::complex<float> x) { return x.real() * x.real() + x.imag() * x.imag(); }
 
 /// The sum of a · conj(b).
 std::complex<float> inner_product(const std::complex<float>* a, const std::complex<float>* b,
@@ -48,7 +50,7 @@ double largest_eigenvalue(std::span<const std::complex<float>> matrix, std::size
 
 }  // namespace
 
-void SharedNoise::advance(Engine& engine, Range tiles, std::span<const float> floors, bool anew) {
+void SharedNoise::advance(Series& samples, Range tiles, std::span<const float> floors, bool anew) {
   if (channels_ == 1) return;
   if (anew || products_.empty()) {
     products_.assign(channels_ * channels_, 0);
@@ -57,8 +59,15 @@ void SharedNoise::advance(Engine& engine, Range tiles, std::span<const float> fl
     age_ = due_ = 0;
   }
   if (age_++ < due_ || tiles.count <= 0) return;
-  values_.resize(channels_ * std::min(tiles.count, kLookSamples / kTile) * kTile);
-  engine.read_samples(tiles.first * kTile, values_);
+  const Span span = Span{tiles.first * kTile, tiles.end() * kTile}.within({0, tiles.first * kTile + kLookSamples});
+  values_.resize(channels_ * span.width());
+  samples.clear();
+  samples.each_part(0, span, [&](const Chunk& chunk, int first, int count) {
+    for (std::int64_t channel = 0; channel < static_cast<std::int64_t>(channels_); ++channel) {
+      auto* out = &values_[channel * span.width() + chunk.span.start + first - span.start];
+      for (int i = first; i < first + count; ++i) *out++ = {chunk.re(channel)[i], chunk.im(channel)[i]};
+    }
+  });
   add(floors);
   // Sooner while the estimate is young, or has found nothing but zeros and pulses.
   if (samples_ < kTile) age_ = 0;

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "dsp/detectors/pulse/series.hpp"
 #include "dsp/detectors/pulse/thresholds.hpp"
 
 namespace chirpd::dsp::pulse {
@@ -19,7 +20,7 @@ class SharedNoise {
 
   /// Once for each slice. `tiles` are whitened but not scaled, and `floors` are their channels'
   /// powers. With `anew` it forgets what it has seen.
-  void advance(Engine& engine, Range tiles, std::span<const float> floors, bool anew);
+  void advance(Series& samples, Range tiles, std::span<const float> floors, bool anew);
 
   [[nodiscard]] const Sharing& sharing() const { return sharing_; }
 

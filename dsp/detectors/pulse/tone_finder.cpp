@@ -3,75 +3,85 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <numbers>
 
 namespace chirpd::dsp::pulse {
 namespace {
 
+constexpr std::int64_t kLongest = 4096;
+
 /// As much of a span as is transformed.
 Span middle_of(Span span) {
-  constexpr std::int64_t kLongest = 4096;
   return span.width() <= kLongest ? span : span.padded(-(span.width() - kLongest + 1) / 2);
+}
+
+/// The sum of the turns from each sample to the next.
+std::complex<double> turn_of(std::span<const float> periodogram) {
+  const auto size = static_cast<double>(periodogram.size());
+  const std::complex<double> step = std::polar(1.0, 2 * std::numbers::pi / size);
+  std::complex<double> turn;
+  std::complex<double> phasor = 1;
+  for (const float power : periodogram) {
+    turn += phasor * double{power};
+    phasor = {phasor.real() * step.real() - phasor.imag() * step.imag(),
+              phasor.real() * step.imag() + phasor.imag() * step.real()};
+  }
+  return turn / size;
 }
 
 }  // namespace
 
-std::complex<double> ToneFinder::transform(Series& series, int trial, Span span) {
-  const std::int64_t count = span.width();
-  const auto size =
-      static_cast<std::int64_t>(std::bit_ceil(std::max<std::uint64_t>(2 * count, 64)));
-  cpu::HostTransform& spectrum = transforms_.try_emplace(size, size).first->second;
+ToneFinder::ToneFinder(const PulseDesign& design)
+    : design_(design),
+      values_(2 * cpu::padded(2 * kLongest)),
+      power_(cpu::padded(2 * kLongest)),
+      scratch_(cpu::Fft::scratch_floats(2 * kLongest)) {}
 
-  values_.resize(count);
-  power_.assign(size, 0.0F);
-  std::complex<double> turn;
+std::span<const float> ToneFinder::periodogram(Series& series, int trial, Span span) {
+  const auto size = static_cast<std::int64_t>(std::bit_ceil(std::max<std::uint64_t>(2 * span.width(), 64)));
+  const cpu::Fft& fft = transforms_.try_emplace(size, size).first->second;
+  const cpu::Planar values = cpu::Planar::at(values_.data(), size);
   for (int channel = 0; channel < design_.input.channels; ++channel) {
-    series.read(trial, channel, span, values_.data());
-    for (std::int64_t i = 1; i < count; ++i) {
-      const std::complex<double> a = values_[i];
-      const std::complex<double> b = values_[i - 1];
-      turn += std::complex(a.real() * b.real() + a.imag() * b.imag(),
-                           a.imag() * b.real() - a.real() * b.imag());
-    }
-    spectrum.fill([&](std::int64_t i) { return i < count ? values_[i] : 0.0F; });
-    spectrum.forward();
-    for (std::int64_t bin = 0; bin < size; ++bin) {
-      const std::complex<float> value = spectrum[bin];
-      power_[bin] += value.real() * value.real() + value.imag() * value.imag();
-    }
+    cpu::Planar next = values;
+    series.each_part(trial, span, [&](const Chunk& chunk, int first, int count) {
+      next = {std::copy_n(chunk.re(channel) + first, count, next.re), std::copy_n(chunk.im(channel) + first, count, next.im)};
+    });
+    std::fill(next.re, values.re + size, 0.0F);
+    std::fill(next.im, values.im + size, 0.0F);
+    fft.power(values, {}, channel > 0, power_.data(), scratch_.data());
   }
-  return turn;
+  return {power_.data(), static_cast<std::size_t>(size)};
 }
 
 bool ToneFinder::is_splatter(const StopBands& stops, Series& series, int trial, Span span,
                              double noise) {
   if (stops.empty() || span.width() == 0) return false;
   span = middle_of(span);
-  transform(series, trial, span);
-  return stops.is_splatter(power_, static_cast<double>(span.width()), noise);
+  return stops.is_splatter(periodogram(series, trial, span), static_cast<double>(span.width()), noise);
 }
 
 ToneFinder::Tone ToneFinder::operator()(Series& series, int trial, Span span, double noise) {
   const bool whole = span == middle_of(span);
   span = middle_of(span);
-  const std::complex<double> turn = transform(series, trial, span);
+  const std::span<const float> power = periodogram(series, trial, span);
   const std::int64_t count = span.width();
-  const std::int64_t size = std::ssize(power_);
-  const std::int64_t bin = std::ranges::max_element(power_) - power_.begin();
-  const double peak = power_[bin];
+  const std::int64_t size = std::ssize(power);
+  const std::int64_t bin = std::ranges::max_element(power) - power.begin();
+  const double peak = power[bin];
   const double total = series.sum(trial, span);
   const auto samples = static_cast<double>(count);
   Tone tone{design_.input.format.complex ? 0 : 0.25, whole ? peak : HUGE_VAL};
   tone.line = count >= 8 && peak > 0.5 * samples * (total - noise * samples) &&
               peak > (5 + std::log(samples)) * total;
   if (tone.line) {
-    const double below = std::sqrt(power_[wrap_once(bin - 1, size)]);
-    const double above = std::sqrt(power_[wrap_once(bin + 1, size)]);
+    const double below = std::sqrt(power[wrap_once(bin - 1, size)]);
+    const double above = std::sqrt(power[wrap_once(bin + 1, size)]);
     const double curvature = std::max(2 * std::sqrt(peak) - below - above, 1e-30);
     tone.frequency = (static_cast<double>(2 * bin < size ? bin : bin - size) +
                       (above - below) / (2 * curvature)) /
                      static_cast<double>(size);
-  } else if (std::abs(turn) > std::min(0.6, 2.5 / std::sqrt(samples)) * total) {
+  } else if (const auto turn = turn_of(power); std::abs(turn) > std::min(0.6, 2.5 / std::sqrt(samples)) * total) {
     tone.frequency = std::arg(turn) / (2 * std::numbers::pi);
   }
   if (!design_.input.format.complex) tone.frequency = std::abs(tone.frequency);

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <complex>
 #include <map>
-#include <vector>
+#include <span>
 
-#include "dsp/cpu/host_transform.hpp"
+#include "dsp/cpu/fft.hpp"
 #include "dsp/detectors/pulse/series.hpp"
 #include "dsp/detectors/pulse/stop_bands.hpp"
 
@@ -14,7 +13,7 @@ namespace chirpd::dsp::pulse {
 class ToneFinder {
  public:
   /// Keeps the reference.
-  explicit ToneFinder(const PulseDesign& design) : design_(design) {}
+  explicit ToneFinder(const PulseDesign& design);
 
   struct Tone {
     double frequency =
@@ -31,13 +30,14 @@ class ToneFinder {
                                  double noise);
 
  private:
-  /// Fills `power_`. Returns the sum of the turns from each sample to the next.
-  std::complex<double> transform(Series& series, int trial, Span span);
+  /// Over all channels, and valid until the next call.
+  std::span<const float> periodogram(Series& series, int trial, Span span);
 
   const PulseDesign& design_;
-  std::map<std::int64_t, cpu::HostTransform> transforms_;  ///< By size.
-  std::vector<std::complex<float>> values_;
-  std::vector<float> power_;
+  std::map<std::int64_t, cpu::Fft> transforms_;  ///< By size.
+  cpu::Floats values_;
+  cpu::Floats power_;
+  cpu::Floats scratch_;
 };
 
 }  // namespace chirpd::dsp::pulse

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -41,7 +42,6 @@ struct Arrays {
       spectra = arena.take<float>(row * design.ring_blocks * design.input.channels);
       outputs = arena.take<float>(row * design.input.channels);
     }
-    read = arena.take<float>(2 * padded(design.read_samples));
     if (design.dispersed) turns = arena.take<double>(design.block);
     if (design.dispersed && stores_bank(design)) bank = arena.take<float>(row * design.trials());
     slots = arena.take<pulse::Slot>(std::int64_t{design.cells.slots()} * design.batch_blocks);
@@ -65,7 +65,6 @@ struct Arrays {
   float* response = nullptr;
   float* spectra = nullptr;  ///< [block of the ring][channel], times the response.
   float* outputs = nullptr;  ///< [channel] of the trial and block read last.
-  float* read = nullptr;     ///< One channel's samples.
   double* turns = nullptr;
   float* bank = nullptr;
   pulse::Slot* slots;  ///< [block of the batch]
@@ -128,7 +127,12 @@ class PulseEngine final : public pulse::Engine {
     arrays_.samples.scale(tiles, gains, pool_);
   }
 
+  void blank(std::span<const pulse::Span> spans) override {
+    for (const pulse::Span span : spans) arrays_.samples.blank(span);
+  }
+
   void start(Range blocks, std::span<const pulse::Gate> gates, std::int64_t end) override {
+    read_last_ = {-1, 0};
     if (!design_.filtered()) {
       pool_.run(blocks.count, [&](std::int64_t index, int worker) {
         fill_envelope(blocks.first + index, end, arrays_.scratch[worker]);
@@ -166,43 +170,46 @@ class PulseEngine final : public pulse::Engine {
   }
 
   std::span<pulse::Trigger> collect(Range blocks) override {
-    const int slots = design_.cells.slots();
-    std::size_t count = 0;
-    for (int index = 0; index < blocks.count; ++index) {
-      if (std::exchange(arrays_.fired[index], 0) == 0) continue;
-      for (int slot = 0; slot < slots; ++slot) {
-        const pulse::Slot word =
-            std::exchange(arrays_.slots[std::int64_t{index} * slots + slot], 0);
-        if (word != 0) arrays_.triggers[count++] = design_.cells.unpack(index, slot, word);
+    const pulse::Cells& cells = design_.cells;
+    std::atomic<std::size_t> count = 0;
+    pool_.run(blocks.count, [&](std::int64_t index, int /*worker*/) {
+      if (std::exchange(arrays_.fired[index], 0) == 0) return;
+      pulse::Slot* slots = arrays_.slots + index * cells.slots();
+      for (int span = 0, spans = cells.spans(); span < spans; ++span) {
+        cells.lead_clusters(slots, static_cast<int>(index), span,
+                            [&](const pulse::Trigger& leader) { arrays_.triggers[count++] = leader; });
       }
-    }
+      std::fill_n(slots, cells.slots(), 0);
+    });
     return {arrays_.triggers, count};
   }
 
-  void read_samples(std::int64_t position, std::span<std::complex<float>> out) override {
-    const Planar values = Planar::at(arrays_.read, design_.read_samples);
-    interleave(out, [&](int channel, std::int64_t count) {
-      arrays_.samples.read(channel, position, count, kMaxSampleIndex, values);
-      return values;
-    });
-  }
-
-  void read_outputs(std::int64_t block, int trial, int first,
-                    std::span<std::complex<float>> out) override {
-    if (std::exchange(read_last_, {block, trial}) != std::pair(block, trial)) {
-      const Arrays::Scratch& own = arrays_.scratch.front();
-      const Planar factors = factors_of(trial, own);
-      for (int channel = 0; channel < design_.input.channels; ++channel) {
-        fft_->forward(spectrum(block, channel).swapped(), factors,
-                      row(arrays_.outputs, channel).swapped(), own.fft);
-      }
+  void read(std::span<const pulse::Chunk> chunks) override {
+    if (chunks.front().trial == pulse::Chunk::kNoFilter) {
+      return pool_.run(std::ssize(chunks), [&](std::int64_t index, int /*worker*/) {
+        const pulse::Span span = chunks[index].span;
+        fill_chunk(chunks[index], [&](int channel, Planar to) {
+          arrays_.samples.read(channel, span.start, span.width(), kMaxSampleIndex, to);
+        });
+      });
     }
-    interleave(out, [&](int channel, std::int64_t /*count*/) {
-      return row(arrays_.outputs, channel).from(first);
-    });
+    for (const pulse::Chunk& chunk : chunks) {
+      const std::int64_t block = design_.block_at(chunk.span.start);
+      if (const std::pair own(block, chunk.trial); std::exchange(read_last_, own) != own) {
+        const Arrays::Scratch& scratch = arrays_.scratch.front();
+        const Planar factors = factors_of(chunk.trial, scratch);
+        for (int channel = 0; channel < design_.input.channels; ++channel) {
+          fft_->forward(spectrum(block, channel).swapped(), factors,
+                        row(arrays_.outputs, channel).swapped(), scratch.fft);
+        }
+      }
+      fill_chunk(chunk, [&](int channel, Planar to) {
+        const Planar from = row(arrays_.outputs, channel).from(chunk.span.start - design_.block_start(block));
+        std::copy_n(from.re, chunk.span.width(), to.re);
+        std::copy_n(from.im, chunk.span.width(), to.im);
+      });
+    }
   }
-
-  void forget_outputs() override { read_last_ = {-1, 0}; }
 
  private:
   [[nodiscard]] Planar row(float* rows, std::int64_t index) const {
@@ -212,13 +219,15 @@ class PulseEngine final : public pulse::Engine {
     return row(arrays_.spectra, block % design_.ring_blocks * design_.input.channels + channel);
   }
 
-  template <class Source>
-  void interleave(std::span<std::complex<float>> out, Source source) const {
-    const std::int64_t count = std::ssize(out) / design_.input.channels;
+  template <class Copy>
+  void fill_chunk(const pulse::Chunk& chunk, Copy copy) const {
     for (int channel = 0; channel < design_.input.channels; ++channel) {
-      const Planar values = source(channel, count);
-      for (std::int64_t i = 0; i < count; ++i)
-        out[channel * count + i] = {values.re[i], values.im[i]};
+      const Planar values{chunk.re(channel), chunk.im(channel)};
+      copy(channel, values);
+      square_magnitudes(values, channel > 0, chunk.power, chunk.span.width());
+    }
+    for (std::int64_t first = 0; first < chunk.span.width(); first += pulse::kSegment) {
+      chunk.segment_sums()[first / pulse::kSegment] = std::reduce(chunk.power + first, chunk.power + first + pulse::kSegment);
     }
   }
 

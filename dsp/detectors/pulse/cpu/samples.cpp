@@ -191,6 +191,14 @@ std::span<const pulse::TileNoise> PulseSamples::measure(Range tiles, ThreadPool&
   return {noise_, static_cast<std::size_t>(tiles.count) * design_.input.channels};
 }
 
+void PulseSamples::blank(pulse::Span span) {
+  while (span.width() > 0) {
+    const std::int64_t count = std::min(span.width(), kTile - span.start % kTile);
+    for (int channel = 0; channel < design_.input.channels; ++channel) clear(at(scaled_, channel, span.start), count);
+    span.start += count;
+  }
+}
+
 void PulseSamples::scale(Range tiles, std::span<const float> gains, ThreadPool& pool) {
   each_tile(tiles, pool, [&](std::int64_t tile, int channel, std::int64_t row, int /*worker*/) {
     scale_by(at(scaled_, channel, tile * kTile), gains[row], kTile);

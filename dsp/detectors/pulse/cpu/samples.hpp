@@ -30,6 +30,8 @@ class PulseSamples {
   std::span<const pulse::TileNoise> measure(pulse::Range tiles, ThreadPool& pool);
   void scale(pulse::Range tiles, std::span<const float> gains, ThreadPool& pool);
 
+  void blank(pulse::Span span);
+
   /// Copies `count` scaled samples from `position` on.
   void read(int channel, std::int64_t position, std::int64_t count, std::int64_t end,
             Planar out) const {

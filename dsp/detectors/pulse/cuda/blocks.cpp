@@ -117,10 +117,9 @@ void PulseBlocks::prepare(const SampleRing& ring, pulse::Range blocks, std::int6
   }
 }
 
-float2* PulseBlocks::outputs(std::int64_t block, int trial) const {
-  launch_dedisperse(bank_, {block, 0, 1, trial, 1}, blocks_, preparing_);
-  transform(single_plan_, 1);
-  return blocks_;
+void PulseBlocks::make_outputs(const PulseRow* rows, int count) const {
+  launch_dedisperse(bank_, rows, count, blocks_, preparing_);
+  transform(count == 1 ? single_plan_ : forward_plan_, count);
 }
 
 void PulseBlocks::search_rows(const SampleRing& ring, PulseRows rows, std::int64_t end,

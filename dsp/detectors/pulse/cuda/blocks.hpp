@@ -26,8 +26,12 @@ class PulseBlocks {
   void prepare(const SampleRing& ring, pulse::Range blocks, std::int64_t end) const;
   void search(const SampleRing& ring, pulse::Range blocks, std::int64_t end,
               const pulse::Gate* gates, pulse::Trigger* out, unsigned* count) const;
-  /// One trial's conjugated outputs, as [channel][block size], until the next call or prepare().
-  [[nodiscard]] float2* outputs(std::int64_t block, int trial) const;
+  /// Makes the conjugated outputs of up to most_rows(), which last until the next call or prepare().
+  void make_outputs(const PulseRow* rows, int count) const;
+  [[nodiscard]] int most_rows() const { return forward_blocks_; }
+  [[nodiscard]] SampleRing outputs(std::int64_t row) const {
+    return {blocks_ + row * bank_.channels * bank_.size, bank_.size, bank_.channels};
+  }
 
  private:
   enum class Way : std::uint8_t { envelope, fused, two_pass, cufft };

@@ -15,6 +15,8 @@ using pulse::kTile;
 using pulse::PulseDesign;
 using pulse::Range;
 
+constexpr std::size_t kMostBlanks = 4096;  ///< In one launch.
+
 /// What a batch needs until it is collected.
 struct Slot {
   pulse::Gate* gates = nullptr;
@@ -41,7 +43,9 @@ struct Arrays {
     count = device.take<unsigned>(1);
     surveys = pinned.take<pulse::TileSurvey>(rows);
     noise = pinned.take<pulse::TileNoise>(rows);
-    read = pinned.take<float2>(std::int64_t{design.read_samples} * channels);
+    blanks = device.take<pulse::Span>(kMostBlanks);
+    sources = device.take<ChunkSource>(design.batch_chunks);
+    read_rows = device.take<PulseRow>(design.batch_chunks);
     if (design.shaped) {
       window = device.take<float>(kTile);
       whitening = device.take<float>(std::int64_t{pulse::kWhiteningSize} * channels);
@@ -63,6 +67,9 @@ struct Arrays {
   pulse::TileOffset* offsets;
   float* gains;
   unsigned* count;
+  pulse::Span* blanks;
+  ChunkSource* sources;
+  PulseRow* read_rows;
   float* window = nullptr;
   float* whitening = nullptr;
   pulse::TileChoice* choices = nullptr;
@@ -72,7 +79,6 @@ struct Arrays {
   pulse::TileSurvey* surveys;
   pulse::TileNoise* noise;
   pulse::TileSpectrum* spectra = nullptr;
-  float2* read;
 };
 
 /// The host waits for several steps of preparing each batch. Those run on a stream of their own,
@@ -138,11 +144,19 @@ class PulseEngine final : public pulse::Engine {
     launch_scale(arrays_.samples, tiles, arrays_.gains, preparing());
   }
 
+  void blank(std::span<const pulse::Span> spans) override {
+    for (std::size_t first = 0; first < spans.size(); first += kMostBlanks) {
+      const auto part = spans.subspan(first, std::min(kMostBlanks, spans.size() - first));
+      send(arrays_.blanks, part);
+      launch_blank(arrays_.samples.scaled, arrays_.blanks, static_cast<int>(part.size()), preparing());
+    }
+  }
+
   void start(Range blocks, std::span<const pulse::Gate> gates, std::int64_t end) override {
     const std::size_t index = shell_.begin_batch();
     const Slot& slot = arrays_.slots.at(index);
     send(slot.gates, gates);
-    forget_outputs();
+    made_.clear();
     arrays_.blocks.prepare(arrays_.samples.scaled, blocks, end);
     cudaStream_t stream = searching_;
     shell_.follow(stream, preparing_);
@@ -160,19 +174,33 @@ class PulseEngine final : public pulse::Engine {
     return {slot.triggers, *slot.count};
   }
 
-  void read_samples(std::int64_t position, std::span<std::complex<float>> out) override {
-    read(arrays_.samples.scaled, position, 1, out);
+  void read(std::span<const pulse::Chunk> chunks) override {
+    while (!chunks.empty()) {
+      // As many chunks as have their rows made at once.
+      rows_.clear();
+      sources_.clear();
+      for (const pulse::Chunk& chunk : chunks) {
+        if (chunk.trial == pulse::Chunk::kNoFilter) {
+          sources_.push_back({chunk, arrays_.samples.scaled, chunk.span.start, false});
+          continue;
+        }
+        const PulseRow row{design_.block_at(chunk.span.start), chunk.trial};
+        const auto place = std::ranges::find(rows_, row) - rows_.begin();
+        if (place == arrays_.blocks.most_rows()) break;
+        if (place == std::ssize(rows_)) rows_.push_back(row);
+        sources_.push_back({chunk, arrays_.blocks.outputs(place), chunk.span.start - design_.block_start(row.block), true});
+      }
+      if (!rows_.empty() && rows_ != made_) {
+        made_ = rows_;
+        send<PulseRow>(arrays_.read_rows, rows_);
+        arrays_.blocks.make_outputs(arrays_.read_rows, static_cast<int>(rows_.size()));
+      }
+      send<ChunkSource>(arrays_.sources, sources_);
+      launch_fill_chunks(arrays_.sources, static_cast<int>(sources_.size()), preparing());
+      chunks = chunks.subspan(sources_.size());
+    }
+    wait();
   }
-
-  void read_outputs(std::int64_t block, int trial, int first,
-                    std::span<std::complex<float>> out) override {
-    shell_.use();
-    if (std::exchange(read_last_, {block, trial}) != std::pair(block, trial))
-      outputs_ = arrays_.blocks.outputs(block, trial);
-    read({outputs_, design_.block, design_.input.channels}, first, -1, out);
-  }
-
-  void forget_outputs() override { read_last_ = {-1, 0}; }
 
  private:
   [[nodiscard]] cudaStream_t preparing() const {
@@ -193,15 +221,6 @@ class PulseEngine final : public pulse::Engine {
     uploading_ = false;
   }
 
-  void read(const SampleRing& ring, std::int64_t position, float imaginary_sign,
-            std::span<std::complex<float>> out) {
-    launch_read_samples(ring, position, static_cast<int>(out.size()) / ring.channels, arrays_.read,
-                        preparing());
-    wait();
-    std::transform(arrays_.read, arrays_.read + out.size(), out.begin(),
-                   [&](float2 x) { return std::complex(x.x, imaginary_sign * x.y); });
-  }
-
   const PulseDesign& design_;
   Shell<Arrays> shell_;
   Arrays& arrays_ = shell_.arrays();
@@ -209,8 +228,9 @@ class PulseEngine final : public pulse::Engine {
   cudaStream_t searching_ = shell_.keep(make_stream());
   bool uploading_ = false;
 
-  std::pair<std::int64_t, int> read_last_{-1, 0};
-  float2* outputs_ = nullptr;
+  std::vector<ChunkSource> sources_;
+  std::vector<PulseRow> rows_;
+  std::vector<PulseRow> made_;  ///< Those whose outputs are on the GPU.
 };
 
 }  // namespace

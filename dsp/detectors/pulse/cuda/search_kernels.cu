@@ -51,11 +51,18 @@ __global__ void store_spectra(const float2* rows, const float2* response, PulseB
   });
 }
 
-__global__ void dedisperse(PulseBank bank, PulseRows rows, RowTiles tiles,
+__device__ PulseRow row_of(const PulseRow* rows, int row) { return rows[row]; }
+__device__ PulseRow row_of(PulseRows rows, int row) {
+  const GroupPlace at = place_in(rows, row, 0);
+  return {rows.batch_first + at.block, at.trial};
+}
+
+template <class Rows>
+__global__ void dedisperse(PulseBank bank, Rows rows, RowTiles tiles,
                            float2* __restrict__ work) {
   tiles.each([&](std::int64_t row, int first, int end) {
-    const GroupPlace at = place_in(rows, static_cast<int>(row), 0);
-    const float2* spectra = bank.spectrum(rows.batch_first + at.block, 0);
+    const PulseRow at = row_of(rows, static_cast<int>(row));
+    const float2* spectra = bank.spectrum(at.block, 0);
     const double dm = bank.dms[at.trial];
 #pragma unroll 4
     for (int bin = first; bin < end; bin += kThreads) {
@@ -290,14 +297,14 @@ __global__ void co_add_sums(PulseRows rows, int stage, const __grid_constant__ C
   if (row < rows.count()) co_add_sums_of(adds, stage, place_in(rows, row, group));
 }
 
-__global__ void collect_triggers(const __grid_constant__ CoAdds adds, std::int64_t slots,
+/// Thread (span of a block).
+__global__ void collect_triggers(const __grid_constant__ CoAdds adds, int blocks, int spans,
                                  pulse::Trigger* out, unsigned* count) {
   const std::int64_t index = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
-  const pulse::Slot word = index < slots ? adds.slots[index] : 0;
-  if (word == 0) return;
-  adds.slots[index] = 0;
-  out[atomicAdd(count, 1U)] = adds.cells.unpack(static_cast<int>(index / adds.cells.slots()),
-                                                static_cast<int>(index % adds.cells.slots()), word);
+  const std::int64_t block = index / spans;
+  if (block >= blocks) return;
+  adds.cells.lead_clusters(adds.slots + block * adds.cells.slots(), static_cast<int>(block), static_cast<int>(index % spans),
+                           [&](const pulse::Trigger& leader) { out[atomicAdd(count, 1U)] = leader; });
 }
 
 /// Items for each thread block. Setting up costs about two, and the last wave is partly idle.
@@ -395,6 +402,12 @@ void launch_dedisperse(const PulseBank& bank, PulseRows rows, float2* work, cuda
   check_launch("dedisperse");
 }
 
+void launch_dedisperse(const PulseBank& bank, const PulseRow* rows, int count, float2* work, cudaStream_t stream) {
+  const RowTiles tiles{count, bank.size};
+  dedisperse<<<tiles.blocks(), kThreads, 0, stream>>>(bank, rows, tiles, work);
+  check_launch("dedisperse");
+}
+
 void launch_wide_co_adds(PulseRows rows, const CoAdds& adds, cudaStream_t stream) {
   for (int stage = 1; stage < adds.stages(); ++stage) {
     const auto blocks = static_cast<unsigned>(
@@ -406,10 +419,11 @@ void launch_wide_co_adds(PulseRows rows, const CoAdds& adds, cudaStream_t stream
 
 void launch_collect_triggers(const CoAdds& adds, int blocks, pulse::Trigger* out, unsigned* count,
                              cudaStream_t stream) {
-  const std::int64_t slots = std::int64_t{blocks} * adds.cells.slots();
-  collect_triggers<<<static_cast<unsigned>(divide_up<std::int64_t>(slots, kThreads)), kThreads, 0,
-                     stream>>>(adds, slots, out, count);
+  const int spans = adds.cells.spans();
+  const auto grid = static_cast<unsigned>(divide_up<std::int64_t>(std::int64_t{blocks} * spans, kThreads));
+  collect_triggers<<<grid, kThreads, 0, stream>>>(adds, blocks, spans, out, count);
   check_launch("collect_triggers");
+  check(cudaMemsetAsync(adds.slots, 0, sizeof(pulse::Slot) * blocks * adds.cells.slots(), stream), "cudaMemsetAsync");
 }
 
 }  // namespace chirpd::dsp::cuda

@@ -29,6 +29,12 @@ struct PulseBank {
   }
 };
 
+struct PulseRow {
+  std::int64_t block;
+  int trial;
+  friend bool operator==(const PulseRow&, const PulseRow&) = default;
+};
+
 /// The rows of one launch: row r is trial first_trial + r % trials of block first + r / trials.
 struct PulseRows {
   std::int64_t batch_first = 0;  ///< The batch's first block.
@@ -84,11 +90,12 @@ void launch_envelope_co_adds(const SampleRing& ring, std::int64_t first_start, s
 
 /// Spectra times factors, with the bins in order.
 void launch_dedisperse(const PulseBank& bank, PulseRows rows, float2* work, cudaStream_t stream);
+void launch_dedisperse(const PulseBank& bank, const PulseRow* rows, int count, float2* work, cudaStream_t stream);
 
 /// The further stages.
 void launch_wide_co_adds(PulseRows rows, const CoAdds& adds, cudaStream_t stream);
 
-/// Empties the slots of `blocks` blocks into `out`, and adds to `count`.
+/// Empties the slots of `blocks` blocks. Their clusters' leaders go to `out`, and add to `count`.
 void launch_collect_triggers(const CoAdds& adds, int blocks, pulse::Trigger* out, unsigned* count,
                              cudaStream_t stream);
 

@@ -315,10 +315,34 @@ __global__ void scale(const __grid_constant__ PulseSamples s, Range tiles, const
     tile[n] = {tile[n].x * gain, tile[n].y * gain};
 }
 
-/// Block (part of the samples, channel).
-__global__ void read_samples(RingWindow from, int count, float2* out) {
-  const int n = blockIdx.x * kThreads + threadIdx.x;
-  if (n < count) out[std::int64_t{blockIdx.y} * count + n] = from(blockIdx.y, n);
+/// Block (span, channel).
+__global__ void blank(SampleRing ring, const pulse::Span* spans) {
+  const pulse::Span span = spans[blockIdx.x];
+  for (std::int64_t position = span.start + threadIdx.x; position < span.end; position += kThreads)
+    *ring.at(blockIdx.y, position) = {};
+}
+
+/// Block (chunk). Sixteen neighbouring lanes have a segment.
+__global__ void fill_chunks(const ChunkSource* sources) {
+  __shared__ float sums[pulse::Chunk::kSize / kSegment];
+  const ChunkSource source = sources[blockIdx.x];
+  const pulse::Chunk& chunk = source.chunk;
+  const RingWindow input(source.ring, source.position, INT64_MAX);
+  const auto count = static_cast<int>(chunk.span.end - chunk.span.start);  // Whole warps.
+  for (int n = threadIdx.x; n < count; n += kThreads) {
+    float power = 0;
+    for (int channel = 0; channel < source.ring.channels; ++channel) {
+      const float2 x = input(channel, n);
+      chunk.re(channel)[n] = x.x;
+      chunk.im(channel)[n] = source.conjugated ? -x.y : x.y;
+      power += norm(x);
+    }
+    chunk.power[n] = power;
+    for (int far = kSegment / 2; far > 0; far /= 2) power += __shfl_xor_sync(kWarp, power, far);
+    if (n % kSegment == 0) sums[n / kSegment] = power;
+  }
+  __syncthreads();
+  for (int i = threadIdx.x; i < count / kSegment; i += kThreads) chunk.segment_sums()[i] = sums[i];
 }
 
 unsigned rows_of(const PulseSamples& samples, Range range) {
@@ -371,11 +395,14 @@ void launch_scale(const PulseSamples& samples, Range tiles, const float* gains,
   check_launch("scale");
 }
 
-void launch_read_samples(const SampleRing& ring, std::int64_t position, int count, float2* out,
-                         cudaStream_t stream) {
-  read_samples<<<dim3(divide_up(count, kThreads), ring.channels), kThreads, 0, stream>>>(
-      RingWindow(ring, position, kMaxSampleIndex), count, out);
-  check_launch("read_samples");
+void launch_blank(const SampleRing& ring, const pulse::Span* spans, int count, cudaStream_t stream) {
+  blank<<<dim3(count, ring.channels), kThreads, 0, stream>>>(ring, spans);
+  check_launch("blank");
+}
+
+void launch_fill_chunks(const ChunkSource* sources, int count, cudaStream_t stream) {
+  fill_chunks<<<count, kThreads, 0, stream>>>(sources);
+  check_launch("fill_chunks");
 }
 
 }  // namespace chirpd::dsp::cuda

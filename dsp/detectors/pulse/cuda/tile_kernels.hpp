@@ -33,8 +33,15 @@ void launch_measure(const PulseSamples& samples, pulse::Range tiles, pulse::Tile
 void launch_scale(const PulseSamples& samples, pulse::Range tiles, const float* gains,
                   cudaStream_t stream);
 
-/// `out` is [channel][count].
-void launch_read_samples(const SampleRing& ring, std::int64_t position, int count, float2* out,
-                         cudaStream_t stream);
+void launch_blank(const SampleRing& ring, const pulse::Span* spans, int count, cudaStream_t stream);
+
+/// A chunk, and where its values lie.
+struct ChunkSource {
+  pulse::Chunk chunk;
+  SampleRing ring;
+  std::int64_t position;
+  bool conjugated;
+};
+void launch_fill_chunks(const ChunkSource* sources, int count, cudaStream_t stream);
 
 }  // namespace chirpd::dsp::cuda

@@ -6,6 +6,7 @@
 
 #include "dsp/detectors/pulse/filters.hpp"
 #include "dsp/detectors/pulse/pulse_detector.hpp"
+#include "dsp/detectors/pulse/series.hpp"
 #include "tests/dsp/backends.hpp"
 #include "tests/dsp/detectors/pulse/pulses.hpp"
 #include "tests/dsp/general_path.hpp"
@@ -21,6 +22,7 @@ class PulseEngine : public OnEachBackend {
   void load(const Search& search, const Signal& x) {
     engine.reset();
     design = pulse::make_design(search, backend);
+    design.cells.cluster_span = 1;  // Each group leads its own cluster.
     engine = pulse::make_engine(design, backend);
     const int channels = search.input.channels;
     const std::vector<std::byte> bytes = encode(x);
@@ -91,9 +93,15 @@ class PulseEngine : public OnEachBackend {
       }
     }
 
-    engine->start({block, 1}, {&gate, 1}, end);
-    const auto triggers = engine->collect({block, 1});
-    ASSERT_EQ(triggers.size(), strongest.size());
+    // Apart, since a group's widest window would stand for its narrower ones.
+    std::vector<pulse::Trigger> triggers;
+    for (const bool narrow : {true, false}) {
+      pulse::Gate some = gate;
+      std::fill(some.least + (narrow ? 4 : 0), some.least + (narrow ? pulse::kLevels : 4), INFINITY);
+      engine->start({block, 1}, {&some, 1}, end);
+      std::ranges::copy(engine->collect({block, 1}), std::back_inserter(triggers));
+    }
+    ASSERT_EQ(triggers.size(), strongest.size() - std::ranges::count(strongest, 0));
     double worst = 0;
     for (const pulse::Trigger& trigger : triggers) {
       const double expected = strongest[cells.slot_of(trigger.level, trigger.start)];
@@ -103,13 +111,15 @@ class PulseEngine : public OnEachBackend {
     }
     EXPECT_LT(worst, 1e-4);
 
-    if (!design.filtered()) return;
     const int trial = design.trials() - 1;
-    std::vector<std::complex<float>> outputs(design.input.channels);
-    engine->read_outputs(block, trial, cells.hop - 1, outputs);
-    double power = 0;
-    for (const auto value : outputs) power += std::norm(value);
-    EXPECT_NEAR(power, sum_of(trial, 0, cells.hop - 1), 1e-3);
+    const std::int64_t start = design.block_start(block);
+    const auto count = static_cast<int>(design.filtered() ? cells.hop : std::min<std::int64_t>(cells.hop, end - start));
+    pulse::Series series(design, *engine, pulse::Series::Of::outputs, backend.kind);
+    series.want(0, {start, start + count});
+    series.want(trial, {start, start + count});
+    series.read_wanted();
+    const double expected = sums[trial][count] - sums[trial][count / 3];
+    EXPECT_NEAR(series.sum(trial, {start + count / 3, start + count}), expected, 1e-4 * expected);
   }
 
   pulse::PulseDesign design;
@@ -197,6 +207,28 @@ TEST_P(PulseEngine, TheOnlyHitIsFoundAtEitherEndOfABlock) {
     EXPECT_EQ(triggers[0].start, at);
     EXPECT_EQ(triggers[0].sum, 9);
   }
+}
+
+TEST_P(PulseEngine, APulseIsOneTriggerAtEachLevelUnlessAnotherStandsOutOfIt) {
+  Signal x(8192);
+  std::fill_n(x.begin() + 512, 192, 3.0);
+  x[1000] = x[600] = 30;
+  load(pulse_search({.max_width = {16}}), x);
+  design.cells.cluster_span = 256;
+  engine = pulse::make_engine(design, backend);
+  engine->upload(0, encode(x));
+  engine->survey({0, 8}, end);
+  pulse::Gate gate{};
+  std::ranges::fill(gate.least, INFINITY);
+  gate.least[0] = 8;
+  gate.least[4] = 100;
+  engine->start({0, 1}, {&gate, 1}, end);
+  std::map<int, std::vector<int>> starts;
+  for (const pulse::Trigger& trigger : engine->collect({0, 1})) starts[trigger.level].push_back(trigger.start);
+  std::ranges::sort(starts[0]);
+  EXPECT_EQ(starts[0], (std::vector{600, 1000}));
+  // The stretches before and after the first impulse, and each impulse.
+  EXPECT_EQ(starts[4].size(), 4);
 }
 
 TEST_P(PulseEngine, ATileIsMeasuredBetweenItsPulses) {

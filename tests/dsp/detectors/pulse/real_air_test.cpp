@@ -98,6 +98,18 @@ TEST_P(PulseRealAir, TwoTonesThatFallTogetherAtSomeDmAreNoDispersedPulse) {
   });
 }
 
+TEST_P(PulseRealAir, WeakDispersedPulsesAreFoundAmongARadarsStrongOnes) {
+  pulse_of(search) = {.dm = BankRange{4, 200, 4}, .max_width = {256}};
+  on_each_seed(40000, [&](unsigned seed) {
+    for (int i = 0; i < 50; ++i) add(x, 500 + 777L * i, burst(60, 15.0 + 10 * seed, 3e5));
+    for (int i = 1; i <= 3; ++i) add_dispersed(x, 10000.0 * i, burst(1, 22), 160);
+    auto pulses = found();
+    EXPECT_EQ(std::erase_if(pulses, [](const Detection& pulse) { return pulse_estimate(pulse).dm == 0; }), 50);
+    ASSERT_EQ(pulses.size(), 3);
+    for (int i = 1; i <= 3; ++i) EXPECT_EQ(pulses[i - 1].sample, 10000 * i);
+  });
+}
+
 TEST_P(PulseRealAir, GapsUnderHalfOfMinWidthPartNothingAndLongerOnesDo) {
   pulse_of(search) = {.min_width = {1000}, .max_width = {4096}};
   on_each_seed(100000, [&](unsigned seed) {
