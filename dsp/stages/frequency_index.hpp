@@ -12,7 +12,7 @@ namespace chirpd::dsp {
 class FrequencyIndex {
  public:
   explicit FrequencyIndex(int bins)
-      : newest_(std::bit_floor(std::clamp(bins / 32U, 1U, 4096U)), kNone),
+      : newest_(std::bit_floor(std::clamp(bins / 64U, 1U, 4096U)), kNone),
         turns_per_bin_(1.0 / bins),
         bucket_shift_(32 - std::countr_zero(newest_.size())) {}
 
@@ -37,7 +37,9 @@ class FrequencyIndex {
     each_bucket(arc, [&](int bucket) {
       for (int at = newest_[bucket]; at != kNone; at = entries_[at].earlier) {
         const Entry& entry = entries_[at];
-        if (arc.holds(entry.arc.start) || entry.arc.holds(arc.start)) found_.push_back(entry.item);
+        // Two arcs meet where the later one starts, which is in one bucket only.
+        const std::uint32_t meeting = arc.holds(entry.arc.start) ? entry.arc.start : arc.start;
+        if (bucket_of(meeting) == static_cast<std::uint64_t>(bucket) && entry.arc.holds(meeting)) found_.push_back(entry.item);
       }
     });
     if (found_.size() > 1) {
@@ -70,10 +72,12 @@ class FrequencyIndex {
             static_cast<std::uint32_t>(length * (0x1p32 - 1))};
   }
 
+  [[nodiscard]] std::uint64_t bucket_of(std::uint64_t place) const { return place >> bucket_shift_; }
+
   template <class Visit>
   void each_bucket(Arc arc, Visit visit) const {
-    const std::uint64_t first = std::uint64_t{arc.start} >> bucket_shift_;
-    const std::uint64_t last = (std::uint64_t{arc.start} + arc.length) >> bucket_shift_;
+    const std::uint64_t first = bucket_of(arc.start);
+    const std::uint64_t last = bucket_of(std::uint64_t{arc.start} + arc.length);
     for (auto bucket = first; bucket <= std::min(last, first + newest_.size() - 1); ++bucket)
       visit(static_cast<int>(bucket & (newest_.size() - 1)));
   }

@@ -60,8 +60,8 @@ double Sightings::apart(double bin, double other) const {
 }
 
 int Sightings::source_of_image(const Sighting& weak) {
-  if (!design_.input.format.complex) return -1;
-  for (const int i : index_.near(-weak.bin, weak.width)) {
+  if (!design_.input.format.complex || sightings_.empty() || weak.power > kImageShare * sightings_[0].power) return -1;
+  for (const int i : near(-weak.bin, weak.width)) {
     const Sighting& strong = sightings_[i];
     if (weak.power > kImageShare * strong.power) continue;
     // An image is exact, but for what noise moves it by: near the threshold, a bin and a few
@@ -103,9 +103,11 @@ bool Sightings::share_region(int owner, Sighting& weak) {
 
 /// False as share_region().
 bool Sightings::find_parent(Sighting& weak) {
+  if (weak.extent.width == 0 && !has_regions_) return true;
+  has_regions_ = true;
   // A speckle may lie anywhere along its trial's sweep.
   const double sweep = weak.alone ? 0 : std::abs(weak.rate) / 4;
-  for (const int i : index_.near(weak.bin, weak.extent.width + sweep)) {
+  for (const int i : near(weak.bin, weak.extent.width + sweep)) {
     const Sighting& strong = sightings_[i];
     if (apart(strong.bin, weak.extent.centre) < weak.extent.width / 2 && !share_region(i, weak))
       return false;
@@ -125,9 +127,16 @@ void Sightings::enter(int i) {
   index_.add(i, s.bin, s.extent.width > 0 ? s.extent.width + skirt_of(s) : s.width);
 }
 
+const std::vector<int>& Sightings::near(double bin, double reach) {
+  while (entered_ < std::ssize(sightings_)) enter(entered_++);
+  return index_.near(bin, reach);
+}
+
 std::span<const Sighting> Sightings::of(std::int64_t frame_start, std::span<const Peak> peaks) {
   sightings_.clear();
   index_.clear();
+  entered_ = 0;
+  has_regions_ = false;
   for (const Peak& peak : peaks) {
     Sighting sighting = sighting_of(design_, frame_start, peak);
     sighting.parent = source_of_image(sighting);
@@ -139,7 +148,6 @@ std::span<const Sighting> Sightings::of(std::int64_t frame_start, std::span<cons
     const double bin = sighting.noise_like ? sighting.core.centre : sighting.bin;
     if (is_ignored(search_, offset_hz_of(design_, bin), margin_hz)) continue;
     sightings_.push_back(sighting);
-    enter(static_cast<int>(sightings_.size()) - 1);
   }
   return sightings_;
 }

@@ -86,10 +86,13 @@ class Sightings {
   [[nodiscard]] bool share_region(int owner, Sighting& weak);
   [[nodiscard]] bool find_parent(Sighting& weak);
   void enter(int i);
+  [[nodiscard]] const std::vector<int>& near(double bin, double reach);
 
   const ChirpDesign& design_;
   const Search& search_;
   FrequencyIndex index_;
+  int entered_ = 0;  ///< In the index, which is filled only once it is asked.
+  bool has_regions_ = false;
   std::vector<Sighting> sightings_;
 };
 
