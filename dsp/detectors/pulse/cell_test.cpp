@@ -182,9 +182,18 @@ const Cell* CellTest::sharper_trial(const Cell& cell, Residue residue, const Fit
 
 /// A weaker stretch that touches a pulse, and is not far longer, is its tail or its leakage.
 bool CellTest::is_skirt(const Cell& cell, const Fit& fit) const {
-  const auto slack = std::llround(std::max(2 * cell.thresholds->cluster, fit.samples / 10));
+  const std::int64_t slack = std::llround(std::max(2 * cell.thresholds->cluster, fit.samples / 10));
+  const double noise = cell.thresholds->mean;
   double touched = 0;
-  claims_.each(cell.trial, fit.span.padded(slack), [&](Span span, double level) {
+  claims_.each(cell.trial, fit.span.padded(std::max(slack, design_.slice_samples())), [&](Span span, double level) {
+    // A slope breaks up where it sinks into the noise. Its pieces are about as weak as its end.
+    if (const auto gap = std::max(span.start - fit.span.end, fit.span.start - span.end); gap >= slack) {
+      const std::int64_t eighth = span.width() / 8;
+      if (gap > 2 * eighth) return;
+      const Span end = span.start > fit.span.start ? Span{span.start, span.start + eighth} : Span{span.end - eighth, span.end};
+      const double excess = series_.sum(cell.trial, end.within(bounds_)) / static_cast<double>(eighth) - noise;
+      if (excess > (level - noise) / 2 || fit.level() - noise > 4 * excess) return;
+    }
     // Among equals, only a splinter or a piece whose edges are guesses.
     const bool minor = 2 * fit.samples < static_cast<double>(span.width()) ||
                        fit.level() < 4 * cell.thresholds->mean;

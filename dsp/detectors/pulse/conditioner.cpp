@@ -204,16 +204,26 @@ void Conditioner::settle_slices(bool last) {
     if (steps) record_.steps.push_back({position, latest_noise(), {}});
     int live = 0;
     float mean = 0;
+    float level = 0;  // The same without its margins at a step.
     for (std::size_t channel = 0; channel < floors_.size(); ++channel) {
       floors_[channel] = floor_trackers_[channel].next();
       live += floors_[channel] > 0 ? 1 : 0;
       mean += floors_[channel] / static_cast<float>(floors_.size());
+      level += floor_trackers_[channel].power() / static_cast<float>(floors_.size());
     }
     record_.set_floor(slice_, mean, design_.filtered() ? input_power(slice_) : 0);
     if (steps) {
       record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
       record_.steps.back().after = latest_noise();
     }
+    const bool moved = level > FloorStep::kSmooth * noted_floor_ || FloorStep::kSmooth * level < noted_floor_;
+    if (moved && !steps && !silent) {
+      record_.steps.push_back({position, latest_noise(), latest_noise(), true});
+      record_.steps.back().before.power = noted_floor_;
+    }
+    if ((moved && !silent) || steps) noted_floor_ = record_.steps.back().after.power;
+    const bool drifts = std::ranges::any_of(floor_trackers_, &FloorTracker::drifts);
+    if (std::exchange(drifts_, drifts) != drifts || (moved && !silent)) thresholds_due_ = 0;
     // A step may have brought another noise, which is sure to have begun two slices on.
     const std::int64_t first = (slice_ + (steps ? 2 : 0)) * design_.slice_tiles;
     shared_noise_.advance(samples_, {first, static_cast<int>(measured_ - first)}, floors_, steps);
@@ -228,6 +238,7 @@ void Conditioner::update_thresholds() {
   NoiseState state{
       .character = latest_noise(), .channels = std::max(live_channels_, 1), .slice_cluster = 0};
   state.sharing = shared_noise_.sharing();
+  state.drifts = drifts_;
   if (state.character.power > 0)
     state.step_power = step_power(design_.input.format) / state.character.power;
   for (const FloorTracker& tracker : floor_trackers_) {

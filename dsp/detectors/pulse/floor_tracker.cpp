@@ -190,6 +190,10 @@ void FloorTracker::start_again(std::span<const TileNoise> slices) {
   long_run_ = short_run_ = {quiet.noise.power, quiet.noise.samples};
   counted_ = static_cast<std::size_t>(slices.data() - waiting(0).data()) + slices.size();
   high_run_ = suspects_ = hot_test_age_ = 0;
+  take_character(quiet);
+}
+
+void FloorTracker::take_character(QuietNoise quiet) {
   if (character_.samples > 0 && (quiet.keyed || alike(character_, quiet.noise))) return;
   quiet.noise.power = 1;
   character_ = quiet.noise;
@@ -222,6 +226,26 @@ void FloorTracker::follow(const TileNoise& slice) {
     long_run_ = short_run_;
 }
 
+/// A signal that swells is not more of the same noise, neither here nor past the widest pulse. It is
+/// followed only once it has lasted long enough to make a step.
+bool FloorTracker::follow_drift() {
+  swelling_ = swelling_ && drift_.moves();
+  const auto near = waiting(kSuspectSlices + 2);
+  const auto floor = drift_.next(swelling_);
+  if (!floor) return false;
+  const auto far_above = [&](const TileNoise& slice) { return slice.power > 1.5F * *floor; };
+  if (!swelling_ && std::ranges::all_of(near.subspan(1), far_above) && rises()) return false;
+  const bool same = alike(character_, near.front()) || alike(character_, near.back());
+  if (!same && !swelling_ && *floor > long_run_.power) return false;
+  long_run_ = short_run_ = {*floor, 1.0 * GainDrift::kWorth * near.front().samples};
+  if (same) return true;
+  QuietNoise now;
+  for (const TileNoise& slice : near) pool(now.noise, slice, 1 / slice.power);
+  now.cluster = std::max(1.0F, kSegment * (now.noise.segment_square - 1));
+  take_character(now);
+  return true;
+}
+
 bool FloorTracker::prepare() {
   if (!warm_ && after_silence_ && silence_is_floor()) {
     character_ = gaussian_noise(1, kTile);
@@ -232,12 +256,7 @@ bool FloorTracker::prepare() {
   warm_ = true;
   if (long_run_.samples == 0 && slices_[next_].samples > 0)
     start_again(waiting(design_.ahead_slices + 1));
-  // A signal that swells is not more of the same noise, neither here nor past the widest pulse.
-  const auto near = waiting(kSuspectSlices + 2);
-  if (const auto floor = drift_.next();
-      floor && (*floor <= long_run_.power || alike(character_, near.front()) ||
-                alike(character_, near.back()))) {
-    long_run_ = short_run_ = {*floor, 1.0 * GainDrift::kWorth * near.front().samples};
+  if (follow_drift()) {
     step_ = Step::drift;
     return false;
   }
@@ -252,17 +271,27 @@ bool FloorTracker::prepare() {
 
 float FloorTracker::next() {
   const float before = long_run_.power;
+  if (step_ == Step::rise || step_ == Step::fall) {
+    const TileNoise was = character_;
+    const auto ahead = waiting(step_ == Step::fall && drift_.moves() ? kSuspectSlices : design_.ahead_slices + 1);
+    start_again(ahead.subspan(step_ == Step::rise ? 1 : 0));
+    drift_.forget_level();
+    swelling_ = step_ == Step::rise && (swelling_ || !alike(was, character_));
+    onset_ = std::max(onset_, before);
+    // What decays began higher than any whole slice of it.
+    if (const auto near = waiting(4); step_ == Step::rise && near.size() == 4 && near[2].samples > 0 && near[3].samples > 0) {
+      onset_ = near[2].power * std::clamp(std::pow(near[2].power / near[3].power, 2.0F), 1.0F, 4.0F);
+      onset_slices_ = 2;
+    }
+  }
+  const float floor = std::max({before, long_run_.power, onset_});
+  const TileNoise& slice = slices_[next_];
+  if (onset_ > 0 && onset_slices_-- <= 0) onset_ = slice.power > long_run_.power ? std::min(onset_, slice.power) : 0;
   if (step_ == Step::drift) {
     counted_ -= counted_ > 0 ? 1 : 0;
-    ++next_;
-    return before;
+  } else if (long_run_.samples > 0) {
+    follow(slice);
   }
-  if (step_ != Step::none) {
-    start_again(waiting(design_.ahead_slices + 1).subspan(step_ == Step::rise ? 1 : 0));
-    drift_.forget_level();
-  }
-  const float floor = std::max(before, long_run_.power);
-  if (long_run_.samples > 0) follow(slices_[next_]);
   train_slices_ = std::max(train_slices_ - 1, 0);
   ++next_;
   return floor;

@@ -33,6 +33,9 @@ class FloorTracker {
   /// after, and a fall in it or the one before.
   bool prepare();
   [[nodiscard]] bool next_is_silent() const { return slices_[next_].samples == 0; }
+  /// Whether the floor is on or near a slope, so that the noise may not be as it was measured.
+  [[nodiscard]] bool drifts() const { return drift_.moves(); }
+
   /// The next slice's floor: at a step the higher one, and 0 while nothing is known.
   float next();
 
@@ -70,6 +73,8 @@ class FloorTracker {
   [[nodiscard]] bool is_train_on_floor();
   [[nodiscard]] bool falls() const;
   void start_again(std::span<const TileNoise> slices);
+  void take_character(QuietNoise quiet);
+  bool follow_drift();
   void follow(const TileNoise& slice);
   void close_slice();
   void add_slice(const TileNoise& slice);
@@ -85,6 +90,11 @@ class FloorTracker {
   std::vector<float> scratch_;
   bool flushing_ = false;
   bool warm_ = false;
+  bool swelling_ = false;  ///< A signal has stepped it up, and it has not been at rest since.
+  /// The lowest power since a step, which covers a signal that decays. It holds for
+  /// so many slices first.
+  float onset_ = 0;
+  int onset_slices_ = 0;
   enum class Step : std::uint8_t { none, rise, fall, drift } step_ = Step::none;
   Signs signs_;
   std::size_t counted_ = 0;  ///< Waiting slices that the averages hold already.

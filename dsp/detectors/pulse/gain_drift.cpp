@@ -129,7 +129,7 @@ void GainDrift::add(const TileNoise& slice) {
   }
 }
 
-std::optional<float> GainDrift::next() {
+std::optional<float> GainDrift::next(bool crests) {
   constexpr int kWindow = 2 * kReach + 1;
   const std::int64_t own = next_++;
   if (own >= moves_until_) return std::nullopt;
@@ -154,7 +154,10 @@ std::optional<float> GainDrift::next() {
   level_ = level;
   held_ = 0;
   // At the slice's higher end, and erring upwards by its own error.
-  return std::exp(level + (std::abs(slope) + deviation) / 2);
+  const float floor = std::exp(level + (std::abs(slope) + deviation) / 2);
+  if (!crests) return floor;
+  const float crest = std::max({at(std::max(own - 1, first)).power, at(own).power, at(std::min(own + 1, added_ - 1)).power});
+  return std::clamp(crest * (1 + deviation), floor, 4 * floor);
 }
 
 }  // namespace chirpd::dsp::pulse

@@ -16,7 +16,10 @@ class GainDrift {
   void add(const TileNoise& slice);
 
   /// The floor of the next slice in turn. Empty if the gain is steady, or the power has jumped.
-  [[nodiscard]] std::optional<float> next();
+  /// With `crests` it also covers the slices around that one, as the top of a swell needs.
+  [[nodiscard]] std::optional<float> next(bool crests);
+
+  [[nodiscard]] bool moves() const { return next_ < moves_until_; }
   /// Says that the floor has stepped, so the next slice is no jump.
   void forget_level() { level_.reset(); }
 

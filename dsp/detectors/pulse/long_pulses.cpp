@@ -9,6 +9,7 @@ namespace chirpd::dsp::pulse {
 
 /// The likeliest sample for the power to change at.
 std::int64_t LongPulses::edge_of(const FloorStep& step, std::int64_t known) {
+  if (step.smooth) return std::min(step.position, known);
   const double high = std::max(step.before.power, step.after.power);
   const double low = std::max<double>(std::min(step.before.power, step.after.power), 1e-12 * high);
   const double middle = std::max(high / 4, std::log(high / low) / (1 / low - 1 / high));
@@ -29,7 +30,10 @@ std::int64_t LongPulses::edge_of(const FloorStep& step, std::int64_t known) {
 }
 
 void LongPulses::rise(const FloorStep& step, std::int64_t known) {
-  const double snr = step.after.power / step.before.power;
+  const bool swells = step.smooth || step.position - risen_ <= design_.ahead_slices * design_.slice_samples();
+  risen_ = step.position;
+  const TileNoise& under = swells && signals_.empty() && bare_.power > 0 ? bare_ : step.before;
+  const double snr = step.after.power / under.power;
   const std::int64_t slice = design_.slice_samples();
   // Those of a block that ends before the rise.
   const Thresholds& thresholds = record_.thresholds_of(
@@ -38,33 +42,37 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known) {
   const bool stands_out =
       std::isfinite(snr) && snr * widest.mean() >= thresholds.gate.least[thresholds.max_level];
   const int lane = signals_.empty() ? 0 : signals_.back().piece.lane + 1;
-  if (!stands_out || lane == kLanes) return;
-  // One that was still swelling when its floor was taken rises once more, by little.
-  if (lane > 0 && snr < 2 && step.position - signals_.back().risen <= design_.ahead_slices * slice)
+  const auto rate = [&](Signal& signal) {
+    Sighting& piece = signal.piece;
+    signal.peak = step.after;
+    piece.snr = step.after.power / signal.under.power;
+    piece.sigma = widest.sigma(piece.snr * widest.mean());
+    piece.power = step.after.power - signal.under.power;
+  };
+  const bool noise_like = alike(under, step.after);
+  if (Signal* top = lane > 0 ? &signals_.back() : nullptr; top != nullptr && swells && (step.smooth || noise_like || snr < 2 || top->swells)) {
+    top->swells = true;
+    top->noise_like = top->noise_like && alike(top->under, step.after);
+    if (step.after.power > top->peak.power) rate(*top);
     return;
+  }
+  if (!stands_out || lane == kLanes || (step.smooth && noise_like)) return;
+
   const float before = record_.input_at(step.position - slice);
   const float after = record_.input_at(std::min(step.position + 3 * slice, known - 1));
   // A new whitening filter can lift the floor too.
-  if (design_.filtered() && !(after - before > (snr - 1) / 2 * step.before.power)) return;
+  if (design_.filtered() && !(after - before > (snr - 1) / 2 * under.power)) return;
   const std::int64_t start = std::min(edge_of(step, known), known - 1);
   const Span first = Span{start, start + slice}.within({0, known});
   if (tone_finder_.is_splatter(record_.whitening_at(start).stops, series_, design_.zero_trial,
                                first, 1 / snr))
     return;
   const ToneFinder::Tone tone = tone_finder_(series_, design_.zero_trial, first, 1 / snr);
-  const bool noise_like = alike(step.before, step.after);
-  signals_.push_back(
-      {{.span = {start, start},
-        .lane = lane,
-        .trial = design_.zero_trial,
-        .snr = snr,
-        .sigma = widest.sigma(snr * widest.mean()),
-        .power = step.after.power - step.before.power,
-        .frequency = tone.frequency},
-       step.position,
-       step.before,
-       noise_like,
-       noise_like || after < 1.2F * before ? 0 : std::sqrt(before) * std::sqrt(after)});
+  Signal& signal = signals_.emplace_back(Signal{
+      {.span = {start, start}, .lane = lane, .trial = design_.zero_trial, .frequency = tone.frequency},
+      under, {}, noise_like, swells,
+      noise_like || after < 1.2F * before ? 0 : std::sqrt(before) * std::sqrt(after)});
+  rate(signal);
 }
 
 void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out) {
@@ -73,7 +81,9 @@ void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sig
     const double left = step.after.power / signal.under.power;
     if (signal.least_input > 0) return;
     // What is left may be a tail, as after a pulse.
-    const bool gone = left < 1.1 + (signal.piece.snr - 1) / 100;
+    const bool low = left < (step.smooth ? 1.05 * FloorStep::kSmooth : 1.1) + (signal.piece.snr - 1) / 100;
+    // A gain that sinks takes the signal with it, and changes nothing else.
+    const bool gone = low && (!step.smooth || signal.noise_like || signal.piece.snr > 100 || !alike(signal.peak, step.after));
     if (!gone && (signal.noise_like || !alike(signal.under, step.after))) return;
     if (!signal.noise_like || left > 0.9) report(signal, edge_of(step, known), false, out);
     signals_.pop_back();
@@ -123,6 +133,12 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
     } else if (step.after.power < step.before.power) {
       fall(step, known, out);
     }
+    if (!signals_.empty()) continue;
+    if (step.after.power < bare_.power || bare_.power == 0) {
+      bare_ = step.after;
+    } else if (alike(bare_, step.after)) {
+      bare_.power = step.after.power;
+    }
   }
   end_with_input(std::min(sure, known - slice), out);
   for (Signal& signal : signals_) {
@@ -131,6 +147,7 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
   if (!last) return;
   signals_.clear();
   followed_ = 0;
+  risen_ = -kMaxSampleIndex;
 }
 
 }  // namespace chirpd::dsp::pulse

@@ -12,7 +12,7 @@ namespace chirpd::dsp::pulse {
 /// A signal that outlasts the floor's look-ahead becomes the floor, so that pulses on top of it are
 /// still found. This follows such signals from the floor's steps. A step after which the noise is
 /// what it was, only stronger, is taken for one of gain, unless it is undone within
-/// kLongestNoiseFrames.
+/// kLongestNoiseFrames. A floor that swells is held against the noise that it started from.
 class LongPulses {
  public:
   static constexpr int kLongestNoiseFrames = 32;
@@ -28,9 +28,10 @@ class LongPulses {
  private:
   struct Signal {
     Sighting piece;  ///< The next one, but for its end.
-    std::int64_t risen;
     TileNoise under;  ///< The noise before it.
+    TileNoise peak;   ///< With it, at its strongest.
     bool noise_like;
+    bool swells;
     /// Whitening comes to blank a signal, so behind it a fall of the floor is not yet its end. That
     /// is where the input's power is back under this.
     float least_input = 0;
@@ -46,6 +47,8 @@ class LongPulses {
   Series& series_;
   NoiseRecord& record_;
   ToneFinder tone_finder_;
+  std::int64_t risen_ = -kMaxSampleIndex;  ///< Where the floor last rose.
+  TileNoise bare_;               ///< The noise under all signals.
   std::int64_t followed_ = 0;    ///< The input's power has been looked at up to here.
   std::vector<Signal> signals_;  ///< Each lies on top of the one before.
 };

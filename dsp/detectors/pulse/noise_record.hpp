@@ -37,6 +37,9 @@ struct FloorStep {
   std::int64_t position = 0;
   TileNoise before;
   TileNoise after;
+  bool smooth = false;  ///< It has slid by kSmooth since the step before.
+
+  static constexpr float kSmooth = 1.2F;
 };
 
 /// What was known of the noise at each position. Blocks are searched and merged well after their

@@ -80,7 +80,7 @@ class ScatterRatios {
     }
     // Noise of a few levels may hardly scatter, but its rare moves are a whole step. So its tail
     // falls no faster than that of Gaussian noise of one step, or of its own power if that is less.
-    const double least = std::min(state.step_power, 1.0);
+    const double least = state.drifts ? 1 : std::min(state.step_power, 1.0);
     for (Point& point : points_) point.ratio = std::max(point.ratio, least);
     skew_ = std::max(skew_, least / points_[0].ratio);
   }

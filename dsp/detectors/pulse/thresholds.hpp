@@ -46,6 +46,7 @@ struct NoiseState {
   double cluster_slices = 0;
   Sharing sharing{};
   double step_power = 0;  ///< Of one step of the converter, over the floor.
+  bool drifts = false;    ///< So its scatter may since have grown to that of Gaussian noise.
 };
 
 /// Turns the threshold asked for into one for each level, for noise as it is measured. The spectrum

@@ -266,6 +266,30 @@ TEST_P(PulseRealAir, ALongPacketEndsWhereOnlyItsTailIsLeft) {
   });
 }
 
+TEST_P(PulseRealAir, ASignalThatSwellsOrDecaysSlowlyIsOneTrackThatEnds) {
+  for (const bool swells : {true, false}) {
+    for (const double scale : {4000, 15000}) {
+      on_each_seed(330000, [&](unsigned seed) {
+        SCOPED_TRACE(testing::Message() << swells << " " << scale);
+        constexpr std::int64_t kTop = 200333;
+        const Signal carrier = burst(std::ssize(x), 15.0 * seed, 1e5);
+        for (std::int64_t n = swells ? 0 : kTop; n < std::ssize(x); ++n) {
+          const double t = static_cast<double>(n - kTop) / scale;
+          x[n] += carrier[n] * std::exp(swells ? -t * t / 2 : -t);
+        }
+        const auto pulses = found();
+        ASSERT_EQ(pulses.size(), 1);
+        // It holds the top, and little of what is under the noise.
+        const double reach = scale * (swells ? std::sqrt(3.5 * seed + 3) : 1.75 * seed + 1.5);
+        EXPECT_LE(pulses[0].sample, kTop + 2);
+        EXPECT_GT(pulses[0].sample, kTop - (swells ? reach : 1024));
+        EXPECT_GT(pulses[0].sample + pulses[0].samples, kTop + scale / 2);
+        EXPECT_LT(pulses[0].sample + pulses[0].samples, kTop + reach);
+      });
+    }
+  }
+}
+
 TEST_P(PulseRealAir, AnOffsetThatIsKeptIsNotBlankedInAFilteredSearch) {
   pulse_of(search) = {.dm = std::vector<double>{100}, .max_width = {16}};
   on_each_seed(60000, [&](unsigned /*seed*/) {
