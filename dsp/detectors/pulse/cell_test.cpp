@@ -222,14 +222,28 @@ bool CellTest::is_click(const Footprint& footprint, const Whitening& whitening, 
       record_.flaw_in(inputs.start, inputs.end) == NoiseRecord::Flaw::missing_samples)
     return true;
   // A click is not dispersed.
-  if (!faint || whitening.stops.empty() ||
+  if (!faint || !design_.filtered() || whitening.stops.empty() ||
       (design_.dispersed && footprint.trial != design_.zero_trial))
     return false;
   const Span around = footprint.extent.padded(std::min(design_.slice_samples(), design_.hold_back));
   const auto [low, high] =
-      std::minmax({record_.input_at(around.start), record_.input_at(around.end - 1)});
+      std::minmax({record_.input_at(around.start).quiet, record_.input_at(around.end - 1).quiet});
   // A notch of a few bins lets through about 13 samples' worth of a carrier's edge.
   return high > 2 * low && footprint.energy * record_.floor_at(around.start) < 40 * (high - low);
+}
+
+/// Splatter has a far stronger signal behind it, which the samples held before they were whitened.
+bool CellTest::is_splatter(const Cell& cell, const Pulse& pulse, const StopBands& stops) {
+  if (stops.empty()) return false;
+  const Span span = pulse.sighting.span;
+  const Span inputs = span.padded(design_.plan.pulses->filter_samples + kTile / 2).within(bounds_);
+  float excess = 0;
+  for (std::int64_t at = inputs.start; at < inputs.end + design_.slice_samples(); at += design_.slice_samples())
+    excess = std::max(excess, record_.input_at(std::min(at, inputs.end - 1)).excess);
+  // Chance gives a tile of noise up to a fifth more.
+  const double own = pulse.footprint.energy / static_cast<double>(std::max<std::int64_t>(span.width(), kTile));
+  return excess > (0.2 + 3 * own) * record_.floor_at(span.start) &&
+         tone_finder_.is_splatter(stops, series_, cell.trial, span.padded(std::min<std::int64_t>(span.width(), 64)).within(bounds_), cell.thresholds->mean);
 }
 
 /// Gives the sighting the SNR and sigma of its best cell.
@@ -333,10 +347,7 @@ Pulse CellTest::pulse_of(const Cell& cell, Residue residue, const Fit& fit) {
   pulse.reported =
       confirmed && !is_click(footprint, whitening, fitter.margin(fit) < 4) &&
       !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
-      !tone_finder_.is_splatter(
-          whitening.stops, series_, cell.trial,
-          sighting.span.padded(std::min<std::int64_t>(sighting.span.width(), 64)).within(bounds_),
-          cell.thresholds->mean);
+      !is_splatter(cell, pulse, whitening.stops);
   return pulse;
 }
 

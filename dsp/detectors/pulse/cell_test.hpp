@@ -66,6 +66,7 @@ class CellTest {
   [[nodiscard]] bool is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) const;
   [[nodiscard]] bool is_click(const Footprint& footprint, const Whitening& whitening,
                               bool faint) const;
+  [[nodiscard]] bool is_splatter(const Cell& cell, const Pulse& pulse, const StopBands& stops);
   [[nodiscard]] Span source_of(const Fitter& fitter, const Fit& fit, Span core) const;
   void rate(const Cell& cell, const Fitter& fitter, Span core, Sighting& sighting) const;
   [[nodiscard]] Pulse pulse_of(const Cell& cell, Residue residue, const Fit& fit);

@@ -181,16 +181,21 @@ float Conditioner::offset_error(std::int64_t tile, int channel) {
   return power;
 }
 
-/// Before whitening, over the slice's tiles and channels.
-float Conditioner::input_power(std::int64_t slice) {
+NoiseRecord::Input Conditioner::input_of(std::int64_t slice, float floor) {
+  NoiseRecord::Input input;
   const std::int64_t first = slice * design_.slice_tiles;
-  float sum = 0;
-  float count = 0;
-  for (std::int64_t tile = first; tile < std::min(first + design_.slice_tiles, measured_); ++tile) {
-    for (int channel = 0; channel < design_.input.channels; ++channel, ++count)
-      sum += tiles_.at(tile, channel).survey.variance;
+  const std::int64_t end = std::min(first + design_.slice_tiles, measured_);
+  const auto channels = static_cast<float>(design_.input.channels);
+  for (std::int64_t tile = first; shaping_ && tile < end; ++tile) {
+    float overall = 0;
+    for (int channel = 0; channel < design_.input.channels; ++channel) {
+      const TileRecords::Record& own = tiles_.at(tile, channel);
+      input.quiet += own.survey.variance / channels / static_cast<float>(end - first);
+      overall += own.survey.overall - own.offset.re * own.offset.re - own.offset.im * own.offset.im;
+    }
+    input.excess = std::max(input.excess, overall / channels - floor / shaping_->passed_share());
   }
-  return sum / std::max(count, 1.0F);
+  return input;
 }
 
 void Conditioner::settle_slices(bool last) {
@@ -211,7 +216,7 @@ void Conditioner::settle_slices(bool last) {
       mean += floors_[channel] / static_cast<float>(floors_.size());
       level += floor_trackers_[channel].power() / static_cast<float>(floors_.size());
     }
-    record_.set_floor(slice_, mean, design_.filtered() ? input_power(slice_) : 0);
+    record_.set_floor(slice_, mean, input_of(slice_, mean));
     if (steps) {
       record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
       record_.steps.back().after = latest_noise();

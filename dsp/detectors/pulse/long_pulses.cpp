@@ -58,8 +58,8 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known) {
   }
   if (!stands_out || lane == kLanes || (step.smooth && noise_like)) return;
 
-  const float before = record_.input_at(step.position - slice);
-  const float after = record_.input_at(std::min(step.position + 3 * slice, known - 1));
+  const float before = record_.input_at(step.position - slice).quiet;
+  const float after = record_.input_at(std::min(step.position + 3 * slice, known - 1)).quiet;
   // A new whitening filter can lift the floor too.
   if (design_.filtered() && !(after - before > (snr - 1) / 2 * under.power)) return;
   const std::int64_t start = std::min(edge_of(step, known), known - 1);
@@ -71,7 +71,7 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known) {
   Signal& signal = signals_.emplace_back(Signal{
       {.span = {start, start}, .lane = lane, .trial = design_.zero_trial, .frequency = tone.frequency},
       under, {}, noise_like, swells,
-      noise_like || after < 1.2F * before ? 0 : std::sqrt(before) * std::sqrt(after)});
+      noise_like || !design_.filtered() || after < 1.2F * before ? 0 : std::sqrt(before) * std::sqrt(after)});
   rate(signal);
 }
 
@@ -97,8 +97,8 @@ void LongPulses::end_with_input(std::int64_t position, std::vector<Sighting>& ou
   for (; followed_ < position; followed_ += slice) {
     std::erase_if(signals_, [&](Signal& signal) {
       const bool ended = signal.least_input > 0 && followed_ > signal.piece.span.start &&
-                         std::max(record_.input_at(followed_),
-                                  record_.input_at(followed_ + slice)) < signal.least_input;
+                         std::max(record_.input_at(followed_).quiet,
+                                  record_.input_at(followed_ + slice).quiet) < signal.least_input;
       if (ended) report(signal, followed_, false, out);
       return ended;
     });

@@ -49,8 +49,8 @@ void NoiseRecord::add(std::int64_t position, Whitening whitening) {
   whitening_.push_back({position, std::move(whitening)});
 }
 
-void NoiseRecord::set_floor(std::int64_t slice, float power, float input_power) {
-  floors_[slice % std::ssize(floors_)] = {power, input_power};
+void NoiseRecord::set_floor(std::int64_t slice, float power, Input input) {
+  floors_[slice % std::ssize(floors_)] = {power, input};
   last_slice_ = slice;
 }
 

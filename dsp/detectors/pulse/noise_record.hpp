@@ -52,7 +52,12 @@ class NoiseRecord {
   /// Each holds from `position` on.
   void add(std::int64_t position, const Thresholds& thresholds);
   void add(std::int64_t position, Whitening whitening);
-  void set_floor(std::int64_t slice, float power, float input_power);
+  /// A slice's powers before whitening, as means over the channels.
+  struct Input {
+    float quiet = 0;   ///< Without short pulses.
+    float excess = 0;  ///< Of its loudest tile, over white noise at the floor.
+  };
+  void set_floor(std::int64_t slice, float power, Input input);
   /// Why part of a slice may lie under its floor. Each implies the one before.
   enum class Flaw : std::uint8_t { none, raised_floor, missing_samples };
   void mark(std::int64_t slice, Flaw flaw) {
@@ -66,11 +71,8 @@ class NoiseRecord {
   [[nodiscard]] const Whitening& whitening_at(std::int64_t position) const;
   /// The mean over channels, as a share of full scale.
   [[nodiscard]] float floor_at(std::int64_t position) const { return slice_at(position).power; }
-  /// In a filtered search, the power there before whitening, and without short pulses.
-  [[nodiscard]] float input_at(std::int64_t position) const {
-    return slice_at(position).input_power;
-  }
-
+  /// Where the samples are whitened.
+  [[nodiscard]] Input input_at(std::int64_t position) const { return slice_at(position).input; }
   /// The worst from `start` up to `end`. Samples outside the stream are missing.
   [[nodiscard]] Flaw flaw_in(std::int64_t start, std::int64_t end) const;
 
@@ -93,7 +95,7 @@ class NoiseRecord {
   std::deque<From<Whitening>> whitening_{{0, {}}};
   struct Floor {
     float power = 0;
-    float input_power = 0;
+    Input input{};
     Flaw flaw = Flaw::none;
   };
   [[nodiscard]] const Floor& slice_at(std::int64_t position) const;

@@ -25,6 +25,7 @@ inline constexpr int kLeastQuietSegments = 8;
 struct TileSurvey {
   float mean_re, mean_im;
   float power;
+  float overall;   ///< The same with the loud segments.
   float variance;  ///< About the mean.
   int live;        ///< Segments that are not dead.
   int quiet;       ///< Of those. 0 if too few are live.

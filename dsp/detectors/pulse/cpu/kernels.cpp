@@ -5,6 +5,7 @@
 #include <atomic>
 #include <bit>
 #include <numbers>
+#include <numeric>
 
 #include "dsp/detectors/pulse/filters.hpp"
 #include "dsp/front/decode.hpp"
@@ -143,6 +144,7 @@ pulse::TileSurvey survey_tile(Planar tile, float nearest_to_zero, std::uint64_t&
   if (const float weight = sum_of(total); weight > 0) {
     survey.set_moments(sum_of(sum.re) / weight, sum_of(sum.im) / weight, sum_of(squares) / weight);
     survey.power = quiet.power;
+    survey.overall = std::reduce(powers.begin(), powers.end()) / kTileSegments;
     survey.quiet = quiet.count;
   }
   return survey;

@@ -158,11 +158,13 @@ __global__ void __launch_bounds__(kTileSegments)
   sum = {tile_sum(sum.x), tile_sum(sum.y)};
   squares = tile_sum(squares);
   total = tile_sum(total);
+  power = tile_sum(power);
   if (threadIdx.x > 0) return;
   found.live = __popcll(quiet.live);
   if (total > 0) {
     found.set_moments(sum.x / total, sum.y / total, squares / total);
     found.power = quiet.power;
+    found.overall = power / kTile;
     found.quiet = __popcll(quiet.mask);
   }
   row.live = quiet.live;

@@ -173,6 +173,15 @@ TEST_P(PulseRealAir, KeyingInAnIgnoredBandIsSilentAndPulsesBesideItAreKept) {
   });
 }
 
+TEST_P(PulseRealAir, AnIgnoredBandThatIsEmptyCostsNoShortPulse) {
+  search.ignore = {{kCenterHz - 3e5, kCenterHz - 1e5}};
+  on_each_seed(100000, [&](unsigned seed) {
+    for (int i = 0; i < 30; ++i)
+      add(x, 2000 + 3001L * i, with_energy(noise(2 + i % 15, 100 * seed + i), 30));
+    EXPECT_EQ(found().size(), 30);
+  });
+}
+
 TEST_P(PulseRealAir, AGainStepThatScalesTheOffsetIsNoSignal) {
   on_each_seed(240000, [&](unsigned seed) {
     const double gain = std::array{0.2, 0.7, 2.0, 10.0}[seed - 1];
