@@ -42,11 +42,13 @@ Backend choose_backend(const BackendRequest& request) {
                        fmt::format("{} is not from 0 to {}", request.threads, kMaxThreads));
   }
   Backend backend;
+  backend.threads = request.threads > 0 ? request.threads : usable_cores();
   if (request.kind != BackendKind::cpu) {
     const cuda::Probe probe = cuda::probe(request.device);
     if (probe.usable) {
       return {.kind = BackendKind::cuda,
               .device = request.device,
+              .threads = backend.threads,
               .hardware = fmt::format("GPU {}, {}", request.device, probe.description),
               .reason = request.kind ? "" : "a usable GPU was found"};
     }
@@ -58,7 +60,6 @@ Backend choose_backend(const BackendRequest& request) {
     }
     backend.reason = probe.description;
   }
-  backend.threads = request.threads > 0 ? request.threads : usable_cores();
   backend.hardware = fmt::format("{}, {} thread{}", cpu::instruction_set(), backend.threads,
                                  backend.threads == 1 ? "" : "s");
   return backend;

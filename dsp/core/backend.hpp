@@ -19,7 +19,7 @@ enum class BackendKind : std::uint8_t { cpu, cuda };
 struct BackendRequest {
   std::optional<BackendKind> kind;  ///< Empty takes CUDA where it works, and else the CPU.
   int device = 0;
-  int threads = 0;  ///< For the CPU back end. 0 takes every core that the process may use.
+  int threads = 0;  ///< 0 takes every core that the process may use.
   friend bool operator==(const BackendRequest&, const BackendRequest&) = default;
 };
 

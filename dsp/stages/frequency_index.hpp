@@ -11,13 +11,12 @@ namespace chirpd::dsp {
 /// others. Items are small numbers, and each covers `reach` bins on either side of its `bin`.
 class FrequencyIndex {
  public:
-  explicit FrequencyIndex(int bins)
-      : newest_(std::bit_floor(std::clamp(bins / 64U, 1U, 4096U)), kNone),
-        turns_per_bin_(1.0 / bins),
-        bucket_shift_(32 - std::countr_zero(newest_.size())) {}
+  explicit FrequencyIndex(int bins) : turns_per_bin_(1.0 / bins) {}
 
-  void clear() {
-    for (const Entry& entry : entries_) newest_[entry.bucket] = kNone;
+  /// Makes it empty, with buckets to suit about so many items.
+  void clear(std::size_t items) {
+    newest_.assign(std::bit_floor(std::clamp<std::size_t>(items / 2, 1, 4096)), kNone);
+    bucket_shift_ = 32 - std::countr_zero(newest_.size());
     entries_.clear();
   }
 
@@ -82,9 +81,9 @@ class FrequencyIndex {
       visit(static_cast<int>(bucket & (newest_.size() - 1)));
   }
 
-  std::vector<int> newest_;  ///< Each bucket's latest entry. Their number is a power of two.
+  std::vector<int> newest_{kNone};  ///< Each bucket's latest entry. Their number is a power of two.
   double turns_per_bin_;
-  int bucket_shift_;
+  int bucket_shift_ = 32;
   std::vector<Entry> entries_;
   std::vector<int> found_;
 };

@@ -36,23 +36,6 @@ struct CellRules {
 /// A peak is the highest cell within so many bins.
 inline constexpr int kPeakReach = 6;
 
-/// How one thread goes through the cells beside a peak. On the GPU a warp may share that work.
-struct OneThread {
-  /// The first of step(0), step(1) … that is not 0.
-  template <class Step>
-  [[nodiscard]] CHIRPD_HOST_DEVICE int first(Step step) const {
-    int found = 0;
-    for (int i = 0; found == 0; ++i) found = step(i);
-    return found;
-  }
-  template <class Term>
-  [[nodiscard]] CHIRPD_HOST_DEVICE int sum(int count, Term term) const {
-    int total = 0;
-    for (int i = 0; i < count; ++i) total += term(i);
-    return total;
-  }
-};
-
 namespace detail {
 
 inline constexpr int kNeighbourhoodBins = 128;
@@ -62,19 +45,21 @@ enum class Surroundings : std::uint8_t { quiet, raised, high };
 /// A wide, weak carrier that has just come on is not in the floor yet, and its speckles would each
 /// be a false alarm. So a cell that is only `excess` times the threshold is held against the median
 /// of its neighbourhood too. If that explains it, the median is `raised`, or `high` past 6 dB.
-template <class Team, class Power>
-CHIRPD_HOST_DEVICE Surroundings surroundings(const Team& team, const CellRules& rules, Power power, float excess) {
+template <class Power>
+CHIRPD_HOST_DEVICE Surroundings surroundings(const CellRules& rules, Power power, float excess) {
   constexpr int kSide = kNeighbourhoodBins / 4;
   if (excess >= 8 || rules.bins < 2 * kNeighbourhoodBins) return Surroundings::quiet;
   const float raised = rules.noise_median * larger(excess, rules.least_rise);
   const float high = rules.noise_median * 4;
-  constexpr int kHigh = 256;  // Counts those over `high` apart from those over `raised`.
-  const int over = team.sum(2 * kSide, [&](int i) {
+  int over_raised = 0;
+  int over_high = 0;
+  for (int i = 0; i < 2 * kSide; ++i) {
     const float other = power(i < kSide ? -4 - 2 * i : 4 + 2 * (i - kSide));
-    return (other > raised ? 1 : 0) + (other > high ? kHigh : 0);
-  });
-  if (over % kHigh <= kSide) return Surroundings::quiet;
-  return over / kHigh > kSide ? Surroundings::high : Surroundings::raised;
+    over_raised += other > raised ? 1 : 0;
+    over_high += other > high ? 1 : 0;
+  }
+  if (over_raised <= kSide) return Surroundings::quiet;
+  return over_high > kSide ? Surroundings::high : Surroundings::raised;
 }
 
 struct Side {
@@ -102,23 +87,13 @@ CHIRPD_HOST_DEVICE Side measure_side(Power power, int direction, int bins) {
   return side;
 }
 
-/// 0, 1, 2 …, in steps that double after every `kEven`.
-template <int kEven>
-CHIRPD_HOST_DEVICE int widening(int i) {
-  return ((kEven + i % kEven) << (i / kEven)) - kEven;
-}
-
 /// Whether the spectrum reaches a valley on one side of a cell before anything exceeds that. In a
 /// valley, four cells average 14 dB less, or are noise. A step up by as much is another signal.
-template <class Team, class Power>
-CHIRPD_HOST_DEVICE bool reaches_valley(const Team& team, Power power, int direction, int bins) {
-  constexpr int kYes = 1;
-  constexpr int kNo = -1;
+template <class Power>
+CHIRPD_HOST_DEVICE bool reaches_valley(Power power, int direction, int bins) {
   const float snr = power(0);
   const float valley = 4 * larger(snr / 24, 2.0F);
-  return kYes == team.first([&](int step) {
-    const int distance = kPeakReach - 3 + 4 * widening<3>(step);
-    if (distance + 3 >= bins / 2) return kYes;
+  for (int distance = kPeakReach - 3; distance + 3 < bins / 2; distance += 4 + distance / 4) {
     float sum = 0;
     float highest = 0;
     for (int i = 0; i < 4; ++i) {
@@ -126,24 +101,24 @@ CHIRPD_HOST_DEVICE bool reaches_valley(const Team& team, Power power, int direct
       sum += other;
       highest = larger(highest, other);
     }
-    if (highest > snr) return highest > 24 * snr ? kYes : kNo;
-    return sum < valley ? kYes : 0;
-  });
+    if (highest > snr) return highest > 24 * snr;
+    if (sum < valley) break;
+  }
+  return true;
 }
 
 /// Bins to the first cell on one side that is 6 dB down.
-template <class Team, class Power>
-CHIRPD_HOST_DEVICE int half_width(const Team& team, Power power, int direction, int bins) {
+template <class Power>
+CHIRPD_HOST_DEVICE int half_width(Power power, int direction, int bins) {
   const float edge = power(0) / 4;
-  return team.first([&](int step) {
-    const int distance = 1 + widening<5>(step);
-    return distance >= bins / 2 || power(direction * distance) < edge ? distance : 0;
-  });
+  int distance = 1;
+  while (distance < bins / 2 && power(direction * distance) >= edge) distance += 1 + distance / 6;
+  return distance;
 }
 
 }  // namespace detail
 
-/// The first test of a cell, without branches.
+/// The first step of examine_cell, without branches.
 template <class Row>
 CHIRPD_HOST_DEVICE bool may_be_peak(const Row& row, int bin) {
   float below = 0;
@@ -155,34 +130,22 @@ CHIRPD_HOST_DEVICE bool may_be_peak(const Row& row, int bin) {
   return row(bin) >= below && row(bin) > above;
 }
 
-struct Crest {
-  int width = 0;         ///< As in Candidate. 0 for a cell that is no peak.
-  bool crowded = false;  ///< It stands for its whole neighbourhood.
-};
-
 /// Decides whether `bin` of a spectrum is a peak: the highest cell between two valleys. A strong
 /// signal at a wrong rate is a plateau hundreds of bins wide, and a noise-like one a field of
 /// speckles, and this keeps only their tops. The cell must have passed may_be_peak. `row(k)` gives
 /// the power of bin k, which may be up to a whole spectrum past either end, and `row.bins` their
 /// number.
-template <class Row, class Team = OneThread>
-CHIRPD_HOST_DEVICE Crest crest_at(const CellRules& rules, const Row& row, int bin, float threshold,
-                                  const Team& team = {}) {
-  const auto power = [&](int offset) { return row(bin + offset); };
-  if (bin > rules.last_bin || !detail::reaches_valley(team, power, -1, row.bins) ||
-      !detail::reaches_valley(team, power, 1, row.bins))
-    return {};
-  const auto around = detail::surroundings(team, rules, power, row(bin) / threshold);
-  if (around == detail::Surroundings::raised) return {};
-  return {detail::half_width(team, power, -1, row.bins) + detail::half_width(team, power, 1, row.bins),
-          around == detail::Surroundings::high};
-}
-
 template <class Row>
-CHIRPD_HOST_DEVICE Candidate candidate_at(const Row& row, int trial, int bin, Crest crest) {
+CHIRPD_HOST_DEVICE bool examine_cell(const CellRules& rules, const Row& row, int bin,
+                                     float threshold, Candidate& found) {
+  const int bins = row.bins;
+  if (bin > rules.last_bin) return false;
   const auto power = [&](int offset) { return row(bin + offset); };
   const float snr = row(bin);
-  Candidate found{};
+  if (!detail::reaches_valley(power, -1, bins) || !detail::reaches_valley(power, 1, bins))
+    return false;
+  const detail::Surroundings around = detail::surroundings(rules, power, snr / threshold);
+  if (around == detail::Surroundings::raised) return false;
 
   // A parabola through the logarithms. The floor keeps a noise-free null from bending it.
   const float below = logf(larger(power(-1) / snr, 0.01F));
@@ -191,19 +154,19 @@ CHIRPD_HOST_DEVICE Candidate candidate_at(const Row& row, int trial, int bin, Cr
   found.snr = snr;
   found.top = snr * expf(0.25F * (above - below) * fraction);
   found.fraction = fraction;
-  found.width = static_cast<float>(crest.width);
-  const detail::Side lower = detail::measure_side(power, -1, row.bins);
-  const detail::Side upper = detail::measure_side(power, 1, row.bins);
+  found.width =
+      static_cast<float>(detail::half_width(power, -1, bins) + detail::half_width(power, 1, bins));
+  const detail::Side lower = detail::measure_side(power, -1, bins);
+  const detail::Side upper = detail::measure_side(power, 1, bins);
   found.shoulder = larger(lower.shoulder, upper.shoulder);
   found.background = larger(lower.background, upper.background);
-  if (crest.crowded) {
+  if (around == detail::Surroundings::high) {  // It stands for its whole neighbourhood.
     found.width = larger<float>(found.width, detail::kNeighbourhoodBins);
     found.background = larger(found.background, snr / 8);
   }
 
   found.bin = bin;
-  found.trial = trial;
-  return found;
+  return true;
 }
 
 /// A frame with more candidates than its list holds keeps the strongest. They are counted in steps

@@ -134,7 +134,7 @@ const std::vector<int>& Sightings::near(double bin, double reach) {
 
 std::span<const Sighting> Sightings::of(std::int64_t frame_start, std::span<const Peak> peaks) {
   sightings_.clear();
-  index_.clear();
+  index_.clear(peaks.size());
   entered_ = 0;
   has_regions_ = false;
   for (const Peak& peak : peaks) {

@@ -307,7 +307,7 @@ void Tracker::add_frame(std::int64_t frame_start, std::int64_t age,
   frame_start_ = frame_start;
   age_ = age;
   if (!sightings.empty()) {
-    index_.clear();
+    index_.clear(tracks_.size() + sightings.size() / 2);
     for (int i = 0; i < std::ssize(tracks_); ++i) enter(i);
     placed_.clear();
   }

@@ -31,15 +31,13 @@ Clusterer::Clusterer(const PulseDesign& design, const ResponseTraits& response, 
     : design_(design),
       series_(series),
       record_(record),
-      cell_test_(design, response, series, record, cells_) {
-  restart();
-}
+      cell_test_(design, response, series, record, cells_) {}
 
-void Clusterer::restart() {
+void Clusterer::restart(std::int64_t block) {
   for (std::vector<Cell>& cells : cells_) cells.clear();
   settled_.clear();
   provisional_.clear();
-  horizon_ = design_.block_start(0);
+  horizon_ = design_.block_start(block);
   bounds_ = {horizon_, horizon_};
   open_end_.reset();
 }

@@ -28,10 +28,8 @@ class Clusterer {
   /// For the footprint of a pulse that is no longer in the samples.
   void add_blanked(const Footprint& footprint) { settled_.push_back({.footprint = footprint, .sighting = {}}); }
 
-  /// Nothing before this is looked at again.
-  [[nodiscard]] std::int64_t oldest() const { return bounds_.start; }
-  /// Positions start again.
-  void restart();
+  /// Forgets all, and must come before the first block.
+  void restart(std::int64_t block);
 
  private:
   struct Queued {

@@ -195,7 +195,7 @@ void set_batches(const Backend& backend, PulseDesign& design) {
   design.batch_choices = static_cast<int>(std::min<std::int64_t>(
       channels * (samples / (kSpectrumSlices * design.slice_samples()) + 1), 256));
   design.batch_blocks = static_cast<int>(divide_up(samples, hop));
-  design.batch_chunks = static_cast<int>(std::max<std::int64_t>((gpu ? 256 : 32) / channels, 1));
+  design.batch_chunks = static_cast<int>(std::max<std::int64_t>(64 / channels, 1));
   design.depth = gpu ? 2 : 1;
   design.staging_samples = samples + kTile;
   design.ring_blocks = design.depth * design.batch_blocks + design.history_blocks;
@@ -208,6 +208,18 @@ void set_batches(const Backend& backend, PulseDesign& design) {
       round_up<std::int64_t>(std::max(waiting, (design.warm_slices + 1) * design.slice_samples()) +
                                  design.doubt_tiles() * kTile + samples + 2L * kWhiteningSize,
                              kWhiteningSize);
+}
+
+/// Long blocks leave a batch too few to share out, and have one endless section.
+void set_sections(const Backend& backend, PulseDesign& design) {
+  const bool shared = design.cells.hop <= 1 << 16;
+  const std::int64_t lead_in = design.hold_back + design.longest_piece + 2 * (design.max_width() + design.ghost_reach);
+  design.lead_in_blocks = shared ? static_cast<int>(divide_up<std::int64_t>(lead_in, design.cells.hop)) + 1 : 0;
+  design.section_blocks = shared ? std::int64_t{12} * design.lead_in_blocks : kMaxSampleIndex;
+  const auto affordable = static_cast<int>((std::size_t{128} << 20) / Series::bytes(design, Series::Of::outputs));
+  const auto useful = static_cast<int>(divide_up<std::int64_t>(design.batch_blocks, design.section_blocks)) + 1;
+  design.lanes = shared ? std::clamp(std::min({backend.threads, affordable, useful}), 2, 8) : 1;
+  design.fitting_threads = std::min(design.lanes, backend.threads);
 }
 
 void set_plan(Support support, PulseDesign& design) {
@@ -254,6 +266,7 @@ PulseDesign make_design(const Search& search, const Backend& backend) {
   set_blocks(pulse, support, design);
   set_timing(support, design);
   set_batches(backend, design);
+  set_sections(backend, design);
   set_plan(support, design);
   return design;
 }
@@ -267,7 +280,7 @@ PulseDesign with_memory_checked(PulseDesign design, const Backend& backend) {
   }();
   // Beside the back end: each slice that waits for its floor, and the tables of a waveform.
   need.host_bytes +=
-      Series::bytes(design, Series::Of::outputs) + Series::bytes(design, Series::Of::samples) + SharedNoise::bytes(design.input.channels) +
+      design.lanes * Series::bytes(design, Series::Of::outputs) + Series::bytes(design, Series::Of::samples) + SharedNoise::bytes(design.input.channels) +
       sizeof(TileNoise) * design.input.channels * (design.warm_slices + design.slice_tiles) +
       (design.waveform.empty() ? 0 : 24 * design.block + 128 * design.waveform.size());
   if (const auto shortage = memory_shortage(need, backend)) {

@@ -47,6 +47,11 @@ struct PulseDesign {
   std::int64_t hold_back = 0;      ///< Outputs needed past a pulse before it is settled.
   std::int64_t longest_piece = 0;  ///< A longer pulse is settled in pieces.
   int history_blocks = 0;
+  // See Sections.
+  std::int64_t section_blocks = 0;
+  int lead_in_blocks = 0;
+  int lanes = 0;
+  int fitting_threads = 0;
 
   int batch_tiles = 0;
   int batch_choices = 0;

@@ -133,7 +133,7 @@ class Engine {
   virtual std::span<Trigger> collect(Range blocks) = 0;
 
   /// Fills up to PulseDesign::batch_chunks, in one wait. Outputs are those of blocks that were
-  /// collected no more than PulseDesign::history_blocks ago.
+  /// collected no more than PulseDesign::history_blocks ago. Several threads may call it at once.
   virtual void read(std::span<const Chunk> chunks) = 0;
 };
 

@@ -8,12 +8,12 @@
 #include "dsp/core/sample_joiner.hpp"
 #include "dsp/core/statistics.hpp"
 #include "dsp/detectors/pulse/blanker.hpp"
-#include "dsp/detectors/pulse/clusterer.hpp"
 #include "dsp/detectors/pulse/conditioner.hpp"
 #include "dsp/detectors/pulse/cpu/engine.hpp"
 #include "dsp/detectors/pulse/cuda/engine.hpp"
 #include "dsp/detectors/pulse/long_pulses.hpp"
 #include "dsp/detectors/pulse/reporter.hpp"
+#include "dsp/detectors/pulse/sections.hpp"
 #include "dsp/detectors/pulse/waterfall.hpp"
 #include "dsp/front/leading_filler.hpp"
 
@@ -25,14 +25,6 @@ std::pair<std::int64_t, std::uint64_t> order_of(const Finding& finding) {
     return {detection->sample, detection->track};
   if (const auto* group = std::get_if<Group>(&finding)) return {kMaxSampleIndex - 1, group->name};
   return {kMaxSampleIndex, static_cast<std::uint64_t>(std::get<Overflow>(finding).cause)};
-}
-
-/// Takes those of `block` off the front.
-std::span<const Trigger> take_block(std::span<const Trigger>& triggers, int block) {
-  const auto end = std::ranges::find_if(triggers, [&](const Trigger& trigger) { return trigger.block != block; });
-  const std::span<const Trigger> own(triggers.begin(), end);
-  triggers = triggers.subspan(own.size());
-  return own;
 }
 
 /// A search with its tables, but no back end yet.
@@ -60,16 +52,16 @@ struct Tables {
 
 /// What a retune forgets.
 struct NoiseEstimate {
-  NoiseEstimate(Tables& tables, const Search& search, Engine& engine, Series& samples, Series& series)
+  NoiseEstimate(Tables& tables, const Search& search, Engine& engine, Series& samples, Sections& sections)
       : conditioner(tables.design, search, tables.response, engine, samples, tables.model),
         blanker(tables.design, engine, samples, conditioner.record()),
-        clusterer(tables.design, tables.response, series, conditioner.record()),
-        long_pulses(tables.design, series, conditioner.record()) {}
+        long_pulses(tables.design, sections.series(), conditioner.record()) {
+    sections.attach(tables.response, conditioner.record());
+  }
 
   LeadingFiller filler;
   Conditioner conditioner;
   Blanker blanker;
-  Clusterer clusterer;
   LongPulses long_pulses;
 };
 
@@ -79,15 +71,15 @@ struct Machine {
       : tables(search, backend),
         engine(make_engine(tables.design, backend)),
         samples(tables.design, *engine, Series::Of::samples, backend.kind),
-        series(tables.design, *engine, Series::Of::outputs, backend.kind),
+        sections(tables.design, *engine, backend.kind),
         pulse_reporter(tables.design, search, stages),
         long_reporter(tables.design, search, stages),
-        estimate(std::in_place, tables, search, *engine, samples, series) {}
+        estimate(std::in_place, tables, search, *engine, samples, sections) {}
 
   Tables tables;
   std::unique_ptr<Engine> engine;
   Series samples;
-  Series series;
+  Sections sections;
   Reporter pulse_reporter;
   Reporter long_reporter;
   std::optional<NoiseEstimate> estimate;
@@ -118,8 +110,6 @@ class PulseDetector final : public BatchDetector<Range> {
     } else if (received_ > 0) {
       search_all(true, out);
       conditioner().mark_break();
-      estimate().clusterer.restart();
-      machine_->series.clear();
     }
     viewer_.finish();
     origin_ += std::exchange(received_, 0);
@@ -138,7 +128,7 @@ class PulseDetector final : public BatchDetector<Range> {
       machine_.reset();  // First, so that the new one may have its memory.
       machine_ = std::make_unique<Machine>(search_, backend_, stages_);
     } else {
-      machine_->estimate.emplace(machine_->tables, search_, engine(), machine_->samples, machine_->series);
+      machine_->estimate.emplace(machine_->tables, search_, engine(), machine_->samples, machine_->sections);
     }
     viewer_.restart(design());
   }
@@ -245,56 +235,22 @@ class PulseDetector final : public BatchDetector<Range> {
     collect_all(out);
   }
 
-  /// Reads what the triggers' clusters are likely to be fitted in: DM 0 or the only trial, and each
-  /// block's best. Returns the first block of the batch that there was no room for.
-  int read_ahead(const Range& range, std::span<const Trigger> triggers) {
-    const Span kept{design().block_start(std::max<std::int64_t>(range.first - 1, 0)), design().block_start(range.end())};
-    Series& series = machine_->series;
-    int block = 0;
-    for (bool room = true; room && !triggers.empty();) {
-      block = triggers.front().block;
-      const auto own = take_block(triggers, block);
-      const Trigger& best = *std::ranges::max_element(own, {}, [](const Trigger& trigger) {
-        return trigger.sum / static_cast<float>(width_of(trigger.level) + 32);
-      });
-      const auto [first, last] = std::ranges::minmax(own, {}, &Trigger::start);
-      const std::int64_t start = design().block_start(range.first + block);
-      const Span near = Span{start + first.start, start + last.start}.padded(Chunk::kSize).within(kept);
-      room = series.want(design().zero_trial, near) && series.want(best.trial, near);
-    }
-    series.read_wanted();
-    return triggers.empty() ? range.count : block;
-  }
-
   void collect(const Range& range, Findings& out) override {
-    const std::span<Trigger> all = engine().collect(range);
-    std::ranges::sort(all, {}, [](const Trigger& trigger) {
-      return std::int64_t{trigger.block * kLevels + trigger.level} << 32 | trigger.start;
-    });
-    std::span<const Trigger> triggers = all;
-    for (int index = 0, read_to = 0; index < range.count; ++index) {
-      if (index >= read_to) read_to = read_ahead(range, triggers);
-      merge(range.first + index, take_block(triggers, index), out);
-    }
-    conditioner().record().forget_before(estimate().clusterer.oldest() - 2L * design().block -
-                                         design().hold_back - design().longest_piece);
+    const auto end = range.end() - 1 == last_block_ ? std::optional(received_) : std::nullopt;
+    std::int64_t block = range.first;
+    for (const Sections::Found& found : machine_->sections.run(range, engine().collect(range), estimate().blanker.pulses, end))
+      report(block++, found, out);
+    // Nothing before this is looked at again.
+    conditioner().record().forget_before(design().block_start(block) - 2 * (design().block + design().hold_back + design().longest_piece + design().max_width()));
   }
 
-  void merge(std::int64_t block, std::span<const Trigger> triggers, Findings& out) {
+  void report(std::int64_t block, const Sections::Found& found, Findings& out) {
     const bool last = block == last_block_;
     const Span searched{0, last_block_ >= 0 ? received_ : kMaxSampleIndex};
     const Span own =
         Span{design().block_start(block), design().block_start(block + 1)}.within(searched);
-    sightings_.clear();
-    for (auto& pulses = estimate().blanker.pulses;
-         !pulses.empty() && (last || pulses.front().sighting.span.start < own.end); pulses.pop_front()) {
-      sightings_.push_back(pulses.front().sighting);
-      estimate().clusterer.add_blanked(pulses.front().footprint);
-    }
-    const std::uint64_t lost = estimate().clusterer.add_block(
-        block, triggers, last ? std::optional(received_) : std::nullopt, sightings_);
-    machine_->pulse_reporter.add(sightings_, false, searched, origin_);
-    if (lost > 0) stages_.lose_candidates(origin_ + own.start, own.width(), lost);
+    machine_->pulse_reporter.add(found.sightings, false, searched, origin_);
+    if (found.lost > 0) stages_.lose_candidates(origin_ + own.start, own.width(), found.lost);
     sightings_.clear();
     estimate().long_pulses.advance(own.end, last, sightings_);
     machine_->long_reporter.add(sightings_, true, searched, origin_);

@@ -20,7 +20,7 @@ TEST(FrequencyIndex, FindsWhatALookAtEveryItemFinds) {
     const auto reach = [&] { return bins * std::exp2(1.0 - static_cast<double>(random() % 14)); };
     FrequencyIndex index(bins);
     for (int round = 0; round < 20; ++round) {
-      index.clear();
+      index.clear(1U << (round % 14));
       std::vector<std::pair<double, double>> items;
       for (int item = 0; item < 50; ++item) {
         items.emplace_back(bin(random), reach());

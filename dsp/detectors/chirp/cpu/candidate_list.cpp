@@ -35,9 +35,11 @@ void CandidateList::search(const chirp::Rules& rules, int trial, const float* po
   std::size_t count = 0;
   for (int bin = 0; bin < end; ++bin) {
     bin = find_peak(power, threshold_, bin, end);
-    if (bin >= end || !chirp::may_be_peak(row, bin)) continue;
-    const chirp::Crest crest = chirp::crest_at(rules, row, bin, threshold_);
-    if (crest.width > 0) found[count++] = chirp::candidate_at(row, trial, bin, crest);
+    if (bin >= end || !chirp::may_be_peak(row, bin) ||
+        !chirp::examine_cell(rules, row, bin, threshold_, found[count])) {
+      continue;
+    }
+    found[count++].trial = trial;
     if (count == found.size()) add(std::span(found).first(std::exchange(count, 0)));
   }
   if (count > 0) add(std::span(found).first(count));

@@ -23,7 +23,13 @@ struct CandidateSink {
   chirp::CellRules rules;
 
 #ifdef __CUDACC__
-  __device__ void add(int frame, const chirp::Candidate& found, float threshold) const {
+  /// For a cell that has reached its frame's cutoff, and may_be_peak.
+  template <class Row>
+  __device__ void offer(const Row& row, int frame, int trial, int bin, float threshold) const {
+    chirp::Candidate found{};
+    if (!chirp::examine_cell(rules, row, bin, threshold, found)) return;
+
+    found.trial = trial;
     const std::int64_t list = frame;
     const std::uint32_t index = atomicAdd(counts + list, 1U);
     if (index == 0) atomicOr(flag, 1U);

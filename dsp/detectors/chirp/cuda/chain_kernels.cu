@@ -102,10 +102,8 @@ __global__ void __launch_bounds__(RowPiece::kThreads, 4)
   }
   if (highest < cutoff) return;
   for (int bin = piece.first; bin < min(piece.first + RowPiece::kBins, bank.bins); bin += 32) {
-    if (powers(bin) < cutoff || !chirp::may_be_peak(powers, bin)) continue;
-    const float least = sink.gates[piece.frame].threshold;
-    if (const chirp::Crest crest = chirp::crest_at(sink.rules, powers, bin, least); crest.width > 0)
-      sink.add(piece.frame, chirp::candidate_at(powers, piece.trial, bin, crest), least);
+    if (powers(bin) >= cutoff && chirp::may_be_peak(powers, bin))
+      sink.offer(powers, piece.frame, piece.trial, bin, sink.gates[piece.frame].threshold);
   }
 }
 

@@ -7,7 +7,6 @@
 namespace chirpd::dsp::cuda {
 namespace {
 
-using fused::allow_shared_memory;
 using fused::kResidentThreads;
 using fused::Shape;
 using fused::with_length;
@@ -22,62 +21,57 @@ struct SharedPowers {
   __device__ float operator()(int bin) const { return within(bin & (N - 1)); }
 };
 
-/// chirp::OneThread's work, shared among the lanes of a warp that have the same row.
-template <int kLanes>
-struct Lanes {
-  unsigned members = ~0U >> (32 - kLanes) << (threadIdx.x % 32 / kLanes * kLanes);
-  int rank = threadIdx.x % kLanes;
+/// Examining a peak is a long chain of loads in one thread, for which the whole block waits. So the
+/// powers of several frames are held, as far as there is room, and examined together.
+constexpr int kMostHeld = 4;
 
-  /// The lowest lane of the warp for which it `holds`, or -1.
-  __device__ int lowest(bool holds) const { return __ffs(__ballot_sync(members, holds)) - 1; }
-  __device__ int from(int lane, int value) const { return __shfl_sync(members, value, lane); }
+/// One transform's part of the shared memory. The latest powers take the first half of the
+/// transform's own array, and a queue of peaks the second.
+template <int N>
+struct Held {
+  static constexpr int kFloats = BlockFft<N>::kSharedPoints;  ///< For one frame's powers.
+  static_assert(kFloats >= N + N / 16);
 
-  template <class Step>
-  __device__ int first(Step step) const {
-    for (int i = rank;; i += kLanes) {
-      const int own = step(i);
-      if (const int lane = lowest(own != 0); lane >= 0) return from(lane, own);
-    }
+  __host__ __device__ static constexpr int floats(int room) { return (room + 1) * kFloats; }
+  [[nodiscard]] __device__ SharedPowers<N> powers(int place, int room) const {
+    return {memory + (place + 1 == room ? 0 : place + 2) * kFloats};
   }
-  template <class Term>
-  __device__ int sum(int count, Term term) const {
-    int total = 0;
-    for (int i = rank; i < count; i += kLanes) total += term(i);
-    for (int far = kLanes / 2; far > 0; far /= 2) total += __shfl_xor_sync(members, total, far);
-    return total;
-  }
+  [[nodiscard]] __device__ int* queue() const { return reinterpret_cast<int*>(memory + kFloats); }
+
+  float* memory;
 };
 
+/// The whole block calls it, with a bit in `frames` for each that is held, from frame `begin` on.
 /// Kept out of line, so that the rare path costs the transform no registers.
 template <int N>
-__device__ __noinline__ void offer_cells(const CandidateSink& sink, int row, int thread, int frame,
-                                         int trial, float cutoff) {
+__device__ __noinline__ void offer_cells(const CandidateSink& sink, int row, int thread, int begin,
+                                         std::uint64_t frames, int room, int trial, bool in_bank) {
   extern __shared__ float2 all_shared[];  // Named here, so that its loads are known to be shared.
-  const SharedPowers<N> powers{
-      reinterpret_cast<float*>(all_shared + row * BlockFft<N>::kSharedPoints)};
-  const float threshold = sink.gates[frame].threshold;
-  // The whole block waits for its slowest thread. So neighbouring cells, such as those of a strong
-  // signal's plateau, go to different warps, and a warp shares the long walks beside a peak.
+  __shared__ int counts[Shape<N>::kRows];
   constexpr int kThreads = BlockFft<N>::kThreads;
-  constexpr int kLanes = kThreads < 32 ? kThreads : 32;
-  const Lanes<kLanes> team;
-  const int first = team.rank * (kThreads / kLanes) + thread / kLanes;
-  unsigned over = 0;
+  const Held<N> held{reinterpret_cast<float*>(all_shared) + row * Held<N>::floats(room)};
+  if (thread == 0) counts[row] = 0;
+  __syncthreads();
+  for (int place = 0; in_bank && frames != 0; ++place, frames &= frames - 1) {
+    const int index = __ffsll(static_cast<long long>(frames)) - 1;
+    const SharedPowers<N> powers = held.powers(place, room);
+    const float cutoff = sink.gates[begin + index].cutoff;
+    // The cells of a strong signal's plateau go to different threads.
+    unsigned over = 0;
 #pragma unroll
-  for (int n = 0; n < 16; ++n) over |= powers.within(first + kThreads * n) >= cutoff ? 1U << n : 0;
-  for (; team.lowest(over != 0) >= 0; over &= over - 1) {
-    const int bin = first + kThreads * (__ffs(static_cast<int>(over)) - 1);
-    bool waits = over != 0 && chirp::may_be_peak(powers, bin);
-    chirp::Crest own;
-    for (int lane = team.lowest(waits); lane >= 0; lane = team.lowest(waits)) {
-      const chirp::Crest crest =
-          chirp::crest_at(sink.rules, powers, team.from(lane, bin), threshold, team);
-      if (lane != threadIdx.x % 32) continue;
-      own = crest;
-      waits = false;
+    for (int n = 0; n < 16; ++n) over |= powers.within(thread + kThreads * n) >= cutoff ? 1U << n : 0;
+    for (; over != 0; over &= over - 1) {
+      const int bin = thread + kThreads * (__ffs(static_cast<int>(over)) - 1);
+      if (chirp::may_be_peak(powers, bin)) held.queue()[atomicAdd(&counts[row], 1)] = (index * kMostHeld + place) * N + bin;
     }
-    if (own.width > 0) sink.add(frame, chirp::candidate_at(powers, trial, bin, own), threshold);
   }
+  __syncthreads();
+  for (int i = thread; i < counts[row]; i += kThreads) {
+    const int entry = held.queue()[i];
+    const int frame = begin + entry / (kMostHeld * N);
+    sink.offer(held.powers(entry / N % kMostHeld, room), frame, trial, entry % N, sink.gates[frame].threshold);
+  }
+  __syncthreads();
 }
 
 /// A bit for each of up to 64 frames, set if one of kTrials trials is to search it. Whole warps
@@ -98,13 +92,13 @@ __device__ std::uint64_t wanted_frames(const BankView& bank, int trial, int firs
 /// in registers, and neighbouring blocks read the same frames, which therefore come from cache.
 template <int N, bool kOneChannel>
 __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N>::kThreads)
-    fused_search(BankView bank, int first_trial, int first_frame, int end_frame, int block_frames,
+    fused_search(BankView bank, int first_trial, int first_frame, int end_frame, int block_frames, int room,
                  const __grid_constant__ CandidateSink sink) {
   using Fft = BlockFft<N>;
   extern __shared__ float2 all_shared[];
   const int row = Shape<N>::kRows == 1 ? 0 : threadIdx.x / Fft::kThreads;
   const int thread = threadIdx.x % Fft::kThreads;
-  float2* shared = all_shared + row * Fft::kSharedPoints;
+  const Held<N> held{reinterpret_cast<float*>(all_shared) + row * Held<N>::floats(room)};
   const int trial = first_trial + blockIdx.x * Shape<N>::kRows + row;
   const bool in_bank = Shape<N>::kRows == 1 || trial < bank.trials;
 
@@ -113,7 +107,7 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
                                                         min(block_frames, end_frame - begin));
   if (wanted == 0) return;
 
-  const Fft fft(thread, shared);
+  const Fft fft(thread, reinterpret_cast<float2*>(held.memory));
   float2 dechirp[16];
   const chirp::PhaseStep step = in_bank ? bank.steps[trial] : 0;
 #pragma unroll
@@ -124,6 +118,7 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
 
   const float2* frames = bank.frames_for(in_bank ? trial : 0) + thread;
   const int channels = kOneChannel ? 1 : bank.channels;
+  std::uint64_t held_frames = 0;
   for (; wanted != 0; wanted &= wanted - 1) {
     const int frame = begin + __ffsll(static_cast<long long>(wanted)) - 1;
     const float cutoff = sink.gates[frame].cutoff;
@@ -147,21 +142,38 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
 
     // This barrier also frees the shared memory for the next frame.
     if (__syncthreads_or(in_bank && highest >= cutoff)) {
-      const SharedPowers<N> powers{reinterpret_cast<float*>(shared)};
+      const int place = __popcll(held_frames);
+      const SharedPowers<N> powers = held.powers(place, room);
 #pragma unroll
       for (int n = 0; n < 16; ++n) powers.within(fft.bin(n)) = power[n];
-      __syncthreads();
-      if (in_bank) offer_cells<N>(sink, row, thread, frame, trial, cutoff);
-      __syncthreads();
+      held_frames |= wanted & -wanted;
+      if (place + 1 < room) continue;
+      offer_cells<N>(sink, row, thread, begin, held_frames, room, trial, in_bank);
+      held_frames = 0;
     }
   }
+  if (held_frames != 0) offer_cells<N>(sink, row, thread, begin, held_frames, room, trial, in_bank);
+}
+
+/// The frames that a block can hold without taking another block's place.
+template <int N>
+int room_for_frames() {
+  int device = 0;
+  int bytes = 0;
+  check(cudaGetDevice(&device), "cudaGetDevice");
+  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor, device), "cudaDeviceGetAttribute");
+  constexpr int kReservedBytes = 1024 + 128;  // The system's, and the static arrays.
+  const int floats = (bytes / (kResidentThreads / Shape<N>::kThreads) - kReservedBytes) / int{sizeof(float)};
+  return general_path_only() ? 1 : std::clamp(floats / Shape<N>::kRows / Held<N>::kFloats - 1, 1, kMostHeld);
 }
 
 template <int N>
 void launch_search(const BankView& bank, int frames, const CandidateSink& sink, int multiprocessors,
                    cudaStream_t stream) {
   const auto kernel = bank.channels == 1 ? fused_search<N, true> : fused_search<N, false>;
-  allow_shared_memory<N>(kernel);
+  const int room = room_for_frames<N>();
+  const int bytes = Shape<N>::kRows * Held<N>::floats(room) * int{sizeof(float)};
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), "cudaFuncSetAttribute");
   // About 10 ms a launch on any GPU, far under a display's watchdog.
   const std::int64_t launch_rows =
       std::max<std::int64_t>((std::int64_t{multiprocessors} << 24) / N / bank.channels, 2) / 2 * 2;
@@ -176,8 +188,8 @@ void launch_search(const BankView& bank, int frames, const CandidateSink& sink, 
       // Setting up costs a block about two frames, and the last wave of blocks is partly idle.
       const int block_frames = std::clamp(count * columns / (8 * resident_blocks), 1, 64);
       const dim3 grid(columns, divide_up(count, block_frames));
-      kernel<<<grid, Shape<N>::kThreads, Shape<N>::kSharedBytes, stream>>>(
-          bank, trial, frame, frame + count, block_frames, sink);
+      kernel<<<grid, Shape<N>::kThreads, bytes, stream>>>(
+          bank, trial, frame, frame + count, block_frames, room, sink);
       check_launch("fused_search");
     }
   }

@@ -12,8 +12,9 @@ namespace {
 using chirp::Candidate;
 using chirp::Rank;
 
-/// One thread for each step of strength.
-constexpr int kThreads = chirp::kStrengthSteps;
+/// Few, since a frame's loop mostly waits, and a multiprocessor can then run more frames.
+constexpr int kThreads = 128;
+constexpr int kOwnSteps = chirp::kStrengthSteps / kThreads;
 
 __global__ void open_gates(const __grid_constant__ chirp::Rules rules, noise::Model model,
                            noise::Run run, FrameGate* gates) {
@@ -23,17 +24,18 @@ __global__ void open_gates(const __grid_constant__ chirp::Rules rules, noise::Mo
   gates[frame] = {threshold, threshold, 0};
 }
 
-/// Raises the gate to the lowest step of strength from which all candidates fit. Thread t has
-/// `in_step` candidates in the t-th step from the top.
-__device__ void raise_cutoff(FrameGate& gate, std::uint32_t in_step, std::uint32_t capacity) {
+/// Raises the gate to the lowest step of strength from which all candidates fit. `in_step` counts
+/// those in this thread's steps, from the top down.
+__device__ void raise_cutoff(FrameGate& gate, std::uint32_t (&in_step)[kOwnSteps], std::uint32_t capacity) {
   using Scan = cub::BlockScan<std::uint32_t, kThreads>;
   __shared__ Scan::TempStorage storage;
-  std::uint32_t stronger = 0;
+  std::uint32_t stronger[kOwnSteps];
   std::uint32_t total = 0;
   Scan(storage).ExclusiveSum(in_step, stronger, total);
-  if (stronger <= capacity && stronger + in_step > capacity) {
-    gate.cutoff = chirp::strength_edge(chirp::kStrengthSteps - threadIdx.x, gate.threshold);
-    gate.lost = total - stronger;
+  for (int i = 0; i < kOwnSteps; ++i) {
+    if (stronger[i] > capacity || stronger[i] + in_step[i] <= capacity) continue;
+    gate.cutoff = chirp::strength_edge(chirp::kStrengthSteps - threadIdx.x * kOwnSteps - i, gate.threshold);
+    gate.lost = total - stronger[i];
   }
 }
 
@@ -153,9 +155,12 @@ __global__ void __launch_bounds__(kThreads)
   chirp::FrameResult result{};
   const auto capacity = static_cast<std::uint32_t>(sink.capacity);
   if (count > 0) {
-    std::uint32_t& step = sink.strengths[(frame + 1) * chirp::kStrengthSteps - 1 - threadIdx.x];
-    const std::uint32_t in_step = step;
-    step = 0;
+    std::uint32_t in_step[kOwnSteps];
+    for (int i = 0; i < kOwnSteps; ++i) {
+      std::uint32_t& step = sink.strengths[(frame + 1) * chirp::kStrengthSteps - 1 - threadIdx.x * kOwnSteps - i];
+      in_step[i] = step;
+      step = 0;
+    }
     if (count > capacity) {
       raise_cutoff(sink.gates[frame], in_step, capacity);
       result.lost = count;  // It stands if not even the top step fits.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -185,15 +186,14 @@ class PulseEngine final : public pulse::Engine {
   }
 
   void read(std::span<const pulse::Chunk> chunks) override {
-    if (chunks.front().trial == pulse::Chunk::kNoFilter) {
-      return pool_.run(std::ssize(chunks), [&](std::int64_t index, int /*worker*/) {
-        const pulse::Span span = chunks[index].span;
-        fill_chunk(chunks[index], [&](int channel, Planar to) {
-          arrays_.samples.read(channel, span.start, span.width(), kMaxSampleIndex, to);
-        });
-      });
-    }
     for (const pulse::Chunk& chunk : chunks) {
+      if (chunk.trial == pulse::Chunk::kNoFilter) {
+        fill_chunk(chunk, [&](int channel, Planar to) {
+          arrays_.samples.read(channel, chunk.span.start, chunk.span.width(), kMaxSampleIndex, to);
+        });
+        continue;
+      }
+      const std::lock_guard lock(reading_);
       const std::int64_t block = design_.block_at(chunk.span.start);
       if (const std::pair own(block, chunk.trial); std::exchange(read_last_, own) != own) {
         const Arrays::Scratch& scratch = arrays_.scratch.front();
@@ -271,6 +271,7 @@ class PulseEngine final : public pulse::Engine {
   Arrays arrays_;
   std::optional<Fft> fft_;
   std::pair<std::int64_t, int> read_last_{-1, 0};
+  std::mutex reading_;
   ThreadPool pool_;
 };
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <utility>
 
 #include "dsp/core/window.hpp"
@@ -175,6 +176,7 @@ class PulseEngine final : public pulse::Engine {
   }
 
   void read(std::span<const pulse::Chunk> chunks) override {
+    const std::lock_guard lock(reading_);
     while (!chunks.empty()) {
       // As many chunks as have their rows made at once.
       rows_.clear();
@@ -228,6 +230,7 @@ class PulseEngine final : public pulse::Engine {
   cudaStream_t searching_ = shell_.keep(make_stream());
   bool uploading_ = false;
 
+  std::mutex reading_;
   std::vector<ChunkSource> sources_;
   std::vector<PulseRow> rows_;
   std::vector<PulseRow> made_;  ///< Those whose outputs are on the GPU.
