@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "dsp/detectors/kind.hpp"
+#include "io/events/object_text.hpp"
 
 namespace chirpd::io {
 namespace {
@@ -29,30 +30,63 @@ std::string_view name_among(auto value, std::initializer_list<std::string_view> 
   return std::data(names)[index];
 }
 
-/// detection_json() writes the same keys.
-void add(Json& json, const DetectionEvent& event) {
+/// Takes what an ObjectText takes.
+struct ObjectTree {
+  Json& json;
+
+  void put(std::string_view key, const auto& value) { json[key] = value; }
+  void put(std::string_view key, const std::optional<Timestamp>& time) {
+    json[key] = or_null(time);
+  }
+};
+
+void put_head(auto& object, const Event& event) {
+  object.put("type", type_name(event));
+  object.put("v", kEventVersion);
+  object.put("stream", event.stream);
+  object.put("segment", event.segment);
+  object.put("seq", event.seq);
+}
+
+void put_span(auto&& object, const auto& finding, const auto& event) {
+  object.put("sample", finding.sample);
+  object.put("samples", finding.samples);
+  object.put("duration_s", event.duration_s);
+  object.put("time", event.time);
+}
+
+void put_detection(auto&& object, const DetectionEvent& event) {
   const dsp::Detection& found = event.detection;
   const dsp::DetectorKind& kind = dsp::kind_of(found.estimate);
-  json["detector"] = kind.name;
-  json["track"] = found.track;
-  json["final"] = found.final;
-  json["sample"] = found.sample;
-  json["samples"] = found.samples;
-  json["duration_s"] = event.duration_s;
-  json["time"] = or_null(event.time);
-  json["time_source"] = to_string(event.time_source);
-  json["snr_db"] = found.snr_db;
-  json["sigma"] = found.sigma;
-  json["power_dbfs"] = found.power_dbfs;
+  object.put("detector", kind.name);
+  object.put("track", found.track);
+  object.put("final", found.final);
+  put_span(object, found, event);
+  object.put("time_source", to_string(event.time_source));
+  object.put("snr_db", found.snr_db);
+  object.put("sigma", found.sigma);
+  object.put("power_dbfs", found.power_dbfs);
   for (const dsp::Field& field : kind.fields) {
     const std::optional<double> value = field.read(found.estimate);
     if (!value) continue;
-    json[field.key] = field.unit == dsp::Unit::flag    ? Json(*value != 0)
-                      : field.unit == dsp::Unit::count ? Json(std::llround(*value))
-                                                       : Json(*value);
+    if (field.unit == dsp::Unit::flag) {
+      object.put(field.key, *value != 0);
+    } else if (field.unit == dsp::Unit::count) {
+      object.put(field.key, std::llround(*value));
+    } else {
+      object.put(field.key, *value);
+    }
   }
-  if (!event.snippet.empty()) json["snippet"] = event.snippet;
+  if (!event.snippet.empty()) object.put("snippet", event.snippet);
 }
+
+void put_stamp(auto& object, const std::optional<RunStamp>& stamp) {
+  if (!stamp) return;
+  object.put("run", stamp->run);
+  object.put("wall_time", std::optional(stamp->wall_time));
+}
+
+void add(Json& json, const DetectionEvent& event) { put_detection(ObjectTree{json}, event); }
 
 /// To a hundredth of a decibel by default, which keeps the text short.
 Json levels(std::span<const float> values, double steps = 100) {
@@ -79,10 +113,7 @@ void add(Json& json, const GroupEvent& event) {
   const dsp::Group& group = event.group;
   json[type_name(group)] = group.name;
   json["final"] = group.final;
-  json["sample"] = group.sample;
-  json["samples"] = group.samples;
-  json["duration_s"] = event.duration_s;
-  json["time"] = or_null(event.time);
+  put_span(ObjectTree{json}, group, event);
   std::visit(
       [&](const auto& facts) {
         json["snr_db"] = facts.snr_db;
@@ -95,10 +126,7 @@ void add(Json& json, const GroupEvent& event) {
 
 void add(Json& json, const OccupancyEvent& event) {
   const dsp::Occupancy& occupancy = event.occupancy;
-  json["sample"] = occupancy.sample;
-  json["samples"] = occupancy.samples;
-  json["duration_s"] = event.duration_s;
-  json["time"] = or_null(event.time);
+  put_span(ObjectTree{json}, occupancy, event);
   json["low_hz"] = occupancy.low_hz;
   json["high_hz"] = occupancy.high_hz;
   json["duty"] = levels(occupancy.duty, 1e5);
@@ -198,22 +226,22 @@ std::string topic(const Event& event) {
 
 Json to_object(const Event& event, const std::optional<RunStamp>& stamp) {
   Json json;
-  json["type"] = type_name(event);
-  json["v"] = kEventVersion;
-  json["stream"] = event.stream;
-  json["segment"] = event.segment;
-  json["seq"] = event.seq;
+  ObjectTree tree{json};
+  put_head(tree, event);
   std::visit([&json](const auto& body) { add(json, body); }, event.body);
-  if (stamp) {
-    json["run"] = stamp->run;
-    json["wall_time"] = to_string(stamp->wall_time);
-  }
+  put_stamp(tree, stamp);
   return json;
 }
 
 std::string to_json(const Event& event, const std::optional<RunStamp>& stamp) {
-  if (std::holds_alternative<DetectionEvent>(event.body)) return detection_json(event, stamp);
-  return to_object(event, stamp).dump(-1, ' ', false, Json::error_handler_t::replace);
+  const auto* found = std::get_if<DetectionEvent>(&event.body);
+  if (found == nullptr)
+    return to_object(event, stamp).dump(-1, ' ', false, Json::error_handler_t::replace);
+  ObjectText text;  // Detections come in floods, so they are written with no tree in between.
+  put_head(text, event);
+  put_detection(text, *found);
+  put_stamp(text, stamp);
+  return text.close();
 }
 
 void add_counters(Json& object, const Counters& counters) {

@@ -39,7 +39,4 @@ void add_counters(nlohmann::ordered_json& object, const Counters& counters);
 [[nodiscard]] std::string_view to_string(Gap::Cause cause);
 [[nodiscard]] std::string_view to_string(dsp::Overflow::Cause cause);
 
-/// The text of to_object(), byte for byte, with no tree in between. `event` holds a detection.
-[[nodiscard]] std::string detection_json(const Event& event, const std::optional<RunStamp>& stamp);
-
 }  // namespace chirpd::io
