@@ -83,10 +83,11 @@ std::string csv_row(const io::Event& event) {
     const std::optional<double> value =
         field != nullptr ? field->read(found.estimate) : std::nullopt;
     fields += ',';
+    if (!value) continue;
     // A spreadsheet keeps 15 digits.
-    if (value)
-      fields += field->unit == dsp::Unit::flag ? dsp::format_quantity(*value, field->unit)
-                                               : fmt::format("{:.15g}", *value);
+    fields += field->unit == dsp::Unit::flag       ? dsp::format_quantity(*value, field->unit)
+              : field->unit == dsp::Unit::decibels ? fmt::format("{:.2f}", *value)
+                                                   : fmt::format("{:.15g}", *value);
   }
   fields.append(kGroupKeys.size(), ',');
   return fmt::format("{},{},{},{},{},{},{},{},{:.15g},{:.2f},{:.2f},{:.2f}{}\r\n",
