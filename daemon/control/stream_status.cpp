@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include "dsp/core/settings/quantity.hpp"
 #include "io/events/event_json.hpp"
 
@@ -63,38 +64,31 @@ void StreamStatus::update(const io::Counters& latest) {
   if (state == "ended" && latest.samples_received > samples_at_end_) state = "running";
 }
 
-StreamStatus::Totals StreamStatus::totals() const {
-  return {counters.samples_processed, counters.samples_dropped,
-          counters.samples_unsearched - counters.samples_constant, counters.samples_constant,
-          counters.messages_rejected};
-}
-
 void StreamStatus::remember() {
-  recent_.push_back(totals());
+  recent_.push_back(counters);
   if (recent_.size() > kRecentSeconds) recent_.pop_front();
 }
 
 std::optional<std::string> StreamStatus::neglect() const {
-  const Totals now = totals();
-  const auto lately = [&](std::uint64_t Totals::*count) {
-    return now.*count - std::min(now.*count, recent_.front().*count);
+  using C = io::Counters;
+  const auto lately = [&](auto count) -> std::uint64_t {
+    const std::uint64_t now = std::invoke(count, counters);
+    return now - std::min(now, std::invoke(count, recent_.front()));
   };
-  const std::uint64_t processed = lately(&Totals::processed);
-  const auto many = [&](std::uint64_t Totals::*count) {
-    return static_cast<double>(lately(count)) > kTolerableShare * static_cast<double>(processed);
-  };
-  if (many(&Totals::too_short)) {
+  const std::uint64_t processed = lately(&C::samples_processed);
+  const double few = kTolerableShare * static_cast<double>(processed);
+  const std::uint64_t too_short =
+      lately([](const C& c) { return c.samples_unsearched - c.samples_constant; });
+  if (static_cast<double>(too_short) > few)
     return fmt::format("{} samples were lately not searched, in runs shorter than a frame",
-                       lately(&Totals::too_short));
-  }
-  if (many(&Totals::dropped)) {
-    return fmt::format("{} samples were lately dropped", lately(&Totals::dropped));
-  }
+                       too_short);
+  if (const std::uint64_t dropped = lately(&C::samples_dropped); static_cast<double>(dropped) > few)
+    return fmt::format("{} samples were lately dropped", dropped);
   // A squelch gives constant samples between signals, and a stray sender is rightly rejected. So
   // these two count only while nothing at all has been searched.
   if (processed > 0) return std::nullopt;
-  if (lately(&Totals::constant) > 0) return "the samples are constant, and are not searched";
-  if (lately(&Totals::rejected) > 0) return "every message is rejected; the log says why";
+  if (lately(&C::samples_constant) > 0) return "the samples are constant, and are not searched";
+  if (lately(&C::messages_rejected) > 0) return "every message is rejected; the log says why";
   return std::nullopt;
 }
 

@@ -33,17 +33,7 @@ struct StreamStatus {
   [[nodiscard]] std::optional<std::string> neglect() const;
 
  private:
-  struct Totals {
-    std::uint64_t processed = 0;
-    std::uint64_t dropped = 0;
-    std::uint64_t too_short = 0;
-    std::uint64_t constant = 0;
-    std::uint64_t rejected = 0;
-  };
-
-  [[nodiscard]] Totals totals() const;
-
-  std::deque<Totals> recent_{{}};  ///< The oldest first.
+  std::deque<io::Counters> recent_{io::Counters{}};  ///< The oldest first.
   std::uint64_t samples_at_end_ = 0;
 };
 
