@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <future>
 #include <utility>  // Boost 1.74's Asio needs it first.
 
 #include <boost/asio/post.hpp>
@@ -13,13 +14,11 @@
 #include "daemon/check/plan_report.hpp"
 #include "daemon/control/control_commands.hpp"
 #include "daemon/control/control_socket.hpp"
-#include "daemon/control/metrics.hpp"
 #include "daemon/control/status_board.hpp"
 #include "daemon/endpoint_error.hpp"
 #include "daemon/loop_waits.hpp"
 #include "daemon/outlet.hpp"
 #include "daemon/reload/reloader.hpp"
-#include "daemon/sinks.hpp"
 #include "daemon/stores.hpp"
 #include "daemon/stream/stream_set.hpp"
 #include "daemon/web/audience.hpp"
@@ -55,6 +54,29 @@ sigset_t loop_signals() {
 int open_signal_descriptor() {
   const sigset_t signals = loop_signals();
   return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+/// A backlog counts events, so where they are large, fewer wait.
+std::size_t backlog_for(const RunPlan& plan) {
+  constexpr std::size_t kBacklogBytes = std::size_t{256} << 20;
+  constexpr std::size_t kBytesPerPoint = 24;
+  std::size_t events = io::kMaxBacklog;
+  for (const StreamPlan& stream : plan.streams) {
+    const auto& spectrum = stream.settings.get<SpectrumSettings>();
+    if (spectrum.interval_s)
+      events = std::min(events, kBacklogBytes / (kBytesPerPoint * spectrum.points));
+  }
+  return events;
+}
+
+/// They take their time over the last events side by side.
+void close_sinks(std::vector<io::Sink>& sinks) {
+  std::vector<std::future<void>> closing;
+  closing.reserve(sinks.size());
+  for (auto& sink : sinks) {
+    closing.push_back(
+        std::async(std::launch::async | std::launch::deferred, [&sink] { sink = nullptr; }));
+  }
 }
 
 void log_start(const RunPlan& plan, Log& log) {
@@ -142,7 +164,7 @@ class Daemon::Loop {
     web_.reset();
     control_watch_.reset();
     control_.reset();
-    sinks_.reset();
+    close_sinks(sinks_);
     return outcome_;
   }
 
@@ -159,7 +181,14 @@ class Daemon::Loop {
   }
 
   void bind(const RunPlan& plan) {
-    sinks_.emplace(plan, log_);
+    for (const io::SinkKind& kind : io::sink_kinds()) {
+      if (kind.address(plan.values).empty()) continue;
+      open_endpoint(plan.origins, kind.setting(), [&] {
+        sinks_.push_back(
+            open_sink(kind, {plan.values, plan.access.keys,
+                             log_.warnings(std::string(kind.setting())), backlog_for(plan)}));
+      });
+    }
     open_endpoint(plan.origins, "control", [&] {
       control_.emplace(plan.get<ControlSettings>().endpoint, plan.access.keys,
                        log_.warnings("control"));
@@ -170,9 +199,7 @@ class Daemon::Loop {
     open_endpoint(plan.origins, "http", [&] {
       web_.emplace(
           context_, web::Options{http, plan.access.http_keys, plan.get<io::SnippetSettings>().path},
-          web::Hooks{[this] { return status_reply(status()); },
-                     [this] { return metrics_text(status()); },
-                     [this] { return troubles(status()); },
+          web::Hooks{[this] { return status(); },
                      [this](const std::string& stream, bool on) { streams_->watch(stream, on); }},
           log_.warnings("http"));
     });
@@ -308,7 +335,7 @@ class Daemon::Loop {
       return;
     }
     board_.follow(event);
-    sinks_->send({event, {run_, wall_time}, json});
+    for (const io::Sink& sink : sinks_) sink({event, {run_, wall_time}, json});
     if (web_) web_->audience().add_event(io::type_name(event), event.stream, json);
   }
 
@@ -371,7 +398,7 @@ class Daemon::Loop {
   Stores stores_;
   StatusBoard board_;
   Outlet outlet_;
-  std::optional<Sinks> sinks_;
+  std::vector<io::Sink> sinks_;
   std::optional<ControlSocket> control_;
   std::optional<Watch> control_watch_;
   bool control_due_ = false;

@@ -108,17 +108,16 @@ std::string metrics_text(const Status& status) {
   return text;
 }
 
-std::vector<std::string> troubles(const Status& status) {
-  std::vector<std::string> lines;
-  if (status.stopping) lines.emplace_back("stopping");
-  if (status.left_out) lines.push_back(*status.left_out);
-  if (status.journal_error) lines.push_back("the journal is failing: " + *status.journal_error);
+std::string troubles(const Status& status) {
+  std::string lines = status.stopping ? "stopping\n" : "";
+  if (status.left_out) lines += *status.left_out + '\n';
+  if (status.journal_error) lines += "the journal is failing: " + *status.journal_error + '\n';
   for (const auto& [name, stream] : status.streams) {
     if (const std::optional<std::string> why = stream.error ? stream.error : stream.neglect()) {
-      lines.push_back(fmt::format("stream {}: {}", name, *why));
+      lines += fmt::format("stream {}: {}\n", name, *why);
     }
     if (stream.step_s > kStuckS) {
-      lines.push_back(fmt::format("stream {}: no progress for {:.0f} s", name, stream.step_s));
+      lines += fmt::format("stream {}: no progress for {:.0f} s\n", name, stream.step_s);
     }
   }
   return lines;

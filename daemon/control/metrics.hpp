@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "daemon/control/control_commands.hpp"
 
@@ -14,6 +13,6 @@ inline constexpr double kStuckS = 30;
 [[nodiscard]] std::string metrics_text(const Status& status);
 
 /// What is wrong with the daemon itself, a line for each thing. A silent sender is not among them.
-[[nodiscard]] std::vector<std::string> troubles(const Status& status);
+[[nodiscard]] std::string troubles(const Status& status);
 
 }  // namespace chirpd::daemon

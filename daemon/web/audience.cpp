@@ -88,11 +88,10 @@ void Audience::update_watches(const std::vector<std::shared_ptr<Viewer>>& viewer
 }
 
 void Audience::update_status() {
-  std::string troubles;
-  for (const std::string& line : hooks_.troubles()) troubles.append(line).append(1, '\n');
+  const Status status = hooks_.status();
   status_.clear();
-  append_message(status_, "status", hooks_.status());
-  append_message(status_, "troubles", troubles);
+  append_message(status_, "status", status_reply(status));
+  append_message(status_, "troubles", troubles(status));
   ++status_count_;
 }
 

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "daemon/control/metrics.hpp"
 #include "daemon/web/picture_feed.hpp"
 #include "daemon/web/response.hpp"
 
@@ -19,10 +20,7 @@ inline constexpr std::chrono::milliseconds kViewerTick(50);
 
 /// What the server asks of the daemon, on the loop's thread.
 struct Hooks {
-  std::function<std::string()> status;   ///< The reply to the `status` command.
-  std::function<std::string()> metrics;  ///< In Prometheus's text format.
-  /// What is wrong, a line for each thing; empty while all is well.
-  std::function<std::vector<std::string>()> troubles;
+  std::function<Status()> status;
   /// Called when a stream gains its first viewer, and when it loses its last.
   std::function<void(const std::string& stream, bool watched)> on_watch;
 };

@@ -299,11 +299,9 @@ struct Mailbox {
   asio::io_context* context = nullptr;
 };
 
-}  // namespace
-
-class Listener::Door : public std::enable_shared_from_this<Door> {
+class TcpListener final : public Listener, public std::enable_shared_from_this<TcpListener> {
  public:
-  Door(asio::io_context& context, const std::string& address, Handle handle, io::Warn warn)
+  TcpListener(asio::io_context& context, const std::string& address, Handle handle, io::Warn warn)
       : acceptor_(context.get_executor()),
         pause_(context.get_executor()),
         alarm_(context.get_executor()),
@@ -318,10 +316,10 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
     }
     mailbox_->context = &context;
   }
-  Door(const Door&) = delete;
-  Door& operator=(const Door&) = delete;
+  TcpListener(const TcpListener&) = delete;
+  TcpListener& operator=(const TcpListener&) = delete;
 
-  ~Door() {
+  ~TcpListener() override {
     for (const auto& connection : connections_) connection->close();
     const std::lock_guard lock(mailbox_->mutex);
     mailbox_->context = nullptr;
@@ -333,16 +331,16 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
     });
   }
 
-  [[nodiscard]] bool on_loopback() const { return endpoint_.address().is_loopback(); }
+  [[nodiscard]] bool on_loopback() const override { return endpoint_.address().is_loopback(); }
 
-  [[nodiscard]] Post poster() const {
+  [[nodiscard]] Post poster() const override {
     return [mailbox = mailbox_](std::function<void()> work) {
       const std::lock_guard lock(mailbox->mutex);
       if (mailbox->context != nullptr) asio::post(*mailbox->context, std::move(work));
     };
   }
 
-  void after(std::chrono::milliseconds delay, std::function<void()> then) {
+  void after(std::chrono::milliseconds delay, std::function<void()> then) override {
     call_after(alarm_, delay, std::move(then));
   }
 
@@ -393,20 +391,14 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
   bool failing_ = false;
 };
 
-Listener::Listener(asio::io_context& context, const std::string& address, Handle handle,
-                   io::Warn warn)
-    : door_(std::make_shared<Door>(context, address, std::move(handle), std::move(warn))) {
-  door_->accept();
-}
+}  // namespace
 
-Listener::~Listener() = default;
-
-bool Listener::on_loopback() const { return door_->on_loopback(); }
-
-Post Listener::poster() const { return door_->poster(); }
-
-void Listener::after(std::chrono::milliseconds delay, std::function<void()> then) {
-  door_->after(delay, std::move(then));
+std::shared_ptr<Listener> open_listener(asio::io_context& context, const std::string& address,
+                                        Listener::Handle handle, io::Warn warn) {
+  auto listener =
+      std::make_shared<TcpListener>(context, address, std::move(handle), std::move(warn));
+  listener->accept();
+  return listener;
 }
 
 }  // namespace chirpd::daemon::web

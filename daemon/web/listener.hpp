@@ -29,23 +29,19 @@ class Listener {
  public:
   using Handle = std::function<void(const Request&, Respond)>;
 
-  /// Binds `HOST:PORT`. Throws io::EndpointError.
-  Listener(boost::asio::io_context& context, const std::string& address, Handle handle,
-           io::Warn warn);
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
-  ~Listener();
+  virtual ~Listener() = default;
 
-  [[nodiscard]] bool on_loopback() const;
+  [[nodiscard]] virtual bool on_loopback() const = 0;
 
-  [[nodiscard]] Post poster() const;
+  [[nodiscard]] virtual Post poster() const = 0;
 
   /// Replaces the call that is waiting, if there is one.
-  void after(std::chrono::milliseconds delay, std::function<void()> then);
-
- private:
-  class Door;
-  std::shared_ptr<Door> door_;
+  virtual void after(std::chrono::milliseconds delay, std::function<void()> then) = 0;
 };
+
+/// Binds `HOST:PORT`. Throws io::EndpointError.
+[[nodiscard]] std::shared_ptr<Listener> open_listener(boost::asio::io_context& context,
+                                                      const std::string& address,
+                                                      Listener::Handle handle, io::Warn warn);
 
 }  // namespace chirpd::daemon::web

@@ -80,11 +80,11 @@ Server::Server(boost::asio::io_context& context, Options options, Hooks hooks, i
     : options_(std::move(options)),
       hooks_(std::move(hooks)),
       warn_(std::move(warn)),
-      listener_(
+      listener_(open_listener(
           context, options_.address,
           [this](const Request& request, const Respond& respond) { handle(request, respond); },
-          warn_),
-      downloads_(options_.snippets, listener_.poster()) {}
+          warn_)),
+      downloads_(options_.snippets, listener_->poster()) {}
 
 void Server::set_keys(std::vector<std::string> keys) {
   if (keys == options_.keys) return;
@@ -118,7 +118,7 @@ std::optional<Response> Server::refusal(const Request& request) const {
         HeaderField{"WWW-Authenticate", "Basic realm=\"chirpd\", charset=\"UTF-8\""});
   }
   // Any web site can point a name of its own at loopback, and its scripts may then read from it.
-  if (!listener_.on_loopback() || !request.host || names_this_machine(*request.host) ||
+  if (!listener_->on_loopback() || !request.host || names_this_machine(*request.host) ||
       dsp::lower(options_.address).starts_with(*request.host + ':')) {
     return std::nullopt;
   }
@@ -128,23 +128,20 @@ std::optional<Response> Server::refusal(const Request& request) const {
 }
 
 Response Server::answer(const Request& request) {
-  if (request.path == "/healthz") return health();
+  if (request.path == "/healthz") {
+    const std::string lines = troubles(hooks_.status());
+    return lines.empty() ? text_response(Code::ok, "ok")
+                         : Response{Code::service_unavailable, lines};
+  }
   if (request.path == "/metrics") {
-    return {.body = hooks_.metrics(), .type = "text/plain; version=0.0.4; charset=utf-8"};
+    return {.body = metrics_text(hooks_.status()),
+            .type = "text/plain; version=0.0.4; charset=utf-8"};
   }
   if (request.path == "/status") {
-    return {.body = hooks_.status() + '\n', .type = "application/json"};
+    return {.body = status_reply(hooks_.status()) + '\n', .type = "application/json"};
   }
   if (request.path == "/live") return join(request.query);
   return page_file(std::string_view(request.path).substr(1));
-}
-
-Response Server::health() const {
-  const std::vector<std::string> troubles = hooks_.troubles();
-  if (troubles.empty()) return text_response(Code::ok, "ok");
-  Response response{.code = Code::service_unavailable};
-  for (const std::string& line : troubles) response.body.append(line).append(1, '\n');
-  return response;
 }
 
 Response Server::join(std::string_view query) {
@@ -165,7 +162,7 @@ Response Server::join(std::string_view query) {
 }
 
 void Server::tick_soon() {
-  listener_.after(kViewerTick, [this] {
+  listener_->after(kViewerTick, [this] {
     ticking_ = audience_.tick();
     if (ticking_) tick_soon();
   });

@@ -40,7 +40,6 @@ class Server {
   void handle(const Request& request, const Respond& respond);
   [[nodiscard]] std::optional<Response> refusal(const Request& request) const;
   [[nodiscard]] Response answer(const Request& request);
-  [[nodiscard]] Response health() const;
   [[nodiscard]] Response join(std::string_view query);
   void tick_soon();
 
@@ -48,7 +47,7 @@ class Server {
   Hooks hooks_;
   io::Warn warn_;
   Audience audience_{hooks_};
-  Listener listener_;
+  std::shared_ptr<Listener> listener_;
   Downloads downloads_;
   bool ticking_ = false;
 };

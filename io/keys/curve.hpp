@@ -1,16 +1,15 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
+#include <thread>
+#include <zmq.hpp>
 
 #include "io/keys/keyring.hpp"
+#include "io/system/descriptor.hpp"
+#include "io/system/reminder.hpp"
 #include "io/system/warn.hpp"
-
-namespace zmq {
-class context_t;
-class message_t;
-class socket_t;
-}  // namespace zmq
 
 namespace chirpd::io {
 
@@ -35,9 +34,16 @@ class ZapHandler {
   [[nodiscard]] bool still_allows(const zmq::message_t& frame) const;
 
  private:
-  class Handler;
+  void serve();
+  void answer(std::vector<std::string> request);
+  void name_refusal(std::string_view key, std::string_view address);
+
   std::shared_ptr<const Keyring> keys_;
-  std::unique_ptr<Handler> handler_;
+  Warn warn_;
+  std::map<std::string, Reminder> named_;
+  std::optional<Descriptor> stop_;  ///< Empty unless the keys guard.
+  zmq::socket_t socket_;            ///< Stays bound if the thread gives up, so that nobody gets in.
+  std::jthread thread_;
 };
 
 /// Makes a socket a CURVE client of the server that has this Z85 key. Call it before connecting.
