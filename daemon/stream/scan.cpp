@@ -17,7 +17,7 @@ Scan::Scan(const config::StreamSettings& settings, const dsp::SampleFacts& facts
 }
 
 void Scan::cut_snippets(io::SnippetStore& store, const std::string& run) {
-  SnippetCutter& cutter = cutter_.emplace(store, run, history_, pipeline_, warn_);
+  SnippetCutter& cutter = cutter_.emplace(store, run, SampleHistory(&history_), pipeline_, warn_);
   pipeline_.set_taps({.snippet = std::bind_front(&SnippetCutter::cut, &cutter)});
 }
 

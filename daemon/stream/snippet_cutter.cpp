@@ -15,11 +15,11 @@ constexpr std::string_view kBeyondHistory =
 
 }  // namespace
 
-SnippetCutter::SnippetCutter(io::SnippetStore& store, std::string run, const SampleHistory& history,
+SnippetCutter::SnippetCutter(io::SnippetStore& store, std::string run, SampleHistory history,
                              const Pipeline& pipeline, io::Warn warn)
     : store_(store),
       run_(std::move(run)),
-      history_(history),
+      history_(std::move(history)),
       pipeline_(pipeline),
       warn_(std::move(warn)) {}
 

@@ -20,7 +20,7 @@ namespace chirpd::daemon {
 class SnippetCutter {
  public:
   /// Keeps the references.
-  SnippetCutter(io::SnippetStore& store, std::string run, const SampleHistory& history,
+  SnippetCutter(io::SnippetStore& store, std::string run, SampleHistory history,
                 const Pipeline& pipeline, io::Warn warn);
   SnippetCutter(const SnippetCutter&) = delete;
   SnippetCutter& operator=(const SnippetCutter&) = delete;
@@ -58,7 +58,7 @@ class SnippetCutter {
 
   io::SnippetStore& store_;
   std::string run_;
-  const SampleHistory& history_;
+  SampleHistory history_;
   const Pipeline& pipeline_;
   io::Warn warn_;
   std::shared_ptr<io::SnippetTally> tally_ = std::make_shared<io::SnippetTally>();

@@ -43,8 +43,8 @@ Stream::Stream(PreparedSearch search, io::Ring& ring, io::EventSink& events, io:
       reader_(ring, outputs.snippets != nullptr ? io::Ring::Reader::kHalf : 0) {
   Pipeline::Taps taps{.viewer = std::move(outputs.viewer)};
   if (outputs.snippets != nullptr) {
-    cutter_ = std::make_unique<SnippetCutter>(*outputs.snippets, std::move(outputs.run), history_,
-                                              pipeline_, std::move(warn));
+    cutter_ = std::make_unique<SnippetCutter>(*outputs.snippets, std::move(outputs.run),
+                                              SampleHistory(&reader_), pipeline_, std::move(warn));
     taps.snippet = std::bind_front(&SnippetCutter::cut, cutter_.get());
   }
   pipeline_.set_taps(std::move(taps));

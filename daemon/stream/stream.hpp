@@ -11,7 +11,6 @@
 
 #include "config/settings.hpp"
 #include "daemon/stream/pipeline.hpp"
-#include "daemon/stream/sample_history.hpp"
 #include "daemon/stream/stream_meter.hpp"
 #include "io/events/event.hpp"
 #include "io/stream/ring.hpp"
@@ -98,7 +97,6 @@ class Stream {
   Pipeline pipeline_;
   const io::Ring& ring_;
   io::Ring::Reader reader_;
-  RingHistory history_{reader_};
   std::unique_ptr<SnippetCutter> cutter_;  ///< Null without snippets.
   StreamMeter meter_;
   StreamMeter::Clock::time_point noise_due_;
