@@ -85,7 +85,7 @@ class SilenceWatch {
     last_ = Clock::now();
   }
 
-  void check(const Subscriber& subscriber) {
+  void check(const Connection& subscriber) {
     if (hearing_ == false || Clock::now() - last_ < kSilence) return;
     const std::string doubt = subscriber.doubt();
     warn(fmt::format("nothing comes from {}; still waiting{}{}", what_, doubt.empty() ? "" : ". ",
@@ -116,7 +116,7 @@ int run_watch(std::span<const std::string> args) {
   }
 
   catch_interrupts();
-  Subscriber subscriber(endpoint, credentials);
+  Connection subscriber(zmq::socket_type::sub, endpoint, credentials);
   SilenceWatch silence(only ? fmt::format("stream {} on {}", *only, endpoint) : endpoint);
   RollCall roll_call(since);
   EventTable table;

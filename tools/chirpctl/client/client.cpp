@@ -2,49 +2,35 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "daemon/control/control_socket.hpp"
 #include "daemon/settings.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 
 namespace chirpd::chirpctl {
 
-Subscriber::Subscriber(const std::string& endpoint, const Credentials& credentials) {
-  constexpr int kQueuedEvents = 100'000;  // Ten seconds at the default max-events.
-  socket_.set(zmq::sockopt::rcvhwm, kQueuedEvents);
-  socket_.set(zmq::sockopt::subscribe, "");
-  approach_.emplace(context_, socket_, endpoint, credentials);
-}
-
-std::optional<std::string> Subscriber::next(std::chrono::milliseconds limit) {
-  std::vector<std::string> frames = receive(socket_, limit);
-  if (!frames.empty()) return std::move(frames.back());
-  approach_->check();
-  return std::nullopt;
-}
-
 JsonObject Control::ask(std::string_view command, std::string_view arguments) const {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kCheckInterval(20);
-  zmq::context_t context;
-  zmq::socket_t socket = client_socket(context, zmq::socket_type::req);
-  Approach approach(context, socket, endpoint, credentials);
+  Connection connection(zmq::socket_type::req, endpoint, credentials);
   const auto deadline = Clock::now() + std::chrono::duration<double>(timeout_s);
-  socket.send(zmq::message_t(fmt::format(R"({{"command":"{}"{}{}}})", command,
-                                         arguments.empty() ? "" : ",", arguments)),
-              zmq::send_flags::dontwait);
-  std::vector<std::string> frames;
-  while ((frames = receive(socket, kCheckInterval)).empty()) {
-    if (approach.dropped()) {
+  connection.socket().send(zmq::message_t(fmt::format(R"({{"command":"{}"{}{}}})", command,
+                                                      arguments.empty() ? "" : ",", arguments)),
+                           zmq::send_flags::dontwait);
+  std::optional<std::string> answer;
+  // An answer may come with the closing, so it is looked for once more after that.
+  for (bool dropped = false; !(answer = connection.next(kCheckInterval));) {
+    if (std::exchange(dropped, connection.dropped())) {
       throw NoAnswer(fmt::format("{} closed the connection before it answered.", endpoint));
     }
-    approach.check();
     if (Clock::now() < deadline && !interrupted()) continue;
-    const std::string doubt = approach.doubt();
+    const std::string doubt = connection.doubt();
     throw NoAnswer(fmt::format(
         "no answer from {} in {:g} s. {}", endpoint, timeout_s,
         doubt.empty() ? "Is chirpd running, with that as its control endpoint?" : doubt));
   }
-  const auto object = JsonObject::parse(frames[0]);
+  const auto object = JsonObject::parse(*answer);
   if (!object || !object->has("ok")) {
     throw std::runtime_error(fmt::format("what answers on {} is not chirpd.", endpoint));
   }

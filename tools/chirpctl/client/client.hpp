@@ -1,7 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -10,24 +8,6 @@
 #include "tools/chirpctl/client/json_object.hpp"
 
 namespace chirpd::chirpctl {
-
-/// Receives every event that a daemon publishes, and reconnects if the daemon restarts.
-class Subscriber {
- public:
-  explicit Subscriber(const std::string& endpoint, const Credentials& credentials = {});
-
-  /// An event's JSON; empty if none came within `limit`, or if a signal came first. Throws
-  /// std::runtime_error if the daemon refuses the keys.
-  [[nodiscard]] std::optional<std::string> next(std::chrono::milliseconds limit);
-
-  /// Sentences on why nothing comes, if anything is known.
-  [[nodiscard]] std::string doubt() const { return approach_->doubt(); }
-
- private:
-  zmq::context_t context_;
-  zmq::socket_t socket_ = client_socket(context_, zmq::socket_type::sub);
-  std::optional<Approach> approach_;
-};
 
 class NoAnswer : public std::runtime_error {
  public:

@@ -48,16 +48,27 @@ std::vector<std::string> receive(zmq::socket_t& socket, std::chrono::millisecond
   return frames;
 }
 
-Approach::Approach(zmq::context_t& context, zmq::socket_t& socket, std::string endpoint,
-                   Credentials credentials)
+Connection::Connection(zmq::socket_type type, std::string endpoint, Credentials credentials)
     : endpoint_(std::move(endpoint)),
       credentials_(std::move(credentials)),
-      links_(context, socket) {
-  if (credentials_.given()) io::present_keys(socket, credentials_.own, credentials_.server_key);
-  connect(socket, endpoint_);
+      socket_(client_socket(context_, type)) {
+  constexpr int kQueuedEvents = 100'000;  // Ten seconds at the default max-events.
+  constexpr int kQueuedMessages = 8;
+  socket_.set(zmq::sockopt::rcvhwm, kQueuedEvents);
+  if (type == zmq::socket_type::push) socket_.set(zmq::sockopt::sndhwm, kQueuedMessages);
+  if (type == zmq::socket_type::sub) socket_.set(zmq::sockopt::subscribe, "");
+  if (credentials_.given()) io::present_keys(socket_, credentials_.own, credentials_.server_key);
+  connect(socket_, endpoint_);
 }
 
-void Approach::check() {
+std::optional<std::string> Connection::next(std::chrono::milliseconds limit) {
+  std::vector<std::string> frames = receive(socket_, limit);
+  if (!frames.empty()) return std::move(frames.back());
+  check();
+  return std::nullopt;
+}
+
+void Connection::check() {
   const bool closed = !links_.update().empty();
   if (links_.established()) hung_up_ = false;
   if (!links_.take_refusal()) {
@@ -78,7 +89,7 @@ void Approach::check() {
   hung_up_ = !links_.established();
 }
 
-std::string Approach::doubt() const {
+std::string Connection::doubt() const {
   if (!hung_up_) return "";
   return credentials_.given() ? "It hangs up in the handshake: server-key is not its key, it takes "
                                 "no keys, or it is another kind of socket."

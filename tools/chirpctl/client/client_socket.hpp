@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 #include <zmq.hpp>
@@ -23,12 +24,15 @@ void connect(zmq::socket_t& socket, const std::string& endpoint);
 [[nodiscard]] std::vector<std::string> receive(zmq::socket_t& socket,
                                                std::chrono::milliseconds limit);
 
-/// A socket's connection to a daemon, which can say why it was turned away.
-class Approach {
+/// A socket that is connected to a daemon, and can say why it was turned away. It connects again if
+/// the daemon restarts, and a SUB socket receives every event.
+class Connection {
  public:
-  /// Connects the socket, which must outlive this.
-  Approach(zmq::context_t& context, zmq::socket_t& socket, std::string endpoint,
-           Credentials credentials);
+  Connection(zmq::socket_type type, std::string endpoint, Credentials credentials = {});
+
+  /// A message's last frame. Empty, after check(), if none came within `limit` or a signal came
+  /// first.
+  [[nodiscard]] std::optional<std::string> next(std::chrono::milliseconds limit);
 
   /// Catches up with the connection. Throws std::runtime_error if the keys, or their lack, were
   /// refused.
@@ -40,12 +44,15 @@ class Approach {
   /// As of check(): whether a connection has closed after its handshake.
   [[nodiscard]] bool dropped() const { return dropped_; }
 
+  [[nodiscard]] zmq::socket_t& socket() { return socket_; }
   [[nodiscard]] io::ZmqLinks& links() { return links_; }
 
  private:
   std::string endpoint_;
   Credentials credentials_;
-  io::ZmqLinks links_;
+  zmq::context_t context_;
+  zmq::socket_t socket_;
+  io::ZmqLinks links_{context_, socket_};
   bool hung_up_ = false;
   bool dropped_ = false;
 };

@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <netinet/in.h>
 
 #include <thread>
 
@@ -7,7 +6,6 @@
 #include "daemon/settings.hpp"
 #include "daemon/web/server.hpp"
 #include "dsp/core/settings/quantity.hpp"
-#include "io/system/descriptor.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/demo/demo_loop.hpp"
@@ -50,7 +48,8 @@ config::Command command() {
 class Session {
  public:
   Session(const DemoStreams& streams, const config::CommandLine& line)
-      : daemon_(folder_, streams, flags_of(line)), subscriber_(folder_.endpoint("publish")) {
+      : daemon_(folder_, streams, flags_of(line)),
+        subscriber_(zmq::socket_type::sub, folder_.endpoint("publish")) {
     // A subscriber misses what is published before it has joined.
     collect_until("health");
   }
@@ -121,7 +120,7 @@ class Session {
 
   PrivateFolder folder_;
   PrivateDaemon daemon_;
-  Subscriber subscriber_;
+  Connection subscriber_;
 };
 
 void print(const DemoScene& demo, const Comparison& result) {
@@ -132,16 +131,10 @@ void print(const DemoScene& demo, const Comparison& result) {
 }
 
 std::string free_loopback_address() {
-  const io::Descriptor probe(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  socklen_t size = sizeof(address);
-  auto* const generic = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(probe.get(), generic, size) != 0 || ::getsockname(probe.get(), generic, &size) != 0) {
-    throw std::system_error(errno, std::generic_category(), "looking for a free port");
-  }
-  return fmt::format("127.0.0.1:{}", ntohs(address.sin_port));
+  zmq::context_t context;
+  zmq::socket_t probe(context, zmq::socket_type::pull);
+  probe.bind("tcp://127.0.0.1:*");
+  return probe.get(zmq::sockopt::last_endpoint).substr(std::string_view("tcp://").size());
 }
 
 /// `http` is the setting as it was loaded.

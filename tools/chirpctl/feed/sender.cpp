@@ -22,7 +22,6 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr int kQueuedMessages = 8;
 constexpr auto kPollInterval = 20ms;
 constexpr auto kGraceAfterInterrupt = 5s;
 
@@ -41,9 +40,23 @@ bool drained(const io::Descriptor& wire) {
 
 Sender::Sender(const std::string& endpoint, double timeout_s, const Credentials& credentials)
     : endpoint_(endpoint), name_(fmt::format("chirpctl-{:08x}", std::random_device()())) {
-  socket_.set(zmq::sockopt::sndhwm, kQueuedMessages);
-  Approach approach(context_, socket_, endpoint, credentials);
-  await_handshake(approach, timeout_s);
+  Connection& connection = connection_.emplace(zmq::socket_type::push, endpoint, credentials);
+  const auto deadline = Clock::now() + std::chrono::duration<double>(timeout_s);
+  while (Clock::now() < deadline && !interrupted()) {
+    if (!ready(connection.links().monitor(), ZMQ_POLLIN, kPollInterval)) continue;
+    connection.check();
+    if (!connection.links().established()) continue;
+    const int copy = ::fcntl(connection.links().latest(), F_DUPFD_CLOEXEC, 0);
+    if (copy < 0) continue;  // It has closed again already.
+    wire_.emplace(copy, "fcntl");
+    return;
+  }
+  const std::string doubt = connection.doubt();
+  throw std::runtime_error(
+      doubt.empty() && !connection.links().any_open()
+          ? fmt::format("nothing listens on {}. Is chirpd running?", endpoint_)
+          : fmt::format("what listens on {} is not a PULL socket that lets us in. {}", endpoint_,
+                        doubt));
 }
 
 void Sender::send(io::Header header, std::span<const std::byte> samples) {
@@ -55,10 +68,10 @@ void Sender::send_frames(io::Header header, zmq::message_t samples) {
   ++messages_;
   do {
     check_daemon();
-  } while (!ready(socket_, ZMQ_POLLOUT, kPollInterval));
+  } while (!ready(connection_->socket(), ZMQ_POLLOUT, kPollInterval));
   // With room for the first frame there is room for the message, so neither call waits.
-  socket_.send(zmq::message_t(io::write_header(header)), zmq::send_flags::sndmore);
-  socket_.send(std::move(samples), zmq::send_flags::none);
+  connection_->socket().send(zmq::message_t(io::write_header(header)), zmq::send_flags::sndmore);
+  connection_->socket().send(std::move(samples), zmq::send_flags::none);
 }
 
 void Sender::finish() {
@@ -71,29 +84,9 @@ void Sender::finish() {
   };
   send_frames({.end = true}, zmq::message_t(this, 0, release, this));
   wait_until([&] { return released_ && drained(*wire_) && !hung_up(*wire_); });
-  socket_.set(zmq::sockopt::linger, 1000);
-  socket_.close();
-  context_.close();
+  connection_->socket().set(zmq::sockopt::linger, 1000);
+  connection_.reset();
   wait_until([&] { return drained(*wire_); });
-}
-
-void Sender::await_handshake(Approach& approach, double timeout_s) {
-  const auto deadline = Clock::now() + std::chrono::duration<double>(timeout_s);
-  while (Clock::now() < deadline && !interrupted()) {
-    if (!ready(approach.links().monitor(), ZMQ_POLLIN, kPollInterval)) continue;
-    approach.check();
-    if (!approach.links().established()) continue;
-    const int copy = ::fcntl(approach.links().latest(), F_DUPFD_CLOEXEC, 0);
-    if (copy < 0) continue;  // It has closed again already.
-    wire_.emplace(copy, "fcntl");
-    return;
-  }
-  const std::string doubt = approach.doubt();
-  throw std::runtime_error(
-      doubt.empty() && !approach.links().any_open()
-          ? fmt::format("nothing listens on {}. Is chirpd running?", endpoint_)
-          : fmt::format("what listens on {} is not a PULL socket that lets us in. {}", endpoint_,
-                        doubt));
 }
 
 void Sender::check_daemon() {

@@ -32,7 +32,6 @@ class Sender {
   [[nodiscard]] std::int64_t messages() const { return messages_; }
 
  private:
-  void await_handshake(Approach& approach, double timeout_s);
   void send_frames(io::Header header, zmq::message_t samples);
   void check_daemon();
 
@@ -41,9 +40,8 @@ class Sender {
   std::int64_t messages_ = 0;
   std::optional<std::chrono::steady_clock::time_point> give_up_;
   std::optional<io::Descriptor> wire_;  ///< A second descriptor for ZeroMQ's connection.
-  std::atomic<bool> released_ = false;  ///< Outlives the context, whose thread sets it.
-  zmq::context_t context_;
-  zmq::socket_t socket_ = client_socket(context_, zmq::socket_type::push);
+  std::atomic<bool> released_ = false;  ///< Outlives the connection, whose thread sets it.
+  std::optional<Connection> connection_;
 };
 
 }  // namespace chirpd::chirpctl
