@@ -169,17 +169,6 @@ CommandLine parse_command_line(Table table, const Command& command,
   return line;
 }
 
-std::optional<double> number_option(const CommandLine& line, const std::string& name,
-                                    const dsp::Bounds& bounds) {
-  const auto text = line.value(name);
-  if (!text) return std::nullopt;
-  try {
-    return bounds.parse(*text);
-  } catch (const dsp::BadValue& problem) {
-    throw refusal({name, *text}, problem, bounds.describe());
-  }
-}
-
 Error refusal(const Assignment& assignment, const dsp::BadValue& problem,
               std::string_view allowed) {
   return error_at(assignment.origin,

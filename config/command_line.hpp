@@ -65,9 +65,29 @@ struct CommandLine {
 [[nodiscard]] CommandLine parse_command_line(Table table, const Command& command,
                                              std::span<const std::string> args);
 
-/// The number of a command's own option, if it was given. Throws Error.
-[[nodiscard]] std::optional<double> number_option(const CommandLine& line, const std::string& name,
-                                                  const dsp::Bounds& bounds);
+/// The Error for a refused value: where, which setting, what is wrong and what would work.
+[[nodiscard]] Error refusal(const Assignment& assignment, const dsp::BadValue& problem,
+                            std::string_view allowed);
+
+/// What `parse` makes of a command's own option, if it was given. Its dsp::BadValue becomes an
+/// Error.
+template <class Parse>
+auto parsed_option(const CommandLine& line, const std::string& name, std::string_view allowed,
+                   Parse parse) {
+  const auto text = line.value(name);
+  try {
+    return text ? std::optional(parse(*text)) : std::nullopt;
+  } catch (const dsp::BadValue& problem) {
+    throw refusal({name, *text}, problem, allowed);
+  }
+}
+
+[[nodiscard]] inline std::optional<double> number_option(const CommandLine& line,
+                                                         const std::string& name,
+                                                         const dsp::Bounds& bounds) {
+  return parsed_option(line, name, bounds.describe(),
+                       [&](std::string_view text) { return bounds.parse(text); });
+}
 
 template <class Whole>
 [[nodiscard]] std::optional<Whole> count_option(const CommandLine& line, const std::string& name,
@@ -75,10 +95,6 @@ template <class Whole>
   const auto count = number_option(line, name, {dsp::Unit::count, least, most});
   return count ? std::optional(static_cast<Whole>(*count)) : std::nullopt;
 }
-
-/// The Error for a refused value: where, which setting, what is wrong and what would work.
-[[nodiscard]] Error refusal(const Assignment& assignment, const dsp::BadValue& problem,
-                            std::string_view allowed);
 
 /// The release, such as `0.1.0`.
 [[nodiscard]] std::string_view version();

@@ -208,7 +208,7 @@ StreamSettings resolve(Table table, const std::string& section, Layers layers,
   lay(&sensor);
   std::ranges::for_each(layers, lay);
 
-  StreamSettings stream{section.empty() ? "main" : section, {}, {{}, section}};
+  StreamSettings stream{{{}, {{}, section}}, section.empty() ? "main" : section};
   const WaveformReader read = recordings != nullptr ? recordings->reader(stream.origins) : nullptr;
   for (const auto& [name, choice] : chosen) {
     const auto& [setting, given] = choice;
@@ -257,13 +257,13 @@ Settings read_settings(const CommandLine& command_line, const WaveformReader& re
   const Layer& flags = command_line.settings;
   check_layer(table, flags);
   const auto path = std::ranges::find(flags, "config", &Assignment::name);
-  SettingsFile file = path == flags.end() ? SettingsFile{} : read_settings_file(table, path->value);
+  SettingsFile file;
+  if (path != flags.end()) file = parse_settings_file(table, read_text_file(*path), path->value);
   check_layer(table, file.inherited);
   const bool has_sections = !file.sections.empty();
   if (!has_sections) file.sections.emplace_back();
 
-  StreamSettings top = resolve(table, "", {&file.inherited, &flags}, nullptr);
-  Settings settings{std::move(top.values), std::move(top.origins), {}};
+  Settings settings{resolve(table, "", {&file.inherited, &flags}, nullptr), {}};
   std::vector<std::string_view> detectors;
   for (const Section& section : file.sections) {
     check_layer(table, section.settings);

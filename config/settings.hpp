@@ -39,15 +39,20 @@ auto located(const Origins& origins, Action action) {
   }
 }
 
-struct StreamSettings {
-  std::string name;
-  dsp::Values values;  ///< Its source's too.
+/// Settings' values, and where they were written.
+struct Resolved {
+  dsp::Values values;
   Origins origins;
 
   template <class Part>
   [[nodiscard]] const Part& get() const {
     return values.get<Part>();
   }
+};
+
+/// With its source's too.
+struct StreamSettings : Resolved {
+  std::string name;
 
   [[nodiscard]] const dsp::SampleFacts& samples() const { return get<dsp::SampleFacts>(); }
   [[nodiscard]] const dsp::DetectorKind& detector() const { return dsp::detector_of(values); }
@@ -58,15 +63,9 @@ struct StreamSettings {
   }
 };
 
-struct Settings {
-  dsp::Values values;                   ///< As they stand above the first section.
-  Origins origins;                      ///< Of those.
+/// Its own values are as they stand above the first section.
+struct Settings : Resolved {
   std::vector<StreamSettings> streams;  ///< At least one, in the file's order.
-
-  template <class Part>
-  [[nodiscard]] const Part& get() const {
-    return values.get<Part>();
-  }
 };
 
 /// Reads a recording's file. Throws std::runtime_error, with the file's name in it.

@@ -123,8 +123,4 @@ SettingsFile parse_settings_file(Table table, std::string_view text, const std::
   return file;
 }
 
-SettingsFile read_settings_file(Table table, const std::string& path) {
-  return parse_settings_file(table, read_text_file({"config", path}), path);
-}
-
 }  // namespace chirpd::config

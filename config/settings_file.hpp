@@ -25,7 +25,4 @@ struct SettingsFile {
 [[nodiscard]] SettingsFile parse_settings_file(Table table, std::string_view text,
                                                const std::string& path);
 
-/// Throws Error.
-[[nodiscard]] SettingsFile read_settings_file(Table table, const std::string& path);
-
 }  // namespace chirpd::config

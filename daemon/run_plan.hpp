@@ -21,18 +21,12 @@ struct StreamPlan {
 };
 
 /// All that the daemon will set up, checked and sized, with nothing allocated or bound.
-struct RunPlan {
-  dsp::Values values;  ///< The process-wide settings.
-  config::Origins origins;
+/// Its own values are the process-wide settings.
+struct RunPlan : config::Resolved {
   dsp::Backend backend;
   std::vector<io::SourceOptions> sources;
   std::vector<StreamPlan> streams;
   Access access{};
-
-  template <class Part>
-  [[nodiscard]] const Part& get() const {
-    return values.get<Part>();
-  }
 
   /// Null if there is no such stream.
   [[nodiscard]] const StreamPlan* find(std::string_view name) const;

@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "daemon/settings.hpp"
-#include "dsp/core/settings/search_settings.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "io/formats/sigmf/sigmf.hpp"
 #include "tools/bench/scoreboard/board.hpp"
@@ -14,6 +13,7 @@
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/output/replace_file.hpp"
+#include "tools/chirpctl/process/private_daemon.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
@@ -95,10 +95,7 @@ void write_round(const scoreboard::Round& round, const io::SigmfPair& pair) {
       write_samples(recorded->name, recorded->samples);
     }
   }
-  std::string settings;
-  for (const auto& [name, value] : dsp::describe(search))
-    settings += fmt::format("{} = {}\n", name, value);
-  write(beside(".conf"), settings);
+  write(beside(".conf"), settings_text(search));
   note(fmt::format("wrote {}. Scan or plot it with --config {}", pair.meta, beside(".conf")));
 }
 
@@ -110,18 +107,13 @@ int run_scoreboard(std::span<const std::string> args) {
   const auto line = bench::parse_with_names(scoreboard_command(names), args, names, "case");
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
-  const auto count = [&](const char* name, double least) {
-    return static_cast<int>(
-        config::number_option(line, name, {dsp::Unit::count, least, 1e9}).value_or(1));
-  };
-  const int seeds = count("seeds", 1);
-  const int first = count("seed", 0);
+  const int seeds = config::count_option<int>(line, "seeds", 1, 1e9).value_or(1);
+  const int first = config::count_option<int>(line, "seed", 0, 1e9).value_or(1);
   const auto faults = chosen_faults(line);
   const auto pair = io::sigmf_pair(line.value("write").value_or(""));
   if (line.has("write") && !(pair && line.operands.size() == 1 && faults.size() == 1 && seeds == 1))
     throw config::Error("--write needs a FILE named .sigmf-meta, one CASE, one seed and --fault.");
-  const dsp::Backend backend =
-      dsp::choose_backend(dsp::backend_request(daemon::load_settings(line).values));
+  const dsp::Backend backend = chosen_backend(daemon::load_settings(line));
 
   const bool lists = line.has("failures");
   if (as_table && !lists) print_result(scoreboard::Board::heading());

@@ -62,13 +62,8 @@ config::Command command() {
 
 std::string destination(const config::CommandLine& line,
                         const std::vector<config::StreamSettings>& streams) {
-  if (const auto to = line.value("to")) {
-    try {
-      return io::parse_endpoint(*to, /*bind=*/true);
-    } catch (const dsp::BadValue& problem) {
-      throw config::refusal({"to", *to}, problem, io::kEndpointHelp);
-    }
-  }
+  const auto parse = [](std::string_view text) { return io::parse_endpoint(text, /*bind=*/true); };
+  if (const auto to = config::parsed_option(line, "to", io::kEndpointHelp, parse)) return *to;
   const auto& source = streams.front().get<io::SourceAddress>();
   for (const config::StreamSettings& stream : streams) {
     if (stream.get<io::SourceAddress>().endpoint != source.endpoint) {

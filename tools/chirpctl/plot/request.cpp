@@ -18,18 +18,14 @@ constexpr std::size_t kMaxTitleBytes = 200;
 std::optional<Interval> pair_option(const config::CommandLine& line, const std::string& name,
                                     char separator, const dsp::Bounds& range,
                                     std::string_view form) {
-  const auto text = line.value(name);
-  if (!text) return std::nullopt;
-  try {
-    const auto parts = dsp::split(*text, separator);
+  const std::string allowed = fmt::format("{}, each {}", form, range.describe());
+  return config::parsed_option(line, name, allowed, [&](std::string_view text) {
+    const auto parts = dsp::split(text, separator);
     if (parts.size() != 2) throw dsp::BadValue("is not two numbers");
     const Interval pair{dsp::parse_part(parts[0], range), dsp::parse_part(parts[1], range)};
     if (separator == ':' && pair.low >= pair.high) throw dsp::BadValue("does not rise");
     return pair;
-  } catch (const dsp::BadValue& problem) {
-    throw config::refusal({name, *text}, problem,
-                          fmt::format("{}, each {}", form, range.describe()));
-  }
+  });
 }
 
 void refuse_together(const config::CommandLine& line, std::string_view one,
@@ -94,12 +90,10 @@ Request::Request(const config::CommandLine& line)
   }
   frame = config::count_option<std::int64_t>(line, "frame", 0, 1e12);
   bins = config::count_option<int>(line, "bins", 16, 1 << 20);
-  if (const auto event = line.value("event"); event && dsp::lower(*event) != "strongest") {
-    try {
-      track = static_cast<std::uint64_t>(dsp::Bounds{Unit::count, 1, 1e15}.parse(*event));
-    } catch (const dsp::BadValue& problem) {
-      throw config::refusal({"event", *event}, problem, "a track's number, or strongest");
-    }
+  if (dsp::lower(line.value("event").value_or("")) != "strongest") {
+    track = config::parsed_option(line, "event", "a track's number, or strongest", [](auto& text) {
+      return static_cast<std::uint64_t>(dsp::Bounds{Unit::count, 1, 1e15}.parse(text));
+    });
   }
   if (to_s && *to_s <= from_s.value_or(0)) throw config::Error("--to must be later than --from.");
   if (title && title->size() > kMaxTitleBytes) {
