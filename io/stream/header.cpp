@@ -14,32 +14,20 @@ namespace {
 
 using Json = nlohmann::json;
 
-enum class Key : std::uint8_t {
-  sample,
-  time,
-  format,
-  sample_rate,
-  center_freq,
-  end,
-  frame_start,
-  sender
-};
-
 struct KnownKey {
-  Key key;
   std::string_view name;
   std::string_view allowed;
 };
 
 constexpr std::array kKnownKeys = {
-    KnownKey{Key::sample, "sample", "a whole number from 0 to 2^62"},
-    KnownKey{Key::time, "time", "an RFC 3339 time, such as \"2026-03-01T12:00:00.25Z\""},
-    KnownKey{Key::format, "format", dsp::kSampleFormatHelp},
-    KnownKey{Key::sample_rate, "sample_rate", "a number of Hz from 0.001 to 1e12"},
-    KnownKey{Key::center_freq, "center_freq", "a number of Hz from -1e15 to 1e15"},
-    KnownKey{Key::end, "end", "true or false"},
-    KnownKey{Key::frame_start, "frame_start", "true or false"},
-    KnownKey{Key::sender, "sender", "text of up to 64 bytes"},
+    KnownKey{"sample", "a whole number from 0 to 2^62"},
+    KnownKey{"time", "an RFC 3339 time, such as \"2026-03-01T12:00:00.25Z\""},
+    KnownKey{"format", dsp::kSampleFormatHelp},
+    KnownKey{"sample_rate", "a number of Hz from 0.001 to 1e12"},
+    KnownKey{"center_freq", "a number of Hz from -1e15 to 1e15"},
+    KnownKey{"end", "true or false"},
+    KnownKey{"frame_start", "true or false"},
+    KnownKey{"sender", "text of up to 64 bytes"},
 };
 
 /// Past this a double no longer says which integer was written.
@@ -53,9 +41,9 @@ class HeaderReader {
   bool null() { return depth_ > 0 || refuse("null"); }
 
   bool boolean(bool value) {
-    if (at(Key::end)) {
+    if (at("end")) {
       header_.end = value;
-    } else if (at(Key::frame_start)) {
+    } else if (at("frame_start")) {
       header_.frame_start = value;
     } else {
       return passed_over() || refuse(value ? "true" : "false");
@@ -68,7 +56,7 @@ class HeaderReader {
   }
 
   bool number_unsigned(std::uint64_t value) {
-    if (at(Key::sample) && value <= static_cast<std::uint64_t>(dsp::kMaxSampleIndex)) {
+    if (at("sample") && value <= static_cast<std::uint64_t>(dsp::kMaxSampleIndex)) {
       header_.sample = static_cast<std::int64_t>(value);
       return true;
     }
@@ -80,13 +68,13 @@ class HeaderReader {
   }
 
   bool string(const std::string& value) {
-    if (at(Key::time)) {
+    if (at("time")) {
       header_.time = parse_timestamp(value);
       if (header_.time) return true;
-    } else if (at(Key::format)) {
+    } else if (at("format")) {
       header_.format = dsp::parse_sample_format(value);
       if (header_.format) return true;
-    } else if (at(Key::sender) && value.size() <= kMaxSenderName) {
+    } else if (at("sender") && value.size() <= kMaxSenderName) {
       header_.sender = value;
       return true;
     }
@@ -119,17 +107,18 @@ class HeaderReader {
   }
 
  private:
-  [[nodiscard]] bool at(Key key) const { return known_ != nullptr && known_->key == key; }
+  [[nodiscard]] bool at(std::string_view name) const {
+    return known_ != nullptr && known_->name == name;
+  }
   [[nodiscard]] bool passed_over() const { return depth_ > 0 && known_ == nullptr; }
 
   bool take(double value) {
-    if (at(Key::sample) && value >= 0 && value < kLargestExactDouble &&
-        value == std::floor(value)) {
+    if (at("sample") && value >= 0 && value < kLargestExactDouble && value == std::floor(value)) {
       header_.sample = static_cast<std::int64_t>(value);
-    } else if (at(Key::sample_rate) && value >= dsp::kMinSampleRateHz &&
+    } else if (at("sample_rate") && value >= dsp::kMinSampleRateHz &&
                value <= dsp::kMaxSampleRateHz) {
       header_.sample_rate_hz = value;
-    } else if (at(Key::center_freq) && std::abs(value) <= dsp::kMaxFrequencyHz) {
+    } else if (at("center_freq") && std::abs(value) <= dsp::kMaxFrequencyHz) {
       header_.center_freq_hz = value;
     } else {
       return passed_over();
