@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "dsp/detectors/kind.hpp"
 #include "io/events/detection_note.hpp"
 
 namespace chirpd::daemon {
@@ -31,10 +32,12 @@ std::string SnippetCutter::cut(const io::DetectionEvent& event, std::uint64_t se
   const dsp::Detection& found = event.detection;
   const dsp::Plan& plan = *pipeline_.plan();
   std::optional<io::NarrowBand> narrow;
-  if (const auto* burst = std::get_if<dsp::BurstEstimate>(&found.estimate)) {
-    const double reach_hz =
-        std::max(burst->high_hz - burst->freq_hz, burst->freq_hz - burst->low_hz);
-    narrow = io::narrow_band_for(burst->offset_hz, reach_hz, layout_.sample_rate_hz);
+  if (io::edges_of(found.estimate)) {
+    const auto hz = [&](const char* key) {
+      return dsp::field_value(found.estimate, key).value_or(0);
+    };
+    const double reach_hz = std::max(hz("high_hz") - hz("freq_hz"), hz("freq_hz") - hz("low_hz"));
+    narrow = io::narrow_band_for(hz("offset_hz"), reach_hz, layout_.sample_rate_hz);
   }
   std::int64_t first = found.sample - plan.frame_samples;
   // A radar's snippet must start with a whole frame, to be searched again.

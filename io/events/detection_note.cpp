@@ -19,12 +19,17 @@ std::string noted_value(double value, dsp::Unit unit) {
 
 }  // namespace
 
+std::optional<dsp::Band> edges_of(const dsp::Estimate& estimate) {
+  const auto hz = [&](std::string_view key) { return dsp::field_value(estimate, key); };
+  if (!hz("low_hz") || !hz("high_hz")) return std::nullopt;
+  const double center_hz = hz("freq_hz").value_or(0) - hz("offset_hz").value_or(0);
+  return dsp::Band{*hz("low_hz") - center_hz, *hz("high_hz") - center_hz};
+}
+
 SigmfAnnotation note_of(std::string_view stream, const DetectionEvent& event, double bin_hz) {
   const dsp::Detection& found = event.detection;
   const dsp::DetectorKind& kind = dsp::kind_of(found.estimate);
-  SigmfAnnotation note{found.sample,
-                       found.samples,
-                       {},
+  SigmfAnnotation note{found.sample, found.samples, edges_of(found.estimate),
                        std::string(kind.name),
                        fmt::format("stream={} snr_db={:.1f}", stream, found.snr_db)};
   for (const dsp::Field& field : kind.fields) {
@@ -38,9 +43,6 @@ SigmfAnnotation note_of(std::string_view stream, const DetectionEvent& event, do
   if (offset_hz && rate_hz_s) {
     const double half_hz = std::abs(*rate_hz_s) * event.duration_s / 2 + bin_hz;
     note.band = {*offset_hz - half_hz, *offset_hz + half_hz};
-  } else if (const auto* burst = std::get_if<dsp::BurstEstimate>(&found.estimate)) {
-    const double center_hz = burst->freq_hz - burst->offset_hz;
-    note.band = {burst->low_hz - center_hz, burst->high_hz - center_hz};
   }
   return note;
 }

@@ -7,6 +7,9 @@
 
 namespace chirpd::io {
 
+/// From the fields `low_hz` and `high_hz`, as offsets from the centre. Empty without them.
+[[nodiscard]] std::optional<dsp::Band> edges_of(const dsp::Estimate& estimate);
+
 /// A detection as an annotation, at the stream's own sample index and with its band as offsets from
 /// the centre. `bin_hz` is the detector's resolution.
 [[nodiscard]] SigmfAnnotation note_of(std::string_view stream, const DetectionEvent& event,

@@ -86,9 +86,9 @@ Interval rates_round(double rate_hz_s, const dsp::Plan& plan) {
 
 }  // namespace
 
-void draw_chirp(const Survey& survey, const dsp::Detection& event, Canvas& canvas) {
+void draw_event(const Survey& survey, const dsp::Detection& event, const dsp::ChirpEstimate& chirp,
+                Canvas& canvas) {
   const auto& search = std::get<dsp::ChirpSearch>(survey.search.detector);
-  const auto& chirp = std::get<dsp::ChirpEstimate>(event.estimate);
   const std::int64_t margin =
       std::max(search.fft_size,
                std::min(event.samples, Excerpt::kUsualValues / survey.input().channels) / 4);

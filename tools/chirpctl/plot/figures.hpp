@@ -7,12 +7,12 @@
 namespace chirpd::chirpctl::plot {
 
 void draw_spectrogram(const Survey& survey, Canvas& canvas);
-/// For a detector with no figure of its own: the spectrogram about one event.
-void draw_surroundings(const Survey& survey, const dsp::Detection& event, Canvas& canvas);
 void draw_map(const Survey& survey, Canvas& canvas);
 
-void draw_chirp(const Survey& survey, const dsp::Detection& event, Canvas& canvas);
-void draw_pulse(const Survey& survey, const dsp::Detection& event, Canvas& canvas);
-void draw_target(const Survey& survey, const dsp::Detection& event, Canvas& canvas);
+/// The spectrogram about one event. A detector has a figure of its own by an overload.
+void draw_event(const Survey&, const dsp::Detection&, const dsp::Estimate&, Canvas&);
+void draw_event(const Survey&, const dsp::Detection&, const dsp::ChirpEstimate&, Canvas&);
+void draw_event(const Survey&, const dsp::Detection&, const dsp::PulseEstimate&, Canvas&);
+void draw_event(const Survey&, const dsp::Detection&, const dsp::TargetEstimate&, Canvas&);
 
 }  // namespace chirpd::chirpctl::plot

@@ -52,7 +52,8 @@ void draw_spectrogram(const Survey& survey, Canvas& canvas) {
   draw_span(survey, survey.span, nullptr, canvas);
 }
 
-void draw_surroundings(const Survey& survey, const dsp::Detection& event, Canvas& canvas) {
+void draw_event(const Survey& survey, const dsp::Detection& event, const dsp::Estimate& /*any*/,
+                Canvas& canvas) {
   const std::int64_t margin = std::max(event.samples, survey.plan.frame_samples);
   draw_span(survey,
             {std::max(event.sample - margin, survey.span.first),

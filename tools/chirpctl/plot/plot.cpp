@@ -72,12 +72,7 @@ void draw_figure(const plot::Survey& survey, plot::Canvas& canvas) {
     return survey.radar() != nullptr ? draw_map(survey, canvas) : draw_spectrogram(survey, canvas);
   }
   const dsp::Detection& event = survey.event.value();
-  if (std::holds_alternative<dsp::ChirpEstimate>(event.estimate))
-    return draw_chirp(survey, event, canvas);
-  if (std::holds_alternative<dsp::PulseEstimate>(event.estimate))
-    return draw_pulse(survey, event, canvas);
-  if (survey.radar() != nullptr) return draw_target(survey, event, canvas);
-  draw_surroundings(survey, event, canvas);
+  std::visit([&](const auto& own) { draw_event(survey, event, own, canvas); }, event.estimate);
 }
 
 /// Occupancy is the burst detector's, and by default as fine in time as that gives it.

@@ -8,10 +8,10 @@
 #include "dsp/core/fft_lengths.hpp"
 #include "dsp/core/statistics.hpp"
 #include "dsp/core/window.hpp"
-#include "dsp/detectors/pulse/design.hpp"
 #include "tools/chirpctl/plot/captions.hpp"
 #include "tools/chirpctl/plot/excerpt.hpp"
 #include "tools/chirpctl/plot/figures.hpp"
+#include "tools/synth/signals.hpp"
 
 namespace chirpd::chirpctl::plot {
 namespace {
@@ -114,12 +114,11 @@ class PulseFilter {
   Channels spectra_;
 };
 
-Response dedispersion(double dm, double center_hz) {
+Response dedispersion(double dm, const dsp::Input& input) {
   return [=](std::int64_t /*bin*/, double f) {
     // A real signal's negative frequencies are never shown, and may lie below 0 Hz.
-    if (center_hz + f <= 0) return std::complex<float>();
-    return unturned(dsp::pulse::kDispersion * dm * f * f /
-                    (center_hz * center_hz * (center_hz + f)));
+    if (input.center_freq_hz + f <= 0) return std::complex<float>();
+    return unturned(synth::plasma_turns(input, dm, f));
   };
 }
 
@@ -219,8 +218,7 @@ class PulseFigure {
   }
 
   void draw_filtered(std::span<const Box> cells, const View& view, const Grid& received) {
-    const Response response =
-        dm_ ? dedispersion(*dm_, excerpt_.input.center_freq_hz) : matched_filter();
+    const Response response = dm_ ? dedispersion(*dm_, excerpt_.input) : matched_filter();
     const Grid filtered = excerpt_.spectrogram(filter_.through(response, false), view,
                                                Chart::area_in(canvas_, cells[1]));
     Interval levels = levels_of(received);
@@ -253,15 +251,15 @@ class PulseFigure {
 
   [[nodiscard]] double smear(double dm) const {
     const Interval band = whole_band(excerpt_.input);
-    return dispersion_delay(excerpt_.input, dm, band.low) -
-           dispersion_delay(excerpt_.input, dm, band.high);
+    return synth::plasma_delay_samples(excerpt_.input, dm, band.low) -
+           synth::plasma_delay_samples(excerpt_.input, dm, band.high);
   }
 
   [[nodiscard]] View make_view() const {
     const Interval band = whole_band(excerpt_.input);
     const auto [early, late] =
-        dm_ ? std::minmax({dispersion_delay(excerpt_.input, *dm_, band.low),
-                           dispersion_delay(excerpt_.input, *dm_, band.high)})
+        dm_ ? std::minmax({synth::plasma_delay_samples(excerpt_.input, *dm_, band.low),
+                           synth::plasma_delay_samples(excerpt_.input, *dm_, band.high)})
             : std::pair(0.0, static_cast<double>(length_));
     const std::int64_t room = spare() + std::llround((late - early) / 4);
     const Span span{std::max(excerpt_.core.first + std::lround(early) - room, excerpt_.span.first),
@@ -289,8 +287,7 @@ class PulseFigure {
     std::vector<Point> snrs;
     for (int step = -1; step <= steps; ++step) {
       const double dm = step < 0 ? *dm_ : dms.at(1.0 * step / steps);
-      const CoAdds trial(excerpt_, filter_.powers(dedispersion(dm, excerpt_.input.center_freq_hz)),
-                         noise);
+      const CoAdds trial(excerpt_, filter_.powers(dedispersion(dm, excerpt_.input)), noise);
       const Span near{excerpt_.core.first - 2, excerpt_.core.end + 2};
       snrs.push_back({dm, in_decibels(trial.best(near, width_))});
     }
@@ -356,7 +353,8 @@ class PulseFigure {
 
 }  // namespace
 
-void draw_pulse(const Survey& survey, const dsp::Detection& event, Canvas& canvas) {
+void draw_event(const Survey& survey, const dsp::Detection& event,
+                const dsp::PulseEstimate& /*pulse*/, Canvas& canvas) {
   PulseFigure(survey, event, canvas).draw();
 }
 

@@ -107,7 +107,8 @@ void draw_map(const Survey& survey, Canvas& canvas) {
   draw_targets(survey, map, survey.detections, canvas, cells.front());
 }
 
-void draw_target(const Survey& survey, const dsp::Detection& event, Canvas& canvas) {
+void draw_event(const Survey& survey, const dsp::Detection& event,
+                const dsp::TargetEstimate& /*target*/, Canvas& canvas) {
   const Grid map = peak_map(survey, {event.sample, event.sample + event.samples}).grid;
   const auto cells = lay_out(canvas, title_of(survey, event), summary_of(survey, event), 2, 2);
   Box top = cells[0];

@@ -7,7 +7,8 @@
 #include <cmath>
 
 #include "dsp/core/settings/quantity.hpp"
-#include "dsp/detectors/pulse/design.hpp"
+#include "io/events/detection_note.hpp"
+#include "tools/synth/signals.hpp"
 
 namespace chirpd::chirpctl::plot {
 
@@ -36,11 +37,6 @@ Interval band_asked_for(const Survey& survey, double center_freq_hz, Interval ot
       fmt::format("band lies outside the recording's, which is from {} to {}.",
                   dsp::format_quantity(center_freq_hz + whole.low, dsp::Unit::hertz),
                   dsp::format_quantity(center_freq_hz + whole.high, dsp::Unit::hertz)));
-}
-
-double dispersion_delay(const dsp::Input& input, double dm, double offset_hz) {
-  return dsp::pulse::kDispersion * dm * input.sample_rate_hz *
-         (std::pow(input.center_freq_hz + offset_hz, -2) - std::pow(input.center_freq_hz, -2));
 }
 
 SignalChart::SignalChart(Canvas& canvas, Box cell, std::string_view title, const Survey& survey,
@@ -126,11 +122,9 @@ void SignalChart::mark(const dsp::Detection& found) {
     const double half_hz = *rate_hz_s * survey_.seconds(found.samples) / 2;
     return mark_sweep(first, end, {middle_hz - half_hz, middle_hz + half_hz});
   }
-  if (const auto* burst = std::get_if<dsp::BurstEstimate>(&found.estimate)) {
-    const double center_hz = burst->freq_hz - burst->offset_hz;
-    return chart_.box(
-        times({found.sample, found.sample + found.samples}),
-        {place(0, burst->low_hz - center_hz).y, place(0, burst->high_hz - center_hz).y}, kFound);
+  if (const std::optional<dsp::Band> edges = io::edges_of(found.estimate)) {
+    return chart_.box(times({found.sample, found.sample + found.samples}),
+                      {place(0, edges->low_hz).y, place(0, edges->high_hz).y}, kFound);
   }
   const Interval band = view_.band_hz;
   if (const auto dm = dsp::field_value(found.estimate, "dm")) {
@@ -141,8 +135,8 @@ void SignalChart::mark(const dsp::Detection& found) {
       std::array<Point, 6> points;
       for (std::size_t i = 0; i < points.size(); ++i) {
         const double offset_hz = band.at(start + 0.02 * static_cast<double>(i));
-        points.at(i) =
-            place((first + end) / 2 + dispersion_delay(input, *dm, offset_hz), offset_hz);
+        points.at(i) = place((first + end) / 2 + synth::plasma_delay_samples(input, *dm, offset_hz),
+                             offset_hz);
       }
       chart_.trace(points);
     }

@@ -23,9 +23,6 @@ struct View {
 [[nodiscard]] Interval band_asked_for(const Survey& survey, double center_freq_hz,
                                       Interval otherwise);
 
-/// How many samples later than the centre frequency an offset from it arrives.
-[[nodiscard]] double dispersion_delay(const dsp::Input& input, double dm, double offset_hz);
-
 /// Frequency against time.
 class SignalChart {
  public:
