@@ -227,7 +227,8 @@ TEST_P(EveryDetector, HasItsFieldsInJsonCsvAndTheTable) {
   const io::Event event{"main", 1, 1, io::DetectionEvent{found, 1}};
   const auto json = nlohmann::json::parse(io::to_json(event));
   EXPECT_EQ(json.at("detector"), kind.name);
-  const std::string heading = chirpctl::view_event(io::to_json(event)).value().heading;
+  const std::string heading =
+      chirpctl::detection_row(chirpctl::view_event(io::to_json(event)).value().json).heading;
   for (const dsp::Field& field : kind.fields) {
     if (const auto value = field.read(found.estimate)) {
       EXPECT_EQ(json.at(field.key), field.unit == dsp::Unit::flag ? nlohmann::json(*value != 0)

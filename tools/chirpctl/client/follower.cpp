@@ -30,6 +30,11 @@ std::uint64_t seq_before(const EventView& event) {
   return event.type == "health" || event.seq == 0 ? event.seq : event.seq - 1;
 }
 
+/// Whether a stream's counters say that the daemon has a journal, working or not.
+bool keeps_journal(const JsonObject& counters) {
+  return counters.has("journal") && counters.text("journal") != "off";
+}
+
 }  // namespace
 
 Follower::Follower(std::string control, Credentials credentials, Since since, ShowEvent show)
@@ -45,7 +50,7 @@ bool Follower::take(const EventView& event, const std::string& json) {
   }
   Stream& stream = stream_of(event);
   if (event.run != stream.run) follow_restart(stream, event);
-  if (event.journal) stream.journal = event.journal;
+  if (event.type == "health") stream.journal = keeps_journal(event.json);
   if (stream.place.seq < seq_before(event) && !fill(stream, event)) return false;
   stream.place.from_oldest = false;
   if (event.type != "health") {
@@ -76,7 +81,8 @@ Follower::Stream& Follower::stream_of(const EventView& event) {
 }
 
 void Follower::follow_restart(Stream& stream, const EventView& event) {
-  const bool had_none = std::exchange(stream.journal, event.journal) == false;
+  const bool had_none = std::exchange(stream.journal, std::nullopt) == false;
+  if (event.type == "health") stream.journal = keeps_journal(event.json);
   stream.run = event.run;
   stream.replayed = 0;
   bool counts_on = false;

@@ -66,12 +66,12 @@ bool Place::replay_through(std::uint64_t last, const AskEvents& ask, const ShowE
                        seq));
     last = std::min(last, newest);
     for (const JsonObject& stored : page.items("events")) {
-      const auto event = view_event(stored);
-      if (!event || event->seq <= seq) continue;
-      skip_through(std::min(event->seq - 1, last));
-      if (event->seq > last) return true;
-      seq = event->seq;
-      if (!show(*event, stored.dump())) return false;
+      const EventView event{stored};
+      if (event.type.empty() || event.seq <= seq) continue;
+      skip_through(std::min(event.seq - 1, last));
+      if (event.seq > last) return true;
+      seq = event.seq;
+      if (!show(event, stored.dump())) return false;
     }
     if (!page.flag("more")) {
       skip_through(last);

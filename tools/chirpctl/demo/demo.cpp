@@ -22,7 +22,6 @@ namespace {
 using namespace std::chrono_literals;
 using dsp::format_quantity;
 using dsp::Unit;
-using Found = EventView::Detection;
 using DemoStreams = std::vector<PrivateDaemon::Stream>;
 
 constexpr double kTimeoutS = 120;
@@ -111,8 +110,12 @@ class Session {
         daemon_.check();
       } else if (event->type == type) {
         return found;
-      } else if (event->detection) {
-        found.push_back(*event->detection);
+      } else if (event->type == "detection") {
+        const JsonObject& e = event->json;
+        found.push_back({e.integer("sample"), e.integer("samples"), e.number("offset_hz"),
+                         e.number("chirp_rate_hz_s"), e.number("snr_db"), e.number("dm"),
+                         e.integer("frame"), e.number("range_m"), e.number("velocity_m_s"),
+                         e.number("bandwidth_hz")});
       }
     }
     throw std::runtime_error(fmt::format("chirpd gave no {} event in {} s.", type, kTimeoutS));

@@ -9,8 +9,6 @@
 namespace chirpd::chirpctl {
 namespace {
 
-using Found = EventView::Detection;
-
 constexpr dsp::SampleFormat kCi16{dsp::SampleFormat::Kind::signed_integer, 16};
 constexpr std::int64_t kFftSize = 4096;
 

@@ -9,6 +9,20 @@
 
 namespace chirpd::chirpctl {
 
+/// What the demo compares of a detection, or of a signal that was sent.
+struct Found {
+  std::int64_t sample = 0;
+  std::int64_t samples = 0;
+  double offset_hz = 0;
+  double rate_hz_s = 0;
+  double snr_db = 0;
+  double dm = 0;
+  std::int64_t frame = 0;
+  double range_m = 0;
+  double velocity_m_s = 0;
+  double bandwidth_hz = 0;
+};
+
 /// Each signal that was sent above its detection, and then the detections that are left.
 struct Comparison {
   std::vector<Row> rows;
@@ -24,7 +38,7 @@ struct DemoScene {
   std::string signals;  ///< What they are called, in the plural.
   synth::Scene scene;
   dsp::DetectorSearch search;
-  Comparison (*compare)(const synth::Scene&, std::vector<EventView::Detection>);
+  Comparison (*compare)(const synth::Scene&, std::vector<Found>);
 };
 
 /// One for each detector.

@@ -9,7 +9,6 @@
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "dsp/detectors/kind.hpp"
-#include "tools/chirpctl/client/json_object.hpp"
 #include "tools/chirpctl/output/console.hpp"
 
 namespace chirpd::chirpctl {
@@ -45,30 +44,6 @@ std::string field_text(const dsp::Field& field, const JsonObject& event) {
     default:
       return format_quantity(value, field.unit, 4);
   }
-}
-
-void add_columns(const JsonObject& event, EventView& view) {
-  const auto add = [&](std::size_t width, std::string_view name, const std::string& cell) {
-    const std::string_view gap = view.text.empty() ? "" : " ";
-    view.heading += fmt::format("{}{:>{}}", gap, name, width);
-    view.text += fmt::format("{}{:>{}}", gap, cell, width);
-  };
-  add(6, "track ", fmt::format("{}{}", event.integer("track"), event.flag("final") ? ' ' : '+'));
-  add(9, "sample", std::to_string(event.integer("sample")));
-  add(12, "time", time_text(event));
-  // A daemon of a later release may have detectors that this one lacks.
-  const dsp::DetectorKind* kind = dsp::find_detector(event.text("detector"));
-  if (const std::string_view span = kind != nullptr ? kind->span_label : "duration";
-      !span.empty()) {
-    add(8, span, format_quantity(event.number("duration_s"), Unit::seconds, 4));
-  }
-  for (const dsp::Field& field :
-       kind != nullptr ? std::span(kind->fields) : std::span<const dsp::Field>()) {
-    const bool wide = field.unit == Unit::hertz || field.unit == Unit::metres;
-    if (!field.label.empty())
-      add(field.unit == Unit::count ? 8 : wide ? 14 : 12, field.label, field_text(field, event));
-  }
-  add(6, "SNR dB", fmt::format("{:.1f}", event.number("snr_db")));
 }
 
 std::string group_sentence(const std::string& type, const JsonObject& event) {
@@ -138,35 +113,34 @@ std::string sentence(std::string_view type, const JsonObject& event) {
 
 std::optional<EventView> view_event(std::string_view json) {
   const auto event = JsonObject::parse(json);
-  return event ? view_event(*event) : std::nullopt;
+  if (!event || event->text("type").empty()) return std::nullopt;
+  return EventView{*event};
 }
 
-std::optional<EventView> view_event(const JsonObject& event) {
-  if (event.text("type").empty()) return std::nullopt;
-  EventView view{event.text("type"),
-                 event.text("stream"),
-                 event.text("run"),
-                 static_cast<std::uint64_t>(event.integer("seq")),
-                 {},
-                 {}};
-  if (view.type == "detection") {
-    add_columns(event, view);
-    view.snippet = event.text("snippet");
-    view.detection = {event.integer("sample"),      event.integer("samples"),
-                      event.number("offset_hz"),    event.number("chirp_rate_hz_s"),
-                      event.number("snr_db"),       event.number("dm"),
-                      event.integer("frame"),       event.number("range_m"),
-                      event.number("velocity_m_s"), event.number("bandwidth_hz")};
-  } else if (view.type == "health") {
-    view.journal = keeps_journal(event);
-  } else {
-    view.text = sentence(view.type, event);
+DetectionRow detection_row(const JsonObject& event) {
+  DetectionRow row;
+  const auto add = [&](std::size_t width, std::string_view name, const std::string& cell) {
+    const std::string_view gap = row.text.empty() ? "" : " ";
+    row.heading += fmt::format("{}{:>{}}", gap, name, width);
+    row.text += fmt::format("{}{:>{}}", gap, cell, width);
+  };
+  add(6, "track ", fmt::format("{}{}", event.integer("track"), event.flag("final") ? ' ' : '+'));
+  add(9, "sample", std::to_string(event.integer("sample")));
+  add(12, "time", time_text(event));
+  // A daemon of a later release may have detectors that this one lacks.
+  const dsp::DetectorKind* kind = dsp::find_detector(event.text("detector"));
+  if (const std::string_view span = kind != nullptr ? kind->span_label : "duration";
+      !span.empty()) {
+    add(8, span, format_quantity(event.number("duration_s"), Unit::seconds, 4));
   }
-  return view;
-}
-
-bool keeps_journal(const JsonObject& counters) {
-  return counters.has("journal") && counters.text("journal") != "off";
+  for (const dsp::Field& field :
+       kind != nullptr ? std::span(kind->fields) : std::span<const dsp::Field>()) {
+    const bool wide = field.unit == Unit::hertz || field.unit == Unit::metres;
+    if (!field.label.empty())
+      add(field.unit == Unit::count ? 8 : wide ? 14 : 12, field.label, field_text(field, event));
+  }
+  add(6, "SNR dB", fmt::format("{:.1f}", event.number("snr_db")));
+  return row;
 }
 
 std::string frequency_text(double hz) {
@@ -176,13 +150,17 @@ std::string frequency_text(double hz) {
 }
 
 void EventTable::print(const EventView& event) {
-  if (event.text.empty()) return;
-  if (event.detection && headings_.insert(event.heading).second)
-    print_result(event.heading + " stream\n");
-  print_result(dsp::printable(event.detection
-                                  ? fmt::format("{} {}{}{}", event.text, event.stream,
-                                                event.snippet.empty() ? "" : "  ", event.snippet)
-                                  : fmt::format("-- {}: {}", event.stream, event.text)) +
+  if (event.type != "detection") {
+    const std::string text = sentence(event.type, event.json);
+    if (!text.empty())
+      print_result(dsp::printable(fmt::format("-- {}: {}", event.stream, text)) + '\n');
+    return;
+  }
+  const DetectionRow row = detection_row(event.json);
+  if (headings_.insert(row.heading).second) print_result(row.heading + " stream\n");
+  const std::string snippet = event.json.text("snippet");
+  print_result(dsp::printable(fmt::format("{} {}{}{}", row.text, event.stream,
+                                          snippet.empty() ? "" : "  ", snippet)) +
                '\n');
 }
 
