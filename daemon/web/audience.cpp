@@ -11,7 +11,7 @@ constexpr std::size_t kEventsPerTick = 2048;
 
 }  // namespace
 
-struct Audience::Viewer : Flow {
+struct Audience::Viewer {
   /// The numbers of the events that are next for it.
   struct Place {
     std::uint64_t start = 0;
@@ -19,10 +19,8 @@ struct Audience::Viewer : Flow {
     std::uint64_t detection = 0;
   };
 
-  void next(Take then) override { take = std::move(then); }
-
   std::string stream;
-  Take take;  ///< Empty while the last piece is still being sent.
+  TakePiece take;  ///< Empty while the last piece is still being sent.
   std::map<std::string, Place> places;
   std::uint64_t picture = 0;
   std::uint64_t status_count = 0;
@@ -40,13 +38,13 @@ std::uint64_t Audience::Recent::append_new(std::string& out, std::uint64_t& next
   return fresh - sent;
 }
 
-std::shared_ptr<Flow> Audience::join(std::string stream) {
+Flow Audience::join(std::string stream) {
   std::erase_if(viewers_, [](const auto& viewer) { return viewer.expired(); });
   if (viewers_.size() >= kMaxViewers) return nullptr;
   auto viewer = std::make_shared<Viewer>();
   viewer->stream = std::move(stream);
   viewers_.push_back(viewer);
-  return viewer;
+  return [viewer](TakePiece take) { viewer->take = std::move(take); };
 }
 
 bool Audience::tick() {

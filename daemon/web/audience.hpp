@@ -32,7 +32,7 @@ class Audience {
   explicit Audience(const Hooks& hooks) : hooks_(hooks) {}
 
   /// A viewer of every stream's events, and of one's pictures. Null if there is no room.
-  [[nodiscard]] std::shared_ptr<Flow> join(std::string stream);
+  [[nodiscard]] Flow join(std::string stream);
 
   /// Sends each viewer what is new, if it has taken all before. False once there are none.
   bool tick();

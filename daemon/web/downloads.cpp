@@ -30,9 +30,9 @@ bool is_snippet_name(std::string_view name) {
 }
 
 /// What a connection wants of its file's thread.
-class Demand : public Flow {
+class Demand {
  public:
-  void next(Take take) override {
+  void next(TakePiece take) {
     const std::lock_guard lock(mutex_);
     take_ = std::move(take);
     changed_.notify_one();
@@ -45,7 +45,7 @@ class Demand : public Flow {
   }
 
   /// Empty once nothing more is wanted.
-  Flow::Take wait() {
+  TakePiece wait() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return cancelled_ || take_; });
     return cancelled_ ? nullptr : std::exchange(take_, nullptr);
@@ -54,7 +54,7 @@ class Demand : public Flow {
  private:
   std::mutex mutex_;
   std::condition_variable changed_;
-  Flow::Take take_;
+  TakePiece take_;
   bool cancelled_ = false;
 };
 
@@ -93,14 +93,14 @@ void read_out(const std::string& path, const Respond& respond, const Post& post)
 
   const auto demand = std::make_shared<Demand>();
   // The connection's pointer cancels the demand when it lets go.
-  std::shared_ptr<Flow> flow(demand.get(), [demand](Flow* /*same*/) { demand->cancel(); });
+  std::shared_ptr<Demand> held(demand.get(), [demand](Demand* /*same*/) { demand->cancel(); });
   auto left = static_cast<std::uint64_t>(facts.st_size);
   answer({.type = path.ends_with("-meta") ? "application/json" : "application/octet-stream",
           .field = HeaderField{"Content-Disposition", "attachment"},
-          .flow = std::move(flow),
+          .flow = std::bind_front(&Demand::next, std::move(held)),
           .flow_bytes = left});
   // A failed read ends the body short of its stated length, which tells the client.
-  while (Flow::Take take = demand->wait()) {
+  while (TakePiece take = demand->wait()) {
     std::string piece(std::min(left, kFilePieceBytes), '\0');
     piece.resize(std::max<ssize_t>(::read(fd, piece.data(), piece.size()), 0));
     left -= piece.size();

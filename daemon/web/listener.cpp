@@ -129,7 +129,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void close() {
     stage_ = Stage::closed;
-    flow_.reset();
+    flow_ = nullptr;
     error_code ignored;
     std::ignore = socket_.close(ignored);
     deadline_.cancel(ignored);
@@ -262,7 +262,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     sent_ += size;
     if (sent_ < output_.size()) return write();
     if (!flow_) return finish();
-    flow_->next([weak = weak_from_this()](std::string piece) {
+    flow_([weak = weak_from_this()](std::string piece) {
       if (const auto self = weak.lock()) self->send(std::move(piece));
     });
   }
@@ -270,7 +270,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void finish() {
     if (input_ended_) return close();
     stage_ = Stage::lingering;
-    flow_.reset();
+    flow_ = nullptr;
     ::shutdown(socket_.native_handle(), SHUT_WR);
     allow(kLingerTime);
   }
@@ -289,7 +289,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::string output_;
   std::size_t sent_ = 0;
-  std::shared_ptr<Flow> flow_;
+  Flow flow_;
   bool endless_ = false;
 };
 

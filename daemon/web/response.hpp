@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,20 +11,12 @@
 
 namespace chirpd::daemon::web {
 
-/// A body that is made piece by piece, each only when the one before has been sent.
-class Flow {
- public:
-  /// An empty piece ends the body.
-  using Take = std::function<void(std::string piece)>;
+/// An empty piece ends the body.
+using TakePiece = std::function<void(std::string piece)>;
 
-  Flow() = default;
-  Flow(const Flow&) = delete;
-  Flow& operator=(const Flow&) = delete;
-  virtual ~Flow() = default;
-
-  /// Calls `take` once, later, on the loop's thread.
-  virtual void next(Take take) = 0;
-};
+/// A body that is made piece by piece, each only when the one before has been sent. It calls its
+/// argument once, later, on the loop's thread.
+using Flow = std::function<void(TakePiece)>;
 
 using Code = boost::beast::http::status;
 
@@ -39,7 +30,7 @@ struct Response {
   std::string body{};
   std::string_view type = "text/plain; charset=utf-8";
   std::optional<HeaderField> field{};         ///< Beside those that every response has.
-  std::shared_ptr<Flow> flow{};               ///< In place of `body`.
+  Flow flow{};                                ///< In place of `body`.
   std::optional<std::uint64_t> flow_bytes{};  ///< Empty for a flow that has no end.
 };
 
