@@ -120,13 +120,15 @@ void check_memory(const RunPlan& plan) {
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   if (present <= 0 || needed <= present) return;
   const auto largest = std::ranges::max_element(plan.sources, {}, &io::SourceOptions::buffer_bytes);
-  throw plan.origins_of_source(static_cast<std::size_t>(largest - plan.sources.begin()))
-      .locate("buffer",
-              fmt::format("buffer {}, with the other rings and the searches, needs {:.1f} GiB, and "
-                          "this machine has {:.1f} GiB.",
-                          dsp::format_quantity(static_cast<double>(largest->buffer_bytes),
-                                               dsp::Unit::bytes),
-                          needed / (1024 * kMiB), present / (1024 * kMiB)));
+  const auto source = static_cast<std::size_t>(largest - plan.sources.begin());
+  throw std::ranges::find(plan.streams, source, &StreamPlan::source)
+      ->settings.origins.locate(
+          "buffer",
+          fmt::format(
+              "buffer {}, with the other rings and the searches, needs {:.1f} GiB, and "
+              "this machine has {:.1f} GiB.",
+              dsp::format_quantity(static_cast<double>(largest->buffer_bytes), dsp::Unit::bytes),
+              needed / (1024 * kMiB), present / (1024 * kMiB)));
 }
 
 RunPlan plan_process(const config::Settings& settings, const dsp::BackendRequest& backend) {
@@ -175,10 +177,6 @@ const StreamPlan* RunPlan::find(std::string_view name) const {
   const auto found = std::ranges::find_if(
       streams, [&](const StreamPlan& stream) { return stream.settings.name == name; });
   return found == streams.end() ? nullptr : &*found;
-}
-
-const config::Origins& RunPlan::origins_of_source(std::size_t source) const {
-  return std::ranges::find(streams, source, &StreamPlan::source)->settings.origins;
 }
 
 RunPlan plan_run(const config::Settings& settings) {

@@ -30,9 +30,6 @@ struct RunPlan : config::Resolved {
 
   /// Null if there is no such stream.
   [[nodiscard]] const StreamPlan* find(std::string_view name) const;
-
-  /// Of the first stream that reads a source.
-  [[nodiscard]] const config::Origins& origins_of_source(std::size_t source) const;
 };
 
 /// Throws config::Error.

@@ -120,7 +120,7 @@ int run_watch(std::span<const std::string> args) {
   SilenceWatch silence(only ? fmt::format("stream {} on {}", *only, endpoint) : endpoint);
   RollCall roll_call(since);
   EventTable table;
-  Follower follower(control, credentials, since,
+  Follower follower({control, 0, credentials}, since,
                     [&](const EventView& event, const std::string& json) {
                       as_table ? table.print(event) : print_result(json + '\n');
                       flush_results();

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <numbers>
 #include <utility>
 
 #include "dsp/cuda/backend.hpp"
@@ -17,17 +16,13 @@
 namespace chirpd::bench {
 namespace {
 
-constexpr double kTurn = 2 * std::numbers::pi;
 constexpr double kLightMS = 299'792'458;
 constexpr int kTargets = 3;       ///< In each frame.
 constexpr double kTargetDb = 24;  ///< In each channel, after an ideal matched filter.
 
 dsp::Search search_of(const dsp::Input& input, dsp::RangeDopplerSearch radar) {
-  dsp::Search search;
-  search.input = input;
-  search.threshold = {dsp::Threshold::Kind::snr_db, RadarWorkload::kThresholdDb};
-  search.detector = std::move(radar);
-  return search;
+  return {
+      input, {dsp::Threshold::Kind::snr_db, RadarWorkload::kThresholdDb}, {}, {}, std::move(radar)};
 }
 
 /// One pulse of a target, with an energy of 1, and the sample at which it starts.
@@ -55,7 +50,8 @@ synth::Signal frame_of(const dsp::Search& search, std::span<const RadarMark> tar
       const double turns = std::uniform_real_distribution<double>()(random);
       for (std::int64_t pulse = 0; pulse < radar.pulses; ++pulse) {
         const std::complex<float> phasor(std::polar(
-            amplitude, kTurn * (turns + target.bin * static_cast<double>(pulse) / radar.pulses)));
+            amplitude,
+            synth::kTurn * (turns + target.bin * static_cast<double>(pulse) / radar.pulses)));
         std::complex<float>* to =
             &frame[(pulse * radar.pulse_samples + start) * channels + channel];
         for (std::size_t n = 0; n < echo.size(); ++n) to[n * channels] += echo[n] * phasor;

@@ -19,11 +19,7 @@ using synth::uniform;
 dsp::Input receiver() { return synth::hydrogen_line({dsp::SampleFormat::Kind::floating, 32}); }
 
 dsp::Search search_for(dsp::DetectorSearch detector) {
-  dsp::Search search;
-  search.input = receiver();
-  search.threshold = {dsp::Threshold::Kind::pfa, kPfa};
-  search.detector = std::move(detector);
-  return search;
+  return {receiver(), {dsp::Threshold::Kind::pfa, kPfa}, {}, {}, std::move(detector)};
 }
 
 TrialSignal whole(synth::Signal signal) {

@@ -7,7 +7,6 @@
 #include <thread>
 #include <utility>
 
-#include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 
@@ -37,11 +36,8 @@ bool keeps_journal(const JsonObject& counters) {
 
 }  // namespace
 
-Follower::Follower(std::string control, Credentials credentials, Since since, ShowEvent show)
-    : control_(std::move(control)),
-      credentials_(std::move(credentials)),
-      since_(std::move(since)),
-      show_(std::move(show)) {}
+Follower::Follower(Control control, Since since, ShowEvent show)
+    : control_(std::move(control)), since_(std::move(since)), show_(std::move(show)) {}
 
 bool Follower::take(const EventView& event, const std::string& json) {
   if (event.run != std::exchange(run_, event.run) && !streams_.empty()) {
@@ -89,7 +85,7 @@ void Follower::follow_restart(Stream& stream, const EventView& event) {
   try {
     counts_on = !had_none && has_journal(stream, event);
   } catch (const std::runtime_error& problem) {
-    if (!control_.empty()) {
+    if (!control_.endpoint.empty()) {
       warn(fmt::format("events of stream {} may have been missed: {}", event.stream,
                        problem.what()));
     }
@@ -148,18 +144,19 @@ void Follower::check_same_daemon(const EventView& event) {
   } catch (const std::runtime_error&) {
     same_daemon_ = false;
   }
-  if (!same_daemon_) throw std::runtime_error(control_ + " is another daemon's control socket");
+  if (!same_daemon_)
+    throw std::runtime_error(control_.endpoint + " is another daemon's control socket");
 }
 
 JsonObject Follower::request(std::string_view command, const std::string& arguments) {
-  if (control_.empty()) throw std::runtime_error("a journal can be read only with --control");
+  if (control_.endpoint.empty())
+    throw std::runtime_error("a journal can be read only with --control");
   const auto deadline = Clock::now() + (same_daemon_ ? kLaterAnswerWithin : kFirstAnswerWithin);
   while (Clock::now() >= next_try_) {
     try {
       const auto left = std::chrono::ceil<std::chrono::seconds>(deadline - Clock::now());
-      const Control control{control_, static_cast<double>(std::max(left, 1s).count()),
-                            credentials_};
-      return control.ask(command, arguments);
+      control_.timeout_s = static_cast<double>(std::max(left, 1s).count());
+      return control_.ask(command, arguments);
     } catch (const NoAnswer& problem) {
       if (Clock::now() < deadline && !interrupted()) {
         std::this_thread::sleep_for(100ms);

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "tools/chirpctl/client/credentials.hpp"
+#include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/client/replay.hpp"
 
 namespace chirpd::chirpctl {
@@ -14,8 +14,8 @@ namespace chirpd::chirpctl {
 /// `seq` is filled from the daemon's journal, or else named on stderr.
 class Follower {
  public:
-  /// `control` is empty if it is not known.
-  Follower(std::string control, Credentials credentials, Since since, ShowEvent show);
+  /// The endpoint of `control` is empty if it is not known.
+  Follower(Control control, Since since, ShowEvent show);
 
   /// Shows what is missing before a live event, and then that. False if `show` has had enough.
   bool take(const EventView& event, const std::string& json);
@@ -39,8 +39,7 @@ class Follower {
   void check_same_daemon(const EventView& event);
   JsonObject request(std::string_view command, const std::string& arguments = "");
 
-  std::string control_;
-  Credentials credentials_;
+  Control control_;
   Since since_;
   ShowEvent show_;
   std::map<std::string, Stream> streams_;
