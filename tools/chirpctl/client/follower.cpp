@@ -7,7 +7,6 @@
 #include <thread>
 #include <utility>
 
-#include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 
@@ -30,13 +29,15 @@ std::uint64_t seq_before(const EventView& event) {
   return event.type == "health" || event.seq == 0 ? event.seq : event.seq - 1;
 }
 
+/// Whether a stream's counters say that the daemon has a journal, working or not.
+bool keeps_journal(const JsonObject& counters) {
+  return counters.has("journal") && counters.text("journal") != "off";
+}
+
 }  // namespace
 
-Follower::Follower(std::string control, Credentials credentials, Since since, ShowEvent show)
-    : control_(std::move(control)),
-      credentials_(std::move(credentials)),
-      since_(std::move(since)),
-      show_(std::move(show)) {}
+Follower::Follower(Control control, Since since, ShowEvent show)
+    : control_(std::move(control)), since_(std::move(since)), show_(std::move(show)) {}
 
 bool Follower::take(const EventView& event, const std::string& json) {
   if (event.run != std::exchange(run_, event.run) && !streams_.empty()) {
@@ -45,7 +46,7 @@ bool Follower::take(const EventView& event, const std::string& json) {
   }
   Stream& stream = stream_of(event);
   if (event.run != stream.run) follow_restart(stream, event);
-  if (event.journal) stream.journal = event.journal;
+  if (event.type == "health") stream.journal = keeps_journal(event.json);
   if (stream.place.seq < seq_before(event) && !fill(stream, event)) return false;
   stream.place.from_oldest = false;
   if (event.type != "health") {
@@ -76,14 +77,15 @@ Follower::Stream& Follower::stream_of(const EventView& event) {
 }
 
 void Follower::follow_restart(Stream& stream, const EventView& event) {
-  const bool had_none = std::exchange(stream.journal, event.journal) == false;
+  const bool had_none = std::exchange(stream.journal, std::nullopt) == false;
+  if (event.type == "health") stream.journal = keeps_journal(event.json);
   stream.run = event.run;
   stream.replayed = 0;
   bool counts_on = false;
   try {
     counts_on = !had_none && has_journal(stream, event);
   } catch (const std::runtime_error& problem) {
-    if (!control_.empty()) {
+    if (!control_.endpoint.empty()) {
       warn(fmt::format("events of stream {} may have been missed: {}", event.stream,
                        problem.what()));
     }
@@ -142,18 +144,19 @@ void Follower::check_same_daemon(const EventView& event) {
   } catch (const std::runtime_error&) {
     same_daemon_ = false;
   }
-  if (!same_daemon_) throw std::runtime_error(control_ + " is another daemon's control socket");
+  if (!same_daemon_)
+    throw std::runtime_error(control_.endpoint + " is another daemon's control socket");
 }
 
 JsonObject Follower::request(std::string_view command, const std::string& arguments) {
-  if (control_.empty()) throw std::runtime_error("a journal can be read only with --control");
+  if (control_.endpoint.empty())
+    throw std::runtime_error("a journal can be read only with --control");
   const auto deadline = Clock::now() + (same_daemon_ ? kLaterAnswerWithin : kFirstAnswerWithin);
   while (Clock::now() >= next_try_) {
     try {
       const auto left = std::chrono::ceil<std::chrono::seconds>(deadline - Clock::now());
-      const Control control{control_, static_cast<double>(std::max(left, 1s).count()),
-                            credentials_};
-      return control.ask(command, arguments);
+      control_.timeout_s = static_cast<double>(std::max(left, 1s).count());
+      return control_.ask(command, arguments);
     } catch (const NoAnswer& problem) {
       if (Clock::now() < deadline && !interrupted()) {
         std::this_thread::sleep_for(100ms);

@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <netinet/in.h>
 
 #include <thread>
 
@@ -7,7 +6,6 @@
 #include "daemon/settings.hpp"
 #include "daemon/web/server.hpp"
 #include "dsp/core/settings/quantity.hpp"
-#include "io/system/descriptor.hpp"
 #include "tools/chirpctl/client/client.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/demo/demo_loop.hpp"
@@ -24,7 +22,6 @@ namespace {
 using namespace std::chrono_literals;
 using dsp::format_quantity;
 using dsp::Unit;
-using Found = EventView::Detection;
 using DemoStreams = std::vector<PrivateDaemon::Stream>;
 
 constexpr double kTimeoutS = 120;
@@ -50,7 +47,8 @@ config::Command command() {
 class Session {
  public:
   Session(const DemoStreams& streams, const config::CommandLine& line)
-      : daemon_(folder_, streams, flags_of(line)), subscriber_(folder_.endpoint("publish")) {
+      : daemon_(folder_, streams, flags_of(line)),
+        subscriber_(zmq::socket_type::sub, folder_.endpoint("publish")) {
     // A subscriber misses what is published before it has joined.
     collect_until("health");
   }
@@ -112,8 +110,12 @@ class Session {
         daemon_.check();
       } else if (event->type == type) {
         return found;
-      } else if (event->detection) {
-        found.push_back(*event->detection);
+      } else if (event->type == "detection") {
+        const JsonObject& e = event->json;
+        found.push_back({e.integer("sample"), e.integer("samples"), e.number("offset_hz"),
+                         e.number("chirp_rate_hz_s"), e.number("snr_db"), e.number("dm"),
+                         e.integer("frame"), e.number("range_m"), e.number("velocity_m_s"),
+                         e.number("bandwidth_hz")});
       }
     }
     throw std::runtime_error(fmt::format("chirpd gave no {} event in {} s.", type, kTimeoutS));
@@ -121,7 +123,7 @@ class Session {
 
   PrivateFolder folder_;
   PrivateDaemon daemon_;
-  Subscriber subscriber_;
+  Connection subscriber_;
 };
 
 void print(const DemoScene& demo, const Comparison& result) {
@@ -132,16 +134,10 @@ void print(const DemoScene& demo, const Comparison& result) {
 }
 
 std::string free_loopback_address() {
-  const io::Descriptor probe(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  socklen_t size = sizeof(address);
-  auto* const generic = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(probe.get(), generic, size) != 0 || ::getsockname(probe.get(), generic, &size) != 0) {
-    throw std::system_error(errno, std::generic_category(), "looking for a free port");
-  }
-  return fmt::format("127.0.0.1:{}", ntohs(address.sin_port));
+  zmq::context_t context;
+  zmq::socket_t probe(context, zmq::socket_type::pull);
+  probe.bind("tcp://127.0.0.1:*");
+  return probe.get(zmq::sockopt::last_endpoint).substr(std::string_view("tcp://").size());
 }
 
 /// `http` is the setting as it was loaded.
