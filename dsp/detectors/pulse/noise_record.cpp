@@ -54,15 +54,19 @@ void NoiseRecord::set_floor(std::int64_t slice, float power, Input input) {
   last_slice_ = slice;
 }
 
-const Thresholds& NoiseRecord::thresholds_of(std::int64_t block) const {
-  auto entry =
-      entry_at(thresholds_, std::max<std::int64_t>(design_.block_start(block) - design_.lead, 0));
-  const std::int64_t last = std::max<std::int64_t>(design_.input_end(block) - 1, 0);
-  const Thresholds* highest = &entry->value;
-  for (++entry; entry != thresholds_.end() && entry->position <= last; ++entry) {
-    if (highest->severity < entry->value.severity) highest = &entry->value;
+const Gate& NoiseRecord::settle(std::int64_t block) {
+  const auto first = entry_at(thresholds_, std::max<std::int64_t>(design_.block_start(block) - design_.lead, 0));
+  const auto last = entry_at(thresholds_, std::max<std::int64_t>(design_.input_end(block) - 1, 0));
+  if (const std::pair own(first->position, last->position); std::exchange(merged_, own) != own || blocks_.empty()) {
+    Thresholds highest = first->value;
+    for (auto entry = first + 1; entry <= last; ++entry) highest.raise_to(entry->value);
+    blocks_.push_back({design_.block_start(block), highest});
   }
-  return *highest;
+  return blocks_.back().value.gate;
+}
+
+const Thresholds& NoiseRecord::thresholds_of(std::int64_t block) const {
+  return entry_at(blocks_, design_.block_start(block))->value;
 }
 
 const Thresholds& NoiseRecord::thresholds_at(std::int64_t position) const {
@@ -89,6 +93,7 @@ NoiseRecord::Flaw NoiseRecord::flaw_in(std::int64_t start, std::int64_t end) con
 
 void NoiseRecord::forget_before(std::int64_t position) {
   forget(thresholds_, position);
+  forget(blocks_, position);
   forget(whitening_, position);
 }
 
@@ -97,6 +102,7 @@ void NoiseRecord::restart() {
   if (!thresholds_.empty()) thresholds_.front().position = 0;
   whitening_.front().position = 0;
   steps.clear();
+  blocks_.clear();
   loud_tiles.clear();
 }
 

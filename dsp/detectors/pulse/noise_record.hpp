@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <utility>
 #include <vector>
 
 #include "dsp/detectors/pulse/design.hpp"
@@ -65,7 +66,10 @@ class NoiseRecord {
     own = std::max(own, flaw);
   }
 
-  /// The highest among the block's inputs. It stays in place until it is forgotten.
+  /// Fixes the next block's thresholds: at each level, the highest among its inputs.
+  const Gate& settle(std::int64_t block);
+
+  /// Of a block that is settled. They stay in place until they are forgotten.
   [[nodiscard]] const Thresholds& thresholds_of(std::int64_t block) const;
   [[nodiscard]] const Thresholds& thresholds_at(std::int64_t position) const;
   [[nodiscard]] const Whitening& whitening_at(std::int64_t position) const;
@@ -92,6 +96,8 @@ class NoiseRecord {
 
   const PulseDesign& design_;
   std::deque<From<Thresholds>> thresholds_;
+  std::deque<From<Thresholds>> blocks_;  ///< From the start of a block on.
+  std::pair<std::int64_t, std::int64_t> merged_;  ///< The first and last entry in the latest of those.
   std::deque<From<Whitening>> whitening_{{0, {}}};
   struct Floor {
     float power = 0;

@@ -224,7 +224,7 @@ class PulseDetector final : public BatchDetector<Range> {
                                          blocks - next_block_, design().batch_blocks))};
       gates_.clear();
       for (; next_block_ < range.end(); ++next_block_)
-        gates_.push_back(conditioner().record().thresholds_of(next_block_).gate);
+        gates_.push_back(conditioner().record().settle(next_block_));
       engine().start(range, gates_, received);
       started(range, design().depth, out);
     }

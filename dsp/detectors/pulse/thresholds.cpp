@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <utility>
 #include <numbers>
 
 #include "dsp/core/statistics.hpp"
@@ -127,6 +128,15 @@ const char* name_of(Threshold::Kind kind) {
 }
 
 }  // namespace
+
+void Thresholds::raise_to(const Thresholds& other) {
+  const Thresholds lower = other.severity > severity ? std::exchange(*this, other) : other;
+  for (int level = min_level; level <= max_level; ++level) {
+    if (lower.gate.least[level] <= gate.least[level]) continue;
+    gate.least[level] = lower.gate.least[level];
+    noise[level] = lower.noise[level];
+  }
+}
 
 double Thresholds::margin(double energy, double width) const {
   const double widest = width_of(max_level);

@@ -26,6 +26,9 @@ struct Thresholds {
   double false_alarms_per_s = 0;
   double severity = 0;  ///< Of two sets, the one with more has the higher thresholds.
 
+  /// Takes over each level at which `other` asks for more.
+  void raise_to(const Thresholds& other);
+
   /// A pulse's energy above the noise, over what a threshold of about its width asks for. Unlike
   /// sigma it prefers a strong pulse's sharpest form to one that gathers a little more.
   [[nodiscard]] double margin(double energy, double width) const;

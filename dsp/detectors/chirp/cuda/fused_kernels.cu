@@ -29,12 +29,13 @@ constexpr int kMostHeld = 4;
 /// transform's own array, and a queue of peaks the second.
 template <int N>
 struct Held {
-  static constexpr int kFloats = BlockFft<N>::kSharedPoints;  ///< For one frame's powers.
-  static_assert(kFloats >= N + N / 16);
+  static constexpr int kFloats = N + N / 16;  ///< For one frame's powers.
+  static constexpr int kFftFloats = 2 * BlockFft<N>::kSharedPoints;
+  static_assert(kFloats + kMostHeld * (N / chirp::kPeakReach) <= kFftFloats);
 
-  __host__ __device__ static constexpr int floats(int room) { return (room + 1) * kFloats; }
+  __host__ __device__ static constexpr int floats(int room) { return kFftFloats + (room - 1) * kFloats; }
   [[nodiscard]] __device__ SharedPowers<N> powers(int place, int room) const {
-    return {memory + (place + 1 == room ? 0 : place + 2) * kFloats};
+    return {place + 1 == room ? memory : memory + floats(place + 1)};
   }
   [[nodiscard]] __device__ int* queue() const { return reinterpret_cast<int*>(memory + kFloats); }
 
@@ -164,7 +165,7 @@ int room_for_frames() {
   check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor, device), "cudaDeviceGetAttribute");
   constexpr int kReservedBytes = 1024 + 128;  // The system's, and the static arrays.
   const int floats = (bytes / (kResidentThreads / Shape<N>::kThreads) - kReservedBytes) / int{sizeof(float)};
-  return general_path_only() ? 1 : std::clamp(floats / Shape<N>::kRows / Held<N>::kFloats - 1, 1, kMostHeld);
+  return general_path_only() ? 1 : std::clamp((floats / Shape<N>::kRows - Held<N>::kFftFloats) / Held<N>::kFloats + 1, 1, kMostHeld);
 }
 
 template <int N>

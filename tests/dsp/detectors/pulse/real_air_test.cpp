@@ -299,6 +299,18 @@ TEST_P(PulseRealAir, ASignalThatSwellsOrDecaysSlowlyIsOneTrackThatEnds) {
   }
 }
 
+TEST_P(PulseRealAir, TheThresholdsOfAModulatedCarrierDoNotReachBackIntoTheNoise) {
+  on_each_seed(220000, [&](unsigned seed) {
+    const std::int64_t start = 140000 + 1000 * seed;
+    Signal carrier = burst(70000, 35, 1e5);
+    for (std::size_t n = 0; n < carrier.size(); ++n) carrier[n] *= 1 + std::sin(static_cast<double>(n) / 1000) / 2;
+    add(x, start, carrier);
+    const auto pulses = found();
+    ASSERT_FALSE(pulses.empty());
+    EXPECT_NEAR(pulses[0].sample, start, 5);
+  });
+}
+
 TEST_P(PulseRealAir, AnOffsetThatIsKeptIsNotBlankedInAFilteredSearch) {
   pulse_of(search) = {.dm = std::vector<double>{100}, .max_width = {16}};
   on_each_seed(60000, [&](unsigned /*seed*/) {
