@@ -146,7 +146,7 @@ class BurstDetector final : public BatchDetector<Stretches> {
     engine_->start(epochs, epoch_floors_, gates_);
     searched_ = epochs.start_of(count);
     const std::span<const float> floor = map_.floor(searched_ - 1);
-    noise_ = std::accumulate(floor.begin(), floor.end(), 0.0);
+    noise_ = std::reduce(floor.begin(), floor.end(), 0.0);
     latest_run_ = {.first = epochs.first,
                    .frames = static_cast<int>(std::min(searched_, frames_) - epochs.first),
                    .epoch_frames = kEpochFrames};
@@ -163,14 +163,17 @@ class BurstDetector final : public BatchDetector<Stretches> {
     independent_channels_.push_back(channels /
                                     (1 + (channels - 1) * std::pow(floors_.correlation(), 2)));
     const std::span<float> mean = map_.floor(frames.low);
-    std::ranges::fill(mean, 0);
-    const float share = 1.0F / static_cast<float>(channels);
-    for (std::size_t first = 0; first < floors.size(); first += design_.bins) {
+    std::ranges::rotate_copy(floors.first(design_.columns), floors.begin() + design_.first_bin,
+                             mean.begin());
+    for (int channel = 1; channel < channels; ++channel) {
+      const float share = 1.0F / static_cast<float>(channel + 1);
       for (const int half : {0, design_.columns / 2}) {
-        const float* own = &floors[first + design_.bin_of(half)];
-        for (int i = 0; i < design_.columns / 2; ++i) mean[half + i] += share * own[i];
+        const float* own = &floors[channel * design_.bins + design_.bin_of(half)];
+        for (int i = 0; i < design_.columns / 2; ++i)
+          mean[half + i] += share * (own[i] - mean[half + i]);
       }
     }
+    map_.keep_means(frames.low, means);
     occupancy_.add_epoch(frames, means);
   }
 

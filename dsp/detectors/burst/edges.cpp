@@ -13,6 +13,8 @@ std::optional<double> Edges::first_rise(const Track& track, Frames frames, int d
   const auto size = static_cast<int>(std::bit_ceil(std::max(3U * band.size() / 2, 32U)));
   cpu::HostTransform& transform = transforms_.try_emplace(size, size).first->second;
   samples_.assign((frames.size() + 1) * size / 2, {});
+  for (std::int64_t frame = frames.low; frame < frames.high; ++frame)
+    __builtin_prefetch(map_.values(frame) + band.low);
   for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
     // In one hop, an odd first bin makes half a turn.
     const float sign = (design_.bin_of(band.low) & frame & 1) != 0 ? -1 : 1;
@@ -26,15 +28,16 @@ std::optional<double> Edges::first_rise(const Track& track, Frames frames, int d
     for (int i = 0; i < size; ++i) samples_[(frame - frames.low) * size / 2 + i] += transform[i];
   }
 
-  powers_.resize(samples_.size());
+  const auto power_at = [&](std::size_t i) {
+    const double re = samples_[i].real();
+    const double im = samples_[i].imag();
+    return re * re + im * im;
+  };
   double sum = 0;
   double squares = 0;
   for (std::size_t i = 0; i < samples_.size(); ++i) {
-    const double re = samples_[i].real();
-    const double im = samples_[i].imag();
-    powers_[i] = re * re + im * im;
-    sum += powers_[i];
-    squares += powers_[i] * powers_[i];
+    sum += power_at(i);
+    squares += power_at(i) * power_at(i);
   }
   // The window adds up to 1, so its middle is at 2 / N, and a bin holds 1.5 bins' worth of noise.
   const std::int64_t own = std::clamp(track.span.low, frames.low, frames.high - 1);
@@ -45,12 +48,13 @@ std::optional<double> Edges::first_rise(const Track& track, Frames frames, int d
   if (!(level > 3 * noise)) return std::nullopt;
   const double off = std::max(noise, level / 16);
   const double terms = 1.0 * band.size() / size;
+  const double cost = std::log(level / off);
   double total = 0;
-  const auto count = static_cast<int>(powers_.size());
+  const auto count = static_cast<int>(samples_.size());
   for (int i = 0, start = 0; i < count; ++i) {
     if (total <= 0) start = i;
-    const double power = powers_[direction > 0 ? i : count - 1 - i];
-    total = std::max(total, 0.0) + terms * (power * (1 / off - 1 / level) - std::log(level / off));
+    const double power = power_at(direction > 0 ? i : count - 1 - i);
+    total = std::max(total, 0.0) + terms * (power * (1 / off - 1 / level) - cost);
     if (total > 8) return (direction > 0 ? start - 0.5 : count - start - 0.5) * 2 / size;
   }
   return std::nullopt;

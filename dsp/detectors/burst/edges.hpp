@@ -28,7 +28,6 @@ class Edges {
   const Spectrogram& map_;
   std::map<int, cpu::HostTransform> transforms_;  ///< By size.
   std::vector<std::complex<float>> samples_;
-  std::vector<double> powers_;
 };
 
 }  // namespace chirpd::dsp::burst

@@ -16,6 +16,16 @@ constexpr int kMeanBlock = 32;
 /// A silence of this many symbols ends a transmission.
 constexpr double kGapSymbols = 32;
 
+/// A strong signal's clicks lift a frame's level, which makes the signal look weaker by this
+/// factor.
+float lift_of(const Spectrogram& map, Track& track, std::int64_t frame) {
+  const float noise =
+      map.facts(frame).level * map.floor(frame)[(track.core.low + track.core.high) / 2];
+  if (noise == 0) return 1;
+  track.noise = std::min(noise, 1.002F * track.noise);
+  return noise / track.noise;
+}
+
 }  // namespace
 
 void Covers::find(const Tracks& tracks, const Track& own) {
@@ -86,16 +96,6 @@ std::optional<Spectrogram::Excess> Fitter::excess(const Track& track, std::int64
   if (!heard || columns == 0) return std::nullopt;
   total.sum *= static_cast<float>(track.core.size()) / static_cast<float>(columns);
   return total;
-}
-
-/// A strong signal's clicks lift a frame's level, which makes the signal look weaker by this
-/// factor.
-double Fitter::lift_of(Track& track, std::int64_t frame) const {
-  const float noise =
-      map_.facts(frame).level * map_.floor(frame)[(track.core.low + track.core.high) / 2];
-  if (noise == 0) return 1;
-  track.noise = std::min(noise, 1.002F * track.noise);
-  return std::clamp<double>(noise / track.noise, 1, std::max(track.density() / 8, 1.0));
 }
 
 void Fitter::set_base(Track& track) const {
@@ -194,15 +194,29 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
 
 void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, bool may_move) {
   Score score = frame_score(track);
+  double scored = track.density();
   const double longest_gap = max_gap(track);
   // Each frame of a gap is a chance for noise to pass for the signal's return.
   const double sure = kReturn + std::log1p(longest_gap);
+  const bool covered = covers_.any_in(map_.frames);
+  const auto most_skipped = static_cast<std::int64_t>(std::min(longest_gap, kTileFrames - 1.0));
+  if (direction > 0 && !state.ended)
+    map_.prefetch({state.next + most_skipped, std::min(limit, state.next + kEpochFrames)},
+                  track.core, most_skipped + 1);
   for (; direction * (limit - state.next) > 0 && !state.ended; state.next += direction) {
-    const auto own = excess(track, state.next);
+    // A strong signal that is on again within the longest gap need not be looked at meanwhile.
+    const bool steady = direction > 0 && !covered && state.frames == 0 && track.moves == 0 &&
+                        scored > kStrong && track.weight >= kTileFrames;
+    std::int64_t skipped = steady ? std::min(most_skipped, limit - 1 - state.next) : 0;
+    if (skipped > 0 && 2 * map_.excess(state.next + skipped, track.core).sum < track.energy)
+      skipped = 0;
+    state.next += skipped;
+    const auto own = covered ? excess(track, state.next) : map_.excess(state.next, track.core);
     state.hidden = own ? 0 : state.hidden + 1;
     state.ended = !own && is_lost(track, state.hidden, static_cast<double>(track.span.size()));
     if (!own) continue;
-    const double lift = lift_of(track, state.next);
+    const double lift =
+        std::min<double>(lift_of(map_, track, state.next), std::max(scored / 8, 1.0));
     double energy = lift * own->sum;
     if (may_move && energy < 0.85 * track.energy && state.gap < 2) {
       const double gained = follow_move(track, state.next, direction, *own, lift);
@@ -210,8 +224,8 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
       energy += lift * gained;
     }
     state.score += score(1 + energy / track.core.size());
-    state.energy += energy;
-    ++state.frames;
+    state.energy += energy * static_cast<double>(1 + skipped);
+    state.frames += static_cast<int>(1 + skipped);
     if (state.score <= state.lowest) {
       state.lowest = state.score;
       state.gap = state.frames;
@@ -225,16 +239,16 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
     // A weak signal's dips are the noise's, and a strong one's are gaps.
     const bool keyed = state.score <= 0 || track.density() > kStrong;
     const int frames = state.frames - (keyed ? state.gap : 0);
-    const double before = track.energy;
     track.weight = std::min<double>(track.weight + frames, kLongestBox);
-    track.energy += (state.energy - (keyed ? state.gap_energy : 0) - frames * track.energy) /
-                    std::max<double>(track.weight, frames);
+    track.energy += (state.energy - (keyed ? state.gap_energy : 0) - frames * track.energy) *
+                    (1 / std::max<double>(track.weight, frames));
     track.energy = std::max(track.energy, 0.1);
     track.peak = std::max(track.peak, own->peak);
     track.span = track.span.joined({state.next, state.next + 1});
     state = {.next = state.next};
-    if (track.weight < 8 || state.next % 8 == 0 || track.energy > 1.2 * before)
-      score = frame_score(track);
+    if (std::abs(track.density() - scored) < 0.05 * scored) continue;
+    score = frame_score(track);
+    scored = track.density();
   }
 }
 
@@ -253,13 +267,13 @@ float Fitter::column_mean(int column) {
   const int first = column / kMeanBlock * kMeanBlock;
   if (!has_block_[column / kMeanBlock]) {
     has_block_[column / kMeanBlock] = true;
-    float sums[kMeanBlock] = {};
+    Four sums[kMeanBlock / 4] = {};
     for (std::int64_t frame = averaged_.low; frame < averaged_.high; ++frame) {
       const float* row = map_.powers(frame) + first;
-      for (int i = 0; i < kMeanBlock; ++i) sums[i] += row[i];
+      for (std::size_t i = 0; i < std::size(sums); ++i) sums[i] += four_at(row + 4 * i);
     }
     for (int i = 0; i < kMeanBlock; ++i)
-      means_[first + i] = sums[i] / static_cast<float>(averaged_.size());
+      means_[first + i] = sums[i / 4][i % 4] / static_cast<float>(averaged_.size());
   }
   return means_[column];
 }

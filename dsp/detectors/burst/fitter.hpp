@@ -14,6 +14,10 @@ using Tracks = std::deque<Track>;
 class Covers {
  public:
   void find(const Tracks& tracks, const Track& own);
+  [[nodiscard]] bool any_in(Frames frames) const {
+    return std::ranges::any_of(covers_,
+                               [&](const Cover& cover) { return cover.span.overlaps(frames); });
+  }
 
   /// Calls `visit(part)` for the parts of `band` that are free in a frame. False, with no call, if
   /// less than half of the track's `core` is.
@@ -64,7 +68,6 @@ class Fitter {
   [[nodiscard]] std::optional<Spectrogram::Excess> excess(const Track& track,
                                                           std::int64_t frame) const;
   [[nodiscard]] bool is_lost(const Track& track, double hidden, double heard) const;
-  [[nodiscard]] double lift_of(Track& track, std::int64_t frame) const;
   void set_base(Track& track) const;
   void trim_span(Track& track) const;
   void walk(Track& track, Walk& state, int direction, std::int64_t limit, bool may_move);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "dsp/detectors/burst/first_floor.hpp"
+#include "dsp/detectors/burst/spectrogram.hpp"
 #include "dsp/detectors/burst/thresholds.hpp"
 #include "dsp/front/ranked.hpp"
 
@@ -27,13 +27,33 @@ float deviation_of(int frames, int block_columns, double floor_frames) {
       std::sqrt(1 / independent_cells(frames, block_columns) + 0.25 / floor_frames));
 }
 
+struct Cluster {
+  float sum;
+  float count;
+};
+
+/// Of the values from `least` to `most`. They come in eights.
+Cluster cluster_of(std::span<const float> values, float least, float most) {
+  Four sums[2] = {};
+  Four counts[2] = {};
+  for (std::size_t i = 0; i < values.size(); i += 8) {
+    for (const std::size_t half : {0, 1}) {
+      const Four some = four_at(&values[i + 4 * half]);
+      const auto agree = (some >= least) & (some <= most);
+      sums[half] += agree ? some : Four{};
+      counts[half] += agree ? Four{} + 1 : Four{};
+    }
+  }
+  return {sum_of(sums[0] + sums[1]), sum_of(counts[0] + counts[1])};
+}
+
 }  // namespace
 
 void Floors::start(Channel& channel, std::vector<std::span<const float>> rows,
                    int frames_each) const {
   FirstFloor first = first_floor(std::move(rows), frames_each, design_.first_bin);
   const int blocks = design_.columns / kBlock;
-  channel = {std::move(first.shape),  first.frames, 0, 0, std::vector<float>(blocks),
+  channel = {std::move(first.shape),  first.frames, 0, 0, 0, std::vector<float>(blocks),
              std::vector<int>(blocks)};
 }
 
@@ -50,63 +70,66 @@ void Floors::start(const Stretches& stretches, std::span<const float> means) {
 
 /// The mean of the lowest cluster of the blocks' ratios to the shape. It leaves them over that.
 float Floors::level_of(Channel& channel, std::span<const float> means, float deviation) {
-  for (std::size_t block = 0; block < channel.ratios.size(); ++block) {
-    float ratios[kBlock];
-    for (std::size_t i = 0; i < kBlock; ++i)
-      ratios[i] = means[block * kBlock + i] / channel.shape[block * kBlock + i];
-    float sum = 0;
-    for (const float ratio : ratios) sum += ratio;
-    channel.ratios[block] = sum / kBlock;
+  const std::span<float> ratios = channel.ratios;
+  const float* mean = means.data();
+  const float* shape = channel.shape.data();
+  for (float& ratio : ratios) {
+    ratio =
+        sum_of(four_at(mean) / four_at(shape) + four_at(mean + 4) / four_at(shape + 4)) / kBlock;
+    mean += kBlock;
+    shape += kBlock;
   }
-  scratch_ = channel.ratios;
-  float level = noise::ranked(scratch_, scratch_.size() / 4);
+  // It starts from near the lower quartile, which is most often where it was.
+  float level = channel.level * (1 - 0.67F * deviation);
+  const auto blocks = static_cast<float>(ratios.size());
+  if (std::abs(cluster_of(ratios, 0, level).count / blocks - 0.25F) > 0.1F) {
+    scratch_ = channel.ratios;
+    level = noise::ranked(scratch_, scratch_.size() / 4);
+  }
   for (int round = 0; round < 3; ++round) {
-    const float most = level * (1 + kAgreement * deviation);
-    const float least = level / (1 + 2 * kAgreement * deviation);
-    float sum = 0;
-    float count = 0;
-    for (const float ratio : channel.ratios) {
-      const bool agrees = ratio >= least && ratio <= most;
-      sum += agrees ? ratio : 0;
-      count += agrees ? 1 : 0;
-    }
+    const auto [sum, count] = cluster_of(ratios, level / (1 + 2 * kAgreement * deviation),
+                                         level * (1 + kAgreement * deviation));
     if (count > 0) level = sum / count;
   }
-  for (float& ratio : channel.ratios) ratio /= level;
-  return level;
+  for (float& ratio : ratios) ratio /= level;
+  return channel.level = level;
 }
 
 void Floors::learn(Channel& channel, int frames, float deviation) {
   const auto blocks = static_cast<int>(channel.ratios.size());
-  const auto high = [&](int block) {
-    return channel.ratios[std::clamp(block, 0, blocks - 1)] > 1 + kAgreement * deviation;
-  };
+  const float* ratios = channel.ratios.data();
+  const float most = 1 + kAgreement * deviation;
   channel.frames = std::min(channel.frames + frames, kMemoryFrames);
   const auto share = static_cast<float>(frames / channel.frames);
   // With one more at each end, for the columns beyond the outer blocks' middles.
   scratch_.resize(blocks + 2);
+  float* __restrict gains = scratch_.data() + 1;
+  int* __restrict low_epochs = channel.low_epochs.data();
   for (int block = 0; block < blocks; ++block) {
-    const float ratio = channel.ratios[block];
-    int& low_epochs = channel.low_epochs[block];
-    low_epochs = ratio * (1 + 1.5F * kAgreement * deviation) < 1 ? low_epochs + 1 : 0;
-    float weight = low_epochs >= kFallEpochs ? 0.8F : share;
-    if (high(block - 1) || high(block) || high(block + 1)) {
-      const bool wide =
-          channel.ratios[std::max(block - 2, 0)] + channel.ratios[std::min(block + 2, blocks - 1)] >
-          1 + ratio;
-      weight = wide && ratio < kMostRipple ? 1 / kRippleEpochs : 0;
-    }
-    scratch_[block + 1] = 1 + weight * (ratio - 1);
+    const bool low = ratios[block] * (1 + 1.5F * kAgreement * deviation) < 1;
+    low_epochs[block] = (low_epochs[block] + 1) * static_cast<int>(low);
+    gains[block] = 1 + (low_epochs[block] >= kFallEpochs ? 0.8F : share) * (ratios[block] - 1);
   }
-  scratch_.front() = scratch_[1];
-  scratch_.back() = scratch_[blocks];
-  for (int block = 0; block < blocks; ++block) {
-    const float* gains = &scratch_[block];
-    float* shape = &channel.shape[std::int64_t{block} * kBlock];
-    for (int i = 0; i < kBlock; ++i) {
-      const float along = (static_cast<float>(i) + 0.5F) / kBlock - 0.5F;
-      shape[i] *= gains[1] + std::abs(along) * (gains[i < kBlock / 2 ? 0 : 2] - gains[1]);
+  for (int high = 0; high < blocks; ++high) {
+    if (ratios[high] <= most) continue;
+    for (int block = std::max(high - 1, 0); block < std::min(high + 2, blocks); ++block) {
+      const float ratio = ratios[block];
+      const bool wide =
+          ratios[std::max(block - 2, 0)] + ratios[std::min(block + 2, blocks - 1)] > 1 + ratio;
+      gains[block] = wide && ratio < kMostRipple ? 1 + (ratio - 1) / kRippleEpochs : 1;
     }
+  }
+  gains[-1] = gains[0];
+  gains[blocks] = gains[blocks - 1];
+  // Each column's gain lies between those of the two nearest blocks.
+  constexpr Four kBelow{7.0F / 16, 5.0F / 16, 3.0F / 16, 1.0F / 16};
+  constexpr Four kAbove{1.0F / 16, 3.0F / 16, 5.0F / 16, 7.0F / 16};
+  float* shape = channel.shape.data();
+  for (int block = 0; block < blocks; ++block, shape += kBlock) {
+    const float gain = gains[block];
+    const Four learnt[] = {four_at(shape) * (gain + kBelow * (gains[block - 1] - gain)),
+                           four_at(shape + 4) * (gain + kAbove * (gains[block + 1] - gain))};
+    std::memcpy(shape, learnt, sizeof learnt);
   }
 }
 
@@ -139,9 +162,10 @@ void Floors::gauge(const Channel& channel, float deviation) {
   constexpr int kSectorBlocks = 4;
   constexpr double kMemory = 32;
   scratch_.clear();
-  for (auto block = channel.ratios.begin(); block != channel.ratios.end(); block += kSectorBlocks) {
-    if (*std::max_element(block, block + kSectorBlocks) < 1.4F + kAgreement * deviation)
-      scratch_.push_back(std::accumulate(block, block + kSectorBlocks, 0.0F) / kSectorBlocks);
+  for (std::size_t block = 0; block < channel.ratios.size(); block += kSectorBlocks) {
+    const Four x = four_at(&channel.ratios[block]);
+    if (larger(larger(x[0], x[2]), larger(x[1], x[3])) < 1.4F + kAgreement * deviation)
+      scratch_.push_back(sum_of(x) / kSectorBlocks);
   }
   if (scratch_.size() < 4) return;
   const float middle = noise::ranked(scratch_, scratch_.size() / 2);
@@ -167,6 +191,7 @@ void Floors::rehearse(std::span<const float> means, int frames) {
 double Floors::roughness() const { return std::sqrt(std::max(rough_variance_, 0.0)); }
 
 void Floors::follow(std::span<const float> means, int frames, std::span<float> floors) {
+  ++epochs_;
   float deviation = 0;
   for (Channel& channel : channels_) {
     const auto own = std::exchange(means, means.subspan(design_.columns)).first(design_.columns);
@@ -181,16 +206,15 @@ void Floors::follow(std::span<const float> means, int frames, std::span<float> f
       start(channel, {own}, frames);
     deviation = deviation_of(frames, kBlock, channel.frames);
     const float level = level_of(channel, own, deviation);
-    gauge(channel, deviation);
+    if (epochs_ % 2 == 0) gauge(channel, deviation);
     for (const int half : {0, design_.columns / 2}) {
       std::ranges::transform(std::span(channel.shape).subspan(half, design_.columns / 2),
                              &out[design_.bin_of(half)],
                              [level](float shape) { return shape * level; });
     }
 
-    const auto high = std::ranges::count_if(
-        channel.ratios, [&](float ratio) { return ratio > 1 + kAgreement * deviation; });
-    const bool strange = 10 * high > 7 * std::ssize(channel.ratios);
+    const float high = cluster_of(channel.ratios, 1 + kAgreement * deviation, INFINITY).count;
+    const bool strange = high > 0.7F * static_cast<float>(channel.ratios.size());
     channel.strange_epochs = strange ? channel.strange_epochs + 1 : 0;
     channel.quiet_level =
         channel.quiet_level > 0 ? std::min(level, 1.05F * channel.quiet_level) : level;

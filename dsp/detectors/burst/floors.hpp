@@ -39,6 +39,7 @@ class Floors {
   struct Channel {
     std::vector<float> shape;
     double frames = 0;
+    float level = 0;
     float quiet_level = 0;      ///< It falls with the level at once, and rises slowly.
     int strange_epochs = 0;     ///< In a row, in which most of the band was high.
     std::vector<float> ratios;  ///< Of each block of the latest epoch to its floor.
@@ -54,6 +55,7 @@ class Floors {
   const BurstDesign& design_;
   std::vector<Channel> channels_;
   bool warm_ = false;
+  std::int64_t epochs_ = 0;
   std::vector<float> scratch_;
   // Running sums of the blocks' errors: products of two channels', squares, and blocks.
   double products_ = 0;

@@ -165,6 +165,7 @@ bool Kinship::is_on_skirt(Frames span, Columns band, const Track& strong) const 
   const double level = map_.mean_excess(frames, around);
   if (level < 0.5 || 30 * level > strong.density() || level > 2 * strong.skirt_at(apart))
     return false;
+  if (band.within(strong.skirts) == band) return true;
   const Columns between = band.low < strong.core.low ? Columns{around.high, strong.core.low}
                                                      : Columns{strong.core.high, around.low};
   const int parts = std::clamp(between.size() / 6, 0, 6);

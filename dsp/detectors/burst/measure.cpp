@@ -78,6 +78,26 @@ Moments moments_of(std::span<const float> spectrum, Columns band) {
   return moments;
 }
 
+/// From the epoch's means, with none of its rows read.
+void add_epoch(const Spectrogram& map, Frames epoch, Columns band, Track& track) {
+  float levels = 0;
+  float live = 0;
+  for (std::int64_t frame = epoch.low; frame < epoch.high; ++frame) {
+    levels += map.facts(frame).level;
+    live += map.facts(frame).level > 0 ? 1 : 0;
+  }
+  const float* __restrict means = map.means(epoch.low);
+  const float* __restrict floor = map.floor(epoch.low).data();
+  float* __restrict spectrum = track.tally.spectrum.data();
+  for (int column = band.low; column < band.high; ++column)
+    spectrum[column] += live * means[column] - levels * floor[column];
+  const Columns core = track.core.within(band);
+  for (int column = core.low; column < core.high && live > 0; ++column)
+    track.tally.excess += live * (live * means[column] / (levels * floor[column]) - 1);
+  track.tally.cells += kEpochFrames * core.size();
+  track.tally.frames += kEpochFrames;
+}
+
 }  // namespace
 
 void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, Columns band,
@@ -102,11 +122,22 @@ void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, C
         quietest = frame;
     }
     tally.noise.assign(map.floor(quietest).begin(), map.floor(quietest).end());
-    for (float& noise : tally.noise) noise *= map.facts(quietest).level;
+    const float level = map.facts(quietest).level;
+    for (float& noise : tally.noise) noise *= level;
   }
   tally.columns = tally.columns.joined(band);
   tally.frames += static_cast<double>(frames.size() - readable.size());
   for (std::int64_t frame = readable.low; frame < readable.high; ++frame) {
+    const Frames epoch{frame, frame + kEpochFrames};
+    if (frame % kEpochFrames == 0 && epoch.within(readable).within(track.span) == epoch &&
+        map.means(frame) != nullptr && !covers.any_in(epoch)) {
+      add_epoch(map, epoch, band, track);
+      frame = epoch.high - 1;
+      continue;
+    }
+    if (frame == readable.low || frame % kEpochFrames == 0)
+      map.prefetch(
+          {frame, std::min(readable.high, round_up<std::int64_t>(frame + 1, kEpochFrames))}, band);
     const float* __restrict powers = map.powers(frame);
     const float* __restrict floor = map.floor(frame).data();
     float* __restrict spectrum = tally.spectrum.data();

@@ -39,11 +39,21 @@ struct Range {
 using Frames = Range<std::int64_t>;
 using Columns = Range<int>;
 
+using Four = float __attribute__((vector_size(16)));
+[[nodiscard]] inline Four four_at(const float* first) {
+  Four values;
+  std::memcpy(&values, first, sizeof values);
+  return values;
+}
+[[nodiscard]] inline float sum_of(Four x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+
 /// The host's view of the frames that a back end has searched lately.
 class Spectrogram {
  public:
   Spectrogram(const BurstDesign& design, const Rows& rows)
-      : rows_(rows), floors_(std::int64_t{rows.frames} / kEpochFrames * design.columns) {}
+      : rows_(rows),
+        floors_(std::int64_t{rows.frames} / kEpochFrames * design.columns),
+        means_(design.input.channels == 1 ? floors_.size() : 0) {}
 
   /// Those that can be read.
   Frames frames;
@@ -76,23 +86,38 @@ class Spectrogram {
     return std::span(floors_).subspan(floor_cell(frame), rows_.columns);
   }
 
+  /// The absolute powers of the live frames of a frame's epoch, averaged. They spare reading those.
+  /// Null with several channels, whose rows are weighted by their floors.
+  [[nodiscard]] const float* means(std::int64_t frame) const {
+    return means_.empty() ? nullptr : &means_[floor_cell(frame)];
+  }
+  void keep_means(std::int64_t frame, std::span<const float> means) {
+    if (!means_.empty()) std::ranges::copy(means, &means_[floor_cell(frame)]);
+  }
+
+  /// Each row lies in a page of its own, where the processor does not look ahead by itself.
+  void prefetch(Frames span, Columns band, std::int64_t step = 1) const {
+    for (std::int64_t frame = span.low; frame < span.high; frame += step) {
+      for (int column = band.low & ~15; column < band.high; column += 16)
+        __builtin_prefetch(powers(frame) + column);
+    }
+  }
+
   struct Excess {
     float sum = 0;  ///< Of the powers, less the noise.
     float peak = 0;
   };
   [[nodiscard]] Excess excess(std::int64_t frame, Columns band) const {
-    using Four = float __attribute__((vector_size(16)));
     const float* row = powers(frame);
     Four sums{};
     Four peaks{};
     int column = band.low;
-    for (Four cells; column + 4 <= band.high; column += 4) {
-      std::memcpy(&cells, row + column, sizeof cells);
-      sums += cells;
-      peaks = larger(peaks, cells);
+    for (; column + 4 <= band.high; column += 4) {
+      sums += four_at(row + column);
+      peaks = larger(peaks, four_at(row + column));
     }
-    Excess total{sums[0] + sums[1] + sums[2] + sums[3] - static_cast<float>(band.size()),
-                 std::max({peaks[0], peaks[1], peaks[2], peaks[3]})};
+    Excess total{sum_of(sums) - static_cast<float>(band.size()),
+                 larger(larger(peaks[0], peaks[2]), larger(peaks[1], peaks[3]))};
     for (; column < band.high; ++column)
       total = {total.sum + row[column], std::max(total.peak, row[column])};
     return total;
@@ -113,6 +138,7 @@ class Spectrogram {
 
   Rows rows_;
   std::vector<float> floors_;
+  std::vector<float> means_;
 };
 
 }  // namespace chirpd::dsp::burst

@@ -52,48 +52,88 @@ Tracker::Tracker(const BurstDesign& design, const Search& search, const Spectrog
       edges_(design, map),
       clip_level_(clip_level_of(design.input.format)) {}
 
-/// A track comes after the boxes that may lie on top of it, and before those that it may explain.
-void Tracker::list_tasks(std::int64_t horizon) {
-  tasks_.clear();
-  for (Track& track : tracks_) {
-    track.advanced = track.closed;
-    // The first frames of a signal say little of its peak.
-    const float rank = track.span.low + 4 > horizon_ ? INFINITY : kOnTop * track.peak;
-    if (!track.closed) tasks_.push_back({rank, track.span, track.core, &track});
-  }
-  // Before a break, boxes reach into the flat rows that fill the last epoch.
-  const std::int64_t last =
-      horizon < map_.frames.high ? horizon : round_up<std::int64_t>(horizon, kEpochFrames);
-  for (std::int64_t tile = horizon_; tile < last; tile += kTileFrames) {
-    for (const Slot slot : map_.slots(tile)) {
-      if (slot == 0) continue;
-      const Trigger box = Trigger::unpacked(slot);
-      const std::int64_t end = tile + box.last_frame + 1;
-      const Frames span = Frames{end - (1 << box.time_level), end}.within(map_.frames);
-      if (span.size() > 0)
-        tasks_.push_back(
-            {box.mean, span, {box.column, box.column + (1 << box.band_level)}, nullptr});
+Tracker::Claim::Claim(const Track& track)
+    : span(track.span.padded(1)),
+      core(track.core.padded(1)),
+      shadow(track.shadow().padded(1)),
+      faint(std::max<float>(1 + kStrong, track.skirt_peak)),
+      most(kOnTop * track.peak) {}
+
+/// A large box is faint, and adds up whatever skirt it touches.
+bool Tracker::Claim::operator()(const Task& box) const {
+  return span.overlaps(box.span) && box.rank <= most &&
+         (core.overlaps(box.band) || (box.rank < faint && shadow.overlaps(box.band)));
+}
+
+/// Whether a track is strong, and nothing on or beside it is much stronger.
+bool Tracker::is_undisturbed(const Track& track, Frames frames) const {
+  if (track.density() < kStrong) return false;
+  const Columns near = track.core.padded(track.core.size() + 12).within(map_.columns());
+  for (std::int64_t tile = frames.low; tile < frames.high; tile += kTileFrames) {
+    const std::span<const Slot> slots = map_.slots(tile);
+    for (int i = near.low / kTileColumns; i * kTileColumns < near.high; ++i) {
+      if (Trigger::unpacked(slots[i]).mean > kOnTop * track.peak) return false;
     }
   }
-  std::ranges::sort(tasks_, [](const Task& a, const Task& b) {
-    return std::tie(b.rank, a.span.high, a.band.low) < std::tie(a.rank, b.span.high, b.band.low);
+  return true;
+}
+
+void Tracker::follow(Track& track, std::int64_t from) {
+  // A weak track's box is fitted again as more of it is seen.
+  const bool unsure = !track.first_sample && track.density() < kStrong && !track.walk.ended;
+  unsure ? fitter_.fit(track, horizon_) : fitter_.follow(track, horizon_);
+  note_clipping(track, from);
+}
+
+/// A track comes after the boxes that may lie on top of it, and before those that it may explain.
+/// Most can be followed at once, and then the many boxes that they fire are never listed.
+void Tracker::list_tasks(Frames frames) {
+  tasks_.clear();
+  claims_.clear();
+  for (Track& track : tracks_) track.advanced = track.closed;
+  for (Track& track : tracks_) {
+    if (!track.closed && is_undisturbed(track, frames)) follow(track, frames.low);
+    // The first frames of a signal say little of its peak.
+    const float rank = track.span.low + 4 > frames.low ? INFINITY : kOnTop * track.peak;
+    if (track.advanced)
+      claims_.emplace_back(track);
+    else
+      tasks_.push_back({rank, track.span, track.core, &track});
+  }
+  for (std::int64_t tile = frames.low; tile < frames.high; tile += kTileFrames) {
+    for (const Slot slot : map_.slots(tile)) {
+      if (slot == 0) continue;
+      const Trigger fired = Trigger::unpacked(slot);
+      const std::int64_t end = tile + fired.last_frame + 1;
+      Task box{fired.mean,
+               {end - (1 << fired.time_level), end},
+               {fired.column, fired.column + (1 << fired.band_level)},
+               nullptr};
+      // The next box most likely has the same cause.
+      if (const auto claim =
+              std::ranges::find_if(claims_, [&](const Claim& each) { return each(box); });
+          claim != claims_.end()) {
+        if (claim != claims_.begin()) std::swap(*claim, claims_.front());
+        continue;
+      }
+      box.span = box.span.within(map_.frames);
+      if (box.span.size() > 0) tasks_.push_back(box);
+    }
+  }
+}
+
+void Tracker::drop_claimed(const Track& track) {
+  std::erase_if(tasks_, [claim = Claim(track)](const Task& task) {
+    return task.track == nullptr && claim(task);
   });
 }
 
-/// A track explains the boxes that touch it, and those on its skirts, which it notes.
-bool Tracker::is_explained(const Task& seed) {
-  // A large box is faint, and adds up whatever skirt it touches.
-  const auto touches = [&](const Track& track) {
-    return track.span.padded(1).overlaps(seed.span) && seed.rank <= kOnTop * track.peak &&
-           (seed.rank < std::max<float>(1 + kStrong, track.skirt_peak) ? track.shadow()
-                                                                       : track.core)
-               .padded(1)
-               .overlaps(seed.band);
-  };
-  if (std::any_of(tracks_.rbegin(), tracks_.rend(), touches)) return true;
+/// A track explains the boxes on its skirts, which it notes.
+bool Tracker::joins_skirt(const Task& seed) {
   for (Track& track : tracks_) {
     if (seed.rank > track.peak || !kinship_.is_on_skirt(seed.span, seed.band, track)) continue;
     track.skirts = track.with_skirts().joined(seed.band);
+    drop_claimed(track);
     return true;
   }
   return false;
@@ -105,6 +145,21 @@ bool Tracker::accounts_for(const Track& track, const Task& seed) const {
   const Columns band = seed.band.within(track.core);
   return 4 * map_.mean_excess(frames, band) * static_cast<double>(frames.size() * band.size()) >
          (seed.rank - 1.0) * static_cast<double>(seed.span.size() * seed.band.size());
+}
+
+void Tracker::start_track(const Task& seed) {
+  Track& born = tracks_.emplace_back();
+  born.span = seed.span;
+  born.core = seed.band;
+  for (std::int64_t frame = seed.span.low; frame < seed.span.high; ++frame)
+    born.peak = std::max(born.peak, map_.excess(frame, seed.band).peak);
+  fitter_.fit(born, horizon_);
+  note_clipping(born, 0);
+  if (!accounts_for(born, seed)) born.drop();
+  for (const Track& other : tracks_) {
+    if (other.closed && other.core.size() > 0) start_after(born, other);
+  }
+  drop_claimed(born);
 }
 
 /// Makes one track of two, and returns it. Null if both have been reported.
@@ -162,9 +217,9 @@ void Tracker::join_parts() {
 
 void Tracker::note_clipping(Track& track, std::int64_t from) const {
   const Frames frames = Frames{from, track.span.high}.within(track.span).within(map_.frames);
-  for (std::int64_t frame = frames.low; frame < frames.high && !track.clipped; ++frame) {
+  for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
     const float peak = map_.facts(frame).peak;
-    track.clipped = peak >= clip_level_ && peak <= 1;
+    if (peak >= clip_level_ && peak <= 1) track.clipped = true;
   }
 }
 
@@ -228,7 +283,8 @@ void Tracker::count(Track& track) {
 
 /// For an open track, while the frames that this takes can be read.
 void Tracker::keep_up(Track& track) {
-  const std::int64_t settled = std::min(track.span.high - 1, horizon_ - kSettlingFrames);
+  const std::int64_t settled =
+      std::min(track.span.high - 1, (horizon_ - kSettlingFrames) / kEpochFrames * kEpochFrames);
   if (settled <= track.span.low && track.span.low > horizon_ - 2L * kSettlingFrames) return;
   sum_up_to(track, settled);
   if (track.span.high < horizon_ - kSettlingFrames &&
@@ -297,31 +353,25 @@ void Tracker::close_ended(bool all) {
 }
 
 void Tracker::advance(std::int64_t horizon) {
-  list_tasks(horizon);
   const std::int64_t before = std::exchange(horizon_, horizon);
+  // Before a break, boxes reach into the flat rows that fill the last epoch.
+  list_tasks({before, horizon < map_.frames.high ? horizon
+                                                 : round_up<std::int64_t>(horizon, kEpochFrames)});
   std::uint64_t lost = 0;
-  for (const Task& task : tasks_) {
-    if (Track* track = task.track) {
-      // A weak track's box is fitted again as more of it is seen.
-      const bool unsure = !track->first_sample && track->density() < kStrong && !track->walk.ended;
-      unsure ? fitter_.fit(*track, horizon) : fitter_.follow(*track, horizon);
-      note_clipping(*track, before);
-    } else if (is_explained(task)) {
+  // Each task does away with so many others that a sort would be wasted.
+  while (!tasks_.empty()) {
+    const auto strongest = std::ranges::max_element(tasks_, {}, &Task::rank);
+    const Task task = std::exchange(*strongest, tasks_.back());
+    tasks_.pop_back();
+    if (task.track != nullptr) {
+      follow(*task.track, before);
+      drop_claimed(*task.track);
+    } else if (joins_skirt(task)) {
       continue;
     } else if (tracks_.size() == kMostTracks) {
       ++lost;
     } else {
-      Track& born = tracks_.emplace_back();
-      born.span = task.span;
-      born.core = task.band;
-      for (std::int64_t frame = task.span.low; frame < task.span.high; ++frame)
-        born.peak = std::max(born.peak, map_.excess(frame, task.band).peak);
-      fitter_.fit(born, horizon);
-      note_clipping(born, 0);
-      if (!accounts_for(born, task)) born.drop();
-      for (const Track& other : tracks_) {
-        if (other.closed && other.core.size() > 0) start_after(born, other);
-      }
+      start_track(task);
     }
   }
   if (lost > 0)

@@ -31,8 +31,22 @@ class Tracker {
     Track* track;
   };
 
-  void list_tasks(std::int64_t horizon);
-  [[nodiscard]] bool is_explained(const Task& seed);
+  /// The boxes that touch a track, and do not lie on top of it.
+  struct Claim {
+    explicit Claim(const Track& track);
+    [[nodiscard]] bool operator()(const Task& box) const;
+
+    Frames span;
+    Columns core, shadow;
+    float faint, most;
+  };
+
+  [[nodiscard]] bool is_undisturbed(const Track& track, Frames frames) const;
+  void follow(Track& track, std::int64_t from);
+  void list_tasks(Frames frames);
+  [[nodiscard]] bool joins_skirt(const Task& seed);
+  void drop_claimed(const Track& track);
+  void start_track(const Task& seed);
   [[nodiscard]] Track* absorb(Track& a, Track& b);
   void join_parts();
   void note_clipping(Track& track, std::int64_t from) const;
@@ -59,6 +73,7 @@ class Tracker {
   Covers covers_;
   float clip_level_;
   std::vector<Task> tasks_;
+  std::vector<Claim> claims_;
   std::int64_t horizon_ = 0;
 };
 
