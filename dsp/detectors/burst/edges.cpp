@@ -41,8 +41,7 @@ std::optional<double> Edges::first_rise(const Track& track, Frames frames, int d
   }
   // The window adds up to 1, so its middle is at 2 / N, and a bin holds 1.5 bins' worth of noise.
   const std::int64_t own = std::clamp(track.span.low, frames.low, frames.high - 1);
-  const double noise = 4 / 1.5 * band.size() * track.base * map_.facts(own).level *
-                       map_.floor(own)[static_cast<std::size_t>(track.core.middle())];
+  const double noise = 4 / 1.5 * band.size() * track.off() * map_.noise(own, track.core);
   // Weighted by power, it is the same for a pulse of any length. Modulation raises it by up to 2.
   const double level = squares / sum / 1.3;
   if (!(level > 3 * noise)) return std::nullopt;

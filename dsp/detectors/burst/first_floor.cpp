@@ -1,6 +1,7 @@
 #include "dsp/detectors/burst/first_floor.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "dsp/core/statistics.hpp"
@@ -129,25 +130,34 @@ void bridge_plateaus(std::vector<float>& shape, int zero_column) {
 /// receiver's spurs and ripple.
 void add_ripple(const std::vector<Row>& rows, int frames_each, const std::vector<float>& under,
                 std::vector<float>& shape) {
-  const auto half = std::ssize(rows) / 2;
-  if (half < 2) return;
-  const std::vector<float> early = steady_powers({rows.begin(), rows.begin() + half}, frames_each);
-  const std::vector<float> late = steady_powers({rows.begin() + half, rows.end()}, frames_each);
+  constexpr int kParts = 4;
+  const auto each = std::ssize(rows) / kParts;
+  if (each < 1) return;
+  std::array<std::vector<float>, kParts> parts;
+  for (int i = 0; i < kParts; ++i)
+    parts[i] = steady_powers({rows.begin() + i * each, rows.begin() + (i + 1) * each}, frames_each);
   const auto size = static_cast<int>(shape.size());
-  const double chance =
-      1 + 2.5 / std::sqrt(independent_cells(static_cast<double>(half * frames_each), 3));
+  const double deviation =
+      1 / std::sqrt(independent_cells(static_cast<double>(each * frames_each), 3));
   for (int column = 0; column < size; ++column) {
-    float sums[2] = {};
+    const auto rise = [&](int part, int step) {
+      const int near = std::clamp(column + step, 0, size - 1);
+      return parts[part][near] / under[near];
+    };
+    const auto mean_rise = [&](int step) {
+      return (rise(0, step) + rise(1, step) + rise(2, step) + rise(3, step)) / kParts;
+    };
     float highest = 0;
-    for (int i = -3; i <= 3; ++i) {
-      const int near = std::clamp(column + i, 0, size - 1);
-      highest = std::max(highest, (early[near] + late[near]) / 2 / under[near]);
-      sums[0] += std::abs(i) <= 1 ? early[near] / under[near] / 3 : 0;
-      sums[1] += std::abs(i) <= 1 ? late[near] / under[near] / 3 : 0;
-    }
-    if (std::min(sums[0], sums[1]) > chance && highest < kLeastPlateau)
-      shape[column] *=
-          std::max(sums[0] + sums[1], (early[column] + late[column]) / under[column]) / 2;
+    for (int step = -3; step <= 3; ++step) highest = std::max(highest, mean_rise(step));
+    std::array<float, kParts> rises{};
+    for (int i = 0; i < kParts; ++i) rises[i] = (rise(i, -1) + rise(i, 0) + rise(i, 1)) / 3;
+    const float mean = (mean_rise(-1) + mean_rise(0) + mean_rise(1)) / 3;
+    const bool in_both_halves =
+        std::min(rises[0] + rises[1], rises[2] + rises[3]) > 2 + 3.5 * deviation;
+    const bool pauses =
+        std::ranges::min(rises) < std::min<double>((2 + mean) / 3, mean * (1 - 2 * deviation));
+    if (in_both_halves && !pauses && highest < kLeastPlateau)
+      shape[column] *= std::max(mean, mean_rise(0));
   }
 }
 

@@ -13,14 +13,15 @@ constexpr double kOnOffRatio = 100;
 constexpr double kPatience = 9;
 constexpr double kReturn = 12;
 constexpr int kMeanBlock = 32;
+/// A skirt's mean excess that makes no difference.
+constexpr double kLeastSkirt = 0.25;
 /// A silence of this many symbols ends a transmission.
 constexpr double kGapSymbols = 32;
 
 /// A strong signal's clicks lift a frame's level, which makes the signal look weaker by this
 /// factor.
 float lift_of(const Spectrogram& map, Track& track, std::int64_t frame) {
-  const float noise =
-      map.facts(frame).level * map.floor(frame)[(track.core.low + track.core.high) / 2];
+  const float noise = map.noise(frame, track.core);
   if (noise == 0) return 1;
   track.noise = std::min(noise, 1.002F * track.noise);
   return noise / track.noise;
@@ -28,19 +29,63 @@ float lift_of(const Spectrogram& map, Track& track, std::int64_t frame) {
 
 }  // namespace
 
-void Covers::find(const Tracks& tracks, const Track& own) {
+double skirt_towards(const Spectrogram& map, Frames frames, Columns band, const Track& strong,
+                     int parts) {
+  constexpr int kNarrowest = 6;
+  const int inward = band.low < strong.core.low ? 1 : -1;
+  const int apart = band.gap_to(strong.core);
+  const int width = std::max(apart / 6, kNarrowest);
+  const auto level = [&](int direction, int part) {
+    const int low = direction > 0 ? band.high + part * width : band.low - (part + 1) * width;
+    return map.mean_excess(frames, {low, low + width});
+  };
+  double lowest = level(apart < width ? -inward : inward, 0);
+  for (int part = 1; part < std::min(parts, apart / width) && lowest > kLeastSkirt; ++part)
+    lowest = std::min(lowest, level(inward, part));
+  return lowest;
+}
+
+double Covers::skirt_in(Frames frames) const {
+  double sum = 0;
+  for (const Cover& cover : covers_)
+    sum += 2 * cover.span.within(frames).size() > frames.size() ? cover.skirt : 0;
+  return sum;
+}
+
+void Covers::find(const Spectrogram& map, const Tracks& tracks, const Track& own, Frames frames) {
   covers_.clear();
   for (const Track& other : tracks) {
-    if (&other == &own || other.peak <= kOnTop * own.peak || other.span.high < own.span.low)
-      continue;
-    // A strong signal's skirts hide a faint one well outside its core.
-    const bool faint = own.density() < kStrong;
-    const Columns band = (faint ? other.shadow() : other.core).padded(1);
     // It is followed only up to the horizon, and a fit looks beyond that.
-    const bool goes_on = !other.walk.ended && other.walk.frames == 0;
-    if (band.overlaps(own.core))
-      covers_.push_back(
-          {{other.span.low - 1, other.span.high + 1 + (goes_on ? kAheadFrames : 0)}, band});
+    const bool goes_on = !other.walk.ended && (other.walk.frames == 0 || !other.advanced);
+    const Frames span{other.span.low - 1, (goes_on ? map.frames.high : other.span.high) + 1};
+    if (other.peak <= kOnTop * own.peak || !span.overlaps(frames)) continue;
+    // What was there before it is none of its skirt, and has a known level.
+    const auto lead = static_cast<double>(other.span.low - own.span.low);
+    const bool earlier =
+        lead > 4 && own.density() * std::sqrt(independent_cells(lead, own.core.size())) > 8;
+    const Columns band =
+        (own.density() < kStrong && !earlier ? other.shadow() : other.core).padded(1);
+    if (band.overlaps(own.core)) covers_.push_back({span, band});
+    const Frames shared = span.padded(-1).within(frames).within(map.frames).last(kEpochFrames);
+    if (other.density() < kStrong || shared.size() == 0) continue;
+    // What has been there ever since it began is fitted with its skirt, as part of that.
+    const Frames first{other.span.low + 1, other.span.low + 1 + kTileFrames};
+    if (!earlier &&
+        (own.span.low < first.high || 3 * map.mean_excess(first, own.core) > own.density()))
+      continue;
+    const double most = other.skirt_at(std::abs(other.core.middle() - own.core.middle()));
+    const double least = std::max(own.density() / 100, kLeastSkirt);
+    const double skirt = most > least && !other.core.overlaps(own.core)
+                             ? skirt_towards(map, shared, own.core.padded(1), other)
+                             : 0;
+    // A skirt that fills the band is in the frames' levels.
+    double lift = 0;
+    for (std::int64_t frame = shared.low; earlier && frame < shared.high; ++frame)
+      lift += map.noise(frame, own.core) / own.noise / static_cast<double>(shared.size());
+    if (earlier && 3 * (lift * (1 + skirt) - 1) > std::max(own.density(), 1.0))
+      covers_.push_back({span, own.core});
+    else if (skirt > least)
+      covers_.push_back({span, {}, skirt});
   }
   std::ranges::sort(covers_, {}, [](const Cover& cover) { return cover.band.low; });
 }
@@ -63,7 +108,7 @@ struct Fitter::Score {
 };
 
 Fitter::Score Fitter::frame_score(const Track& track) const {
-  return {track.base, track.density() + 1 - track.base,
+  return {track.off(), track.density() + 1 - track.off(),
           independent_cells(kEpochFrames, track.core.size()) / kEpochFrames * map_.channels};
 }
 
@@ -74,14 +119,15 @@ double Fitter::max_gap(const Track& track) const {
 
 std::int64_t Fitter::slack(const Track& track) const {
   const Score score = frame_score(track);
-  const double gain = std::min(score(1 + track.density()), -score(track.base));
+  const double gain = std::min(score(1 + track.density()), -score(track.off()));
   return 2 + std::llround(std::min(kPatience / 2 / std::max(gain, 1e-3), 64.0));
 }
 
 /// What shows faintly after a long cover is as likely another signal, unless it had lasted.
 bool Fitter::is_lost(const Track& track, double hidden, double heard) const {
   return track.density() < kStrong && track.span.low > kTileFrames &&
-         hidden > std::max(max_gap(track), heard / 2);
+         hidden > std::max({max_gap(track), heard / 2,
+                            std::min<double>(8 * (heard - kTileFrames), kLongestBox)});
 }
 
 /// Empty where the track is hidden.
@@ -98,7 +144,9 @@ std::optional<Spectrogram::Excess> Fitter::excess(const Track& track, std::int64
   return total;
 }
 
-void Fitter::set_base(Track& track) const {
+void Fitter::set_base(Track& track, Frames frames) {
+  covers_.find(map_, tracks_, track, frames);
+  track.pedestal = covers_.skirt_in(track.span);
   track.base = 1;
   for (const Track& other : tracks_) {
     const bool under = &other != &track && kOnTop * other.peak < track.peak &&
@@ -109,7 +157,6 @@ void Fitter::set_base(Track& track) const {
   }
 }
 
-/// Takes the best part of its span, and measures it there.
 void Fitter::trim_span(Track& track) const {
   const Score score = frame_score(track);
   const Frames span = track.span;
@@ -147,6 +194,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
   const double deviation = std::sqrt(2.0 * reach / map_.channels);
   const double energy = track.energy / lift;
   if (energy < 8 * deviation) return 0;
+  const double least = 0.1 * energy + 4 * reach * covers_.skirt_in({frame, frame + 1});
   const std::int64_t before =
       std::clamp<std::int64_t>(frame - 2L * direction, map_.frames.low, map_.frames.high - 1);
   // Only a line jumps: a tone, or a sweep that starts again.
@@ -158,7 +206,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
             .within(map_.columns());
     const float at_edge = map_.excess(frame, core.padded(3).within(beside)).peak;
     if (!may_jump && at_edge < inside.peak / 4) continue;
-    if (map_.excess(frame, beside).sum < 0.1 * energy) continue;
+    if (map_.excess(frame, beside).sum < least) continue;
     for (const Track& other : tracks_) {
       if (&other == &track || other.energy < 0.1 * track.energy || !other.core.overlaps(beside) ||
           other.span.low + 2 > frame || !other.is_on_in({frame, frame + 1}))
@@ -170,7 +218,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
     if (beside.size() == 0) continue;
     const Spectrogram::Excess outside = map_.excess(frame, beside);
     const double total = inside.sum + outside.sum;
-    if (outside.sum < std::max(0.1 * energy, 4 * deviation) || total > 2 * energy) continue;
+    if (outside.sum < std::max(least, 4 * deviation) || total > 2 * energy) continue;
     // A key click is low and wide.
     if (2 * total < energy && 16 * outside.peak < track.peak) continue;
     const bool crept = at_edge > outside.peak / 4;
@@ -344,7 +392,7 @@ void Fitter::fit_band(Track& track, Frames frames) {
     // Between the core, and the few bins of a keyed carrier that hold most of its power.
     track.width = std::sqrt(track.core.size() * std::clamp(sum * sum / std::max(squares, 1e-9), 1.0,
                                                            1.0 * track.core.size()));
-    return Score(track.base, mean + 1 - track.base, terms);
+    return Score(track.off(), mean + 1 - track.off(), terms);
   };
   for (int round = 0; round < 4; ++round) {
     const Columns before = track.core;
@@ -373,8 +421,7 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
     const Columns before = track.core;
     const std::int64_t reach = track.density() > kStrong ? kAheadFrames : kLongestBox / 2;
     const Frames near = seed.padded(reach).within({earliest(track), map_.frames.high});
-    set_base(track);
-    covers_.find(tracks_, track);
+    set_base(track, near.joined(track.span));
     trim_span(track);
     Walk back{.next = track.span.low - 1};
     walk(track, back, -1, near.low - 1, false);
@@ -385,8 +432,7 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
   }
   // A faint one may have run into a signal beyond the horizon.
   if (track.density() < kStrong) track.peak = peak;
-  set_base(track);
-  covers_.find(tracks_, track);
+  set_base(track, {earliest(track), map_.frames.high});
   track.span = track.span.within({map_.frames.low, std::max(horizon, track.span.low + 1)});
   if (track.density() > kStrong) {
     // From its seed alone, so that every move of a sweep is seen.
@@ -401,8 +447,15 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
   track.advanced = true;
 }
 
+void Fitter::trim(Track& track) {
+  set_base(track, track.span);
+  trim_span(track);
+}
+
 void Fitter::follow(Track& track, std::int64_t horizon) {
-  covers_.find(tracks_, track);
+  const Frames frames{std::min(track.walk.next, horizon), horizon};
+  covers_.find(map_, tracks_, track, frames);
+  track.pedestal = covers_.skirt_in(frames);
   walk(track, track.walk, 1, horizon, true);
   track.advanced = true;
 }

@@ -10,10 +10,17 @@ namespace chirpd::dsp::burst {
 
 using Tracks = std::deque<Track>;
 
-/// The other tracks that hide part of one track's band.
+/// The lowest mean excess between `band` and a strong track's core, in up to six parts of which the
+/// nearest `parts` are read. A skirt falls all the way, so it adds no more than that to `band`.
+[[nodiscard]] double skirt_towards(const Spectrogram& map, Frames frames, Columns band,
+                                   const Track& strong, int parts = 6);
+
+/// The stronger tracks that hide part of one track's band, or whose skirts lie under it.
 class Covers {
  public:
-  void find(const Tracks& tracks, const Track& own);
+  void find(const Spectrogram& map, const Tracks& tracks, const Track& own, Frames frames);
+  /// The mean excess that skirts add to its cells.
+  [[nodiscard]] double skirt_in(Frames frames) const;
   [[nodiscard]] bool any_in(Frames frames) const {
     return std::ranges::any_of(covers_,
                                [&](const Cover& cover) { return cover.span.overlaps(frames); });
@@ -39,7 +46,8 @@ class Covers {
  private:
   struct Cover {
     Frames span;
-    Columns band;
+    Columns band;  ///< Empty for a skirt that does not hide it.
+    double skirt = 0;
   };
   std::vector<Cover> covers_;  ///< From the lowest up.
 };
@@ -56,6 +64,8 @@ class Fitter {
   /// Fits the track afresh, from its box and its peak as they stand, and follows it to `horizon`.
   void fit(Track& track, std::int64_t horizon);
   void follow(Track& track, std::int64_t horizon);
+  /// Takes the best part of its span, and measures it there.
+  void trim(Track& track);
 
   /// The longest silence within it, in frames.
   [[nodiscard]] double max_gap(const Track& track) const;
@@ -68,7 +78,7 @@ class Fitter {
   [[nodiscard]] std::optional<Spectrogram::Excess> excess(const Track& track,
                                                           std::int64_t frame) const;
   [[nodiscard]] bool is_lost(const Track& track, double hidden, double heard) const;
-  void set_base(Track& track) const;
+  void set_base(Track& track, Frames frames);
   void trim_span(Track& track) const;
   void walk(Track& track, Walk& state, int direction, std::int64_t limit, bool may_move);
   [[nodiscard]] double follow_move(Track& track, std::int64_t frame, int direction,

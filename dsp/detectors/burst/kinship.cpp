@@ -1,7 +1,9 @@
 #include "dsp/detectors/burst/kinship.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "dsp/detectors/burst/thresholds.hpp"
@@ -29,11 +31,26 @@ std::int64_t Kinship::slack(const Track& a, const Track& b) const {
 
 /// That both were on before the samples began says nothing.
 bool Kinship::start_together(const Track& a, const Track& b) const {
-  return std::abs(a.span.low - b.span.low) <= slack(a, b) && std::max(a.span.low, b.span.low) > 1;
+  const std::int64_t unsure = slack(a, b);
+  return std::abs(a.span.low - b.span.low) <= unsure && std::max(a.span.low, b.span.low) >= unsure;
 }
 
 bool Kinship::end_together(const Track& a, const Track& b) const {
   return std::abs(a.span.high - b.span.high) <= slack(a, b);
+}
+
+/// Sidebands and side lobes come in pairs. A lesser part that has no twin, and lies beyond a
+/// valley, is more likely a neighbour.
+bool Kinship::are_lopsided(const Track& a, const Track& b) const {
+  const Track& weak = a.energy < b.energy ? a : b;
+  const Columns main = (&weak == &a ? b : a).core;
+  if (lesser_share(a.energy, b.energy) > 0.25 || weak.core.overlaps(main.padded(1))) return false;
+  const auto is_quiet = [&](Columns band) {
+    return 3 * map_.mean_excess(weak.span.last(2L * kEpochFrames), band) < weak.density();
+  };
+  const int turn = main.low + main.high;
+  return is_quiet({turn - weak.core.high, turn - weak.core.low}) &&
+         is_quiet({std::min(main.high, weak.core.high), std::max(main.low, weak.core.low)});
 }
 
 /// The tones of frequency-shift keying: whatever one of them lacks, the other has.
@@ -44,6 +61,7 @@ bool Kinship::take_turns(const Track& a, const Track& b) const {
   double squares[2] = {};
   double products = 0;
   int turns = 0;
+  int held = 0;
   bool leads = false;
   for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
     const double x = map_.excess(frame, a.core).sum;
@@ -54,13 +72,15 @@ bool Kinship::take_turns(const Track& a, const Track& b) const {
     squares[1] += y * y;
     products += x * y;
     const bool ahead = x * b.energy > y * a.energy;
-    turns += std::exchange(leads, ahead) != ahead ? 1 : 0;
+    held = std::exchange(leads, ahead) == ahead ? held + 1 : 0;
+    turns += held == 0 ? 1 : 0;
+    // Packets that follow each other are no symbols.
+    if (3 * held > frames.size()) return false;
   }
   const auto count = static_cast<double>(frames.size());
   const double covariance = products - sums[0] * sums[1] / count;
   const double variances =
       (squares[0] - sums[0] * sums[0] / count) * (squares[1] - sums[1] * sums[1] / count);
-  // One that follows the other, once, is another transmission.
   return turns >= 5 &&
          covariance < -std::min(0.9, 0.3 + 3 / std::sqrt(count)) * std::sqrt(variances);
 }
@@ -94,14 +114,14 @@ bool Kinship::are_one(const Track& a, const Track& b) const {
     return true;
   // A sweep that goes on where it seemed to stop, or that fades as it leaves its core.
   if (apart <= 2 && between <= 0 && longer.moves + shorter.moves > 0 &&
-      lesser_share(a.peak, b.peak) > 0.1 &&
+      (lesser_share(a.peak, b.peak) > 0.1 || likeness > 0.3) &&
       (between >= -kBriefFrames || (shorter.span.size() <= kBriefFrames + 1 && end_together(a, b))))
     return true;
   if (between <= 0 && apart <= narrower && share > 0.4 && (is_hop(a, b) || is_hop(b, a)))
     return true;
   if (between >= 0) return false;
   if (apart <= 2 + wider / 8) {
-    if (share > kLeastPart && start_together(a, b)) return true;
+    if (share > kLeastPart && start_together(a, b) && !are_lopsided(a, b)) return true;
     // A weak band is found a piece at a time.
     const bool weak = std::max(a.density(), b.density()) < kStrong;
     if (fits && likeness > 0.3 && (weak || std::max(a.span.low, b.span.low) <= 1)) return true;
@@ -115,6 +135,10 @@ bool Kinship::are_one_at_end(const Track& a, const Track& b) const {
   if (a.core.gap_to(b.core) > 12 + std::min(wider, 2 * narrower) ||
       lesser_share(a.energy, b.energy) <= kLeastPart || !start_together(a, b) ||
       !end_together(a, b))
+    return false;
+  // A faint one's ends are too unsure to tell it from a neighbour.
+  if (std::max(std::abs(a.span.low - b.span.low), std::abs(a.span.high - b.span.high)) > 2 &&
+      are_lopsided(a, b))
     return false;
   // Not the side lobes of what lies between them.
   const Columns both = a.core.joined(b.core);
@@ -165,16 +189,49 @@ bool Kinship::is_on_skirt(Frames span, Columns band, const Track& strong) const 
   const double level = map_.mean_excess(frames, around);
   if (level < 0.5 || 30 * level > strong.density() || level > 2 * strong.skirt_at(apart))
     return false;
-  if (band.within(strong.skirts) == band) return true;
-  const Columns between = band.low < strong.core.low ? Columns{around.high, strong.core.low}
-                                                     : Columns{strong.core.high, around.low};
-  const int parts = std::clamp(between.size() / 6, 0, 6);
-  for (int part = 0; part < parts; ++part) {
-    const Columns own{between.low + part * between.size() / parts,
-                      between.low + (part + 1) * between.size() / parts};
-    if (4 * map_.mean_excess(frames, own) < level) return false;
+  // A skirt that is known to reach this far has no valley further in.
+  return around.gap_to(strong.core) < 6 ||
+         level < 3 * skirt_towards(map_, frames, around, strong,
+                                   band.within(strong.skirts) == band ? 1 : 6);
+}
+
+/// Distortion is a function of the signal, so it comes back whenever the signal's spectrum does.
+/// Some of the weak one's frames are paired with the frame outside its span in which the strong
+/// one is most alike. If it is missing from those, it has a sender of its own.
+bool Kinship::follows(const Track& weak, const Track& strong) const {
+  constexpr int kProbes = 8;
+  constexpr float kAlike = 0.7F;  // Two frames of noise differ by 0.5, and two tones by 1.
+  constexpr float kSame = 0.25F;
+  const Frames own = weak.span.within(map_.frames);
+  const Frames near =
+      own.padded(2L * kEpochFrames)
+          .within(map_.frames)
+          .within({strong.span.low, strong.walk.ended ? strong.span.high : map_.frames.high});
+  const Frames unsure = weak.span.padded(fitter_.slack(weak) - 1);
+  std::array<std::tuple<float, std::int64_t, std::int64_t>, kProbes> best{};
+  int balance = 0;
+  for (int probe = 0; probe < kProbes; ++probe) {
+    const std::int64_t frame = own.low + (2 * probe + 1) * own.size() / kProbes / 2;
+    best[probe] = {1, frame, frame};
+    for (std::int64_t other = near.low; other < near.high && own.size() > 0; ++other) {
+      if (unsure.holds(other)) continue;
+      const float difference = map_.difference(frame, other, strong.core);
+      balance += difference < kAlike ? -1 : 2;
+      best[probe] = std::min(best[probe], {difference, frame, other});
+    }
   }
-  return true;
+  // The products of a steady signal are steady too, unless only its peaks are clipped.
+  const bool hops = balance > 0;
+  if (!hops && !strong.clipped) return false;
+  int pairs = 0;
+  double missing = 0;
+  for (const auto& [difference, frame, other] : best) {
+    if (difference > (hops ? kSame : kAlike)) continue;
+    ++pairs;
+    missing += map_.excess(frame, weak.core).sum - 4 * map_.excess(other, weak.core).sum;
+  }
+  return own.size() <= kBriefFrames || 2 * pairs < kProbes || 8 * missing < pairs * weak.energy ||
+         !stands_out(weak);
 }
 
 /// A faint line's ends wander far into the noise.
@@ -182,7 +239,7 @@ bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
   const Frames shared = weak.span.within(strong.span);
   if (weak.density() > kStrong || weak.span.low < map_.frames.low ||
       2 * shared.size() < std::min(strong.span.size(), weak.span.size()) ||
-      !is_under_skirt(weak, strong))
+      !(strong.clipped || is_under_skirt(weak, strong)))
     return false;
   const auto sum = [&](Frames frames) {
     return map_.mean_excess(frames, weak.core) * static_cast<double>(frames.size());
@@ -208,30 +265,58 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);
-  // The harmonics of a tone that hops keep no time with the whole of it.
-  if (strong.hops && share < kSpurShare / 10) return true;
   if (together && share < (strong.clipped ? kClippedSpurShare : kSpurShare)) return true;
-  if (strong.clipped && share < kImageShare) return true;
   const Columns mirror{design_.columns + 1 - strong.core.high,
                        design_.columns + 1 - strong.core.low};
   if (design_.input.format.complex && share < kImageShare && weak.core.overlaps(mirror) &&
       weak.core.size() <= 2 * mirror.size() + 4 &&
       (together || weak.density() < kOnTop || weak.span.low <= 1))
     return true;
-  if (share > 0.3 || !is_under_skirt(weak, strong)) return false;
   const bool at_edge = brief && !strong.span.padded(-kBriefFrames).overlaps(weak.span);
-  return together || at_edge || weak.core.overlaps(strong.core) || !stands_out(weak);
+  if (share <= 0.3 && is_under_skirt(weak, strong) &&
+      (together || at_edge || weak.core.overlaps(strong.core) || !stands_out(weak)))
+    return true;
+  return share < (strong.clipped ? kImageShare : kSpurShare / 10) && follows(weak, strong);
+}
+
+/// That is a line whose two sides are alike, since it does not turn. A pulse at 0 Hz differs only
+/// by being flat between sharp ends, and by ending before the front end would have followed a step.
+bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const {
+  if (!design_.input.remove_dc || std::abs(estimate.offset_hz) > 2 * design_.bin_hz() ||
+      estimate.bandwidth_hz > 4 * design_.bin_hz())
+    return false;
+  const int zero = design_.first_bin;
+  const Frames frames = track.span.within(map_.frames);
+  const double upper = map_.mean_excess(frames, {zero + 1, zero + 3});
+  const double lower = map_.mean_excess(frames, {zero - 2, zero});
+  const double chance = 4 * std::sqrt((2 + std::abs(upper + lower)) * 2 /
+                                      std::max(static_cast<double>(frames.size()), 1.0));
+  if (design_.input.format.complex ? std::abs(upper - lower) > 0.1 * (upper + lower) + chance
+                                   : estimate.offset_hz > design_.bin_hz())
+    return false;
+  constexpr std::int64_t kMedianFrames = noise::kHistoryGroups * noise::kMostGroupFrames / 2;
+  const auto level_at = [&](std::int64_t first) {
+    return map_.mean_excess({first, first + kBriefFrames}, track.core) / track.density();
+  };
+  const auto [low, high] = track.span;
+  // The front end changes its estimate between groups of frames, faster than a signal can rise.
+  const bool switched = low % noise::kMostGroupFrames == 0 && high % noise::kMostGroupFrames == 0 &&
+                        map_.mean_excess({low, low + 1}, track.core) > 0.8 * track.density();
+  return switched || track.density() < 10 || track.peak > 1.2 * track.energy ||
+         track.span.size() + kTileFrames > std::min(low, kMedianFrames) ||
+         std::min(level_at(low), level_at(high - kBriefFrames)) < 0.3 ||
+         std::max(level_at(low - 1 - kBriefFrames), level_at(high + 1)) >
+             0.002 + 2 / track.density();
 }
 
 bool Kinship::is_artefact(const Track& track) const {
   if (track.span.size() > kAheadFrames || track.span.low < map_.frames.low) return false;
   const std::span<const float> floor = map_.floor(track.span.low);
-  const auto column = static_cast<std::size_t>(track.core.middle());
   float lowest = INFINITY;
   float highest = 0;
   const Frames around = track.span.padded(4).within(map_.frames);
   for (std::int64_t frame = around.low; frame < around.high; ++frame) {
-    const float level = map_.facts(frame).level * map_.floor(frame)[column];
+    const float level = map_.noise(frame, track.core);
     lowest = std::min(lowest, level);
     if (track.span.holds(frame)) highest = std::max(highest, level);
   }
@@ -239,7 +324,8 @@ bool Kinship::is_artefact(const Track& track) const {
   if (highest > 1.5F * lowest && track.density() < 3) return true;
   // A break in the samples spreads the noise over the band, which shows where that is quietest.
   return track.span.size() <= kBriefFrames &&
-         track.density() * floor[column] < 0.1F * std::ranges::max(floor);
+         track.density() * floor[static_cast<std::size_t>(track.core.middle())] <
+             0.1F * std::ranges::max(floor);
 }
 
 }  // namespace chirpd::dsp::burst

@@ -21,6 +21,8 @@ class Kinship {
   [[nodiscard]] bool is_on_skirt(Frames span, Columns band, const Track& strong) const;
   [[nodiscard]] bool is_ghost_of(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_artefact(const Track& track) const;
+  /// Whether it is what the front end has left of an offset that moves.
+  [[nodiscard]] bool is_offset(const Track& track, const BurstEstimate& estimate) const;
   /// Whether a track that outlasts a strong one may have been only its skirt until then.
   [[nodiscard]] bool began_as_skirt(const Track& weak, const Track& strong) const;
   /// Of the spectrum on both sides, and by more than a speckle of that would.
@@ -30,8 +32,10 @@ class Kinship {
   [[nodiscard]] std::int64_t slack(const Track& a, const Track& b) const;
   [[nodiscard]] bool start_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool end_together(const Track& a, const Track& b) const;
+  [[nodiscard]] bool are_lopsided(const Track& a, const Track& b) const;
   [[nodiscard]] bool take_turns(const Track& a, const Track& b) const;
   [[nodiscard]] bool is_hop(const Track& hop, const Track& rest) const;
+  [[nodiscard]] bool follows(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_under_skirt(const Track& weak, const Track& strong) const;
 

@@ -108,10 +108,7 @@ void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, C
     tally.spectrum.resize(map.columns().size());
     tally.columns = band;
     // From the quietest frame near its start, since its own skirts may lift the level.
-    const auto column = static_cast<std::size_t>(track.core.middle());
-    const auto noise_in = [&](std::int64_t frame) {
-      return map.facts(frame).level * map.floor(frame)[column];
-    };
+    const auto noise_in = [&](std::int64_t frame) { return map.noise(frame, track.core); };
     const Frames near =
         Frames{readable.low - kTileFrames, readable.low + kTileFrames}.within(map.frames);
     std::int64_t quietest = std::min(readable.low, map.frames.high - 1);
@@ -142,9 +139,11 @@ void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, C
     const float* __restrict floor = map.floor(frame).data();
     float* __restrict spectrum = tally.spectrum.data();
     const float level = map.facts(frame).level;
-    const bool heard = covers.each_free(frame, track.core, band, [&](Columns part) {
+    const auto skirt = static_cast<float>(covers.skirt_in({frame, frame + 1}));
+    const Columns own = skirt > 0 ? track.core.padded(1).within(band) : band;
+    const bool heard = covers.each_free(frame, track.core, own, [&](Columns part) {
       for (int column = part.low; column < part.high; ++column)
-        spectrum[column] += (powers[column] - 1) * level * floor[column];
+        spectrum[column] += (powers[column] - (1 + skirt)) * level * floor[column];
       const Columns core = track.core.within(part);
       if (!track.span.holds(frame)) return;
       tally.excess += map.excess(frame, core).sum;
@@ -152,6 +151,42 @@ void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, C
     });
     (heard ? tally.frames : tally.hidden_frames) += 1;
   }
+}
+
+std::optional<std::array<Hump, 2>> humps_of(const Track& track) {
+  const Tally& tally = track.tally;
+  const Columns band =
+      track.with_skirts().within(track.core.padded(track.core.size() + 12)).within(tally.columns);
+  if (band.size() < 3) return std::nullopt;
+  const std::span<const float> power = tally.spectrum;
+  const auto part = [&](Columns own) { return power.subspan(own.low, own.size()); };
+  const auto hump = [&](Columns side) {
+    Hump found{side, side, static_cast<int>(std::ranges::max_element(part(side)) - power.begin())};
+    while (20 * power[found.core.low] < power[found.top] && found.core.low < found.top)
+      ++found.core.low;
+    while (20 * power[found.core.high - 1] < power[found.top] && found.core.high - 1 > found.top)
+      --found.core.high;
+    return found;
+  };
+  const int top = hump(band).top;
+  std::pair<double, int> deepest{0, 0};
+  for (const int inward : {1, -1}) {
+    float highest = 0;
+    for (int column = inward > 0 ? band.low : band.high - 1; column != top; column += inward) {
+      highest = std::max(highest, power[column]);
+      deepest = std::max(
+          deepest, {highest - 3 * power[column] - 2 * tally.frames * tally.noise[column], column});
+    }
+  }
+  const auto [depth, valley] = deepest;
+  if (depth == 0 || valley == band.low || valley + 1 == band.high) return std::nullopt;
+  const std::array humps{hump({band.low, valley}), hump({valley + 1, band.high})};
+  const auto sum = [&](const Hump& each) {
+    return std::reduce(part(each.core).begin(), part(each.core).end());
+  };
+  if (50 * std::min(sum(humps[0]), sum(humps[1])) < std::max(sum(humps[0]), sum(humps[1])))
+    return std::nullopt;
+  return humps;
 }
 
 Detection report_of(const BurstDesign& design, const Spectrogram& map, const Track& track,

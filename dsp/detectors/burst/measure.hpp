@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "dsp/core/findings.hpp"
 #include "dsp/detectors/burst/fitter.hpp"
 
@@ -9,6 +11,16 @@ namespace chirpd::dsp::burst {
 /// hidden.
 void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, Columns band,
                   Track& track);
+
+/// One side of a valley in a track's spectrum.
+struct Hump {
+  Columns side;
+  Columns core;
+  int top = 0;
+};
+
+/// The two that the tally's deepest valley parts, if each has a fair share of its power.
+[[nodiscard]] std::optional<std::array<Hump, 2>> humps_of(const Track& track);
 
 /// The tally as a report that ends at `last_sample`.
 [[nodiscard]] Detection report_of(const BurstDesign& design, const Spectrogram& map,

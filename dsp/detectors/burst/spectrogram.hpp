@@ -86,6 +86,11 @@ class Spectrogram {
     return std::span(floors_).subspan(floor_cell(frame), rows_.columns);
   }
 
+  /// Absolute, in a cell in the middle of `band`.
+  [[nodiscard]] float noise(std::int64_t frame, Columns band) const {
+    return facts(frame).level * floor(frame)[(band.low + band.high) / 2];
+  }
+
   /// The absolute powers of the live frames of a frame's epoch, averaged. They spare reading those.
   /// Null with several channels, whose rows are weighted by their floors.
   [[nodiscard]] const float* means(std::int64_t frame) const {
@@ -121,6 +126,16 @@ class Spectrogram {
     for (; column < band.high; ++column)
       total = {total.sum + row[column], std::max(total.peak, row[column])};
     return total;
+  }
+  /// Between two frames' powers: from 0 if they are the same, to 1 if they share none.
+  [[nodiscard]] float difference(std::int64_t a, std::int64_t b, Columns band) const {
+    Four shared{};
+    Four both{};
+    for (int column = band.low & ~3; column < band.high; column += 4) {
+      shared += smaller(four_at(powers(a) + column), four_at(powers(b) + column));
+      both += four_at(powers(a) + column) + four_at(powers(b) + column);
+    }
+    return 1 - 2 * sum_of(shared) / sum_of(both);
   }
   /// Over the noise, in a cell. 0 for an empty box.
   [[nodiscard]] double mean_excess(Frames span, Columns band) const {

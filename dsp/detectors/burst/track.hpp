@@ -48,6 +48,7 @@ struct Track {
   double energy = 0;     ///< Its core's excess over the noise, in a frame that it is on in.
   double weight = 0;     ///< The frames behind that mean.
   double base = 1;       ///< The mean power of a cell with it off. Over 1 on top of another signal.
+  double pedestal = 0;   ///< What a stronger one's skirt adds to that.
   double width = 1;      ///< In bins, of a flat band that is as concentrated as it is.
   float peak = 0;        ///< Its strongest cell.
   float skirt_peak = 0;  ///< That of its side lobes.
@@ -57,7 +58,6 @@ struct Track {
   bool advanced = false;  ///< Through the latest frames.
   bool closed = false;    ///< It is kept only for what it explains.
   bool clipped = false;
-  bool hops = false;  ///< It has gone on in another band.
 
   std::uint64_t id = 0;                      ///< 0 until its first report.
   std::optional<std::int64_t> first_sample;  ///< Known once the first frames are summed.
@@ -72,6 +72,7 @@ struct Track {
     *this = {};
     closed = walk.ended = true;
   }
+  [[nodiscard]] double off() const { return base + pedestal; }
   /// A cell's mean excess.
   [[nodiscard]] double density() const { return energy / core.size(); }
   [[nodiscard]] Columns with_skirts() const {

@@ -53,23 +53,31 @@ Tracker::Tracker(const BurstDesign& design, const Search& search, const Spectrog
       clip_level_(clip_level_of(design.input.format)) {}
 
 Tracker::Claim::Claim(const Track& track)
-    : span(track.span.padded(1)),
+    : span{track.span.low - 1, track.walk.hidden > 0 ? track.walk.next : track.span.high + 1},
       core(track.core.padded(1)),
       shadow(track.shadow().padded(1)),
-      faint(std::max<float>(1 + kStrong, track.skirt_peak)),
-      most(kOnTop * track.peak) {}
+      most(kOnTop * track.peak),
+      side_lobes(track.skirt_peak),
+      skirt_at_1(static_cast<float>(track.skirt_at(1))) {}
 
 /// A large box is faint, and adds up whatever skirt it touches.
 bool Tracker::Claim::operator()(const Task& box) const {
-  return span.overlaps(box.span) && box.rank <= most &&
-         (core.overlaps(box.band) || (box.rank < faint && shadow.overlaps(box.band)));
+  if (!span.overlaps(box.span) || box.rank > most) return false;
+  if (core.overlaps(box.band)) return true;
+  const double apart = box.band.middle() - core.middle();
+  return shadow.overlaps(box.band) &&
+         (box.rank < 1 + kStrong ||
+          (box.rank < side_lobes && box.rank * apart * apart < kOnTop * skirt_at_1));
 }
 
-/// Whether a track is strong, and nothing on or beside it is much stronger.
+/// Whether a track is strong and still on, and nothing much stronger lies beside it or lifts the
+/// whole band.
 bool Tracker::is_undisturbed(const Track& track, Frames frames) const {
-  if (track.density() < kStrong) return false;
+  if (track.density() < kStrong || 2 * map_.excess(horizon_ - 1, track.core).sum < track.energy)
+    return false;
   const Columns near = track.core.padded(track.core.size() + 12).within(map_.columns());
   for (std::int64_t tile = frames.low; tile < frames.high; tile += kTileFrames) {
+    if (map_.noise(tile + kTileFrames - 1, track.core) > 1.5F * track.noise) return false;
     const std::span<const Slot> slots = map_.slots(tile);
     for (int i = near.low / kTileColumns; i * kTileColumns < near.high; ++i) {
       if (Trigger::unpacked(slots[i]).mean > kOnTop * track.peak) return false;
@@ -183,8 +191,6 @@ Track* Tracker::absorb(Track& a, Track& b) {
   if (is_side_lobe(part, kept)) {
     kept.skirt_peak = std::max(kept.skirt_peak, std::min(part.peak, kept.peak / 16));
   } else {
-    kept.hops = kept.hops || part.hops ||
-                (!kept.core.overlaps(part.core) && kept.span.gap_to(part.span) >= -2);
     if (!kept.first_sample) kept.span.low = std::min(kept.span.low, part.span.low);
     kept.span.high = std::max(kept.span.high, part.span.high);
     kept.walk = {.next = std::max(kept.span.high, map_.frames.low)};
@@ -215,6 +221,52 @@ void Tracker::join_parts() {
   }
 }
 
+/// Neighbours that start together are fitted as one. A hump that stops was a transmission of its
+/// own if the rest goes on unchanged: another tone would gain its power, and a second sideband
+/// would stop too.
+void Tracker::part_ways(Track& track) {
+  const Frames frames = track.span.padded(-1).within(map_.frames);
+  const auto humps = frames.size() >= 2L * kAheadFrames ? humps_of(track) : std::nullopt;
+  if (!humps || tracks_.size() == kMostTracks) return;
+  const auto at_first = [&](Columns band) {
+    return map_.mean_excess({frames.low, frames.low + kAheadFrames}, band) * band.size();
+  };
+  const auto at_last = [&](Columns band) {
+    return map_.mean_excess(frames.last(kTileFrames), band) * band.size();
+  };
+  const auto stops = [&](const Hump& hump, const Hump& rest) {
+    const double lost = at_first(hump.core);
+    const Columns mirror{2 * rest.top + 1 - hump.core.high, 2 * rest.top + 1 - hump.core.low};
+    return lost > 2 * hump.core.size() && lost > 8 * at_last(hump.core) &&
+           2 * (at_last(rest.side) - at_first(rest.side)) < lost &&
+           2 * (at_first(mirror) - at_last(mirror)) < lost &&
+           4 * at_last(rest.core) > at_first(rest.core);
+  };
+  auto [gone, rest] = *humps;
+  if (!stops(gone, rest)) std::swap(gone, rest);
+  if (!stops(gone, rest)) return;
+  Track& part = tracks_.emplace_back(track);
+  for (const auto& [own, hump] : {std::pair(&track, rest), std::pair(&part, gone)}) {
+    Tally& tally = own->tally;
+    tally.columns = hump.side;
+    std::fill_n(tally.spectrum.begin(), hump.side.low, 0);
+    std::fill(tally.spectrum.begin() + hump.side.high, tally.spectrum.end(), 0);
+    own->core = hump.core;
+    own->skirts = {};
+    own->width = std::min<double>(own->width, hump.core.size());
+    own->energy = std::max(at_first(hump.core), 0.1);
+    tally.cells = tally.frames * hump.core.size();
+    tally.excess = tally.frames * own->energy;
+  }
+  part.id = 0;
+  part.span = frames;
+  fitter_.trim(part);
+  part.span.low = track.span.low;
+  part.walk.ended = part.closed = true;
+  // Else it is all in the reports so far.
+  if (map_.origin + part.span.high * design_.hop > part.tally.first_sample) close(part);
+}
+
 void Tracker::note_clipping(Track& track, std::int64_t from) const {
   const Frames frames = Frames{from, track.span.high}.within(track.span).within(map_.frames);
   for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
@@ -230,8 +282,8 @@ void Tracker::sum_up_to(Track& track, std::int64_t frame) {
     track.summed = std::max<std::int64_t>(track.span.low - 1, 0);
   }
   if (frame <= track.summed && !track.tally.spectrum.empty()) return;
-  covers_.find(tracks_, track);
   const Frames frames{track.summed, std::max(frame, track.summed)};
+  covers_.find(map_, tracks_, track, frames);
   // With its skirts, up to the next signal that matters beside it.
   Columns band = track.with_skirts()
                      .joined(track.core.padded(4 + track.core.size() / 2))
@@ -256,21 +308,13 @@ bool Tracker::is_ghost(const Track& track) const {
                            kinship_.is_artefact(track));
 }
 
-/// An offset that moves is a line at 0 Hz. It is faint, or lasts until the front end has followed
-/// it.
-bool Tracker::is_offset(const Track& track, const BurstEstimate& estimate) const {
-  return design_.input.remove_dc && std::abs(estimate.offset_hz) < design_.bin_hz() &&
-         estimate.bandwidth_hz < 3 * design_.bin_hz() &&
-         (track.density() < 30 || track.span.size() > 2L * kEpochFrames ||
-          track.peak > 1.2 * track.energy);
-}
-
 /// False if the report is held back or dropped.
 bool Tracker::report(Track& track, std::int64_t last_sample, bool final) {
   Detection found = report_of(design_, map_, track, last_sample, search_.input.center_freq_hz);
   found.final = final;
   const auto& estimate = std::get<BurstEstimate>(found.estimate);
-  if (track.id == 0 && (is_offset(track, estimate) || is_ignored(search_, estimate.offset_hz, 0)))
+  if (track.id == 0 &&
+      (kinship_.is_offset(track, estimate) || is_ignored(search_, estimate.offset_hz, 0)))
     return false;
   count(track);
   return stages_.report(track.id, track.first_sample.value_or(0), found);
@@ -287,6 +331,7 @@ void Tracker::keep_up(Track& track) {
       std::min(track.span.high - 1, (horizon_ - kSettlingFrames) / kEpochFrames * kEpochFrames);
   if (settled <= track.span.low && track.span.low > horizon_ - 2L * kSettlingFrames) return;
   sum_up_to(track, settled);
+  if (horizon_ % kSettlingFrames < kEpochFrames) part_ways(track);
   if (track.span.high < horizon_ - kSettlingFrames &&
       std::exchange(track.last_sample_for, track.span.high) != track.span.high) {
     sum_up_to(track, track.span.high);
@@ -322,6 +367,7 @@ void Tracker::close(Track& track) {
   track.closed = true;
   if (!is_ghost(track)) {
     sum_up_to(track, std::min(track.span.high + 1, map_.frames.high));
+    part_ways(track);
     if (track.last_sample_for != track.span.high) track.last_sample = edges_(track, -1);
     static_cast<void>(report(track, track.last_sample, true));
   }
@@ -379,8 +425,9 @@ void Tracker::advance(std::int64_t horizon) {
                             lost);
   join_parts();
   close_ended(false);
-  for (Track& track : tracks_) {
-    if (is_open(track)) keep_up(track);
+  // By index, since it may add tracks.
+  for (std::size_t i = 0; i < tracks_.size(); ++i) {
+    if (is_open(tracks_[i])) keep_up(tracks_[i]);
   }
   // By then every track that reaches into an interval has been found.
   for (const std::int64_t known = horizon - kLongestBox - kSettlingFrames;

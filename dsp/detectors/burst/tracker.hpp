@@ -38,7 +38,7 @@ class Tracker {
 
     Frames span;
     Columns core, shadow;
-    float faint, most;
+    float most, side_lobes, skirt_at_1;
   };
 
   [[nodiscard]] bool is_undisturbed(const Track& track, Frames frames) const;
@@ -49,10 +49,10 @@ class Tracker {
   void start_track(const Task& seed);
   [[nodiscard]] Track* absorb(Track& a, Track& b);
   void join_parts();
+  void part_ways(Track& track);
   void note_clipping(Track& track, std::int64_t from) const;
   void sum_up_to(Track& track, std::int64_t frame);
   [[nodiscard]] bool is_ghost(const Track& track) const;
-  [[nodiscard]] bool is_offset(const Track& track, const BurstEstimate& estimate) const;
   [[nodiscard]] bool report(Track& track, std::int64_t last_sample, bool final);
   void keep_up(Track& track);
   [[nodiscard]] bool accounts_for(const Track& track, const Task& seed) const;
