@@ -209,7 +209,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
     if (map_.excess(frame, beside).sum < least) continue;
     for (const Track& other : tracks_) {
       if (&other == &track || other.energy < 0.1 * track.energy || !other.core.overlaps(beside) ||
-          other.span.low + 2 > frame || !other.is_on_in({frame, frame + 1}))
+          other.span.low + 2 > frame || !other.is_on_in({frame + std::min(2 * direction, 0), frame + 1}))
         continue;
       beside = side < 0 ? Columns{other.core.high + 2, core.low}
                         : Columns{core.high, other.core.low - 2};
@@ -300,11 +300,11 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
   }
 }
 
-/// It does not reach back into a transmission on its band that has ended.
+/// It does not reach back into a transmission on its band that has stopped.
 std::int64_t Fitter::earliest(const Track& track) const {
   std::int64_t first = map_.frames.low;
   for (const Track& other : tracks_) {
-    if ((other.closed || other.walk.ended) && other.span.high <= track.span.low &&
+    if (other.advanced && other.span.high <= track.span.low &&
         other.core.overlaps(track.core) && other.energy > 0.1 * track.energy)
       first = std::max(first, other.span.high);
   }
@@ -362,6 +362,13 @@ int Fitter::grow(const Track& track, const Score& score, int direction) {
 }
 
 void Fitter::fit_band(Track& track, Frames frames) {
+  // In its longest stretch that nothing hides.
+  averaged_ = covers_.any_in(frames) ? Frames{} : frames;
+  for (Frames run{frames.low, frames.low}; averaged_ != frames && run.high < frames.high;) {
+    if (!covers_.each_free(run.high++, track.core, {}, [](Columns /*part*/) {})) run.low = run.high;
+    if (run.size() > averaged_.size()) averaged_ = run;
+  }
+  if (averaged_.size() > 0) frames = averaged_;
   averaged_ = frames;
   means_.resize(map_.columns().size());
   has_block_.assign(means_.size() / kMeanBlock, false);

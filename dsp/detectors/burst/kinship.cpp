@@ -301,7 +301,7 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
   const auto [low, high] = track.span;
   // The front end changes its estimate between groups of frames, faster than a signal can rise.
   const bool switched = low % noise::kMostGroupFrames == 0 && high % noise::kMostGroupFrames == 0 &&
-                        map_.mean_excess({low, low + 1}, track.core) > 0.8 * track.density();
+                        map_.mean_excess({low, low + 1}, track.core) > 0.4 * track.density();
   return switched || track.density() < 10 || track.peak > 1.2 * track.energy ||
          track.span.size() + kTileFrames > std::min(low, kMedianFrames) ||
          std::min(level_at(low), level_at(high - kBriefFrames)) < 0.3 ||
