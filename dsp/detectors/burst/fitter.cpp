@@ -209,7 +209,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
     if (map_.excess(frame, beside).sum < least) continue;
     for (const Track& other : tracks_) {
       if (&other == &track || other.energy < 0.1 * track.energy || !other.core.overlaps(beside) ||
-          other.span.low + 2 > frame || !other.is_on_in({frame + std::min(2 * direction, 0), frame + 1}))
+          other.span.low + 2 > frame || !other.is_on_in({frame - kAheadFrames, frame + 1}))
         continue;
       beside = side < 0 ? Columns{other.core.high + 2, core.low}
                         : Columns{core.high, other.core.low - 2};

@@ -147,7 +147,7 @@ bool Kinship::are_one_at_end(const Track& a, const Track& b) const {
 }
 
 bool Kinship::stands_out(const Track& track) const {
-  const Frames frames = track.span.last(2L * kEpochFrames);
+  const Frames frames = track.span.last(kLongestBox);
   const Columns core = track.core;
   const auto level_beside = [&](int direction, int width) {
     const int low = direction < 0 ? core.low - 1 - width : core.high + 1;
@@ -236,16 +236,17 @@ bool Kinship::follows(const Track& weak, const Track& strong) const {
 
 /// A faint line's ends wander far into the noise.
 bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
-  const Frames shared = weak.span.within(strong.span);
-  if (weak.density() > kStrong || weak.span.low < map_.frames.low ||
-      2 * shared.size() < std::min(strong.span.size(), weak.span.size()) ||
+  const Frames whole = weak.span.within(map_.frames);
+  const Frames shared = whole.within(strong.span);
+  if (weak.density() > kStrong || weak.span.low + kLongestBox / 2 < std::min(whole.low, strong.span.low) ||
+      2 * shared.size() < std::min(strong.span.size(), whole.size()) ||
       !(strong.clipped || is_under_skirt(weak, strong)))
     return false;
   const auto sum = [&](Frames frames) {
     return map_.mean_excess(frames, weak.core) * static_cast<double>(frames.size());
   };
-  const auto rest = static_cast<double>(weak.span.size() - shared.size());
-  return (sum(weak.span) - sum(shared)) / rest *
+  const auto rest = static_cast<double>(std::max<std::int64_t>(whole.size() - shared.size(), 1));
+  return (sum(whole) - sum(shared)) / rest *
              std::sqrt(map_.channels * independent_cells(rest, weak.core.size())) <
          6;
 }
@@ -274,7 +275,8 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
     return true;
   const bool at_edge = brief && !strong.span.padded(-kBriefFrames).overlaps(weak.span);
   if (share <= 0.3 && is_under_skirt(weak, strong) &&
-      (together || at_edge || weak.core.overlaps(strong.core) || !stands_out(weak)))
+      (together || at_edge || weak.core.overlaps(strong.core) ||
+ !(stands_out(weak) || (weak.span.size() > kAheadFrames && are_lopsided(weak, strong)))))
     return true;
   return share < (strong.clipped ? kImageShare : kSpurShare / 10) && follows(weak, strong);
 }
@@ -302,8 +304,8 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
   // The front end changes its estimate between groups of frames, faster than a signal can rise.
   const bool switched = low % noise::kMostGroupFrames == 0 && high % noise::kMostGroupFrames == 0 &&
                         map_.mean_excess({low, low + 1}, track.core) > 0.4 * track.density();
-  return switched || track.density() < 10 || track.peak > 1.2 * track.energy ||
-         track.span.size() + kTileFrames > std::min(low, kMedianFrames) ||
+  return switched || track.density() < 10 || track.peak > track.energy + 5 * std::sqrt(track.energy) ||
+         4 * track.span.size() > 3 * std::min(low, kMedianFrames) ||
          std::min(level_at(low), level_at(high - kBriefFrames)) < 0.3 ||
          std::max(level_at(low - 1 - kBriefFrames), level_at(high + 1)) >
              0.002 + 2 / track.density();
