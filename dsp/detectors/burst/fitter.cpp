@@ -304,8 +304,8 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
 std::int64_t Fitter::earliest(const Track& track) const {
   std::int64_t first = map_.frames.low;
   for (const Track& other : tracks_) {
-    if (other.advanced && other.span.high <= track.span.low &&
-        other.core.overlaps(track.core) && other.energy > 0.1 * track.energy)
+    if (other.advanced && other.span.high <= track.span.low && other.core.overlaps(track.core) &&
+        other.energy > 0.1 * track.energy)
       first = std::max(first, other.span.high);
   }
   return first;

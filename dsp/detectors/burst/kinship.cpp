@@ -43,12 +43,17 @@ bool Kinship::end_together(const Track& a, const Track& b) const {
 /// valley, is more likely a neighbour.
 bool Kinship::are_lopsided(const Track& a, const Track& b) const {
   const Track& weak = a.energy < b.energy ? a : b;
-  const Columns main = (&weak == &a ? b : a).core;
+  const Track& strong = &weak == &a ? b : a;
+  const Columns main = strong.core;
   if (lesser_share(a.energy, b.energy) > 0.25 || weak.core.overlaps(main.padded(1))) return false;
   const auto is_quiet = [&](Columns band) {
     return 3 * map_.mean_excess(weak.span.last(2L * kEpochFrames), band) < weak.density();
   };
-  const int turn = main.low + main.high;
+  // They lie about a carrier, if there is one.
+  const float* row =
+      map_.powers(std::max((strong.span.low + strong.span.high) / 2, map_.frames.low));
+  const auto carrier = static_cast<int>(std::max_element(row + main.low, row + main.high) - row);
+  const int turn = strong.width < 4 ? 2 * carrier + 1 : main.low + main.high;
   return is_quiet({turn - weak.core.high, turn - weak.core.low}) &&
          is_quiet({std::min(main.high, weak.core.high), std::max(main.low, weak.core.low)});
 }
@@ -238,7 +243,8 @@ bool Kinship::follows(const Track& weak, const Track& strong) const {
 bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
   const Frames whole = weak.span.within(map_.frames);
   const Frames shared = whole.within(strong.span);
-  if (weak.density() > kStrong || weak.span.low + kLongestBox / 2 < std::min(whole.low, strong.span.low) ||
+  if (weak.density() > kStrong ||
+      weak.span.low + kLongestBox / 2 < std::min(whole.low, strong.span.low) ||
       2 * shared.size() < std::min(strong.span.size(), whole.size()) ||
       !(strong.clipped || is_under_skirt(weak, strong)))
     return false;
@@ -276,9 +282,10 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   const bool at_edge = brief && !strong.span.padded(-kBriefFrames).overlaps(weak.span);
   if (share <= 0.3 && is_under_skirt(weak, strong) &&
       (together || at_edge || weak.core.overlaps(strong.core) ||
- !(stands_out(weak) || (weak.span.size() > kAheadFrames && are_lopsided(weak, strong)))))
+       !(stands_out(weak) || (weak.span.size() > kAheadFrames && are_lopsided(weak, strong)))))
     return true;
-  return share < (strong.clipped ? kImageShare : kSpurShare / 10) && follows(weak, strong);
+  return share < (strong.clipped ? kImageShare : kSpurShare / 10) &&
+         ((strong.clipped && start_together(weak, strong)) || follows(weak, strong));
 }
 
 /// That is a line whose two sides are alike, since it does not turn. A pulse at 0 Hz differs only
@@ -304,7 +311,8 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
   // The front end changes its estimate between groups of frames, faster than a signal can rise.
   const bool switched = low % noise::kMostGroupFrames == 0 && high % noise::kMostGroupFrames == 0 &&
                         map_.mean_excess({low, low + 1}, track.core) > 0.4 * track.density();
-  return switched || track.density() < 10 || track.peak > track.energy + 5 * std::sqrt(track.energy) ||
+  return switched || track.density() < 10 ||
+         track.peak > track.energy + 5 * std::sqrt(track.energy) ||
          4 * track.span.size() > 3 * std::min(low, kMedianFrames) ||
          std::min(level_at(low), level_at(high - kBriefFrames)) < 0.3 ||
          std::max(level_at(low - 1 - kBriefFrames), level_at(high + 1)) >

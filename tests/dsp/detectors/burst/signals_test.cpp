@@ -1,6 +1,7 @@
 // What the burst detector reports for each kind of signal, and for none.
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "tests/dsp/backends.hpp"
 #include "tests/dsp/scene.hpp"
@@ -33,6 +34,28 @@ class BurstSignals : public OnEachBackend {
   [[nodiscard]] std::vector<Detection> found() const { return tracks_in(scan(search, backend, x)); }
   [[nodiscard]] BurstSearch& burst() { return std::get<BurstSearch>(search.detector); }
 
+  /// Square symbols, whose skirts fall as 1 / f². They are 35 dB over the noise in 16 bins.
+  void send_hard_keyed(std::int64_t start, std::int64_t samples, double offset_hz) {
+    const synth::Signal signal = synth::psk(samples, 128, 4, random);
+    for (std::int64_t n = 0; n < samples; ++n)
+      x[start + n] += std::complex<double>(signal[n]) *
+                      std::polar(7.0, synth::kTurn * offset_hz / kRateHz * static_cast<double>(n));
+  }
+
+  /// Expects one event within 2 kHz of this frequency, and gives it.
+  static Detection expect_one_at(const std::vector<Detection>& events, double offset_hz,
+                                 std::int64_t start, std::int64_t samples, double slack) {
+    const auto is_there = [&](const Detection& each) {
+      return std::abs(box_of(each).offset_hz - offset_hz) < 2e3;
+    };
+    EXPECT_EQ(std::ranges::count_if(events, is_there), 1) << offset_hz;
+    const auto event = std::ranges::find_if(events, is_there);
+    if (event == events.end()) return {.estimate = BurstEstimate{}};
+    EXPECT_NEAR(event->sample, start, slack) << offset_hz;
+    EXPECT_NEAR(event->sample + event->samples, start + samples, slack) << offset_hz;
+    return *event;
+  }
+
   /// Fills `x` with a busy band, and expects one event with the box of each transmission.
   void expect_a_busy_band() {
     const auto band = synth::mixed_band(search.input, std::ssize(x), 20, seed_in_this_round(1));
@@ -56,6 +79,7 @@ class BurstSignals : public OnEachBackend {
 
   Search search;
   Signal x = noise(1 << 19, 1);
+  std::mt19937_64 random{seed_in_this_round(1)};
 };
 CHIRPD_ON_EACH_BACKEND(BurstSignals);
 
@@ -130,6 +154,113 @@ TEST_P(BurstSignals, AWeakerNeighbourThatStartsAtTheSameTimeIsItsOwnEvent) {
   send({"noise-like", 200'000, 30'000, 1e5, 5e4, 31});
   send({"noise-like", 200'000, 20'000, 3.5e4, 4.5e4, 20});
   EXPECT_EQ(found().size(), 2);
+}
+
+TEST_P(BurstSignals, NeighboursThatTouchAndStartTogetherAreToldByTheirEnds) {
+  for (const double snr_db : {11, 20}) {
+    x = noise(1 << 19, 1);
+    send({"noise-like", 300'000, 70'000, 1e5, 3e4, 20, random()});
+    send({"noise-like", 300'000, 40'000, 1.34e5, 3e4, snr_db, random()});
+    const auto events = found();
+    EXPECT_EQ(events.size(), 2) << snr_db;
+    EXPECT_NEAR(box_of(expect_one_at(events, 1e5, 300'000, 70'000, 1000)).bandwidth_hz, 3e4, 5e3);
+    EXPECT_NEAR(expect_one_at(events, 1.34e5, 300'000, 40'000, 1000).snr_db, snr_db, 1.5);
+  }
+}
+
+TEST_P(BurstSignals, SidebandsThatStopBeforeTheirCarrierAreItsOwn) {
+  send_tone(300'000, 70'000, 1e5, 10);
+  for (const double offset_hz : {0.94e5, 1.06e5}) send_tone(300'000, 40'000, offset_hz, 4);
+  const auto events = found();
+  EXPECT_EQ(events.size(), 1);
+  expect_one_at(events, 1e5, 300'000, 70'000, 600);
+}
+
+TEST_P(BurstSignals, AFaintSignalThatFillsMostOfTheWarmUpIsNoFloor) {
+  send({"noise-like", 70'000, 190'000, 1e5, 6e3, 3, random()});
+  const auto events = found();
+  EXPECT_EQ(events.size(), 1);
+  expect_one_at(events, 1e5, 70'000, 190'000, 8000);
+}
+
+TEST_P(BurstSignals, AFaintLineKeepsItsLengthAndPowerThroughASkirt) {
+  send_hard_keyed(340'000, 90'000, 2e5);
+  send_tone(290'000, 200'000, 2.35e5, -20);
+  const auto events = found();
+  EXPECT_EQ(events.size(), 2);
+  const Detection line = expect_one_at(events, 2.35e5, 290'000, 200'000, 8000);
+  EXPECT_NEAR(line.power_dbfs, -20, 1);
+  EXPECT_LT(box_of(line).bandwidth_hz, 4e3);
+}
+
+TEST_P(BurstSignals, AFaintSignalOutlastsALongerCover) {
+  send({"noise-like", 280'000, 200'000, 2e5, 8e3, 4, random()});
+  send({"noise-like", 320'000, 110'000, 2.1e5, 6e4, 30, random()});
+  const auto events = found();
+  EXPECT_EQ(events.size(), 2);
+  expect_one_at(events, 2e5, 280'000, 200'000, 5000);
+}
+
+TEST_P(BurstSignals, ASignalThatStandsOutOfASkirtIsFoundOnIt) {
+  // 40 bins away the skirt is 11 dB over the noise.
+  send_hard_keyed(280'000, 200'000, 2e5);
+  send({"noise-like", 330'000, 90'000, 2.4e5, 6e3, 21, random()});
+  const auto events = found();
+  EXPECT_EQ(events.size(), 2);
+  EXPECT_NEAR(expect_one_at(events, 2.4e5, 330'000, 90'000, 3000).power_dbfs,
+              21 + 10 * std::log10(6e3 / kRateHz), 1.5);
+}
+
+TEST_P(BurstSignals, ASecondSenderIsFoundUnderAClippedOneWhoseHarmonicsAreNot) {
+  search.input.format = {SampleFormat::Kind::signed_integer, 16};  // It clips at 10.
+  send({"fsk", 280'000, 200'000, 1.1e5, 1e4, 42, random()});
+  send({"noise-like", 330'000, 60'000, -2e5, 8e3, 20, random()});
+  const auto events = found();
+  EXPECT_TRUE(box_of(expect_one_at(events, 1.1e5, 280'000, 200'000, 600)).clipped);
+  expect_one_at(events, -2e5, 330'000, 60'000, 1000);
+  // Nothing else starts with the first. The two together have products of their own.
+  EXPECT_EQ(
+      std::ranges::count_if(events, [](const Detection& each) { return each.sample < 325'000; }),
+      1);
+}
+
+TEST_P(BurstSignals, SoItIsUnderOneThatHops) {
+  constexpr std::int64_t kDwell = 2500;
+  constexpr int kHops = 40;
+  double turns = 0;
+  for (int hop = 0; hop < kHops; ++hop) {
+    const double offset_hz = 5e4 + 4e3 * std::abs(hop % 10 - 5);
+    for (std::int64_t n = 0; n < kDwell; ++n, turns += offset_hz / kRateHz) {
+      x[300'000 + hop * kDwell + n] +=
+          std::polar(60.0, synth::kTurn * turns) + std::polar(0.6, -3 * synth::kTurn * turns);
+    }
+  }
+  send({"noise-like", 330'000, 30'000, 3e5, 8e3, 15, random()});
+  const auto events = found();
+  EXPECT_EQ(events.size(), 2);
+  expect_one_at(events, 3e5, 330'000, 30'000, 1000);
+}
+
+TEST_P(BurstSignals, ALineThatLastsIsFoundAFifthOfABinFromTheCentre) {
+  send_tone(280'000, 200'000, 200, -5);
+  const auto events = found();
+  EXPECT_EQ(events.size(), 1);
+  // The front end takes a little of it for an offset, and lets go of that some groups later.
+  expect_one_at(events, 200, 280'000, 200'000, 8000);
+}
+
+TEST_P(BurstSignals, AnOffsetThatWandersOrStepsIsNoEvent) {
+  const double phase = synth::uniform(random, 0, synth::kTurn);
+  const double size = synth::uniform(random, 0.3, 10);
+  const Signal quiet = x;
+  for (const bool steps : {false, true}) {
+    for (std::size_t n = 0; n < x.size(); ++n) {
+      const double course =
+          steps ? (n > 300'000 ? 1 : 0) : std::sin(phase + 3e-5 * static_cast<double>(n));
+      x[n] = quiet[n] + course * std::polar(size, phase);
+    }
+    EXPECT_EQ(found().size(), 0) << steps;
+  }
 }
 
 TEST_P(BurstSignals, MaxGapSaysWhatOneTransmissionIs) {
