@@ -78,12 +78,13 @@ class BurstDetector final : public BatchDetector<Stretches> {
     search_.input.center_freq_hz = center_freq_hz;
     floors_.forget();
     latest_run_ = {};
-    noise_ = 0;
+    floor_ = {};
   }
 
   std::optional<double> noise_dbfs() override {
-    if (!(noise_ > 0)) return std::nullopt;
-    return 10 * std::log10(noise_ * design_.full_scale());
+    const double noise = std::reduce(floor_.begin(), floor_.end(), 0.0);
+    if (!(noise > 0)) return std::nullopt;
+    return 10 * std::log10(noise * design_.full_scale());
   }
 
   [[nodiscard]] const Plan& plan() const override { return design_.plan; }
@@ -145,8 +146,7 @@ class BurstDetector final : public BatchDetector<Stretches> {
     }
     engine_->start(epochs, epoch_floors_, gates_);
     searched_ = epochs.start_of(count);
-    const std::span<const float> floor = map_.floor(searched_ - 1);
-    noise_ = std::reduce(floor.begin(), floor.end(), 0.0);
+    floor_ = map_.floor(searched_ - 1);
     latest_run_ = {.first = epochs.first,
                    .frames = static_cast<int>(std::min(searched_, frames_) - epochs.first),
                    .epoch_frames = kEpochFrames};
@@ -211,7 +211,7 @@ class BurstDetector final : public BatchDetector<Stretches> {
   std::int64_t searched_ = 0;
   noise::Run latest_run_;
   std::int64_t latest_sample_ = 0;
-  double noise_ = 0;
+  std::span<const float> floor_;  ///< The latest.
 };
 
 }  // namespace

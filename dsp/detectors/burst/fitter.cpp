@@ -12,6 +12,8 @@ constexpr double kOnOffRatio = 100;
 /// The scores that end a signal, and that bring it back after a gap.
 constexpr double kPatience = 9;
 constexpr double kReturn = 12;
+/// What a cover takes from the score, so that noise after it does not pass for the signal.
+constexpr double kCoverCost = 5;
 constexpr int kMeanBlock = 32;
 /// A skirt's mean excess that makes no difference.
 constexpr double kLeastSkirt = 0.25;
@@ -68,16 +70,15 @@ void Covers::find(const Spectrogram& map, const Tracks& tracks, const Track& own
     if (band.overlaps(own.core)) covers_.push_back({span, band});
     const Frames shared = span.padded(-1).within(frames).within(map.frames).last(kEpochFrames);
     if (other.density() < kStrong || shared.size() == 0) continue;
+    const double least = std::max(own.density() / 100, kLeastSkirt);
+    const bool reaches = !other.core.overlaps(own.core) &&
+                         other.skirt_at(std::abs(other.core.middle() - own.core.middle())) > least;
     // What has been there ever since it began is fitted with its skirt, as part of that.
     const Frames first{other.span.low + 1, other.span.low + 1 + kTileFrames};
-    if (!earlier &&
-        (own.span.low < first.high || 3 * map.mean_excess(first, own.core) > own.density()))
+    if (!earlier && (!reaches || own.span.low < first.high ||
+                     3 * map.mean_excess(first, own.core) > own.density()))
       continue;
-    const double most = other.skirt_at(std::abs(other.core.middle() - own.core.middle()));
-    const double least = std::max(own.density() / 100, kLeastSkirt);
-    const double skirt = most > least && !other.core.overlaps(own.core)
-                             ? skirt_towards(map, shared, own.core.padded(1), other)
-                             : 0;
+    const double skirt = reaches ? skirt_towards(map, shared, own.core.padded(1), other) : 0;
     // A skirt that fills the band is in the frames' levels.
     double lift = 0;
     for (std::int64_t frame = shared.low; earlier && frame < shared.high; ++frame)
@@ -123,7 +124,7 @@ std::int64_t Fitter::slack(const Track& track) const {
   return 2 + std::llround(std::min(kPatience / 2 / std::max(gain, 1e-3), 64.0));
 }
 
-/// What shows faintly after a long cover is as likely another signal, unless it had lasted.
+/// What shows faintly after a long cover is as likely another signal, unless it had lasted a while.
 bool Fitter::is_lost(const Track& track, double hidden, double heard) const {
   return track.density() < kStrong && track.span.low > kTileFrames &&
          hidden > std::max({max_gap(track), heard / 2,
@@ -169,6 +170,7 @@ void Fitter::trim_span(Track& track) const {
   for (std::int64_t frame = span.low; frame < span.high; ++frame) {
     const auto own = excess(track, frame);
     hidden = own ? 0 : hidden + 1;
+    if (hidden == kTileFrames) total -= kCoverCost;
     if (!own && is_lost(track, hidden, heard)) total = 0;
     if (!own) continue;
     if (total <= 0) {
@@ -194,7 +196,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
   const double deviation = std::sqrt(2.0 * reach / map_.channels);
   const double energy = track.energy / lift;
   if (energy < 8 * deviation) return 0;
-  const double least = 0.1 * energy + 4 * reach * covers_.skirt_in({frame, frame + 1});
+  const double least = 0.1 * energy + 10 * reach * covers_.skirt_in({frame, frame + 1});
   const std::int64_t before =
       std::clamp<std::int64_t>(frame - 2L * direction, map_.frames.low, map_.frames.high - 1);
   // Only a line jumps: a tone, or a sweep that starts again.
@@ -245,7 +247,9 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
   double scored = track.density();
   const double longest_gap = max_gap(track);
   // Each frame of a gap is a chance for noise to pass for the signal's return.
-  const double sure = kReturn + std::log1p(longest_gap);
+  const auto is_sure = [&](double gain) {
+    return gain > kReturn && gain > kReturn + std::log1p(longest_gap);
+  };
   const bool covered = covers_.any_in(map_.frames);
   const auto most_skipped = static_cast<std::int64_t>(std::min(longest_gap, kTileFrames - 1.0));
   if (direction > 0 && !state.ended)
@@ -261,6 +265,8 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
     state.next += skipped;
     const auto own = covered ? excess(track, state.next) : map_.excess(state.next, track.core);
     state.hidden = own ? 0 : state.hidden + 1;
+    if (state.hidden == kTileFrames)
+      state.lowest = state.score = std::min(state.score, -kCoverCost);
     state.ended = !own && is_lost(track, state.hidden, static_cast<double>(track.span.size()));
     if (!own) continue;
     const double lift =
@@ -279,7 +285,7 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
       state.gap = state.frames;
       state.gap_energy = state.energy;
     }
-    if (state.score <= 0 && !(state.gap <= longest_gap && state.score - state.lowest > sure)) {
+    if (state.score <= 0 && !(state.gap <= longest_gap && is_sure(state.score - state.lowest))) {
       state.ended = state.frames > kLongestBox + longest_gap ||
                     (state.gap > longest_gap && state.score < -kPatience);
       continue;
@@ -390,8 +396,9 @@ void Fitter::fit_band(Track& track, Frames frames) {
     int free = 0;
     for (int column = track.core.low; column < track.core.high; ++column) {
       if (!is_free(column)) continue;
-      sum += column_mean(column) - 1;
-      squares += std::pow(column_mean(column) - 1, 2);
+      const double own = column_mean(column) - 1;
+      sum += own;
+      squares += own * own;
       ++free;
     }
     const double mean = std::max(sum / std::max(free, 1), 0.1);
@@ -452,6 +459,7 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
   track.walk = {.next = track.span.high};
   walk(track, track.walk, 1, horizon, true);
   track.advanced = true;
+  track.fitted = track.span.size();
 }
 
 void Fitter::trim(Track& track) {

@@ -46,16 +46,18 @@ bool Kinship::are_lopsided(const Track& a, const Track& b) const {
   const Track& strong = &weak == &a ? b : a;
   const Columns main = strong.core;
   if (lesser_share(a.energy, b.energy) > 0.25 || weak.core.overlaps(main.padded(1))) return false;
-  const auto is_quiet = [&](Columns band) {
-    return 3 * map_.mean_excess(weak.span.last(2L * kEpochFrames), band) < weak.density();
-  };
+  const Frames frames = weak.span.last(kLongestBox);
   // They lie about a carrier, if there is one.
   const float* row =
       map_.powers(std::max((strong.span.low + strong.span.high) / 2, map_.frames.low));
   const auto carrier = static_cast<int>(std::max_element(row + main.low, row + main.high) - row);
   const int turn = strong.width < 4 ? 2 * carrier + 1 : main.low + main.high;
-  return is_quiet({turn - weak.core.high, turn - weak.core.low}) &&
-         is_quiet({std::min(main.high, weak.core.high), std::max(main.low, weak.core.low)});
+  if (3 * map_.mean_excess(frames, {turn - weak.core.high, turn - weak.core.low}) > weak.density())
+    return false;
+  const Columns between{std::min(main.high, weak.core.high), std::max(main.low, weak.core.low)};
+  return 3 * (between.size() < 6 ? map_.mean_excess(frames, between)
+                                 : skirt_towards(map_, frames, weak.core, strong)) <
+         weak.density();
 }
 
 /// The tones of frequency-shift keying: whatever one of them lacks, the other has.
@@ -152,7 +154,7 @@ bool Kinship::are_one_at_end(const Track& a, const Track& b) const {
 }
 
 bool Kinship::stands_out(const Track& track) const {
-  const Frames frames = track.span.last(kLongestBox);
+  const Frames frames = track.span.last(2L * kEpochFrames);
   const Columns core = track.core;
   const auto level_beside = [&](int direction, int width) {
     const int low = direction < 0 ? core.low - 1 - width : core.high + 1;
@@ -188,7 +190,7 @@ bool Kinship::is_on_skirt(Frames span, Columns band, const Track& strong) const 
   if (strong.density() < kStrong || !strong.span.padded(1).overlaps(span) ||
       band.overlaps(strong.core))
     return false;
-  const Frames frames = span.padded(2).within(strong.span.padded(1));
+  const Frames frames = span.padded(2).within(strong.span.padded(1)).last(2L * kEpochFrames);
   const Columns around = band.padded(std::max(4 - band.size() / 2, 0));
   const double apart = std::abs(band.middle() - strong.core.middle());
   const double level = map_.mean_excess(frames, around);
@@ -196,7 +198,7 @@ bool Kinship::is_on_skirt(Frames span, Columns band, const Track& strong) const 
     return false;
   // A skirt that is known to reach this far has no valley further in.
   return around.gap_to(strong.core) < 6 ||
-         level < 3 * skirt_towards(map_, frames, around, strong,
+         level < 3 * skirt_towards(map_, frames.last(kEpochFrames), around, strong,
                                    band.within(strong.skirts) == band ? 1 : 6);
 }
 
@@ -244,7 +246,7 @@ bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
   const Frames whole = weak.span.within(map_.frames);
   const Frames shared = whole.within(strong.span);
   if (weak.density() > kStrong ||
-      weak.span.low + kLongestBox / 2 < std::min(whole.low, strong.span.low) ||
+      weak.span.low + kLongestBox < std::min(whole.low, strong.span.low) ||
       2 * shared.size() < std::min(strong.span.size(), whole.size()) ||
       !(strong.clipped || is_under_skirt(weak, strong)))
     return false;

@@ -42,18 +42,20 @@ struct Tally {
 
 /// One transmission, or a ghost of one.
 struct Track {
-  Frames span;           ///< From the first frame that it is on in, to the last so far.
-  Columns core;          ///< Down to about 13 dB under its mean, or to half of a weak one.
-  Columns skirts;        ///< As far as boxes have fired on its skirts. Empty if none has.
-  double energy = 0;     ///< Its core's excess over the noise, in a frame that it is on in.
-  double weight = 0;     ///< The frames behind that mean.
-  double base = 1;       ///< The mean power of a cell with it off. Over 1 on top of another signal.
-  double pedestal = 0;   ///< What a stronger one's skirt adds to that.
-  double width = 1;      ///< In bins, of a flat band that is as concentrated as it is.
-  float peak = 0;        ///< Its strongest cell.
-  float skirt_peak = 0;  ///< That of its side lobes.
-  float noise = INFINITY;  ///< Absolute, in a cell of its quietest frame of late.
-  int moves = 0;           ///< How often it has crept over the edge of its core.
+  Frames span;          ///< From the first frame that it is on in, to the last so far.
+  Columns core;         ///< Down to about 13 dB under its mean, or to half of a weak one.
+  Columns skirts;       ///< As far as boxes have fired on its skirts. Empty if none has.
+  double energy = 0;    ///< Its core's excess over the noise, in a frame that it is on in.
+  double weight = 0;    ///< The frames behind that mean.
+  double base = 1;      ///< The mean power of a cell with it off. Over 1 on top of another signal.
+  double pedestal = 0;  ///< What a stronger one's skirt adds to that.
+  double width = 1;     ///< In bins, of a flat band that is as concentrated as it is.
+  float peak = 0;       ///< Its strongest cell.
+  double skirt_peak =
+      0;  ///< The most that a box on its skirts has had, times its distance squared.
+  float noise = INFINITY;   ///< Absolute, in a cell of its quietest frame of late.
+  int moves = 0;            ///< How often it has crept over the edge of its core.
+  std::int64_t fitted = 0;  ///< Its length when it was last fitted.
   Walk walk;
   bool advanced = false;  ///< Through the latest frames.
   bool closed = false;    ///< It is kept only for what it explains.
@@ -86,6 +88,12 @@ struct Track {
   /// keyed hard fall as 1 / f², from a level that its width sets.
   [[nodiscard]] double skirt_at(double distance) const {
     return energy * std::max(core.size(), 4) / (8 * distance * distance);
+  }
+  /// Takes a band for part of its skirts, where a box has had this `mean`.
+  void add_skirt(Columns band, double mean) {
+    skirts = with_skirts().joined(band);
+    const double apart = band.middle() - core.middle();
+    skirt_peak = std::max(skirt_peak, std::min(mean * apart * apart, kOnTop * skirt_at(1)));
   }
   /// It may yet turn out to be on in the frames that it has not been followed through.
   [[nodiscard]] bool is_on_in(Frames frames) const {

@@ -50,15 +50,15 @@ Tracker::Tracker(const BurstDesign& design, const Search& search, const Spectrog
       fitter_(map, tracks_, gap_frames(design, search)),
       kinship_(design, map, fitter_),
       edges_(design, map),
-      clip_level_(clip_level_of(design.input.format)) {}
+      clip_level_(clip_level_of(design.input.format)),
+      fired_(design.columns / kTileColumns) {}
 
 Tracker::Claim::Claim(const Track& track)
     : span{track.span.low - 1, track.walk.hidden > 0 ? track.walk.next : track.span.high + 1},
       core(track.core.padded(1)),
       shadow(track.shadow().padded(1)),
       most(kOnTop * track.peak),
-      side_lobes(track.skirt_peak),
-      skirt_at_1(static_cast<float>(track.skirt_at(1))) {}
+      skirt_peak(track.skirt_peak) {}
 
 /// A large box is faint, and adds up whatever skirt it touches.
 bool Tracker::Claim::operator()(const Task& box) const {
@@ -66,8 +66,7 @@ bool Tracker::Claim::operator()(const Task& box) const {
   if (core.overlaps(box.band)) return true;
   const double apart = box.band.middle() - core.middle();
   return shadow.overlaps(box.band) &&
-         (box.rank < 1 + kStrong ||
-          (box.rank < side_lobes && box.rank * apart * apart < kOnTop * skirt_at_1));
+         (box.rank < 1 + kStrong || box.rank * apart * apart < skirt_peak);
 }
 
 /// Whether a track is strong and still on, and nothing much stronger lies beside it or lifts the
@@ -88,7 +87,8 @@ bool Tracker::is_undisturbed(const Track& track, Frames frames) const {
 
 void Tracker::follow(Track& track, std::int64_t from) {
   // A weak track's box is fitted again as more of it is seen.
-  const bool unsure = !track.first_sample && track.density() < kStrong && !track.walk.ended;
+  const bool unsure = !track.first_sample && track.density() < kStrong && !track.walk.ended &&
+                      2 * (horizon_ - track.span.low) >= 3 * track.fitted;
   unsure ? fitter_.fit(track, horizon_) : fitter_.follow(track, horizon_);
   note_clipping(track, from);
 }
@@ -109,8 +109,14 @@ void Tracker::list_tasks(Frames frames) {
       tasks_.push_back({rank, track.span, track.core, &track});
   }
   for (std::int64_t tile = frames.low; tile < frames.high; tile += kTileFrames) {
+    // With no branch on a slot, since those that fire are scattered.
+    std::size_t count = 0;
+    Slot* const kept = fired_.data();
     for (const Slot slot : map_.slots(tile)) {
-      if (slot == 0) continue;
+      kept[count] = slot;
+      count += static_cast<std::size_t>(slot != 0);
+    }
+    for (const Slot slot : std::span(kept, count)) {
       const Trigger fired = Trigger::unpacked(slot);
       const std::int64_t end = tile + fired.last_frame + 1;
       Task box{fired.mean,
@@ -140,7 +146,7 @@ void Tracker::drop_claimed(const Track& track) {
 bool Tracker::joins_skirt(const Task& seed) {
   for (Track& track : tracks_) {
     if (seed.rank > track.peak || !kinship_.is_on_skirt(seed.span, seed.band, track)) continue;
-    track.skirts = track.with_skirts().joined(seed.band);
+    track.add_skirt(seed.band, 1.5 * seed.rank);
     drop_claimed(track);
     return true;
   }
@@ -189,7 +195,7 @@ Track* Tracker::absorb(Track& a, Track& b) {
   }
   kept.skirts = kept.with_skirts().joined(part.with_skirts());
   if (is_side_lobe(part, kept)) {
-    kept.skirt_peak = std::max(kept.skirt_peak, std::min(part.peak, kept.peak / 16));
+    kept.add_skirt(part.core, part.peak);
   } else {
     if (!kept.first_sample) kept.span.low = std::min(kept.span.low, part.span.low);
     kept.span.high = std::max(kept.span.high, part.span.high);

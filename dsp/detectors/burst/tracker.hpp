@@ -38,7 +38,8 @@ class Tracker {
 
     Frames span;
     Columns core, shadow;
-    float most, side_lobes, skirt_at_1;
+    float most;
+    double skirt_peak;
   };
 
   [[nodiscard]] bool is_undisturbed(const Track& track, Frames frames) const;
@@ -72,6 +73,7 @@ class Tracker {
   Edges edges_;
   Covers covers_;
   float clip_level_;
+  std::vector<Slot> fired_;
   std::vector<Task> tasks_;
   std::vector<Claim> claims_;
   std::int64_t horizon_ = 0;
