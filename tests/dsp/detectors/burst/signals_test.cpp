@@ -202,11 +202,11 @@ TEST_P(BurstSignals, AFaintSignalOutlastsALongerCover) {
 }
 
 TEST_P(BurstSignals, OneThatStopsUnderACoverEndsWhereItWasLastSeen) {
-  send({"noise-like", 280'000, 60'000, 2e5, 8e3, 4, random()});
-  send({"noise-like", 320'000, 110'000, 2.1e5, 6e4, 30, random()});
+  send({"noise-like", 280'000, 80'000, 2e5, 8e3, 4, random()});
+  send({"noise-like", 340'000, 80'000, 2.1e5, 6e4, 30, random()});
   const auto events = found();
   EXPECT_EQ(events.size(), 2);
-  expect_one_at(events, 2e5, 280'000, 40'000, 5000);
+  expect_one_at(events, 2e5, 280'000, 60'000, 5000);
 }
 
 TEST_P(BurstSignals, ASignalThatStandsOutOfASkirtIsFoundOnIt) {
