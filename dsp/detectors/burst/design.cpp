@@ -57,9 +57,9 @@ void check_memory(const Backend& backend, BurstDesign& design) {
     }
     return cpu::burst_memory(design, backend.threads);
   }();
-  // Beside the back end: the floors of a search, and of the history.
+  // Beside the back end: the floors of a search, and those and the means of the history.
   need.host_bytes += sizeof(float) * design.bins * design.ring_frames() / kEpochFrames *
-                     (1 + design.input.channels);
+                     (2 + design.input.channels);
   if (const auto shortage = memory_shortage(need, backend)) {
     throw SettingError(
         "fft-size", fmt::format("{} {}.\n  Use a shorter transform or fewer channels.", design.bins,

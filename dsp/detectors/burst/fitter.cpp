@@ -256,9 +256,10 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
     map_.prefetch({state.next + most_skipped, std::min(limit, state.next + kEpochFrames)},
                   track.core, most_skipped + 1);
   for (; direction * (limit - state.next) > 0 && !state.ended; state.next += direction) {
-    // A strong signal that is on again within the longest gap need not be looked at meanwhile.
+    // A strong signal that is on again within the longest gap need not be looked at meanwhile,
+    // once a sweep would have shown itself.
     const bool steady = direction > 0 && !covered && state.frames == 0 && track.moves == 0 &&
-                        scored > kStrong && track.weight >= kTileFrames;
+                        scored > kStrong && track.weight >= kEpochFrames;
     std::int64_t skipped = steady ? std::min(most_skipped, limit - 1 - state.next) : 0;
     if (skipped > 0 && 2 * map_.excess(state.next + skipped, track.core).sum < track.energy)
       skipped = 0;

@@ -265,6 +265,7 @@ void Tracker::part_ways(Track& track) {
     tally.excess = tally.frames * own->energy;
   }
   part.id = 0;
+  part.first_sample = part.tally.first_sample;
   part.span = frames;
   fitter_.trim(part);
   part.span.low = track.span.low;
@@ -319,8 +320,9 @@ bool Tracker::report(Track& track, std::int64_t last_sample, bool final) {
   Detection found = report_of(design_, map_, track, last_sample, search_.input.center_freq_hz);
   found.final = final;
   const auto& estimate = std::get<BurstEstimate>(found.estimate);
-  if (track.id == 0 &&
-      (kinship_.is_offset(track, estimate) || is_ignored(search_, estimate.offset_hz, 0)))
+  // A track that was hidden throughout has no power of its own.
+  if (track.id == 0 && (found.snr_db < -30 || kinship_.is_offset(track, estimate) ||
+                        is_ignored(search_, estimate.offset_hz, 0)))
     return false;
   count(track);
   return stages_.report(track.id, track.first_sample.value_or(0), found);
@@ -378,7 +380,6 @@ void Tracker::close(Track& track) {
     static_cast<void>(report(track, track.last_sample, true));
   }
   track.tally = {};
-  for (Track& other : tracks_) start_after(other, track);
 }
 
 void Tracker::close_ended(bool all) {
@@ -400,7 +401,9 @@ void Tracker::close_ended(bool all) {
   std::ranges::sort(tasks_, {},
                     [](const Task& task) { return std::pair(task.span.high, task.band.low); });
   for (const Task& task : tasks_) {
-    if (is_open(*task.track)) close(*task.track);
+    if (!is_open(*task.track)) continue;
+    close(*task.track);
+    for (Track& other : tracks_) start_after(other, *task.track);
   }
 }
 
