@@ -177,10 +177,10 @@ TEST_P(BurstSignals, SidebandsThatStopBeforeTheirCarrierAreItsOwn) {
 }
 
 TEST_P(BurstSignals, AFaintSignalThatFillsMostOfTheWarmUpIsNoFloor) {
-  send({"noise-like", 70'000, 190'000, 1e5, 6e3, 3, random()});
+  send({"noise-like", 10'000, 185'000, 1e5, 6e3, 2, random()});
   const auto events = found();
   EXPECT_EQ(events.size(), 1);
-  expect_one_at(events, 1e5, 70'000, 190'000, 8000);
+  expect_one_at(events, 1e5, 10'000, 185'000, 8000);
 }
 
 TEST_P(BurstSignals, AFaintLineKeepsItsLengthAndPowerThroughASkirt) {
@@ -237,7 +237,7 @@ TEST_P(BurstSignals, SoItIsUnderOneThatHops) {
   constexpr int kHops = 40;
   double turns = 0;
   for (int hop = 0; hop < kHops; ++hop) {
-    const double offset_hz = 5e4 + 4e3 * std::abs(hop % 10 - 5);
+    const double offset_hz = 5e4 + 7e3 * std::abs(hop % 6 - 3);
     for (std::int64_t n = 0; n < kDwell; ++n, turns += offset_hz / kRateHz) {
       x[300'000 + hop * kDwell + n] +=
           std::polar(60.0, synth::kTurn * turns) + std::polar(0.6, -3 * synth::kTurn * turns);
