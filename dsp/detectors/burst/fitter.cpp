@@ -12,25 +12,81 @@ constexpr double kOnOffRatio = 100;
 /// The scores that end a signal, and that bring it back after a gap.
 constexpr double kPatience = 9;
 constexpr double kReturn = 12;
+/// What a cover takes from the score, so that noise after it does not pass for the signal.
+constexpr double kCoverCost = 5;
 constexpr int kMeanBlock = 32;
+/// A skirt's mean excess that makes no difference.
+constexpr double kLeastSkirt = 0.25;
 /// A silence of this many symbols ends a transmission.
 constexpr double kGapSymbols = 32;
 
+/// A strong signal's clicks lift a frame's level, which makes the signal look weaker by this
+/// factor.
+float lift_of(const Spectrogram& map, Track& track, std::int64_t frame) {
+  const float noise = map.noise(frame, track.core);
+  if (noise == 0) return 1;
+  track.noise = std::min(noise, 1.002F * track.noise);
+  return noise / track.noise;
+}
+
 }  // namespace
 
-void Covers::find(const Tracks& tracks, const Track& own) {
+double skirt_towards(const Spectrogram& map, Frames frames, Columns band, const Track& strong,
+                     int parts) {
+  constexpr int kNarrowest = 6;
+  const int inward = band.low < strong.core.low ? 1 : -1;
+  const int apart = band.gap_to(strong.core);
+  const int width = std::max(apart / 6, kNarrowest);
+  const auto level = [&](int direction, int part) {
+    const int low = direction > 0 ? band.high + part * width : band.low - (part + 1) * width;
+    return map.mean_excess(frames, {low, low + width});
+  };
+  double lowest = level(apart < width ? -inward : inward, 0);
+  for (int part = 1; part < std::min(parts, apart / width) && lowest > kLeastSkirt; ++part)
+    lowest = std::min(lowest, level(inward, part));
+  return lowest;
+}
+
+double Covers::skirt_in(Frames frames) const {
+  double sum = 0;
+  for (const Cover& cover : covers_)
+    sum += 2 * cover.span.within(frames).size() > frames.size() ? cover.skirt : 0;
+  return sum;
+}
+
+void Covers::find(const Spectrogram& map, const Tracks& tracks, const Track& own, Frames frames) {
   covers_.clear();
   for (const Track& other : tracks) {
-    if (&other == &own || other.peak <= kOnTop * own.peak || other.span.high < own.span.low)
-      continue;
-    // A strong signal's skirts hide a faint one well outside its core.
-    const bool faint = own.density() < kStrong;
-    const Columns band = (faint ? other.shadow() : other.core).padded(1);
     // It is followed only up to the horizon, and a fit looks beyond that.
-    const bool goes_on = !other.walk.ended && other.walk.frames == 0;
-    if (band.overlaps(own.core))
-      covers_.push_back(
-          {{other.span.low - 1, other.span.high + 1 + (goes_on ? kAheadFrames : 0)}, band});
+    const bool goes_on = !other.walk.ended && (other.walk.frames == 0 || !other.advanced);
+    const Frames span{other.span.low - 1, (goes_on ? map.frames.high : other.span.high) + 1};
+    if (other.peak <= kOnTop * own.peak || !span.overlaps(frames)) continue;
+    // What was there before it is none of its skirt, and has a known level.
+    const auto lead = static_cast<double>(other.span.low - own.span.low);
+    const bool earlier =
+        lead > 4 && own.density() * std::sqrt(independent_cells(lead, own.core.size())) > 8;
+    const Columns band =
+        (own.density() < kStrong && !earlier ? other.shadow() : other.core).padded(1);
+    if (band.overlaps(own.core)) covers_.push_back({span, band});
+    const Frames shared = span.padded(-1).within(frames).within(map.frames).last(kEpochFrames);
+    if (other.density() < kStrong || shared.size() == 0) continue;
+    const double least = std::max(own.density() / 100, kLeastSkirt);
+    const bool reaches = !other.core.overlaps(own.core) &&
+                         other.skirt_at(std::abs(other.core.middle() - own.core.middle())) > least;
+    // What has been there ever since it began is fitted with its skirt, as part of that.
+    const Frames first{other.span.low + 1, other.span.low + 1 + kTileFrames};
+    if (!earlier && (!reaches || own.span.low < first.high ||
+                     3 * map.mean_excess(first, own.core) > own.density()))
+      continue;
+    const double skirt = reaches ? skirt_towards(map, shared, own.core.padded(1), other) : 0;
+    // A skirt that fills the band is in the frames' levels.
+    double lift = 0;
+    for (std::int64_t frame = shared.low; earlier && frame < shared.high; ++frame)
+      lift += map.noise(frame, own.core) / own.noise / static_cast<double>(shared.size());
+    if (earlier && 3 * (lift * (1 + skirt) - 1) > std::max(own.density(), 1.0))
+      covers_.push_back({span, own.core});
+    else if (skirt > least)
+      covers_.push_back({span, {}, skirt});
   }
   std::ranges::sort(covers_, {}, [](const Cover& cover) { return cover.band.low; });
 }
@@ -53,7 +109,7 @@ struct Fitter::Score {
 };
 
 Fitter::Score Fitter::frame_score(const Track& track) const {
-  return {track.base, track.density() + 1 - track.base,
+  return {track.off(), track.density() + 1 - track.off(),
           independent_cells(kEpochFrames, track.core.size()) / kEpochFrames * map_.channels};
 }
 
@@ -64,14 +120,15 @@ double Fitter::max_gap(const Track& track) const {
 
 std::int64_t Fitter::slack(const Track& track) const {
   const Score score = frame_score(track);
-  const double gain = std::min(score(1 + track.density()), -score(track.base));
+  const double gain = std::min(score(1 + track.density()), -score(track.off()));
   return 2 + std::llround(std::min(kPatience / 2 / std::max(gain, 1e-3), 64.0));
 }
 
-/// What shows faintly after a long cover is as likely another signal, unless it had lasted.
+/// What shows faintly after a long cover is as likely another signal, unless it had lasted a while.
 bool Fitter::is_lost(const Track& track, double hidden, double heard) const {
   return track.density() < kStrong && track.span.low > kTileFrames &&
-         hidden > std::max(max_gap(track), heard / 2);
+         hidden > std::max({max_gap(track), heard / 2,
+                            std::min<double>(8 * (heard - kTileFrames), kLongestBox)});
 }
 
 /// Empty where the track is hidden.
@@ -88,17 +145,9 @@ std::optional<Spectrogram::Excess> Fitter::excess(const Track& track, std::int64
   return total;
 }
 
-/// A strong signal's clicks lift a frame's level, which makes the signal look weaker by this
-/// factor.
-double Fitter::lift_of(Track& track, std::int64_t frame) const {
-  const float noise =
-      map_.facts(frame).level * map_.floor(frame)[(track.core.low + track.core.high) / 2];
-  if (noise == 0) return 1;
-  track.noise = std::min(noise, 1.002F * track.noise);
-  return std::clamp<double>(noise / track.noise, 1, std::max(track.density() / 8, 1.0));
-}
-
-void Fitter::set_base(Track& track) const {
+void Fitter::set_base(Track& track, Frames frames) {
+  covers_.find(map_, tracks_, track, frames);
+  track.pedestal = covers_.skirt_in(track.span);
   track.base = 1;
   for (const Track& other : tracks_) {
     const bool under = &other != &track && kOnTop * other.peak < track.peak &&
@@ -109,7 +158,6 @@ void Fitter::set_base(Track& track) const {
   }
 }
 
-/// Takes the best part of its span, and measures it there.
 void Fitter::trim_span(Track& track) const {
   const Score score = frame_score(track);
   const Frames span = track.span;
@@ -122,6 +170,7 @@ void Fitter::trim_span(Track& track) const {
   for (std::int64_t frame = span.low; frame < span.high; ++frame) {
     const auto own = excess(track, frame);
     hidden = own ? 0 : hidden + 1;
+    if (hidden == kTileFrames) total -= kCoverCost;
     if (!own && is_lost(track, hidden, heard)) total = 0;
     if (!own) continue;
     if (total <= 0) {
@@ -147,6 +196,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
   const double deviation = std::sqrt(2.0 * reach / map_.channels);
   const double energy = track.energy / lift;
   if (energy < 8 * deviation) return 0;
+  const double least = 0.1 * energy + 10 * reach * covers_.skirt_in({frame, frame + 1});
   const std::int64_t before =
       std::clamp<std::int64_t>(frame - 2L * direction, map_.frames.low, map_.frames.high - 1);
   // Only a line jumps: a tone, or a sweep that starts again.
@@ -158,10 +208,10 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
             .within(map_.columns());
     const float at_edge = map_.excess(frame, core.padded(3).within(beside)).peak;
     if (!may_jump && at_edge < inside.peak / 4) continue;
-    if (map_.excess(frame, beside).sum < 0.1 * energy) continue;
+    if (map_.excess(frame, beside).sum < least) continue;
     for (const Track& other : tracks_) {
       if (&other == &track || other.energy < 0.1 * track.energy || !other.core.overlaps(beside) ||
-          other.span.low + 2 > frame || !other.is_on_in({frame, frame + 1}))
+          other.span.low + 2 > frame || !other.is_on_in({frame - kAheadFrames, frame + 1}))
         continue;
       beside = side < 0 ? Columns{other.core.high + 2, core.low}
                         : Columns{core.high, other.core.low - 2};
@@ -170,7 +220,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
     if (beside.size() == 0) continue;
     const Spectrogram::Excess outside = map_.excess(frame, beside);
     const double total = inside.sum + outside.sum;
-    if (outside.sum < std::max(0.1 * energy, 4 * deviation) || total > 2 * energy) continue;
+    if (outside.sum < std::max(least, 4 * deviation) || total > 2 * energy) continue;
     // A key click is low and wide.
     if (2 * total < energy && 16 * outside.peak < track.peak) continue;
     const bool crept = at_edge > outside.peak / 4;
@@ -194,15 +244,34 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
 
 void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, bool may_move) {
   Score score = frame_score(track);
+  double scored = track.density();
   const double longest_gap = max_gap(track);
   // Each frame of a gap is a chance for noise to pass for the signal's return.
-  const double sure = kReturn + std::log1p(longest_gap);
+  const auto is_sure = [&](double gain) {
+    return gain > kReturn && gain > kReturn + std::log1p(longest_gap);
+  };
+  const bool covered = covers_.any_in(map_.frames);
+  const auto most_skipped = static_cast<std::int64_t>(std::min(longest_gap, kTileFrames - 1.0));
+  if (direction > 0 && !state.ended)
+    map_.prefetch({state.next + most_skipped, std::min(limit, state.next + kEpochFrames)},
+                  track.core, most_skipped + 1);
   for (; direction * (limit - state.next) > 0 && !state.ended; state.next += direction) {
-    const auto own = excess(track, state.next);
+    // A strong signal that is on again within the longest gap need not be looked at meanwhile,
+    // once a sweep would have shown itself.
+    const bool steady = direction > 0 && !covered && state.frames == 0 && track.moves == 0 &&
+                        scored > kStrong && track.weight >= kEpochFrames;
+    std::int64_t skipped = steady ? std::min(most_skipped, limit - 1 - state.next) : 0;
+    if (skipped > 0 && 2 * map_.excess(state.next + skipped, track.core).sum < track.energy)
+      skipped = 0;
+    state.next += skipped;
+    const auto own = covered ? excess(track, state.next) : map_.excess(state.next, track.core);
     state.hidden = own ? 0 : state.hidden + 1;
+    if (state.hidden == kTileFrames)
+      state.lowest = state.score = std::min(state.score, -kCoverCost);
     state.ended = !own && is_lost(track, state.hidden, static_cast<double>(track.span.size()));
     if (!own) continue;
-    const double lift = lift_of(track, state.next);
+    const double lift =
+        std::min<double>(lift_of(map_, track, state.next), std::max(scored / 8, 1.0));
     double energy = lift * own->sum;
     if (may_move && energy < 0.85 * track.energy && state.gap < 2) {
       const double gained = follow_move(track, state.next, direction, *own, lift);
@@ -210,14 +279,14 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
       energy += lift * gained;
     }
     state.score += score(1 + energy / track.core.size());
-    state.energy += energy;
-    ++state.frames;
+    state.energy += energy * static_cast<double>(1 + skipped);
+    state.frames += static_cast<int>(1 + skipped);
     if (state.score <= state.lowest) {
       state.lowest = state.score;
       state.gap = state.frames;
       state.gap_energy = state.energy;
     }
-    if (state.score <= 0 && !(state.gap <= longest_gap && state.score - state.lowest > sure)) {
+    if (state.score <= 0 && !(state.gap <= longest_gap && is_sure(state.score - state.lowest))) {
       state.ended = state.frames > kLongestBox + longest_gap ||
                     (state.gap > longest_gap && state.score < -kPatience);
       continue;
@@ -225,25 +294,25 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
     // A weak signal's dips are the noise's, and a strong one's are gaps.
     const bool keyed = state.score <= 0 || track.density() > kStrong;
     const int frames = state.frames - (keyed ? state.gap : 0);
-    const double before = track.energy;
     track.weight = std::min<double>(track.weight + frames, kLongestBox);
-    track.energy += (state.energy - (keyed ? state.gap_energy : 0) - frames * track.energy) /
-                    std::max<double>(track.weight, frames);
+    track.energy += (state.energy - (keyed ? state.gap_energy : 0) - frames * track.energy) *
+                    (1 / std::max<double>(track.weight, frames));
     track.energy = std::max(track.energy, 0.1);
     track.peak = std::max(track.peak, own->peak);
     track.span = track.span.joined({state.next, state.next + 1});
     state = {.next = state.next};
-    if (track.weight < 8 || state.next % 8 == 0 || track.energy > 1.2 * before)
-      score = frame_score(track);
+    if (std::abs(track.density() - scored) < 0.05 * scored) continue;
+    score = frame_score(track);
+    scored = track.density();
   }
 }
 
-/// It does not reach back into a transmission on its band that has ended.
+/// It does not reach back into a transmission on its band that has stopped.
 std::int64_t Fitter::earliest(const Track& track) const {
   std::int64_t first = map_.frames.low;
   for (const Track& other : tracks_) {
-    if ((other.closed || other.walk.ended) && other.span.high <= track.span.low &&
-        other.core.overlaps(track.core) && other.energy > 0.1 * track.energy)
+    if (other.advanced && other.span.high <= track.span.low && other.core.overlaps(track.core) &&
+        other.energy > 0.1 * track.energy)
       first = std::max(first, other.span.high);
   }
   return first;
@@ -253,13 +322,13 @@ float Fitter::column_mean(int column) {
   const int first = column / kMeanBlock * kMeanBlock;
   if (!has_block_[column / kMeanBlock]) {
     has_block_[column / kMeanBlock] = true;
-    float sums[kMeanBlock] = {};
+    Four sums[kMeanBlock / 4] = {};
     for (std::int64_t frame = averaged_.low; frame < averaged_.high; ++frame) {
       const float* row = map_.powers(frame) + first;
-      for (int i = 0; i < kMeanBlock; ++i) sums[i] += row[i];
+      for (std::size_t i = 0; i < std::size(sums); ++i) sums[i] += four_at(row + 4 * i);
     }
     for (int i = 0; i < kMeanBlock; ++i)
-      means_[first + i] = sums[i] / static_cast<float>(averaged_.size());
+      means_[first + i] = sums[i / 4][i % 4] / static_cast<float>(averaged_.size());
   }
   return means_[column];
 }
@@ -300,6 +369,13 @@ int Fitter::grow(const Track& track, const Score& score, int direction) {
 }
 
 void Fitter::fit_band(Track& track, Frames frames) {
+  // In its longest stretch that nothing hides.
+  averaged_ = covers_.any_in(frames) ? Frames{} : frames;
+  for (Frames run{frames.low, frames.low}; averaged_ != frames && run.high < frames.high;) {
+    if (!covers_.each_free(run.high++, track.core, {}, [](Columns /*part*/) {})) run.low = run.high;
+    if (run.size() > averaged_.size()) averaged_ = run;
+  }
+  if (averaged_.size() > 0) frames = averaged_;
   averaged_ = frames;
   means_.resize(map_.columns().size());
   has_block_.assign(means_.size() / kMeanBlock, false);
@@ -321,8 +397,9 @@ void Fitter::fit_band(Track& track, Frames frames) {
     int free = 0;
     for (int column = track.core.low; column < track.core.high; ++column) {
       if (!is_free(column)) continue;
-      sum += column_mean(column) - 1;
-      squares += std::pow(column_mean(column) - 1, 2);
+      const double own = column_mean(column) - 1;
+      sum += own;
+      squares += own * own;
       ++free;
     }
     const double mean = std::max(sum / std::max(free, 1), 0.1);
@@ -330,7 +407,7 @@ void Fitter::fit_band(Track& track, Frames frames) {
     // Between the core, and the few bins of a keyed carrier that hold most of its power.
     track.width = std::sqrt(track.core.size() * std::clamp(sum * sum / std::max(squares, 1e-9), 1.0,
                                                            1.0 * track.core.size()));
-    return Score(track.base, mean + 1 - track.base, terms);
+    return Score(track.off(), mean + 1 - track.off(), terms);
   };
   for (int round = 0; round < 4; ++round) {
     const Columns before = track.core;
@@ -359,8 +436,7 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
     const Columns before = track.core;
     const std::int64_t reach = track.density() > kStrong ? kAheadFrames : kLongestBox / 2;
     const Frames near = seed.padded(reach).within({earliest(track), map_.frames.high});
-    set_base(track);
-    covers_.find(tracks_, track);
+    set_base(track, near.joined(track.span));
     trim_span(track);
     Walk back{.next = track.span.low - 1};
     walk(track, back, -1, near.low - 1, false);
@@ -371,8 +447,7 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
   }
   // A faint one may have run into a signal beyond the horizon.
   if (track.density() < kStrong) track.peak = peak;
-  set_base(track);
-  covers_.find(tracks_, track);
+  set_base(track, {earliest(track), map_.frames.high});
   track.span = track.span.within({map_.frames.low, std::max(horizon, track.span.low + 1)});
   if (track.density() > kStrong) {
     // From its seed alone, so that every move of a sweep is seen.
@@ -385,10 +460,18 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
   track.walk = {.next = track.span.high};
   walk(track, track.walk, 1, horizon, true);
   track.advanced = true;
+  track.fitted = track.span.size();
+}
+
+void Fitter::trim(Track& track) {
+  set_base(track, track.span);
+  trim_span(track);
 }
 
 void Fitter::follow(Track& track, std::int64_t horizon) {
-  covers_.find(tracks_, track);
+  const Frames frames{std::min(track.walk.next, horizon), horizon};
+  covers_.find(map_, tracks_, track, frames);
+  track.pedestal = covers_.skirt_in(frames);
   walk(track, track.walk, 1, horizon, true);
   track.advanced = true;
 }

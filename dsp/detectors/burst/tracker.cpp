@@ -50,50 +50,104 @@ Tracker::Tracker(const BurstDesign& design, const Search& search, const Spectrog
       fitter_(map, tracks_, gap_frames(design, search)),
       kinship_(design, map, fitter_),
       edges_(design, map),
-      clip_level_(clip_level_of(design.input.format)) {}
+      clip_level_(clip_level_of(design.input.format)),
+      fired_(design.columns / kTileColumns) {}
 
-/// A track comes after the boxes that may lie on top of it, and before those that it may explain.
-void Tracker::list_tasks(std::int64_t horizon) {
-  tasks_.clear();
-  for (Track& track : tracks_) {
-    track.advanced = track.closed;
-    // The first frames of a signal say little of its peak.
-    const float rank = track.span.low + 4 > horizon_ ? INFINITY : kOnTop * track.peak;
-    if (!track.closed) tasks_.push_back({rank, track.span, track.core, &track});
-  }
-  // Before a break, boxes reach into the flat rows that fill the last epoch.
-  const std::int64_t last =
-      horizon < map_.frames.high ? horizon : round_up<std::int64_t>(horizon, kEpochFrames);
-  for (std::int64_t tile = horizon_; tile < last; tile += kTileFrames) {
-    for (const Slot slot : map_.slots(tile)) {
-      if (slot == 0) continue;
-      const Trigger box = Trigger::unpacked(slot);
-      const std::int64_t end = tile + box.last_frame + 1;
-      const Frames span = Frames{end - (1 << box.time_level), end}.within(map_.frames);
-      if (span.size() > 0)
-        tasks_.push_back(
-            {box.mean, span, {box.column, box.column + (1 << box.band_level)}, nullptr});
+Tracker::Claim::Claim(const Track& track)
+    : span{track.span.low - 1, track.walk.hidden > 0 ? track.walk.next : track.span.high + 1},
+      core(track.core.padded(1)),
+      shadow(track.shadow().padded(1)),
+      most(kOnTop * track.peak),
+      skirt_peak(track.skirt_peak) {}
+
+/// A large box is faint, and adds up whatever skirt it touches.
+bool Tracker::Claim::operator()(const Task& box) const {
+  if (!span.overlaps(box.span) || box.rank > most) return false;
+  if (core.overlaps(box.band)) return true;
+  const double apart = box.band.middle() - core.middle();
+  return shadow.overlaps(box.band) &&
+         (box.rank < 1 + kStrong || box.rank * apart * apart < skirt_peak);
+}
+
+/// Whether a track is strong and still on, and nothing much stronger lies beside it or lifts the
+/// whole band.
+bool Tracker::is_undisturbed(const Track& track, Frames frames) const {
+  if (track.density() < kStrong || 2 * map_.excess(horizon_ - 1, track.core).sum < track.energy)
+    return false;
+  const Columns near = track.core.padded(track.core.size() + 12).within(map_.columns());
+  for (std::int64_t tile = frames.low; tile < frames.high; tile += kTileFrames) {
+    if (map_.noise(tile + kTileFrames - 1, track.core) > 1.5F * track.noise) return false;
+    const std::span<const Slot> slots = map_.slots(tile);
+    for (int i = near.low / kTileColumns; i * kTileColumns < near.high; ++i) {
+      if (Trigger::unpacked(slots[i]).mean > kOnTop * track.peak) return false;
     }
   }
-  std::ranges::sort(tasks_, [](const Task& a, const Task& b) {
-    return std::tie(b.rank, a.span.high, a.band.low) < std::tie(a.rank, b.span.high, b.band.low);
+  return true;
+}
+
+void Tracker::follow(Track& track, std::int64_t from) {
+  // A weak track's box is fitted again as more of it is seen.
+  const bool unsure = !track.first_sample && track.density() < kStrong && !track.walk.ended &&
+                      2 * (horizon_ - track.span.low) >= 3 * track.fitted;
+  unsure ? fitter_.fit(track, horizon_) : fitter_.follow(track, horizon_);
+  note_clipping(track, from);
+}
+
+/// A track comes after the boxes that may lie on top of it, and before those that it may explain.
+/// Most can be followed at once, and then the many boxes that they fire are never listed.
+void Tracker::list_tasks(Frames frames) {
+  tasks_.clear();
+  claims_.clear();
+  for (Track& track : tracks_) track.advanced = track.closed;
+  for (Track& track : tracks_) {
+    if (!track.closed && is_undisturbed(track, frames)) follow(track, frames.low);
+    // The first frames of a signal say little of its peak.
+    const float rank = track.span.low + 4 > frames.low ? INFINITY : kOnTop * track.peak;
+    if (track.advanced)
+      claims_.emplace_back(track);
+    else
+      tasks_.push_back({rank, track.span, track.core, &track});
+  }
+  for (std::int64_t tile = frames.low; tile < frames.high; tile += kTileFrames) {
+    // With no branch on a slot, since those that fire are scattered.
+    std::size_t count = 0;
+    Slot* const kept = fired_.data();
+    for (const Slot slot : map_.slots(tile)) {
+      kept[count] = slot;
+      count += static_cast<std::size_t>(slot != 0);
+    }
+    for (const Slot slot : std::span(kept, count)) {
+      const Trigger fired = Trigger::unpacked(slot);
+      const std::int64_t end = tile + fired.last_frame + 1;
+      Task box{fired.mean,
+               {end - (1 << fired.time_level), end},
+               {fired.column, fired.column + (1 << fired.band_level)},
+               nullptr};
+      // The next box most likely has the same cause.
+      if (const auto claim =
+              std::ranges::find_if(claims_, [&](const Claim& each) { return each(box); });
+          claim != claims_.end()) {
+        if (claim != claims_.begin()) std::swap(*claim, claims_.front());
+        continue;
+      }
+      box.span = box.span.within(map_.frames);
+      if (box.span.size() > 0) tasks_.push_back(box);
+    }
+  }
+}
+
+void Tracker::drop_claimed(const Track& track) {
+  std::erase_if(tasks_, [claim = Claim(track)](const Task& task) {
+    return task.track == nullptr && claim(task);
   });
 }
 
-/// A track explains the boxes that touch it, and those on its skirts, which it notes.
-bool Tracker::is_explained(const Task& seed) {
-  // A large box is faint, and adds up whatever skirt it touches.
-  const auto touches = [&](const Track& track) {
-    return track.span.padded(1).overlaps(seed.span) && seed.rank <= kOnTop * track.peak &&
-           (seed.rank < std::max<float>(1 + kStrong, track.skirt_peak) ? track.shadow()
-                                                                       : track.core)
-               .padded(1)
-               .overlaps(seed.band);
-  };
-  if (std::any_of(tracks_.rbegin(), tracks_.rend(), touches)) return true;
+/// A track explains the boxes on its skirts, which it notes.
+bool Tracker::joins_skirt(const Task& seed) {
   for (Track& track : tracks_) {
     if (seed.rank > track.peak || !kinship_.is_on_skirt(seed.span, seed.band, track)) continue;
-    track.skirts = track.with_skirts().joined(seed.band);
+    track.add_skirt(seed.band, 1.5 * seed.rank);
+    drop_claimed(track);
     return true;
   }
   return false;
@@ -105,6 +159,21 @@ bool Tracker::accounts_for(const Track& track, const Task& seed) const {
   const Columns band = seed.band.within(track.core);
   return 4 * map_.mean_excess(frames, band) * static_cast<double>(frames.size() * band.size()) >
          (seed.rank - 1.0) * static_cast<double>(seed.span.size() * seed.band.size());
+}
+
+void Tracker::start_track(const Task& seed) {
+  Track& born = tracks_.emplace_back();
+  born.span = seed.span;
+  born.core = seed.band;
+  for (std::int64_t frame = seed.span.low; frame < seed.span.high; ++frame)
+    born.peak = std::max(born.peak, map_.excess(frame, seed.band).peak);
+  fitter_.fit(born, horizon_);
+  note_clipping(born, 0);
+  if (!accounts_for(born, seed)) born.drop();
+  for (const Track& other : tracks_) {
+    if (other.closed && other.core.size() > 0) start_after(born, other);
+  }
+  drop_claimed(born);
 }
 
 /// Makes one track of two, and returns it. Null if both have been reported.
@@ -126,10 +195,8 @@ Track* Tracker::absorb(Track& a, Track& b) {
   }
   kept.skirts = kept.with_skirts().joined(part.with_skirts());
   if (is_side_lobe(part, kept)) {
-    kept.skirt_peak = std::max(kept.skirt_peak, std::min(part.peak, kept.peak / 16));
+    kept.add_skirt(part.core, part.peak);
   } else {
-    kept.hops = kept.hops || part.hops ||
-                (!kept.core.overlaps(part.core) && kept.span.gap_to(part.span) >= -2);
     if (!kept.first_sample) kept.span.low = std::min(kept.span.low, part.span.low);
     kept.span.high = std::max(kept.span.high, part.span.high);
     kept.walk = {.next = std::max(kept.span.high, map_.frames.low)};
@@ -160,11 +227,58 @@ void Tracker::join_parts() {
   }
 }
 
+/// Neighbours that start together are fitted as one. A hump that stops was a transmission of its
+/// own if the rest goes on unchanged: another tone would gain its power, and a second sideband
+/// would stop too.
+void Tracker::part_ways(Track& track) {
+  const Frames frames = track.span.padded(-1).within(map_.frames);
+  const auto humps = frames.size() >= 2L * kAheadFrames ? humps_of(track) : std::nullopt;
+  if (!humps || tracks_.size() == kMostTracks) return;
+  const auto at_first = [&](Columns band) {
+    return map_.mean_excess({frames.low, frames.low + kAheadFrames}, band) * band.size();
+  };
+  const auto at_last = [&](Columns band) {
+    return map_.mean_excess(frames.last(kTileFrames), band) * band.size();
+  };
+  const auto stops = [&](const Hump& hump, const Hump& rest) {
+    const double lost = at_first(hump.core);
+    const Columns mirror{2 * rest.top + 1 - hump.core.high, 2 * rest.top + 1 - hump.core.low};
+    return lost > 2 * hump.core.size() && lost > 8 * at_last(hump.core) &&
+           2 * (at_last(rest.side) - at_first(rest.side)) < lost &&
+           2 * (at_first(mirror) - at_last(mirror)) < lost &&
+           4 * at_last(rest.core) > at_first(rest.core);
+  };
+  auto [gone, rest] = *humps;
+  if (!stops(gone, rest)) std::swap(gone, rest);
+  if (!stops(gone, rest)) return;
+  Track& part = tracks_.emplace_back(track);
+  for (const auto& [own, hump] : {std::pair(&track, rest), std::pair(&part, gone)}) {
+    Tally& tally = own->tally;
+    tally.columns = hump.side;
+    std::fill_n(tally.spectrum.begin(), hump.side.low, 0);
+    std::fill(tally.spectrum.begin() + hump.side.high, tally.spectrum.end(), 0);
+    own->core = hump.core;
+    own->skirts = {};
+    own->width = std::min<double>(own->width, hump.core.size());
+    own->energy = std::max(at_first(hump.core), 0.1);
+    tally.cells = tally.frames * hump.core.size();
+    tally.excess = tally.frames * own->energy;
+  }
+  part.id = 0;
+  part.first_sample = part.tally.first_sample;
+  part.span = frames;
+  fitter_.trim(part);
+  part.span.low = track.span.low;
+  part.walk.ended = part.closed = true;
+  // Else it is all in the reports so far.
+  if (map_.origin + part.span.high * design_.hop > part.tally.first_sample) close(part);
+}
+
 void Tracker::note_clipping(Track& track, std::int64_t from) const {
   const Frames frames = Frames{from, track.span.high}.within(track.span).within(map_.frames);
-  for (std::int64_t frame = frames.low; frame < frames.high && !track.clipped; ++frame) {
+  for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
     const float peak = map_.facts(frame).peak;
-    track.clipped = peak >= clip_level_ && peak <= 1;
+    if (peak >= clip_level_ && peak <= 1) track.clipped = true;
   }
 }
 
@@ -175,8 +289,8 @@ void Tracker::sum_up_to(Track& track, std::int64_t frame) {
     track.summed = std::max<std::int64_t>(track.span.low - 1, 0);
   }
   if (frame <= track.summed && !track.tally.spectrum.empty()) return;
-  covers_.find(tracks_, track);
   const Frames frames{track.summed, std::max(frame, track.summed)};
+  covers_.find(map_, tracks_, track, frames);
   // With its skirts, up to the next signal that matters beside it.
   Columns band = track.with_skirts()
                      .joined(track.core.padded(4 + track.core.size() / 2))
@@ -201,21 +315,14 @@ bool Tracker::is_ghost(const Track& track) const {
                            kinship_.is_artefact(track));
 }
 
-/// An offset that moves is a line at 0 Hz. It is faint, or lasts until the front end has followed
-/// it.
-bool Tracker::is_offset(const Track& track, const BurstEstimate& estimate) const {
-  return design_.input.remove_dc && std::abs(estimate.offset_hz) < design_.bin_hz() &&
-         estimate.bandwidth_hz < 3 * design_.bin_hz() &&
-         (track.density() < 30 || track.span.size() > 2L * kEpochFrames ||
-          track.peak > 1.2 * track.energy);
-}
-
 /// False if the report is held back or dropped.
 bool Tracker::report(Track& track, std::int64_t last_sample, bool final) {
   Detection found = report_of(design_, map_, track, last_sample, search_.input.center_freq_hz);
   found.final = final;
   const auto& estimate = std::get<BurstEstimate>(found.estimate);
-  if (track.id == 0 && (is_offset(track, estimate) || is_ignored(search_, estimate.offset_hz, 0)))
+  // A track that was hidden throughout has no power of its own.
+  if (track.id == 0 && (found.snr_db < -30 || kinship_.is_offset(track, estimate) ||
+                        is_ignored(search_, estimate.offset_hz, 0)))
     return false;
   count(track);
   return stages_.report(track.id, track.first_sample.value_or(0), found);
@@ -228,9 +335,11 @@ void Tracker::count(Track& track) {
 
 /// For an open track, while the frames that this takes can be read.
 void Tracker::keep_up(Track& track) {
-  const std::int64_t settled = std::min(track.span.high - 1, horizon_ - kSettlingFrames);
+  const std::int64_t settled =
+      std::min(track.span.high - 1, (horizon_ - kSettlingFrames) / kEpochFrames * kEpochFrames);
   if (settled <= track.span.low && track.span.low > horizon_ - 2L * kSettlingFrames) return;
   sum_up_to(track, settled);
+  if (horizon_ % kSettlingFrames < kEpochFrames) part_ways(track);
   if (track.span.high < horizon_ - kSettlingFrames &&
       std::exchange(track.last_sample_for, track.span.high) != track.span.high) {
     sum_up_to(track, track.span.high);
@@ -266,11 +375,11 @@ void Tracker::close(Track& track) {
   track.closed = true;
   if (!is_ghost(track)) {
     sum_up_to(track, std::min(track.span.high + 1, map_.frames.high));
+    part_ways(track);
     if (track.last_sample_for != track.span.high) track.last_sample = edges_(track, -1);
     static_cast<void>(report(track, track.last_sample, true));
   }
   track.tally = {};
-  for (Track& other : tracks_) start_after(other, track);
 }
 
 void Tracker::close_ended(bool all) {
@@ -292,36 +401,32 @@ void Tracker::close_ended(bool all) {
   std::ranges::sort(tasks_, {},
                     [](const Task& task) { return std::pair(task.span.high, task.band.low); });
   for (const Task& task : tasks_) {
-    if (is_open(*task.track)) close(*task.track);
+    if (!is_open(*task.track)) continue;
+    close(*task.track);
+    for (Track& other : tracks_) start_after(other, *task.track);
   }
 }
 
 void Tracker::advance(std::int64_t horizon) {
-  list_tasks(horizon);
   const std::int64_t before = std::exchange(horizon_, horizon);
+  // Before a break, boxes reach into the flat rows that fill the last epoch.
+  list_tasks({before, horizon < map_.frames.high ? horizon
+                                                 : round_up<std::int64_t>(horizon, kEpochFrames)});
   std::uint64_t lost = 0;
-  for (const Task& task : tasks_) {
-    if (Track* track = task.track) {
-      // A weak track's box is fitted again as more of it is seen.
-      const bool unsure = !track->first_sample && track->density() < kStrong && !track->walk.ended;
-      unsure ? fitter_.fit(*track, horizon) : fitter_.follow(*track, horizon);
-      note_clipping(*track, before);
-    } else if (is_explained(task)) {
+  // Each task does away with so many others that a sort would be wasted.
+  while (!tasks_.empty()) {
+    const auto strongest = std::ranges::max_element(tasks_, {}, &Task::rank);
+    const Task task = std::exchange(*strongest, tasks_.back());
+    tasks_.pop_back();
+    if (task.track != nullptr) {
+      follow(*task.track, before);
+      drop_claimed(*task.track);
+    } else if (joins_skirt(task)) {
       continue;
     } else if (tracks_.size() == kMostTracks) {
       ++lost;
     } else {
-      Track& born = tracks_.emplace_back();
-      born.span = task.span;
-      born.core = task.band;
-      for (std::int64_t frame = task.span.low; frame < task.span.high; ++frame)
-        born.peak = std::max(born.peak, map_.excess(frame, task.band).peak);
-      fitter_.fit(born, horizon);
-      note_clipping(born, 0);
-      if (!accounts_for(born, task)) born.drop();
-      for (const Track& other : tracks_) {
-        if (other.closed && other.core.size() > 0) start_after(born, other);
-      }
+      start_track(task);
     }
   }
   if (lost > 0)
@@ -329,8 +434,9 @@ void Tracker::advance(std::int64_t horizon) {
                             lost);
   join_parts();
   close_ended(false);
-  for (Track& track : tracks_) {
-    if (is_open(track)) keep_up(track);
+  // By index, since it may add tracks.
+  for (std::size_t i = 0; i < tracks_.size(); ++i) {
+    if (is_open(tracks_[i])) keep_up(tracks_[i]);
   }
   // By then every track that reaches into an interval has been found.
   for (const std::int64_t known = horizon - kLongestBox - kSettlingFrames;

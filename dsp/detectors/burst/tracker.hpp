@@ -31,14 +31,29 @@ class Tracker {
     Track* track;
   };
 
-  void list_tasks(std::int64_t horizon);
-  [[nodiscard]] bool is_explained(const Task& seed);
+  /// The boxes that touch a track, and do not lie on top of it.
+  struct Claim {
+    explicit Claim(const Track& track);
+    [[nodiscard]] bool operator()(const Task& box) const;
+
+    Frames span;
+    Columns core, shadow;
+    float most;
+    double skirt_peak;
+  };
+
+  [[nodiscard]] bool is_undisturbed(const Track& track, Frames frames) const;
+  void follow(Track& track, std::int64_t from);
+  void list_tasks(Frames frames);
+  [[nodiscard]] bool joins_skirt(const Task& seed);
+  void drop_claimed(const Track& track);
+  void start_track(const Task& seed);
   [[nodiscard]] Track* absorb(Track& a, Track& b);
   void join_parts();
+  void part_ways(Track& track);
   void note_clipping(Track& track, std::int64_t from) const;
   void sum_up_to(Track& track, std::int64_t frame);
   [[nodiscard]] bool is_ghost(const Track& track) const;
-  [[nodiscard]] bool is_offset(const Track& track, const BurstEstimate& estimate) const;
   [[nodiscard]] bool report(Track& track, std::int64_t last_sample, bool final);
   void keep_up(Track& track);
   [[nodiscard]] bool accounts_for(const Track& track, const Task& seed) const;
@@ -58,7 +73,9 @@ class Tracker {
   Edges edges_;
   Covers covers_;
   float clip_level_;
+  std::vector<Slot> fired_;
   std::vector<Task> tasks_;
+  std::vector<Claim> claims_;
   std::int64_t horizon_ = 0;
 };
 
