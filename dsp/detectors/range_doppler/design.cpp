@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <random>
 
 #include "dsp/core/statistics.hpp"
 #include "dsp/cpu/planar.hpp"
@@ -79,6 +80,41 @@ void set_rules(RadarDesign& design) {
   }
 }
 
+void set_sharing(RadarDesign& design) {
+  const Axis& doppler = design.doppler;
+  // Away from clutter, and from the rows whose offset a GPU's relay removes only in passing.
+  const int margin =
+      doppler.size < 16 ? 0 : std::max(doppler.size / 8, design.bare_rules.offset_reach + 1);
+  std::vector<int> bins;
+  for (int bin = 0; bin < doppler.size; ++bin) {
+    if (doppler.from_zero(bin) >= margin && doppler.weight[bin] > 0) bins.push_back(bin);
+  }
+  if (design.order.channels == 1 || bins.empty()) return;
+  Sharing& sharing = design.sharing;
+  const int in_a_row = divide_up(Sharing::kPieces, static_cast<int>(bins.size()));
+  const auto affordable = std::clamp<std::int64_t>(design.radar().frame_samples() / 128, 64, 128);
+  sharing.samples = std::min(static_cast<int>(affordable), design.order.samples / in_a_row);
+  if (sharing.samples == 0) return;
+  const int start = (design.order.samples - in_a_row * sharing.samples) / 2;
+  for (int i = 0; i < Sharing::kPieces; ++i) {
+    const int place =
+        (2 * i + 1) * static_cast<int>(bins.size()) * in_a_row / (2 * Sharing::kPieces);
+    const int bin = bins[place / in_a_row];
+    const int first = start + place % in_a_row * sharing.samples;
+    const float* taps = &design.range.taps[first];
+    sharing.pieces[i] = {
+        bin, first,
+        doppler.weight[bin] / std::inner_product(taps, taps + sharing.samples, taps, 0.0F)};
+  }
+
+  // An even choice could fall into step with the lanes or the transmitters.
+  sharing.channels = design.order.channels;
+  sharing.compared = std::min(sharing.channels, Sharing::kMostCompared);
+  std::vector<int> all(sharing.channels);
+  std::iota(all.begin(), all.end(), 0);
+  std::sample(all.begin(), all.end(), sharing.channel, sharing.compared, std::mt19937());
+}
+
 /// Batches are as large as keeps the hardware busy, and no larger.
 void set_batches(const Backend& backend, Feed feed, RadarDesign& design) {
   const bool gpu = backend.kind == BackendKind::cuda;
@@ -142,6 +178,7 @@ RadarDesign make_design(const Search& search, const Backend& backend, Feed feed)
   design.thresholds = make_thresholds(search.threshold, design.radar(), design.range,
                                       design.doppler, search.input.channels);
   set_rules(design);
+  set_sharing(design);
   set_batches(backend, feed, design);
   set_plan(design);
   design.tune(search.input.center_freq_hz);

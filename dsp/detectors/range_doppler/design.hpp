@@ -8,6 +8,7 @@
 #include "dsp/detectors/range_doppler/axis.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
 #include "dsp/detectors/range_doppler/rules.hpp"
+#include "dsp/detectors/range_doppler/sharing.hpp"
 #include "dsp/detectors/range_doppler/survey.hpp"
 #include "dsp/detectors/range_doppler/thresholds.hpp"
 
@@ -24,6 +25,7 @@ struct RadarDesign {
   Thresholds thresholds;
   Rules bare_rules;  ///< Without tables.
   Survey bare_survey;
+  Sharing sharing;
   double cell_m = 0;
   double bin_m_s = 0;  ///< The velocity of Doppler bin 1, with its sign.
   int batch_frames = 1;

@@ -7,6 +7,7 @@
 
 #include "dsp/core/picture_hold.hpp"
 #include "dsp/detectors/range_doppler/rules.hpp"
+#include "dsp/detectors/range_doppler/sharing.hpp"
 #include "dsp/detectors/range_doppler/survey.hpp"
 
 namespace chirpd::dsp::radar {
@@ -15,6 +16,7 @@ namespace chirpd::dsp::radar {
 struct BatchResult {
   std::span<Peak> peaks;                    ///< In any order.
   std::span<const ChannelSurvey> channels;  ///< [frame][channel].
+  std::span<const EigenMoments> sharing;    ///< [frame]. Only set if Sharing compares channels.
   std::uint64_t nonfinite = 0;
 };
 

@@ -26,9 +26,22 @@ double log_sum(double a, double b) {
 
 /// Barndorff-Nielsen's form, from the signed root of the deviance and the standardised saddle
 /// point.
+double sigma_at(double root, double saddle, double skewness) {
+  return root + (std::abs(root) < 1e-3 ? skewness / 6 : std::log(saddle / root) / root);
+}
+
 double log_below(double root, double saddle, double skewness) {
-  const double shift = std::abs(root) < 1e-3 ? skewness / 6 : std::log(saddle / root) / root;
-  return log_tail_for_sigma(-(root + shift));
+  return log_tail_for_sigma(-sigma_at(root, saddle, skewness));
+}
+
+/// Where `is_below` stops being true.
+template <class Predicate>
+double bisect(double low, double high, Predicate is_below) {
+  for (int round = 0; round < 20; ++round) {
+    const double middle = (low + high) / 2;
+    (is_below(middle) ? low : high) = middle;
+  }
+  return (low + high) / 2;
 }
 
 /// The mean of correlated cells is a sum of independent gamma terms, weighted by the eigenvalues of
@@ -136,6 +149,46 @@ LogDistribution distribution_of(Cfar cfar, const Training& training, double chan
 
 double usual_level(Cfar cfar, double channels) {
   return cfar == Cfar::os ? snr_for_log_tail(std::log(1 - kOrderedShare), channels) : 1;
+}
+
+SharedNoise::SharedNoise(EigenMoments moments, int channels) {
+  const double count = channels;
+  const double variance = std::clamp<double>(moments.second, 0, count - 1);
+  // The sums of the eigenvalues' squares and cubes, when their own sum is 1.
+  const double squares = (1 + variance) / count;
+  const double cubes = std::max(
+      std::min((1 + 3 * variance + moments.third) / (count * count), std::pow(squares, 1.5)),
+      squares * squares);
+  // Those that are left are equal, or 0, where Cauchy's inequality is an equality.
+  large_ = bisect(squares, std::cbrt(cubes), [&](double large) {
+    const double left = squares - large * large;
+    return (1 - large) * (cubes - large * large * large) > left * left;
+  });
+  rest_ = std::max(1 - large_, 1e-9);
+  small_ = std::clamp((squares - large_ * large_) / rest_, 1e-9, large_);
+}
+
+double SharedNoise::log_tail(double snr) const {
+  if (snr < 1.01) return dsp::log_tail(snr, terms());
+  // The tilted mean, large / (1 - s · large) + rest / (1 - s · small), is snr at the saddle point.
+  const double linear = snr * (large_ + small_) - large_ * (small_ + rest_);
+  const double discriminant = linear * linear - 4 * snr * large_ * small_ * (snr - 1);
+  const double saddle = 2 * (snr - 1) / (linear + std::sqrt(std::max(discriminant, 0.0)));
+  const double of_large = std::max(1 - saddle * large_, large_ / snr);
+  const double of_small = std::max(1 - saddle * small_, rest_ / snr);
+  const double deviance = saddle * snr + std::log(of_large) + rest_ / small_ * std::log(of_small);
+  const double spread = std::hypot(large_ / of_large, std::sqrt(rest_ * small_) / of_small);
+  return log_tail_for_sigma(sigma_at(std::sqrt(2 * std::max(deviance, 0.0)), saddle * spread, 0));
+}
+
+double SharedNoise::snr_for_log_tail(double log_probability) const {
+  // No tail is longer than that of one channel.
+  return bisect(0, 2 - log_probability,
+                [&](double snr) { return log_tail(snr) > log_probability; });
+}
+
+double SharedNoise::usual_level(Cfar cfar) const {
+  return cfar == Cfar::os ? snr_for_log_tail(std::log(1 - kOrderedShare)) : 1;
 }
 
 FalseAlarms::FalseAlarms(Cfar cfar, const Training& training, double channels,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "dsp/core/search.hpp"
+#include "dsp/detectors/range_doppler/sharing.hpp"
 
 namespace chirpd::dsp::radar {
 
@@ -46,6 +47,27 @@ class FalseAlarms {
   double channels_;
   TrainingSet whole_;
   std::vector<Slice> slices_;
+};
+
+/// The power in a cell of noise of mean 1, from channels that are unequal or share noise. It is a
+/// sum of independent powers, weighted by the eigenvalues of the channels' covariance. Of the
+/// spectra that have their first three moments, this is the one with the longest tail: one large
+/// eigenvalue, some equal ones, and zeros. That is exact for one common source, and for silent
+/// channels.
+class SharedNoise {
+ public:
+  SharedNoise(EigenMoments moments, int channels);
+
+  /// The equal and independent powers whose mean has the same variance.
+  [[nodiscard]] double terms() const { return 1 / (large_ * large_ + rest_ * small_); }
+  [[nodiscard]] double log_tail(double snr) const;
+  [[nodiscard]] double snr_for_log_tail(double log_probability) const;
+  [[nodiscard]] double usual_level(Cfar cfar) const;
+
+ private:
+  double large_;
+  double small_;
+  double rest_;  ///< The sum of the small ones.
 };
 
 /// The CFAR's level in noise of mean 1, from many cells.

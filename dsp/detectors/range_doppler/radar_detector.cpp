@@ -167,7 +167,8 @@ class RadarDetector final : public BatchDetector<Batch> {
     for (int frame = 0; frame < batch.frames; ++frame) {
       targets_.add_frame({batch.first.number + frame, batch.first.sample + frame * samples},
                          std::ranges::equal_range(result.peaks, frame, {}, &Peak::frame),
-                         result.channels.subspan(frame * channels, channels));
+                         result.channels.subspan(frame * channels, channels),
+                         result.sharing[frame]);
       stages_.advance({samples}, out);
     }
   }

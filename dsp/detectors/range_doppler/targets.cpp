@@ -10,7 +10,7 @@ namespace {
 
 /// Single precision leaves spurs this far below the strongest thing in a frame.
 constexpr double kDynamicRange = 1e-13;
-constexpr double kChannelStepsAnOctave = 6;
+constexpr double kChannelStepsAnOctave = 3;
 constexpr float kImageRejection = 0.03F;
 
 /// Where a target lies, in cells from its peak. Amplitudes are relative to the peak's.
@@ -104,23 +104,10 @@ bool Targets::is_mirrored(const Peak& peak) const {
   return false;
 }
 
-/// A sum of unequal powers varies like a sum of fewer equal ones. So a channel that is silent or
-/// weak, such as a lane that is not in use, would raise the false alarms.
-const Thresholds& Targets::thresholds_for(std::span<const ChannelSurvey> channels) {
-  double sum = 0;
-  double squares = 0;
-  for (const ChannelSurvey& channel : channels) {
-    const double noise = std::ranges::min(channel.noise);
-    sum += noise;
-    squares += noise * noise;
-  }
-  const auto count = static_cast<double>(channels.size());
-  // Equal channels differ too, by the error of measuring them.
-  const double error = 3.0 / std::min(design_.order.samples, Survey::kMostSamples);
-  const double shortfall = count * squares / (sum * sum) / (1 + error);
-  if (!(shortfall > 1)) return design_.thresholds;
-  const long step = std::lround(kChannelStepsAnOctave * std::log2(shortfall));
-  if (step == 0) return design_.thresholds;
+const Thresholds& Targets::thresholds_for(double terms) {
+  const double count = design_.order.channels;
+  const long step = std::lround(kChannelStepsAnOctave * std::log2(count / terms));
+  if (step <= 0) return design_.thresholds;
   auto found = for_fewer_channels_.find(step);
   if (found == for_fewer_channels_.end()) {
     const double fewer = count * std::exp2(-static_cast<double>(step) / kChannelStepsAnOctave);
@@ -133,13 +120,33 @@ const Thresholds& Targets::thresholds_for(std::span<const ChannelSurvey> channel
   return found->second;
 }
 
-Detection Targets::describe(FrameId frame, const Peak& peak, const Thresholds& thresholds) const {
+/// Channels that share noise, or of which some are weak, vary like fewer equal ones. That gives the
+/// spread of the CFAR's level. A cell's own tail is longer still, and the scale allows for it.
+Targets::FrameNoise Targets::noise_of(const EigenMoments& moments) {
+  const Sharing& sharing = design_.sharing;
+  // Three deviations of what equal and independent channels measure.
+  if (sharing.compared == 0 || !std::isfinite(moments.third) ||
+      !(moments.second * static_cast<float>(sharing.samples) > 0.7F * sharing.stands_for(1))) {
+    return {design_.thresholds, design_.thresholds.usual_level};
+  }
+  const SharedNoise shared(moments, sharing.channels);
+  const Thresholds& thresholds = thresholds_for(shared.terms());
+  const double level = shared.usual_level(design_.bare_rules.cfar);
+  double scale = thresholds.usual_level / level;
+  if (design_.search.threshold.kind != Threshold::Kind::snr_db) {
+    scale *= shared.snr_for_log_tail(thresholds.log_ideal_tail) / thresholds.ideal_snr;
+  }
+  return {thresholds, level, scale, shared};
+}
+
+Detection Targets::describe(FrameId frame, const Peak& peak, const FrameNoise& frame_noise) const {
+  const Thresholds& thresholds = frame_noise.thresholds;
   const Axis& range = design_.range;
   const Axis& doppler = design_.doppler;
   const double weight = 1.0 * range.weight[peak.range] * doppler.weight[peak.doppler];
   const double power = peak.power * weight;
   // The CFAR's level is the better measure, until sidelobes or neighbours have lifted it.
-  const double trained = peak.level / thresholds.usual_level;
+  const double trained = peak.level / frame_noise.usual_level;
   const double apart = peak.median / thresholds.usual_median;
   const bool lifted = apart > 0 && trained > apart * (1 + 0.5 / std::sqrt(thresholds.channels));
   const double noise = std::max(lifted ? apart : trained, power * kDynamicRange);
@@ -156,12 +163,13 @@ Detection Targets::describe(FrameId frame, const Peak& peak, const Thresholds& t
 
   const double full_scale = range.target_gain * doppler.target_gain * design_.order.channels;
   return {
-
       .final = true,
       .sample = frame.sample,
       .samples = design_.plan.frame_samples,
       .snr_db = 10 * std::log10(power / noise),
-      .sigma = sigma_for_log_tail(log_tail(power / noise, thresholds.channels)),
+      .sigma =
+          sigma_for_log_tail(frame_noise.shared ? frame_noise.shared->log_tail(power / noise)
+                                                : log_tail(power / noise, thresholds.channels)),
       .power_dbfs = 10 * std::log10(power / full_scale),
       .estimate = TargetEstimate{
           frame.number, std::clamp(cells * design_.cell_m, 0.0, design_.plan.radar->max_range_m),
@@ -169,7 +177,7 @@ Detection Targets::describe(FrameId frame, const Peak& peak, const Thresholds& t
 }
 
 void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,
-                        std::span<const ChannelSurvey> channels) {
+                        std::span<const ChannelSurvey> channels, const EigenMoments& sharing) {
   if (peaks.empty()) return;
   double offset = 0;  // The power that it would have had in cell (0, 0).
   if (design_.bare_survey.offset_rows > 0) {
@@ -183,14 +191,14 @@ void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,
     by_range_.assign(peaks.begin(), peaks.end());
     std::ranges::sort(by_range_, {}, &Peak::range);
   }
-  const Thresholds& thresholds = thresholds_for(channels);
+  const FrameNoise noise = noise_of(sharing);
   for (const Peak& peak : peaks) {
-    const float least =
-        peak.level * thresholds.range[peak.range] * thresholds.doppler[peak.doppler];
+    const double least = noise.scale * peak.level * noise.thresholds.range[peak.range] *
+                         noise.thresholds.doppler[peak.doppler];
     if (peak.power > strongest * kDynamicRange && !is_image(design_, peak) && !is_mirrored(peak) &&
         !is_left_by_offset(design_, peak, offset) &&
         peak.clear > least * image_factor(design_, peak)) {
-      stages_.report(describe(frame, peak, thresholds));
+      stages_.report(describe(frame, peak, noise));
     }
   }
 }

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "dsp/core/findings.hpp"
 #include "dsp/detectors/range_doppler/design.hpp"
+#include "dsp/detectors/range_doppler/false_alarms.hpp"
 #include "dsp/detectors/range_doppler/frame_grid.hpp"
 #include "dsp/stages/stages.hpp"
 
@@ -19,13 +21,22 @@ class Targets {
   Targets(const RadarDesign& design, Stages& stages) : design_(design), stages_(stages) {}
 
   void add_frame(FrameId frame, std::span<const Peak> peaks,
-                 std::span<const ChannelSurvey> channels);
+                 std::span<const ChannelSurvey> channels, const EigenMoments& sharing);
 
  private:
+  /// What the thresholds are for one frame's noise.
+  struct FrameNoise {
+    const Thresholds& thresholds;
+    double usual_level;
+    double scale = 1;  ///< On every threshold.
+    std::optional<SharedNoise> shared{};
+  };
+
   [[nodiscard]] bool is_mirrored(const Peak& peak) const;
-  [[nodiscard]] const Thresholds& thresholds_for(std::span<const ChannelSurvey> channels);
+  [[nodiscard]] const Thresholds& thresholds_for(double terms);
+  [[nodiscard]] FrameNoise noise_of(const EigenMoments& moments);
   [[nodiscard]] Detection describe(FrameId frame, const Peak& peak,
-                                   const Thresholds& thresholds) const;
+                                   const FrameNoise& frame_noise) const;
 
   const RadarDesign& design_;
   Stages& stages_;

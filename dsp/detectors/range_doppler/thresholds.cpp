@@ -225,6 +225,7 @@ Thresholds make_thresholds(const Threshold& wanted, const RangeDopplerSearch& ra
     made.snr = calibration.multiplier(usual, crossing) * made.usual_level;
     made.ideal_snr = snr_for_log_tail(crossing, channels);
   }
+  made.log_ideal_tail = log_tail(made.ideal_snr, channels);
   made.pfa = std::exp(crossing) * share(crossing);
   made.false_alarms_per_s = made.pfa * cells_per_s;
 

@@ -12,12 +12,13 @@ struct Thresholds {
   std::vector<float> range;
   std::vector<float> doppler;
 
-  double channels = 0;      ///< That they were set for.
-  double usual_level = 0;   ///< The CFAR's level in noise of mean 1.
-  double usual_median = 0;  ///< The median of that noise.
-  double snr = 0;           ///< The threshold over the noise's mean, far from edges and notches.
-  double ideal_snr = 0;     ///< What it would be if that mean were known.
-  double pfa = 0;           ///< The chance that a cell of noise becomes a detection.
+  double channels = 0;        ///< That they were set for.
+  double usual_level = 0;     ///< The CFAR's level in noise of mean 1.
+  double usual_median = 0;    ///< The median of that noise.
+  double snr = 0;             ///< The threshold over the noise's mean, far from edges and notches.
+  double ideal_snr = 0;       ///< What it would be if that mean were known.
+  double log_ideal_tail = 0;  ///< The logarithm of the chance that noise is above that.
+  double pfa = 0;             ///< The chance that a cell of noise becomes a detection.
   double false_alarms_per_s = 0;
 };
 

@@ -18,12 +18,15 @@ using radar::RadarDesign;
 /// Samples that one task takes across the pulses.
 constexpr int kColumnSamples = 64;
 
-/// A team of one, as cfar.hpp describes it.
+/// A team of one, as cfar.hpp describes it, and a crew of that one team.
 struct Alone {
   static constexpr int kSize = 1;
   float* values;
 
   static int member() { return 0; }
+  static int team() { return 0; }
+  static int teams() { return 1; }
+  static void wait() {}
   template <class T>
   static T sum(T value) {
     return value;
@@ -68,7 +71,8 @@ struct Scratch {
         screen(arena.take<float>(screen_scratch_floats(design.range))),
         ranges(arena.take<int>(design.range.size)),
         ordered(arena.take<float>(
-            std::max((2 * design.range.reach() + 1) * (2 * design.doppler.reach() + 1), 16 * 16))) {
+            std::max((2 * design.range.reach() + 1) * (2 * design.doppler.reach() + 1), 16 * 16))),
+        covariances(arena.take<radar::Sharing::Scratch>(1)) {
     if (design.filter.empty()) return;
     padded_row = arena.take<float>(2 * padded(length));
     spectrum = arena.take<float>(2 * padded(length));
@@ -81,6 +85,7 @@ struct Scratch {
   float* screen;
   int* ranges;
   float* ordered;
+  radar::Sharing::Scratch* covariances;
   float* padded_row = nullptr;
   float* spectrum = nullptr;
   float* powers = nullptr;
@@ -106,6 +111,7 @@ struct Arrays {
     rows = arena.take<float>(frames * design.doppler.size * pulse_step);
     maps = arena.take<float>(kMapLead + frames * rules.map_floats());
     surveys = arena.take<radar::ChannelSurvey>(frames * design.order.channels);
+    sharing = arena.take<radar::EigenMoments>(frames);
     peaks = arena.take<radar::Peak>(design.most_peaks());
     if (!design.filter.empty()) filter = arena.take<float>(2 * padded(length));
     for (int worker = 0; worker < threads; ++worker) scratch.emplace_back(design, length, arena);
@@ -122,6 +128,7 @@ struct Arrays {
   float* rows;  ///< [frame][pulse, and later Doppler bin][channel][re, im][sample].
   float* maps;
   radar::ChannelSurvey* surveys;
+  radar::EigenMoments* sharing;
   radar::Peak* peaks;
   float* filter = nullptr;
   std::vector<Scratch> scratch;
@@ -175,6 +182,9 @@ class RadarEngine final : public radar::Engine {
       transform_column(i / columns, static_cast<int>(i % columns) * kColumnSamples, own);
     });
     each(channels, order_.samples, [&](std::int64_t i, Scratch& own) { survey(i, own); });
+    if (design_.sharing.compared > 0) {
+      each(count, order_.values(), [&](std::int64_t i, Scratch& own) { measure_sharing(i, own); });
+    }
     each(rows, order_.values(), [&](std::int64_t i, Scratch& own) { transform_row(i, own); });
     each(rows, order_.samples, [&](std::int64_t i, Scratch& own) { search_row(i, own); });
   }
@@ -182,6 +192,7 @@ class RadarEngine final : public radar::Engine {
   radar::BatchResult collect() override {
     return {{arrays_.peaks, peak_count_},
             {arrays_.surveys, static_cast<std::size_t>(frames_ * order_.channels)},
+            {arrays_.sharing, static_cast<std::size_t>(frames_)},
             nonfinite_};
   }
 
@@ -262,6 +273,18 @@ class RadarEngine final : public radar::Engine {
           row(index / order_.channels * pulses_ + survey.bin_of(job), index % order_.channels)};
       survey.run(job, values, team, arrays_.surveys[index]);
     }
+  }
+
+  void measure_sharing(std::int64_t frame, const Scratch& scratch) const {
+    const auto product = [&](const radar::Sharing::Piece& piece, int a, int b) {
+      const auto samples = [&](int channel) {
+        const Planar whole = row(frame * pulses_ + piece.bin, channel);
+        return Planar{whole.re + piece.first, whole.im + piece.first};
+      };
+      return inner_product(samples(a), samples(b), design_.sharing.samples);
+    };
+    Alone crew{scratch.ordered};
+    design_.sharing.measure(product, crew, *scratch.covariances, arrays_.sharing[frame]);
   }
 
   void transform_row(std::int64_t index, const Scratch& scratch) const {

@@ -120,6 +120,25 @@ void transform_pulses(const DopplerTransform& plan, Planar first, std::int64_t s
   }
 }
 
+Sample inner_product(Planar a, Planar b, int count) {
+  Complex along{hn::Zero(kTag), hn::Zero(kTag)};
+  Complex across = along;
+  int n = 0;
+  for (; n + kLanes <= count; n += kLanes) {
+    const Complex x{hn::LoadU(kTag, a.re + n), hn::LoadU(kTag, a.im + n)};
+    const Complex y{hn::LoadU(kTag, b.re + n), hn::LoadU(kTag, b.im + n)};
+    along = {hn::MulAdd(x.re, y.re, along.re), hn::MulAdd(x.im, y.im, along.im)};
+    across = {hn::MulAdd(x.re, y.im, across.re), hn::MulAdd(x.im, y.re, across.im)};
+  }
+  Sample sum{hn::GetLane(hn::SumOfLanes(kTag, hn::Add(along.re, along.im))),
+             hn::GetLane(hn::SumOfLanes(kTag, hn::Sub(across.im, across.re)))};
+  for (; n < count; ++n) {
+    sum.re += a.re[n] * b.re[n] + a.im[n] * b.im[n];
+    sum.im += a.im[n] * b.re[n] - a.re[n] * b.im[n];
+  }
+  return sum;
+}
+
 /// Sums each range's weighted cells over the CFAR's Doppler bins: those beyond the guard, and all.
 void sum_columns(const radar::Map& map, int doppler, float* outer, float* all) {
   const radar::AxisRules& range = map.rules.range;
@@ -209,6 +228,7 @@ std::int64_t transform_length(int pulses) {
 
 HWY_EXPORT(decode_pulse);
 HWY_EXPORT(transform_pulses);
+HWY_EXPORT(inner_product);
 HWY_EXPORT(screen_row);
 
 bool decode_pulse(const radar::PulseOrder& order, const std::byte* pulse, float* components) {
@@ -246,6 +266,10 @@ std::int64_t DopplerTransform::scratch_floats(int pulses) {
 void DopplerTransform::run(Planar first, std::int64_t step, const float* sample_taps, int count,
                            float* scratch) const {
   HWY_DYNAMIC_DISPATCH(transform_pulses)(*this, first, step, sample_taps, count, scratch);
+}
+
+Sample inner_product(Planar a, Planar b, int count) {
+  return HWY_DYNAMIC_DISPATCH(inner_product)(a, b, count);
 }
 
 std::int64_t screen_scratch_floats(const radar::AxisShape& range) {

@@ -37,6 +37,9 @@ struct DopplerTransform {
   std::vector<std::complex<float>> chirp_filter;
 };
 
+/// The sum of `a` times the conjugate of `b`.
+[[nodiscard]] Sample inner_product(Planar a, Planar b, int count);
+
 [[nodiscard]] std::int64_t screen_scratch_floats(const radar::AxisShape& range);
 
 /// Lists the ranges in one Doppler bin that are worth the full test, and returns how many. The map

@@ -24,13 +24,15 @@ struct Slot {
              pinned.take<radar::Peak>(PeakList::kPinned),
              device.take<radar::Peak>(design.most_peaks()), device.take<RadarCounts>(1),
              pinned.take<RadarCounts>(1)},
-        surveys(pinned.take<radar::ChannelSurvey>(design.batch_frames * design.order.channels)) {}
+        surveys(pinned.take<radar::ChannelSurvey>(design.batch_frames * design.order.channels)),
+        sharing(pinned.take<radar::EigenMoments>(design.batch_frames)) {}
 
   cudaStream_t stream = nullptr;
   RadarTransforms transforms;
   RadarMaps maps;
   PeakList list;
   radar::ChannelSurvey* surveys;
+  radar::EigenMoments* sharing;
 };
 
 struct Arrays {
@@ -112,7 +114,7 @@ class RadarEngine final : public radar::Engine {
     batch.bytes = frames;
     batch.count = slot.maps.frames = count;
     batch.counts = slot.list.counts;
-    slot.transforms.make_maps(batch, arrays_.survey, slot.surveys, slot.maps);
+    slot.transforms.make_maps(batch, arrays_.survey, slot.surveys, slot.sharing, slot.maps);
     launch_find_peaks(arrays_.rules, slot.maps, slot.list, stream);
     shell_.end_batch(index, stream);
   }
@@ -129,6 +131,7 @@ class RadarEngine final : public radar::Engine {
     }
     return {peaks,
             {slot.surveys, static_cast<std::size_t>(slot.maps.frames * design_.order.channels)},
+            {slot.sharing, static_cast<std::size_t>(slot.maps.frames)},
             slot.list.totals->nonfinite};
   }
 

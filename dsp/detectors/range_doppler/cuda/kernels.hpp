@@ -7,6 +7,7 @@
 
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
 #include "dsp/detectors/range_doppler/rules.hpp"
+#include "dsp/detectors/range_doppler/sharing.hpp"
 #include "dsp/detectors/range_doppler/survey.hpp"
 
 // The range-Doppler detector's kernels, in the order in which a batch meets them.
@@ -63,6 +64,10 @@ void launch_scatter_columns(const float2* columns, int frames, const RadarRows& 
 /// `out` is [frame][channel].
 void launch_survey(const radar::Survey& survey, const RadarRows& rows, int frames,
                    radar::ChannelSurvey* out, cudaStream_t stream);
+
+/// `out` is [frame]. Does nothing if no channels are compared.
+void launch_sharing(const radar::Sharing& sharing, const RadarRows& rows, int frames,
+                    radar::EigenMoments* out, cudaStream_t stream);
 
 /// The maps of a batch, as [frame][Doppler bin][pitch].
 struct RadarMaps {

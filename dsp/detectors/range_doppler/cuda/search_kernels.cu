@@ -73,6 +73,35 @@ __global__ void survey_channels(radar::Survey survey, RadarRows rows, radar::Cha
              out[blockIdx.y * rows.channels + blockIdx.x]);
 }
 
+/// A crew as sharing.hpp describes it: the warps of a block.
+struct Warps : Warp {
+  __device__ static int team() { return threadIdx.y; }
+  __device__ static constexpr int teams() { return radar::Sharing::kPieces; }
+  __device__ static void wait() { __syncthreads(); }
+};
+
+/// A block to a frame. A warp takes a piece, and then pairs of channels.
+__global__ void __launch_bounds__(kWarp* radar::Sharing::kPieces)
+    measure_sharing(const __grid_constant__ radar::Sharing sharing, RadarRows rows,
+                    radar::EigenMoments* out) {
+  __shared__ radar::Sharing::Scratch scratch;
+  const auto product = [&](const radar::Sharing::Piece& piece, int a, int b) {
+    const std::int64_t bin = std::int64_t{blockIdx.x} * rows.pulses + piece.bin;
+    const float2* first = rows.row(bin, a) + piece.first;
+    const float2* second = rows.row(bin, b) + piece.first;
+    Sample sum;
+#pragma unroll 4
+    for (int n = Warp::member(); n < sharing.samples; n += kWarp) {
+      const float2 x = __ldg(first + n);
+      const float2 y = __ldg(second + n);
+      sum = {sum.re + x.x * y.x + x.y * y.y, sum.im + x.y * y.x - x.x * y.y};
+    }
+    return sum;
+  };
+  Warps crew;
+  sharing.measure(product, crew, scratch, out[blockIdx.x]);
+}
+
 constexpr int kBlockWarps = 4;
 constexpr int kTile = 128;
 constexpr int kEach = kTile / kWarp;
@@ -271,6 +300,13 @@ void launch_survey(const radar::Survey& survey, const RadarRows& rows, int frame
                    radar::ChannelSurvey* out, cudaStream_t stream) {
   Launch{"survey_channels", Urgency::highest, dim3(rows.channels, frames),
          dim3(kWarp, survey.jobs()), stream}(survey_channels, survey, rows, out);
+}
+
+void launch_sharing(const radar::Sharing& sharing, const RadarRows& rows, int frames,
+                    radar::EigenMoments* out, cudaStream_t stream) {
+  if (sharing.compared == 0) return;
+  Launch{"measure_sharing", Urgency::highest, dim3(frames), dim3(kWarp, radar::Sharing::kPieces),
+         stream}(measure_sharing, sharing, rows, out);
 }
 
 void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps, const PeakList& list,

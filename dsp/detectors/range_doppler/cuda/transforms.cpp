@@ -123,16 +123,20 @@ void RadarTransforms::range(const RadarMaps& maps) const {
 }
 
 void RadarTransforms::make_maps(const RadarFrames& frames, const radar::Survey& survey,
-                                radar::ChannelSurvey* surveys, const RadarMaps& maps) const {
+                                radar::ChannelSurvey* surveys, radar::EigenMoments* sharing,
+                                const RadarMaps& maps) const {
   if (RadarRelay relay = route_.relay; relay.lag > 0) {
     relay.done = relay_done_;
     relay.survey = survey;
     relay.surveys = surveys;
     relay.maps = maps;
-    return launch_relay(frames, rows_, relay, stream_);
+    launch_relay(frames, rows_, relay, stream_);
+    // The relay leaves the rows as its Doppler blocks wrote them.
+    return launch_sharing(design_.sharing, rows_, frames.count, sharing, stream_);
   }
   doppler(frames);
   launch_survey(survey, rows_, frames.count, surveys, stream_);
+  launch_sharing(design_.sharing, rows_, frames.count, sharing, stream_);
   range(maps);
 }
 

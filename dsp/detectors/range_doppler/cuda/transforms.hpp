@@ -38,9 +38,10 @@ class RadarTransforms {
   [[nodiscard]] const RadarRows& rows() const { return rows_; }
   void doppler(const RadarFrames& frames) const;
   void range(const RadarMaps& maps) const;
-  /// Both, with the survey between them.
+  /// Both, with the survey and the measure of shared noise between them.
   void make_maps(const RadarFrames& frames, const radar::Survey& survey,
-                 radar::ChannelSurvey* surveys, const RadarMaps& maps) const;
+                 radar::ChannelSurvey* surveys, radar::EigenMoments* sharing,
+                 const RadarMaps& maps) const;
 
  private:
   const radar::RadarDesign& design_;

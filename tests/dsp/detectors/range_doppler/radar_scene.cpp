@@ -126,6 +126,17 @@ Echoes noise_frames(const Search& search, int frames, unsigned seed) {
   return x;
 }
 
+void share_noise(Echoes& x, const Search& search, float share, int group) {
+  const std::size_t channels = search.input.channels;
+  const Echoes common = noise_frames(
+      search, static_cast<int>(x.size() / channels / shape_of(search).frame_samples()), 2);
+  Echoes gains;
+  for (std::size_t channel = 0; channel < channels; ++channel)
+    gains.push_back(std::polar(std::sqrt(share), static_cast<float>(channel * channel)));
+  for (std::size_t i = 0; i < x.size(); ++i)
+    x[i] = std::sqrt(1 - share) * x[i] + gains[i % channels] * common[i - i % group];
+}
+
 void add(Echoes& x, const Search& search, const Target& target) {
   const RangeDopplerSearch& radar = shape_of(search);
   const Echoes pulse = pulse_of(search, target.range * cell_m(search));

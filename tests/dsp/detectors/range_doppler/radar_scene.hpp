@@ -30,6 +30,9 @@ struct Target {
 using Echoes = std::vector<std::complex<float>>;
 
 [[nodiscard]] Echoes noise_frames(const Search& search, int frames, unsigned seed = 1);
+/// Gives each run of `group` channels a source of noise in common, which has `share` of their power
+/// and a phase of its own in each.
+void share_noise(Echoes& x, const Search& search, float share, int group);
 /// To every frame.
 void add(Echoes& x, const Search& search, const Target& target);
 [[nodiscard]] Echoes scene_of(const Search& search, const std::vector<Target>& targets,

@@ -5,6 +5,7 @@
 #include <limits>
 #include <tuple>
 
+#include "dsp/detectors/range_doppler/false_alarms.hpp"
 #include "tests/dsp/backends.hpp"
 #include "tests/dsp/detectors/range_doppler/radar_scene.hpp"
 
@@ -325,14 +326,14 @@ class RadarFalseAlarms : public OnEachBackend {
     return noise_frames(search, static_cast<int>(500'000 / radar_of(search).frame_samples()));
   }
 
-  void expect_rate(Search search, const Echoes& x) {
+  void expect_rate(Search search, const Echoes& x, double least = 0.6) {
     search.threshold = {Threshold::Kind::pfa, kPfa};
     const double seconds = static_cast<double>(x.size()) / search.input.channels /
                            static_cast<double>(radar_of(search).frame_samples()) *
                            radar_of(search).frame_s();
     const double asked = kPfa * plan_search(search, backend).cells_per_s * seconds;
     const double ratio = static_cast<double>(detect(search, backend, x).size()) / asked;
-    EXPECT_GT(ratio, 0.6);
+    EXPECT_GT(ratio, least);
     EXPECT_LT(ratio, 1.4);
   }
 };
@@ -387,6 +388,63 @@ TEST_P(RadarFalseAlarms, ComeAtThatRateWhenLanesAreNotInUse) {
   Echoes x = noise_for(search);
   for (std::size_t i = 0; i < x.size(); i += 2) x[i] = 0;
   expect_rate(search, x);
+}
+
+TEST_P(RadarFalseAlarms, ComeAtThatRateWhenChannelsShareNoise) {
+  for (const auto& [channels, group, share] :
+       {std::tuple{2, 2, 0.6F}, {8, 8, 0.1F}, {8, 8, 0.3F}, {8, 4, 0.7F}, {4, 4, 1.0F}}) {
+    SCOPED_TRACE(share);
+    Search search = channels == 4 ? pulsed_search(32, 500, 4) : fmcw_search(64, 256, channels);
+    Echoes x = noise_for(search);
+    share_noise(x, search, share, group);
+    for (const Cfar cfar : {Cfar::ca, Cfar::os}) {
+      radar_of(search).cfar = cfar;
+      expect_rate(search, x, 0.5);
+    }
+  }
+}
+
+TEST_P(RadarFalseAlarms, ComeAtThatRateWhenALargeArraySharesNoise) {
+  const Search search = fmcw_search(32, 256, 40);
+  Echoes x = noise_for(search);
+  share_noise(x, search, 0.2F, 40);
+  expect_rate(search, x, 0.5);
+}
+
+// A target has one phase from channel to channel, as shared noise does. The weak ones are 4 dB
+// above the threshold of 16 independent channels, and 4 dB below that of one.
+TEST_P(RadarTargets, AreNotTakenForNoiseThatChannelsShare) {
+  std::vector<Target> targets;
+  for (int i = 0; i < 8; ++i) {
+    targets.push_back({15.0 + 30 * i, 7.0 * i - 28, 40});
+    targets.push_back({30.0 + 30 * i, 20.0 - 5 * i, 12.5});
+  }
+  expect_finds(fmcw_search(64, 256, 16), targets, 0.5);
+}
+
+// With distinct eigenvalues the exact tail is a sum of exponentials.
+TEST(RadarThreshold, HasTheTailThatTheEigenvaluesGive) {
+  for (const std::vector<double>& eigenvalues : {std::vector{1.5, 0.5},
+                                                 {3.1, 0.32, 0.3, 0.28},
+                                                 {1.6, 1.1, 0.8, 0.5},
+                                                 {4, 1.9, 0.8, 0.45, 0.3, 0.21, 0.18, 0.16}}) {
+    const auto count = static_cast<double>(eigenvalues.size());
+    radar::EigenMoments moments{};
+    for (const double value : eigenvalues) {
+      moments.second += static_cast<float>(std::pow(value - 1, 2) / count);
+      moments.third += static_cast<float>(std::pow(value - 1, 3) / count);
+    }
+    const double snr =
+        radar::SharedNoise(moments, static_cast<int>(count)).snr_for_log_tail(std::log(1e-9));
+    double tail = 0;
+    for (const double value : eigenvalues) {
+      double term = std::exp(-snr * count / value);
+      for (const double other : eigenvalues) term *= other == value ? 1 : value / (value - other);
+      tail += term;
+    }
+    EXPECT_GT(tail, 0.5e-9) << count;
+    EXPECT_LT(tail, 1.1e-9) << count;
+  }
 }
 
 TEST_P(RadarFalseAlarms, AreCountedByTheFramePeriod) {

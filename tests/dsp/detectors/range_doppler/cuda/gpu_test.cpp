@@ -51,7 +51,10 @@ TEST_F(RadarOnGpu, FindsWhatTheCpuFindsDownToTheFalseAlarms) {
     radar_of(search).clutter = static_cast<Clutter>(i / 3 % 4);
     radar_of(search).window = static_cast<Window>(i % 3);
     if (i % 7 == 3) radar_of(search).train = {24, 10};
-    const Echoes x = scene_of(search, {{20.3, 5.4, 45}, {61.5, -3.3, 25}}, 3);
+    Echoes x = noise_frames(search, 3);
+    if (i % 3 == 1) share_noise(x, search, 0.4F, search.input.channels);
+    add(x, search, {20.3, 5.4, 45});
+    add(x, search, {61.5, -3.3, 25});
     const auto on_cpu = detect(search, cpu_backend(), x);
     const auto on_gpu = detect(search, backend, x);
     const Plan::Radar cells = *plan_search(search, backend).radar;
