@@ -30,6 +30,19 @@ PulseOrder order_of(const RangeDopplerSearch& radar, const Input& input) {
           .swap = input.format.complex && input.swap_iq != falling};
 }
 
+/// Ground and rain fill a pulsed radar's Doppler bins along range, each bin to a level of its own.
+/// So a cell trains on its own bin alone, and takes the greater side, which holds at the clutter's
+/// edges.
+void choose_cfar(const Axis& range, RangeDopplerSearch& radar) {
+  constexpr CfarCells kAlongRange{32, 0};
+  constexpr CfarCells kAllRound{6, 6};
+  const bool along_range = !radar.train && radar.waveform &&
+                           (range.last - range.first) / range.stride >= 2 * kAlongRange.range;
+  if (along_range) radar.guard.doppler = 0;
+  if (!radar.train) radar.train = along_range ? kAlongRange : kAllRound;
+  if (!radar.cfar) radar.cfar = along_range ? Cfar::go : Cfar::ca;
+}
+
 void set_axes(RadarDesign& design) {
   const RangeDopplerSearch& radar = design.radar();
   const Input& input = design.search.input;
@@ -45,8 +58,9 @@ void set_axes(RadarDesign& design) {
         kLightMS * input.sample_rate_hz / (2 * std::abs(*radar.slope_hz_s) * radar.pulse_samples);
   }
   design.doppler = doppler_axis(radar);
-  fit_cfar_window(radar.guard.range, radar.train.range, false, design.range);
-  fit_cfar_window(radar.guard.doppler, radar.train.doppler, true, design.doppler);
+  choose_cfar(design.range, std::get<RangeDopplerSearch>(design.search.detector));
+  fit_cfar_window(radar.guard.range, radar.train->range, false, design.range);
+  fit_cfar_window(radar.guard.doppler, radar.train->doppler, true, design.doppler);
 }
 
 void set_rules(RadarDesign& design) {
@@ -56,7 +70,7 @@ void set_rules(RadarDesign& design) {
   const bool removes_offset = design.search.input.remove_dc && radar.clutter == Clutter::none;
   Rules& rules = design.bare_rules;
   rules.pitch = static_cast<int>(cpu::padded(design.range.size));
-  rules.cfar = radar.cfar;
+  rules.cfar = *radar.cfar;
   rules.offset_reach = removes_offset ? spread_bins(radar.window) : -1;
   rules.ridge_rise = static_cast<float>(1 + 1.5 / std::sqrt(thresholds.channels));
   const double margin = (1 + thresholds.ideal_snr) / 2 / thresholds.usual_median;

@@ -16,7 +16,7 @@ namespace chirpd::dsp::radar {
 
 /// Everything that follows from a search's settings.
 struct RadarDesign {
-  Search search;
+  Search search;  ///< With `cfar` and `train` chosen.
   PulseOrder order;
   Axis range;
   Axis doppler;

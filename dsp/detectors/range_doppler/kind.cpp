@@ -2,6 +2,7 @@
 
 #include "dsp/core/settings/codecs.hpp"
 #include "dsp/detectors/kind.hpp"
+#include "dsp/detectors/range_doppler/design.hpp"
 #include "dsp/detectors/range_doppler/radar_detector.hpp"
 
 namespace chirpd::dsp {
@@ -96,12 +97,14 @@ SettingList radar_settings() {
       {"cfar", "KIND",
        "How the training cells give the noise: their average, the greater or the smaller "
        "of two halves, or an ordered statistic, which keeps a weak target beside a strong "
-       "one.",
-       stored_in(&Radar::cfar, cfar_codec())},
+       "one. auto is go where train is auto and lies along range alone, and else ca.",
+       stored_in(&Radar::cfar, maybe(cfar_codec(), "auto"))},
       {"guard", "CELLS", "Cells on each side of the tested one that are left out of its noise.",
        stored_in(&Radar::guard, cells_codec())},
-      {"train", "CELLS", "Cells on each side, beyond the guard, that give the noise.",
-       stored_in(&Radar::train, cells_codec())},
+      {"train", "CELLS",
+       "Cells on each side, beyond the guard, that give the noise. auto is 6,6 for FMCW. For a "
+       "pulsed radar it is 32,0 with no guard along Doppler, which follows ground and rain.",
+       stored_in(&Radar::train, maybe(cells_codec(), "auto"))},
       {"clutter", "FILTER",
        "Removes echoes that stand still: by the mean over the frame's pulses, or by a "
        "canceller of two or three pulses.",
@@ -110,7 +113,7 @@ SettingList radar_settings() {
 }
 
 PlanNotes radar_notes(const Search& search, const Plan& plan) {
-  const auto& radar = std::get<Radar>(search.detector);
+  const Radar radar = radar::make_design(search, {}, radar::Feed::host).radar();
   const Plan::Radar& map = plan.radar.value();
   const auto seconds = [](double value) { return format_quantity(value, Unit::seconds); };
   std::string order = layout_codec().write(radar.layout);
@@ -129,8 +132,8 @@ PlanNotes radar_notes(const Search& search, const Plan& plan) {
                              map.max_range_m)},
        {"velocity", fmt::format("resolution {:.4g} m/s, up to {:.4g} m/s either way",
                                 map.velocity_resolution_m_s, map.max_velocity_m_s)},
-       {"CFAR", fmt::format("{}, guard {}, train {}; clutter {}", cfar_codec().write(radar.cfar),
-                            cells_codec().write(radar.guard), cells_codec().write(radar.train),
+       {"CFAR", fmt::format("{}, guard {}, train {}; clutter {}", cfar_codec().write(*radar.cfar),
+                            cells_codec().write(radar.guard), cells_codec().write(*radar.train),
                             clutter_codec().write(radar.clutter))}}};
 }
 

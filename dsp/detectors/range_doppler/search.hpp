@@ -49,9 +49,10 @@ struct RangeDopplerSearch {
   Window taper = Window::rect;             ///< On a pulsed radar's waveform.
   PulseLayout layout = PulseLayout::interleaved;
   int transmitters = 1;  ///< That take turns. Input::channels counts every pair with a receiver.
-  Cfar cfar = Cfar::ca;
+  std::optional<Cfar> cfar{};  ///< Empty suits the training cells.
   CfarCells guard{2, 2};
-  CfarCells train{6, 6};
+  /// Empty suits the radar. Where that is along range alone, there is no guard along Doppler.
+  std::optional<CfarCells> train{};
   Clutter clutter = Clutter::none;
 
   [[nodiscard]] std::int64_t frame_samples() const { return std::int64_t{pulses} * pulse_samples; }

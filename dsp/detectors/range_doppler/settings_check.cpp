@@ -97,8 +97,9 @@ void check_layout(const RangeDopplerSearch& radar, const Input& input) {
 }
 
 void check_cfar(const RangeDopplerSearch& radar) {
+  if (!radar.train) return;
   if (radar.train == CfarCells{}) throw SettingError("train", "must be at least 1 along one axis");
-  if ((radar.cfar == Cfar::go || radar.cfar == Cfar::so) && radar.train.range == 0) {
+  if ((radar.cfar == Cfar::go || radar.cfar == Cfar::so) && radar.train->range == 0) {
     throw SettingError("cfar",
                        "compares nearer cells with farther ones when it is go or so, and "
                        "train has none along range");

@@ -184,7 +184,7 @@ void fit_cfar_window(int guard, int train, bool wraps, Axis& axis) {
     const int other = cell - strides * axis.stride;
     return other >= 0 && axis.correlation(cell, other) > kGuardedCorrelation;
   };
-  while (guard < kMaxCfarCells && shares_noise(guard + 1)) ++guard;
+  while (train > 0 && guard < kMaxCfarCells && shares_noise(guard + 1)) ++guard;
   const int room = wraps ? (axis.size - 1) / 2 : (axis.last - axis.first) / axis.stride;
   axis.guard = std::min(guard, room);
   axis.train = std::min(train, room - axis.guard);
@@ -195,13 +195,13 @@ Thresholds make_thresholds(const Threshold& wanted, const RangeDopplerSearch& ra
   Thresholds made{.range = std::vector<float>(range.size, kNotSearched),
                   .doppler = notch_of(radar.clutter, doppler),
                   .channels = channels,
-                  .usual_level = usual_level(radar.cfar, channels),
+                  .usual_level = usual_level(*radar.cfar, channels),
                   .usual_median = snr_for_log_tail(std::log(0.5), channels)};
   const double cells_per_s = (range.last - range.first + 1.0) * doppler.size / radar.frame_s();
   const auto share = [&](double log_probability) {
     return share_reported(range, doppler, made.doppler, log_probability, channels);
   };
-  Calibration calibration(radar.cfar, range, doppler, channels);
+  Calibration calibration(*radar.cfar, range, doppler, channels);
   const Training usual = calibration.training_at(middle_of(range), middle_of(doppler));
   if (usual.whole.cells == 0) refuse_training(radar);
 
@@ -213,7 +213,7 @@ Thresholds make_thresholds(const Threshold& wanted, const RangeDopplerSearch& ra
                    ? std::pow(10, wanted.value / 10)
                    : snr_for_log_tail(log_tail_for_sigma(wanted.value), channels);
     made.ideal_snr = made.snr = std::clamp(made.snr, 1e-6, 1e24);
-    const FalseAlarms model(radar.cfar, usual, channels, -100);
+    const FalseAlarms model(*radar.cfar, usual, channels, -100);
     crossing = std::clamp(model.log_probability(made.snr / made.usual_level), -1e6, -1e-3);
   } else {
     const double log_pfa =

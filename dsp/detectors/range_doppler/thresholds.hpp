@@ -22,12 +22,13 @@ struct Thresholds {
   double false_alarms_per_s = 0;
 };
 
-/// Gives an axis the guard and training cells asked for, as far as it has room for them. The guard
-/// always covers the cells that share the noise, and so the main lobe, of the cell under test.
+/// Gives an axis the guard and training cells asked for, as far as it has room for them. A guard
+/// with training cells beyond it covers the cells that share the noise, and so the main lobe, of
+/// the cell under test.
 void fit_cfar_window(int guard, int train, bool wraps, Axis& axis);
 
-/// For noise that is the sum of `channels` equal powers. Throws SettingError if a cell has nothing
-/// to train on.
+/// For noise that is the sum of `channels` equal powers, and a radar whose CFAR is chosen. Throws
+/// SettingError if a cell has nothing to train on.
 [[nodiscard]] Thresholds make_thresholds(const Threshold& wanted, const RangeDopplerSearch& radar,
                                          const Axis& range, const Axis& doppler, double channels);
 

@@ -150,6 +150,8 @@ dsp::Search RadarWorkload::pulsed_search() {
                     .pulse_period_s = 1e-3,
                     .waveform = dsp::Lfm{8e6, 100e-6},
                     .taper = dsp::Window::hann,
+                    .cfar = dsp::Cfar::ca,
+                    .train = dsp::CfarCells{6, 6},
                     .clutter = dsp::Clutter::mti3});
 }
 

@@ -155,6 +155,33 @@ void add(Echoes& x, const Search& search, const Target& target) {
   }
 }
 
+void add_clutter(Echoes& x, const Search& search, const ClutterPatch& patch) {
+  constexpr int kScatterers = 8;
+  const RangeDopplerSearch& radar = shape_of(search);
+  const Echoes pulse = pulse_of(search, 0);
+  const int length = static_cast<int>(
+      std::ranges::count_if(pulse, [](std::complex<float> value) { return value != 0.0F; }));
+  const double amplitude =
+      std::sqrt(std::pow(10, patch.snr_db / 10) / radar.pulses / kScatterers / 2);
+  std::mt19937 random(seed_in_this_round(100 + patch.first));
+  std::normal_distribution<double> normal;
+  for (std::size_t frame = 0; frame < x.size(); frame += radar.frame_samples()) {
+    for (int cell = patch.first; cell < patch.end; ++cell) {
+      Echoes echo(radar.pulses);
+      for (int i = 0; i < kScatterers; ++i) {
+        const double bins = patch.velocity + patch.spread * normal(random);
+        const std::complex<double> step = std::polar(1.0, -2 * kPi * bins / radar.pulses);
+        std::complex<double> phasor{amplitude * normal(random), amplitude * normal(random)};
+        for (auto& value : echo) value += std::complex<float>(phasor *= step);
+      }
+      for (int p = 0; p < radar.pulses; ++p) {
+        for (int n = 0; n < std::min(length, radar.pulse_samples - cell); ++n)
+          x[frame + p * radar.pulse_samples + cell + n] += echo[p] * pulse[n];
+      }
+    }
+  }
+}
+
 Echoes scene_of(const Search& search, const std::vector<Target>& targets, int frames) {
   Echoes x = noise_frames(search, frames);
   for (const Target& target : targets) add(x, search, target);

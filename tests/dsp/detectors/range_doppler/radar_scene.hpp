@@ -35,6 +35,17 @@ using Echoes = std::vector<std::complex<float>>;
 void share_noise(Echoes& x, const Search& search, float share, int group);
 /// To every frame.
 void add(Echoes& x, const Search& search, const Target& target);
+/// Scatterers in each of a pulsed radar's range cells from `first` to before `end`, drawn afresh
+/// for each frame. Their velocities are Gaussian, in Doppler bins. `snr_db` is each cell's, as a
+/// Target's.
+struct ClutterPatch {
+  int first = 0;
+  int end = 0;
+  double velocity = 0;
+  double spread = 0;
+  double snr_db = 0;
+};
+void add_clutter(Echoes& x, const Search& search, const ClutterPatch& patch);
 [[nodiscard]] Echoes scene_of(const Search& search, const std::vector<Target>& targets,
                               int frames = 1);
 

@@ -228,9 +228,12 @@ TEST(RadarPlan, RefusesEachWrongSettingByName) {
       {"layout",
        [](auto&, auto& r) { r.layout = PulseLayout::dca1000_two_lane, r.pulse_samples = 99; }},
       {"guard", [](auto&, auto& r) { r.guard.doppler = kMaxCfarCells + 1; }},
-      {"train", [](auto&, auto& r) { r.train = {}; }},
+      {"train", [](auto&, auto& r) { r.train = CfarCells{}; }},
       {"train", [](auto& s, auto&) { s = fmcw_search(4, 4); }},
-      {"cfar", [](auto&, auto& r) { r.cfar = Cfar::go, r.train.range = 0; }},
+      {"cfar",
+       [](auto&, auto& r) {
+         r.cfar = Cfar::go, r.train = CfarCells{0, 6};
+       }},
       {"clutter", [](auto&, auto& r) { r.clutter = Clutter::mti3, r.pulses = 2; }},
       {"center-freq", [](auto& s, auto&) { s.input.center_freq_hz = 0; }},
       {"ignore",

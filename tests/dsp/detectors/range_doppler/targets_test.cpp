@@ -208,6 +208,26 @@ TEST_P(RadarTargets, OfAPulsedRadarAreFoundFromTheFirstSampleToEchoesThatAreCutS
   }
 }
 
+// The ground is 50 dB above the noise in each pulse. One target is between it and the rain, one is
+// beside the rain, and one has the rain's velocity beyond its end.
+TEST_P(RadarTargets, OfAPulsedRadarAreFoundInGroundClutterAndRain) {
+  constexpr int kFrames = 4;
+  Search search = pulsed_search(64);
+  radar_of(search).taper = Window::hann;
+  const std::vector<Target> movers{{60, -6, 30}, {130, 6, 30}, {200, 20, 30}, {350, 13, 30}};
+  Echoes x = scene_of(search, movers, kFrames);
+  add_clutter(x, search, {.first = 10, .end = 300, .velocity = 0, .spread = 0.04, .snr_db = 68});
+  add_clutter(x, search, {.first = 90, .end = 260, .velocity = 13, .spread = 1, .snr_db = 35});
+  std::vector<Target> in_each_frame;
+  for (int frame = 0; frame < kFrames; ++frame)
+    in_each_frame.insert(in_each_frame.end(), movers.begin(), movers.end());
+  for (const Clutter clutter : kFilters) {
+    TRACE(clutter);
+    radar_of(search).clutter = clutter;
+    expect_are(detect(search, backend, x), search, in_each_frame, 0.5);
+  }
+}
+
 TEST_P(RadarTargets, OfAnyWaveformAreFoundOnce) {
   for (const double bandwidth_hz : {5e6, -2e6, 0.5e6, 0.0}) {
     SCOPED_TRACE(bandwidth_hz);
@@ -367,7 +387,7 @@ TEST_P(RadarFalseAlarms, ComeAtThatRateBehindClutterFiltersAndWithFewTrainingCel
   }
   // In the second shape every cell is near a range edge.
   for (Search small : {fmcw_search(32, 256), fmcw_search(512, 16)}) {
-    radar_of(small).train = {4, 1};
+    radar_of(small).train = CfarCells{4, 1};
     expect_rate(small, x);
   }
 }
@@ -381,6 +401,13 @@ TEST_P(RadarFalseAlarms, ComeAtThatRateForNarrowAndTaperedWaveforms) {
       expect_rate(search, x);
     }
   }
+}
+
+TEST_P(RadarFalseAlarms, ComeAtThatRateInRain) {
+  const Search search = pulsed_search();
+  Echoes x = noise_for(search);
+  add_clutter(x, search, {.first = 120, .end = 300, .velocity = 6, .spread = 2, .snr_db = 25});
+  expect_rate(search, x, 0.5);
 }
 
 TEST_P(RadarFalseAlarms, ComeAtThatRateWhenLanesAreNotInUse) {
@@ -458,7 +485,7 @@ TEST_P(RadarFalseAlarms, AreCountedByTheFramePeriod) {
 TEST(RadarThreshold, IsTheTextbookOneForIndependentCells) {
   Search search = fmcw_search();
   radar_of(search).window = Window::rect;
-  radar_of(search).train = {2, 2};
+  radar_of(search).train = CfarCells{2, 2};
   const int cells = 9 * 9 - 5 * 5;
   const auto multiplier = [&] {
     return std::pow(10, plan_search(search, cpu_backend()).threshold_db / 10);

@@ -50,7 +50,7 @@ TEST_F(RadarOnGpu, FindsWhatTheCpuFindsDownToTheFalseAlarms) {
     radar_of(search).cfar = static_cast<Cfar>(i % 4);
     radar_of(search).clutter = static_cast<Clutter>(i / 3 % 4);
     radar_of(search).window = static_cast<Window>(i % 3);
-    if (i % 7 == 3) radar_of(search).train = {24, 10};
+    if (i % 7 == 3) radar_of(search).train = CfarCells{24, 10};
     Echoes x = noise_frames(search, 3);
     if (i % 3 == 1) share_noise(x, search, 0.4F, search.input.channels);
     add(x, search, {20.3, 5.4, 45});
