@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cfloat>
 #include <cstdint>
 
 #include "dsp/detectors/range_doppler/rules.hpp"
@@ -43,47 +44,156 @@ CHIRPD_HOST_DEVICE bool in_guard(const Rules& rules, int across, int along) {
          larger(along, -along) <= rules.doppler.guard;
 }
 
-template <class Team>
-CHIRPD_HOST_DEVICE float cfar_level(const Map& map, int range, int doppler, Team& team) {
-  const Rules& rules = map.rules;
-  const int width = 2 * rules.range.reach() + 1;
-  const int count = width * (2 * rules.doppler.reach() + 1);
-  const auto across = [&](int index) { return index % width - rules.range.reach(); };
-  const auto cell = [&](int index) {
-    const int along = index / width - rules.doppler.reach();
-    return in_guard(rules, across(index), along)
-               ? kAbsent
-               : map.training(range + across(index) * rules.range.stride, doppler + along);
-  };
-  if (rules.cfar == Cfar::os) return team.quantile(kOrderedShare, count, cell);
+/// Cells a side that measure a ridge, or the noise, whatever the CFAR trains on.
+inline constexpr int kGaugeCells = 12;
 
-  const bool halves = rules.cfar != Cfar::ca && rules.range.has_two_sides(range);
-  float nearer = 0;
-  float farther = 0;
-  int nearer_cells = 0;
-  int farther_cells = 0;
-  for (int index = team.member(); index < count; index += Team::kSize) {
-    const float value = cell(index);
-    if (value == kAbsent || (halves && across(index) == 0)) continue;
-    if (halves && across(index) > 0) {
-      farther += value;
-      ++farther_cells;
-    } else {
-      nearer += value;
-      ++nearer_cells;
-    }
-  }
-  nearer = team.sum(nearer) / static_cast<float>(team.sum(nearer_cells));
-  if (!halves) return nearer;
-  farther = team.sum(farther) / static_cast<float>(team.sum(farther_cells));
-  return rules.cfar == Cfar::go ? larger(nearer, farther) : smaller(nearer, farther);
+/// Offset `index` of 2 · `count`, which lie just beyond the guard on alternate sides.
+CHIRPD_HOST_DEVICE int beyond_guard(const AxisShape& axis, int index) {
+  return (index % 2 == 0 ? 1 : -1) * (axis.guard + 1 + index / 2) * axis.stride;
+}
+
+/// Offset `index` of `count`, which spread evenly round the Doppler bins beyond the guard.
+CHIRPD_HOST_DEVICE int round_doppler(const AxisShape& axis, int index, int count) {
+  return axis.guard + 1 + (2 * index + 1) * (axis.size - 2 * axis.guard - 1) / (2 * count);
+}
+
+/// Thermal noise varies with range but not with Doppler, so it is measured far from the peak's bin.
+/// `side` is -1 or 1 for only the nearer or the farther ranges, and else 0.
+template <class Team>
+CHIRPD_HOST_DEVICE float noise_median(const Map& map, int range, int doppler, int side,
+                                      Team& team) {
+  const Rules& rules = map.rules;
+  const int rows = smaller(rules.doppler.size - 2 * rules.doppler.guard - 1, 16);
+  return team.quantile(0.5F, larger(rows, 1) * kGaugeCells, [&](int index) {
+    const int along = rows > 0 ? round_doppler(rules.doppler, index / kGaugeCells, rows) : 0;
+    const int across = beyond_guard(rules.range, index % kGaugeCells);
+    return across * side < 0 ? kAbsent : map.training(range + across, doppler + along);
+  });
 }
 
 /// A back end screens every cell against a level that is cheap, and never above the true one. For
-/// the means it is this times the sum of the nearer and the farther training cells, or for SO times
-/// twice the smaller of the two sums.
+/// means with no strips it is this times the sum of the nearer and the farther training cells, or
+/// for SO times twice the smaller of the two sums.
 CHIRPD_HOST_DEVICE float screening_scale(const Rules& rules) {
   return 0.999F / static_cast<float>(rules.most_training_cells());
+}
+
+/// With strips it is this times the least sum of a whole strip, or 0 if none is whole. A target
+/// would have to lie in every strip to lift that.
+CHIRPD_HOST_DEVICE float strip_scale(const Rules& rules) {
+  return screening_scale(rules) * static_cast<float>(2 * rules.strips);
+}
+
+/// The level is never taken to be below this, so that the screen loses nothing.
+template <class Team>
+CHIRPD_HOST_DEVICE float strip_floor(const Map& map, int range, int doppler, Team& team) {
+  const Rules& rules = map.rules;
+  const float least = team.quantile(FLT_EPSILON, 2 * rules.strips, [&](int strip) {
+    float sum = 0;
+    for (int i = 0; i < rules.strip_width; ++i) {
+      const int cell =
+          range + beyond_guard(rules.range, 2 * (strip / 2 * rules.strip_width + i) + strip % 2);
+      if (!rules.range.searched(cell)) return kAbsent;
+      for (int along = -rules.doppler.reach(); along <= rules.doppler.reach(); ++along) {
+        const int bin = wrap_once(doppler + along, rules.doppler.size);
+        sum += map.row(bin)[cell] * map.weight(cell, bin);
+      }
+    }
+    return sum;
+  });
+  return 1.001F * strip_scale(rules) * least;
+}
+
+/// The training cells of one cell.
+struct TrainingCells {
+  const Map& map;
+  int range;
+  int doppler;
+  int width = 2 * map.rules.range.reach() + 1;
+  int count = width * (2 * map.rules.doppler.reach() + 1);
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE int across(int index) const {
+    return index % width - map.rules.range.reach();
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float operator()(int index) const {
+    const int along = index / width - map.rules.doppler.reach();
+    return in_guard(map.rules, across(index), along)
+               ? kAbsent
+               : map.training(range + across(index) * map.rules.range.stride, doppler + along);
+  }
+};
+
+struct Means {
+  float whole, nearer, farther;  ///< kAbsent where there are no cells.
+  float highest;                 ///< Of this member's cells alone.
+};
+
+/// Of the cells that are not above `limit`.
+template <class Team>
+CHIRPD_HOST_DEVICE Means means_of(const TrainingCells& cells, float limit, Team& team) {
+  struct Sum {
+    float power = 0;
+    int cells = 0;
+  };
+  Sum whole;
+  Sum nearer;
+  Sum farther;
+  float highest = 0;
+  for (int index = team.member(); index < cells.count; index += Team::kSize) {
+    const float value = cells(index);
+    if (value == kAbsent || value > limit) continue;
+    highest = larger(highest, value);
+    whole = {whole.power + value, whole.cells + 1};
+    if (cells.across(index) < 0) nearer = {nearer.power + value, nearer.cells + 1};
+    if (cells.across(index) > 0) farther = {farther.power + value, farther.cells + 1};
+  }
+  const auto mean = [&](Sum sum) {
+    sum = {team.sum(sum.power), team.sum(sum.cells)};
+    return sum.cells > 0 ? sum.power / static_cast<float>(sum.cells) : kAbsent;
+  };
+  return {mean(whole), mean(nearer), mean(farther), highest};
+}
+
+/// One cell in 10,000 of a single channel's noise is this many times its ordered statistic.
+/// Channels may share all of their noise, so it holds for any number of them.
+inline constexpr float kCensoredAbove = 6.6F;
+/// A side whose mean is this many times the median at other velocities holds more than noise.
+inline constexpr float kLiftedSide = 3;
+
+template <class Team>
+CHIRPD_HOST_DEVICE float cfar_level(const Map& map, int range, int doppler, Team& team) {
+  const Rules& rules = map.rules;
+  const TrainingCells cells{map, range, doppler};
+  if (rules.cfar == Cfar::os) return team.quantile(kOrderedShare, cells.count, cells);
+
+  Means means = means_of(cells, INFINITY, team);
+  float floor = 0;
+  if (rules.strips > 0) {
+    // Cells are censored only if one of them would be a target itself, so noise keeps its plain
+    // mean.
+    floor = strip_floor(map, range, doppler, team);
+    const float as_target = larger(rules.range.threshold[range], kCensoredAbove);
+    if (team.any(means.highest > as_target * floor)) {
+      const float ordered = team.quantile(kOrderedShare, cells.count, cells);
+      if (team.any(means.highest > as_target * ordered)) {
+        means = means_of(cells, kCensoredAbove * ordered, team);
+      }
+    }
+  }
+
+  float level = means.whole;
+  if (rules.cfar != Cfar::ca && rules.range.has_two_sides(range)) {
+    const float greater = larger(means.nearer, means.farther);
+    const float lesser = smaller(means.nearer, means.farther);
+    if (rules.cfar == Cfar::go) {
+      level = greater;
+    } else if (lesser >= 0) {
+      // On a slope of the noise the smaller side is too low, and the greater is so at any velocity.
+      const int side = means.nearer > means.farther ? -1 : 1;
+      if (greater > kLiftedSide * noise_median(map, range, doppler, side, team)) level = lesser;
+    }
+  }
+  return level < 0 ? INFINITY : larger(level, floor);
 }
 
 /// The screen for the ordered statistic: false once too many training cells are at least `level`.

@@ -63,6 +63,20 @@ void set_axes(RadarDesign& design) {
   fit_cfar_window(radar.guard.doppler, radar.train->doppler, true, design.doppler);
 }
 
+/// Fewer cells than these cannot tell a target from noise, or give a steady floor.
+void set_strips(const RadarDesign& design, Rules& rules) {
+  constexpr int kLeastCells = 32;
+  Rules shape;
+  static_cast<AxisShape&>(shape.range) = design.range;
+  static_cast<AxisShape&>(shape.doppler) = design.doppler;
+  const int train = design.range.train;
+  if (rules.cfar == Cfar::os || train < 2 || shape.most_training_cells() < kLeastCells) return;
+  const int powers_a_range = (2 * design.doppler.reach() + 1) * design.order.channels;
+  rules.strip_width =
+      std::clamp(divide_up(kLeastCells, powers_a_range), divide_up(train, 8), train / 2);
+  rules.strips = train / rules.strip_width;
+}
+
 void set_rules(RadarDesign& design) {
   const RangeDopplerSearch& radar = design.radar();
   const Thresholds& thresholds = design.thresholds;
@@ -71,6 +85,7 @@ void set_rules(RadarDesign& design) {
   Rules& rules = design.bare_rules;
   rules.pitch = static_cast<int>(cpu::padded(design.range.size));
   rules.cfar = *radar.cfar;
+  set_strips(design, rules);
   rules.offset_reach = removes_offset ? spread_bins(radar.window) : -1;
   rules.ridge_rise = static_cast<float>(1 + 1.5 / std::sqrt(thresholds.channels));
   const double margin = (1 + thresholds.ideal_snr) / 2 / thresholds.usual_median;

@@ -137,12 +137,8 @@ LogDistribution distribution_of(Cfar cfar, const Training& training, double chan
     return MeanOfCells(set, training.correlated_axes, channels);
   };
   if (training.halves[0].cells == 0) return mean_of(training.whole);
-  return [cfar, nearer = mean_of(training.halves[0]),
-          farther = mean_of(training.halves[1])](double z) mutable {
-    const double a = nearer(z);
-    const double b = farther(z);
-    return cfar == Cfar::go ? a + b : log_sum(a, b + std::log1p(-std::exp(a)));
-  };
+  return [nearer = mean_of(training.halves[0]), farther = mean_of(training.halves[1])](
+             double z) mutable { return nearer(z) + farther(z); };
 }
 
 }  // namespace

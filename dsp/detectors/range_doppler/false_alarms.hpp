@@ -19,7 +19,7 @@ struct TrainingSet {
 
 struct Training {
   TrainingSet whole;
-  std::array<TrainingSet, 2> halves;  ///< Nearer and farther. Empty where they are not compared.
+  std::array<TrainingSet, 2> halves;  ///< Nearer and farther. Empty unless GO compares them.
   int correlated_axes = 0;
 };
 

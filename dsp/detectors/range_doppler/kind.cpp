@@ -95,9 +95,9 @@ SettingList radar_settings() {
        "counts every pair of a transmitter and a receiver.",
        stored_in(&Radar::transmitters, number<int>({Unit::count, 1, kMaxChannels}))},
       {"cfar", "KIND",
-       "How the training cells give the noise: their average, the greater or the smaller "
-       "of two halves, or an ordered statistic, which keeps a weak target beside a strong "
-       "one. auto is go where train is auto and lies along range alone, and else ca.",
+       "How the training cells give the noise: their average, the greater or the smaller of two "
+       "halves, or an ordered statistic. The averages leave targets out. auto is go where train is "
+       "auto and lies along range alone, and else ca.",
        stored_in(&Radar::cfar, maybe(cfar_codec(), "auto"))},
       {"guard", "CELLS", "Cells on each side of the tested one that are left out of its noise.",
        stored_in(&Radar::guard, cells_codec())},

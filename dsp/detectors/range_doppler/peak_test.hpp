@@ -93,30 +93,6 @@ CHIRPD_HOST_DEVICE Leak leak_into(const Line& line, float noise, Team& team) {
   return {team.sum(amplitude), team.any(dominated)};
 }
 
-/// Cells a side that measure a ridge, or the noise, whatever the CFAR trains on.
-inline constexpr int kGaugeCells = 12;
-
-/// Offset `index` of 2 · `count`, which lie just beyond the guard on alternate sides.
-CHIRPD_HOST_DEVICE int beyond_guard(const AxisShape& axis, int index) {
-  return (index % 2 == 0 ? 1 : -1) * (axis.guard + 1 + index / 2) * axis.stride;
-}
-
-/// Offset `index` of `count`, which spread evenly round the Doppler bins beyond the guard.
-CHIRPD_HOST_DEVICE int round_doppler(const AxisShape& axis, int index, int count) {
-  return axis.guard + 1 + (2 * index + 1) * (axis.size - 2 * axis.guard - 1) / (2 * count);
-}
-
-/// Thermal noise varies with range but not with Doppler, so it is measured far from the peak's bin.
-template <class Team>
-CHIRPD_HOST_DEVICE float noise_median(const Map& map, int range, int doppler, Team& team) {
-  const Rules& rules = map.rules;
-  const int rows = smaller(rules.doppler.size - 2 * rules.doppler.guard - 1, 16);
-  return team.quantile(0.5F, larger(rows, 1) * kGaugeCells, [&](int index) {
-    const int along = rows > 0 ? round_doppler(rules.doppler, index / kGaugeCells, rows) : 0;
-    return map.training(range + beyond_guard(rules.range, index % kGaugeCells), doppler + along);
-  });
-}
-
 /// Lost pulses, phase noise, interference and echoes that are out of sight raise a ridge that no
 /// table of sidelobes predicts. It is too narrow to lift the CFAR's level, and a peak must stand
 /// clear of it. `ridge` is its weighted power.
@@ -192,7 +168,7 @@ CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Team& team) {
   peak.clear = left * left * weight;
   if (!(peak.clear > least)) return false;
 
-  peak.median = noise_median(map, range, doppler, team);
+  peak.median = noise_median(map, range, doppler, 0, team);
   for (int side = 0; side < 2; ++side) {
     peak.beside[0][side] = row.power(2 * side - 1);
     peak.beside[1][side] = column.power(2 * side - 1);

@@ -66,6 +66,10 @@ struct Rules {
   AxisRules doppler;
   int pitch = 0;
   Cfar cfar = Cfar::ca;
+  /// Where targets are censored from a mean, the training cells on each side in range make `strips`
+  /// strips, each of `strip_width` ranges at every Doppler bin of the window. Otherwise both are 0.
+  int strips = 0;
+  int strip_width = 0;
   /// Doppler bins this near to 0 have had a constant offset removed. Otherwise -1.
   int offset_reach = -1;
   /// A line of cells is a ridge if its median is this many times that of the noise,

@@ -96,7 +96,7 @@ class Calibration {
     const WindowLine across(range_, range, false);
     const WindowLine along(doppler_, doppler, true);
     Training training{set_of(across, along), {}, across.correlated() && along.correlated() ? 2 : 1};
-    if ((cfar_ == Cfar::go || cfar_ == Cfar::so) && range_.has_two_sides(range)) {
+    if (cfar_ == Cfar::go && range_.has_two_sides(range)) {
       training.halves = {set_of(WindowLine(range_, range, false, -1), along),
                          set_of(WindowLine(range_, range, false, 1), along)};
     }

@@ -165,6 +165,33 @@ void sum_columns(const radar::Map& map, int doppler, float* outer, float* all) {
   }
 }
 
+/// The screen's level for a vector of cells, from their places among the sums of sum_columns().
+HWY_INLINE Vector screening_level(const radar::Rules& rules, const float* outer, const float* all) {
+  const radar::AxisRules& range = rules.range;
+  Vector nearer = hn::Zero(kTag);
+  Vector farther = hn::Zero(kTag);
+  if (rules.cfar == Cfar::os) return nearer;
+  const auto add_columns = [&](const float* sums, int away) HWY_ATTR {
+    nearer = hn::Add(nearer, hn::LoadU(kTag, sums - away * range.stride));
+    farther = hn::Add(farther, hn::LoadU(kTag, sums + away * range.stride));
+  };
+  if (rules.strips == 0) {
+    for (int away = 1; away <= range.reach(); ++away)
+      add_columns(away > range.guard ? all : outer, away);
+    if (rules.cfar == Cfar::so) nearer = farther = hn::Min(nearer, farther);
+    return hn::Mul(hn::Add(nearer, farther), hn::Set(kTag, radar::screening_scale(rules)));
+  }
+  const Vector none = hn::Set(kTag, FLT_MAX);
+  Vector least = none;
+  for (int strip = 0, away = range.guard; strip < rules.strips; ++strip) {
+    nearer = farther = hn::Zero(kTag);
+    for (int i = 0; i < rules.strip_width; ++i) add_columns(all, ++away);
+    least = hn::Min(least, hn::Min(nearer, farther));
+  }
+  return hn::IfThenElseZero(hn::Lt(least, none),
+                            hn::Mul(least, hn::Set(kTag, radar::strip_scale(rules))));
+}
+
 int screen_row(const radar::Map& map, int doppler, float* scratch, int* ranges) {
   const radar::Rules& rules = map.rules;
   const radar::AxisRules& range = rules.range;
@@ -172,27 +199,22 @@ int screen_row(const radar::Map& map, int doppler, float* scratch, int* ranges) 
   float* outer = scratch + range.reach() * range.stride;
   float* all = outer + screen_scratch_floats(range) / 2;
   if (!ordered) sum_columns(map, doppler, outer, all);
+  if (rules.strips > 0) {  // A strip that runs off the searched ranges does not count.
+    std::fill(all - range.reach() * range.stride, all + range.first, FLT_MAX);
+    std::fill_n(all + range.last + 1, range.reach() * range.stride, FLT_MAX);
+  }
 
   const float* row = map.row(doppler);
   const float* const rows[3] = {map.row(wrap_once(doppler - 1, rules.doppler.size)), row,
                                 map.row(wrap_once(doppler + 1, rules.doppler.size))};
   const float row_factor = rules.doppler.weight[doppler] / rules.doppler.threshold[doppler];
-  const Vector scale = hn::Set(kTag, radar::screening_scale(rules));
   int found = 0;
   for (int r = range.first; r <= range.last; r += kLanes) {
-    Vector nearer = hn::Zero(kTag);
-    Vector farther = hn::Zero(kTag);
-    for (int i = 1; !ordered && i <= range.reach(); ++i) {
-      const float* sums = (i > range.guard ? all : outer) + r;
-      nearer = hn::Add(nearer, hn::LoadU(kTag, sums - i * range.stride));
-      farther = hn::Add(farther, hn::LoadU(kTag, sums + i * range.stride));
-    }
-    if (rules.cfar == Cfar::so) nearer = farther = hn::Min(nearer, farther);
     const Vector power = hn::LoadU(kTag, row + r);
     const Vector highest_level = hn::Div(
         hn::Mul(power, hn::Mul(hn::LoadU(kTag, range.weight + r), hn::Set(kTag, row_factor))),
         hn::LoadU(kTag, range.threshold + r));
-    auto hits = hn::Gt(highest_level, hn::Mul(hn::Add(nearer, farther), scale));
+    auto hits = hn::Gt(highest_level, screening_level(rules, outer + r, all + r));
     if (hn::AllFalse(kTag, hits)) continue;
     for (const float* near : rows) {
       for (int i = -1; i <= 1; ++i) {

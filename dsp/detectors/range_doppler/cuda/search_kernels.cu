@@ -126,6 +126,7 @@ struct Tiling {
 };
 
 /// For `span` ranges from `first` on, sums `term(weighted power)` over Doppler bins `from` to `to`.
+/// A range that is not searched has 0, or FLT_MAX where there are strips.
 template <class Term>
 __device__ void sum_columns(const radar::Map& map, int from, int to, int first, int span, Term term,
                             float* out) {
@@ -152,7 +153,8 @@ __device__ void sum_columns(const radar::Map& map, int from, int to, int first, 
     }
 #pragma unroll
     for (int i = 0; i <= kEach; ++i) {
-      if (start + i * kWarp < span) out[start + i * kWarp] = sums[i];
+      const bool absent = weights[i] == 0 && map.rules.strips > 0;
+      if (start + i * kWarp < span) out[start + i * kWarp] = absent ? FLT_MAX : sums[i];
     }
   }
   __syncwarp();
@@ -227,14 +229,26 @@ __global__ void __launch_bounds__(kWarp* kBlockWarps, 8)
     sum_with([](float power) { return power; });
   }
 
-  float nearer[kEach] = {};
-  float farther[kEach] = {};
+  // With no strips, each side is summed as one.
+  float nearer[kEach];
+  float farther[kEach];
+  float least[kEach];
   const float* own = sums + range.reach() + threadIdx.x;
-  for (int away = range.guard + 1; away <= range.reach(); ++away) {
+  const int width = rules.strips > 0 ? rules.strip_width : range.train;
+  for (int strip = 0; strip < max(rules.strips, 1); ++strip) {
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) nearer[i] = farther[i] = 0;
+    const int before = range.guard + strip * width;
+    for (int away = before + 1; away <= before + width; ++away) {
+#pragma unroll
+      for (int i = 0; i < kEach; ++i) {
+        nearer[i] += own[i * kWarp - away];
+        farther[i] += own[i * kWarp + away];
+      }
+    }
 #pragma unroll
     for (int i = 0; i < kEach; ++i) {
-      nearer[i] += own[i * kWarp - away];
-      farther[i] += own[i * kWarp + away];
+      least[i] = fminf(strip > 0 ? least[i] : FLT_MAX, fminf(nearer[i], farther[i]));
     }
   }
 
@@ -247,7 +261,8 @@ __global__ void __launch_bounds__(kWarp* kBlockWarps, 8)
     const float cells = fminf(most_cells, ranges * (2 * rules.doppler.reach() + 1));
     const float both = nearer[i] + farther[i];
     float level = __fdividef(0.999F * both, cells);
-    if (rules.cfar == Cfar::so) level = 2 * fminf(nearer[i], farther[i]) * screening_scale(rules);
+    if (rules.cfar == Cfar::so) level = 2 * least[i] * screening_scale(rules);
+    if (rules.strips > 0) level = least[i] < FLT_MAX ? least[i] * strip_scale(rules) : 0;
     if (rules.cfar == Cfar::os) level = both > (1 - radar::kOrderedShare) * cells ? FLT_MAX : 0;
 #pragma unroll
     for (int bin = 0; bin < kMostBins; ++bin) {

@@ -151,13 +151,37 @@ TEST_P(RadarTargets, WithoutNoiseAreFoundAlone) {
   }
 }
 
-TEST_P(RadarTargets, BesideAStrongOneAreKeptByOsAndSo) {
-  for (const Cfar cfar : {Cfar::os, Cfar::so}) {
+TEST_P(RadarTargets, BesideAStrongOneAreKeptByEveryCfar) {
+  for (const Cfar cfar : kCfars) {
+    TRACE(cfar);
     Search search = fmcw_search();
     radar_of(search).cfar = cfar;
     expect_finds(search, {{60.4, 10.3, 60}, {66.4, 10.3, 32}});
   }
   expect_finds(fmcw_search(), {{60.4, 10.3, 80}, {85.4, 10.3, 32}, {86, -20, 28}});
+}
+
+TEST_P(RadarTargets, AmongStrongOnesAreKeptByDefault) {
+  expect_finds(fmcw_search(64, 256, 4), {{68.3, 9.9, 45}, {74.4, 9.9, 20}});
+  expect_finds(fmcw_search(64, 256, 4), {{62.2, 8.4, 45}, {68.3, 9.9, 24}, {74.4, 12.3, 45}});
+  expect_finds(fmcw_search(), {{100.2, -5.3, 50}, {101, 1.4, 28}});
+  Search pulsed = pulsed_search();
+  radar_of(pulsed).taper = Window::hann;
+  expect_finds(pulsed, {{200, 6.3, 50}, {222, 6.3, 30}}, 0.5);
+}
+
+// The lorry fills so much of one side that no ordered statistic would leave it out.
+TEST_P(RadarTargets, BesideALargeOneAreKeptBySo) {
+  Search search = fmcw_search();
+  radar_of(search).cfar = Cfar::so;
+  Echoes x = scene_of(search, {{100, 10, 30}});
+  for (int range = 104; range < 110; range += 2) {
+    for (int velocity = 2; velocity < 20; velocity += 3)
+      add(x, search, {1.0 * range, 1.0 * velocity, 40});
+  }
+  const auto found = detect(search, backend, x);
+  ASSERT_FALSE(found.empty());
+  expect_are({found[0]}, search, {{100, 10, 30}});
 }
 
 TEST_P(RadarTargets, InARowAtOneVelocityAreAllFound) {
@@ -257,7 +281,7 @@ TEST_P(RadarTargets, AreNotHiddenByAConstantOffsetWhichIsOnlyFoundIfKept) {
     expect_are(detect(search, backend, x), search, targets);
     if (radar_of(search).waveform) continue;
     search.input.remove_dc = false;
-    expect_are(detect(search, backend, x), search, {{0, 0, 0}, targets[1]});
+    expect_are(detect(search, backend, x), search, {{0, 0, 0}, targets[0], targets[1]});
   }
 }
 
@@ -400,6 +424,19 @@ TEST_P(RadarFalseAlarms, ComeAtThatRateForNarrowAndTaperedWaveforms) {
       radar_of(search).taper = taper;
       expect_rate(search, x);
     }
+  }
+}
+
+// The filter makes the noise fall by 26 dB from the nearest range to the middle one.
+TEST_P(RadarFalseAlarms, ComeAtThatRateInColouredNoiseWithSo) {
+  for (const int channels : {1, 4}) {
+    Search search = fmcw_search(64, 256, channels);
+    radar_of(search).cfar = Cfar::so;
+    Echoes x = noise_for(search);
+    for (int pass = 0; pass < 2; ++pass) {
+      for (std::size_t i = channels; i < x.size(); ++i) x[i] += 0.63F * x[i - channels];
+    }
+    expect_rate(search, x, 0.5);
   }
 }
 
