@@ -95,6 +95,10 @@ class Detector {
   /// Instants that held a NaN or an infinity. Complete after drain() or finish().
   [[nodiscard]] virtual std::uint64_t nonfinite_samples() const = 0;
 
+  /// Samples that a radar blanked as interference, in the mean over its channels. Complete
+  /// likewise.
+  [[nodiscard]] virtual std::uint64_t blanked_samples() const { return 0; }
+
   /// The `first_track` for a detector that replaces this one.
   [[nodiscard]] virtual std::uint64_t next_track() const = 0;
 

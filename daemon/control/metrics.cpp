@@ -40,6 +40,8 @@ constexpr auto kStreamMetrics = std::to_array<Metric>({
      counter_of<&C::samples_overdue>},
     {"samples_nonfinite_total", "Samples that held a NaN or an infinity.",
      counter_of<&C::samples_nonfinite>},
+    {"samples_blanked_total", "Samples that a radar blanked as interference.",
+     counter_of<&C::samples_blanked>},
     {"messages_rejected_total", "Messages that were refused whole.",
      counter_of<&C::messages_rejected>},
     {"detections_total", "Detection events.", counter_of<&C::detections>},

@@ -93,6 +93,7 @@ void Pipeline::search(Call call) {
     throw;
   }
   nonfinite_ = earlier_nonfinite_ + detector_->nonfinite_samples();
+  blanked_ = earlier_blanked_ + detector_->blanked_samples();
   publish_pictures();
   publish_findings();
 }
@@ -186,6 +187,7 @@ void Pipeline::read_counters(io::Counters& counters) const {
   counters.samples_constant = constant_;
   counters.samples_unsearched = counters.samples_constant + too_short_;
   counters.samples_nonfinite = nonfinite_;
+  counters.samples_blanked = blanked_;
   counters.detections = detections_;
   counters.detections_suppressed = suppressed_;
 }
@@ -308,6 +310,7 @@ void Pipeline::drop_detector() {
   track_offset_ = 0;
   detector_.reset();
   earlier_nonfinite_ = nonfinite_;
+  earlier_blanked_ = blanked_;
   aligned_ = false;
 }
 

@@ -181,6 +181,7 @@ class Pipeline final : public io::SampleSink {
   std::uint64_t next_track_ = 1;    ///< While there is no detector.
   std::uint64_t track_offset_ = 0;  ///< For a detector that was made beforehand, and counts from 1.
   std::uint64_t earlier_nonfinite_ = 0;  ///< Counted by detectors since replaced.
+  std::uint64_t earlier_blanked_ = 0;
 
   dsp::Input layout_;
   std::optional<dsp::Cadence> cadence_;
@@ -209,6 +210,7 @@ class Pipeline final : public io::SampleSink {
   std::atomic<std::uint64_t> broken_ = 0;  ///< Handed over, in frames that were not searched.
   std::atomic<std::uint64_t> dropped_ = 0;
   std::atomic<std::uint64_t> nonfinite_ = 0;
+  std::atomic<std::uint64_t> blanked_ = 0;
   std::atomic<std::uint64_t> detections_ = 0;
   std::atomic<std::uint64_t> suppressed_ = 0;
 };

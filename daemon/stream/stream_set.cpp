@@ -31,8 +31,8 @@ void add_totals(io::Counters& counters, const io::Counters& earlier) {
   for (const auto total :
        {&C::samples_received, &C::samples_processed, &C::samples_dropped, &C::samples_unsearched,
         &C::samples_constant, &C::samples_missing, &C::samples_overdue, &C::samples_nonfinite,
-        &C::messages_rejected, &C::detections, &C::detections_suppressed, &C::snippets_saved,
-        &C::snippets_lost}) {
+        &C::samples_blanked, &C::messages_rejected, &C::detections, &C::detections_suppressed,
+        &C::snippets_saved, &C::snippets_lost}) {
     counters.*total += earlier.*total;
   }
   counters.held_back_s += earlier.held_back_s;

@@ -78,6 +78,7 @@ struct Counters {
   std::uint64_t samples_missing = 0;     ///< Never arrived.
   std::uint64_t samples_overdue = 0;     ///< Never arrived, to judge by the clock.
   std::uint64_t samples_nonfinite = 0;
+  std::uint64_t samples_blanked = 0;
   std::uint64_t messages_rejected = 0;
   std::uint64_t detections = 0;
   std::uint64_t detections_suppressed = 0;

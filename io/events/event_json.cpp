@@ -224,6 +224,7 @@ void add_counters(Json& object, const Counters& counters) {
   object["samples_missing"] = counters.samples_missing;
   object["samples_overdue"] = counters.samples_overdue;
   object["samples_nonfinite"] = counters.samples_nonfinite;
+  object["samples_blanked"] = counters.samples_blanked;
   object["messages_rejected"] = counters.messages_rejected;
   object["detections"] = counters.detections;
   object["detections_suppressed"] = counters.detections_suppressed;

@@ -75,6 +75,7 @@ class Event(_Envelope, total=False):
     samples_missing: int
     samples_overdue: int
     samples_nonfinite: int
+    samples_blanked: int
     messages_rejected: int
     detections: int
     detections_suppressed: int

@@ -89,6 +89,7 @@ class FakeDetector final : public dsp::Detector {
   }
 
   [[nodiscard]] std::uint64_t nonfinite_samples() const override { return 1; }
+  [[nodiscard]] std::uint64_t blanked_samples() const override { return 3; }
   [[nodiscard]] std::uint64_t next_track() const override { return track_; }
   [[nodiscard]] std::optional<dsp::Spectrum> spectrum(std::size_t /*points*/) override {
     return std::nullopt;

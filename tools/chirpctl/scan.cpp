@@ -195,6 +195,8 @@ int run_scan(std::span<const std::string> args) {
   if (snippets)
     std::ignore = snippets->finish(std::chrono::steady_clock::now() + std::chrono::hours(24));
   warn_of_nonfinite(lanes.front().scan.counters().samples_nonfinite);
+  if (const std::uint64_t blanked = lanes.front().scan.counters().samples_blanked; blanked > 0)
+    note(fmt::format("{} sample{} blanked as interference", blanked, blanked == 1 ? "" : "s"));
   results.finish(whole);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;
   note(fmt::format("{}{} detection{} in {} of signal, searched in {}",

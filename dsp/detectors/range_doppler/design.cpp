@@ -30,6 +30,15 @@ PulseOrder order_of(const RangeDopplerSearch& radar, const Input& input) {
           .swap = input.format.complex && input.swap_iq != falling};
 }
 
+Blanking blanking_of(const RangeDopplerSearch& radar, const PulseOrder& order) {
+  if (!radar.blanking) return {};
+  const bool whole = order.format.kind != SampleFormat::Kind::floating;
+  // Gaussian noise passes either ratio about once in a million values.
+  return {.ratio = order.format.complex ? 4.5F : 6.1F,
+          .least = whole ? std::ldexp(4.0F, 1 - order.format.bits) : 0,
+          .zero_is_lost = order.zero_is_lost()};
+}
+
 /// Ground and rain fill a pulsed radar's Doppler bins along range, each bin to a level of its own.
 /// So a cell trains on its own bin alone, and takes the greater side, which holds at the clutter's
 /// edges.
@@ -203,6 +212,7 @@ RadarDesign make_design(const Search& search, const Backend& backend, Feed feed)
   RadarDesign design;
   design.search = search;
   design.order = order_of(design.radar(), search.input);
+  design.blanking = blanking_of(design.radar(), design.order);
   set_axes(design);
   design.thresholds = make_thresholds(search.threshold, design.radar(), design.range,
                                       design.doppler, search.input.channels);

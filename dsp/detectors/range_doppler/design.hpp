@@ -6,6 +6,7 @@
 
 #include "dsp/detector.hpp"
 #include "dsp/detectors/range_doppler/axis.hpp"
+#include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
 #include "dsp/detectors/range_doppler/rules.hpp"
 #include "dsp/detectors/range_doppler/sharing.hpp"
@@ -18,6 +19,7 @@ namespace chirpd::dsp::radar {
 struct RadarDesign {
   Search search;  ///< With `cfar` and `train` chosen.
   PulseOrder order;
+  Blanking blanking;
   Axis range;
   Axis doppler;
   std::vector<std::complex<float>> filter;  ///< As in Compression; empty for beat signals.

@@ -18,6 +18,7 @@ struct BatchResult {
   std::span<const ChannelSurvey> channels;  ///< [frame][channel].
   std::span<const EigenMoments> sharing;    ///< [frame]. Only set if Sharing compares channels.
   std::uint64_t nonfinite = 0;
+  std::uint64_t blanked = 0;  ///< Values, of all channels.
 };
 
 /// All of the range-Doppler detector's work on samples and cells, which each back end does its own

@@ -109,6 +109,10 @@ SettingList radar_settings() {
        "Removes echoes that stand still: by the mean over the frame's pulses, or by a "
        "canceller of two or three pulses.",
        stored_in(&Radar::clutter, clutter_codec())},
+      {"blanking", "on|off",
+       "Blanks the bursts of other radars: samples that stand far out from the same sample of the "
+       "frame's other pulses.",
+       stored_in(&Radar::blanking, on_off())},
   };
 }
 

@@ -82,6 +82,10 @@ class RadarDetector final : public BatchDetector<Batch> {
     return radar::noise_dbfs(design_, latest_surveys_);
   }
 
+  [[nodiscard]] std::uint64_t blanked_samples() const override {
+    return divide_up<std::uint64_t>(blanked_values_, design_.order.channels);
+  }
+
   [[nodiscard]] const Plan& plan() const override { return design_.plan; }
 
  private:
@@ -157,6 +161,7 @@ class RadarDetector final : public BatchDetector<Batch> {
   void collect(const Batch& batch, Findings& out) override {
     const BatchResult result = engine_->collect();
     nonfinite_ += result.nonfinite;
+    blanked_values_ += result.blanked;
     std::ranges::sort(result.peaks, {}, [](const Peak& peak) {
       return std::tuple(peak.frame, peak.range, peak.doppler);
     });
@@ -181,6 +186,7 @@ class RadarDetector final : public BatchDetector<Batch> {
   Batch waiting_;          ///< Whole frames that are staged and not started.
   int first_waiting_ = 0;  ///< Their place in the circle.
   std::vector<ChannelSurvey> latest_surveys_;
+  std::uint64_t blanked_values_ = 0;
   Batch latest_;  ///< The last that was started.
 };
 

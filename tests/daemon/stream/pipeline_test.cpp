@@ -91,6 +91,7 @@ TEST_F(PipelineTest, ARefusedLayoutIsAnErrorAndAGapAndTheNextOneIsSearched) {
   EXPECT_NE(events_.only<io::ErrorEvent>().at(0).message.find("chirp-rates has too many trials"),
             std::string::npos);
   EXPECT_EQ(counters().samples_nonfinite, 2) << "one from each detector";
+  EXPECT_EQ(counters().samples_blanked, 6);
 }
 
 TEST_F(PipelineTest, SheddingThatStartsAndStopsInsideSamplesLosesWholeOnes) {

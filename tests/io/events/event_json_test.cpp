@@ -43,33 +43,34 @@ TEST(EventJson, EachTypeHasItsDocumentedKeys) {
               "spectrum",
               R"(,"sample":1,"samples":2,"time":null,"low_hz":null,"high_hz":null,)"
               R"("near_m":0.0,"far_m":9.0,"power_dbfs":[-1.0,-2.0])");
-  expect_json(
-      Counters{.samples_received = 1,
-               .samples_processed = 2,
-               .samples_dropped = 3,
-               .samples_unsearched = 11,
-               .samples_missing = 4,
-               .samples_overdue = 12,
-               .samples_nonfinite = 5,
-               .messages_rejected = 6,
-               .detections = 7,
-               .detections_suppressed = 13,
-               .held_back_s = 0.5,
-               .buffer_fill = 0.25,
-               .snippets_saved = 8,
-               .snippets_lost = 9,
-               .busy_s = 1.5,
-               .load = 0.75,
-               .noise_dbfs = -30,
-               .clipped_share = 0,
-               .journal = Counters::Journal::failing},
-      "health",
-      R"(,"samples_received":1,"samples_processed":2,"samples_dropped":3,)"
-      R"("samples_unsearched":11,"samples_missing":4,"samples_overdue":12,)"
-      R"("samples_nonfinite":5,"messages_rejected":6,"detections":7,"detections_suppressed":13,)"
-      R"("held_back_s":0.5,"clock_offset_s":null,"buffer_fill":0.25,)"
-      R"("snippets_saved":8,"snippets_lost":9,"busy_s":1.5,"load":0.75,"latency_s":null,)"
-      R"("noise_dbfs":-30.0,"clipped_share":0.0,"journal":"failing")");
+  expect_json(Counters{.samples_received = 1,
+                       .samples_processed = 2,
+                       .samples_dropped = 3,
+                       .samples_unsearched = 11,
+                       .samples_missing = 4,
+                       .samples_overdue = 12,
+                       .samples_nonfinite = 5,
+                       .samples_blanked = 14,
+                       .messages_rejected = 6,
+                       .detections = 7,
+                       .detections_suppressed = 13,
+                       .held_back_s = 0.5,
+                       .buffer_fill = 0.25,
+                       .snippets_saved = 8,
+                       .snippets_lost = 9,
+                       .busy_s = 1.5,
+                       .load = 0.75,
+                       .noise_dbfs = -30,
+                       .clipped_share = 0,
+                       .journal = Counters::Journal::failing},
+              "health",
+              R"(,"samples_received":1,"samples_processed":2,"samples_dropped":3,)"
+              R"("samples_unsearched":11,"samples_missing":4,"samples_overdue":12,)"
+              R"("samples_nonfinite":5,"samples_blanked":14,)"
+              R"("messages_rejected":6,"detections":7,"detections_suppressed":13,)"
+              R"("held_back_s":0.5,"clock_offset_s":null,"buffer_fill":0.25,)"
+              R"("snippets_saved":8,"snippets_lost":9,"busy_s":1.5,"load":0.75,"latency_s":null,)"
+              R"("noise_dbfs":-30.0,"clipped_share":0.0,"journal":"failing")");
 }
 
 TEST(EventJson, IsValidWhateverItIsGiven) {

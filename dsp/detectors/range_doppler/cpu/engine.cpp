@@ -150,7 +150,8 @@ class RadarEngine final : public radar::Engine {
         memory_(array_bytes(design, threads) / sizeof(float)),
         arena_(reinterpret_cast<std::byte*>(memory_.data())),
         arrays_(design, threads, arena_),
-        doppler_(design.doppler.taps, design.radar().clutter, order_.zero_is_lost()),
+        doppler_(design.doppler.taps, design.radar().clutter, order_.zero_is_lost(),
+                 design.blanking),
         fft_(length_),
         pool_(threads) {
     for (int i = 0; i < order_.values(); ++i) {
@@ -172,6 +173,7 @@ class RadarEngine final : public radar::Engine {
   void start(const std::byte* frames, int count) override {
     frames_ = count;
     nonfinite_ = 0;
+    blanked_ = 0;
     peak_count_ = 0;
     const std::int64_t rows = std::int64_t{count} * pulses_;
     const std::int64_t channels = std::int64_t{count} * order_.channels;
@@ -193,7 +195,8 @@ class RadarEngine final : public radar::Engine {
     return {{arrays_.peaks, peak_count_},
             {arrays_.surveys, static_cast<std::size_t>(frames_ * order_.channels)},
             {arrays_.sharing, static_cast<std::size_t>(frames_)},
-            nonfinite_};
+            nonfinite_,
+            blanked_};
   }
 
   picture::Maps latest_maps() override {
@@ -258,11 +261,12 @@ class RadarEngine final : public radar::Engine {
   }
 
   /// `index` counts the channels of the batch's frames.
-  void transform_column(std::int64_t index, int sample, const Scratch& scratch) const {
+  void transform_column(std::int64_t index, int sample, const Scratch& scratch) {
     const Planar first = row(index / order_.channels * pulses_, index % order_.channels);
-    doppler_.run({first.re + sample, first.im + sample}, arrays_.pulse_step,
-                 arrays_.survey.taps + sample, std::min(kColumnSamples, order_.samples - sample),
-                 scratch.doppler);
+    const int blanked = doppler_.run(
+        {first.re + sample, first.im + sample}, arrays_.pulse_step, arrays_.survey.taps + sample,
+        std::min(kColumnSamples, order_.samples - sample), scratch.doppler);
+    if (blanked > 0) blanked_ += blanked;
   }
 
   void survey(std::int64_t index, const Scratch& scratch) const {
@@ -330,6 +334,7 @@ class RadarEngine final : public radar::Engine {
   Fft fft_;
   int frames_ = 0;
   std::atomic<std::uint64_t> nonfinite_ = 0;
+  std::atomic<std::uint64_t> blanked_ = 0;
   std::atomic<std::size_t> peak_count_ = 0;
   ThreadPool pool_;
 };

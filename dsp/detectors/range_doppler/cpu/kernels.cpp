@@ -42,6 +42,62 @@ HWY_INLINE Complex each_lane(std::complex<float> value) {
   return {hn::Set(kTag, value.real()), hn::Set(kTag, value.imag())};
 }
 
+/// A column as blanking.hpp describes it, for one thread.
+struct LoneColumn {
+  Planar first;
+  std::int64_t step;
+  int pulses;
+
+  template <class Visit>
+  void each(Visit visit) const {
+    for (int p = 0; p < pulses; ++p) visit(Sample{first.re[p * step], first.im[p * step]});
+  }
+  static void add(float& /*a*/, float& /*b*/, float& /*c*/) {}
+  static void add_and_max(float& /*a*/, float& /*b*/) {}
+  static bool any(bool value) { return value; }
+};
+
+int blank_column(const radar::Blanking& blanking, LoneColumn column) {
+  const radar::Clip clip = blanking.find_clip(column, true);
+  int blanked = 0;
+  for (int p = 0; p < column.pulses; ++p) {
+    float& re = column.first.re[p * column.step];
+    float& im = column.first.im[p * column.step];
+    if (!blanking.blanks(clip, {re, im})) continue;
+    re = clip.centre.re;
+    im = clip.centre.im;
+    ++blanked;
+  }
+  return blanked;
+}
+
+/// Blanking::has_outlier for a vector of columns, and then the rest for those that have one.
+int blank_bursts(const DopplerTransform& plan, Planar in, std::int64_t step, int columns) {
+  const Vector share = hn::Set(kTag, 1 / static_cast<float>(plan.pulses));
+  Complex centre{hn::Zero(kTag), hn::Zero(kTag)};
+  for (int p = 0; p < plan.pulses; ++p) centre = add(centre, load(in, p * step));
+  centre = scale(centre, share);
+  Vector distances = hn::Zero(kTag);
+  Vector farthest = hn::Zero(kTag);
+  for (int p = 0; p < plan.pulses; ++p) {
+    const Complex apart = sub(load(in, p * step), centre);
+    const Vector distance = hn::Add(hn::Abs(apart.re), hn::Abs(apart.im));
+    distances = hn::Add(distances, distance);
+    farthest = hn::Max(farthest, distance);
+  }
+  const Vector limit =
+      hn::Max(hn::Mul(hn::Mul(distances, share), hn::Set(kTag, plan.blanking.ratio)),
+              hn::Set(kTag, plan.blanking.least));
+  std::uint8_t mask[8] = {};
+  hn::StoreMaskBits(kTag, hn::And(hn::Gt(farthest, limit), hn::FirstN(kTag, columns)), mask);
+  int blanked = 0;
+  for (unsigned left = mask[0]; left != 0; left &= left - 1) {
+    const int lane = std::countr_zero(left);
+    blanked += blank_column(plan.blanking, {{in.re + lane, in.im + lane}, step, plan.pulses});
+  }
+  return blanked;
+}
+
 /// Takes the weighted mean from the pulses, and leaves 0 for a value that was lost. The mean is
 /// taken from the first pulse's value, so that pulses that are all the same leave exact zeros.
 void remove_mean(const DopplerTransform& plan, Planar in, std::int64_t step, Planar out) {
@@ -101,10 +157,12 @@ void convolve(const DopplerTransform& plan, float* points, float* result) {
   plan.fft->forward(result);
 }
 
-void transform_pulses(const DopplerTransform& plan, Planar first, std::int64_t step,
-                      const float* sample_taps, int count, float* scratch) {
+int transform_pulses(const DopplerTransform& plan, Planar first, std::int64_t step,
+                     const float* sample_taps, int count, float* scratch) {
+  int blanked = 0;
   for (int at = 0; at < count; at += kLanes) {
     const Planar samples{first.re + at, first.im + at};
+    if (plan.blanking.ratio > 0) blanked += blank_bursts(plan, samples, step, count - at);
     Planar bins = points_at(scratch);
     filter_and_window(plan, samples, step, hn::LoadU(kTag, sample_taps + at), bins);
     if (!plan.chirp.empty()) {
@@ -118,6 +176,7 @@ void transform_pulses(const DopplerTransform& plan, Planar first, std::int64_t s
       store(load(bins, plan.fft ? plan.fft->place[k] * kPoint : 0), samples, k * step);
     }
   }
+  return blanked;
 }
 
 Sample inner_product(Planar a, Planar b, int count) {
@@ -258,10 +317,11 @@ bool decode_pulse(const radar::PulseOrder& order, const std::byte* pulse, float*
 }
 
 DopplerTransform::DopplerTransform(const std::vector<float>& pulse_taps, Clutter filter,
-                                   bool skip_zeros)
+                                   bool skip_zeros, const radar::Blanking& bursts)
     : pulses(static_cast<int>(pulse_taps.size())),
       clutter(filter),
       zero_is_lost(skip_zeros),
+      blanking(bursts),
       taps(pulse_taps) {
   const std::int64_t length = transform_length(pulses);
   if (length > 1) fft.emplace(length);
@@ -285,9 +345,9 @@ std::int64_t DopplerTransform::scratch_floats(int pulses) {
   return 4 * kMaxLanes * transform_length(pulses);
 }
 
-void DopplerTransform::run(Planar first, std::int64_t step, const float* sample_taps, int count,
-                           float* scratch) const {
-  HWY_DYNAMIC_DISPATCH(transform_pulses)(*this, first, step, sample_taps, count, scratch);
+int DopplerTransform::run(Planar first, std::int64_t step, const float* sample_taps, int count,
+                          float* scratch) const {
+  return HWY_DYNAMIC_DISPATCH(transform_pulses)(*this, first, step, sample_taps, count, scratch);
 }
 
 Sample inner_product(Planar a, Planar b, int count) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dsp/cpu/fft.hpp"
+#include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/cfar.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
 
@@ -16,20 +17,23 @@ namespace chirpd::dsp::cpu {
 /// Converts a pulse's components to floats, in their stored order. False if any may be non-finite.
 bool decode_pulse(const radar::PulseOrder& order, const std::byte* pulse, float* components);
 
-/// The clutter filter, window and transform across pulses, for a vector of samples at a time.
+/// Blanking, the clutter filter, window and transform across pulses, for a vector of samples at a
+/// time.
 struct DopplerTransform {
-  DopplerTransform(const std::vector<float>& pulse_taps, Clutter filter, bool skip_zeros);
+  DopplerTransform(const std::vector<float>& pulse_taps, Clutter filter, bool skip_zeros,
+                   const radar::Blanking& bursts);
 
   [[nodiscard]] static std::int64_t scratch_floats(int pulses);
 
   /// In place, on `count` samples from `first` on, which it also multiplies by `sample_taps`. Each
-  /// pulse is `step` floats after the one before.
-  void run(Planar first, std::int64_t step, const float* sample_taps, int count,
-           float* scratch) const;
+  /// pulse is `step` floats after the one before. Returns how many values it blanked.
+  int run(Planar first, std::int64_t step, const float* sample_taps, int count,
+          float* scratch) const;
 
   int pulses;
   Clutter clutter;
   bool zero_is_lost;
+  radar::Blanking blanking;
   std::vector<float> taps;
   std::optional<LaneFft> fft;  ///< Empty for one pulse.
   /// For a length that goes by Bluestein's convolution; otherwise empty.

@@ -5,7 +5,8 @@
 
 #include "dsp/detectors/range_doppler/cuda/kernels.hpp"
 
-// What comes before the Doppler transform: reading a frame's columns, and the clutter filters.
+// What comes before the Doppler transform: reading a frame's columns, blanking and the clutter
+// filters.
 namespace chirpd::dsp::cuda {
 
 // A reader's values times kStep are shares of full scale. That is left to the windows' taps.
@@ -123,12 +124,84 @@ struct Column {
   float lost_size = frames.order.zero_is_lost() ? 0 : -1;
 };
 
+/// A column as blanking.hpp describes it. Threads (x, 0 … kThreads - 1) share it, and all of the
+/// block's columns keep in step. `shared` has five floats for each thread, and is free again after
+/// any(). The two joins take turns, so each one's barrier also guards the other's memory.
+template <int kThreads, class Each>
+struct SharedColumn {
+  Each each;
+  float* shared;
+
+  __device__ void add(float& a, float& b, float& c) const {
+    float3* parts = reinterpret_cast<float3*>(shared + 2 * kThreads * blockDim.x) + threadIdx.x;
+    parts[threadIdx.y * blockDim.x] = {a, b, c};
+    __syncthreads();
+    a = b = c = 0;
+#pragma unroll
+    for (int y = 0; y < kThreads; ++y) {
+      const float3 part = parts[y * blockDim.x];
+      a += part.x;
+      b += part.y;
+      c += part.z;
+    }
+  }
+
+  __device__ void add_and_max(float& sum, float& most) const {
+    float2* parts = reinterpret_cast<float2*>(shared) + threadIdx.x;
+    parts[threadIdx.y * blockDim.x] = {sum, most};
+    __syncthreads();
+    sum = 0;
+#pragma unroll
+    for (int y = 0; y < kThreads; ++y) {
+      const float2 part = parts[y * blockDim.x];
+      sum += part.x;
+      most = fmaxf(most, part.y);
+    }
+  }
+
+  __device__ static bool any(bool value) { return __syncthreads_or(value) != 0; }
+};
+
+/// Blanks one column, in a reader's units.
+template <class Reader>
+class Blanker {
+ public:
+  __device__ explicit Blanker(const RadarFrames& frames) : rule_(frames.blanking) {
+    rule_.least /= Reader::kStep;
+  }
+
+  /// The whole block calls it, and gets one answer: whether any of its columns has an outlier.
+  /// `each` and `shared`, which is aligned as a float2, are as in SharedColumn.
+  template <int kThreads, class Each>
+  __device__ __forceinline__ bool find(Each each, void* shared) {
+    if (rule_.ratio == 0) return false;
+    SharedColumn<kThreads, Each> column{each, static_cast<float*>(shared)};
+    const bool open = rule_.has_outlier(column);
+    if (!column.any(open)) return false;
+    clip_ = rule_.find_clip(column, open);
+    __syncthreads();
+    return true;
+  }
+
+  [[nodiscard]] __device__ bool blanks(float2 value) const {
+    return rule_.blanks(clip_, {value.x, value.y});
+  }
+  [[nodiscard]] __device__ float2 operator()(float2 value) const {
+    return blanks(value) ? float2{clip_.centre.re, clip_.centre.im} : value;
+  }
+
+ private:
+  radar::Blanking rule_;
+  radar::Clip clip_;
+};
+
 /// The weighted mean of a column. It is taken from the first pulse's value, so that pulses that are
 /// all the same leave exact zeros.
 template <class Reader>
 class Mean {
  public:
-  __device__ explicit Mean(const Column<Reader>& column) : column_(column), origin_(column(0)) {}
+  __device__ Mean(const Column<Reader>& column, const Blanker<Reader>& blanked)
+      : column_(column), origin_(blanked(column(0))) {}
 
   __device__ void add(int pulse, float2 value) {
     const float tap = __ldg(column_.frames.pulse_taps + pulse);

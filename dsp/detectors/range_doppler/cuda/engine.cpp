@@ -48,6 +48,7 @@ struct Arrays {
     survey = design.bare_survey;
     survey.taps = place(design.range.taps);
     frames = {.order = design.order,
+              .blanking = design.blanking,
               .clutter = design.radar().clutter,
               .pulse_taps = place(design.doppler.taps),
               .sample_taps = survey.taps};
@@ -132,7 +133,8 @@ class RadarEngine final : public radar::Engine {
     return {peaks,
             {slot.surveys, static_cast<std::size_t>(slot.maps.frames * design_.order.channels)},
             {slot.sharing, static_cast<std::size_t>(slot.maps.frames)},
-            slot.list.totals->nonfinite};
+            slot.list.totals->nonfinite,
+            slot.list.totals->blanked};
   }
 
   picture::Maps latest_maps() override {

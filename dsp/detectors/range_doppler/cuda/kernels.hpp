@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
 #include "dsp/detectors/range_doppler/rules.hpp"
 #include "dsp/detectors/range_doppler/sharing.hpp"
@@ -36,6 +37,7 @@ struct DeviceRow {
 
 struct RadarCounts {
   unsigned long long nonfinite;
+  unsigned long long blanked;
   unsigned candidates;
   unsigned peaks;
   unsigned blocks_done;
@@ -46,6 +48,7 @@ struct RadarFrames {
   const std::byte* bytes = nullptr;
   int count = 0;
   radar::PulseOrder order;
+  radar::Blanking blanking;
   Clutter clutter = Clutter::none;
   const float* pulse_taps = nullptr;
   const float* sample_taps = nullptr;
@@ -53,7 +56,7 @@ struct RadarFrames {
 };
 
 [[nodiscard]] bool has_fused_doppler(const radar::PulseOrder& order, int pulses);
-/// Conversion, clutter filter, both windows and the transform across pulses.
+/// Conversion, blanking, clutter filter, both windows and the transform across pulses.
 void launch_fused_doppler(const RadarFrames& frames, const RadarRows& rows, cudaStream_t stream);
 /// The same in two halves, for cuFFT to go between. `columns` is [frame][channel][sample][pulse].
 void launch_gather_columns(const RadarFrames& frames, const RadarRows& rows, float2* columns,

@@ -282,8 +282,9 @@ __device__ void report_counts(const PeakList& list) {
   __threadfence();
   RadarCounts& counts = *list.counts;
   if (atomicAdd(&counts.blocks_done, 1U) + 1 != gridDim.x) return;
-  *list.totals = {atomicExch(&counts.nonfinite, 0ULL), atomicExch(&counts.candidates, 0U),
-                  atomicExch(&counts.peaks, 0U), atomicExch(&counts.blocks_done, 0U)};
+  *list.totals = {atomicExch(&counts.nonfinite, 0ULL), atomicExch(&counts.blanked, 0ULL),
+                  atomicExch(&counts.candidates, 0U), atomicExch(&counts.peaks, 0U),
+                  atomicExch(&counts.blocks_done, 0U)};
 }
 
 constexpr unsigned kTestBlocks = 128;

@@ -182,6 +182,27 @@ void add_clutter(Echoes& x, const Search& search, const ClutterPatch& patch) {
   }
 }
 
+std::uint64_t add_bursts(Echoes& x, const Search& search, double share, int length,
+                         float amplitude) {
+  const int samples = shape_of(search).pulse_samples;
+  const int channels = search.input.channels;
+  std::mt19937 random(seed_in_this_round(3));
+  std::uniform_real_distribution<double> uniform;
+  std::uint64_t instants = 0;
+  for (std::size_t pulse = 0; pulse < x.size() / channels; pulse += samples) {
+    if (uniform(random) >= share) continue;
+    const std::size_t first = pulse + random() % (samples - length + 1);
+    const double phase = 2 * kPi * uniform(random);
+    for (int n = 0; n < length; ++n, ++instants) {
+      for (int channel = 0; channel < channels; ++channel) {
+        x[(first + n) * channels + channel] += std::polar(
+            amplitude, static_cast<float>(phase + kPi * n * (n - length) / length + 1.3 * channel));
+      }
+    }
+  }
+  return instants;
+}
+
 Echoes scene_of(const Search& search, const std::vector<Target>& targets, int frames) {
   Echoes x = noise_frames(search, frames);
   for (const Target& target : targets) add(x, search, target);

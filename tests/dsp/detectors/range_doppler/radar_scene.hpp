@@ -46,6 +46,10 @@ struct ClutterPatch {
   double snr_db = 0;
 };
 void add_clutter(Echoes& x, const Search& search, const ClutterPatch& patch);
+/// Another radar's sweep, for `length` samples at a random place in about `share` of the pulses.
+/// Returns how many instants it covers.
+std::uint64_t add_bursts(Echoes& x, const Search& search, double share, int length,
+                         float amplitude);
 [[nodiscard]] Echoes scene_of(const Search& search, const std::vector<Target>& targets,
                               int frames = 1);
 

@@ -335,6 +335,45 @@ TEST_P(RadarTargets, AreNotDrownedByClutterWhereSamplesWereLost) {
   }
 }
 
+// The bursts have 17 dB or more of the noise's power. The wall is stronger than they are.
+TEST_P(RadarTargets, AreNotDrownedByAnotherRadarsBursts) {
+  for (Search search :
+       {fmcw_search(64, 256, 4), fmcw_search(50, 200), fmcw_search(256, 256), pulsed_search(64)}) {
+    const Target mover{60.3, 12.4, 30};
+    const Target wall{150, 0, 85};
+    Echoes x = scene_of(search, {mover, wall});
+    add_bursts(x, search, 0.4, 16, 70);
+    expect_are(detect(search, backend, x), search, {mover, wall});
+    radar_of(search).clutter = Clutter::mti3;
+    expect_are(detect(search, backend, x), search, {mover});
+    radar_of(search).blanking = false;
+    EXPECT_TRUE(detect(search, backend, x).empty());
+  }
+}
+
+TEST_P(RadarTargets, AreNotBlankedAndBurstsAreCounted) {
+  const auto blanked_in = [&](const Search& search, const Echoes& x) {
+    const auto detector = make_detector(search, backend);
+    Findings findings;
+    detector->push(stored(x, search), findings);
+    detector->finish(findings);
+    return static_cast<double>(detector->blanked_samples());
+  };
+  for (Search search : {fmcw_search(128, 256, 3), fmcw_search(100, 200), pulsed_search(64)}) {
+    for (const char* format : {"cf32", "ci16", "ci8"}) {
+      SCOPED_TRACE(format);
+      search.input.format = *parse_sample_format(format);
+      Echoes x = scene_of(search, {{60.3, 12.4, 40}}, 2);
+      // In 8 bits, this noise is mostly zeros.
+      for (auto& value : x) value *= 0.02F;
+      EXPECT_LE(blanked_in(search, x), 3);
+      const auto sent = static_cast<double>(add_bursts(x, search, 0.3, 12, 3));
+      std::fill_n(x.begin() + 3000, 5, 0.0F);
+      EXPECT_NEAR(blanked_in(search, x), sent, 8);
+    }
+  }
+}
+
 TEST_P(RadarTargets, HaveNoMirrorImageWhereIAndQDiffer) {
   const Search search = fmcw_search();
   const std::vector<Target> targets{{40.3, 9.4, 60}, {90.5, -20.5, 55}};

@@ -55,6 +55,7 @@ TEST_F(RadarOnGpu, FindsWhatTheCpuFindsDownToTheFalseAlarms) {
     if (i % 3 == 1) share_noise(x, search, 0.4F, search.input.channels);
     add(x, search, {20.3, 5.4, 45});
     add(x, search, {61.5, -3.3, 25});
+    if (i % 4 == 2) add_bursts(x, search, 0.2, 8, 9);
     const auto on_cpu = detect(search, cpu_backend(), x);
     const auto on_gpu = detect(search, backend, x);
     const Plan::Radar cells = *plan_search(search, backend).radar;
