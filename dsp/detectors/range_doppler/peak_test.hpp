@@ -143,6 +143,16 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
           lost_in(smaller(bins, 2 * kGaugeCells), true));
 }
 
+/// An imbalance of I and Q mirrors a beat to the opposite range and velocity, at least 15 dB down.
+/// What it mirrors need not be a peak: it may be a part of some clutter.
+CHIRPD_HOST_DEVICE bool is_iq_image(const Map& map, const Peak& peak) {
+  constexpr float kImageRejection = 0.03F;
+  const Rules& rules = map.rules;
+  if (!rules.has_iq_images) return false;
+  const float* opposite = map.row(wrap_once(-peak.doppler, rules.doppler.size));
+  return peak.power < kImageRejection * opposite[wrap_once(-peak.range, rules.range.size)];
+}
+
 /// Takes the peak's place, and fills in the rest if it passes.
 template <class Team>
 CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Team& team) {
@@ -152,6 +162,7 @@ CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Team& team) {
   peak.power = map.row(doppler)[range];
   const float weight = map.weight(range, doppler);
   if (!(peak.power * weight <= FLT_MAX) || !is_summit(map, range, doppler, team)) return false;
+  if (is_iq_image(map, peak)) return false;
   peak.level = cfar_level(map, range, doppler, team);
   const float least = peak.level * rules.range.threshold[range] * rules.doppler.threshold[doppler];
   if (!(peak.power * weight > least)) return false;

@@ -70,6 +70,7 @@ struct Rules {
   /// strips, each of `strip_width` ranges at every Doppler bin of the window. Otherwise both are 0.
   int strips = 0;
   int strip_width = 0;
+  bool has_iq_images = false;  ///< True for complex beat signals.
   /// Doppler bins this near to 0 have had a constant offset removed. Otherwise -1.
   int offset_reach = -1;
   /// A line of cells is a ridge if its median is this many times that of the noise,

@@ -11,7 +11,6 @@ namespace {
 /// Single precision leaves spurs this far below the strongest thing in a frame.
 constexpr double kDynamicRange = 1e-13;
 constexpr double kChannelStepsAnOctave = 3;
-constexpr float kImageRejection = 0.03F;
 
 /// Where a target lies, in cells from its peak. Amplitudes are relative to the peak's.
 double offset_of(const Axis& axis, double below, double above) {
@@ -86,23 +85,6 @@ bool is_left_by_offset(const RadarDesign& design, const Peak& peak, double offse
 }
 
 }  // namespace
-
-/// An imbalance of I and Q mirrors a beat to the opposite range and velocity, at least 15 dB down.
-bool Targets::is_mirrored(const Peak& peak) const {
-  const auto opposite = [](const Axis& axis, int cell, int step) {
-    return wrap_once(step - cell, axis.size);
-  };
-  for (int step = -1; step <= 1; ++step) {
-    const int range = opposite(design_.range, peak.range, step);
-    for (const Peak& other : std::ranges::equal_range(by_range_, range, {}, &Peak::range)) {
-      const int apart = opposite(design_.doppler, peak.doppler, 0) - other.doppler;
-      if (peak.power < kImageRejection * other.power &&
-          design_.doppler.from_zero(wrap_once(apart, design_.doppler.size)) <= 1)
-        return true;
-    }
-  }
-  return false;
-}
 
 const Thresholds& Targets::thresholds_for(double terms) {
   const double count = design_.order.channels;
@@ -187,15 +169,11 @@ void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,
   double strongest = offset;
   for (const Peak& peak : peaks) strongest = std::max<double>(strongest, peak.power);
 
-  if (design_.range.circular && design_.order.format.complex) {
-    by_range_.assign(peaks.begin(), peaks.end());
-    std::ranges::sort(by_range_, {}, &Peak::range);
-  }
   const FrameNoise noise = noise_of(sharing);
   for (const Peak& peak : peaks) {
     const double least = noise.scale * peak.level * noise.thresholds.range[peak.range] *
                          noise.thresholds.doppler[peak.doppler];
-    if (peak.power > strongest * kDynamicRange && !is_image(design_, peak) && !is_mirrored(peak) &&
+    if (peak.power > strongest * kDynamicRange && !is_image(design_, peak) &&
         !is_left_by_offset(design_, peak, offset) &&
         peak.clear > least * image_factor(design_, peak)) {
       stages_.report(describe(frame, peak, noise));

@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "dsp/core/findings.hpp"
 #include "dsp/detectors/range_doppler/design.hpp"
@@ -32,7 +31,6 @@ class Targets {
     std::optional<SharedNoise> shared{};
   };
 
-  [[nodiscard]] bool is_mirrored(const Peak& peak) const;
   [[nodiscard]] const Thresholds& thresholds_for(double terms);
   [[nodiscard]] FrameNoise noise_of(const EigenMoments& moments);
   [[nodiscard]] Detection describe(FrameId frame, const Peak& peak,
@@ -40,7 +38,6 @@ class Targets {
 
   const RadarDesign& design_;
   Stages& stages_;
-  std::vector<Peak> by_range_;  ///< The frame's peaks, where they can have mirror images.
   std::map<long, Thresholds> for_fewer_channels_;  ///< By step, each made when it is first needed.
 };
 

@@ -382,6 +382,18 @@ TEST_P(RadarTargets, HaveNoMirrorImageWhereIAndQDiffer) {
   expect_are(detect(search, backend, x), search, targets);
 }
 
+// The wall is too long to be a target. Only a narrow band of its image passes the receiver.
+TEST_P(RadarTargets, AreNotMadeOfTheMirrorImageOfClutter) {
+  const Search search = fmcw_search();
+  Echoes x = scene_of(search, {{230.4, 7.3, 30}});
+  for (int range = 10; range < 90; ++range) add(x, search, {1.0 * range, range % 2 * 0.5, 60});
+  add(x, search, {256 - 50, 0, 32});
+  std::vector<Detection> far = detect(search, backend, x);
+  const double middle_m = plan_search(search, backend).radar->max_range_m / 2;
+  std::erase_if(far, [&](const Detection& found) { return target_of(found).range_m < middle_m; });
+  expect_are(far, search, {{230.4, 7.3, 30}});
+}
+
 TEST_P(RadarTargets, AreNotMadeOfAnOffsetThatStopsOrOfSteadyInterference) {
   for (Search search : {fmcw_search(), pulsed_search(64)}) {
     radar_of(search).cfar = Cfar::os;
