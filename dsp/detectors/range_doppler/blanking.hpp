@@ -32,9 +32,6 @@ struct Blanking {
   float least = 0;
   bool zero_is_lost = false;  ///< As in PulseOrder. What was lost is no burst.
 
-  [[nodiscard]] CHIRPD_HOST_DEVICE float limit(float distances, float count) const {
-    return larger(ratio * distances / count, least);
-  }
   [[nodiscard]] CHIRPD_HOST_DEVICE bool lost(Sample value) const {
     return zero_is_lost && value.zero();
   }
@@ -50,10 +47,15 @@ struct Blanking {
 
   /// A first look, which is all that most columns need.
   template <class Column>
-  [[nodiscard]] CHIRPD_HOST_DEVICE bool has_outlier(Column& column) const {
-    Clip clip;
-    return clip_once(
-        column, [](Sample) { return true; }, clip);
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool has_outlier(Column& column, int pulses) const {
+    const auto count = static_cast<float>(pulses);
+    Sample sum;
+    float unused = 0;
+    column.each([&](Sample value) { sum = {sum.re + value.re, sum.im + value.im}; });
+    column.add(sum.re, sum.im, unused);
+    Clip clip{{sum.re / count, sum.im / count}};
+    return set_limit(
+        column, [](Sample) { return true; }, count, clip);
   }
 
   /// Every column that keeps in step must call it, with its own answer from has_outlier().
@@ -61,11 +63,20 @@ struct Blanking {
   [[nodiscard]] CHIRPD_HOST_DEVICE Clip find_clip(Column& column, bool open) const {
     Clip clip;
     for (int round = 0; round < kMostRounds && column.any(open); ++round) {
-      Clip next;
-      const bool more = clip_once(
-          column,
-          [&](Sample value) { return distance(value, clip.centre) <= clip.limit && !lost(value); },
-          next);
+      const auto kept = [&](Sample value) {
+        return distance(value, clip.centre) <= clip.limit && !lost(value);
+      };
+      Sample sum;
+      float count = 0;
+      column.each([&](Sample value) {
+        if (!kept(value)) return;
+        sum = {sum.re + value.re, sum.im + value.im};
+        count += 1;
+      });
+      column.add(sum.re, sum.im, count);
+      count = larger(count, 1.0F);
+      Clip next{{sum.re / count, sum.im / count}};
+      const bool more = set_limit(column, kept, count, next);
       if (open) clip = next;
       open = open && more;
     }
@@ -73,28 +84,18 @@ struct Blanking {
   }
 
  private:
-  /// Sets `clip` from the values that are `kept`, and says whether any of those is beyond it.
+  /// From the `count` values that are `kept`. Says whether any of those is beyond the limit.
   template <class Column, class Kept>
-  CHIRPD_HOST_DEVICE bool clip_once(Column& column, Kept kept, Clip& clip) const {
-    Sample sum;
-    float count = 0;
-    column.each([&](Sample value) {
-      if (!kept(value)) return;
-      sum = {sum.re + value.re, sum.im + value.im};
-      count += 1;
-    });
-    column.add(sum.re, sum.im, count);
-    count = larger(count, 1.0F);
-    const Sample centre{sum.re / count, sum.im / count};
+  CHIRPD_HOST_DEVICE bool set_limit(Column& column, Kept kept, float count, Clip& clip) const {
     float distances = 0;
     float farthest = 0;
     column.each([&](Sample value) {
       if (!kept(value)) return;
-      distances += distance(value, centre);
-      farthest = fmaxf(farthest, distance(value, centre));
+      distances += distance(value, clip.centre);
+      farthest = fmaxf(farthest, distance(value, clip.centre));
     });
     column.add_and_max(distances, farthest);
-    clip = {centre, limit(distances, count)};
+    clip.limit = larger(ratio * distances / count, least);
     return farthest > clip.limit;
   }
 };

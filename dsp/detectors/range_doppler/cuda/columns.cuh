@@ -124,36 +124,37 @@ struct Column {
   float lost_size = frames.order.zero_is_lost() ? 0 : -1;
 };
 
-/// A column as blanking.hpp describes it. Threads (x, 0 … kThreads - 1) share it, and all of the
-/// block's columns keep in step. `shared` has five floats for each thread, and is free again after
-/// any(). The two joins take turns, so each one's barrier also guards the other's memory.
-template <int kThreads, class Each>
+/// A column as blanking.hpp describes it. Threads (x, 0 … threads - 1) share it, and all of the
+/// block's columns keep in step. `shared` is aligned as a float2, has five floats for each thread,
+/// and is free again after any(). The two joins take turns, so each one's barrier also guards the
+/// other's memory.
+template <class Each>
 struct SharedColumn {
   Each each;
   float* shared;
+  int threads;
 
-  __device__ void add(float& a, float& b, float& c) const {
-    float3* parts = reinterpret_cast<float3*>(shared + 2 * kThreads * blockDim.x) + threadIdx.x;
+  __device__ __forceinline__ void add(float& a, float& b, float& c) const {
+    float3* parts = reinterpret_cast<float3*>(shared + 2 * threads * blockDim.x) + threadIdx.x;
     parts[threadIdx.y * blockDim.x] = {a, b, c};
     __syncthreads();
     a = b = c = 0;
-#pragma unroll
-    for (int y = 0; y < kThreads; ++y) {
-      const float3 part = parts[y * blockDim.x];
-      a += part.x;
-      b += part.y;
-      c += part.z;
+#pragma unroll 4
+    for (int y = 0; y < threads; ++y, parts += blockDim.x) {
+      a += parts->x;
+      b += parts->y;
+      c += parts->z;
     }
   }
 
-  __device__ void add_and_max(float& sum, float& most) const {
+  __device__ __forceinline__ void add_and_max(float& sum, float& most) const {
     float2* parts = reinterpret_cast<float2*>(shared) + threadIdx.x;
     parts[threadIdx.y * blockDim.x] = {sum, most};
     __syncthreads();
     sum = 0;
-#pragma unroll
-    for (int y = 0; y < kThreads; ++y) {
-      const float2 part = parts[y * blockDim.x];
+#pragma unroll 4
+    for (int y = 0; y < threads; ++y, parts += blockDim.x) {
+      const float2 part = *parts;
       sum += part.x;
       most = fmaxf(most, part.y);
     }
@@ -162,46 +163,57 @@ struct SharedColumn {
   __device__ static bool any(bool value) { return __syncthreads_or(value) != 0; }
 };
 
-/// Blanks one column, in a reader's units.
+/// The same, with its values read from the frame each time.
 template <class Reader>
-class Blanker {
- public:
-  __device__ explicit Blanker(const RadarFrames& frames) : rule_(frames.blanking) {
-    rule_.least /= Reader::kStep;
-  }
+__device__ __forceinline__ auto stored_column(const Column<Reader>& column, void* shared) {
+  const auto each = [&column](auto visit) {
+    for (unsigned pulse = threadIdx.y; pulse < static_cast<unsigned>(column.pulses);
+         pulse += blockDim.y) {
+      const float2 value = column(static_cast<int>(pulse));
+      visit(Sample{value.x, value.y});
+    }
+  };
+  return SharedColumn<decltype(each)>{each, static_cast<float*>(shared),
+                                      static_cast<int>(blockDim.y)};
+}
 
-  /// The whole block calls it, and gets one answer: whether any of its columns has an outlier.
-  /// `each` and `shared`, which is aligned as a float2, are as in SharedColumn.
-  template <int kThreads, class Each>
-  __device__ __forceinline__ bool find(Each each, void* shared) {
-    if (rule_.ratio == 0) return false;
-    SharedColumn<kThreads, Each> column{each, static_cast<float*>(shared)};
-    const bool open = rule_.has_outlier(column);
-    if (!column.any(open)) return false;
-    clip_ = rule_.find_clip(column, open);
-    __syncthreads();
-    return true;
-  }
+/// In a reader's units.
+template <class Reader>
+__device__ __forceinline__ radar::Blanking blanking_of(const RadarFrames& frames) {
+  radar::Blanking rule = frames.blanking;
+  rule.least /= Reader::kStep;
+  return rule;
+}
 
-  [[nodiscard]] __device__ bool blanks(float2 value) const {
-    return rule_.blanks(clip_, {value.x, value.y});
-  }
-  [[nodiscard]] __device__ float2 operator()(float2 value) const {
-    return blanks(value) ? float2{clip_.centre.re, clip_.centre.im} : value;
-  }
+/// Finds what to blank in each of the block's columns, and counts it. Out of line, as few tiles
+/// have an outlier, and the others need their registers.
+template <class Reader>
+__device__ __noinline__ radar::Clip clip_column(const RadarFrames& frames, Tiles tiles, int pulses,
+                                                bool has_outlier, void* shared) {
+  const Column<Reader> column(frames, tiles, pulses);
+  const radar::Blanking rule = blanking_of<Reader>(frames);
+  auto values = stored_column(column, shared);
+  const radar::Clip clip = rule.find_clip(values, has_outlier);
+  __syncthreads();
+  unsigned long long count = 0;
+  if (has_outlier) values.each([&](Sample value) { count += rule.blanks(clip, value) ? 1 : 0; });
+  if (count > 0 && column.inside) atomicAdd(&frames.counts->blanked, count);
+  return clip;
+}
 
- private:
-  radar::Blanking rule_;
-  radar::Clip clip_;
-};
+__device__ __forceinline__ float2 blanked(const RadarFrames& frames, const radar::Clip& clip,
+                                          float2 value) {
+  return frames.blanking.blanks(clip, {value.x, value.y}) ? float2{clip.centre.re, clip.centre.im}
+                                                          : value;
+}
 
 /// The weighted mean of a column. It is taken from the first pulse's value, so that pulses that are
 /// all the same leave exact zeros.
 template <class Reader>
 class Mean {
  public:
-  __device__ Mean(const Column<Reader>& column, const Blanker<Reader>& blanked)
-      : column_(column), origin_(blanked(column(0))) {}
+  __device__ Mean(const Column<Reader>& column, const radar::Clip& clip)
+      : column_(column), origin_(blanked(column.frames, clip, column(0))) {}
 
   __device__ void add(int pulse, float2 value) {
     const float tap = __ldg(column_.frames.pulse_taps + pulse);

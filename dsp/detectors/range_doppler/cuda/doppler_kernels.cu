@@ -41,24 +41,25 @@ __device__ __forceinline__ void transform_tile(const RadarFrames& frames, const 
     atomicAdd(&frames.counts->nonfinite, instants);
   }
 
-  Blanker<Reader> blanked(frames);
-  const auto each = [&](auto visit) {
+  radar::Clip clip;
+  if (frames.blanking.ratio > 0) {
+    const auto each = [&](auto visit) {
 #pragma unroll
-    for (int n = 0; n < 16; ++n) visit(Sample{x[n].x, x[n].y});
-  };
-  if (blanked.template find<kTeam>(each, block_shared)) {
-    unsigned long long count = 0;
+      for (int n = 0; n < 16; ++n) visit(Sample{x[n].x, x[n].y});
+    };
+    SharedColumn<decltype(each)> values{each, reinterpret_cast<float*>(block_shared), kTeam};
+    const bool has_outlier = blanking_of<Reader>(frames).has_outlier(values, P);
+    if (values.any(has_outlier)) {
+      clip = clip_column<Reader>(frames, tiles, P, has_outlier, block_shared);
+      // Read again, so that no value has to outlive the call.
 #pragma unroll
-    for (int n = 0; n < 16; ++n) {
-      count += blanked.blanks(x[n]) ? 1 : 0;
-      x[n] = blanked(x[n]);
+      for (int n = 0; n < 16; ++n) x[n] = blanked(frames, clip, column(t + kTeam * n));
     }
-    if (count > 0 && column.inside) atomicAdd(&frames.counts->blanked, count);
   }
 
   const float* taps = frames.pulse_taps + t;
   if (frames.clutter != Clutter::none) {
-    Mean<Reader> mean(column, blanked);
+    Mean<Reader> mean(column, clip);
 #pragma unroll
     for (int n = 0; n < 16; ++n) mean.add(t + kTeam * n, x[n]);
     mean.join(shared);
@@ -159,34 +160,31 @@ __global__ void gather_columns(const __grid_constant__ RadarFrames frames, Tiles
                                RadarRows rows, float2* columns) {
   __shared__ float2 square[kSide][kSide + 1];
   const Column<Reader> column(frames, tiles, rows.pulses);
-  Blanker<Reader> blanked(frames);
-  const auto each = [&](auto visit) {
-    for (int pulse = threadIdx.y; pulse < rows.pulses; pulse += kSideThreads) {
-      const float2 value = column(pulse);
-      visit(Sample{value.x, value.y});
-    }
-  };
-  blanked.template find<kSideThreads>(each, square);
-  Mean<Reader> mean(column, blanked);
+  radar::Clip clip;
+  if (frames.blanking.ratio > 0) {
+    auto values = stored_column(column, square);
+    const bool has_outlier = blanking_of<Reader>(frames).has_outlier(values, rows.pulses);
+    if (values.any(has_outlier))
+      clip = clip_column<Reader>(frames, tiles, rows.pulses, has_outlier, square);
+  }
+  Mean<Reader> mean(column, clip);
   if (frames.clutter != Clutter::none) {
     for (int pulse = threadIdx.y; pulse < rows.pulses; pulse += kSideThreads)
-      mean.add(pulse, blanked(column(pulse)));
+      mean.add(pulse, blanked(frames, clip, column(pulse)));
     mean.join(square);
   }
   const float sample_tap = frames.sample_taps[column.sample] * Reader::kStep;
   unsigned long long instants = 0;
-  unsigned long long outliers = 0;
   for (int first = 0; first < rows.pulses; first += kSide) {
     for (int i = threadIdx.y; i < min(kSide, rows.pulses - first); i += kSideThreads) {
       const int pulse = first + i;
       const Sample value = column.raw(pulse);
       if (column.kMayBeNonfinite && !value.finite()) instants += column.instants(pulse);
-      outliers += blanked.blanks(column.cleaned(value)) ? 1 : 0;
-      float2 filtered = blanked(column.cleaned(value));
+      float2 filtered = blanked(frames, clip, column.cleaned(value));
       if (frames.clutter != Clutter::none) filtered = mean.taken_from(filtered);
       if (radar::differences(frames.clutter) > 0) {
         filtered = cancelled(frames.clutter, filtered, [&](int later) {
-          return mean.taken_from(blanked(column(pulse + later)));
+          return mean.taken_from(blanked(frames, clip, column(pulse + later)));
         });
       }
       square[i][threadIdx.x] = scaled(filtered, frames.pulse_taps[pulse] * sample_tap);
@@ -200,7 +198,6 @@ __global__ void gather_columns(const __grid_constant__ RadarFrames frames, Tiles
     __syncthreads();
   }
   if (instants > 0) atomicAdd(&frames.counts->nonfinite, instants);
-  if (outliers > 0 && column.inside) atomicAdd(&frames.counts->blanked, outliers);
 }
 
 __global__ void scatter_columns(const float2* columns, Tiles tiles, RadarRows rows) {

@@ -290,7 +290,7 @@ __device__ void report_counts(const PeakList& list) {
 constexpr unsigned kTestBlocks = 128;
 
 /// A warp to a candidate.
-__global__ void __launch_bounds__(kWarp* kBlockWarps)
+__global__ void __launch_bounds__(kWarp* kBlockWarps, 4)
     test_candidates(const __grid_constant__ radar::Rules rules, const float* maps, PeakList list) {
   const unsigned count = list.counts->candidates;
   for (unsigned i = blockIdx.x * kBlockWarps + threadIdx.y; i < count;
