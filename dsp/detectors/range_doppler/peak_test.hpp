@@ -125,6 +125,20 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_range(const Map& map, const Peak& peak, L
          is_lost_in(map, peak, leak, team.quantile(0.5F, kGaugeCells, nearer), 0);
 }
 
+/// Whether a cell at the peak's range lies in clutter: the ranges round it are well above the
+/// noise, and not far below the cell. Where each Doppler bin trains on itself, that says nothing of
+/// a ridge.
+CHIRPD_HOST_DEVICE bool is_clutter(const Map& map, const Peak& peak, int doppler, float power) {
+  constexpr int kRanges = 6;
+  float sum = 0;
+  for (int i = 0; i < kRanges; ++i) {
+    const int across = beyond_guard(map.rules.range, i / 2 * 6 + i % 2);
+    sum += larger(map.training(peak.range + across, doppler), 0.0F);
+  }
+  const float mean = sum / kRanges;
+  return mean > 5 * peak.median && power < 10 * mean;
+}
+
 template <class Team>
 CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak, Leak leak,
                                                Team& team) {
@@ -134,7 +148,9 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
   const auto lost_in = [&](int count, bool near) {
     const float ridge = team.quantile(0.5F, count, [&](int index) {
       const int along = near ? beyond_guard(axis, index) : round_doppler(axis, index, count);
-      return map.training(peak.range, peak.doppler + along);
+      const float power = map.training(peak.range, peak.doppler + along);
+      return axis.train == 0 && is_clutter(map, peak, peak.doppler + along, power) ? kAbsent
+                                                                                   : power;
     });
     return is_lost_in(map, peak, leak, ridge, map.rules.coherent_margin);
   };
