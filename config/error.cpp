@@ -8,6 +8,7 @@ namespace chirpd::config {
 
 Error error_at(const Origin& origin, std::string_view problem) {
   if (origin.file.empty()) return Error{std::string(problem)};
+  if (origin.line == 0) return Error{fmt::format("{}: {}", dsp::printable(origin.file), problem)};
   return Error{fmt::format("{}:{}: {}", dsp::printable(origin.file), origin.line, problem)};
 }
 

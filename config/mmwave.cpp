@@ -11,6 +11,7 @@
 #include <map>
 #include <optional>
 
+#include "config/mmwave_json.hpp"
 #include "config/text_file.hpp"
 #include "dsp/core/settings/codecs.hpp"
 #include "dsp/core/settings/text.hpp"
@@ -122,6 +123,7 @@ void check_supported(const std::string& command, const Line& line) {
 /// The commands that shape a capture. As on the sensor, a later one replaces an earlier.
 struct Commands {
   std::optional<Line> channels, adc, buffer, frame;
+  std::optional<Line> clutter, calibration;  ///< A sensor also takes these while it runs.
   std::map<int, Line> profiles;
   std::map<int, std::size_t> chirp_at;  ///< From a chirp's index to its entry in `chirps`.
   std::vector<Line> chirps;
@@ -152,13 +154,14 @@ struct Commands {
   }
 };
 
-Commands read_commands(std::string_view text, const std::string& path) {
+/// Unless it is `as_written`, the text's lines are not the file's.
+Commands read_commands(std::string_view text, const std::string& path, bool as_written) {
   Commands commands;
   int started_on = 0;
   for_each_line(text, path, [&](std::string_view written, const Origin& origin) {
     written = dsp::trim(written.substr(0, written.find_first_of("%#")));
     if (written.empty()) return;
-    const Line line(written, origin);
+    const Line line(written, as_written ? origin : Origin{origin.file});
     const std::string command = dsp::lower(line.word(0));
     check_supported(command, line);
     if (commands.take(command, line) && started_on > 0) {
@@ -166,6 +169,8 @@ Commands read_commands(std::string_view text, const std::string& path) {
           "comes after sensorStart on line {}. Keep only the set-up of the one capture.",
           started_on));
     }
+    if (command == "clutterremoval") commands.clutter = line;
+    if (command == "comprangebiasandrxchanphase") commands.calibration = line;
     if (command == "sensorstart") started_on = origin.line;
     if (command == "flushcfg" && started_on == 0) {
       commands.profiles.clear();
@@ -308,6 +313,19 @@ void add_timing(const Line& frame, const Loop& loop, Assignments& settings) {
   set(settings, frame, "frame-period", period_ms, "ms");
 }
 
+void add_processing(const Commands& commands, Assignments& settings) {
+  if (const auto& clutter = commands.clutter) {
+    clutter->expect_values(1, 2);  // The first of two is a subframe's index.
+    if (clutter->whole(clutter->values(), "enabled", 0, 1) == 1)
+      set(settings, *clutter, "clutter", "mean");
+  }
+  if (const auto& calibration = commands.calibration) {
+    if (calibration->values() == 0) throw calibration->refusal("has no values.");
+    set(settings, *calibration, "range-bias",
+        calibration->number(1, "rangeBias in m", -1000, 1000));
+  }
+}
+
 }  // namespace
 
 dsp::Setting radar_config_setting() {
@@ -315,7 +333,8 @@ dsp::Setting radar_config_setting() {
       .name = "radar-config",
       .value_name = "FILE",
       .help =
-          "The .cfg of a TI mmWave sensor, or none. It sets the detector, the samples and the "
+          "The .cfg of a TI mmWave sensor, mmWave Studio's .mmwave.json, or none. It sets the "
+          "detector, the samples and the "
           "frames of a DCA1000's capture. Any setting that is given beats it.",
       .value = stored_in(&SensorPath::path, dsp::codecs::text_up_to(dsp::codecs::kMaxPathBytes)),
       .topic = dsp::Topic::detector,
@@ -323,12 +342,16 @@ dsp::Setting radar_config_setting() {
 }
 
 std::vector<Assignment> parse_mmwave_config(std::string_view text, const std::string& path) {
-  const Commands commands = read_commands(text, path);
+  const bool from_studio = looks_like_json(text);
+  const std::string translated = from_studio ? commands_from_studio(text, path) : "";
+  const Commands commands =
+      read_commands(from_studio ? std::string_view(translated) : text, path, !from_studio);
   commands.frame->expect_values(7, 8);
   const Loop loop = read_loop(commands);
   Assignments settings;
   add_samples(commands, loop.turns(), settings);
   add_timing(*commands.frame, loop, settings);
+  add_processing(commands, settings);
   return settings;
 }
 

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "config/mmwave.hpp"
+#include "config/mmwave_json.hpp"
 #include "config/settings_file.hpp"
 #include "dsp/core/memory.hpp"
 #include "dsp/core/settings/text.hpp"
@@ -131,14 +132,24 @@ void check_owners(Table table, const Layer& layer, const std::vector<std::string
   }
 }
 
+/// `settings`, as a stream's `recorder-config` changes them, if it has one.
+Layer with_recorder(Layers layers, Layer settings) {
+  const Assignment* given = given_in(layers, "recorder-config");
+  if (given == nullptr || is_none(*given)) return settings;
+  const std::string path = path_from(given->origin, given->value);
+  apply_recorder_config(read_text_file({given->name, path, given->origin}), path, settings);
+  return settings;
+}
+
 /// What a stream's `radar-config` stands for, if it has one. Unread, it only picks the detector.
 Layer sensor_settings(Layers layers, bool read) {
   const Assignment* given = radar_config(layers);
-  if (given == nullptr) return {};
+  if (given == nullptr) return read ? with_recorder(layers, {}) : Layer{};
   const Assignment detector{"detector", std::string(kSensorDetector), given->origin};
   if (!read) return {detector};
   const std::string path = path_from(given->origin, given->value);
-  Layer settings = parse_mmwave_config(read_text_file({given->name, path, given->origin}), path);
+  Layer settings = with_recorder(
+      layers, parse_mmwave_config(read_text_file({given->name, path, given->origin}), path));
   if (given_in({&settings}, "layout") == nullptr && given_in(layers, "layout") == nullptr) {
     throw error_at(
         given->origin,

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "config/mmwave.hpp"
+#include "config/mmwave_json.hpp"
 #include "dsp/core/settings/codecs.hpp"
 #include "dsp/core/settings/search_settings.hpp"
 
@@ -34,7 +35,8 @@ dsp::SettingList make_table(const dsp::SettingList& others) {
   dsp::SettingList table =
       dsp::joined({file_settings(), dsp::backend_settings(), dsp::search_settings(), others});
   const dsp::Setting sensor = radar_config_setting();
-  table.insert(std::ranges::find(table, sensor.detectors, &dsp::Setting::detectors), sensor);
+  table.insert(std::ranges::find(table, sensor.detectors, &dsp::Setting::detectors),
+               {sensor, recorder_config_setting()});
   std::ranges::stable_sort(table, {}, &dsp::Setting::topic);
   return table;
 }

@@ -2,10 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <bit>
 #include <random>
 #include <sstream>
 
+#include "config/mmwave_json.hpp"
 #include "tests/config/loading.hpp"
 
 namespace chirpd::config {
@@ -138,6 +140,8 @@ TEST(Mmwave, WhatCannotBeHonouredIsRefusedWithItsLine) {
       {12, "setProfileCfg enable ADC enable", "headers"},
       {13, "subFrameCfg 0 0 0 1 128 80 0 1 1 80", "advanced frames"},
       {13, "ddmPhaseShiftAntOrder 0 2 3 1", "Doppler-division"},
+      {13, "clutterRemoval -1 2", "enabled"},
+      {13, "compRangeBiasAndRxChanPhase", "no values"},
       {2, "chirpComnCfg 8 0 0 256 4 28 0", "xWRL"},
   };
   for (const auto& [number, line, phrase] : cases) {
@@ -195,6 +199,112 @@ TEST(Mmwave, ADamagedFileIsReadOrRefusedWithItsName) {
     }
   }
   EXPECT_GT(accepted, 100);
+}
+
+TEST(Mmwave, ClutterRemovalAndTheRangeBiasAreFollowed) {
+  for (const char* line : {"clutterRemoval -1 1", "clutterRemoval 1"})
+    EXPECT_EQ(radar_of(search_of(sensor(13, line))).clutter, dsp::Clutter::mean);
+  EXPECT_EQ(radar_of(search_of(sensor(13, "clutterRemoval -1 0"))).clutter, dsp::Clutter::none);
+  EXPECT_EQ(radar_of(search_of(sensor(13, "clutterRemoval -1 1"), {"--clutter=none"})).clutter,
+            dsp::Clutter::none);
+  const std::string biased = sensor(13, "compRangeBiasAndRxChanPhase 0.0625 1 0 -1 0");
+  EXPECT_EQ(radar_of(search_of(biased)).range_bias_m, 0.0625);
+  EXPECT_EQ(radar_of(search_of(biased, {"--range-bias=-2 m"})).range_bias_m, -2);
+}
+
+/// The same sensor as kSensor.
+const std::string kStudio = R"({"mmWaveDevices": [{
+  "rfConfig": {
+    "waveformType": "legacyFrameChirp", "rlBpmChirps": [],
+    "rlChanCfg_t": {"rxChannelEn": "0xF", "txChannelEn": "0x5", "cascading": 0},
+    "rlAdcOutCfg_t": {"fmt": {"b2AdcBits": 2, "b2AdcOutFmt": 1}},
+    "rlProfiles": [{"rlProfileCfg_t": {"profileId": 0, "startFreqConst_GHz": 77.0,
+      "idleTimeConst_usec": 30.1, "adcStartTimeConst_usec": 7, "rampEndTime_usec": 61.9,
+      "freqSlopeConst_MHz_usec": 60, "numAdcSamples": 128, "digOutSampleRate": 2500.0}}],
+    "rlChirps": [
+      {"rlChirpCfg_t": {"chirpStartIdx": 0, "chirpEndIdx": 0, "profileId": 0, "txEnable": "0x1",
+        "startFreqVar_MHz": 0, "freqSlopeVar_KHz_usec": 0, "idleTimeVar_usec": 0,
+        "adcStartTimeVar_usec": 0}},
+      {"rlChirpCfg_t": {"chirpStartIdx": 1, "chirpEndIdx": 1, "profileId": 0, "txEnable": "0x4",
+        "startFreqVar_MHz": 0, "freqSlopeVar_KHz_usec": 0, "idleTimeVar_usec": 0,
+        "adcStartTimeVar_usec": 0}}],
+    "rlFrameCfg_t": {"chirpStartIdx": 0, "chirpEndIdx": 1, "numLoops": 64, "numFrames": 8,
+      "framePeriodicity_msec": 33.333}},
+  "rawDataCaptureConfig": {
+    "rlDevDataFmtCfg_t": {"iqSwapSel": 1, "chInterleave": 1},
+    "rlDevDataPathCfg_t": {"transferFmtPkt0": "0x1", "transferFmtPkt1": "0x0"}}}]})";
+
+const std::string kRecorder = R"({"DCA1000Config": {
+  "dataLoggingMode": "raw", "lvdsMode": 2, "dataFormatMode": 3,
+  "dataFormatConfig": {"MSBToggle": 0, "reorderEnable": 1}}})";
+
+std::string changed(std::string text, std::string_view from, std::string_view to) {
+  return text.replace(text.find(from), from.size(), to);
+}
+
+TEST(Mmwave, StudiosFileGivesWhatTheSameCommandsGive) {
+  EXPECT_EQ(search_of(kStudio), search_of(sensor()));
+  EXPECT_EQ(search_of("\ufeff\r\n" + kStudio), search_of(sensor()));
+  for (const auto& [from, to, phrase] :
+       {std::tuple{"legacyFrameChirp", "advancedFrameChirp", "advanced frames"},
+        {"\"numLoops\"", "\"loops\"", "ti.cfg: rlFrameCfg_t has no numLoops"},
+        {"\"0xF\"", "\"all\"", "rxChannelEn must be a number"},
+        {"\"b2AdcBits\": 2", "\"b2AdcBits\": 0", "ti.cfg: adcCfg asks for 12-bit"},
+        {"Pkt0\": \"0x1", "Pkt0\": \"0x9", "among the samples"},
+        {"[{\n", "[{}, {\n", "cascade"},
+        {"\"cascading\": 0", "\"cascading\" 0", "ti.cfg:4: this is not valid JSON"},
+        {"mmWaveDevices", "mmWaveDeviceConfig", ".mmwave.json"},
+        {"mmWaveDevices", "DCA1000Config", "recorder-config"}}) {
+    const std::string text = changed(kStudio, from, to);
+    EXPECT_TRUE(refused([&] { return search_of(text); }, {phrase}));
+  }
+}
+
+TEST(Mmwave, TheRecordersFileGivesTheOrderThatItWrote) {
+  const auto layout_of = [](const std::string& commands, const std::string& recorder) {
+    const test::ScratchFolder folder;
+    return radar_of(search_of(commands, {"--recorder-config=" + folder.write("cf.json", recorder)}))
+        .layout;
+  };
+  using enum dsp::PulseLayout;
+  const std::string four_lanes = changed(kRecorder, "Mode\": 2", "Mode\": 1");
+  EXPECT_EQ(layout_of(sensor(), kRecorder), planar);
+  EXPECT_EQ(layout_of(sensor(6), kRecorder), planar);
+  EXPECT_EQ(layout_of(sensor(), changed(kRecorder, "reorderEnable", "other")), planar);
+  EXPECT_EQ(layout_of(sensor(), changed(kRecorder, "Enable\": 1", "Enable\": 0")),
+            dca1000_two_lane);
+  EXPECT_EQ(layout_of(sensor(6, "adcbufCfg 0 0 0 1"), four_lanes), interleaved);
+  for (const auto& refusal : {std::pair{four_lanes, "sets the sensor up for dca1000-2lane"},
+                              {changed(kRecorder, "raw", "multi"), "multi mode"},
+                              {changed(kRecorder, "Mode\": 3", "Mode\": 1"), "16 bits"},
+                              {changed(kRecorder, "Toggle\": 0", "Toggle\": 1"), "MSBToggle"},
+                              {kStudio, "has no DCA1000Config"}}) {
+    EXPECT_TRUE(
+        refused([&] { return layout_of(sensor(), refusal.first); }, {"cf.json: ", refusal.second}));
+  }
+}
+
+TEST(Mmwave, DamagedJsonIsReadOrRefusedWithItsName) {
+  constexpr std::string_view kLetters = "0123456789 .-e\"[]{},:x\xff";
+  std::mt19937 random(8);
+  int accepted = 0;
+  for (int i = 0; i < 2000; ++i) {
+    std::string text = i % 2 == 0 ? kStudio : kRecorder;
+    text.replace(random() % text.size(), random() % 3, 1, kLetters[random() % kLetters.size()]);
+    try {
+      std::vector<Assignment> settings;
+      if (i % 2 == 0) {
+        settings = parse_mmwave_config(text, "ti.json");
+      } else {
+        apply_recorder_config(text, "ti.json", settings);
+      }
+      EXPECT_EQ(std::ranges::count(settings, "layout", &Assignment::name), 1);
+      ++accepted;
+    } catch (const Error& error) {
+      EXPECT_TRUE(std::string_view(error.what()).starts_with("ti.json:")) << error.what();
+    }
+  }
+  EXPECT_GT(accepted, 20);
 }
 
 }  // namespace

@@ -142,16 +142,19 @@ TEST(Settings, EachRadarFlagReachesItsField) {
            3,
            dsp::Cfar::so,
            {1, 3},
-           {8, 8},
-           dsp::Clutter::mti2};
-  EXPECT_EQ(load_file(shape + "slope = 1T",
-                      {"--frame-period=50ms", "--waveform=lfm:4M:20us", "--window=rect",
-                       "--taper=hann", "--layout=DCA1000-4lane", "--transmitters=3", "--cfar=so",
-                       "--guard=1, 3", "--train=8", "--clutter=mti2"})
-                .streams[0]
-                .search(kAnySamples)
-                .detector,
-            dsp::DetectorSearch(radar));
+           dsp::CfarCells{8, 8},
+           dsp::Clutter::mti2,
+           false,
+           0.25};
+  EXPECT_EQ(
+      load_file(shape + "slope = 1T",
+                {"--frame-period=50ms", "--waveform=lfm:4M:20us", "--window=rect", "--taper=hann",
+                 "--layout=DCA1000-4lane", "--transmitters=3", "--cfar=so", "--guard=1, 3",
+                 "--train=8", "--clutter=mti2", "--blanking=off", "--range-bias=0.25"})
+          .streams[0]
+          .search(kAnySamples)
+          .detector,
+      dsp::DetectorSearch(radar));
 }
 
 TEST(Settings, ARadarIsToldAllThatItLacks) {
@@ -493,7 +496,7 @@ TEST(Settings, ADescribedSearchReadsBackTheSame) {
                                   i,
                                   static_cast<dsp::Cfar>(i / 2 % 4),
                                   {i % 5, i % 7},
-                                  {i % 11, i % 13},
+                                  dsp::CfarCells{i % 11, i % 13},
                                   static_cast<dsp::Clutter>(i / 3 % 4)};
     } else if (i % 10 >= 4) {
       dsp::PulseSearch pulse{{}, waveform, {real(1e-4), true}, {1.0 + i}};

@@ -77,6 +77,8 @@ TEST(Table, EverySettingRefusesWrongValuesWithItsNameLineAndWhatIsAllowed) {
       {"guard", {"-1", "65", "1,2,3", "1,", "1:2"}},
       {"train", {"2.5", "4,65"}},
       {"clutter", {"mti"}},
+      {"blanking", {"some"}},
+      {"range-bias", {"1 s", "2e6"}},
       {"item-size", {"0", "1.5", "2GiB"}},
       {"gain", {"high", "201"}},
       {"ppm", {"1001", "auto"}},

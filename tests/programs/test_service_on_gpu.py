@@ -7,7 +7,7 @@ import pytest
 import zmq
 from service import BASE, FRAME, Service, tones
 
-RADAR = "detector = range-doppler\npulses = 32\npulse-period = 1ms\nslope = 1G\ncenter-freq = 1G\n"
+RADAR = "detector = range-doppler\npulses = 32\npulse-period = 4ms\nslope = 1G\ncenter-freq = 1G\n"
 
 
 @pytest.fixture(scope="module")

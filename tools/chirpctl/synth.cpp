@@ -42,8 +42,8 @@ config::Command synth_command() {
       "  chirpctl synth road.bin --config fmcw.conf --targets 20m:-6m/s:-15dB",
       options,
       {dsp::Topic::file, dsp::Topic::samples},
-      {"detector", "swap-iq", "waveform", "radar-config", "pulses", "pulse-samples", "pulse-period",
-       "frame-period", "slope", "layout", "transmitters"},
+      {"detector", "swap-iq", "waveform", "radar-config", "recorder-config", "pulses",
+       "pulse-samples", "pulse-period", "frame-period", "slope", "layout", "transmitters"},
       1};
 }
 

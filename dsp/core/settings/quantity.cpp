@@ -52,6 +52,7 @@ constexpr auto kSymbols = std::to_array<Symbol>({
     {Unit::per_second, "/day", {0, 1, 86400}},
     {Unit::bytes, "b"},
     {Unit::decibels, "db"},
+    {Unit::metres, "m"},
     {Unit::dispersion, "pc/cm3"},
     {Unit::dispersion, "pc/cm^3"},
     {Unit::dispersion, "pc/cm\u00b3"},

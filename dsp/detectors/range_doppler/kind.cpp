@@ -113,6 +113,9 @@ SettingList radar_settings() {
        "Blanks the bursts of other radars: samples that stand far out from the same sample of the "
        "frame's other pulses.",
        stored_in(&Radar::blanking, on_off())},
+      {"range-bias", "METRES",
+       "The radar's own delay, as a range. It is taken from every target's.",
+       stored_in(&Radar::range_bias_m, number({Unit::metres, -1e6, 1e6}))},
   };
 }
 

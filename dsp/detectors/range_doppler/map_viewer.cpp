@@ -45,16 +45,17 @@ MapViewer::Drawing MapViewer::drawing(int points) {
 Picture MapViewer::describe(const Row& row) {
   const double bin_m_s = std::abs(design_.bin_m_s);
   const int lowest = -(design_.doppler.size / 2);
-  return RadarMap{.sample = row.sample,
-                  .samples = row.samples,
-                  .frame = row.last_step,
-                  .ranges = static_cast<std::size_t>(shape().along.points),
-                  .velocities = static_cast<std::size_t>(shape().across.points),
-                  .near_m = -design_.cell_m / 2,
-                  .far_m = (shape().along.shown - 0.5) * design_.cell_m,
-                  .low_m_s = (lowest - 0.5) * bin_m_s,
-                  .high_m_s = (lowest + design_.doppler.size - 0.5) * bin_m_s,
-                  .power_dbfs = {row.points, row.points + shape().row_points()}};
+  return RadarMap{
+      .sample = row.sample,
+      .samples = row.samples,
+      .frame = row.last_step,
+      .ranges = static_cast<std::size_t>(shape().along.points),
+      .velocities = static_cast<std::size_t>(shape().across.points),
+      .near_m = -design_.cell_m / 2 - design_.radar().range_bias_m,
+      .far_m = (shape().along.shown - 0.5) * design_.cell_m - design_.radar().range_bias_m,
+      .low_m_s = (lowest - 0.5) * bin_m_s,
+      .high_m_s = (lowest + design_.doppler.size - 0.5) * bin_m_s,
+      .power_dbfs = {row.points, row.points + shape().row_points()}};
 }
 
 std::optional<double> noise_dbfs(const RadarDesign& design,

@@ -54,7 +54,8 @@ struct RangeDopplerSearch {
   /// Empty suits the radar. Where that is along range alone, there is no guard along Doppler.
   std::optional<CfarCells> train{};
   Clutter clutter = Clutter::none;
-  bool blanking = true;  ///< Of other radars' bursts.
+  bool blanking = true;     ///< Of other radars' bursts.
+  double range_bias_m = 0;  ///< The radar's own delay, which is taken from every range.
 
   [[nodiscard]] std::int64_t frame_samples() const { return std::int64_t{pulses} * pulse_samples; }
   [[nodiscard]] double frame_s() const { return frame_period_s.value_or(pulses * pulse_period_s); }

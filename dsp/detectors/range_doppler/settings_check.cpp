@@ -74,6 +74,18 @@ void check_transmission(const RangeDopplerSearch& radar, const Input& input) {
   }
 }
 
+void check_pulse_length(const RangeDopplerSearch& radar, const Input& input) {
+  // Rates and periods are often given as round figures.
+  constexpr double kRounding = 1.05;
+  const double pulse_s = radar.pulse_samples / input.sample_rate_hz;
+  if (pulse_s <= radar.pulse_period_s * kRounding) return;
+  throw SettingError(
+      "pulse-period",
+      fmt::format("is {:g} s, but a pulse of {} samples at {:g} S/s lasts {:g} s. "
+                  "Check it, pulse-samples and sample-rate",
+                  radar.pulse_period_s, radar.pulse_samples, input.sample_rate_hz, pulse_s));
+}
+
 void check_layout(const RangeDopplerSearch& radar, const Input& input) {
   if (input.channels % radar.transmitters != 0) {
     throw SettingError("transmitters",
@@ -123,6 +135,7 @@ void check_settings(const Search& search) {
   check_layout(radar, search.input);
   check_cfar(radar);
   check_carrier(search.input.center_freq_hz);
+  check_pulse_length(radar, search.input);
   if (!search.ignore.empty()) {
     throw SettingError("ignore", "lists frequencies, and a radar's targets have none");
   }

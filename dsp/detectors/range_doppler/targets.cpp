@@ -143,19 +143,20 @@ Detection Targets::describe(FrameId frame, const Peak& peak, const FrameNoise& f
       position_of(doppler, peak.doppler, true, peak.beside[1], peak.power, noise / weight),
       doppler.size);
 
+  const double range_m =
+      std::max(std::clamp(cells * design_.cell_m, 0.0, design_.plan.radar->max_range_m) -
+                   design_.radar().range_bias_m,
+               0.0);
   const double full_scale = range.target_gain * doppler.target_gain * design_.order.channels;
-  return {
-      .final = true,
-      .sample = frame.sample,
-      .samples = design_.plan.frame_samples,
-      .snr_db = 10 * std::log10(power / noise),
-      .sigma =
-          sigma_for_log_tail(frame_noise.shared ? frame_noise.shared->log_tail(power / noise)
-                                                : log_tail(power / noise, thresholds.channels)),
-      .power_dbfs = 10 * std::log10(power / full_scale),
-      .estimate = TargetEstimate{
-          frame.number, std::clamp(cells * design_.cell_m, 0.0, design_.plan.radar->max_range_m),
-          bins * design_.bin_m_s + 0.0}};
+  return {.final = true,
+          .sample = frame.sample,
+          .samples = design_.plan.frame_samples,
+          .snr_db = 10 * std::log10(power / noise),
+          .sigma =
+              sigma_for_log_tail(frame_noise.shared ? frame_noise.shared->log_tail(power / noise)
+                                                    : log_tail(power / noise, thresholds.channels)),
+          .power_dbfs = 10 * std::log10(power / full_scale),
+          .estimate = TargetEstimate{frame.number, range_m, bins * design_.bin_m_s + 0.0}};
 }
 
 void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,

@@ -106,11 +106,7 @@ constexpr auto kForeign = std::to_array<Foreign>({
     {".csv", "", "a CSV file", kConvert},
     {".coco", "", "a compressed URH recording", "Save it from URH as .complex"},
     {".ziq", "", "a SatDump ZIQ file", kConvert},
-    {"", "\xd4\xc3\xb2\xa1", "a pcap file", kExtract},
-    {"", "\xa1\xb2\xc3\xd4", "a pcap file", kExtract},
-    {"", "\x4d\x3c\xb2\xa1", "a pcap file", kExtract},
-    {"", "\xa1\xb2\x3c\x4d", "a pcap file", kExtract},
-    {"", "", "a pcapng file", kExtract, is_pcapng},
+    {"", "", "a pcapng file", "If a DCA1000 sent its packets, save it as pcap", is_pcapng},
     {"", "\x0c\0\0\0HEADER_START"sv, "a SIGPROC file", kVoltages},
     {"", "\0\0\0\x0cHEADER_START"sv, "a SIGPROC file", kVoltages},
     {"", "SIMPLE  = ", "a FITS file", kConvert},
@@ -128,6 +124,7 @@ constexpr auto kPromised = std::to_array<std::array<std::string_view, 3>>({
     {".npy", "a NumPy file", "NUMPY"},
     {".sigmf", "a SigMF archive", "a tar header"},
     {".tar", "a tar archive", "a tar header"},
+    {".pcap", "a pcap file", "a pcap header"},
 });
 
 /// For a file that no reader has claimed. Throws RecordingError, naming the container, if its

@@ -90,8 +90,10 @@ Search fmcw_search(int pulses, int samples, int channels) {
       .format = {}, .sample_rate_hz = 5e6, .center_freq_hz = 77e9, .channels = channels};
   search.threshold = {Threshold::Kind::pfa, 1e-9};
   search.reporting.max_events_per_s = 1e9;
-  search.detector = RangeDopplerSearch{
-      .pulses = pulses, .pulse_samples = samples, .pulse_period_s = 100e-6, .slope_hz_s = 20e12};
+  search.detector = RangeDopplerSearch{.pulses = pulses,
+                                       .pulse_samples = samples,
+                                       .pulse_period_s = std::max(100e-6, samples / 5e6),
+                                       .slope_hz_s = 20e12};
   return search;
 }
 
@@ -156,22 +158,23 @@ void add(Echoes& x, const Search& search, const Target& target) {
 }
 
 void add_clutter(Echoes& x, const Search& search, const ClutterPatch& patch) {
-  constexpr int kScatterers = 8;
+  constexpr double kStep = 0.25;  // Between velocities, in deviations.
   const RangeDopplerSearch& radar = shape_of(search);
   const Echoes pulse = pulse_of(search, 0);
   const int length = static_cast<int>(
       std::ranges::count_if(pulse, [](std::complex<float> value) { return value != 0.0F; }));
   const double amplitude =
-      std::sqrt(std::pow(10, patch.snr_db / 10) / radar.pulses / kScatterers / 2);
+      std::sqrt(std::pow(10, patch.snr_db / 10) / radar.pulses * kStep / std::sqrt(2 * kPi) / 2);
   std::mt19937 random(seed_in_this_round(100 + patch.first));
   std::normal_distribution<double> normal;
   for (std::size_t frame = 0; frame < x.size(); frame += radar.frame_samples()) {
     for (int cell = patch.first; cell < patch.end; ++cell) {
       Echoes echo(radar.pulses);
-      for (int i = 0; i < kScatterers; ++i) {
-        const double bins = patch.velocity + patch.spread * normal(random);
+      for (int i = -20; i <= 20; ++i) {
+        const double bins = patch.velocity + patch.spread * kStep * i;
+        const double size = amplitude * std::exp(-std::pow(kStep * i, 2) / 4);
         const std::complex<double> step = std::polar(1.0, -2 * kPi * bins / radar.pulses);
-        std::complex<double> phasor{amplitude * normal(random), amplitude * normal(random)};
+        std::complex<double> phasor{size * normal(random), size * normal(random)};
         for (auto& value : echo) value += std::complex<float>(phasor *= step);
       }
       for (int p = 0; p < radar.pulses; ++p) {

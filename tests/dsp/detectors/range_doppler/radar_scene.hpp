@@ -12,7 +12,8 @@ namespace chirpd::dsp::test {
 
 inline constexpr double kLightMS = 299'792'458;
 
-/// 77 GHz, 20 MHz/µs and 100 µs from pulse to pulse, as cf32, with a pfa of 1e-9.
+/// 77 GHz, 20 MHz/µs and 100 µs from pulse to pulse, or as long as a pulse takes, as cf32, with a
+/// pfa of 1e-9.
 [[nodiscard]] Search fmcw_search(int pulses = 64, int samples = 256, int channels = 1);
 /// The same at 3 GHz, with a sweep of 100 samples.
 [[nodiscard]] Search pulsed_search(int pulses = 32, int samples = 500, int channels = 1,

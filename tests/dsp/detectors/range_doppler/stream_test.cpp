@@ -213,6 +213,8 @@ TEST(RadarPlan, RefusesEachWrongSettingByName) {
       {"pulses", [](auto&, auto& r) { r.pulses = 0; }},
       {"pulse-samples", [](auto&, auto& r) { r.pulse_samples = (1 << 22) + 1; }},
       {"pulse-period", [](auto&, auto& r) { r.pulse_period_s = 0; }},
+      {"pulse-period", [](auto&, auto& r) { r.pulse_period_s = 40e-6; }},
+      {"pulse-period", [&](auto& s, auto& r) { pulsed(s, r), r.pulse_period_s = 10e-6; }},
       {"frame-period", [](auto&, auto& r) { r.frame_period_s = 1e-3; }},
       {"slope", [](auto&, auto& r) { r.slope_hz_s = 0; }},
       {"slope", [](auto&, auto& r) { r.slope_hz_s.reset(); }},

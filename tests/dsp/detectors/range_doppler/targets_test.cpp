@@ -61,6 +61,13 @@ TEST_P(RadarTargets, AtTheEdgesOfTheMapAreFoundOnce) {
   }
 }
 
+TEST_P(RadarTargets, AreNearerByTheRangeBias) {
+  Search search = fmcw_search();
+  const Echoes x = scene_of(search, {{1, 12, 40}, {80.3, -7, 40}});
+  radar_of(search).range_bias_m = 2.5 * kLightMS * 5e6 / (2 * 20e12 * 256);
+  expect_are(detect(search, backend, x), search, {{0, 12, 40}, {77.8, -7, 40}});
+}
+
 TEST_P(RadarTargets, KeepTheirSignsWithAFallingSlopeAndWithRealSamples) {
   for (const double slope_hz_s : {20e12, -20e12}) {
     for (const char* format : {"cf32", "rf32", "ri16"}) {
@@ -364,10 +371,10 @@ TEST_P(RadarTargets, AreNotBlankedAndBurstsAreCounted) {
       SCOPED_TRACE(format);
       search.input.format = *parse_sample_format(format);
       Echoes x = scene_of(search, {{60.3, 12.4, 40}}, 2);
-      // In 8 bits, this noise is mostly zeros.
-      for (auto& value : x) value *= 0.02F;
+      // In 8 bits, about half of this noise is zeros.
+      for (auto& value : x) value *= 0.05F;
       EXPECT_LE(blanked_in(search, x), 3);
-      const auto sent = static_cast<double>(add_bursts(x, search, 0.3, 12, 3));
+      const auto sent = static_cast<double>(add_bursts(x, search, 0.3, 12, 5));
       std::fill_n(x.begin() + 3000, 5, 0.0F);
       EXPECT_NEAR(blanked_in(search, x), sent, 8);
     }

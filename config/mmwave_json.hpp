@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/command_line.hpp"
+
+// The JSON files of TI's tools. `path` is only for origins and messages. Both readers throw Error.
+namespace chirpd::config {
+
+[[nodiscard]] dsp::Setting recorder_config_setting();
+
+/// Whether the text starts as a JSON object does.
+[[nodiscard]] bool looks_like_json(std::string_view text);
+
+/// The sensor's commands that do what mmWave Studio's `.mmwave.json` describes.
+[[nodiscard]] std::string commands_from_studio(std::string_view text, const std::string& path);
+
+/// Sets `layout` among a sensor's settings, which may be none, from the file that the DCA1000's
+/// command-line recorder was run with.
+void apply_recorder_config(std::string_view text, const std::string& path,
+                           std::vector<Assignment>& settings);
+
+}  // namespace chirpd::config
