@@ -108,10 +108,11 @@ def test_dc_is_removed_unless_it_is_kept(scene):
     elif scene is fmcw:
         assert max(kept, key=lambda e: e["snr_db"])["velocity_m_s"] == pytest.approx(0, abs=1)
     elif scene is pulsed:
-        # The offset is a ridge over every range: no target, but within the real one's training
-        # cells, where a mean feels it and an ordered statistic does not.
-        assert kept == []
-        beside = only(search(scene, lambda x: x + 10, dc="keep", cfar="os"))
+        # The offset is a ridge over every range, and no target. It lies in another Doppler bin than
+        # the real one: a mean over both axes feels it, and an ordered statistic does not.
+        assert only(kept)["velocity_m_s"] == pytest.approx(50, abs=3)
+        assert search(scene, lambda x: x + 10, dc="keep", train=6) == []
+        beside = only(search(scene, lambda x: x + 10, dc="keep", train=6, cfar="os"))
         assert beside["velocity_m_s"] == pytest.approx(50, abs=3)
     else:
         assert kept == []  # The offset is 20 dB over the noise, and counts towards the floor.

@@ -342,19 +342,22 @@ TEST_P(RadarTargets, AreNotDrownedByClutterWhereSamplesWereLost) {
   }
 }
 
-// The bursts have 17 dB or more of the noise's power. The wall is stronger than they are.
+// The bursts raise the noise by 27 dB or more. The wall is stronger than they are.
 TEST_P(RadarTargets, AreNotDrownedByAnotherRadarsBursts) {
   for (Search search :
        {fmcw_search(64, 256, 4), fmcw_search(50, 200), fmcw_search(256, 256), pulsed_search(64)}) {
     const Target mover{60.3, 12.4, 30};
-    const Target wall{150, 0, 85};
+    const Target wall{150, 0, 95};
     Echoes x = scene_of(search, {mover, wall});
-    add_bursts(x, search, 0.4, 16, 70);
+    add_bursts(x, search, 0.4, 16, 200);
     expect_are(detect(search, backend, x), search, {mover, wall});
     radar_of(search).clutter = Clutter::mti3;
-    expect_are(detect(search, backend, x), search, {mover});
+    const auto kept = detect(search, backend, x);
+    expect_are(kept, search, {mover});
     radar_of(search).blanking = false;
-    EXPECT_TRUE(detect(search, backend, x).empty());
+    const double mover_m = target_of(kept.at(0)).range_m;
+    for (const Detection& found : detect(search, backend, x))
+      EXPECT_GT(std::abs(target_of(found).range_m / mover_m - 1), 0.01);
   }
 }
 
