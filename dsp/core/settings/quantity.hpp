@@ -24,7 +24,7 @@ enum class Unit : std::uint8_t {
   bytes,        ///< `B`, with a decimal or binary prefix.
   decibels,     ///< `dB`.
   dispersion,   ///< `pc/cm3`.
-  metres,       ///< `m`, for results only.
+  metres,       ///< `m`.
   velocity,     ///< `m/s`, likewise.
   flag,         ///< 0 or 1, written as false or true, likewise.
 };
