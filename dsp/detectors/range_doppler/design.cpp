@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <random>
 
 #include "dsp/core/statistics.hpp"
 #include "dsp/cpu/planar.hpp"
@@ -29,6 +30,28 @@ PulseOrder order_of(const RangeDopplerSearch& radar, const Input& input) {
           .swap = input.format.complex && input.swap_iq != falling};
 }
 
+Blanking blanking_of(const RangeDopplerSearch& radar, const PulseOrder& order) {
+  if (!radar.blanking) return {};
+  const bool whole = order.format.kind != SampleFormat::Kind::floating;
+  // Gaussian noise passes either ratio about once in a million values.
+  return {.ratio = order.format.complex ? 4.5F : 6.1F,
+          .least = whole ? std::ldexp(4.0F, 1 - order.format.bits) : 0,
+          .zero_is_lost = order.zero_is_lost()};
+}
+
+/// Ground and rain fill a pulsed radar's Doppler bins along range, each bin to a level of its own.
+/// So a cell trains on its own bin alone, and takes the greater side, which holds at the clutter's
+/// edges.
+void choose_cfar(const Axis& range, RangeDopplerSearch& radar) {
+  constexpr CfarCells kAlongRange{32, 0};
+  constexpr CfarCells kAllRound{6, 6};
+  const bool along_range = !radar.train && radar.waveform &&
+                           (range.last - range.first) / range.stride >= 2 * kAlongRange.range;
+  if (along_range) radar.guard.doppler = 0;
+  if (!radar.train) radar.train = along_range ? kAlongRange : kAllRound;
+  if (!radar.cfar) radar.cfar = along_range ? Cfar::go : Cfar::ca;
+}
+
 void set_axes(RadarDesign& design) {
   const RangeDopplerSearch& radar = design.radar();
   const Input& input = design.search.input;
@@ -44,8 +67,23 @@ void set_axes(RadarDesign& design) {
         kLightMS * input.sample_rate_hz / (2 * std::abs(*radar.slope_hz_s) * radar.pulse_samples);
   }
   design.doppler = doppler_axis(radar);
-  fit_cfar_window(radar.guard.range, radar.train.range, false, design.range);
-  fit_cfar_window(radar.guard.doppler, radar.train.doppler, true, design.doppler);
+  choose_cfar(design.range, std::get<RangeDopplerSearch>(design.search.detector));
+  fit_cfar_window(radar.guard.range, radar.train->range, false, design.range);
+  fit_cfar_window(radar.guard.doppler, radar.train->doppler, true, design.doppler);
+}
+
+/// Fewer cells than these cannot tell a target from noise, or give a steady floor.
+void set_strips(const RadarDesign& design, Rules& rules) {
+  constexpr int kLeastCells = 32;
+  Rules shape;
+  static_cast<AxisShape&>(shape.range) = design.range;
+  static_cast<AxisShape&>(shape.doppler) = design.doppler;
+  const int train = design.range.train;
+  if (rules.cfar == Cfar::os || train < 2 || shape.most_training_cells() < kLeastCells) return;
+  const int powers_a_range = (2 * design.doppler.reach() + 1) * design.order.channels;
+  rules.strip_width =
+      std::clamp(divide_up(kLeastCells, powers_a_range), divide_up(train, 8), train / 2);
+  rules.strips = train / rules.strip_width;
 }
 
 void set_rules(RadarDesign& design) {
@@ -55,7 +93,9 @@ void set_rules(RadarDesign& design) {
   const bool removes_offset = design.search.input.remove_dc && radar.clutter == Clutter::none;
   Rules& rules = design.bare_rules;
   rules.pitch = static_cast<int>(cpu::padded(design.range.size));
-  rules.cfar = radar.cfar;
+  rules.cfar = *radar.cfar;
+  set_strips(design, rules);
+  rules.has_iq_images = design.range.circular && design.order.format.complex;
   rules.offset_reach = removes_offset ? spread_bins(radar.window) : -1;
   rules.ridge_rise = static_cast<float>(1 + 1.5 / std::sqrt(thresholds.channels));
   const double margin = (1 + thresholds.ideal_snr) / 2 / thresholds.usual_median;
@@ -77,6 +117,41 @@ void set_rules(RadarDesign& design) {
         std::norm(std::accumulate(design.filter.begin(), design.filter.end(), std::complex(0.0F)));
     survey.offset_gate = static_cast<float>(6 * std::max(gain, 1.0) / radar.pulse_samples);
   }
+}
+
+void set_sharing(RadarDesign& design) {
+  const Axis& doppler = design.doppler;
+  // Away from clutter, and from the rows whose offset a GPU's relay removes only in passing.
+  const int margin =
+      doppler.size < 16 ? 0 : std::max(doppler.size / 8, design.bare_rules.offset_reach + 1);
+  std::vector<int> bins;
+  for (int bin = 0; bin < doppler.size; ++bin) {
+    if (doppler.from_zero(bin) >= margin && doppler.weight[bin] > 0) bins.push_back(bin);
+  }
+  if (design.order.channels == 1 || bins.empty()) return;
+  Sharing& sharing = design.sharing;
+  const int in_a_row = divide_up(Sharing::kPieces, static_cast<int>(bins.size()));
+  const auto affordable = std::clamp<std::int64_t>(design.radar().frame_samples() / 128, 64, 128);
+  sharing.samples = std::min(static_cast<int>(affordable), design.order.samples / in_a_row);
+  if (sharing.samples == 0) return;
+  const int start = (design.order.samples - in_a_row * sharing.samples) / 2;
+  for (int i = 0; i < Sharing::kPieces; ++i) {
+    const int place =
+        (2 * i + 1) * static_cast<int>(bins.size()) * in_a_row / (2 * Sharing::kPieces);
+    const int bin = bins[place / in_a_row];
+    const int first = start + place % in_a_row * sharing.samples;
+    const float* taps = &design.range.taps[first];
+    sharing.pieces[i] = {
+        bin, first,
+        doppler.weight[bin] / std::inner_product(taps, taps + sharing.samples, taps, 0.0F)};
+  }
+
+  // An even choice could fall into step with the lanes or the transmitters.
+  sharing.channels = design.order.channels;
+  sharing.compared = std::min(sharing.channels, Sharing::kMostCompared);
+  std::vector<int> all(sharing.channels);
+  std::iota(all.begin(), all.end(), 0);
+  std::sample(all.begin(), all.end(), sharing.channel, sharing.compared, std::mt19937());
 }
 
 /// Batches are as large as keeps the hardware busy, and no larger.
@@ -138,10 +213,12 @@ RadarDesign make_design(const Search& search, const Backend& backend, Feed feed)
   RadarDesign design;
   design.search = search;
   design.order = order_of(design.radar(), search.input);
+  design.blanking = blanking_of(design.radar(), design.order);
   set_axes(design);
   design.thresholds = make_thresholds(search.threshold, design.radar(), design.range,
                                       design.doppler, search.input.channels);
   set_rules(design);
+  set_sharing(design);
   set_batches(backend, feed, design);
   set_plan(design);
   design.tune(search.input.center_freq_hz);

@@ -6,8 +6,10 @@
 
 #include "dsp/detector.hpp"
 #include "dsp/detectors/range_doppler/axis.hpp"
+#include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
 #include "dsp/detectors/range_doppler/rules.hpp"
+#include "dsp/detectors/range_doppler/sharing.hpp"
 #include "dsp/detectors/range_doppler/survey.hpp"
 #include "dsp/detectors/range_doppler/thresholds.hpp"
 
@@ -15,8 +17,9 @@ namespace chirpd::dsp::radar {
 
 /// Everything that follows from a search's settings.
 struct RadarDesign {
-  Search search;
+  Search search;  ///< With `cfar` and `train` chosen.
   PulseOrder order;
+  Blanking blanking;
   Axis range;
   Axis doppler;
   std::vector<std::complex<float>> filter;  ///< As in Compression; empty for beat signals.
@@ -24,6 +27,7 @@ struct RadarDesign {
   Thresholds thresholds;
   Rules bare_rules;  ///< Without tables.
   Survey bare_survey;
+  Sharing sharing;
   double cell_m = 0;
   double bin_m_s = 0;  ///< The velocity of Doppler bin 1, with its sign.
   int batch_frames = 1;

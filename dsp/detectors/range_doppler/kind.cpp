@@ -2,6 +2,7 @@
 
 #include "dsp/core/settings/codecs.hpp"
 #include "dsp/detectors/kind.hpp"
+#include "dsp/detectors/range_doppler/design.hpp"
 #include "dsp/detectors/range_doppler/radar_detector.hpp"
 
 namespace chirpd::dsp {
@@ -94,23 +95,32 @@ SettingList radar_settings() {
        "counts every pair of a transmitter and a receiver.",
        stored_in(&Radar::transmitters, number<int>({Unit::count, 1, kMaxChannels}))},
       {"cfar", "KIND",
-       "How the training cells give the noise: their average, the greater or the smaller "
-       "of two halves, or an ordered statistic, which keeps a weak target beside a strong "
-       "one.",
-       stored_in(&Radar::cfar, cfar_codec())},
+       "How the training cells give the noise: their average, the greater or the smaller of two "
+       "halves, or an ordered statistic. The averages leave targets out. auto is go where train is "
+       "auto and lies along range alone, and else ca.",
+       stored_in(&Radar::cfar, maybe(cfar_codec(), "auto"))},
       {"guard", "CELLS", "Cells on each side of the tested one that are left out of its noise.",
        stored_in(&Radar::guard, cells_codec())},
-      {"train", "CELLS", "Cells on each side, beyond the guard, that give the noise.",
-       stored_in(&Radar::train, cells_codec())},
+      {"train", "CELLS",
+       "Cells on each side, beyond the guard, that give the noise. auto is 6,6 for FMCW. For a "
+       "pulsed radar it is 32,0 with no guard along Doppler, which follows ground and rain.",
+       stored_in(&Radar::train, maybe(cells_codec(), "auto"))},
       {"clutter", "FILTER",
        "Removes echoes that stand still: by the mean over the frame's pulses, or by a "
        "canceller of two or three pulses.",
        stored_in(&Radar::clutter, clutter_codec())},
+      {"blanking", "on|off",
+       "Blanks the bursts of other radars: samples that stand far out from the same sample of the "
+       "frame's other pulses.",
+       stored_in(&Radar::blanking, on_off())},
+      {"range-bias", "METRES",
+       "The radar's own delay, as a range. It is taken from every target's.",
+       stored_in(&Radar::range_bias_m, number({Unit::metres, -1e6, 1e6}))},
   };
 }
 
 PlanNotes radar_notes(const Search& search, const Plan& plan) {
-  const auto& radar = std::get<Radar>(search.detector);
+  const Radar radar = radar::make_design(search, {}, radar::Feed::host).radar();
   const Plan::Radar& map = plan.radar.value();
   const auto seconds = [](double value) { return format_quantity(value, Unit::seconds); };
   std::string order = layout_codec().write(radar.layout);
@@ -129,8 +139,8 @@ PlanNotes radar_notes(const Search& search, const Plan& plan) {
                              map.max_range_m)},
        {"velocity", fmt::format("resolution {:.4g} m/s, up to {:.4g} m/s either way",
                                 map.velocity_resolution_m_s, map.max_velocity_m_s)},
-       {"CFAR", fmt::format("{}, guard {}, train {}; clutter {}", cfar_codec().write(radar.cfar),
-                            cells_codec().write(radar.guard), cells_codec().write(radar.train),
+       {"CFAR", fmt::format("{}, guard {}, train {}; clutter {}", cfar_codec().write(*radar.cfar),
+                            cells_codec().write(radar.guard), cells_codec().write(*radar.train),
                             clutter_codec().write(radar.clutter))}}};
 }
 

@@ -93,30 +93,6 @@ CHIRPD_HOST_DEVICE Leak leak_into(const Line& line, float noise, Team& team) {
   return {team.sum(amplitude), team.any(dominated)};
 }
 
-/// Cells a side that measure a ridge, or the noise, whatever the CFAR trains on.
-inline constexpr int kGaugeCells = 12;
-
-/// Offset `index` of 2 · `count`, which lie just beyond the guard on alternate sides.
-CHIRPD_HOST_DEVICE int beyond_guard(const AxisShape& axis, int index) {
-  return (index % 2 == 0 ? 1 : -1) * (axis.guard + 1 + index / 2) * axis.stride;
-}
-
-/// Offset `index` of `count`, which spread evenly round the Doppler bins beyond the guard.
-CHIRPD_HOST_DEVICE int round_doppler(const AxisShape& axis, int index, int count) {
-  return axis.guard + 1 + (2 * index + 1) * (axis.size - 2 * axis.guard - 1) / (2 * count);
-}
-
-/// Thermal noise varies with range but not with Doppler, so it is measured far from the peak's bin.
-template <class Team>
-CHIRPD_HOST_DEVICE float noise_median(const Map& map, int range, int doppler, Team& team) {
-  const Rules& rules = map.rules;
-  const int rows = smaller(rules.doppler.size - 2 * rules.doppler.guard - 1, 16);
-  return team.quantile(0.5F, larger(rows, 1) * kGaugeCells, [&](int index) {
-    const int along = rows > 0 ? round_doppler(rules.doppler, index / kGaugeCells, rows) : 0;
-    return map.training(range + beyond_guard(rules.range, index % kGaugeCells), doppler + along);
-  });
-}
-
 /// Lost pulses, phase noise, interference and echoes that are out of sight raise a ridge that no
 /// table of sidelobes predicts. It is too narrow to lift the CFAR's level, and a peak must stand
 /// clear of it. `ridge` is its weighted power.
@@ -149,6 +125,20 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_range(const Map& map, const Peak& peak, L
          is_lost_in(map, peak, leak, team.quantile(0.5F, kGaugeCells, nearer), 0);
 }
 
+/// Whether a cell at the peak's range lies in clutter: the ranges round it are well above the
+/// noise, and not far below the cell. Where each Doppler bin trains on itself, that says nothing of
+/// a ridge.
+CHIRPD_HOST_DEVICE bool is_clutter(const Map& map, const Peak& peak, int doppler, float power) {
+  constexpr int kRanges = 6;
+  float sum = 0;
+  for (int i = 0; i < kRanges; ++i) {
+    const int across = beyond_guard(map.rules.range, i / 2 * 6 + i % 2);
+    sum += larger(map.training(peak.range + across, doppler), 0.0F);
+  }
+  const float mean = sum / kRanges;
+  return mean > 5 * peak.median && power < 10 * mean;
+}
+
 template <class Team>
 CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak, Leak leak,
                                                Team& team) {
@@ -158,13 +148,25 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
   const auto lost_in = [&](int count, bool near) {
     const float ridge = team.quantile(0.5F, count, [&](int index) {
       const int along = near ? beyond_guard(axis, index) : round_doppler(axis, index, count);
-      return map.training(peak.range, peak.doppler + along);
+      const float power = map.training(peak.range, peak.doppler + along);
+      return axis.train == 0 && is_clutter(map, peak, peak.doppler + along, power) ? kAbsent
+                                                                                   : power;
     });
     return is_lost_in(map, peak, leak, ridge, map.rules.coherent_margin);
   };
   return lost_in(smaller(bins, 64), false) ||
          ((leak.dominated || peak.doppler < axis.exposed_below) &&
           lost_in(smaller(bins, 2 * kGaugeCells), true));
+}
+
+/// An imbalance of I and Q mirrors a beat to the opposite range and velocity, at least 15 dB down.
+/// What it mirrors need not be a peak: it may be a part of some clutter.
+CHIRPD_HOST_DEVICE bool is_iq_image(const Map& map, const Peak& peak) {
+  constexpr float kImageRejection = 0.03F;
+  const Rules& rules = map.rules;
+  if (!rules.has_iq_images) return false;
+  const float* opposite = map.row(wrap_once(-peak.doppler, rules.doppler.size));
+  return peak.power < kImageRejection * opposite[wrap_once(-peak.range, rules.range.size)];
 }
 
 /// Takes the peak's place, and fills in the rest if it passes.
@@ -176,6 +178,7 @@ CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Team& team) {
   peak.power = map.row(doppler)[range];
   const float weight = map.weight(range, doppler);
   if (!(peak.power * weight <= FLT_MAX) || !is_summit(map, range, doppler, team)) return false;
+  if (is_iq_image(map, peak)) return false;
   peak.level = cfar_level(map, range, doppler, team);
   const float least = peak.level * rules.range.threshold[range] * rules.doppler.threshold[doppler];
   if (!(peak.power * weight > least)) return false;
@@ -192,7 +195,7 @@ CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Team& team) {
   peak.clear = left * left * weight;
   if (!(peak.clear > least)) return false;
 
-  peak.median = noise_median(map, range, doppler, team);
+  peak.median = noise_median(map, range, doppler, 0, team);
   for (int side = 0; side < 2; ++side) {
     peak.beside[0][side] = row.power(2 * side - 1);
     peak.beside[1][side] = column.power(2 * side - 1);

@@ -42,6 +42,62 @@ HWY_INLINE Complex each_lane(std::complex<float> value) {
   return {hn::Set(kTag, value.real()), hn::Set(kTag, value.imag())};
 }
 
+/// A column as blanking.hpp describes it, for one thread.
+struct LoneColumn {
+  Planar first;
+  std::int64_t step;
+  int pulses;
+
+  template <class Visit>
+  void each(Visit visit) const {
+    for (int p = 0; p < pulses; ++p) visit(Sample{first.re[p * step], first.im[p * step]});
+  }
+  static void add(float& /*a*/, float& /*b*/, float& /*c*/) {}
+  static void add_and_max(float& /*a*/, float& /*b*/) {}
+  static bool any(bool value) { return value; }
+};
+
+int blank_column(const radar::Blanking& blanking, LoneColumn column) {
+  const radar::Clip clip = blanking.find_clip(column, true);
+  int blanked = 0;
+  for (int p = 0; p < column.pulses; ++p) {
+    float& re = column.first.re[p * column.step];
+    float& im = column.first.im[p * column.step];
+    if (!blanking.blanks(clip, {re, im})) continue;
+    re = clip.centre.re;
+    im = clip.centre.im;
+    ++blanked;
+  }
+  return blanked;
+}
+
+/// Blanking::has_outlier for a vector of columns, and then the rest for those that have one.
+int blank_bursts(const DopplerTransform& plan, Planar in, std::int64_t step, int columns) {
+  const Vector share = hn::Set(kTag, 1 / static_cast<float>(plan.pulses));
+  Complex centre{hn::Zero(kTag), hn::Zero(kTag)};
+  for (int p = 0; p < plan.pulses; ++p) centre = add(centre, load(in, p * step));
+  centre = scale(centre, share);
+  Vector distances = hn::Zero(kTag);
+  Vector farthest = hn::Zero(kTag);
+  for (int p = 0; p < plan.pulses; ++p) {
+    const Complex apart = sub(load(in, p * step), centre);
+    const Vector distance = hn::Add(hn::Abs(apart.re), hn::Abs(apart.im));
+    distances = hn::Add(distances, distance);
+    farthest = hn::Max(farthest, distance);
+  }
+  const Vector limit =
+      hn::Max(hn::Mul(hn::Mul(distances, share), hn::Set(kTag, plan.blanking.ratio)),
+              hn::Set(kTag, plan.blanking.least));
+  std::uint8_t mask[8] = {};
+  hn::StoreMaskBits(kTag, hn::And(hn::Gt(farthest, limit), hn::FirstN(kTag, columns)), mask);
+  int blanked = 0;
+  for (unsigned left = mask[0]; left != 0; left &= left - 1) {
+    const int lane = std::countr_zero(left);
+    blanked += blank_column(plan.blanking, {{in.re + lane, in.im + lane}, step, plan.pulses});
+  }
+  return blanked;
+}
+
 /// Takes the weighted mean from the pulses, and leaves 0 for a value that was lost. The mean is
 /// taken from the first pulse's value, so that pulses that are all the same leave exact zeros.
 void remove_mean(const DopplerTransform& plan, Planar in, std::int64_t step, Planar out) {
@@ -101,10 +157,12 @@ void convolve(const DopplerTransform& plan, float* points, float* result) {
   plan.fft->forward(result);
 }
 
-void transform_pulses(const DopplerTransform& plan, Planar first, std::int64_t step,
-                      const float* sample_taps, int count, float* scratch) {
+int transform_pulses(const DopplerTransform& plan, Planar first, std::int64_t step,
+                     const float* sample_taps, int count, float* scratch) {
+  int blanked = 0;
   for (int at = 0; at < count; at += kLanes) {
     const Planar samples{first.re + at, first.im + at};
+    if (plan.blanking.ratio > 0) blanked += blank_bursts(plan, samples, step, count - at);
     Planar bins = points_at(scratch);
     filter_and_window(plan, samples, step, hn::LoadU(kTag, sample_taps + at), bins);
     if (!plan.chirp.empty()) {
@@ -118,6 +176,26 @@ void transform_pulses(const DopplerTransform& plan, Planar first, std::int64_t s
       store(load(bins, plan.fft ? plan.fft->place[k] * kPoint : 0), samples, k * step);
     }
   }
+  return blanked;
+}
+
+Sample inner_product(Planar a, Planar b, int count) {
+  Complex along{hn::Zero(kTag), hn::Zero(kTag)};
+  Complex across = along;
+  int n = 0;
+  for (; n + kLanes <= count; n += kLanes) {
+    const Complex x{hn::LoadU(kTag, a.re + n), hn::LoadU(kTag, a.im + n)};
+    const Complex y{hn::LoadU(kTag, b.re + n), hn::LoadU(kTag, b.im + n)};
+    along = {hn::MulAdd(x.re, y.re, along.re), hn::MulAdd(x.im, y.im, along.im)};
+    across = {hn::MulAdd(x.re, y.im, across.re), hn::MulAdd(x.im, y.re, across.im)};
+  }
+  Sample sum{hn::GetLane(hn::SumOfLanes(kTag, hn::Add(along.re, along.im))),
+             hn::GetLane(hn::SumOfLanes(kTag, hn::Sub(across.im, across.re)))};
+  for (; n < count; ++n) {
+    sum.re += a.re[n] * b.re[n] + a.im[n] * b.im[n];
+    sum.im += a.im[n] * b.re[n] - a.re[n] * b.im[n];
+  }
+  return sum;
 }
 
 /// Sums each range's weighted cells over the CFAR's Doppler bins: those beyond the guard, and all.
@@ -146,6 +224,33 @@ void sum_columns(const radar::Map& map, int doppler, float* outer, float* all) {
   }
 }
 
+/// The screen's level for a vector of cells, from their places among the sums of sum_columns().
+HWY_INLINE Vector screening_level(const radar::Rules& rules, const float* outer, const float* all) {
+  const radar::AxisRules& range = rules.range;
+  Vector nearer = hn::Zero(kTag);
+  Vector farther = hn::Zero(kTag);
+  if (rules.cfar == Cfar::os) return nearer;
+  const auto add_columns = [&](const float* sums, int away) HWY_ATTR {
+    nearer = hn::Add(nearer, hn::LoadU(kTag, sums - away * range.stride));
+    farther = hn::Add(farther, hn::LoadU(kTag, sums + away * range.stride));
+  };
+  if (rules.strips == 0) {
+    for (int away = 1; away <= range.reach(); ++away)
+      add_columns(away > range.guard ? all : outer, away);
+    if (rules.cfar == Cfar::so) nearer = farther = hn::Min(nearer, farther);
+    return hn::Mul(hn::Add(nearer, farther), hn::Set(kTag, radar::screening_scale(rules)));
+  }
+  const Vector none = hn::Set(kTag, FLT_MAX);
+  Vector least = none;
+  for (int strip = 0, away = range.guard; strip < rules.strips; ++strip) {
+    nearer = farther = hn::Zero(kTag);
+    for (int i = 0; i < rules.strip_width; ++i) add_columns(all, ++away);
+    least = hn::Min(least, hn::Min(nearer, farther));
+  }
+  return hn::IfThenElseZero(hn::Lt(least, none),
+                            hn::Mul(least, hn::Set(kTag, radar::strip_scale(rules))));
+}
+
 int screen_row(const radar::Map& map, int doppler, float* scratch, int* ranges) {
   const radar::Rules& rules = map.rules;
   const radar::AxisRules& range = rules.range;
@@ -153,27 +258,22 @@ int screen_row(const radar::Map& map, int doppler, float* scratch, int* ranges) 
   float* outer = scratch + range.reach() * range.stride;
   float* all = outer + screen_scratch_floats(range) / 2;
   if (!ordered) sum_columns(map, doppler, outer, all);
+  if (rules.strips > 0) {  // A strip that runs off the searched ranges does not count.
+    std::fill(all - range.reach() * range.stride, all + range.first, FLT_MAX);
+    std::fill_n(all + range.last + 1, range.reach() * range.stride, FLT_MAX);
+  }
 
   const float* row = map.row(doppler);
   const float* const rows[3] = {map.row(wrap_once(doppler - 1, rules.doppler.size)), row,
                                 map.row(wrap_once(doppler + 1, rules.doppler.size))};
   const float row_factor = rules.doppler.weight[doppler] / rules.doppler.threshold[doppler];
-  const Vector scale = hn::Set(kTag, radar::screening_scale(rules));
   int found = 0;
   for (int r = range.first; r <= range.last; r += kLanes) {
-    Vector nearer = hn::Zero(kTag);
-    Vector farther = hn::Zero(kTag);
-    for (int i = 1; !ordered && i <= range.reach(); ++i) {
-      const float* sums = (i > range.guard ? all : outer) + r;
-      nearer = hn::Add(nearer, hn::LoadU(kTag, sums - i * range.stride));
-      farther = hn::Add(farther, hn::LoadU(kTag, sums + i * range.stride));
-    }
-    if (rules.cfar == Cfar::so) nearer = farther = hn::Min(nearer, farther);
     const Vector power = hn::LoadU(kTag, row + r);
     const Vector highest_level = hn::Div(
         hn::Mul(power, hn::Mul(hn::LoadU(kTag, range.weight + r), hn::Set(kTag, row_factor))),
         hn::LoadU(kTag, range.threshold + r));
-    auto hits = hn::Gt(highest_level, hn::Mul(hn::Add(nearer, farther), scale));
+    auto hits = hn::Gt(highest_level, screening_level(rules, outer + r, all + r));
     if (hn::AllFalse(kTag, hits)) continue;
     for (const float* near : rows) {
       for (int i = -1; i <= 1; ++i) {
@@ -209,6 +309,7 @@ std::int64_t transform_length(int pulses) {
 
 HWY_EXPORT(decode_pulse);
 HWY_EXPORT(transform_pulses);
+HWY_EXPORT(inner_product);
 HWY_EXPORT(screen_row);
 
 bool decode_pulse(const radar::PulseOrder& order, const std::byte* pulse, float* components) {
@@ -216,10 +317,11 @@ bool decode_pulse(const radar::PulseOrder& order, const std::byte* pulse, float*
 }
 
 DopplerTransform::DopplerTransform(const std::vector<float>& pulse_taps, Clutter filter,
-                                   bool skip_zeros)
+                                   bool skip_zeros, const radar::Blanking& bursts)
     : pulses(static_cast<int>(pulse_taps.size())),
       clutter(filter),
       zero_is_lost(skip_zeros),
+      blanking(bursts),
       taps(pulse_taps) {
   const std::int64_t length = transform_length(pulses);
   if (length > 1) fft.emplace(length);
@@ -243,9 +345,13 @@ std::int64_t DopplerTransform::scratch_floats(int pulses) {
   return 4 * kMaxLanes * transform_length(pulses);
 }
 
-void DopplerTransform::run(Planar first, std::int64_t step, const float* sample_taps, int count,
-                           float* scratch) const {
-  HWY_DYNAMIC_DISPATCH(transform_pulses)(*this, first, step, sample_taps, count, scratch);
+int DopplerTransform::run(Planar first, std::int64_t step, const float* sample_taps, int count,
+                          float* scratch) const {
+  return HWY_DYNAMIC_DISPATCH(transform_pulses)(*this, first, step, sample_taps, count, scratch);
+}
+
+Sample inner_product(Planar a, Planar b, int count) {
+  return HWY_DYNAMIC_DISPATCH(inner_product)(a, b, count);
 }
 
 std::int64_t screen_scratch_floats(const radar::AxisShape& range) {

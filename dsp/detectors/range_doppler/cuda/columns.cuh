@@ -5,7 +5,8 @@
 
 #include "dsp/detectors/range_doppler/cuda/kernels.hpp"
 
-// What comes before the Doppler transform: reading a frame's columns, and the clutter filters.
+// What comes before the Doppler transform: reading a frame's columns, blanking and the clutter
+// filters.
 namespace chirpd::dsp::cuda {
 
 // A reader's values times kStep are shares of full scale. That is left to the windows' taps.
@@ -123,12 +124,96 @@ struct Column {
   float lost_size = frames.order.zero_is_lost() ? 0 : -1;
 };
 
+/// A column as blanking.hpp describes it. Threads (x, 0 … threads - 1) share it, and all of the
+/// block's columns keep in step. `shared` is aligned as a float2, has five floats for each thread,
+/// and is free again after any(). The two joins take turns, so each one's barrier also guards the
+/// other's memory.
+template <class Each>
+struct SharedColumn {
+  Each each;
+  float* shared;
+  int threads;
+
+  __device__ __forceinline__ void add(float& a, float& b, float& c) const {
+    float3* parts = reinterpret_cast<float3*>(shared + 2 * threads * blockDim.x) + threadIdx.x;
+    parts[threadIdx.y * blockDim.x] = {a, b, c};
+    __syncthreads();
+    a = b = c = 0;
+#pragma unroll 4
+    for (int y = 0; y < threads; ++y, parts += blockDim.x) {
+      a += parts->x;
+      b += parts->y;
+      c += parts->z;
+    }
+  }
+
+  __device__ __forceinline__ void add_and_max(float& sum, float& most) const {
+    float2* parts = reinterpret_cast<float2*>(shared) + threadIdx.x;
+    parts[threadIdx.y * blockDim.x] = {sum, most};
+    __syncthreads();
+    sum = 0;
+#pragma unroll 4
+    for (int y = 0; y < threads; ++y, parts += blockDim.x) {
+      const float2 part = *parts;
+      sum += part.x;
+      most = fmaxf(most, part.y);
+    }
+  }
+
+  __device__ static bool any(bool value) { return __syncthreads_or(value) != 0; }
+};
+
+/// The same, with its values read from the frame each time.
+template <class Reader>
+__device__ __forceinline__ auto stored_column(const Column<Reader>& column, void* shared) {
+  const auto each = [&column](auto visit) {
+    for (unsigned pulse = threadIdx.y; pulse < static_cast<unsigned>(column.pulses);
+         pulse += blockDim.y) {
+      const float2 value = column(static_cast<int>(pulse));
+      visit(Sample{value.x, value.y});
+    }
+  };
+  return SharedColumn<decltype(each)>{each, static_cast<float*>(shared),
+                                      static_cast<int>(blockDim.y)};
+}
+
+/// In a reader's units.
+template <class Reader>
+__device__ __forceinline__ radar::Blanking blanking_of(const RadarFrames& frames) {
+  radar::Blanking rule = frames.blanking;
+  rule.least /= Reader::kStep;
+  return rule;
+}
+
+/// Finds what to blank in each of the block's columns, and counts it. Out of line, as few tiles
+/// have an outlier, and the others need their registers.
+template <class Reader>
+__device__ __noinline__ radar::Clip clip_column(const RadarFrames& frames, Tiles tiles, int pulses,
+                                                bool has_outlier, void* shared) {
+  const Column<Reader> column(frames, tiles, pulses);
+  const radar::Blanking rule = blanking_of<Reader>(frames);
+  auto values = stored_column(column, shared);
+  const radar::Clip clip = rule.find_clip(values, has_outlier);
+  __syncthreads();
+  unsigned long long count = 0;
+  if (has_outlier) values.each([&](Sample value) { count += rule.blanks(clip, value) ? 1 : 0; });
+  if (count > 0 && column.inside) atomicAdd(&frames.counts->blanked, count);
+  return clip;
+}
+
+__device__ __forceinline__ float2 blanked(const RadarFrames& frames, const radar::Clip& clip,
+                                          float2 value) {
+  return frames.blanking.blanks(clip, {value.x, value.y}) ? float2{clip.centre.re, clip.centre.im}
+                                                          : value;
+}
+
 /// The weighted mean of a column. It is taken from the first pulse's value, so that pulses that are
 /// all the same leave exact zeros.
 template <class Reader>
 class Mean {
  public:
-  __device__ explicit Mean(const Column<Reader>& column) : column_(column), origin_(column(0)) {}
+  __device__ Mean(const Column<Reader>& column, const radar::Clip& clip)
+      : column_(column), origin_(blanked(column.frames, clip, column(0))) {}
 
   __device__ void add(int pulse, float2 value) {
     const float tap = __ldg(column_.frames.pulse_taps + pulse);

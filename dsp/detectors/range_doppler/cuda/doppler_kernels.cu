@@ -41,9 +41,25 @@ __device__ __forceinline__ void transform_tile(const RadarFrames& frames, const 
     atomicAdd(&frames.counts->nonfinite, instants);
   }
 
+  radar::Clip clip;
+  if (frames.blanking.ratio > 0) {
+    const auto each = [&](auto visit) {
+#pragma unroll
+      for (int n = 0; n < 16; ++n) visit(Sample{x[n].x, x[n].y});
+    };
+    SharedColumn<decltype(each)> values{each, reinterpret_cast<float*>(block_shared), kTeam};
+    const bool has_outlier = blanking_of<Reader>(frames).has_outlier(values, P);
+    if (values.any(has_outlier)) {
+      clip = clip_column<Reader>(frames, tiles, P, has_outlier, block_shared);
+      // Read again, so that no value has to outlive the call.
+#pragma unroll
+      for (int n = 0; n < 16; ++n) x[n] = blanked(frames, clip, column(t + kTeam * n));
+    }
+  }
+
   const float* taps = frames.pulse_taps + t;
   if (frames.clutter != Clutter::none) {
-    Mean<Reader> mean(column);
+    Mean<Reader> mean(column, clip);
 #pragma unroll
     for (int n = 0; n < 16; ++n) mean.add(t + kTeam * n, x[n]);
     mean.join(shared);
@@ -144,10 +160,17 @@ __global__ void gather_columns(const __grid_constant__ RadarFrames frames, Tiles
                                RadarRows rows, float2* columns) {
   __shared__ float2 square[kSide][kSide + 1];
   const Column<Reader> column(frames, tiles, rows.pulses);
-  Mean<Reader> mean(column);
+  radar::Clip clip;
+  if (frames.blanking.ratio > 0) {
+    auto values = stored_column(column, square);
+    const bool has_outlier = blanking_of<Reader>(frames).has_outlier(values, rows.pulses);
+    if (values.any(has_outlier))
+      clip = clip_column<Reader>(frames, tiles, rows.pulses, has_outlier, square);
+  }
+  Mean<Reader> mean(column, clip);
   if (frames.clutter != Clutter::none) {
     for (int pulse = threadIdx.y; pulse < rows.pulses; pulse += kSideThreads)
-      mean.add(pulse, column(pulse));
+      mean.add(pulse, blanked(frames, clip, column(pulse)));
     mean.join(square);
   }
   const float sample_tap = frames.sample_taps[column.sample] * Reader::kStep;
@@ -157,11 +180,12 @@ __global__ void gather_columns(const __grid_constant__ RadarFrames frames, Tiles
       const int pulse = first + i;
       const Sample value = column.raw(pulse);
       if (column.kMayBeNonfinite && !value.finite()) instants += column.instants(pulse);
-      float2 filtered = column.cleaned(value);
+      float2 filtered = blanked(frames, clip, column.cleaned(value));
       if (frames.clutter != Clutter::none) filtered = mean.taken_from(filtered);
       if (radar::differences(frames.clutter) > 0) {
-        filtered = cancelled(frames.clutter, filtered,
-                             [&](int later) { return mean.taken_from(column(pulse + later)); });
+        filtered = cancelled(frames.clutter, filtered, [&](int later) {
+          return mean.taken_from(blanked(frames, clip, column(pulse + later)));
+        });
       }
       square[i][threadIdx.x] = scaled(filtered, frames.pulse_taps[pulse] * sample_tap);
     }

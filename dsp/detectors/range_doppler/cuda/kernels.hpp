@@ -5,8 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
 #include "dsp/detectors/range_doppler/rules.hpp"
+#include "dsp/detectors/range_doppler/sharing.hpp"
 #include "dsp/detectors/range_doppler/survey.hpp"
 
 // The range-Doppler detector's kernels, in the order in which a batch meets them.
@@ -35,6 +37,7 @@ struct DeviceRow {
 
 struct RadarCounts {
   unsigned long long nonfinite;
+  unsigned long long blanked;
   unsigned candidates;
   unsigned peaks;
   unsigned blocks_done;
@@ -45,6 +48,7 @@ struct RadarFrames {
   const std::byte* bytes = nullptr;
   int count = 0;
   radar::PulseOrder order;
+  radar::Blanking blanking;
   Clutter clutter = Clutter::none;
   const float* pulse_taps = nullptr;
   const float* sample_taps = nullptr;
@@ -52,7 +56,7 @@ struct RadarFrames {
 };
 
 [[nodiscard]] bool has_fused_doppler(const radar::PulseOrder& order, int pulses);
-/// Conversion, clutter filter, both windows and the transform across pulses.
+/// Conversion, blanking, clutter filter, both windows and the transform across pulses.
 void launch_fused_doppler(const RadarFrames& frames, const RadarRows& rows, cudaStream_t stream);
 /// The same in two halves, for cuFFT to go between. `columns` is [frame][channel][sample][pulse].
 void launch_gather_columns(const RadarFrames& frames, const RadarRows& rows, float2* columns,
@@ -63,6 +67,10 @@ void launch_scatter_columns(const float2* columns, int frames, const RadarRows& 
 /// `out` is [frame][channel].
 void launch_survey(const radar::Survey& survey, const RadarRows& rows, int frames,
                    radar::ChannelSurvey* out, cudaStream_t stream);
+
+/// `out` is [frame]. Does nothing if no channels are compared.
+void launch_sharing(const radar::Sharing& sharing, const RadarRows& rows, int frames,
+                    radar::EigenMoments* out, cudaStream_t stream);
 
 /// The maps of a batch, as [frame][Doppler bin][pitch].
 struct RadarMaps {

@@ -73,6 +73,35 @@ __global__ void survey_channels(radar::Survey survey, RadarRows rows, radar::Cha
              out[blockIdx.y * rows.channels + blockIdx.x]);
 }
 
+/// A crew as sharing.hpp describes it: the warps of a block.
+struct Warps : Warp {
+  __device__ static int team() { return threadIdx.y; }
+  __device__ static constexpr int teams() { return radar::Sharing::kPieces; }
+  __device__ static void wait() { __syncthreads(); }
+};
+
+/// A block to a frame. A warp takes a piece, and then pairs of channels.
+__global__ void __launch_bounds__(kWarp* radar::Sharing::kPieces)
+    measure_sharing(const __grid_constant__ radar::Sharing sharing, RadarRows rows,
+                    radar::EigenMoments* out) {
+  __shared__ radar::Sharing::Scratch scratch;
+  const auto product = [&](const radar::Sharing::Piece& piece, int a, int b) {
+    const std::int64_t bin = std::int64_t{blockIdx.x} * rows.pulses + piece.bin;
+    const float2* first = rows.row(bin, a) + piece.first;
+    const float2* second = rows.row(bin, b) + piece.first;
+    Sample sum;
+#pragma unroll 4
+    for (int n = Warp::member(); n < sharing.samples; n += kWarp) {
+      const float2 x = __ldg(first + n);
+      const float2 y = __ldg(second + n);
+      sum = {sum.re + x.x * y.x + x.y * y.y, sum.im + x.y * y.x - x.x * y.y};
+    }
+    return sum;
+  };
+  Warps crew;
+  sharing.measure(product, crew, scratch, out[blockIdx.x]);
+}
+
 constexpr int kBlockWarps = 4;
 constexpr int kTile = 128;
 constexpr int kEach = kTile / kWarp;
@@ -97,6 +126,7 @@ struct Tiling {
 };
 
 /// For `span` ranges from `first` on, sums `term(weighted power)` over Doppler bins `from` to `to`.
+/// A range that is not searched has 0, or FLT_MAX where there are strips.
 template <class Term>
 __device__ void sum_columns(const radar::Map& map, int from, int to, int first, int span, Term term,
                             float* out) {
@@ -123,7 +153,8 @@ __device__ void sum_columns(const radar::Map& map, int from, int to, int first, 
     }
 #pragma unroll
     for (int i = 0; i <= kEach; ++i) {
-      if (start + i * kWarp < span) out[start + i * kWarp] = sums[i];
+      const bool absent = weights[i] == 0 && map.rules.strips > 0;
+      if (start + i * kWarp < span) out[start + i * kWarp] = absent ? FLT_MAX : sums[i];
     }
   }
   __syncwarp();
@@ -198,14 +229,26 @@ __global__ void __launch_bounds__(kWarp* kBlockWarps, 8)
     sum_with([](float power) { return power; });
   }
 
-  float nearer[kEach] = {};
-  float farther[kEach] = {};
+  // With no strips, each side is summed as one.
+  float nearer[kEach];
+  float farther[kEach];
+  float least[kEach];
   const float* own = sums + range.reach() + threadIdx.x;
-  for (int away = range.guard + 1; away <= range.reach(); ++away) {
+  const int width = rules.strips > 0 ? rules.strip_width : range.train;
+  for (int strip = 0; strip < max(rules.strips, 1); ++strip) {
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) nearer[i] = farther[i] = 0;
+    const int before = range.guard + strip * width;
+    for (int away = before + 1; away <= before + width; ++away) {
+#pragma unroll
+      for (int i = 0; i < kEach; ++i) {
+        nearer[i] += own[i * kWarp - away];
+        farther[i] += own[i * kWarp + away];
+      }
+    }
 #pragma unroll
     for (int i = 0; i < kEach; ++i) {
-      nearer[i] += own[i * kWarp - away];
-      farther[i] += own[i * kWarp + away];
+      least[i] = fminf(strip > 0 ? least[i] : FLT_MAX, fminf(nearer[i], farther[i]));
     }
   }
 
@@ -218,7 +261,8 @@ __global__ void __launch_bounds__(kWarp* kBlockWarps, 8)
     const float cells = fminf(most_cells, ranges * (2 * rules.doppler.reach() + 1));
     const float both = nearer[i] + farther[i];
     float level = __fdividef(0.999F * both, cells);
-    if (rules.cfar == Cfar::so) level = 2 * fminf(nearer[i], farther[i]) * screening_scale(rules);
+    if (rules.cfar == Cfar::so) level = 2 * least[i] * screening_scale(rules);
+    if (rules.strips > 0) level = least[i] < FLT_MAX ? least[i] * strip_scale(rules) : 0;
     if (rules.cfar == Cfar::os) level = both > (1 - radar::kOrderedShare) * cells ? FLT_MAX : 0;
 #pragma unroll
     for (int bin = 0; bin < kMostBins; ++bin) {
@@ -238,14 +282,15 @@ __device__ void report_counts(const PeakList& list) {
   __threadfence();
   RadarCounts& counts = *list.counts;
   if (atomicAdd(&counts.blocks_done, 1U) + 1 != gridDim.x) return;
-  *list.totals = {atomicExch(&counts.nonfinite, 0ULL), atomicExch(&counts.candidates, 0U),
-                  atomicExch(&counts.peaks, 0U), atomicExch(&counts.blocks_done, 0U)};
+  *list.totals = {atomicExch(&counts.nonfinite, 0ULL), atomicExch(&counts.blanked, 0ULL),
+                  atomicExch(&counts.candidates, 0U), atomicExch(&counts.peaks, 0U),
+                  atomicExch(&counts.blocks_done, 0U)};
 }
 
 constexpr unsigned kTestBlocks = 128;
 
 /// A warp to a candidate.
-__global__ void __launch_bounds__(kWarp* kBlockWarps)
+__global__ void __launch_bounds__(kWarp* kBlockWarps, 4)
     test_candidates(const __grid_constant__ radar::Rules rules, const float* maps, PeakList list) {
   const unsigned count = list.counts->candidates;
   for (unsigned i = blockIdx.x * kBlockWarps + threadIdx.y; i < count;
@@ -271,6 +316,13 @@ void launch_survey(const radar::Survey& survey, const RadarRows& rows, int frame
                    radar::ChannelSurvey* out, cudaStream_t stream) {
   Launch{"survey_channels", Urgency::highest, dim3(rows.channels, frames),
          dim3(kWarp, survey.jobs()), stream}(survey_channels, survey, rows, out);
+}
+
+void launch_sharing(const radar::Sharing& sharing, const RadarRows& rows, int frames,
+                    radar::EigenMoments* out, cudaStream_t stream) {
+  if (sharing.compared == 0) return;
+  Launch{"measure_sharing", Urgency::highest, dim3(frames), dim3(kWarp, radar::Sharing::kPieces),
+         stream}(measure_sharing, sharing, rows, out);
 }
 
 void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps, const PeakList& list,

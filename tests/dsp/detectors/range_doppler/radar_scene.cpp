@@ -90,8 +90,10 @@ Search fmcw_search(int pulses, int samples, int channels) {
       .format = {}, .sample_rate_hz = 5e6, .center_freq_hz = 77e9, .channels = channels};
   search.threshold = {Threshold::Kind::pfa, 1e-9};
   search.reporting.max_events_per_s = 1e9;
-  search.detector = RangeDopplerSearch{
-      .pulses = pulses, .pulse_samples = samples, .pulse_period_s = 100e-6, .slope_hz_s = 20e12};
+  search.detector = RangeDopplerSearch{.pulses = pulses,
+                                       .pulse_samples = samples,
+                                       .pulse_period_s = std::max(100e-6, samples / 5e6),
+                                       .slope_hz_s = 20e12};
   return search;
 }
 
@@ -126,6 +128,17 @@ Echoes noise_frames(const Search& search, int frames, unsigned seed) {
   return x;
 }
 
+void share_noise(Echoes& x, const Search& search, float share, int group) {
+  const std::size_t channels = search.input.channels;
+  const Echoes common = noise_frames(
+      search, static_cast<int>(x.size() / channels / shape_of(search).frame_samples()), 2);
+  Echoes gains;
+  for (std::size_t channel = 0; channel < channels; ++channel)
+    gains.push_back(std::polar(std::sqrt(share), static_cast<float>(channel * channel)));
+  for (std::size_t i = 0; i < x.size(); ++i)
+    x[i] = std::sqrt(1 - share) * x[i] + gains[i % channels] * common[i - i % group];
+}
+
 void add(Echoes& x, const Search& search, const Target& target) {
   const RangeDopplerSearch& radar = shape_of(search);
   const Echoes pulse = pulse_of(search, target.range * cell_m(search));
@@ -142,6 +155,55 @@ void add(Echoes& x, const Search& search, const Target& target) {
       for (std::size_t n = 0; n < pulse.size(); ++n) to[n * channels] += pulse[n] * phasor;
     }
   }
+}
+
+void add_clutter(Echoes& x, const Search& search, const ClutterPatch& patch) {
+  constexpr double kStep = 0.25;  // Between velocities, in deviations.
+  const RangeDopplerSearch& radar = shape_of(search);
+  const Echoes pulse = pulse_of(search, 0);
+  const int length = static_cast<int>(
+      std::ranges::count_if(pulse, [](std::complex<float> value) { return value != 0.0F; }));
+  const double amplitude =
+      std::sqrt(std::pow(10, patch.snr_db / 10) / radar.pulses * kStep / std::sqrt(2 * kPi) / 2);
+  std::mt19937 random(seed_in_this_round(100 + patch.first));
+  std::normal_distribution<double> normal;
+  for (std::size_t frame = 0; frame < x.size(); frame += radar.frame_samples()) {
+    for (int cell = patch.first; cell < patch.end; ++cell) {
+      Echoes echo(radar.pulses);
+      for (int i = -20; i <= 20; ++i) {
+        const double bins = patch.velocity + patch.spread * kStep * i;
+        const double size = amplitude * std::exp(-std::pow(kStep * i, 2) / 4);
+        const std::complex<double> step = std::polar(1.0, -2 * kPi * bins / radar.pulses);
+        std::complex<double> phasor{size * normal(random), size * normal(random)};
+        for (auto& value : echo) value += std::complex<float>(phasor *= step);
+      }
+      for (int p = 0; p < radar.pulses; ++p) {
+        for (int n = 0; n < std::min(length, radar.pulse_samples - cell); ++n)
+          x[frame + p * radar.pulse_samples + cell + n] += echo[p] * pulse[n];
+      }
+    }
+  }
+}
+
+std::uint64_t add_bursts(Echoes& x, const Search& search, double share, int length,
+                         float amplitude) {
+  const int samples = shape_of(search).pulse_samples;
+  const int channels = search.input.channels;
+  std::mt19937 random(seed_in_this_round(3));
+  std::uniform_real_distribution<double> uniform;
+  std::uint64_t instants = 0;
+  for (std::size_t pulse = 0; pulse < x.size() / channels; pulse += samples) {
+    if (uniform(random) >= share) continue;
+    const std::size_t first = pulse + random() % (samples - length + 1);
+    const double phase = 2 * kPi * uniform(random);
+    for (int n = 0; n < length; ++n, ++instants) {
+      for (int channel = 0; channel < channels; ++channel) {
+        x[(first + n) * channels + channel] += std::polar(
+            amplitude, static_cast<float>(phase + kPi * n * (n - length) / length + 1.3 * channel));
+      }
+    }
+  }
+  return instants;
 }
 
 Echoes scene_of(const Search& search, const std::vector<Target>& targets, int frames) {

@@ -12,7 +12,8 @@ namespace chirpd::dsp::test {
 
 inline constexpr double kLightMS = 299'792'458;
 
-/// 77 GHz, 20 MHz/µs and 100 µs from pulse to pulse, as cf32, with a pfa of 1e-9.
+/// 77 GHz, 20 MHz/µs and 100 µs from pulse to pulse, or as long as a pulse takes, as cf32, with a
+/// pfa of 1e-9.
 [[nodiscard]] Search fmcw_search(int pulses = 64, int samples = 256, int channels = 1);
 /// The same at 3 GHz, with a sweep of 100 samples.
 [[nodiscard]] Search pulsed_search(int pulses = 32, int samples = 500, int channels = 1,
@@ -30,8 +31,26 @@ struct Target {
 using Echoes = std::vector<std::complex<float>>;
 
 [[nodiscard]] Echoes noise_frames(const Search& search, int frames, unsigned seed = 1);
+/// Gives each run of `group` channels a source of noise in common, which has `share` of their power
+/// and a phase of its own in each.
+void share_noise(Echoes& x, const Search& search, float share, int group);
 /// To every frame.
 void add(Echoes& x, const Search& search, const Target& target);
+/// Scatterers in each of a pulsed radar's range cells from `first` to before `end`, drawn afresh
+/// for each frame. Their velocities are Gaussian, in Doppler bins. `snr_db` is each cell's, as a
+/// Target's.
+struct ClutterPatch {
+  int first = 0;
+  int end = 0;
+  double velocity = 0;
+  double spread = 0;
+  double snr_db = 0;
+};
+void add_clutter(Echoes& x, const Search& search, const ClutterPatch& patch);
+/// Another radar's sweep, for `length` samples at a random place in about `share` of the pulses.
+/// Returns how many instants it covers.
+std::uint64_t add_bursts(Echoes& x, const Search& search, double share, int length,
+                         float amplitude);
 [[nodiscard]] Echoes scene_of(const Search& search, const std::vector<Target>& targets,
                               int frames = 1);
 

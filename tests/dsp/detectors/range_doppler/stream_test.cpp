@@ -213,6 +213,8 @@ TEST(RadarPlan, RefusesEachWrongSettingByName) {
       {"pulses", [](auto&, auto& r) { r.pulses = 0; }},
       {"pulse-samples", [](auto&, auto& r) { r.pulse_samples = (1 << 22) + 1; }},
       {"pulse-period", [](auto&, auto& r) { r.pulse_period_s = 0; }},
+      {"pulse-period", [](auto&, auto& r) { r.pulse_period_s = 40e-6; }},
+      {"pulse-period", [&](auto& s, auto& r) { pulsed(s, r), r.pulse_period_s = 10e-6; }},
       {"frame-period", [](auto&, auto& r) { r.frame_period_s = 1e-3; }},
       {"slope", [](auto&, auto& r) { r.slope_hz_s = 0; }},
       {"slope", [](auto&, auto& r) { r.slope_hz_s.reset(); }},
@@ -228,9 +230,12 @@ TEST(RadarPlan, RefusesEachWrongSettingByName) {
       {"layout",
        [](auto&, auto& r) { r.layout = PulseLayout::dca1000_two_lane, r.pulse_samples = 99; }},
       {"guard", [](auto&, auto& r) { r.guard.doppler = kMaxCfarCells + 1; }},
-      {"train", [](auto&, auto& r) { r.train = {}; }},
+      {"train", [](auto&, auto& r) { r.train = CfarCells{}; }},
       {"train", [](auto& s, auto&) { s = fmcw_search(4, 4); }},
-      {"cfar", [](auto&, auto& r) { r.cfar = Cfar::go, r.train.range = 0; }},
+      {"cfar",
+       [](auto&, auto& r) {
+         r.cfar = Cfar::go, r.train = CfarCells{0, 6};
+       }},
       {"clutter", [](auto&, auto& r) { r.clutter = Clutter::mti3, r.pulses = 2; }},
       {"center-freq", [](auto& s, auto&) { s.input.center_freq_hz = 0; }},
       {"ignore",

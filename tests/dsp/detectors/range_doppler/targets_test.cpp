@@ -5,6 +5,7 @@
 #include <limits>
 #include <tuple>
 
+#include "dsp/detectors/range_doppler/false_alarms.hpp"
 #include "tests/dsp/backends.hpp"
 #include "tests/dsp/detectors/range_doppler/radar_scene.hpp"
 
@@ -58,6 +59,13 @@ TEST_P(RadarTargets, AtTheEdgesOfTheMapAreFoundOnce) {
     radar_of(search).cfar = cfar;
     expect_finds(search, {{0.1, 12, 60}, {80, 31.6, 34}, {160.5, -31.5, 34}, {255.4, -12, 60}});
   }
+}
+
+TEST_P(RadarTargets, AreNearerByTheRangeBias) {
+  Search search = fmcw_search();
+  const Echoes x = scene_of(search, {{1, 12, 40}, {80.3, -7, 40}});
+  radar_of(search).range_bias_m = 2.5 * kLightMS * 5e6 / (2 * 20e12 * 256);
+  expect_are(detect(search, backend, x), search, {{0, 12, 40}, {77.8, -7, 40}});
 }
 
 TEST_P(RadarTargets, KeepTheirSignsWithAFallingSlopeAndWithRealSamples) {
@@ -150,13 +158,37 @@ TEST_P(RadarTargets, WithoutNoiseAreFoundAlone) {
   }
 }
 
-TEST_P(RadarTargets, BesideAStrongOneAreKeptByOsAndSo) {
-  for (const Cfar cfar : {Cfar::os, Cfar::so}) {
+TEST_P(RadarTargets, BesideAStrongOneAreKeptByEveryCfar) {
+  for (const Cfar cfar : kCfars) {
+    TRACE(cfar);
     Search search = fmcw_search();
     radar_of(search).cfar = cfar;
     expect_finds(search, {{60.4, 10.3, 60}, {66.4, 10.3, 32}});
   }
   expect_finds(fmcw_search(), {{60.4, 10.3, 80}, {85.4, 10.3, 32}, {86, -20, 28}});
+}
+
+TEST_P(RadarTargets, AmongStrongOnesAreKeptByDefault) {
+  expect_finds(fmcw_search(64, 256, 4), {{68.3, 9.9, 45}, {74.4, 9.9, 20}});
+  expect_finds(fmcw_search(64, 256, 4), {{62.2, 8.4, 45}, {68.3, 9.9, 24}, {74.4, 12.3, 45}});
+  expect_finds(fmcw_search(), {{100.2, -5.3, 50}, {101, 1.4, 28}});
+  Search pulsed = pulsed_search();
+  radar_of(pulsed).taper = Window::hann;
+  expect_finds(pulsed, {{200, 6.3, 50}, {222, 6.3, 30}}, 0.5);
+}
+
+// The lorry fills so much of one side that no ordered statistic would leave it out.
+TEST_P(RadarTargets, BesideALargeOneAreKeptBySo) {
+  Search search = fmcw_search();
+  radar_of(search).cfar = Cfar::so;
+  Echoes x = scene_of(search, {{100, 10, 30}});
+  for (int range = 104; range < 110; range += 2) {
+    for (int velocity = 2; velocity < 20; velocity += 3)
+      add(x, search, {1.0 * range, 1.0 * velocity, 40});
+  }
+  const auto found = detect(search, backend, x);
+  ASSERT_FALSE(found.empty());
+  expect_are({found[0]}, search, {{100, 10, 30}});
 }
 
 TEST_P(RadarTargets, InARowAtOneVelocityAreAllFound) {
@@ -207,6 +239,26 @@ TEST_P(RadarTargets, OfAPulsedRadarAreFoundFromTheFirstSampleToEchoesThatAreCutS
   }
 }
 
+// The ground is 50 dB above the noise in each pulse. One target is between it and the rain, one is
+// beside the rain, and one has the rain's velocity beyond its end.
+TEST_P(RadarTargets, OfAPulsedRadarAreFoundInGroundClutterAndRain) {
+  constexpr int kFrames = 4;
+  Search search = pulsed_search(64);
+  radar_of(search).taper = Window::hann;
+  const std::vector<Target> movers{{60, -6, 30}, {130, 6, 30}, {200, 20, 30}, {350, 13, 30}};
+  Echoes x = scene_of(search, movers, kFrames);
+  add_clutter(x, search, {.first = 10, .end = 300, .velocity = 0, .spread = 0.04, .snr_db = 68});
+  add_clutter(x, search, {.first = 90, .end = 260, .velocity = 13, .spread = 1, .snr_db = 35});
+  std::vector<Target> in_each_frame;
+  for (int frame = 0; frame < kFrames; ++frame)
+    in_each_frame.insert(in_each_frame.end(), movers.begin(), movers.end());
+  for (const Clutter clutter : kFilters) {
+    TRACE(clutter);
+    radar_of(search).clutter = clutter;
+    expect_are(detect(search, backend, x), search, in_each_frame, 0.5);
+  }
+}
+
 TEST_P(RadarTargets, OfAnyWaveformAreFoundOnce) {
   for (const double bandwidth_hz : {5e6, -2e6, 0.5e6, 0.0}) {
     SCOPED_TRACE(bandwidth_hz);
@@ -236,7 +288,7 @@ TEST_P(RadarTargets, AreNotHiddenByAConstantOffsetWhichIsOnlyFoundIfKept) {
     expect_are(detect(search, backend, x), search, targets);
     if (radar_of(search).waveform) continue;
     search.input.remove_dc = false;
-    expect_are(detect(search, backend, x), search, {{0, 0, 0}, targets[1]});
+    expect_are(detect(search, backend, x), search, {{0, 0, 0}, targets[0], targets[1]});
   }
 }
 
@@ -290,12 +342,66 @@ TEST_P(RadarTargets, AreNotDrownedByClutterWhereSamplesWereLost) {
   }
 }
 
+// The bursts raise the noise by 27 dB or more. The wall is stronger than they are.
+TEST_P(RadarTargets, AreNotDrownedByAnotherRadarsBursts) {
+  for (Search search :
+       {fmcw_search(64, 256, 4), fmcw_search(50, 200), fmcw_search(256, 256), pulsed_search(64)}) {
+    const Target mover{60.3, 12.4, 30};
+    const Target wall{150, 0, 95};
+    Echoes x = scene_of(search, {mover, wall});
+    add_bursts(x, search, 0.4, 16, 200);
+    expect_are(detect(search, backend, x), search, {mover, wall});
+    radar_of(search).clutter = Clutter::mti3;
+    const auto kept = detect(search, backend, x);
+    expect_are(kept, search, {mover});
+    radar_of(search).blanking = false;
+    const double mover_m = target_of(kept.at(0)).range_m;
+    for (const Detection& found : detect(search, backend, x))
+      EXPECT_GT(std::abs(target_of(found).range_m / mover_m - 1), 0.01);
+  }
+}
+
+TEST_P(RadarTargets, AreNotBlankedAndBurstsAreCounted) {
+  const auto blanked_in = [&](const Search& search, const Echoes& x) {
+    const auto detector = make_detector(search, backend);
+    Findings findings;
+    detector->push(stored(x, search), findings);
+    detector->finish(findings);
+    return static_cast<double>(detector->blanked_samples());
+  };
+  for (Search search : {fmcw_search(128, 256, 3), fmcw_search(100, 200), pulsed_search(64)}) {
+    for (const char* format : {"cf32", "ci16", "ci8"}) {
+      SCOPED_TRACE(format);
+      search.input.format = *parse_sample_format(format);
+      Echoes x = scene_of(search, {{60.3, 12.4, 40}}, 2);
+      // In 8 bits, about half of this noise is zeros.
+      for (auto& value : x) value *= 0.05F;
+      EXPECT_LE(blanked_in(search, x), 3);
+      const auto sent = static_cast<double>(add_bursts(x, search, 0.3, 12, 5));
+      std::fill_n(x.begin() + 3000, 5, 0.0F);
+      EXPECT_NEAR(blanked_in(search, x), sent, 8);
+    }
+  }
+}
+
 TEST_P(RadarTargets, HaveNoMirrorImageWhereIAndQDiffer) {
   const Search search = fmcw_search();
   const std::vector<Target> targets{{40.3, 9.4, 60}, {90.5, -20.5, 55}};
   Echoes x = scene_of(search, targets);
   for (auto& value : x) value += 0.05F * std::conj(value);
   expect_are(detect(search, backend, x), search, targets);
+}
+
+// The wall is too long to be a target. Only a narrow band of its image passes the receiver.
+TEST_P(RadarTargets, AreNotMadeOfTheMirrorImageOfClutter) {
+  const Search search = fmcw_search();
+  Echoes x = scene_of(search, {{230.4, 7.3, 30}});
+  for (int range = 10; range < 90; ++range) add(x, search, {1.0 * range, range % 2 * 0.5, 60});
+  add(x, search, {256 - 50, 0, 32});
+  std::vector<Detection> far = detect(search, backend, x);
+  const double middle_m = plan_search(search, backend).radar->max_range_m / 2;
+  std::erase_if(far, [&](const Detection& found) { return target_of(found).range_m < middle_m; });
+  expect_are(far, search, {{230.4, 7.3, 30}});
 }
 
 TEST_P(RadarTargets, AreNotMadeOfAnOffsetThatStopsOrOfSteadyInterference) {
@@ -325,14 +431,14 @@ class RadarFalseAlarms : public OnEachBackend {
     return noise_frames(search, static_cast<int>(500'000 / radar_of(search).frame_samples()));
   }
 
-  void expect_rate(Search search, const Echoes& x) {
+  void expect_rate(Search search, const Echoes& x, double least = 0.6) {
     search.threshold = {Threshold::Kind::pfa, kPfa};
     const double seconds = static_cast<double>(x.size()) / search.input.channels /
                            static_cast<double>(radar_of(search).frame_samples()) *
                            radar_of(search).frame_s();
     const double asked = kPfa * plan_search(search, backend).cells_per_s * seconds;
     const double ratio = static_cast<double>(detect(search, backend, x).size()) / asked;
-    EXPECT_GT(ratio, 0.6);
+    EXPECT_GT(ratio, least);
     EXPECT_LT(ratio, 1.4);
   }
 };
@@ -366,7 +472,7 @@ TEST_P(RadarFalseAlarms, ComeAtThatRateBehindClutterFiltersAndWithFewTrainingCel
   }
   // In the second shape every cell is near a range edge.
   for (Search small : {fmcw_search(32, 256), fmcw_search(512, 16)}) {
-    radar_of(small).train = {4, 1};
+    radar_of(small).train = CfarCells{4, 1};
     expect_rate(small, x);
   }
 }
@@ -382,11 +488,88 @@ TEST_P(RadarFalseAlarms, ComeAtThatRateForNarrowAndTaperedWaveforms) {
   }
 }
 
+// The filter makes the noise fall by 26 dB from the nearest range to the middle one.
+TEST_P(RadarFalseAlarms, ComeAtThatRateInColouredNoiseWithSo) {
+  for (const int channels : {1, 4}) {
+    Search search = fmcw_search(64, 256, channels);
+    radar_of(search).cfar = Cfar::so;
+    Echoes x = noise_for(search);
+    for (int pass = 0; pass < 2; ++pass) {
+      for (std::size_t i = channels; i < x.size(); ++i) x[i] += 0.63F * x[i - channels];
+    }
+    expect_rate(search, x, 0.5);
+  }
+}
+
+TEST_P(RadarFalseAlarms, ComeAtThatRateInRain) {
+  const Search search = pulsed_search();
+  Echoes x = noise_for(search);
+  add_clutter(x, search, {.first = 120, .end = 300, .velocity = 6, .spread = 2, .snr_db = 25});
+  expect_rate(search, x, 0.5);
+}
+
 TEST_P(RadarFalseAlarms, ComeAtThatRateWhenLanesAreNotInUse) {
   const Search search = fmcw_search(64, 256, 4);
   Echoes x = noise_for(search);
   for (std::size_t i = 0; i < x.size(); i += 2) x[i] = 0;
   expect_rate(search, x);
+}
+
+TEST_P(RadarFalseAlarms, ComeAtThatRateWhenChannelsShareNoise) {
+  for (const auto& [channels, group, share] :
+       {std::tuple{2, 2, 0.6F}, {8, 8, 0.1F}, {8, 8, 0.3F}, {8, 4, 0.7F}, {4, 4, 1.0F}}) {
+    SCOPED_TRACE(share);
+    Search search = channels == 4 ? pulsed_search(32, 500, 4) : fmcw_search(64, 256, channels);
+    Echoes x = noise_for(search);
+    share_noise(x, search, share, group);
+    for (const Cfar cfar : {Cfar::ca, Cfar::os}) {
+      radar_of(search).cfar = cfar;
+      expect_rate(search, x, 0.5);
+    }
+  }
+}
+
+TEST_P(RadarFalseAlarms, ComeAtThatRateWhenALargeArraySharesNoise) {
+  const Search search = fmcw_search(32, 256, 40);
+  Echoes x = noise_for(search);
+  share_noise(x, search, 0.2F, 40);
+  expect_rate(search, x, 0.5);
+}
+
+// A target has one phase from channel to channel, as shared noise does. The weak ones are 4 dB
+// above the threshold of 16 independent channels, and 4 dB below that of one.
+TEST_P(RadarTargets, AreNotTakenForNoiseThatChannelsShare) {
+  std::vector<Target> targets;
+  for (int i = 0; i < 8; ++i) {
+    targets.push_back({15.0 + 30 * i, 7.0 * i - 28, 40});
+    targets.push_back({30.0 + 30 * i, 20.0 - 5 * i, 12.5});
+  }
+  expect_finds(fmcw_search(64, 256, 16), targets, 0.5);
+}
+
+// With distinct eigenvalues the exact tail is a sum of exponentials.
+TEST(RadarThreshold, HasTheTailThatTheEigenvaluesGive) {
+  for (const std::vector<double>& eigenvalues : {std::vector{1.5, 0.5},
+                                                 {3.1, 0.32, 0.3, 0.28},
+                                                 {1.6, 1.1, 0.8, 0.5},
+                                                 {4, 1.9, 0.8, 0.45, 0.3, 0.21, 0.18, 0.16}}) {
+    const auto count = static_cast<double>(eigenvalues.size());
+    radar::EigenMoments moments{};
+    for (const double value : eigenvalues) {
+      moments.second += static_cast<float>(std::pow(value - 1, 2) / count);
+      moments.third += static_cast<float>(std::pow(value - 1, 3) / count);
+    }
+    const double snr =
+        radar::SharedNoise(moments, static_cast<int>(count)).snr_for_log_tail(std::log(1e-9));
+    double tail = 0;
+    for (const double value : eigenvalues) {
+      double term = std::exp(-snr * count / value);
+      for (const double other : eigenvalues) term *= other == value ? 1 : value / (value - other);
+      tail += term;
+    }
+    EXPECT_GT(tail, 0.5e-9) << count;
+    EXPECT_LT(tail, 1.1e-9) << count;
+  }
 }
 
 TEST_P(RadarFalseAlarms, AreCountedByTheFramePeriod) {
@@ -400,7 +583,7 @@ TEST_P(RadarFalseAlarms, AreCountedByTheFramePeriod) {
 TEST(RadarThreshold, IsTheTextbookOneForIndependentCells) {
   Search search = fmcw_search();
   radar_of(search).window = Window::rect;
-  radar_of(search).train = {2, 2};
+  radar_of(search).train = CfarCells{2, 2};
   const int cells = 9 * 9 - 5 * 5;
   const auto multiplier = [&] {
     return std::pow(10, plan_search(search, cpu_backend()).threshold_db / 10);
