@@ -38,7 +38,8 @@ class FrequencyIndex {
         const Entry& entry = entries_[at];
         // Two arcs meet where the later one starts, which is in one bucket only.
         const std::uint32_t meeting = arc.holds(entry.arc.start) ? entry.arc.start : arc.start;
-        if (bucket_of(meeting) == static_cast<std::uint64_t>(bucket) && entry.arc.holds(meeting)) found_.push_back(entry.item);
+        if (bucket_of(meeting) == static_cast<std::uint64_t>(bucket) && entry.arc.holds(meeting))
+          found_.push_back(entry.item);
       }
     });
     if (found_.size() > 1) {
@@ -71,7 +72,9 @@ class FrequencyIndex {
             static_cast<std::uint32_t>(length * (0x1p32 - 1))};
   }
 
-  [[nodiscard]] std::uint64_t bucket_of(std::uint64_t place) const { return place >> bucket_shift_; }
+  [[nodiscard]] std::uint64_t bucket_of(std::uint64_t place) const {
+    return place >> bucket_shift_;
+  }
 
   template <class Visit>
   void each_bucket(Arc arc, Visit visit) const {

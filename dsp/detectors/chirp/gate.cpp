@@ -95,9 +95,10 @@ Gate::Match Gate::weigh(const Track& track, const LineFilter& line, double cost,
   const double miss = above - std::clamp(above, std::min(parting, 0.0), std::max(parting, 0.0));
   // No other term of the cost is negative, so this alone rules most neighbours out.
   const double variance = square(bin_deviation(width));
-  if (square(miss) > 2 * (kBirthCost - cost) * (line.position_variance + variance)) return {INFINITY, line, {}};
+  if (square(miss) > 2 * (kBirthCost - cost) * (line.position_variance + variance))
+    return {INFINITY, line, {}};
   LineFilter::Innovation innovation{miss, reading.rate - line.rate, variance,
-      square(rate_deviation(width, sighting.snr))};
+                                    square(rate_deviation(width, sighting.snr))};
   const double cell = bin_deviation(reading.width) * rate_deviation(reading.width, sighting.snr);
   cost += line.cost(innovation, cell) - kBirthCost;
   innovation.position = above;

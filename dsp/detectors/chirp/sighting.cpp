@@ -60,7 +60,9 @@ double Sightings::apart(double bin, double other) const {
 }
 
 int Sightings::source_of_image(const Sighting& weak) {
-  if (!design_.input.format.complex || sightings_.empty() || weak.power > kImageShare * sightings_[0].power) return -1;
+  if (!design_.input.format.complex || sightings_.empty() ||
+      weak.power > kImageShare * sightings_[0].power)
+    return -1;
   for (const int i : near(-weak.bin, weak.width)) {
     const Sighting& strong = sightings_[i];
     if (weak.power > kImageShare * strong.power) continue;

@@ -1,6 +1,7 @@
 #include "dsp/detectors/pulse/blanker.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace chirpd::dsp::pulse {
@@ -21,7 +22,8 @@ Blanker::Blanker(const PulseDesign& design, Engine& engine, Series& samples, Noi
 bool Blanker::is_loud(std::span<const TileNoise> channels) {
   // Compared within the tile, so one that a pulse fills shows only in the tiles at its ends.
   return std::ranges::any_of(channels, [](const TileNoise& tile) {
-    return tile.samples > 0 && std::ranges::max(tile.runs) > kLeastLevel / kRunSegments * tile.power;
+    return tile.samples > 0 &&
+           std::ranges::max(tile.runs) > kLeastLevel / kRunSegments * tile.power;
   });
 }
 
@@ -35,23 +37,31 @@ void Blanker::read_ahead(std::int64_t scaled) {
 }
 
 /// At DM 0 a dispersed pulse is a long sweep, and any crest of that looks like a short line. But a
-/// crest has no steady envelope, and no silence on either side.
+/// crest has neither sharp edges nor a steady envelope, and no silence on either side.
 bool Blanker::is_lone_tone(const Pulse& pulse, Span bounds, double noise) const {
   const Span own = pulse.footprint.extent;
   const Span around = own.padded(own.width() / 8 + kSegment);
-  if (!pulse.reported || !pulse.line || pulse.level < kLeastLevel * noise || around.within(bounds) != around)
+  if (!pulse.reported || pulse.level < kLeastLevel * noise || around.within(bounds) != around)
     return false;
   const int trial = design_.zero_trial;
   for (const Span flank : {Span{around.start, own.start}, Span{own.end, around.end}}) {
     if (samples_.sum(trial, flank) > 3 * noise * static_cast<double>(flank.width())) return false;
   }
+  // Two tones that touch have up to four times the product of width and bandwidth that one has.
+  const auto width = static_cast<double>(own.width());
+  const bool sharp = own.width() - pulse.sighting.span.width() <= 2 + own.width() / 64;
+  if (sharp && own.width() >= kSegment && std::isfinite(pulse.footprint.density) &&
+      width * pulse.footprint.energy < 4.5 * pulse.footprint.density)
+    return true;
+  if (!pulse.line) return false;
   double squares = 0;
   samples_.walk(trial, pulse.sighting.span, false, [&](std::int64_t /*position*/, double power) {
     squares += power * power;
     return true;
   });
   const double sum = samples_.sum(trial, pulse.sighting.span);
-  return squares * static_cast<double>(pulse.sighting.span.width()) < sum * sum * (1.05 + 3 * noise / pulse.level);
+  return squares * static_cast<double>(pulse.sighting.span.width()) <
+         sum * sum * (1.05 + 3 * noise / pulse.level);
 }
 
 void Blanker::look_at(std::int64_t tile, Span bounds) {
@@ -61,11 +71,13 @@ void Blanker::look_at(std::int64_t tile, Span bounds) {
   for (std::int64_t start = own.start; start + kSegment <= own.end; start += kSegment) {
     if (start < fitted_to_) continue;
     const Chunk& chunk = samples_.at(design_.zero_trial, start);
-    if (chunk.segment_sums()[(start - chunk.span.start) / kSegment] < kLeastLevel * kSegment * thresholds.mean)
+    if (chunk.segment_sums()[(start - chunk.span.start) / kSegment] <
+        kLeastLevel * kSegment * thresholds.mean)
       continue;
     const Span window{start, start + width_of(level)};
     if (window.end > bounds.end) return;
-    const Cell cell{window, level, design_.zero_trial, static_cast<float>(samples_.sum(design_.zero_trial, window)), &thresholds};
+    const Cell cell{window, level, design_.zero_trial,
+                    static_cast<float>(samples_.sum(design_.zero_trial, window)), &thresholds};
     cell_test_.begin(bounds);
     const auto residue = cell_test_.residue_of(cell);
     if (!residue) continue;
@@ -89,7 +101,8 @@ std::int64_t Blanker::advance(std::int64_t scaled, bool last) {
   const std::int64_t ready = last ? scaled : (scaled / slice - 1) * slice;
   samples_.clear();
   read_to_ = 0;
-  for (auto& tiles = record_.loud_tiles; !tiles.empty() && tiles.front() * kTile < ready; tiles.pop_front()) {
+  for (auto& tiles = record_.loud_tiles; !tiles.empty() && tiles.front() * kTile < ready;
+       tiles.pop_front()) {
     if (tiles.front() >= read_to_) read_ahead(scaled);
     const std::int64_t start = tiles.front() * kTile / slice * slice;
     look_at(tiles.front(), Span{start - slice, start + 2 * slice}.within({0, scaled}));
@@ -101,7 +114,8 @@ std::int64_t Blanker::advance(std::int64_t scaled, bool last) {
     if (part.width() == 0) continue;
     spans_.push_back(part);
     span.start = part.end;
-    for (std::int64_t i = part.start / slice; i * slice < part.end; ++i) record_.mark(i, NoiseRecord::Flaw::raised_floor);
+    for (std::int64_t i = part.start / slice; i * slice < part.end; ++i)
+      record_.mark(i, NoiseRecord::Flaw::raised_floor);
   }
   std::erase_if(due_, [](Span span) { return span.width() == 0; });
   if (!spans_.empty()) engine_.blank(spans_);

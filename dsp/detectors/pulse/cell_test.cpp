@@ -185,23 +185,28 @@ bool CellTest::is_skirt(const Cell& cell, const Fit& fit) const {
   const std::int64_t slack = std::llround(std::max(2 * cell.thresholds->cluster, fit.samples / 10));
   const double noise = cell.thresholds->mean;
   double touched = 0;
-  claims_.each(cell.trial, fit.span.padded(std::max(slack, design_.slice_samples())), [&](Span span, double level) {
-    // A slope breaks up where it sinks into the noise. Its pieces are about as weak as its end.
-    if (const auto gap = std::max(span.start - fit.span.end, fit.span.start - span.end); gap >= slack) {
-      const std::int64_t eighth = span.width() / 8;
-      if (gap > 2 * eighth) return;
-      const Span end = span.start > fit.span.start ? Span{span.start, span.start + eighth} : Span{span.end - eighth, span.end};
-      const double excess = series_.sum(cell.trial, end.within(bounds_)) / static_cast<double>(eighth) - noise;
-      if (excess > (level - noise) / 2 || fit.level() - noise > 4 * excess) return;
-    }
-    // Among equals, only a splinter or a piece whose edges are guesses.
-    const bool minor = 2 * fit.samples < static_cast<double>(span.width()) ||
-                       fit.level() < 4 * cell.thresholds->mean;
-    // So short a splinter may be one speckle of a noise-like pulse.
-    const bool speckle = 64 * fit.samples < static_cast<double>(span.width());
-    if (level > fit.level() * (speckle ? 0.125 : minor ? 0.5 : 2))
-      touched += static_cast<double>(span.width());
-  });
+  claims_.each(
+      cell.trial, fit.span.padded(std::max(slack, design_.slice_samples())),
+      [&](Span span, double level) {
+        // A slope breaks up where it sinks into the noise. Its pieces are about as weak as its end.
+        if (const auto gap = std::max(span.start - fit.span.end, fit.span.start - span.end);
+            gap >= slack) {
+          const std::int64_t eighth = span.width() / 8;
+          if (gap > 2 * eighth) return;
+          const Span end = span.start > fit.span.start ? Span{span.start, span.start + eighth}
+                                                       : Span{span.end - eighth, span.end};
+          const double excess =
+              series_.sum(cell.trial, end.within(bounds_)) / static_cast<double>(eighth) - noise;
+          if (excess > (level - noise) / 2 || fit.level() - noise > 4 * excess) return;
+        }
+        // Among equals, only a splinter or a piece whose edges are guesses.
+        const bool minor = 2 * fit.samples < static_cast<double>(span.width()) ||
+                           fit.level() < 4 * cell.thresholds->mean;
+        // So short a splinter may be one speckle of a noise-like pulse.
+        const bool speckle = 64 * fit.samples < static_cast<double>(span.width());
+        if (level > fit.level() * (speckle ? 0.125 : minor ? 0.5 : 2))
+          touched += static_cast<double>(span.width());
+      });
   if (touched > 0) touched += static_cast<double>(design_.plan.pulses->filter_samples);
   return touched > 0 && fit.samples <= 4 * touched + 32 * cell.thresholds->cluster;
 }
@@ -238,12 +243,17 @@ bool CellTest::is_splatter(const Cell& cell, const Pulse& pulse, const StopBands
   const Span span = pulse.sighting.span;
   const Span inputs = span.padded(design_.plan.pulses->filter_samples + kTile / 2).within(bounds_);
   float excess = 0;
-  for (std::int64_t at = inputs.start; at < inputs.end + design_.slice_samples(); at += design_.slice_samples())
+  for (std::int64_t at = inputs.start; at < inputs.end + design_.slice_samples();
+       at += design_.slice_samples())
     excess = std::max(excess, record_.input_at(std::min(at, inputs.end - 1)).excess);
   // Chance gives a tile of noise up to a fifth more.
-  const double own = pulse.footprint.energy / static_cast<double>(std::max<std::int64_t>(span.width(), kTile));
+  const double own =
+      pulse.footprint.energy / static_cast<double>(std::max<std::int64_t>(span.width(), kTile));
   return excess > (0.2 + 3 * own) * record_.floor_at(span.start) &&
-         tone_finder_.is_splatter(stops, series_, cell.trial, span.padded(std::min<std::int64_t>(span.width(), 64)).within(bounds_), cell.thresholds->mean);
+         tone_finder_.is_splatter(
+             stops, series_, cell.trial,
+             span.padded(std::min<std::int64_t>(span.width(), 64)).within(bounds_),
+             cell.thresholds->mean);
 }
 
 /// Gives the sighting the SNR and sigma of its best cell.
@@ -344,15 +354,15 @@ Pulse CellTest::pulse_of(const Cell& cell, Residue residue, const Fit& fit) {
                    static_cast<double>(std::max<std::size_t>(design_.waveform.size(), 1));
   // Beside an enormous pulse, rounding alone can lift a cell over its threshold.
   const bool confirmed = sighting.sigma > 0.95 * cell.thresholds->sigma;
-  pulse.reported =
-      confirmed && !is_click(footprint, whitening, fitter.margin(fit) < 4) &&
-      !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
-      !is_splatter(cell, pulse, whitening.stops);
+  pulse.reported = confirmed && !is_click(footprint, whitening, fitter.margin(fit) < 4) &&
+                   !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
+                   !is_splatter(cell, pulse, whitening.stops);
   return pulse;
 }
 
 void CellTest::remember(const Pulse& pulse) {
-  if (!pulse.footprint.blanked) claims_.add(pulse.footprint.trial, pulse.footprint.extent, pulse.level);
+  if (!pulse.footprint.blanked)
+    claims_.add(pulse.footprint.trial, pulse.footprint.extent, pulse.level);
   ghosts_.add(pulse.footprint);
 }
 

@@ -62,8 +62,7 @@ struct Cells {
     const auto low = ~static_cast<unsigned>(word);
     const int start = ((slot - first_slot[level]) << group_shift(level)) +
                       (static_cast<int>(low & 15) << step_shift(level));
-    return {block, level, start, static_cast<int>(low >> 4),
-            sum_in(word)};
+    return {block, level, start, static_cast<int>(low >> 4), sum_in(word)};
   }
 
   [[nodiscard]] CHIRPD_HOST_DEVICE static float sum_in(Slot word) {
@@ -86,11 +85,13 @@ struct Cells {
     // widest one.
     constexpr int kGroupLevel = 4;
     const bool narrow = level < kGroupLevel && max_level >= kGroupLevel;
-    const float outshone = 0.6F * static_cast<float>(width_of(kGroupLevel)) / static_cast<float>(width_of(level));
+    const float outshone =
+        0.6F * static_cast<float>(width_of(kGroupLevel)) / static_cast<float>(width_of(level));
     int leader = -1;
     for (int slot = first; slot <= end; ++slot) {
       float sum = slot < end ? sum_in(words[slot]) : 0;
-      if (narrow && sum > 0 && sum_in(words[slot - first_slot[level] + first_slot[kGroupLevel]]) > outshone * sum)
+      if (narrow && sum > 0 &&
+          sum_in(words[slot - first_slot[level] + first_slot[kGroupLevel]]) > outshone * sum)
         sum = 0;
       const float lead = leader < 0 ? 0 : sum_in(words[leader]);
       const bool joins = sum < 2 * lead && lead < 2 * sum;

@@ -6,7 +6,6 @@
 #include <tuple>
 #include <utility>
 
-
 namespace chirpd::dsp::pulse {
 namespace {
 
@@ -67,8 +66,10 @@ void Clusterer::look_beside(const Pulse& pulse) {
   if (near.width() == 0) return;
   const Thresholds& thresholds = thresholds_for(trial, near);
   hidden_.clear();
-  find_cells(trial, near.within({near.start, std::max(own.start + kSegment, near.start)}), Widths::narrow, thresholds);
-  find_cells(trial, near.within({std::min(own.end - kSegment, near.end), near.end}), Widths::narrow, thresholds);
+  find_cells(trial, near.within({near.start, std::max(own.start + kSegment, near.start)}),
+             Widths::narrow, thresholds);
+  find_cells(trial, near.within({std::min(own.end - kSegment, near.end), near.end}), Widths::narrow,
+             thresholds);
   for (const Cell& cell : hidden_) {
     if (cell.window.end <= last_horizon_) continue;
     enqueue(cell);
@@ -251,7 +252,8 @@ void Clusterer::second_look() {
     const Thresholds& thresholds = thresholds_for(trial, span);
     find_cells(trial, span, Widths::wide, thresholds);
     // A narrow cell may have lost to a ghost. Those of DM 0 have been looked at.
-    if (design_.ghost_reach > 0 && !is_dm_zero(trial)) find_cells(trial, span, Widths::narrow, thresholds);
+    if (design_.ghost_reach > 0 && !is_dm_zero(trial))
+      find_cells(trial, span, Widths::narrow, thresholds);
   }
   for (const Cell& cell : hidden_) {
     if (cell.window.end > last_horizon_) enqueue(cell);

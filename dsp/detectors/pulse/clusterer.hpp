@@ -26,7 +26,9 @@ class Clusterer {
                           std::optional<std::int64_t> end, std::vector<Sighting>& out);
 
   /// For the footprint of a pulse that is no longer in the samples.
-  void add_blanked(const Footprint& footprint) { settled_.push_back({.footprint = footprint, .sighting = {}}); }
+  void add_blanked(const Footprint& footprint) {
+    settled_.push_back({.footprint = footprint, .sighting = {}});
+  }
 
   /// Forgets all, and must come before the first block.
   void restart(std::int64_t block);

@@ -23,7 +23,8 @@ void prefetch(const TileNoise& noise) {
 }  // namespace
 
 Conditioner::Conditioner(const PulseDesign& design, const Search& search,
-                         const ResponseTraits& response, Engine& engine, Series& samples, ThresholdModel& model)
+                         const ResponseTraits& response, Engine& engine, Series& samples,
+                         ThresholdModel& model)
     : design_(design),
       engine_(engine),
       samples_(samples),
@@ -132,7 +133,8 @@ void Conditioner::measure(std::int64_t tiles, bool last, const Lull& lull) {
     const TileNoise* noise = engine_.measure(range).data();
     if (lull && range.end() == tiles) lull();
     while (measured_ < range.end()) {
-      if (design_.dispersed && Blanker::is_loud({noise, floors_.size()})) record_.loud_tiles.push_back(measured_);
+      if (design_.dispersed && Blanker::is_loud({noise, floors_.size()}))
+        record_.loud_tiles.push_back(measured_);
       for (int channel = 0; channel < design_.input.channels; ++channel, ++noise) {
         if (measured_ + kTilesAhead < range.end()) prefetch(noise[kTilesAhead]);
         floor_trackers_[channel].add(*noise, tiles_.at(measured_, channel).survey, passed,
@@ -221,7 +223,8 @@ void Conditioner::settle_slices(bool last) {
       record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
       record_.steps.back().after = latest_noise();
     }
-    const bool moved = level > FloorStep::kSmooth * noted_floor_ || FloorStep::kSmooth * level < noted_floor_;
+    const bool moved =
+        level > FloorStep::kSmooth * noted_floor_ || FloorStep::kSmooth * level < noted_floor_;
     if (moved && !steps && !silent) {
       record_.steps.push_back({position, latest_noise(), latest_noise(), true});
       record_.steps.back().before.power = noted_floor_;

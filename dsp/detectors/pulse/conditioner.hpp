@@ -85,7 +85,7 @@ class Conditioner {
   bool silent_ = false;  ///< The latest slice was dead in every channel.
   int live_channels_ = -1;
   bool drifts_ = false;
-  float noted_floor_ = 0;  ///< As of the latest step.
+  float noted_floor_ = 0;            ///< As of the latest step.
   std::int64_t thresholds_due_ = 0;  ///< In slices.
   std::uint64_t nonfinite_ = 0;
 

@@ -203,7 +203,8 @@ void set_batches(const Backend& backend, PulseDesign& design) {
   const std::int64_t searched =
       design.block +
       hop * (design.filtered() ? (design.depth - 1) * design.batch_blocks : design.ring_blocks);
-  const std::int64_t waiting = (design.ahead_slices + design.blanking_slices() + 2) * design.slice_samples() + searched;
+  const std::int64_t waiting =
+      (design.ahead_slices + design.blanking_slices() + 2) * design.slice_samples() + searched;
   design.ring_samples =
       round_up<std::int64_t>(std::max(waiting, (design.warm_slices + 1) * design.slice_samples()) +
                                  design.doubt_tiles() * kTile + samples + 2L * kWhiteningSize,
@@ -213,11 +214,15 @@ void set_batches(const Backend& backend, PulseDesign& design) {
 /// Long blocks leave a batch too few to share out, and have one endless section.
 void set_sections(const Backend& backend, PulseDesign& design) {
   const bool shared = design.cells.hop <= 1 << 16;
-  const std::int64_t lead_in = design.hold_back + design.longest_piece + 2 * (design.max_width() + design.ghost_reach);
-  design.lead_in_blocks = shared ? static_cast<int>(divide_up<std::int64_t>(lead_in, design.cells.hop)) + 1 : 0;
+  const std::int64_t lead_in =
+      design.hold_back + design.longest_piece + 2 * (design.max_width() + design.ghost_reach);
+  design.lead_in_blocks =
+      shared ? static_cast<int>(divide_up<std::int64_t>(lead_in, design.cells.hop)) + 1 : 0;
   design.section_blocks = shared ? std::int64_t{12} * design.lead_in_blocks : kMaxSampleIndex;
-  const auto affordable = static_cast<int>((std::size_t{128} << 20) / Series::bytes(design, Series::Of::outputs));
-  const auto useful = static_cast<int>(divide_up<std::int64_t>(design.batch_blocks, design.section_blocks)) + 1;
+  const auto affordable =
+      static_cast<int>((std::size_t{128} << 20) / Series::bytes(design, Series::Of::outputs));
+  const auto useful =
+      static_cast<int>(divide_up<std::int64_t>(design.batch_blocks, design.section_blocks)) + 1;
   design.lanes = shared ? std::clamp(std::min({backend.threads, affordable, useful}), 2, 8) : 1;
   design.fitting_threads = std::min(design.lanes, backend.threads);
 }
@@ -280,7 +285,8 @@ PulseDesign with_memory_checked(PulseDesign design, const Backend& backend) {
   }();
   // Beside the back end: each slice that waits for its floor, and the tables of a waveform.
   need.host_bytes +=
-      design.lanes * Series::bytes(design, Series::Of::outputs) + Series::bytes(design, Series::Of::samples) + SharedNoise::bytes(design.input.channels) +
+      design.lanes * Series::bytes(design, Series::Of::outputs) +
+      Series::bytes(design, Series::Of::samples) + SharedNoise::bytes(design.input.channels) +
       sizeof(TileNoise) * design.input.channels * (design.warm_slices + design.slice_tiles) +
       (design.waveform.empty() ? 0 : 24 * design.block + 128 * design.waveform.size());
   if (const auto shortage = memory_shortage(need, backend)) {

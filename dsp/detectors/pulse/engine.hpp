@@ -47,7 +47,7 @@ struct Span {
 
 /// A copy of some samples, or of one trial's outputs within a block, in a SampleMemory.
 struct Chunk {
-  static constexpr int kSize = 4096;     ///< At most. The span is whole segments.
+  static constexpr int kSize = 4096;    ///< At most. The span is whole segments.
   static constexpr int kNoFilter = -1;  ///< In place of a trial, for the samples.
 
   Span span;
@@ -55,8 +55,12 @@ struct Chunk {
   float* power = nullptr;  ///< Over all channels. The other arrays follow it.
 
   [[nodiscard]] CHIRPD_HOST_DEVICE float* segment_sums() const { return power + kSize; }
-  [[nodiscard]] CHIRPD_HOST_DEVICE float* re(std::int64_t channel) const { return power + floats(channel); }
-  [[nodiscard]] CHIRPD_HOST_DEVICE float* im(std::int64_t channel) const { return re(channel) + kSize; }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float* re(std::int64_t channel) const {
+    return power + floats(channel);
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float* im(std::int64_t channel) const {
+    return re(channel) + kSize;
+  }
   [[nodiscard]] CHIRPD_HOST_DEVICE static std::int64_t floats(std::int64_t channels) {
     return kSize + kSize / kSegment + 2 * channels * kSize;
   }

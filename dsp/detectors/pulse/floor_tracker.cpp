@@ -226,8 +226,8 @@ void FloorTracker::follow(const TileNoise& slice) {
     long_run_ = short_run_;
 }
 
-/// A signal that swells is not more of the same noise, neither here nor past the widest pulse. It is
-/// followed only once it has lasted long enough to make a step.
+/// A signal that swells is not more of the same noise, neither here nor past the widest pulse. It
+/// is followed only once it has lasted long enough to make a step.
 bool FloorTracker::follow_drift() {
   swelling_ = swelling_ && drift_.moves();
   const auto near = waiting(kSuspectSlices + 2);
@@ -273,20 +273,24 @@ float FloorTracker::next() {
   const float before = long_run_.power;
   if (step_ == Step::rise || step_ == Step::fall) {
     const TileNoise was = character_;
-    const auto ahead = waiting(step_ == Step::fall && drift_.moves() ? kSuspectSlices : design_.ahead_slices + 1);
+    const auto ahead =
+        waiting(step_ == Step::fall && drift_.moves() ? kSuspectSlices : design_.ahead_slices + 1);
     start_again(ahead.subspan(step_ == Step::rise ? 1 : 0));
     drift_.forget_level();
     swelling_ = step_ == Step::rise && (swelling_ || !alike(was, character_));
     onset_ = std::max(onset_, before);
     // What decays began higher than any whole slice of it.
-    if (const auto near = waiting(4); step_ == Step::rise && near.size() == 4 && near[2].samples > 0 && near[3].samples > 0) {
-      onset_ = near[2].power * std::clamp(std::pow(near[2].power / near[3].power, 2.0F), 1.0F, 4.0F);
+    if (const auto near = waiting(4);
+        step_ == Step::rise && near.size() == 4 && near[2].samples > 0 && near[3].samples > 0) {
+      onset_ =
+          near[2].power * std::clamp(std::pow(near[2].power / near[3].power, 2.0F), 1.0F, 4.0F);
       onset_slices_ = 2;
     }
   }
   const float floor = std::max({before, long_run_.power, onset_});
   const TileNoise& slice = slices_[next_];
-  if (onset_ > 0 && onset_slices_-- <= 0) onset_ = slice.power > long_run_.power ? std::min(onset_, slice.power) : 0;
+  if (onset_ > 0 && onset_slices_-- <= 0)
+    onset_ = slice.power > long_run_.power ? std::min(onset_, slice.power) : 0;
   if (step_ == Step::drift) {
     counted_ -= counted_ > 0 ? 1 : 0;
   } else if (long_run_.samples > 0) {

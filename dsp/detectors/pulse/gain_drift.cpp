@@ -156,7 +156,8 @@ std::optional<float> GainDrift::next(bool crests) {
   // At the slice's higher end, and erring upwards by its own error.
   const float floor = std::exp(level + (std::abs(slope) + deviation) / 2);
   if (!crests) return floor;
-  const float crest = std::max({at(std::max(own - 1, first)).power, at(own).power, at(std::min(own + 1, added_ - 1)).power});
+  const float crest = std::max(
+      {at(std::max(own - 1, first)).power, at(own).power, at(std::min(own + 1, added_ - 1)).power});
   return std::clamp(crest * (1 + deviation), floor, 4 * floor);
 }
 

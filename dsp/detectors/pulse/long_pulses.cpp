@@ -30,7 +30,8 @@ std::int64_t LongPulses::edge_of(const FloorStep& step, std::int64_t known) {
 }
 
 void LongPulses::rise(const FloorStep& step, std::int64_t known) {
-  const bool swells = step.smooth || step.position - risen_ <= design_.ahead_slices * design_.slice_samples();
+  const bool swells =
+      step.smooth || step.position - risen_ <= design_.ahead_slices * design_.slice_samples();
   risen_ = step.position;
   const TileNoise& under = swells && signals_.empty() && bare_.power > 0 ? bare_ : step.before;
   const double snr = step.after.power / under.power;
@@ -50,7 +51,8 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known) {
     piece.power = step.after.power - signal.under.power;
   };
   const bool noise_like = alike(under, step.after);
-  if (Signal* top = lane > 0 ? &signals_.back() : nullptr; top != nullptr && swells && (step.smooth || noise_like || snr < 2 || top->swells)) {
+  if (Signal* top = lane > 0 ? &signals_.back() : nullptr;
+      top != nullptr && swells && (step.smooth || noise_like || snr < 2 || top->swells)) {
     top->swells = true;
     top->noise_like = top->noise_like && alike(top->under, step.after);
     if (step.after.power > top->peak.power) rate(*top);
@@ -68,10 +70,18 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known) {
                                first, 1 / snr))
     return;
   const ToneFinder::Tone tone = tone_finder_(series_, design_.zero_trial, first, 1 / snr);
-  Signal& signal = signals_.emplace_back(Signal{
-      {.span = {start, start}, .lane = lane, .trial = design_.zero_trial, .frequency = tone.frequency},
-      under, {}, noise_like, swells,
-      noise_like || !design_.filtered() || after < 1.2F * before ? 0 : std::sqrt(before) * std::sqrt(after)});
+  Signal& signal =
+      signals_.emplace_back(Signal{{.span = {start, start},
+                                    .lane = lane,
+                                    .trial = design_.zero_trial,
+                                    .frequency = tone.frequency},
+                                   under,
+                                   {},
+                                   noise_like,
+                                   swells,
+                                   noise_like || !design_.filtered() || after < 1.2F * before
+                                       ? 0
+                                       : std::sqrt(before) * std::sqrt(after)});
   rate(signal);
 }
 
@@ -81,9 +91,11 @@ void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sig
     const double left = step.after.power / signal.under.power;
     if (signal.least_input > 0) return;
     // What is left may be a tail, as after a pulse.
-    const bool low = left < (step.smooth ? 1.05 * FloorStep::kSmooth : 1.1) + (signal.piece.snr - 1) / 100;
+    const bool low =
+        left < (step.smooth ? 1.05 * FloorStep::kSmooth : 1.1) + (signal.piece.snr - 1) / 100;
     // A gain that sinks takes the signal with it, and changes nothing else.
-    const bool gone = low && (!step.smooth || signal.noise_like || signal.piece.snr > 100 || !alike(signal.peak, step.after));
+    const bool gone = low && (!step.smooth || signal.noise_like || signal.piece.snr > 100 ||
+                              !alike(signal.peak, step.after));
     if (!gone && (signal.noise_like || !alike(signal.under, step.after))) return;
     if (!signal.noise_like || left > 0.9) report(signal, edge_of(step, known), false, out);
     signals_.pop_back();

@@ -27,7 +27,7 @@ class LongPulses {
 
  private:
   struct Signal {
-    Sighting piece;  ///< The next one, but for its end.
+    Sighting piece;   ///< The next one, but for its end.
     TileNoise under;  ///< The noise before it.
     TileNoise peak;   ///< With it, at its strongest.
     bool noise_like;
@@ -48,9 +48,9 @@ class LongPulses {
   NoiseRecord& record_;
   ToneFinder tone_finder_;
   std::int64_t risen_ = -kMaxSampleIndex;  ///< Where the floor last rose.
-  TileNoise bare_;               ///< The noise under all signals.
-  std::int64_t followed_ = 0;    ///< The input's power has been looked at up to here.
-  std::vector<Signal> signals_;  ///< Each lies on top of the one before.
+  TileNoise bare_;                         ///< The noise under all signals.
+  std::int64_t followed_ = 0;              ///< The input's power has been looked at up to here.
+  std::vector<Signal> signals_;            ///< Each lies on top of the one before.
 };
 
 }  // namespace chirpd::dsp::pulse

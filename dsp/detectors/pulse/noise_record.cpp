@@ -55,9 +55,11 @@ void NoiseRecord::set_floor(std::int64_t slice, float power, Input input) {
 }
 
 const Gate& NoiseRecord::settle(std::int64_t block) {
-  const auto first = entry_at(thresholds_, std::max<std::int64_t>(design_.block_start(block) - design_.lead, 0));
+  const auto first =
+      entry_at(thresholds_, std::max<std::int64_t>(design_.block_start(block) - design_.lead, 0));
   const auto last = entry_at(thresholds_, std::max<std::int64_t>(design_.input_end(block) - 1, 0));
-  if (const std::pair own(first->position, last->position); std::exchange(merged_, own) != own || blocks_.empty()) {
+  if (const std::pair own(first->position, last->position);
+      std::exchange(merged_, own) != own || blocks_.empty()) {
     Thresholds highest = first->value;
     for (auto entry = first + 1; entry <= last; ++entry) highest.raise_to(entry->value);
     blocks_.push_back({design_.block_start(block), highest});

@@ -84,7 +84,7 @@ class NoiseRecord {
   /// After a break: the latest entries hold from the start.
   void restart();
 
-  std::deque<FloorStep> steps;  ///< Those that no one has taken yet.
+  std::deque<FloorStep> steps;          ///< Those that no one has taken yet.
   std::deque<std::int64_t> loud_tiles;  ///< Likewise: see Blanker::is_loud().
 
  private:
@@ -97,7 +97,8 @@ class NoiseRecord {
   const PulseDesign& design_;
   std::deque<From<Thresholds>> thresholds_;
   std::deque<From<Thresholds>> blocks_;  ///< From the start of a block on.
-  std::pair<std::int64_t, std::int64_t> merged_;  ///< The first and last entry in the latest of those.
+  std::pair<std::int64_t, std::int64_t>
+      merged_;  ///< The first and last entry in the latest of those.
   std::deque<From<Whitening>> whitening_{{0, {}}};
   struct Floor {
     float power = 0;

@@ -168,7 +168,9 @@ bool alike(const TileNoise& a, const TileNoise& b) {
   const float variance = 1 / a.samples + 1 / b.samples;
   // The scatter of a steady envelope is small, and thresholds follow it in proportion.
   const float scatter = std::clamp(std::min(a.square, b.square) - 1, 0.02F, 1.0F);
-  if (std::abs(a.square - b.square) > std::sqrt(scatter) * (0.1F + 10 * std::sqrt(variance * cluster))) return false;
+  if (std::abs(a.square - b.square) >
+      std::sqrt(scatter) * (0.1F + 10 * std::sqrt(variance * cluster)))
+    return false;
   // The share of the power that has moved to other bands, beyond what chance moves.
   float moved = 0;
   for (int band = 0; band < kNoiseBands; ++band) {

@@ -52,7 +52,8 @@ struct Tables {
 
 /// What a retune forgets.
 struct NoiseEstimate {
-  NoiseEstimate(Tables& tables, const Search& search, Engine& engine, Series& samples, Sections& sections)
+  NoiseEstimate(Tables& tables, const Search& search, Engine& engine, Series& samples,
+                Sections& sections)
       : conditioner(tables.design, search, tables.response, engine, samples, tables.model),
         blanker(tables.design, engine, samples, conditioner.record()),
         long_pulses(tables.design, sections.series(), conditioner.record()) {
@@ -128,7 +129,8 @@ class PulseDetector final : public BatchDetector<Range> {
       machine_.reset();  // First, so that the new one may have its memory.
       machine_ = std::make_unique<Machine>(search_, backend_, stages_);
     } else {
-      machine_->estimate.emplace(machine_->tables, search_, engine(), machine_->samples, machine_->sections);
+      machine_->estimate.emplace(machine_->tables, search_, engine(), machine_->samples,
+                                 machine_->sections);
     }
     viewer_.restart(design());
   }
@@ -212,12 +214,13 @@ class PulseDetector final : public BatchDetector<Range> {
     if (conditioner().surveyed() > surveyed) waiting_nonfinite_ = 0;
 
     const std::int64_t hop = design().cells.hop;
-    const std::int64_t ready = estimate().blanker.advance(std::min(conditioner().scaled(), received), last);
+    const std::int64_t ready =
+        estimate().blanker.advance(std::min(conditioner().scaled(), received), last);
     const std::int64_t room = ready - design().input_end(0);
     const std::int64_t blocks =
-        last ? divide_up(received + design().lead + design().first_start, hop)
+        last                     ? divide_up(received + design().lead + design().first_start, hop)
         : room < 0 || ready == 0 ? 0
-                                                  : room / hop + 1;
+                                 : room / hop + 1;
     last_block_ = last ? blocks - 1 : -1;
     while (next_block_ < blocks) {
       const Range range{next_block_, static_cast<int>(std::min<std::int64_t>(
@@ -238,10 +241,13 @@ class PulseDetector final : public BatchDetector<Range> {
   void collect(const Range& range, Findings& out) override {
     const auto end = range.end() - 1 == last_block_ ? std::optional(received_) : std::nullopt;
     std::int64_t block = range.first;
-    for (const Sections::Found& found : machine_->sections.run(range, engine().collect(range), estimate().blanker.pulses, end))
+    for (const Sections::Found& found :
+         machine_->sections.run(range, engine().collect(range), estimate().blanker.pulses, end))
       report(block++, found, out);
     // Nothing before this is looked at again.
-    conditioner().record().forget_before(design().block_start(block) - 2 * (design().block + design().hold_back + design().longest_piece + design().max_width()));
+    conditioner().record().forget_before(
+        design().block_start(block) -
+        2 * (design().block + design().hold_back + design().longest_piece + design().max_width()));
   }
 
   void report(std::int64_t block, const Sections::Found& found, Findings& out) {

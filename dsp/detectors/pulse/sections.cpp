@@ -20,10 +20,11 @@ void Sections::attach(const ResponseTraits& response, const NoiseRecord& record)
   for (Lane& lane : lanes_) lane.clusterer.emplace(design_, response, lane.series, record);
 }
 
-/// Reads what the clusters of the `wanted` blocks are likely to be fitted in: DM 0 or the only trial,
-/// and each block's best. Returns the first block that there was no room for.
+/// Reads what the clusters of the `wanted` blocks are likely to be fitted in: DM 0 or the only
+/// trial, and each block's best. Returns the first block that there was no room for.
 std::int64_t Sections::read_ahead(Series& series, Range blocks, Span wanted) const {
-  const Span kept{design_.block_start(std::max<std::int64_t>(wanted.start - 1, 0)), design_.block_start(blocks.end())};
+  const Span kept{design_.block_start(std::max<std::int64_t>(wanted.start - 1, 0)),
+                  design_.block_start(blocks.end())};
   for (; wanted.width() > 0; ++wanted.start) {
     const std::vector<Trigger>& triggers = found_[wanted.start - blocks.first].triggers;
     if (triggers.empty()) continue;
@@ -32,7 +33,8 @@ std::int64_t Sections::read_ahead(Series& series, Range blocks, Span wanted) con
     });
     const auto [first, last] = std::ranges::minmax(triggers, {}, &Trigger::start);
     const std::int64_t start = design_.block_start(wanted.start);
-    const Span near = Span{start + first.start, start + last.start}.padded(Chunk::kSize).within(kept);
+    const Span near =
+        Span{start + first.start, start + last.start}.padded(Chunk::kSize).within(kept);
     if (!series.want(design_.zero_trial, near) || !series.want(best.trial, near)) break;
   }
   series.read_wanted();
@@ -53,16 +55,20 @@ void Sections::run_section(std::int64_t section, Range blocks, std::optional<std
     Found& found = found_[block - blocks.first];
     for (const Footprint& footprint : found.blanked) lane.clusterer->add_blanked(footprint);
     lane.sorted = found.triggers;
-    std::ranges::sort(lane.sorted, {}, [](const Trigger& trigger) { return std::int64_t{trigger.level} << 32 | trigger.start; });
+    std::ranges::sort(lane.sorted, {}, [](const Trigger& trigger) {
+      return std::int64_t{trigger.level} << 32 | trigger.start;
+    });
     lane.unheard.clear();
-    const std::uint64_t lost = lane.clusterer->add_block(block, lane.sorted, block + 1 == blocks.end() ? end : std::nullopt,
-                                                         block < own ? lane.unheard : found.sightings);
+    const std::uint64_t lost = lane.clusterer->add_block(
+        block, lane.sorted, block + 1 == blocks.end() ? end : std::nullopt,
+        block < own ? lane.unheard : found.sightings);
     if (block >= own) found.lost = lost;
   }
 }
 
 std::span<const Sections::Found> Sections::run(Range blocks, std::span<const Trigger> triggers,
-                                               std::deque<Pulse>& blanked, std::optional<std::int64_t> end) {
+                                               std::deque<Pulse>& blanked,
+                                               std::optional<std::int64_t> end) {
   for (int index = 0; index < blocks.count; ++index) {
     Found& found = found_[index];
     found.triggers.clear();
@@ -80,7 +86,8 @@ std::span<const Sections::Found> Sections::run(Range blocks, std::span<const Tri
   const std::int64_t last = (blocks.end() - 1 + design_.lead_in_blocks) / design_.section_blocks;
   const auto run_lane = [&](std::int64_t index, int /*worker*/) {
     try {
-      for (std::int64_t section = first + index; section <= last; section += design_.lanes) run_section(section, blocks, end);
+      for (std::int64_t section = first + index; section <= last; section += design_.lanes)
+        run_section(section, blocks, end);
     } catch (...) {
       lanes_[index].failure = std::current_exception();
     }

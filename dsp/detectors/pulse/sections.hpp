@@ -11,8 +11,8 @@
 namespace chirpd::dsp::pulse {
 
 /// Fits a batch's clusters on several threads. The blocks fall into sections, on a fixed grid, and
-/// each section has a Clusterer that starts a few blocks early. By then it knows what the one before
-/// it knew, so the threads change nothing.
+/// each section has a Clusterer that starts a few blocks early. By then it knows what the one
+/// before it knew, so the threads change nothing.
 class Sections {
  public:
   /// Keeps the references.
@@ -29,10 +29,10 @@ class Sections {
     std::uint64_t lost = 0;  ///< Triggers that had to be passed over.
   };
 
-  /// `end` is the stream's, if these are its last blocks. It takes the pulses that start in them from
-  /// the front of `blanked`. The result lasts until the next call.
-  std::span<const Found> run(Range blocks, std::span<const Trigger> triggers, std::deque<Pulse>& blanked,
-                             std::optional<std::int64_t> end);
+  /// `end` is the stream's, if these are its last blocks. It takes the pulses that start in them
+  /// from the front of `blanked`. The result lasts until the next call.
+  std::span<const Found> run(Range blocks, std::span<const Trigger> triggers,
+                             std::deque<Pulse>& blanked, std::optional<std::int64_t> end);
 
   /// For other uses between two runs.
   [[nodiscard]] Series& series() { return lanes_.front().series; }
@@ -40,7 +40,8 @@ class Sections {
  private:
   /// The lanes take the sections in turn.
   struct Lane {
-    Lane(const PulseDesign& design, Engine& engine, BackendKind kind) : series(design, engine, Series::Of::outputs, kind) {}
+    Lane(const PulseDesign& design, Engine& engine, BackendKind kind)
+        : series(design, engine, Series::Of::outputs, kind) {}
 
     Series series;
     std::optional<Clusterer> clusterer;

@@ -27,7 +27,8 @@ std::int64_t chunk_bytes(const PulseDesign& design) {
 
 /// A batch, and the history of so many trials, within a limit.
 std::int64_t room_for(const PulseDesign& design, std::int64_t trials) {
-  const std::int64_t history = trials * design.history_blocks * divide_up(design.cells.hop, Chunk::kSize);
+  const std::int64_t history =
+      trials * design.history_blocks * divide_up(design.cells.hop, Chunk::kSize);
   return design.batch_chunks + std::min(history, (32 << 20) / chunk_bytes(design));
 }
 
@@ -60,10 +61,10 @@ std::pair<Chunk*, Span> Series::locate(int trial, std::int64_t position) {
   const std::int64_t part = (position - design_.block_start(block)) / Chunk::kSize;
   const std::int64_t start = design_.block_start(block) + part * Chunk::kSize;
   const std::int64_t number = block * divide_up(design_.cells.hop, Chunk::kSize) + part;
-  const std::int64_t place =
-      !filtered_ || trial == design_.zero_trial
-          ? number % main_chunks_
-          : main_chunks_ + (number + std::int64_t{trial} * 7919) % (std::ssize(chunks_) - main_chunks_);
+  const std::int64_t place = !filtered_ || trial == design_.zero_trial
+                                 ? number % main_chunks_
+                                 : main_chunks_ + (number + std::int64_t{trial} * 7919) %
+                                                      (std::ssize(chunks_) - main_chunks_);
   return {&chunks_[place], {start, std::min(start + Chunk::kSize, design_.block_start(block + 1))}};
 }
 
@@ -92,7 +93,8 @@ const Chunk& Series::find(int trial, std::int64_t position) {
   if (chunk->trial != source_of(trial) || chunk->span != own) {
     // A filter's outputs are made a block at a time, so those that follow cost little more.
     const std::int64_t block_end = design_.block_start(design_.block_at(position) + 1);
-    want(trial, {position, filtered_ ? std::min(block_end, own.start + 16L * Chunk::kSize) : own.end});
+    want(trial,
+         {position, filtered_ ? std::min(block_end, own.start + 16L * Chunk::kSize) : own.end});
     read_wanted();
   }
   latest_ = chunk;
@@ -105,7 +107,8 @@ double Series::sum(int trial, Span span) {
     const int end = first + count;
     const int low = std::min(round_up(first, kSegment), end);
     const int high = std::max(end / kSegment * kSegment, low);
-    total += sum_of(chunk.power, first, low) + sum_of(chunk.segment_sums(), low / kSegment, high / kSegment) +
+    total += sum_of(chunk.power, first, low) +
+             sum_of(chunk.segment_sums(), low / kSegment, high / kSegment) +
              sum_of(chunk.power, high, end);
   });
   return total;

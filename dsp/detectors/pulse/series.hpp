@@ -29,7 +29,8 @@ class Series {
   /// Valid until the next call of any function.
   const Chunk& at(int trial, std::int64_t position) {
     const Span span = latest_->span;
-    if (latest_->trial == source_of(trial) && position >= span.start && position < span.end) return *latest_;
+    if (latest_->trial == source_of(trial) && position >= span.start && position < span.end)
+      return *latest_;
     return find(trial, position);
   }
 

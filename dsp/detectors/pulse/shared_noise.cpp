@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-
 namespace chirpd::dsp::pulse {
 namespace {
 
@@ -59,13 +58,15 @@ void SharedNoise::advance(Series& samples, Range tiles, std::span<const float> f
     age_ = due_ = 0;
   }
   if (age_++ < due_ || tiles.count <= 0) return;
-  const Span span = Span{tiles.first * kTile, tiles.end() * kTile}.within({0, tiles.first * kTile + kLookSamples});
+  const Span span = Span{tiles.first * kTile, tiles.end() * kTile}.within(
+      {0, tiles.first * kTile + kLookSamples});
   values_.resize(channels_ * span.width());
   samples.clear();
   samples.each_part(0, span, [&](const Chunk& chunk, int first, int count) {
     for (std::int64_t channel = 0; channel < static_cast<std::int64_t>(channels_); ++channel) {
       auto* out = &values_[channel * span.width() + chunk.span.start + first - span.start];
-      for (int i = first; i < first + count; ++i) *out++ = {chunk.re(channel)[i], chunk.im(channel)[i]};
+      for (int i = first; i < first + count; ++i)
+        *out++ = {chunk.re(channel)[i], chunk.im(channel)[i]};
     }
   });
   add(floors);

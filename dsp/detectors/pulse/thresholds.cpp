@@ -7,8 +7,8 @@
 #include <cmath>
 #include <limits>
 #include <map>
-#include <utility>
 #include <numbers>
+#include <utility>
 
 #include "dsp/core/statistics.hpp"
 

@@ -39,13 +39,15 @@ ToneFinder::ToneFinder(const PulseDesign& design)
       scratch_(cpu::Fft::scratch_floats(2 * kLongest)) {}
 
 std::span<const float> ToneFinder::periodogram(Series& series, int trial, Span span) {
-  const auto size = static_cast<std::int64_t>(std::bit_ceil(std::max<std::uint64_t>(2 * span.width(), 64)));
+  const auto size =
+      static_cast<std::int64_t>(std::bit_ceil(std::max<std::uint64_t>(2 * span.width(), 64)));
   const cpu::Fft& fft = transforms_.try_emplace(size, size).first->second;
   const cpu::Planar values = cpu::Planar::at(values_.data(), size);
   for (int channel = 0; channel < design_.input.channels; ++channel) {
     cpu::Planar next = values;
     series.each_part(trial, span, [&](const Chunk& chunk, int first, int count) {
-      next = {std::copy_n(chunk.re(channel) + first, count, next.re), std::copy_n(chunk.im(channel) + first, count, next.im)};
+      next = {std::copy_n(chunk.re(channel) + first, count, next.re),
+              std::copy_n(chunk.im(channel) + first, count, next.im)};
     });
     std::fill(next.re, values.re + size, 0.0F);
     std::fill(next.im, values.im + size, 0.0F);
@@ -58,7 +60,8 @@ bool ToneFinder::is_splatter(const StopBands& stops, Series& series, int trial, 
                              double noise) {
   if (stops.empty() || span.width() == 0) return false;
   span = middle_of(span);
-  return stops.is_splatter(periodogram(series, trial, span), static_cast<double>(span.width()), noise);
+  return stops.is_splatter(periodogram(series, trial, span), static_cast<double>(span.width()),
+                           noise);
 }
 
 ToneFinder::Tone ToneFinder::operator()(Series& series, int trial, Span span, double noise) {
@@ -81,7 +84,8 @@ ToneFinder::Tone ToneFinder::operator()(Series& series, int trial, Span span, do
     tone.frequency = (static_cast<double>(2 * bin < size ? bin : bin - size) +
                       (above - below) / (2 * curvature)) /
                      static_cast<double>(size);
-  } else if (const auto turn = turn_of(power); std::abs(turn) > std::min(0.6, 2.5 / std::sqrt(samples)) * total) {
+  } else if (const auto turn = turn_of(power);
+             std::abs(turn) > std::min(0.6, 2.5 / std::sqrt(samples)) * total) {
     tone.frequency = std::arg(turn) / (2 * std::numbers::pi);
   }
   if (!design_.input.format.complex) tone.frequency = std::abs(tone.frequency);

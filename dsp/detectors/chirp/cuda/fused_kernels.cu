@@ -33,7 +33,9 @@ struct Held {
   static constexpr int kFftFloats = 2 * BlockFft<N>::kSharedPoints;
   static_assert(kFloats + kMostHeld * (N / chirp::kPeakReach) <= kFftFloats);
 
-  __host__ __device__ static constexpr int floats(int room) { return kFftFloats + (room - 1) * kFloats; }
+  __host__ __device__ static constexpr int floats(int room) {
+    return kFftFloats + (room - 1) * kFloats;
+  }
   [[nodiscard]] __device__ SharedPowers<N> powers(int place, int room) const {
     return {place + 1 == room ? memory : memory + floats(place + 1)};
   }
@@ -60,17 +62,20 @@ __device__ __noinline__ void offer_cells(const CandidateSink& sink, int row, int
     // The cells of a strong signal's plateau go to different threads.
     unsigned over = 0;
 #pragma unroll
-    for (int n = 0; n < 16; ++n) over |= powers.within(thread + kThreads * n) >= cutoff ? 1U << n : 0;
+    for (int n = 0; n < 16; ++n)
+      over |= powers.within(thread + kThreads * n) >= cutoff ? 1U << n : 0;
     for (; over != 0; over &= over - 1) {
       const int bin = thread + kThreads * (__ffs(static_cast<int>(over)) - 1);
-      if (chirp::may_be_peak(powers, bin)) held.queue()[atomicAdd(&counts[row], 1)] = (index * kMostHeld + place) * N + bin;
+      if (chirp::may_be_peak(powers, bin))
+        held.queue()[atomicAdd(&counts[row], 1)] = (index * kMostHeld + place) * N + bin;
     }
   }
   __syncthreads();
   for (int i = thread; i < counts[row]; i += kThreads) {
     const int entry = held.queue()[i];
     const int frame = begin + entry / (kMostHeld * N);
-    sink.offer(held.powers(entry / N % kMostHeld, room), frame, trial, entry % N, sink.gates[frame].threshold);
+    sink.offer(held.powers(entry / N % kMostHeld, room), frame, trial, entry % N,
+               sink.gates[frame].threshold);
   }
   __syncthreads();
 }
@@ -93,8 +98,8 @@ __device__ std::uint64_t wanted_frames(const BankView& bank, int trial, int firs
 /// in registers, and neighbouring blocks read the same frames, which therefore come from cache.
 template <int N, bool kOneChannel>
 __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N>::kThreads)
-    fused_search(BankView bank, int first_trial, int first_frame, int end_frame, int block_frames, int room,
-                 const __grid_constant__ CandidateSink sink) {
+    fused_search(BankView bank, int first_trial, int first_frame, int end_frame, int block_frames,
+                 int room, const __grid_constant__ CandidateSink sink) {
   using Fft = BlockFft<N>;
   extern __shared__ float2 all_shared[];
   const int row = Shape<N>::kRows == 1 ? 0 : threadIdx.x / Fft::kThreads;
@@ -162,10 +167,15 @@ int room_for_frames() {
   int device = 0;
   int bytes = 0;
   check(cudaGetDevice(&device), "cudaGetDevice");
-  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor, device), "cudaDeviceGetAttribute");
+  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor, device),
+        "cudaDeviceGetAttribute");
   constexpr int kReservedBytes = 1024 + 128;  // The system's, and the static arrays.
-  const int floats = (bytes / (kResidentThreads / Shape<N>::kThreads) - kReservedBytes) / int{sizeof(float)};
-  return general_path_only() ? 1 : std::clamp((floats / Shape<N>::kRows - Held<N>::kFftFloats) / Held<N>::kFloats + 1, 1, kMostHeld);
+  const int floats =
+      (bytes / (kResidentThreads / Shape<N>::kThreads) - kReservedBytes) / int{sizeof(float)};
+  return general_path_only()
+             ? 1
+             : std::clamp((floats / Shape<N>::kRows - Held<N>::kFftFloats) / Held<N>::kFloats + 1,
+                          1, kMostHeld);
 }
 
 template <int N>
@@ -174,7 +184,8 @@ void launch_search(const BankView& bank, int frames, const CandidateSink& sink, 
   const auto kernel = bank.channels == 1 ? fused_search<N, true> : fused_search<N, false>;
   const int room = room_for_frames<N>();
   const int bytes = Shape<N>::kRows * Held<N>::floats(room) * int{sizeof(float)};
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), "cudaFuncSetAttribute");
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
+        "cudaFuncSetAttribute");
   // About 10 ms a launch on any GPU, far under a display's watchdog.
   const std::int64_t launch_rows =
       std::max<std::int64_t>((std::int64_t{multiprocessors} << 24) / N / bank.channels, 2) / 2 * 2;
@@ -189,8 +200,8 @@ void launch_search(const BankView& bank, int frames, const CandidateSink& sink, 
       // Setting up costs a block about two frames, and the last wave of blocks is partly idle.
       const int block_frames = std::clamp(count * columns / (8 * resident_blocks), 1, 64);
       const dim3 grid(columns, divide_up(count, block_frames));
-      kernel<<<grid, Shape<N>::kThreads, bytes, stream>>>(
-          bank, trial, frame, frame + count, block_frames, room, sink);
+      kernel<<<grid, Shape<N>::kThreads, bytes, stream>>>(bank, trial, frame, frame + count,
+                                                          block_frames, room, sink);
       check_launch("fused_search");
     }
   }

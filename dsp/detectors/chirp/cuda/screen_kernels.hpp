@@ -23,8 +23,8 @@ struct ScreenShape {
   int offsets = 0;  ///< Transforms for each row, on frequency grids that interleave.
   float reach = 0;  ///< The share of a cell's amplitude that the screen is sure to see,
   float error = 0;  ///< less this many times the frame's norm.
-  /// Signals with this many times the cutoff over the noise, as a mean of the frame's cells, show in
-  /// most trials.
+  /// Signals with this many times the cutoff over the noise, as a mean of the frame's cells, show
+  /// in most trials.
   float crowding = INFINITY;
 
   /// A row is marked from this amplitude up. 0 means that the screen would mark nearly all of the

@@ -26,7 +26,8 @@ __global__ void open_gates(const __grid_constant__ chirp::Rules rules, noise::Mo
 
 /// Raises the gate to the lowest step of strength from which all candidates fit. `in_step` counts
 /// those in this thread's steps, from the top down.
-__device__ void raise_cutoff(FrameGate& gate, std::uint32_t (&in_step)[kOwnSteps], std::uint32_t capacity) {
+__device__ void raise_cutoff(FrameGate& gate, std::uint32_t (&in_step)[kOwnSteps],
+                             std::uint32_t capacity) {
   using Scan = cub::BlockScan<std::uint32_t, kThreads>;
   __shared__ Scan::TempStorage storage;
   std::uint32_t stronger[kOwnSteps];
@@ -34,7 +35,8 @@ __device__ void raise_cutoff(FrameGate& gate, std::uint32_t (&in_step)[kOwnSteps
   Scan(storage).ExclusiveSum(in_step, stronger, total);
   for (int i = 0; i < kOwnSteps; ++i) {
     if (stronger[i] > capacity || stronger[i] + in_step[i] <= capacity) continue;
-    gate.cutoff = chirp::strength_edge(chirp::kStrengthSteps - threadIdx.x * kOwnSteps - i, gate.threshold);
+    gate.cutoff =
+        chirp::strength_edge(chirp::kStrengthSteps - threadIdx.x * kOwnSteps - i, gate.threshold);
     gate.lost = total - stronger[i];
   }
 }
@@ -54,9 +56,9 @@ struct Choice {
 /// The loop of selection.hpp. A thread owns every kThreads-th candidate, and marks one as used by
 /// zeroing its noise. The result is valid in thread 0.
 ///
-/// Regions and refining are long chains of loads, which take all threads no longer than one. So each
-/// thread grows the region of its own best candidate whenever the winner needs one, and holds a peak
-/// until all refine theirs.
+/// Regions and refining are long chains of loads, which take all threads no longer than one. So
+/// each thread grows the region of its own best candidate whenever the winner needs one, and holds
+/// a peak until all refine theirs.
 __device__ chirp::FrameResult choose_peaks(const chirp::Rules& rules,
                                            const chirp::FrameSelection& selection, Candidate* list,
                                            int count, chirp::Peak* peaks) {
@@ -157,7 +159,8 @@ __global__ void __launch_bounds__(kThreads)
   if (count > 0) {
     std::uint32_t in_step[kOwnSteps];
     for (int i = 0; i < kOwnSteps; ++i) {
-      std::uint32_t& step = sink.strengths[(frame + 1) * chirp::kStrengthSteps - 1 - threadIdx.x * kOwnSteps - i];
+      std::uint32_t& step =
+          sink.strengths[(frame + 1) * chirp::kStrengthSteps - 1 - threadIdx.x * kOwnSteps - i];
       in_step[i] = step;
       step = 0;
     }

@@ -177,8 +177,9 @@ class PulseEngine final : public pulse::Engine {
       if (std::exchange(arrays_.fired[index], 0) == 0) return;
       pulse::Slot* slots = arrays_.slots + index * cells.slots();
       for (int span = 0, spans = cells.spans(); span < spans; ++span) {
-        cells.lead_clusters(slots, static_cast<int>(index), span,
-                            [&](const pulse::Trigger& leader) { arrays_.triggers[count++] = leader; });
+        cells.lead_clusters(
+            slots, static_cast<int>(index), span,
+            [&](const pulse::Trigger& leader) { arrays_.triggers[count++] = leader; });
       }
       std::fill_n(slots, cells.slots(), 0);
     });
@@ -204,7 +205,8 @@ class PulseEngine final : public pulse::Engine {
         }
       }
       fill_chunk(chunk, [&](int channel, Planar to) {
-        const Planar from = row(arrays_.outputs, channel).from(chunk.span.start - design_.block_start(block));
+        const Planar from =
+            row(arrays_.outputs, channel).from(chunk.span.start - design_.block_start(block));
         std::copy_n(from.re, chunk.span.width(), to.re);
         std::copy_n(from.im, chunk.span.width(), to.im);
       });
@@ -227,7 +229,8 @@ class PulseEngine final : public pulse::Engine {
       square_magnitudes(values, channel > 0, chunk.power, chunk.span.width());
     }
     for (std::int64_t first = 0; first < chunk.span.width(); first += pulse::kSegment) {
-      chunk.segment_sums()[first / pulse::kSegment] = std::reduce(chunk.power + first, chunk.power + first + pulse::kSegment);
+      chunk.segment_sums()[first / pulse::kSegment] =
+          std::reduce(chunk.power + first, chunk.power + first + pulse::kSegment);
     }
   }
 

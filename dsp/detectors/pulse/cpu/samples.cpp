@@ -194,7 +194,8 @@ std::span<const pulse::TileNoise> PulseSamples::measure(Range tiles, ThreadPool&
 void PulseSamples::blank(pulse::Span span) {
   while (span.width() > 0) {
     const std::int64_t count = std::min(span.width(), kTile - span.start % kTile);
-    for (int channel = 0; channel < design_.input.channels; ++channel) clear(at(scaled_, channel, span.start), count);
+    for (int channel = 0; channel < design_.input.channels; ++channel)
+      clear(at(scaled_, channel, span.start), count);
     span.start += count;
   }
 }

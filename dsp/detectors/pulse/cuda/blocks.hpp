@@ -26,7 +26,8 @@ class PulseBlocks {
   void prepare(const SampleRing& ring, pulse::Range blocks, std::int64_t end) const;
   void search(const SampleRing& ring, pulse::Range blocks, std::int64_t end,
               const pulse::Gate* gates, pulse::Trigger* out, unsigned* count) const;
-  /// Makes the conjugated outputs of up to most_rows(), which last until the next call or prepare().
+  /// Makes the conjugated outputs of up to most_rows(), which last until the next call or
+  /// prepare().
   void make_outputs(const PulseRow* rows, int count) const;
   [[nodiscard]] int most_rows() const { return forward_blocks_; }
   [[nodiscard]] SampleRing outputs(std::int64_t row) const {

@@ -149,7 +149,8 @@ class PulseEngine final : public pulse::Engine {
     for (std::size_t first = 0; first < spans.size(); first += kMostBlanks) {
       const auto part = spans.subspan(first, std::min(kMostBlanks, spans.size() - first));
       send(arrays_.blanks, part);
-      launch_blank(arrays_.samples.scaled, arrays_.blanks, static_cast<int>(part.size()), preparing());
+      launch_blank(arrays_.samples.scaled, arrays_.blanks, static_cast<int>(part.size()),
+                   preparing());
     }
   }
 
@@ -190,7 +191,8 @@ class PulseEngine final : public pulse::Engine {
         const auto place = std::ranges::find(rows_, row) - rows_.begin();
         if (place == arrays_.blocks.most_rows()) break;
         if (place == std::ssize(rows_)) rows_.push_back(row);
-        sources_.push_back({chunk, arrays_.blocks.outputs(place), chunk.span.start - design_.block_start(row.block), true});
+        sources_.push_back({chunk, arrays_.blocks.outputs(place),
+                            chunk.span.start - design_.block_start(row.block), true});
       }
       if (!rows_.empty() && rows_ != made_) {
         made_ = rows_;

@@ -58,8 +58,7 @@ __device__ PulseRow row_of(PulseRows rows, int row) {
 }
 
 template <class Rows>
-__global__ void dedisperse(PulseBank bank, Rows rows, RowTiles tiles,
-                           float2* __restrict__ work) {
+__global__ void dedisperse(PulseBank bank, Rows rows, RowTiles tiles, float2* __restrict__ work) {
   tiles.each([&](std::int64_t row, int first, int end) {
     const PulseRow at = row_of(rows, static_cast<int>(row));
     const float2* spectra = bank.spectrum(at.block, 0);
@@ -303,8 +302,10 @@ __global__ void collect_triggers(const __grid_constant__ CoAdds adds, int blocks
   const std::int64_t index = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
   const std::int64_t block = index / spans;
   if (block >= blocks) return;
-  adds.cells.lead_clusters(adds.slots + block * adds.cells.slots(), static_cast<int>(block), static_cast<int>(index % spans),
-                           [&](const pulse::Trigger& leader) { out[atomicAdd(count, 1U)] = leader; });
+  adds.cells.lead_clusters(adds.slots + block * adds.cells.slots(), static_cast<int>(block),
+                           static_cast<int>(index % spans), [&](const pulse::Trigger& leader) {
+                             out[atomicAdd(count, 1U)] = leader;
+                           });
 }
 
 /// Items for each thread block. Setting up costs about two, and the last wave is partly idle.
@@ -402,7 +403,8 @@ void launch_dedisperse(const PulseBank& bank, PulseRows rows, float2* work, cuda
   check_launch("dedisperse");
 }
 
-void launch_dedisperse(const PulseBank& bank, const PulseRow* rows, int count, float2* work, cudaStream_t stream) {
+void launch_dedisperse(const PulseBank& bank, const PulseRow* rows, int count, float2* work,
+                       cudaStream_t stream) {
   const RowTiles tiles{count, bank.size};
   dedisperse<<<tiles.blocks(), kThreads, 0, stream>>>(bank, rows, tiles, work);
   check_launch("dedisperse");
@@ -420,10 +422,12 @@ void launch_wide_co_adds(PulseRows rows, const CoAdds& adds, cudaStream_t stream
 void launch_collect_triggers(const CoAdds& adds, int blocks, pulse::Trigger* out, unsigned* count,
                              cudaStream_t stream) {
   const int spans = adds.cells.spans();
-  const auto grid = static_cast<unsigned>(divide_up<std::int64_t>(std::int64_t{blocks} * spans, kThreads));
+  const auto grid =
+      static_cast<unsigned>(divide_up<std::int64_t>(std::int64_t{blocks} * spans, kThreads));
   collect_triggers<<<grid, kThreads, 0, stream>>>(adds, blocks, spans, out, count);
   check_launch("collect_triggers");
-  check(cudaMemsetAsync(adds.slots, 0, sizeof(pulse::Slot) * blocks * adds.cells.slots(), stream), "cudaMemsetAsync");
+  check(cudaMemsetAsync(adds.slots, 0, sizeof(pulse::Slot) * blocks * adds.cells.slots(), stream),
+        "cudaMemsetAsync");
 }
 
 }  // namespace chirpd::dsp::cuda

@@ -90,7 +90,8 @@ void launch_envelope_co_adds(const SampleRing& ring, std::int64_t first_start, s
 
 /// Spectra times factors, with the bins in order.
 void launch_dedisperse(const PulseBank& bank, PulseRows rows, float2* work, cudaStream_t stream);
-void launch_dedisperse(const PulseBank& bank, const PulseRow* rows, int count, float2* work, cudaStream_t stream);
+void launch_dedisperse(const PulseBank& bank, const PulseRow* rows, int count, float2* work,
+                       cudaStream_t stream);
 
 /// The further stages.
 void launch_wide_co_adds(PulseRows rows, const CoAdds& adds, cudaStream_t stream);

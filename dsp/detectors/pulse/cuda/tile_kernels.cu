@@ -397,7 +397,8 @@ void launch_scale(const PulseSamples& samples, Range tiles, const float* gains,
   check_launch("scale");
 }
 
-void launch_blank(const SampleRing& ring, const pulse::Span* spans, int count, cudaStream_t stream) {
+void launch_blank(const SampleRing& ring, const pulse::Span* spans, int count,
+                  cudaStream_t stream) {
   blank<<<dim3(count, ring.channels), kThreads, 0, stream>>>(ring, spans);
   check_launch("blank");
 }

@@ -97,7 +97,8 @@ class PulseEngine : public OnEachBackend {
     std::vector<pulse::Trigger> triggers;
     for (const bool narrow : {true, false}) {
       pulse::Gate some = gate;
-      std::fill(some.least + (narrow ? 4 : 0), some.least + (narrow ? pulse::kLevels : 4), INFINITY);
+      std::fill(some.least + (narrow ? 4 : 0), some.least + (narrow ? pulse::kLevels : 4),
+                INFINITY);
       engine->start({block, 1}, {&some, 1}, end);
       std::ranges::copy(engine->collect({block, 1}), std::back_inserter(triggers));
     }
@@ -113,7 +114,8 @@ class PulseEngine : public OnEachBackend {
 
     const int trial = design.trials() - 1;
     const std::int64_t start = design.block_start(block);
-    const auto count = static_cast<int>(design.filtered() ? cells.hop : std::min<std::int64_t>(cells.hop, end - start));
+    const auto count = static_cast<int>(
+        design.filtered() ? cells.hop : std::min<std::int64_t>(cells.hop, end - start));
     pulse::Series series(design, *engine, pulse::Series::Of::outputs, backend.kind);
     series.want(0, {start, start + count});
     series.want(trial, {start, start + count});
@@ -224,7 +226,8 @@ TEST_P(PulseEngine, APulseIsOneTriggerAtEachLevelUnlessAnotherStandsOutOfIt) {
   gate.least[4] = 100;
   engine->start({0, 1}, {&gate, 1}, end);
   std::map<int, std::vector<int>> starts;
-  for (const pulse::Trigger& trigger : engine->collect({0, 1})) starts[trigger.level].push_back(trigger.start);
+  for (const pulse::Trigger& trigger : engine->collect({0, 1}))
+    starts[trigger.level].push_back(trigger.start);
   std::ranges::sort(starts[0]);
   EXPECT_EQ(starts[0], (std::vector{600, 1000}));
   // The stretches before and after the first impulse, and each impulse.

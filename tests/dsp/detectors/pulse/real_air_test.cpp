@@ -104,7 +104,9 @@ TEST_P(PulseRealAir, WeakDispersedPulsesAreFoundAmongARadarsStrongOnes) {
     for (int i = 0; i < 50; ++i) add(x, 500 + 777L * i, burst(60, 15.0 + 10 * seed, 3e5));
     for (int i = 1; i <= 3; ++i) add_dispersed(x, 10000.0 * i, burst(1, 22), 160);
     auto pulses = found();
-    EXPECT_EQ(std::erase_if(pulses, [](const Detection& pulse) { return pulse_estimate(pulse).dm == 0; }), 50);
+    EXPECT_EQ(
+        std::erase_if(pulses, [](const Detection& pulse) { return pulse_estimate(pulse).dm == 0; }),
+        50);
     ASSERT_EQ(pulses.size(), 3);
     for (int i = 1; i <= 3; ++i) EXPECT_EQ(pulses[i - 1].sample, 10000 * i);
   });
@@ -303,7 +305,8 @@ TEST_P(PulseRealAir, TheThresholdsOfAModulatedCarrierDoNotReachBackIntoTheNoise)
   on_each_seed(220000, [&](unsigned seed) {
     const std::int64_t start = 140000 + 1000 * seed;
     Signal carrier = burst(70000, 35, 1e5);
-    for (std::size_t n = 0; n < carrier.size(); ++n) carrier[n] *= 1 + std::sin(static_cast<double>(n) / 1000) / 2;
+    for (std::size_t n = 0; n < carrier.size(); ++n)
+      carrier[n] *= 1 + std::sin(static_cast<double>(n) / 1000) / 2;
     add(x, start, carrier);
     const auto pulses = found();
     ASSERT_FALSE(pulses.empty());

@@ -170,8 +170,8 @@ TEST_P(ChirpScreenOrNot, TheSameIsFoundBesideASignalOfSixtyDecibels) {
   const std::int64_t frame = GetParam();
   test::Signal x = weak_and_strong(frame);
   const bool flood = frame == 4096 || frame == 4099;  // It has its frames searched again.
-  for (int i = 0; flood && i < 120; ++i)
-    test::add(x, {192 * frame, 2 * frame, 8e3 * i - 4.8e5, 0, 35 + 0.1 * i}, frame);
+  for (int i = 0; flood && i < 240; ++i)
+    test::add(x, {192 * frame, 2 * frame, 4e3 * i - 4.8e5, 0, 35 + 0.05 * i}, frame);
   Search search = test::search_of(frame, 200);
   search.threshold = {Threshold::Kind::snr_db, 14};
   ASSERT_TRUE(choose_screen(chirp::make_design(search, backend), is_fused_length(frame)));
