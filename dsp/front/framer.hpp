@@ -7,6 +7,7 @@
 #include <span>
 
 #include "dsp/front/framing.hpp"
+#include "dsp/front/intake.hpp"
 #include "dsp/front/leading_filler.hpp"
 
 namespace chirpd::dsp::front {
@@ -23,8 +24,8 @@ class Framer {
 
   /// Uploads whole samples to `engine`'s circular buffer, and calls `start_full` whenever a batch
   /// may be full, which must then be taken with next().
-  template <class Engine, class StartFull>
-  void feed(std::span<const std::byte> samples, Engine& engine, StartFull start_full) {
+  template <class StartFull>
+  void feed(std::span<const std::byte> samples, Intake& engine, StartFull start_full) {
     const std::size_t sample_bytes = framing_.input.sample_bytes();
     while (!samples.empty()) {
       const std::int64_t offset = position_ % framing_.staging_samples;

@@ -9,6 +9,7 @@
 #include "dsp/core/picture_hold.hpp"
 #include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/burst/design.hpp"
+#include "dsp/front/intake.hpp"
 
 namespace chirpd::dsp::burst {
 
@@ -31,18 +32,8 @@ struct Stretches {
 
 /// All of the burst detector's work on samples and cells, which each back end does its own way.
 /// Frames count from the latest break.
-class Engine {
+class Engine : public front::Intake {
  public:
-  Engine() = default;
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
-  virtual ~Engine() = default;
-
-  /// Copies samples to byte `offset` of the circular buffer. They do not cross its end, and stay
-  /// as they are until await_uploads().
-  virtual void upload(std::size_t offset, std::span<const std::byte> bytes) = 0;
-  virtual void await_uploads() = 0;
-
   /// Makes the spectra of the batch's frames.
   virtual void transform(const front::Batch& batch) = 0;
   /// In all batches so far.

@@ -7,6 +7,7 @@
 #include "dsp/core/picture_hold.hpp"
 #include "dsp/detectors/chirp/rules.hpp"
 #include "dsp/front/framing.hpp"
+#include "dsp/front/intake.hpp"
 
 namespace chirpd::dsp::chirp {
 
@@ -28,18 +29,8 @@ struct BatchResult {
 };
 
 /// All of the chirp detector's work on samples and cells, which each back end does its own way.
-class Engine {
+class Engine : public front::Intake {
  public:
-  Engine() = default;
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
-  virtual ~Engine() = default;
-
-  /// Copies samples to byte `offset` of the circular buffer. They do not cross its end, and stay
-  /// as they are until await_uploads().
-  virtual void upload(std::size_t offset, std::span<const std::byte> bytes) = 0;
-  virtual void await_uploads() = 0;
-
   /// At most ChirpDesign::depth batches may be started and not collected.
   virtual void start(const Batch& batch) = 0;
   /// Waits for the oldest batch.

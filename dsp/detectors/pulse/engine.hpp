@@ -8,6 +8,7 @@
 #include "dsp/core/picture_hold.hpp"
 #include "dsp/detectors/pulse/cells.hpp"
 #include "dsp/detectors/pulse/tile.hpp"
+#include "dsp/front/intake.hpp"
 #include "dsp/front/median.hpp"
 
 namespace chirpd::dsp::pulse {
@@ -100,18 +101,8 @@ CHIRPD_HOST_DEVICE BinPower<V> bin_power(int count, Power power) {
 /// Positions count samples from the latest break, and `end` is the first one that does not exist
 /// (yet); samples outside read as zeros. Arrays by tile are [tile][channel]. A result is valid
 /// until the next call of its function.
-class Engine {
+class Engine : public front::Intake {
  public:
-  Engine() = default;
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
-  virtual ~Engine() = default;
-
-  /// Copies samples to byte `offset` of a circular buffer of PulseDesign::staging_samples. They do
-  /// not cross its end, and stay as they are until await_uploads().
-  virtual void upload(std::size_t offset, std::span<const std::byte> bytes) = 0;
-  virtual void await_uploads() = 0;
-
   // The stages, in the order in which a sample meets them. Each takes up to
   // PulseDesign::batch_tiles.
 

@@ -104,7 +104,6 @@ class BurstEngine final : public burst::Engine {
   void upload(std::size_t offset, std::span<const std::byte> bytes) override {
     arrays_.conditioner.upload(offset, bytes);
   }
-  void await_uploads() override {}
 
   void transform(const front::Batch& batch) override {
     nonfinite_ += arrays_.conditioner.count_nonfinite(batch);

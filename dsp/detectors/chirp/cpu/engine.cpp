@@ -62,7 +62,6 @@ class ChirpEngine final : public chirp::Engine {
   void upload(std::size_t offset, std::span<const std::byte> bytes) override {
     arrays_.conditioner.upload(offset, bytes);
   }
-  void await_uploads() override {}
   void set_mask(std::span<const float> mask) override { arrays_.conditioner.set_mask(mask); }
 
   void start(const chirp::Batch& batch) override {

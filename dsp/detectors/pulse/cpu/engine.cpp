@@ -102,7 +102,6 @@ class PulseEngine final : public pulse::Engine {
   void upload(std::size_t offset, std::span<const std::byte> bytes) override {
     arrays_.samples.upload(offset, bytes);
   }
-  void await_uploads() override {}
   std::span<const pulse::TileSurvey> survey(Range tiles, std::int64_t end) override {
     return arrays_.samples.survey(tiles, end, pool_);
   }
