@@ -131,7 +131,8 @@ void set_sharing(RadarDesign& design) {
   if (design.order.channels == 1 || bins.empty()) return;
   Sharing& sharing = design.sharing;
   const int in_a_row = divide_up(Sharing::kPieces, static_cast<int>(bins.size()));
-  const auto affordable = std::clamp<std::int64_t>(design.radar().frame_samples() / 128, 64, 128);
+  const auto affordable =
+      std::clamp<std::int64_t>(design.radar().frame_samples() / 128, 64, Sharing::kMostSamples);
   sharing.samples = std::min(static_cast<int>(affordable), design.order.samples / in_a_row);
   if (sharing.samples == 0) return;
   const int start = (design.order.samples - in_a_row * sharing.samples) / 2;

@@ -23,6 +23,7 @@ struct Sharing {
   static constexpr int kPieces = 12;
   static constexpr int kGroups = 3;
   static constexpr int kMostCompared = 32;
+  static constexpr int kMostSamples = 128;
 
   struct Piece {
     int bin;
@@ -43,13 +44,13 @@ struct Sharing {
   Piece pieces[kPieces] = {};
 
   /// A Crew is several teams as in cfar.hpp: it also has team(), teams() and a barrier, wait().
-  /// `product(piece, a, b)` is this member's part of the sum of channel a times the conjugate of b.
+  /// `product(piece, a, b)` is the sum of compared channel a times the conjugate of b, for b <= a.
   template <class Product, class Crew>
   CHIRPD_HOST_DEVICE void measure(Product product, Crew& crew, Scratch& scratch,
                                   EigenMoments& out) const {
     for (int i = crew.team(); i < kPieces; i += crew.teams()) {
       float power = 0;
-      for (int a = 0; a < compared; ++a) power += product(pieces[i], channel[a], channel[a]).re;
+      for (int a = crew.member(); a < compared; a += Crew::kSize) power += product(i, a, a).re;
       power = crew.sum(power) * pieces[i].weight;
       if (crew.member() == 0) scratch.power[i] = power;
     }
@@ -58,30 +59,27 @@ struct Sharing {
     const float limit = quiet_limit(scratch);
     int quiet = 0;
     for (const float power : scratch.power) quiet += power <= limit ? 1 : 0;
-    int pair = 0;
-    for (int a = 0; a < compared; ++a) {
-      for (int b = 0; b <= a; ++b) {
-        if (pair++ % crew.teams() != crew.team()) continue;
-        // Neighbouring pieces go to one group, since a window makes them alike.
-        for (int group = 0, i = 0, taken = 0; group < kGroups; ++group) {
-          Sample sum;
-          float trace = 0;
-          for (; i < kPieces && taken * kGroups < (group + 1) * quiet; ++i) {
-            if (!(scratch.power[i] <= limit)) continue;
-            const Sample part = product(pieces[i], channel[a], channel[b]);
-            sum = {sum.re + part.re * pieces[i].weight, sum.im + part.im * pieces[i].weight};
-            trace += scratch.power[i];
-            ++taken;
-          }
-          sum = {crew.sum(sum.re), crew.sum(sum.im)};
-          if (crew.member() != 0) continue;
-          // What is kept is the covariance, over the mean of its diagonal, less the identity.
-          const float mean = trace / static_cast<float>(compared);
-          sum = mean > 0 ? Sample{sum.re / mean - (a == b ? 1.0F : 0.0F), sum.im / mean} : Sample{};
-          scratch.re[group][a][b] = scratch.re[group][b][a] = sum.re;
-          scratch.im[group][b][a] = -sum.im;
-          scratch.im[group][a][b] = sum.im;
+    for (int pair = crew.team() * Crew::kSize + crew.member(); pair < compared * compared;
+         pair += crew.teams() * Crew::kSize) {
+      const int a = pair / compared;
+      const int b = pair % compared;
+      // Neighbouring pieces go to one group, since a window makes them alike.
+      for (int group = 0, i = 0, taken = 0; b <= a && group < kGroups; ++group) {
+        Sample sum;
+        float trace = 0;
+        for (; i < kPieces && taken * kGroups < (group + 1) * quiet; ++i) {
+          if (!(scratch.power[i] <= limit)) continue;
+          const Sample part = product(i, a, b);
+          sum = {sum.re + part.re * pieces[i].weight, sum.im + part.im * pieces[i].weight};
+          trace += scratch.power[i];
+          ++taken;
         }
+        // What is kept is the covariance, over the mean of its diagonal, less the identity.
+        const float mean = trace / static_cast<float>(compared);
+        sum = mean > 0 ? Sample{sum.re / mean - (a == b ? 1.0F : 0.0F), sum.im / mean} : Sample{};
+        scratch.re[group][a][b] = scratch.re[group][b][a] = sum.re;
+        scratch.im[group][b][a] = -sum.im;
+        scratch.im[group][a][b] = sum.im;
       }
     }
     crew.wait();

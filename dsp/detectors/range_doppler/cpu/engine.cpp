@@ -280,9 +280,10 @@ class RadarEngine final : public radar::Engine {
   }
 
   void measure_sharing(std::int64_t frame, const Scratch& scratch) const {
-    const auto product = [&](const radar::Sharing::Piece& piece, int a, int b) {
-      const auto samples = [&](int channel) {
-        const Planar whole = row(frame * pulses_ + piece.bin, channel);
+    const auto product = [&](int index, int a, int b) {
+      const radar::Sharing::Piece& piece = design_.sharing.pieces[index];
+      const auto samples = [&](int compared) {
+        const Planar whole = row(frame * pulses_ + piece.bin, design_.sharing.channel[compared]);
         return Planar{whole.re + piece.first, whole.im + piece.first};
       };
       return inner_product(samples(a), samples(b), design_.sharing.samples);

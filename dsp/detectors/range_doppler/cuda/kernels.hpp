@@ -68,9 +68,10 @@ void launch_scatter_columns(const float2* columns, int frames, const RadarRows& 
 void launch_survey(const radar::Survey& survey, const RadarRows& rows, int frames,
                    radar::ChannelSurvey* out, cudaStream_t stream);
 
-/// `out` is [frame]. Does nothing if no channels are compared.
+/// `products` is scratch, of [frame][piece][compared][compared], and `out` is [frame]. Does nothing
+/// if no channels are compared.
 void launch_sharing(const radar::Sharing& sharing, const RadarRows& rows, int frames,
-                    radar::EigenMoments* out, cudaStream_t stream);
+                    Sample* products, radar::EigenMoments* out, cudaStream_t stream);
 
 /// The maps of a batch, as [frame][Doppler bin][pitch].
 struct RadarMaps {

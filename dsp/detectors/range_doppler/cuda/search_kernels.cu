@@ -76,30 +76,45 @@ __global__ void survey_channels(radar::Survey survey, RadarRows rows, radar::Cha
 /// A crew as sharing.hpp describes it: the warps of a block.
 struct Warps : Warp {
   __device__ static int team() { return threadIdx.y; }
-  __device__ static constexpr int teams() { return radar::Sharing::kPieces; }
+  __device__ __host__ static constexpr int teams() { return 8; }
   __device__ static void wait() { __syncthreads(); }
 };
 
-/// A block to a frame. A warp takes a piece, and then pairs of channels.
-__global__ void __launch_bounds__(kWarp* radar::Sharing::kPieces)
-    measure_sharing(const __grid_constant__ radar::Sharing sharing, RadarRows rows,
-                    radar::EigenMoments* out) {
-  __shared__ radar::Sharing::Scratch scratch;
-  const auto product = [&](const radar::Sharing::Piece& piece, int a, int b) {
-    const std::int64_t bin = std::int64_t{blockIdx.x} * rows.pulses + piece.bin;
-    const float2* first = rows.row(bin, a) + piece.first;
-    const float2* second = rows.row(bin, b) + piece.first;
-    Sample sum;
+/// Block (piece, frame). A warp fetches a channel, and then a thread takes a pair of them.
+__global__ void multiply_channels(const __grid_constant__ radar::Sharing sharing, RadarRows rows,
+                                  Sample* products) {
+  __shared__ float2 values[radar::Sharing::kMostCompared][radar::Sharing::kMostSamples + 1];
+  const radar::Sharing::Piece piece = sharing.pieces[blockIdx.x];
+  for (int a = threadIdx.y; a < sharing.compared; a += blockDim.y) {
+    const float2* from =
+        rows.row(std::int64_t{blockIdx.y} * rows.pulses + piece.bin, sharing.channel[a]) +
+        piece.first;
 #pragma unroll 4
-    for (int n = Warp::member(); n < sharing.samples; n += kWarp) {
-      const float2 x = __ldg(first + n);
-      const float2 y = __ldg(second + n);
-      sum = {sum.re + x.x * y.x + x.y * y.y, sum.im + x.y * y.x - x.x * y.y};
-    }
-    return sum;
-  };
+    for (int n = threadIdx.x; n < sharing.samples; n += kWarp) values[a][n] = __ldg(from + n);
+  }
+  __syncthreads();
+  const int pairs = sharing.compared * sharing.compared;
+  for (int pair = threadIdx.y * kWarp + threadIdx.x; pair < pairs; pair += blockDim.y * kWarp) {
+    const float2* x = values[pair / sharing.compared];
+    const float2* y = values[pair % sharing.compared];
+    Sample sum;
+#pragma unroll 8
+    for (int n = 0; n < sharing.samples; ++n)
+      sum = {sum.re + (x[n].x * y[n].x + x[n].y * y[n].y),
+             sum.im + (x[n].y * y[n].x - x[n].x * y[n].y)};
+    products[(blockIdx.y * gridDim.x + blockIdx.x) * pairs + pair] = sum;
+  }
+}
+
+/// A block to a frame.
+__global__ void measure_sharing(const __grid_constant__ radar::Sharing sharing,
+                                const Sample* products, radar::EigenMoments* out) {
+  __shared__ radar::Sharing::Scratch scratch;
+  const int size = sharing.compared;
+  const Sample* own = products + blockIdx.x * radar::Sharing::kPieces * size * size;
   Warps crew;
-  sharing.measure(product, crew, scratch, out[blockIdx.x]);
+  sharing.measure([&](int piece, int a, int b) { return own[(piece * size + a) * size + b]; }, crew,
+                  scratch, out[blockIdx.x]);
 }
 
 constexpr int kBlockWarps = 4;
@@ -319,10 +334,13 @@ void launch_survey(const radar::Survey& survey, const RadarRows& rows, int frame
 }
 
 void launch_sharing(const radar::Sharing& sharing, const RadarRows& rows, int frames,
-                    radar::EigenMoments* out, cudaStream_t stream) {
+                    Sample* products, radar::EigenMoments* out, cudaStream_t stream) {
   if (sharing.compared == 0) return;
-  Launch{"measure_sharing", Urgency::highest, dim3(frames), dim3(kWarp, radar::Sharing::kPieces),
-         stream}(measure_sharing, sharing, rows, out);
+  const dim3 threads(kWarp, Warps::teams());
+  Launch{"multiply_channels", Urgency::highest, dim3(radar::Sharing::kPieces, frames), threads,
+         stream}(multiply_channels, sharing, rows, products);
+  Launch{"measure_sharing", Urgency::highest, dim3(frames), threads, stream}(
+      measure_sharing, sharing, products, out);
 }
 
 void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps, const PeakList& list,

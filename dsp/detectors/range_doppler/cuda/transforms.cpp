@@ -82,6 +82,8 @@ RadarTransforms::RadarTransforms(const RadarDesign& design, const RadarRoute& ro
       route_(route),
       rows_(route.rows),
       work_area_(arena.take<std::byte>(static_cast<std::int64_t>(route.work_bytes))) {
+  products_ = arena.take<Sample>(std::int64_t{design.batch_frames} * radar::Sharing::kPieces *
+                                 design.sharing.compared * design.sharing.compared);
   rows_.values = arena.take<float2>(row_count(design) * rows_.pitch);
   if (route.relay.lag > 0) relay_done_ = arena.take<unsigned>(design.batch_frames);
   if (!route.fused_doppler) columns_ = arena.take<float2>(column_count(design) * rows_.pulses);
@@ -132,11 +134,11 @@ void RadarTransforms::make_maps(const RadarFrames& frames, const radar::Survey& 
     relay.maps = maps;
     launch_relay(frames, rows_, relay, stream_);
     // The relay leaves the rows as its Doppler blocks wrote them.
-    return launch_sharing(design_.sharing, rows_, frames.count, sharing, stream_);
+    return launch_sharing(design_.sharing, rows_, frames.count, products_, sharing, stream_);
   }
   doppler(frames);
   launch_survey(survey, rows_, frames.count, surveys, stream_);
-  launch_sharing(design_.sharing, rows_, frames.count, sharing, stream_);
+  launch_sharing(design_.sharing, rows_, frames.count, products_, sharing, stream_);
   range(maps);
 }
 

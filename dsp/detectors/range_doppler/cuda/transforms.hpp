@@ -49,6 +49,7 @@ class RadarTransforms {
   RadarRows rows_;
   float2* columns_ = nullptr;
   unsigned* relay_done_ = nullptr;
+  Sample* products_ = nullptr;
   std::byte* work_area_;
   cudaStream_t stream_ = nullptr;
   std::optional<CufftPlan> doppler_plan_;
