@@ -185,19 +185,17 @@ __device__ __forceinline__ radar::Blanking blanking_of(const RadarFrames& frames
   return rule;
 }
 
-/// Finds what to blank in each of the block's columns, and counts it. Out of line, as few tiles
-/// have an outlier, and the others need their registers.
-template <class Reader>
-__device__ __noinline__ radar::Clip clip_column(const RadarFrames& frames, Tiles tiles, int pulses,
-                                                bool has_outlier, void* shared) {
-  const Column<Reader> column(frames, tiles, pulses);
-  const radar::Blanking rule = blanking_of<Reader>(frames);
-  auto values = stored_column(column, shared);
+/// Finds what to blank in each of the block's columns, and counts it.
+template <class Reader, class Values>
+__device__ __forceinline__ radar::Clip clip_column(const Column<Reader>& column, Values& values,
+                                                   bool has_outlier) {
+  const radar::Blanking rule = blanking_of<Reader>(column.frames);
   const radar::Clip clip = rule.find_clip(values, has_outlier);
   __syncthreads();
-  unsigned long long count = 0;
+  unsigned count = 0;
   if (has_outlier) values.each([&](Sample value) { count += rule.blanks(clip, value) ? 1 : 0; });
-  if (count > 0 && column.inside) atomicAdd(&frames.counts->blanked, count);
+  if (count > 0 && column.inside)
+    atomicAdd(&column.frames.counts->blanked, static_cast<unsigned long long>(count));
   return clip;
 }
 

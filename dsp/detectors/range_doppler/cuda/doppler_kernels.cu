@@ -16,8 +16,9 @@ using radar::PulseOrder;
 /// Thread (column, t) of a team of T = P / 16 holds pulses t + T·n. It transforms them over n,
 /// which gives digit k1 of the bin. After an exchange it holds digits t, t + T, … of every member,
 /// and transforms over the members, which gives k2. The bin is k1 + 16·k2.
-template <int P, class Reader>
-__device__ __forceinline__ void transform_tile(const RadarFrames& frames, const Tiles& tiles,
+/// Unless `kClips`, it gives up at an outlier and returns false.
+template <int P, class Reader, bool kClips = false>
+__device__ __forceinline__ bool transform_tile(const RadarFrames& frames, const Tiles& tiles,
                                                const RadarRows& rows, float2* block_shared) {
   constexpr int kTeam = P / 16;
   auto* shared = reinterpret_cast<float2(*)[kRelayThreads / kTeam]>(block_shared);
@@ -33,7 +34,7 @@ __device__ __forceinline__ void transform_tile(const RadarFrames& frames, const 
     if constexpr (column.kMayBeNonfinite) nonfinite |= value.finite() ? 0 : 1U << n;
     x[n] = column.cleaned(value);
   }
-  if (nonfinite != 0) {
+  if (nonfinite != 0 && !kClips) {
     unsigned long long instants = 0;
     for (; nonfinite != 0; nonfinite &= nonfinite - 1) {
       instants += column.instants(t + kTeam * (__ffs(static_cast<int>(nonfinite)) - 1));
@@ -50,10 +51,10 @@ __device__ __forceinline__ void transform_tile(const RadarFrames& frames, const 
     SharedColumn<decltype(each)> values{each, reinterpret_cast<float*>(block_shared), kTeam};
     const bool has_outlier = blanking_of<Reader>(frames).has_outlier(values, P);
     if (values.any(has_outlier)) {
-      clip = clip_column<Reader>(frames, tiles, P, has_outlier, block_shared);
-      // Read again, so that no value has to outlive the call.
+      if (!kClips) return false;
+      clip = clip_column(column, values, has_outlier);
 #pragma unroll
-      for (int n = 0; n < 16; ++n) x[n] = blanked(frames, clip, column(t + kTeam * n));
+      for (int n = 0; n < 16; ++n) x[n] = blanked(frames, clip, x[n]);
     }
   }
 
@@ -88,7 +89,7 @@ __device__ __forceinline__ void transform_tile(const RadarFrames& frames, const 
 #pragma unroll
   for (int k1 = 0; k1 < 16; ++k1) shared[k1 * kTeam + t][threadIdx.x] = x[bit_reversed<16>(k1)];
   __syncthreads();
-  if (!column.inside) return;
+  if (!column.inside) return true;
 
   float2* out = rows.row(blockIdx.y * P + t, column.channel) + column.sample;
   const std::int64_t bin_step = rows.channels * rows.pitch;
@@ -103,6 +104,15 @@ __device__ __forceinline__ void transform_tile(const RadarFrames& frames, const 
 #pragma unroll
     for (int k2 = 0; k2 < kTeam; ++k2, bin += 16 * bin_step) *bin = x[bit_reversed<kTeam>(k2)];
   }
+  return true;
+}
+
+/// Out of line, as few tiles have an outlier, and the others need their registers.
+template <int P, class Reader>
+__device__ __noinline__ void transform_clipped_tile(const RadarFrames& frames, Tiles tiles,
+                                                    RadarRows rows) {
+  extern __shared__ float2 shared[];
+  transform_tile<P, Reader, true>(frames, tiles, rows, shared);
 }
 
 template <class Reader, int P = 256>
@@ -111,7 +121,8 @@ __device__ __forceinline__ void transform_any_tile(const RadarFrames& frames, co
   if constexpr (P > 16) {
     if (rows.pulses < P) return transform_any_tile<Reader, P / 2>(frames, tiles, rows, shared);
   }
-  transform_tile<P, Reader>(frames, tiles, rows, shared);
+  if (!transform_tile<P, Reader>(frames, tiles, rows, shared))
+    transform_clipped_tile<P, Reader>(frames, tiles, rows);
 }
 
 /// Block (item, step), of threads (column, member). The first items are the tiles of frame `step`.
@@ -164,8 +175,7 @@ __global__ void gather_columns(const __grid_constant__ RadarFrames frames, Tiles
   if (frames.blanking.ratio > 0) {
     auto values = stored_column(column, square);
     const bool has_outlier = blanking_of<Reader>(frames).has_outlier(values, rows.pulses);
-    if (values.any(has_outlier))
-      clip = clip_column<Reader>(frames, tiles, rows.pulses, has_outlier, square);
+    if (values.any(has_outlier)) clip = clip_column(column, values, has_outlier);
   }
   Mean<Reader> mean(column, clip);
   if (frames.clutter != Clutter::none) {

@@ -80,10 +80,12 @@ struct Warps : Warp {
   __device__ static void wait() { __syncthreads(); }
 };
 
+using PieceRow = float2[radar::Sharing::kMostSamples + 1];
+
 /// Block (piece, frame). A warp fetches a channel, and then a thread takes a pair of them.
 __global__ void multiply_channels(const __grid_constant__ radar::Sharing sharing, RadarRows rows,
                                   Sample* products) {
-  __shared__ float2 values[radar::Sharing::kMostCompared][radar::Sharing::kMostSamples + 1];
+  extern __shared__ PieceRow values[];
   const radar::Sharing::Piece piece = sharing.pieces[blockIdx.x];
   for (int a = threadIdx.y; a < sharing.compared; a += blockDim.y) {
     const float2* from =
@@ -337,8 +339,12 @@ void launch_sharing(const radar::Sharing& sharing, const RadarRows& rows, int fr
                     Sample* products, radar::EigenMoments* out, cudaStream_t stream) {
   if (sharing.compared == 0) return;
   const dim3 threads(kWarp, Warps::teams());
-  Launch{"multiply_channels", Urgency::highest, dim3(radar::Sharing::kPieces, frames), threads,
-         stream}(multiply_channels, sharing, rows, products);
+  Launch{"multiply_channels",
+         Urgency::highest,
+         dim3(radar::Sharing::kPieces, frames),
+         threads,
+         stream,
+         sizeof(PieceRow) * sharing.compared}(multiply_channels, sharing, rows, products);
   Launch{"measure_sharing", Urgency::highest, dim3(frames), threads, stream}(
       measure_sharing, sharing, products, out);
 }
