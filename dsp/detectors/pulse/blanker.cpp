@@ -8,7 +8,9 @@ namespace chirpd::dsp::pulse {
 namespace {
 
 /// Over the noise. A weaker pulse's envelope is too rough to tell it from a crest of a sweep.
-constexpr float kLeastLevel = 16;
+constexpr float kLeastLevel = 32;
+/// And that at which its edges show to within a sample.
+constexpr float kSharpLevel = 100;
 
 }  // namespace
 
@@ -45,11 +47,11 @@ bool Blanker::is_lone_tone(const Pulse& pulse, Span bounds, double noise) const 
     return false;
   const int trial = design_.zero_trial;
   for (const Span flank : {Span{around.start, own.start}, Span{own.end, around.end}}) {
-    if (samples_.sum(trial, flank) > 3 * noise * static_cast<double>(flank.width())) return false;
+    if (samples_.sum(trial, flank) > 2 * noise * static_cast<double>(flank.width())) return false;
   }
   // Two tones that touch have up to four times the product of width and bandwidth that one has.
   const auto width = static_cast<double>(own.width());
-  const bool sharp = own.width() - pulse.sighting.span.width() <= 2 + own.width() / 64;
+  const bool sharp = pulse.level > kSharpLevel * noise && own.width() - pulse.sighting.span.width() <= 2 + own.width() / 64;
   if (sharp && own.width() >= kSegment && std::isfinite(pulse.footprint.density) &&
       width * pulse.footprint.energy < 4.5 * pulse.footprint.density)
     return true;
