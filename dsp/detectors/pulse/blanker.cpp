@@ -51,7 +51,8 @@ bool Blanker::is_lone_tone(const Pulse& pulse, Span bounds, double noise) const 
   }
   // Two tones that touch have up to four times the product of width and bandwidth that one has.
   const auto width = static_cast<double>(own.width());
-  const bool sharp = pulse.level > kSharpLevel * noise && own.width() - pulse.sighting.span.width() <= 2 + own.width() / 64;
+  const bool sharp = pulse.level > kSharpLevel * noise &&
+                     own.width() - pulse.sighting.span.width() <= 2 + own.width() / 64;
   if (sharp && own.width() >= kSegment && std::isfinite(pulse.footprint.density) &&
       width * pulse.footprint.energy < 4.5 * pulse.footprint.density)
     return true;

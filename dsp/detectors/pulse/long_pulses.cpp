@@ -97,7 +97,8 @@ void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sig
     const bool gone = low && (!step.smooth || signal.noise_like || signal.piece.snr > 100 ||
                               !alike(signal.peak, step.after));
     if (!gone && (signal.noise_like || !alike(signal.under, step.after))) return;
-    if (!signal.noise_like || (left > 0.9 && !step.smooth)) report(signal, edge_of(step, known), false, out);
+    if (!signal.noise_like || (left > 0.9 && !step.smooth))
+      report(signal, edge_of(step, known), false, out);
     signals_.pop_back();
     if (left > 0.9) return;
   }
