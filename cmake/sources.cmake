@@ -39,6 +39,13 @@ function(chirpd_add_folders target)
     target_compile_options(${target} PRIVATE
       $<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow> $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
   endif()
+  # Most of an unoptimised build goes into reading these again for each unit.
+  if(CMAKE_BUILD_TYPE STREQUAL Demo)
+    foreach(header algorithm chrono complex condition_variable deque filesystem fstream functional map
+        memory optional random ranges set span thread unordered_map variant vector)
+      target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+    endforeach()
+  endif()
 endfunction()
 
 # For code that loops over samples, which the sanitizers' tests would otherwise wait for. With DEMO it
