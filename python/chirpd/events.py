@@ -36,6 +36,11 @@ class Event(_Envelope, total=False):
     frame: int
     range_m: float
     velocity_m_s: float
+    azimuth_deg: float
+    elevation_deg: float
+    x_m: float
+    y_m: float
+    z_m: float
     bandwidth_hz: float
     clipped: bool
     truncated: bool

@@ -233,9 +233,9 @@ TEST_P(EveryDetector, HasItsFieldsInJsonCsvAndTheTable) {
     if (const auto value = field.read(found.estimate)) {
       EXPECT_EQ(json.at(field.key), field.unit == dsp::Unit::flag ? nlohmann::json(*value != 0)
                                                                   : nlohmann::json(*value));
+      EXPECT_NE(heading.find(field.label), std::string::npos);
     }
     EXPECT_NE(chirpctl::csv_header().find(field.key), std::string::npos);
-    EXPECT_NE(heading.find(field.label), std::string::npos);
   }
   EXPECT_EQ(std::ranges::count(chirpctl::csv_row(event), ','),
             std::ranges::count(chirpctl::csv_header(), ','));

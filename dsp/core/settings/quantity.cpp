@@ -53,6 +53,9 @@ constexpr auto kSymbols = std::to_array<Symbol>({
     {Unit::bytes, "b"},
     {Unit::decibels, "db"},
     {Unit::metres, "m"},
+    {Unit::velocity, "m/s"},
+    {Unit::degrees, "deg"},
+    {Unit::degrees, "\u00b0"},
     {Unit::dispersion, "pc/cm3"},
     {Unit::dispersion, "pc/cm^3"},
     {Unit::dispersion, "pc/cm\u00b3"},
@@ -230,6 +233,8 @@ std::string format_quantity(double value, Unit unit, int digits) {
       return fmt::format("{:.{}g} m", value, digits);
     case Unit::velocity:
       return fmt::format("{:.{}g} m/s", value, digits);
+    case Unit::degrees:
+      return fmt::format("{:.{}g} deg", value, digits);
   }
   return fmt::format("{:.{}g}", value, digits);
 }

@@ -25,8 +25,9 @@ enum class Unit : std::uint8_t {
   decibels,     ///< `dB`.
   dispersion,   ///< `pc/cm3`.
   metres,       ///< `m`.
-  velocity,     ///< `m/s`, likewise.
-  flag,         ///< 0 or 1, written as false or true, likewise.
+  velocity,     ///< `m/s`.
+  degrees,      ///< `deg`.
+  flag,         ///< 0 or 1, written as false or true, and never read.
 };
 
 /// Reads a number with an optional SI prefix and unit, and gives it in the base unit. A prefix

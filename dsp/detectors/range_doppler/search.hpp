@@ -17,6 +17,12 @@ struct TargetEstimate {
   std::int64_t frame = 0;  ///< From 0 at the origin. Frames that were lost count too.
   double range_m = 0;
   double velocity_m_s = 0;  ///< Positive going away.
+  // With antennas: azimuth, x and y. Where their heights differ: elevation and z as well.
+  std::optional<double> azimuth_deg{};    ///< From straight ahead, towards x.
+  std::optional<double> elevation_deg{};  ///< Towards z.
+  std::optional<double> x_m{};            ///< Along the antennas' X.
+  std::optional<double> y_m{};            ///< Straight ahead.
+  std::optional<double> z_m{};            ///< Along their Z.
   friend bool operator==(const TargetEstimate&, const TargetEstimate&) = default;
 };
 

@@ -41,6 +41,8 @@ std::string field_text(const dsp::Field& field, const JsonObject& event) {
       return fmt::format("{:.3f} m", value);
     case Unit::velocity:
       return fmt::format("{:+.2f} m/s", std::round(value * 100) / 100 + 0.0);  // No -0.
+    case Unit::degrees:
+      return fmt::format("{:+.1f} deg", std::round(value * 10) / 10 + 0.0);
     default:
       return format_quantity(value, field.unit, 4);
   }
@@ -136,7 +138,10 @@ DetectionRow detection_row(const JsonObject& event) {
   for (const dsp::Field& field :
        kind != nullptr ? std::span(kind->fields) : std::span<const dsp::Field>()) {
     const bool wide = field.unit == Unit::hertz || field.unit == Unit::metres;
-    if (!field.label.empty())
+    // An array gives an angle to all of its targets or to none.
+    const bool unmeasured =
+        field.unit == Unit::degrees && !event.has(std::string(field.key).c_str());
+    if (!field.label.empty() && !unmeasured)
       add(field.unit == Unit::count ? 8 : wide ? 14 : 12, field.label, field_text(field, event));
   }
   add(6, "SNR dB", fmt::format("{:.1f}", event.number("snr_db")));
