@@ -25,10 +25,14 @@ bool Stages::is_due(std::int64_t unreported_samples, std::int64_t frame_samples)
          static_cast<double>(unreported_samples) >= reporting_.interval_s * samples_per_s_;
 }
 
+bool Stages::admits(std::int64_t first_sample, const Detection& report) const {
+  const auto lasted = static_cast<double>(report.sample + report.samples - first_sample);
+  return passes_filter(reporting_, report, lasted / samples_per_s_);
+}
+
 bool Stages::report(std::uint64_t& track, std::int64_t first_sample, Detection report) {
   if (track == 0) {
-    const auto lasted = static_cast<double>(report.sample + report.samples - first_sample);
-    if (!passes_filter(reporting_, report, lasted / samples_per_s_)) return false;
+    if (!admits(first_sample, report)) return false;
     track = next_track_++;
   }
   report.track = track;

@@ -22,6 +22,9 @@ class Stages {
   /// Whether a track that goes on has gathered enough for a report, which is at least a frame.
   [[nodiscard]] bool is_due(std::int64_t unreported_samples, std::int64_t frame_samples) const;
 
+  /// Whether the filter lets a track that began at `first_sample` in, with this first report.
+  [[nodiscard]] bool admits(std::int64_t first_sample, const Detection& report) const;
+
   /// Offers a report of a track that began at `first_sample`. `track` is 0 until one is taken, and
   /// then holds its number. False if the filter holds it back.
   bool report(std::uint64_t& track, std::int64_t first_sample, Detection report);

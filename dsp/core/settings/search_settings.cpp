@@ -325,8 +325,9 @@ SettingList backend_settings() {
            stored_in(&BackendRequest::kind, maybe(choice<BackendKind>({"cpu", "cuda"}), "auto"))},
           {.name = "threads",
            .value_name = "N",
-           .help = "Threads of the CPU back end. Beside a GPU, up to 8 of them fit the pulses of a "
-                   "busy band. auto or 0 takes every core.",
+           .help =
+               "Threads of the CPU back end. Beside a GPU, up to 8 of them follow the signals of a "
+               "busy band. auto or 0 takes every core.",
            .value = stored_in(&BackendRequest::threads, threads),
            .unset = "auto"},
       });

@@ -28,8 +28,7 @@ class ChirpDetector final : public BatchDetector<Batch> {
         engine_(make_engine(design_, backend)),
         viewer_(design_, search_.input, design_.plan.threshold_db, backend),
         framer_(design_),
-        sightings_(design_, search_),
-        tracker_(design_, search_, stages_) {
+        tracker_(design_, search_, stages_, backend.threads) {
     engine_->set_mask(band_mask(search_, design_.bins));
   }
 
@@ -100,22 +99,20 @@ class ChirpDetector final : public BatchDetector<Batch> {
   void collect(const Batch& batch, Findings& out) override {
     const BatchResult result = engine_->collect(batch);
     nonfinite_ += result.nonfinite;
-    const Peak* peaks = result.peaks;
     std::int64_t position = batch.position;
     std::int64_t age = batch.run.first;
     std::span<const float> outline(result.outlines, design_.grid.outline_cells());
-    for (const FrameResult& frame : result.frames) {
+    for (std::size_t frame = 0; frame < result.frames.size(); ++frame) {
       const std::int64_t sample = origin_ + position;
-      tracker_.add_frame(sample, age,
-                         sightings_.of(sample, {peaks, static_cast<std::size_t>(frame.peaks)}));
+      tracker_.add_frame(result, frame, sample, age);
       if (++age % batch.run.group_frames == 0) {
         tracker_.add_outline(outline);
         outline = {std::to_address(outline.end()), outline.size()};
       }
-      if (frame.lost > 0) stages_.lose_candidates(sample, design_.bins, frame.lost);
+      if (const auto lost = result.frames[frame].lost; lost > 0)
+        stages_.lose_candidates(sample, design_.bins, lost);
       const std::int64_t end = position + design_.bins;
       stages_.advance({end - std::exchange(searched_to_, end)}, out);
-      peaks += design_.rules.max_peaks;
       position += design_.hop;
     }
   }
@@ -124,7 +121,6 @@ class ChirpDetector final : public BatchDetector<Batch> {
   std::unique_ptr<Engine> engine_;
   Waterfall viewer_;
   Framer framer_;
-  Sightings sightings_;
   Tracker tracker_;
   SampleJoiner joiner_{search_.input.sample_bytes()};
 

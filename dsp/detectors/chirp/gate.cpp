@@ -42,10 +42,6 @@ Gate::Gate(const ChirpDesign& design)
       rate_span_(design.rate_units.back() - design.rate_units.front()),
       memory_(std::exp2(-0.5 * design.hop / design.bins)) {}
 
-bool Gate::same_line(double bin, double other) const {
-  return std::abs(wrapped(bin - other, design_.bins)) <= design_.grid.reach;
-}
-
 /// A signal that fills 1/k of a frame is k times as wide, and its rate is k² times as vague. But
 /// it errs by no more than the bank's span, and the sweep that its width can hide.
 double Gate::rate_deviation(double width, double snr) const {
@@ -131,7 +127,8 @@ Gate::Match Gate::across_gap(const Track& track, const Sighting& sighting, doubl
 
 std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sighting) const {
   // A carrier that flickers takes all on its line, but for a fast chirp or a far stronger burst.
-  if (track.flickers && same_line(track.line.position, sighting.bin) &&
+  if (track.flickers &&
+      std::abs(wrapped(track.line.position - sighting.bin, design_.bins)) <= design_.grid.reach &&
       std::abs(sighting.rate) <= 1.2 * design_.rules.slow_rate &&
       (near_threshold(sighting.snr) || kWeakShare * sighting.power < track.power)) {
     return Match{-kBirthCost, track.line, {}};

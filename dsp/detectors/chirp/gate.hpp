@@ -34,7 +34,6 @@ class Gate {
     return static_cast<double>(to - from) * frames_per_sample_;
   }
   [[nodiscard]] bool near_threshold(double snr) const { return snr < 4 * design_.rules.threshold; }
-  [[nodiscard]] bool same_line(double bin, double other) const;
 
  private:
   [[nodiscard]] LineFilter expected(const Track& track, std::int64_t frame_start) const;

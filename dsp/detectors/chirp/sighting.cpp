@@ -134,7 +134,7 @@ const std::vector<int>& Sightings::near(double bin, double reach) {
   return index_.near(bin, reach);
 }
 
-std::span<const Sighting> Sightings::of(std::int64_t frame_start, std::span<const Peak> peaks) {
+void Sightings::make(std::int64_t frame_start, std::span<const Peak> peaks) {
   sightings_.clear();
   index_.clear(peaks.size());
   entered_ = 0;
@@ -151,7 +151,6 @@ std::span<const Sighting> Sightings::of(std::int64_t frame_start, std::span<cons
     if (is_ignored(search_, offset_hz_of(design_, bin), margin_hz)) continue;
     sightings_.push_back(sighting);
   }
-  return sightings_;
 }
 
 }  // namespace chirpd::dsp::chirp

@@ -69,15 +69,17 @@ struct Sighting {
   }
 };
 
-/// Turns each frame's peaks into sightings. Those in ignored bands are left out.
-class Sightings {
+/// Turns a frame's peaks into sightings. Those in ignored bands are left out.
+class alignas(64) Sightings {
  public:
   /// Keeps the references.
   Sightings(const ChirpDesign& design, const Search& search)
       : design_(design), search_(search), index_(design.bins) {}
 
-  /// The strongest first, as the peaks are. Valid until the next call.
-  [[nodiscard]] std::span<const Sighting> of(std::int64_t frame_start, std::span<const Peak> peaks);
+  void make(std::int64_t frame_start, std::span<const Peak> peaks);
+
+  /// The strongest first, as the peaks were.
+  [[nodiscard]] std::span<const Sighting> all() const { return sightings_; }
 
  private:
   [[nodiscard]] double apart(double bin, double other) const;

@@ -35,7 +35,8 @@ struct Track {
     [[nodiscard]] bool most(std::int64_t some) const { return 2 * some > all; }
   };
 
-  std::uint64_t id = 0;  ///< 0 until its first report.
+  std::uint64_t id = 0;  ///< 0 until its first report has been published.
+  bool reported = false;
 
   LineFilter line;    ///< Its time counts from `first_frame`, and its bin is unwrapped.
   double width = 0;   ///< The mean of its recent sightings', weighted by their power.

@@ -2,68 +2,50 @@
 
 #include <cstdint>
 #include <span>
-#include <utility>
 #include <vector>
 
-#include "dsp/detectors/chirp/gate.hpp"
-#include "dsp/stages/frequency_index.hpp"
-#include "dsp/stages/stages.hpp"
+#include "dsp/cpu/thread_pool.hpp"
+#include "dsp/detectors/chirp/engine.hpp"
+#include "dsp/detectors/chirp/sector.hpp"
+#include "dsp/stages/band_cuts.hpp"
 
 namespace chirpd::dsp::chirp {
 
-/// Joins sightings from frame to frame into one track a signal, and reports the tracks.
+/// Joins peaks from frame to frame into one track a signal, and reports the tracks. A crowded frame
+/// is cut into sectors, which threads take. The cuts follow from the frame alone, so the number of
+/// threads changes nothing.
 class Tracker {
  public:
   /// Keeps the references.
-  Tracker(const ChirpDesign& design, const Search& search, Stages& stages);
+  Tracker(const ChirpDesign& design, const Search& search, Stages& stages, int threads);
 
-  /// Call for every frame, in order. `age` counts the frames since the noise model began.
-  void add_frame(std::int64_t frame_start, std::int64_t age, std::span<const Sighting> sightings);
+  /// Call for every frame of each batch, in order. `age` counts the frames since the noise model
+  /// began.
+  void add_frame(const BatchResult& batch, std::size_t frame, std::int64_t frame_start,
+                 std::int64_t age);
 
-  /// Call after the last frame of each group. It keeps up the patches that have joined the floor.
+  /// Call after the last frame of each group.
   void add_outline(std::span<const float> outline);
 
   void close_all();
 
  private:
-  /// Where a track on a lasting line was lost.
-  struct Lapse {
-    double bin;
-    std::int64_t seen;
-  };
+  void sight(const BatchResult& batch, std::size_t first, std::int64_t frame_start);
+  void deal(std::span<const Sighting> sightings);
 
-  [[nodiscard]] std::int64_t share_begin(std::int64_t frame_start) const;
-  [[nodiscard]] bool is_young(const Track& track) const;
-  [[nodiscard]] bool is_tail(const Track& track, const Sighting& sighting) const;
-  [[nodiscard]] bool is_sideband(const Track& track) const;
-  [[nodiscard]] bool is_artefact(const Track& track, bool final) const;
-  [[nodiscard]] bool has_ended(const Track& track) const;
-  [[nodiscard]] bool may_have_joined_floor(const Track& track) const;
-
-  int place_carrier(const Sighting& sighting);
-  int place(const Sighting& sighting, int parent);
-  int open(const Sighting& sighting, int parent);
-  [[nodiscard]] bool overlaps(const Track& track, const Patch& patch) const;
-  void absorb_fragments(Track& best, const Sighting& sighting);
-  void hide_under(const Sighting& sighting, int own_track);
-  void extend(Track& track, const Sighting& sighting, const Gate::Match& match);
-  void enter(int track);
-  void note_flicker(Track& track, const Sighting& sighting) const;
-  void measure(Track& track, const Sighting& sighting) const;
-  bool report_if_due(Track& track);
-  bool report(Track& track, bool final);
+  /// On the sectors in use.
+  template <class Step>
+  void run(const Step& step);
 
   const ChirpDesign& design_;
-  const Search& search_;
-  Stages& stages_;
-  Gate gate_;
-  FrequencyIndex index_;
-  std::vector<Track> tracks_;
-  std::vector<Lapse> lapses_;
-  std::vector<int> placed_;  ///< The track of each of the frame's sightings.
-  std::vector<std::pair<Track*, Gate::Match>> matches_;
-  std::int64_t frame_start_ = 0;
-  std::int64_t age_ = 0;
+  cpu::ThreadPool pool_;
+  Lapses lapses_;
+  BandCuts cuts_;
+  std::vector<Sightings> ahead_;  ///< Of a few frames, which threads turn into sightings at once.
+  std::vector<Sector> sectors_;
+  std::size_t used_ = 1;
+  std::vector<Lead> dealing_;
+  std::vector<Track*> placed_;
 };
 
 }  // namespace chirpd::dsp::chirp

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "dsp/stages/band_cuts.hpp"
 #include "dsp/stages/frequency_index.hpp"
 #include "dsp/stages/line_filter.hpp"
 
@@ -35,6 +36,30 @@ TEST(FrequencyIndex, FindsWhatALookAtEveryItemFinds) {
       }
       EXPECT_EQ(index.near(at, around), expected) << bins;
     }
+  }
+}
+
+TEST(BandCuts, PartsAreLargeEnoughAndNoItemReachesOutOfItsOwn) {
+  constexpr int kBins = 20000;
+  constexpr int kLeast = 20;
+  std::mt19937 random(1);
+  std::uniform_real_distribution<double> bin(-3.0 * kBins, 3.0 * kBins);
+  std::uniform_real_distribution<double> share(0, 1);
+  BandCuts cuts(kBins);
+  for (int round = 0; round < 64; ++round) {
+    std::vector<std::pair<double, double>> items;
+    for (int item = 0; item < 400; ++item) {
+      items.emplace_back(bin(random), std::exp2(round % 16) * share(random));
+      cuts.add(items.back().first, items.back().second);
+    }
+    std::vector<int> sizes(cuts.cut(kLeast));
+    for (const auto& [at, reach] : items) {
+      ++sizes.at(cuts.part_of(at));
+      for (const double side : {-1.0, -0.5, 0.5, 1.0})
+        ASSERT_EQ(cuts.part_of(at + side * reach), cuts.part_of(at)) << round;
+    }
+    for (const int size : sizes) EXPECT_GE(size, kLeast);
+    EXPECT_GE(sizes.size(), round % 16 < 4 ? 400 / kLeast - 3 : 1);
   }
 }
 

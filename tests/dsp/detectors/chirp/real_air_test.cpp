@@ -191,6 +191,35 @@ TEST_P(ChirpRealAir, ACarrierHalfABinFromAStrongerOnesImageIsFound) {
   EXPECT_EQ(found().size(), 2);
 }
 
+TEST_P(ChirpRealAir, EachOfHundredsOfKeyedCarriersIsOneTrackAndItsImageNone) {
+  constexpr std::int64_t kLong = 8192;
+  constexpr int kCarriers = 160;
+  const auto bin_of = [](int carrier) { return 48 * carrier - 3828; };  // No image meets one.
+  const auto first_frame_of = [](int carrier) { return 20 + carrier % 3; };
+  x = noise(32 * kLong, 1);
+  for (int turn = 0; turn < 3; ++turn) {
+    Signal lines(kLong);
+    for (int carrier = turn; carrier < kCarriers; carrier += 3)
+      lines[(bin_of(carrier) + kLong) % kLong] = std::polar(1.0, 0.37 * carrier * carrier);
+    const Signal frame = dft(lines, 1);
+    for (std::int64_t n = 0; n < 6 * kLong; ++n) {
+      // Smooth edges, or so many key clicks would add up to a click in the whole band.
+      const double ramp = std::min(1.0, static_cast<double>(std::min(n, 6 * kLong - n)) / 2048);
+      const auto sample = std::pow(std::sin(ramp * std::numbers::pi / 2), 2) * frame[n % kLong];
+      x[first_frame_of(turn) * kLong + n] += sample + 0.1 * std::conj(sample);
+    }
+  }
+  search = search_of(kLong);
+  search.reporting.interval_s = 100;
+  auto tracks = found();
+  ASSERT_EQ(tracks.size(), kCarriers);
+  std::ranges::sort(tracks, {}, [](const Detection& d) { return estimate_of(d).offset_hz; });
+  for (int i = 0; i < kCarriers; ++i) {
+    expect_is(tracks[i], {first_frame_of(i) * kLong, 6 * kLong, bin_of(i) * kRateHz / kLong, 0, 0},
+              kLong);
+  }
+}
+
 TEST_P(ChirpRealAir, AnOffsetThatWandersIsNoSignal) {
   add(x, kTone, kFrame);
   for (std::int64_t n = 0; n < std::ssize(x); ++n)

@@ -1,0 +1,388 @@
+#include "dsp/detectors/chirp/sector.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "dsp/core/band_mask.hpp"
+#include "dsp/core/statistics.hpp"
+
+namespace chirpd::dsp::chirp {
+
+Sector::Sector(const ChirpDesign& design, const Search& search, Stages& stages, Lapses& lapses)
+    : design_(design),
+      search_(search),
+      stages_(stages),
+      lapses_(lapses),
+      gate_(design),
+      index_(design.bins) {}
+
+/// A frame answers for the hop of samples around its centre.
+std::int64_t Sector::share_begin(std::int64_t frame_start) const {
+  return frame_start + (design_.bins - design_.hop) / 2;
+}
+
+bool Sector::is_young(const Track& track) const {
+  return !track.reported && share_begin(frame_.start) - track.born <= design_.bins;
+}
+
+/// It has lain in a stronger signal's region, with no sign of a life of its own.
+bool Sector::is_sideband(const Track& track) const {
+  const Track::Votes& votes = track.votes;
+  return !track.reported && votes.most(votes.covered) &&
+         (track.born_with_parent || gate_.frames_between(track.born, track.end) < 2 ||
+          votes.most(votes.faint) || votes.most(votes.images) || votes.most(votes.debris));
+}
+
+/// It is the receiver's doing, or may yet turn out to be.
+bool Sector::is_artefact(const Track& track, bool final) const {
+  // A break in the samples spreads the noise over the band, which shows where that is quietest.
+  const bool brief = gate_.frames_between(track.born, track.end) <= 2;
+  const double over_usual_noise = track.span.snr * track.first_floor;
+  if (brief && track.votes.sharp == 0 && over_usual_noise < design_.rules.threshold / 4)
+    return true;
+
+  // A change of the offset is a tone at 0 Hz. It creeps up from the noise or fades into it, or
+  // lasts until the noise model has followed it.
+  const auto at_zero = [&](std::int64_t sample) {
+    const double bin =
+        track.span.line.bin_at(gate_.frames_between(track.first_frame, sample) - 0.5);
+    return std::abs(wrapped(bin, design_.bins)) < 0.5;
+  };
+  const bool creeps = track.votes.most(track.votes.faint) ||
+                      (track.votes.faint + track.votes.faded) * design_.hop > design_.bins;
+  return design_.input.remove_dc && (!final || creeps || track.end > track.learnt_at) &&
+         at_zero(track.begin) && at_zero(track.end);
+}
+
+bool Sector::may_have_joined_floor(const Track& track) const {
+  return track.is_patch() && track.end > track.learnt_at && track.outline > 2 * track.first_floor;
+}
+
+bool Sector::has_ended(const Track& track) const {
+  if (may_have_joined_floor(track)) return false;  // The outlines will tell.
+  const bool waits = track.flickers && gate_.near_threshold(track.snr);
+  return gate_.frames_between(track.heard, frame_.start) >=
+         (waits ? kFlickerPatienceFrames : kPatienceFrames);
+}
+
+void Sector::note_flicker(Track& track, const Sighting& sighting) const {
+  const bool weak = gate_.near_threshold(sighting.snr);
+  if (track.flickers) {
+    // A strong, sharp signal has taken over the line.
+    track.flickers = weak || track.width > 5;
+  } else if (sighting.on_line && (weak || sighting.blurred()) && sighting.core.width < kWideBins) {
+    track.flickers = lapses_.any_at(sighting.bin, sighting.frame_start);
+  }
+}
+
+void Sector::measure(Track& track, const Sighting& sighting) const {
+  Track::Votes& votes = track.votes;
+  ++votes.all;
+  votes.sharp += sighting.sharp() ? 1 : 0;
+  votes.noise_like += sighting.noise_like ? 1 : 0;
+  votes.faint += gate_.near_threshold(sighting.snr) ? 1 : 0;
+  votes.faded += sighting.power < kWeakShare * track.span.power ? 1 : 0;
+  votes.covered += sighting.parent >= 0 ? 1 : 0;
+  votes.debris += sighting.debris() ? 1 : 0;
+  votes.images += sighting.image ? 1 : 0;
+
+  const double time = gate_.frames_between(track.first_frame, sighting.frame_start);
+  const double here = track.line.at(time, 0, 0).position;
+  const auto unwrapped = [&](double bin) { return here + wrapped(bin - here, design_.bins); };
+  Track::Span& span = track.span;
+  // Well over the threshold, a real signal departs from a line by more than noise moves it.
+  const double trust = std::min(sighting.snr, 16.0 * design_.rules.threshold);
+  span.line.add(time, unwrapped(sighting.bin), sighting.rate, trust / square(sighting.width));
+  span.centres.add(time, unwrapped(sighting.core.centre), 0, sighting.extent.width > 0 ? 1 : 0.1);
+  if (sighting.snr > span.snr) {
+    span.snr = sighting.snr;
+    span.sharing = sighting.sharing;
+  }
+  span.power = std::max(span.power, sighting.power);
+}
+
+void Sector::enter(std::size_t lead) {
+  index_.add(static_cast<int>(lead), leads[lead].reach.centre, leads[lead].reach.width / 2);
+}
+
+Track* Sector::open(const Sighting& sighting, const Track* carrier) {
+  if (spare_.empty()) spare_.push_back(std::make_unique<Track>());
+  Track& track = *spare_.back() = {};
+  track.first_frame = track.heard = track.seen = track.hidden = sighting.frame_start;
+  gate_.begin(track, sighting);
+  track.power = sighting.power;
+  track.snr = sighting.snr;
+  track.on_line = sighting.on_line;
+  track.born = track.begin = share_begin(sighting.frame_start);
+  track.end = track.begin + design_.hop;
+  // The noise model's medians turn once a signal has been on for half of their history.
+  const int group = design_.grid.group_frames;
+  const std::int64_t unlearnt =
+      std::min<std::int64_t>(frame_.age, noise::kHistoryGroups / 2 * group) - 2L * group;
+  track.learnt_at = track.born + std::max<std::int64_t>(unlearnt, 2L * group) * design_.hop;
+  track.first_floor = sighting.floor;
+  if (sighting.parent >= 0) births_.push_back({&track, carrier, sighting.parent});
+  note_flicker(track, sighting);
+  measure(track, sighting);
+  leads.push_back({std::move(spare_.back()), gate_.reach_of(track, frame_.start)});
+  spare_.pop_back();
+  enter(leads.size() - 1);
+  return &track;
+}
+
+bool Sector::report_if_due(Track& track) {
+  if (!stages_.is_due(track.end - track.begin, design_.bins) || !report(track, false)) return false;
+  track.begin = track.end;
+  return true;
+}
+
+/// What is left when a signal has ended: its splatter, its echoes, or a weaker signal under it.
+bool Sector::is_tail(const Track& track, const Sighting& sighting) const {
+  if (sighting.power * sighting.core.width < square(kWeakShare) * track.energy) return true;
+  const bool unlike =
+      sighting.width > 2 * track.width ||
+      (track.is_firm_line() && (!sighting.alone || gate_.near_threshold(sighting.snr)));
+  return unlike && !track.is_patch() && sighting.power * track.width < kWeakShare * track.energy;
+}
+
+void Sector::extend(Track& track, const Sighting& sighting, const Gate::Match& match) {
+  track.seen = sighting.frame_start;
+  const bool weak = sighting.power < kWeakShare * track.power;
+  if (is_tail(track, sighting)) return;
+
+  const std::int64_t begin = share_begin(sighting.frame_start);
+  const bool young = is_young(track);
+  // So far only the edge of the window has touched the signal.
+  const bool afresh = young && track.span.power < kWeakShare * sighting.power;
+  if (young && 3 * track.span.power < sighting.power) {
+    gate_.begin(track, sighting);
+  } else {
+    gate_.follow(track, sighting, match);
+  }
+  note_flicker(track, sighting);
+  track.heard = sighting.frame_start;
+  track.power = sighting.power;
+  track.snr = sighting.snr;
+  track.on_line = sighting.on_line;
+  if (weak) return;  // It counts from the next frame on, if the signal has only faded.
+
+  if (afresh) {
+    track.born = track.begin = begin;
+    track.span = {};
+    track.votes = {};
+  } else if (report_if_due(track)) {
+    track.span = {};
+  }
+  track.end = begin + design_.hop;
+  measure(track, sighting);
+}
+
+bool Sector::overlaps(const Track& track, const Patch& patch) const {
+  return std::abs(wrapped(track.line.position - patch.centre, design_.bins)) <
+         (track.width + patch.width) / 2;
+}
+
+/// Blurred tracks that share a sighting are fragments of one signal.
+void Sector::absorb_fragments(Track& best, const Sighting& sighting) {
+  for (const auto& [other, match] : matches_) {
+    if (other == &best || other->reported || other->is_firm_line() ||
+        (best.is_firm_line() && (!is_young(*other) || other->votes.covered > 0)) ||
+        !overlaps(*other, sighting.core) ||
+        kWeakShare * other->span.power > std::max(best.span.power, sighting.power)) {
+      continue;
+    }
+    other->absorbed = true;
+    best.span.snr = std::max(best.span.snr, other->span.snr);
+    best.span.power = std::max(best.span.power, other->span.power);
+    if (!best.reported && other->span.power > kWeakShare * sighting.power) {
+      best.begin = std::min(best.begin, other->begin);
+    }
+  }
+}
+
+/// A line keeps its peak when another signal comes on around it. Returns its track, if it has one.
+Track* Sector::place_carrier(const Sighting& sighting) {
+  if (!sighting.noise_like && sighting.core.width <= kWideBins) return nullptr;
+  Sighting peak = sighting.as_peak();
+  for (const int i : index_.near(peak.bin, peak.width)) {
+    Track& track = *leads[i].track;
+    if (track.absorbed || !track.is_firm_line() || track.seen == frame_.start) continue;
+    if (const auto match = gate_.match(track, peak)) {
+      peak.alone = !is_tail(track, peak);  // So that it stays a line, however long this lasts.
+      extend(track, peak, *match);
+      return &track;
+    }
+  }
+  return nullptr;
+}
+
+/// Returns the sighting's track. `carrier` is the line that it lies around, if any.
+Track* Sector::place(const Sighting& sighting, const Track* carrier) {
+  matches_.clear();
+  const Patch reach = Gate::reach_of(sighting);
+  for (const int i : index_.near(reach.centre, reach.width / 2)) {
+    Track& track = *leads[i].track;
+    // Lines that start together are one region in the frame that they start in.
+    track.absorbed |= sighting.sharp() && track.width > kWideBins && track.is_patch() &&
+                      is_young(track) && track.votes.covered == 0 && track.seen < frame_.start &&
+                      track.span.power < sighting.power && overlaps(track, sighting.core);
+    // A signal does not go on from the first debris of another.
+    const bool debris = track.votes.debris == track.votes.all && track.votes.all < 4;
+    if (track.absorbed || (debris && sighting.parent < 0)) continue;
+    if (const auto match = gate_.match(track, sighting)) matches_.emplace_back(&track, *match);
+  }
+  if (matches_.empty()) return open(sighting, carrier);
+
+  auto best = std::ranges::min_element(matches_, {}, [](const auto& m) { return m.second.cost; });
+  for (auto other = matches_.begin(); other != matches_.end(); ++other) {
+    // Of fragments, the oldest goes on.
+    const Track& chosen = *best->first;
+    const Track& older = *other->first;
+    if (older.born < chosen.born && !chosen.is_firm_line() && !older.is_firm_line() &&
+        overlaps(older, sighting.core) && older.power > kWeakShare * chosen.power &&
+        !is_sideband(older)) {
+      best = other;
+    }
+  }
+  Track& track = *best->first;
+  if (sighting.parent < 0) absorb_fragments(track, sighting);
+  // Unless a stronger part of the same signal came first.
+  if (track.seen != frame_.start) extend(track, sighting, best->second);
+  return &track;
+}
+
+/// A line that is missed in another signal's region may be there all the same.
+void Sector::hide_under(const Sighting& sighting, const Track* own_track) {
+  const Patch& extent = sighting.extent;
+  if (extent.width == 0) return;
+  for (const int i : index_.near(extent.centre, extent.width / 2)) {
+    Track& track = *leads[i].track;
+    if (&track == own_track || !track.is_firm_line()) continue;
+    const double time = gate_.frames_between(track.first_frame, frame_.start);
+    const double bin = track.line.at(time, 0, 0).position;
+    if (std::abs(wrapped(bin - extent.centre, design_.bins)) < extent.width / 2)
+      track.hidden = frame_.start;
+  }
+}
+
+/// False if the report is held back or dropped.
+bool Sector::report(Track& track, bool final) {
+  const Track::Span& span = track.span;
+  const double length = gate_.frames_between(track.begin, track.end);
+  const double middle = gate_.frames_between(track.first_frame, track.begin) + length / 2 - 0.5;
+  double bin = span.line.bin_at(middle);
+  double rate = span.line.rate();
+  if (track.is_patch()) {
+    // The centre of a patch jitters. It has a rate only if it has moved by its own width.
+    const bool moves = std::abs(span.centres.rate()) * length > track.width;
+    bin = moves ? span.centres.bin_at(middle) : span.centres.mean_bin();
+    rate = moves ? span.centres.rate() : 0;
+  }
+  const double offset_hz = offset_hz_of(design_, bin);
+  if (!track.reported &&
+      (is_sideband(track) || is_artefact(track, final) || is_ignored(search_, offset_hz, 0))) {
+    return false;
+  }
+  // A real sine of full scale puts a quarter of 1 into its positive bin.
+  const double power = span.power * (design_.input.format.complex ? 1 : 4);
+  const Detection detection{
+      .final = final,
+      .sample = track.begin,
+      .samples = track.end - track.begin,
+      .snr_db = 10 * std::log10(span.snr),
+      .sigma = sigma_for_log_tail(log_tail(span.snr / span.sharing, design_.input.channels)),
+      .power_dbfs = 10 * std::log10(std::max(power, 1e-40)),
+      .estimate = ChirpEstimate{offset_hz, offset_hz + search_.input.center_freq_hz,
+                                rate * square(design_.bin_hz())}};
+  track.reported = track.reported || stages_.admits(track.begin, detection);
+  if (track.reported) reports_.emplace_back(&track, detection);
+  return track.reported;
+}
+
+void Sector::add_frame(const SightedFrame& frame) {
+  frame_ = frame;
+  if (!own.empty()) {
+    index_.clear(frame.sectors * (leads.size() + own.size() / 2));
+    for (std::size_t i = 0; i < leads.size(); ++i) enter(i);
+  }
+  for (const int i : own) {
+    const Sighting& sighting = frame.sightings[i];
+    if (Track* carrier = place_carrier(sighting)) {
+      Sighting around = sighting.as_patch();
+      around.parent = i;
+      frame.placed[i] = around.wide_patch() ? place(around, carrier) : carrier;
+    } else {
+      frame.placed[i] = place(sighting, nullptr);
+    }
+  }
+  for (const int i : own) hide_under(frame.sightings[i], frame.placed[i]);
+  own.clear();
+  retire();
+}
+
+void Sector::retire() {
+  spare_.resize(std::min(spare_.size(), leads.size() + 16));
+  std::erase_if(leads, [&](Lead& lead) {
+    Track& track = *lead.track;
+    if (!track.absorbed) {
+      if (!has_ended(track)) {
+        lead.reach = gate_.reach_of(track, frame_.start + design_.hop);
+        return false;
+      }
+      if (track.on_line) lapsed_bins_.push_back(track.line.position);
+      report(track, true);
+    }
+    spare_.push_back(std::move(lead.track));
+    return true;
+  });
+}
+
+void Sector::add_outline(std::span<const float> outline) {
+  const noise::Grid& grid = design_.grid;
+  const int cell_bins = 1 << (grid.band_shift + grid.outline_shift);
+  for (const Lead& lead : leads) {
+    Track& track = *lead.track;
+    if (!track.is_patch()) continue;
+    const int count = static_cast<int>(track.width / cell_bins) + 1;
+    double level = 0;
+    for (int i = 0; i < count; ++i) {
+      const double bin =
+          wrapped(track.line.position + (i - (count - 1) / 2.0) * cell_bins, design_.bins);
+      level += outline[wrap_once(static_cast<int>(std::lround(bin)), design_.bins) / cell_bins];
+    }
+    level /= count;
+    if (may_have_joined_floor(track)) {
+      if (square(level) < track.outline * track.first_floor) {
+        track.outline = 0;
+        continue;
+      }
+      if (track.seen != frame_.start) report_if_due(track);
+      track.end = share_begin(frame_.start) + design_.hop;
+      track.hidden = frame_.start;
+    }
+    track.outline = track.outline > 0 ? std::lerp(track.outline, level, 0.25) : level;
+  }
+}
+
+void Sector::close_all() {
+  for (Lead& lead : leads) {
+    report(*lead.track, true);
+    spare_.push_back(std::move(lead.track));
+  }
+  leads.clear();
+}
+
+void Sector::publish() {
+  for (const auto& [child, carrier, parent] : births_) {
+    const std::int64_t born = (carrier != nullptr ? carrier : frame_.placed[parent])->born;
+    child->born_with_parent = gate_.frames_between(born, child->born) < 2;
+  }
+  for (const double bin : lapsed_bins_) lapses_.add(bin, frame_.start);
+  for (const auto& [track, detection] : reports_)
+    stages_.report(track->id, detection.sample, detection);
+  births_.clear();
+  lapsed_bins_.clear();
+  reports_.clear();
+}
+
+}  // namespace chirpd::dsp::chirp

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "dsp/detectors/chirp/gate.hpp"
+#include "dsp/detectors/chirp/lapses.hpp"
+#include "dsp/stages/frequency_index.hpp"
+#include "dsp/stages/stages.hpp"
+
+namespace chirpd::dsp::chirp {
+
+/// A track, and where the next frame's sightings can meet it.
+struct Lead {
+  std::unique_ptr<Track> track;
+  Patch reach;
+};
+
+/// What all sectors see of one frame.
+struct SightedFrame {
+  std::int64_t start = 0;
+  std::int64_t age = 0;  ///< Frames since the noise model began.
+  std::size_t sectors = 1;
+  std::span<const Sighting> sightings;
+  std::span<Track*> placed;  ///< Each sighting's track, which its sector fills in.
+};
+
+/// Joins the sightings of one part of the band to its tracks. Sectors may work side by side: only
+/// publish() changes what they share.
+class alignas(64) Sector {
+ public:
+  /// Keeps the references.
+  Sector(const ChirpDesign& design, const Search& search, Stages& stages, Lapses& lapses);
+
+  std::vector<Lead> leads;
+  std::vector<int> own;  ///< Which of the frame's sightings it takes, the strongest first.
+
+  void add_frame(const SightedFrame& frame);
+  /// Keeps up the patches that have joined the floor.
+  void add_outline(std::span<const float> outline);
+  void close_all();
+
+  /// Call after each of those three, once all sectors are through it.
+  void publish();
+
+ private:
+  /// A new track whose sighting has a parent, which may lie in another sector.
+  struct Birth {
+    Track* child;
+    const Track* carrier;  ///< If that is the parent. Otherwise it is the track of this sighting:
+    int parent;
+  };
+
+  [[nodiscard]] std::int64_t share_begin(std::int64_t frame_start) const;
+  [[nodiscard]] bool is_young(const Track& track) const;
+  [[nodiscard]] bool is_tail(const Track& track, const Sighting& sighting) const;
+  [[nodiscard]] bool is_sideband(const Track& track) const;
+  [[nodiscard]] bool is_artefact(const Track& track, bool final) const;
+  [[nodiscard]] bool has_ended(const Track& track) const;
+  [[nodiscard]] bool may_have_joined_floor(const Track& track) const;
+
+  Track* place_carrier(const Sighting& sighting);
+  Track* place(const Sighting& sighting, const Track* carrier);
+  Track* open(const Sighting& sighting, const Track* carrier);
+  [[nodiscard]] bool overlaps(const Track& track, const Patch& patch) const;
+  void absorb_fragments(Track& best, const Sighting& sighting);
+  void hide_under(const Sighting& sighting, const Track* own_track);
+  void extend(Track& track, const Sighting& sighting, const Gate::Match& match);
+  void enter(std::size_t lead);
+  void retire();
+  void note_flicker(Track& track, const Sighting& sighting) const;
+  void measure(Track& track, const Sighting& sighting) const;
+  bool report_if_due(Track& track);
+  bool report(Track& track, bool final);
+
+  const ChirpDesign& design_;
+  const Search& search_;
+  Stages& stages_;
+  Lapses& lapses_;
+  Gate gate_;
+  FrequencyIndex index_;
+  SightedFrame frame_;
+  std::vector<std::pair<Track*, Gate::Match>> matches_;
+  std::vector<std::unique_ptr<Track>> spare_;
+
+  // These wait for publish().
+  std::vector<Birth> births_;
+  std::vector<double> lapsed_bins_;
+  std::vector<std::pair<Track*, Detection>> reports_;
+};
+
+}  // namespace chirpd::dsp::chirp
