@@ -12,6 +12,7 @@
 #include "tools/chirpctl/output/annotator.hpp"
 #include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/output/event_csv.hpp"
+#include "tools/chirpctl/output/event_printer.hpp"
 #include "tools/chirpctl/output/event_table.hpp"
 #include "tools/chirpctl/playback.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
@@ -71,15 +72,10 @@ class Results final : public io::EventSink {
     if (annotator_) annotator_->take(event);
     if (std::holds_alternative<io::Gap>(event.body)) ++gaps_;
     if (std::holds_alternative<dsp::Overflow>(event.body)) ++overflows_;
-    if (as_csv_) {
-      print_result(csv_row(event));
-    } else if (as_table_) {
-      table_.print(view_event(io::to_json(event)).value());
-    } else {
-      print_result(io::to_json(event));
-      print_result("\n");
-    }
+    printer_.add(std::move(event));
   }
+
+  [[nodiscard]] EventPrinter& printer() { return printer_; }
 
   void finish(bool whole) const {
     if (as_csv_ && gaps_ + overflows_ > 0) {
@@ -93,12 +89,24 @@ class Results final : public io::EventSink {
   }
 
  private:
+  void print(const io::Event& event) {
+    if (as_csv_) {
+      print_result(csv_row(event));
+    } else if (as_table_) {
+      table_.print(view_event(io::to_json(event)).value());
+    } else {
+      print_result(io::to_json(event));
+      print_result("\n");
+    }
+  }
+
   bool as_csv_;
   bool as_table_;
   EventTable table_;
   std::optional<Annotator> annotator_;
   std::uint64_t gaps_ = 0;
   std::uint64_t overflows_ = 0;
+  EventPrinter printer_{[this](const io::Event& event) { print(event); }};
 };
 
 struct Lane {
@@ -125,7 +133,7 @@ std::size_t block_bytes_for(const std::list<Lane>& lanes) {
 }
 
 /// False if it was interrupted.
-bool search(Playback& playback, std::list<Lane>& lanes) {
+bool search(Playback& playback, std::list<Lane>& lanes, EventPrinter& printer) {
   const std::size_t block_bytes = block_bytes_for(lanes);
   while (const auto block = playback.next(block_bytes)) {
     for (Lane& lane : lanes) {
@@ -133,7 +141,7 @@ bool search(Playback& playback, std::list<Lane>& lanes) {
       // With several streams, what is still in flight would decide how their events interleave.
       if (block->ran_dry || lanes.size() > 1) lane.scan.drain();
     }
-    flush_results();
+    printer.send();
     show_progress(playback.progress(), playback.signal_s());
     if (interrupted()) return false;
   }
@@ -179,10 +187,17 @@ int run_scan(std::span<const std::string> args) {
   catch_interrupts();
   results.begin();
   const auto started = std::chrono::steady_clock::now();
-  const bool whole = search(playback, lanes);
+  bool whole = false;
+  try {
+    whole = search(playback, lanes, results.printer());
+    for (Lane& lane : lanes) lane.scan.finish();
+  } catch (...) {
+    results.printer().finish();  // What was found before the fault.
+    throw;
+  }
+  results.printer().finish();
   std::uint64_t detections = 0;
   for (Lane& lane : lanes) {
-    lane.scan.finish();
     detections += lane.scan.counters().detections;
     if (const std::uint64_t count = lane.scan.counters().samples_dropped; count > 0 && whole) {
       warn(
@@ -191,7 +206,6 @@ int run_scan(std::span<const std::string> args) {
                       count, lane.scan.plan().frame_samples));
     }
   }
-  flush_results();
   if (snippets)
     std::ignore = snippets->finish(std::chrono::steady_clock::now() + std::chrono::hours(24));
   warn_of_nonfinite(lanes.front().scan.counters().samples_nonfinite);

@@ -38,15 +38,19 @@ bool may_show_progress() {
 
 }  // namespace
 
-void print_result(std::string_view text) {
+bool prints_to_terminal() {
   static const bool terminal = ::isatty(STDOUT_FILENO) != 0;
-  if (terminal) hide_progress();
+  return terminal;
+}
+
+void print_result(std::string_view text) {
+  if (prints_to_terminal()) hide_progress();
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) fail_output();
 }
 
 void widen_result_buffer() {
   static std::array<char, 64 << 10> buffer;  // What a pipe holds.
-  if (::isatty(STDOUT_FILENO) == 0) std::setvbuf(stdout, buffer.data(), _IOFBF, buffer.size());
+  if (!prints_to_terminal()) std::setvbuf(stdout, buffer.data(), _IOFBF, buffer.size());
 }
 
 void flush_results() {
@@ -96,7 +100,7 @@ bool wants_table(const config::CommandLine& line) {
   if (line.has("json") && line.has("table")) {
     throw config::Error("--json and --table both set the output. Keep one of them.");
   }
-  return line.has("table") || (!line.has("json") && ::isatty(STDOUT_FILENO) != 0);
+  return line.has("table") || (!line.has("json") && prints_to_terminal());
 }
 
 }  // namespace chirpd::chirpctl

@@ -9,6 +9,8 @@
 // Results go to stdout. Notes and the progress line go to stderr, and never tear a result's line.
 namespace chirpd::chirpctl {
 
+[[nodiscard]] bool prints_to_terminal();
+
 /// Buffered. Throws std::system_error if it cannot be written.
 void print_result(std::string_view text);
 
