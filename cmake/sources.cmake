@@ -1,7 +1,7 @@
 # Targets take their sources from their folders, so a new file needs no line here.
 #
 # CHIRPD_UNITY compiles the files of one folder as one unit, which halves a build from scratch. It
-# hides a missing #include, so CI also builds without it.
+# hides a missing #include, so CI also builds the programs without it.
 option(CHIRPD_UNITY "Compile each folder as one unit" OFF)
 
 # chirpd_add_folders(TARGET FOLDER... [EXCEPT REGEX]) adds the sources in and below the folders. A

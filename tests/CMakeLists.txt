@@ -1,4 +1,4 @@
-option(CHIRPD_QUICK_COMPILE "Precompile GoogleTest, and optimise the tests less" OFF)
+option(CHIRPD_QUICK_COMPILE "Compile each folder of tests as one unit, and optimise them less" OFF)
 
 find_package(GTest REQUIRED)
 include(GoogleTest)
@@ -8,14 +8,8 @@ add_compile_definitions(
   CHIRPD_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CHIRPD_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 
 if(CHIRPD_QUICK_COMPILE)
-  add_compile_options($<$<CONFIG:Release>:-O1>)
-endif()
-# ccache cannot cache what uses a precompiled header, and a few large units gain nothing by one.
-if(CHIRPD_QUICK_COMPILE AND NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT CHIRPD_UNITY)
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/test_headers.cpp CONTENT "")
-  add_library(chirpd_test_headers OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/test_headers.cpp)
-  target_precompile_headers(chirpd_test_headers PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
-  target_link_libraries(chirpd_test_headers PRIVATE GTest::gmock)
+  set(CHIRPD_UNITY ON)
+  add_compile_options($<$<CONFIG:Release>:-O0>)
 endif()
 
 # chirpd_test(FOLDER LIBRARY...) builds the GoogleTest program build/tests/FOLDER_tests.
@@ -24,17 +18,13 @@ function(chirpd_test folder)
   add_executable(${name})
   chirpd_add_folders(${name} ${folder})
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
-  if(TARGET chirpd_test_headers)
-    target_precompile_headers(${name} REUSE_FROM chirpd_test_headers)
-    # A target with flags of its own then reads the plain headers.
-    target_compile_options(${name} PRIVATE -Wno-error=invalid-pch)
-  endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES LABELS ${name} TIMEOUT 300)
 endfunction()
 
 chirpd_test(dsp chirpd_synth PkgConfig::hwy $<$<BOOL:${CHIRPD_HAS_CUDA}>:CUDA::cudart_static>)
 chirpd_optimise_in_debug(dsp_tests)
+target_compile_options(dsp_tests PRIVATE $<$<AND:$<BOOL:${CHIRPD_QUICK_COMPILE}>,$<CONFIG:Release>>:-O1>)
 if(NOT CHIRPD_SANITIZE)  # Each shuffled round has other noise.
   add_test(NAME ChirpSignalsOnSixteenSeeds COMMAND dsp_tests --gtest_brief=1 --gtest_repeat=16
     --gtest_shuffle --gtest_random_seed=1 --gtest_filter=ChirpSignals.*:ChirpRealAir.*)
