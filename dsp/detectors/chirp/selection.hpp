@@ -295,7 +295,12 @@ class FrameSelection {
       usual += level > 0 ? noise::median_of<float>(earlier_count_, measured) / level : 1;
     }
     usual /= static_cast<float>(m_.grid.channels);
-    if (usual > 0.8F) return 1;
+    // If they held such chirps too, only the dechirped spectrum does. Noise alone never reads so
+    // low.
+    if (usual > 0.8F) {
+      if (c.background > 0.15F) return 1;
+      usual = 1.5F * c.background;  // So few cells scatter, and a track keeps its best frame.
+    }
     // It cannot have added more than its own power, of which the cell may show only an eighth, nor
     // have hidden what surrounds it once dechirped.
     // Ripple in the floor scatters a little of it there.

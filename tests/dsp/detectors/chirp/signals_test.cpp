@@ -200,6 +200,17 @@ TEST_P(ChirpSignals, ALongTrainOfChirpsKeepsItsSnr) {
   for (const Detection& track : tracks) EXPECT_GT(track.snr_db, 38);
 }
 
+TEST_P(ChirpSignals, ASweepThatNeverLeavesTheBandEmptyKeepsItsSnr) {
+  Signal x = noise(80 * kFrame, 1);
+  const double rate_hz_s = 1.23 * kFrame * kUnitHzS;
+  add(x, {0, std::ssize(x), 0, rate_hz_s, 45}, kFrame);
+  search = search_of(kFrame);
+  chirp_of(search).rates_hz_s = std::vector{rate_hz_s};
+  const auto tracks = tracks_in(scan(search, backend, x));
+  ASSERT_EQ(tracks.size(), 1);
+  EXPECT_NEAR(tracks[0].snr_db, 45 - 1.8, 5);  // Less the window's loss.
+}
+
 TEST_P(ChirpSignals, AFlickeringCarrierDoesNotSwallowWhatCrossesIt) {
   Signal x = noise(400 * kFrame, 1);
   add(x, {0, std::ssize(x), 1e5, 0, 14}, kFrame);
