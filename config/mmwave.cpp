@@ -1,13 +1,14 @@
 // The commands and their values are those of the mmWave SDK's command line, releases 1 to 4.
 #include "config/mmwave.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <complex>
 #include <map>
 #include <optional>
 
@@ -15,6 +16,7 @@
 #include "config/text_file.hpp"
 #include "dsp/core/settings/codecs.hpp"
 #include "dsp/core/settings/text.hpp"
+#include "dsp/detectors/range_doppler/search.hpp"
 
 namespace chirpd::config {
 namespace {
@@ -123,7 +125,8 @@ void check_supported(const std::string& command, const Line& line) {
 /// The commands that shape a capture. As on the sensor, a later one replaces an earlier.
 struct Commands {
   std::optional<Line> channels, adc, buffer, frame;
-  std::optional<Line> clutter, calibration;  ///< A sensor also takes these while it runs.
+  std::optional<Line> clutter, calibration;    ///< A sensor also takes these while it runs.
+  std::optional<Line> across, down, rotation;  ///< The antennas, in TI's people-tracking demos.
   std::map<int, Line> profiles;
   std::map<int, std::size_t> chirp_at;  ///< From a chirp's index to its entry in `chirps`.
   std::vector<Line> chirps;
@@ -171,6 +174,9 @@ Commands read_commands(std::string_view text, const std::string& path, bool as_w
     }
     if (command == "clutterremoval") commands.clutter = line;
     if (command == "comprangebiasandrxchanphase") commands.calibration = line;
+    if (command == "antgeometry0") commands.across = line;
+    if (command == "antgeometry1") commands.down = line;
+    if (command == "antphaserot") commands.rotation = line;
     if (command == "sensorstart") started_on = origin.line;
     if (command == "flushcfg" && started_on == 0) {
       commands.profiles.clear();
@@ -326,6 +332,101 @@ void add_processing(const Commands& commands, Assignments& settings) {
   }
 }
 
+/// The numbers, from 1, of a mask's bits.
+std::vector<int> members_of(int mask) {
+  std::vector<int> numbers;
+  for (int bit = 0; mask >> bit != 0; ++bit) {
+    if ((mask >> bit & 1) != 0) numbers.push_back(bit + 1);
+  }
+  return numbers;
+}
+
+/// One of a pulse's channels, as the commands on antennas count it.
+struct VirtualAntenna {
+  /// From 1, among the pairs that are on, in the order of firing. 0 for a lane with no receiver.
+  std::size_t in_use = 0;
+  /// From 0, among all of the sensor's pairs. Empty unless just one transmitter fires.
+  std::optional<std::size_t> on_sensor{};
+};
+
+std::vector<VirtualAntenna> virtual_antennas(const Commands& commands, const Loop& loop,
+                                             const std::vector<int>& receivers) {
+  const bool four_lanes = commands.buffer && is_interleaved(*commands.buffer);
+  std::vector<VirtualAntenna> antennas;
+  std::size_t in_use = 0;
+  for (int turn = 0; turn < loop.turns(); ++turn) {
+    const std::vector<int> firing = members_of(loop.antennas[turn]);
+    for (int receiver = 1; receiver <= 4; ++receiver) {
+      const bool on = std::ranges::count(receivers, receiver) > 0;
+      if (!on && !four_lanes) continue;
+      antennas.push_back({on ? ++in_use : 0});
+      if (firing.size() == 1) antennas.back().on_sensor = 4 * (firing[0] - 1) + receiver - 1;
+    }
+  }
+  return antennas;
+}
+
+/// `absent` for a lane with no receiver.
+double value_for(const Line& line, const VirtualAntenna& antenna, double absent) {
+  if (antenna.in_use > line.values())
+    throw line.refusal(
+        fmt::format("has {} values, and needs one for each virtual antenna.", line.values()));
+  return antenna.in_use == 0 ? absent : line.number(antenna.in_use, "antennas", -1000, 1000);
+}
+
+void add_places(const Commands& commands, const std::vector<VirtualAntenna>& antennas,
+                Assignments& settings) {
+  if (!commands.across && !commands.down) return;
+  if (!commands.across) throw commands.down->refusal("needs antGeometry0 as well.");
+  if (!commands.down) throw commands.across->refusal("needs antGeometry1 as well.");
+  std::vector<std::string> places(antennas.size());
+  std::ranges::transform(antennas, places.begin(), [&](const VirtualAntenna& antenna) {
+    return fmt::format("{}:{}", 0 - value_for(*commands.across, antenna, 0),
+                       0 - value_for(*commands.down, antenna, 0));
+  });
+  set(settings, *commands.across, "antennas", fmt::format("{}", fmt::join(places, ",")));
+}
+
+/// Gains that are all 1 are a placeholder, and leave a board's own inversions in force.
+void add_gains(const Commands& commands, const std::vector<VirtualAntenna>& antennas,
+               Assignments& settings) {
+  const auto& measured = commands.calibration;
+  const bool has_all =
+      measured && std::ranges::all_of(antennas, [&](const VirtualAntenna& antenna) {
+        return antenna.on_sensor && 2 * *antenna.on_sensor + 3 <= measured->values();
+      });
+  std::vector<std::string> gains;
+  bool placeholder = true;
+  for (const VirtualAntenna& antenna : antennas) {
+    const auto part = [&](std::size_t i) {
+      return measured->number(2 * *antenna.on_sensor + i, "gains", -1000, 1000);
+    };
+    std::complex<double> gain = has_all ? std::complex(part(2), part(3)) : 1;
+    if (commands.rotation) gain *= value_for(*commands.rotation, antenna, 1);
+    placeholder = placeholder && gain == 1.0;
+    gains.push_back(fmt::format("{}:{}", gain.real() + 0.0, gain.imag() + 0.0));
+  }
+  if (placeholder) return;
+  set(settings, has_all ? *measured : *commands.rotation, "calibration",
+      fmt::format("{}", fmt::join(gains, ",")));
+}
+
+void add_antennas(const Commands& commands, const Loop& loop, Assignments& settings) {
+  const std::vector<int> receivers = members_of(commands.channels->whole(1, "rxChannelEn", 1, 15));
+  const std::vector<VirtualAntenna> antennas = virtual_antennas(commands, loop, receivers);
+  if (std::ssize(antennas) > dsp::kMaxAntennas) return;
+  std::vector<std::string> order(loop.turns(), "0");
+  for (std::size_t turn = 0; turn < order.size(); ++turn) {
+    if (loop.antennas[turn] != 0)
+      order[turn] = fmt::format("{}", fmt::join(members_of(loop.antennas[turn]), "+"));
+  }
+  set(settings, *commands.frame, "firing-order", fmt::format("{}", fmt::join(order, ",")));
+  if (receivers.size() < 4)
+    set(settings, *commands.channels, "receivers", fmt::format("{}", fmt::join(receivers, ",")));
+  add_places(commands, antennas, settings);
+  add_gains(commands, antennas, settings);
+}
+
 }  // namespace
 
 dsp::Setting radar_config_setting() {
@@ -352,6 +453,7 @@ std::vector<Assignment> parse_mmwave_config(std::string_view text, const std::st
   add_samples(commands, loop.turns(), settings);
   add_timing(*commands.frame, loop, settings);
   add_processing(commands, settings);
+  add_antennas(commands, loop, settings);
   return settings;
 }
 

@@ -62,7 +62,8 @@ TEST(Mmwave, ASensorsFileGivesTheWholeSearch) {
                                                        .frame_period_s = 33.333e-3,
                                                        .slope_hz_s = 60e12,
                                                        .layout = dsp::PulseLayout::dca1000_two_lane,
-                                                       .transmitters = 2}));
+                                                       .transmitters = 2,
+                                                       .firing_order = std::vector{1U, 4U}}));
 }
 
 TEST(Mmwave, TheBufferSetsTheLanesAndTheOrderOfIAndQ) {
@@ -210,6 +211,27 @@ TEST(Mmwave, ClutterRemovalAndTheRangeBiasAreFollowed) {
   const std::string biased = sensor(13, "compRangeBiasAndRxChanPhase 0.0625 1 0 -1 0");
   EXPECT_EQ(radar_of(search_of(biased)).range_bias_m, 0.0625);
   EXPECT_EQ(radar_of(search_of(biased, {"--range-bias=-2 m"})).range_bias_m, -2);
+}
+
+TEST(Mmwave, GainsGoByTheSensorsTransmittersAndPlacesByTheOrderOfFiring) {
+  std::string gains = "compRangeBiasAndRxChanPhase 0";
+  for (int pair = 1; pair <= 12; ++pair) gains += " " + std::to_string(pair) + " -0.5";
+  const auto radar = radar_of(search_of(sensor(
+      13, gains + "\nchannelCfg 9 5 0\nantGeometry0 0 -3 -4 -7 0 0\nantGeometry1 -1 -1 0 0 0 0\n"
+                  "antPhaseRot 1 -1 1 1")));
+  EXPECT_EQ(radar.receivers, (std::vector{1, 4}));
+  EXPECT_EQ(radar.antennas.value().places,
+            (std::vector<dsp::Antenna>{{0, 1}, {3, 1}, {4, 0}, {7, 0}}));
+  EXPECT_EQ(radar.calibration,
+            (std::vector<std::complex<double>>{{1, -0.5}, {-4, 0.5}, {9, -0.5}, {12, -0.5}}));
+}
+
+TEST(Mmwave, GainsOfOneLeaveABoardsInversionsAndShortGeometryIsRefused) {
+  std::string ones = "compRangeBiasAndRxChanPhase 0";
+  for (int pair = 0; pair < 12; ++pair) ones += " 1 0";
+  EXPECT_FALSE(radar_of(search_of(sensor(13, ones))).calibration);
+  EXPECT_THROW(search_of(sensor(13, "antGeometry0 0 -1 -2 -3 -4 -5 -6 -7")), Error);
+  EXPECT_THROW(search_of(sensor(13, "antGeometry0 0 -1 -2\nantGeometry1 0 0 0")), Error);
 }
 
 /// The same sensor as kSensor.

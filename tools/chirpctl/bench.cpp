@@ -64,6 +64,7 @@ constexpr auto kUsualWorkloads = std::to_array<Workload>({
 /// These run only when named, and only on the chosen back end.
 constexpr auto kSystemWorkloads = std::to_array<Workload>({
     {"busy", bench::measure_busy},
+    {"angles", bench::measure_angles},
     {"encode", bench::measure_encode},
     {"limits", measure_limits},
     {"scaling", bench::measure_scaling},

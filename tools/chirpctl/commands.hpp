@@ -44,6 +44,7 @@ int run_reload(std::span<const std::string> args);
 int run_keygen(std::span<const std::string> args);
 int run_synth(std::span<const std::string> args);
 int run_plot(std::span<const std::string> args);
+int run_calibrate(std::span<const std::string> args);
 int run_bench(std::span<const std::string> args);
 int run_scoreboard(std::span<const std::string> args);
 

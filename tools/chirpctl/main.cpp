@@ -33,12 +33,14 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"reload", run_reload, "Have a daemon read its settings and keys again"},
     {"keygen", run_keygen, "Make a pair of keys, as ZeroMQ certificates"},
     {"synth", run_synth, "Make a recording of test signals in noise"},
+    {"calibrate", run_calibrate, "Derive a radar's calibration from a capture of one reflector"},
     {"bench", run_bench, "Measure this machine"},
 });
 
 std::string overview() {
   std::string text = "Usage: chirpctl COMMAND [options]\n\n";
-  for (const Entry& entry : kCommands) text += fmt::format("  {:8}{}\n", entry.name, entry.summary);
+  for (const Entry& entry : kCommands)
+    text += fmt::format("  {:11}{}\n", entry.name, entry.summary);
   return text + "\nchirpctl COMMAND --help describes one.\n";
 }
 

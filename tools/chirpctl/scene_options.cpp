@@ -42,12 +42,8 @@ constexpr List kDispersed{
     "dispersed", "START:WIDTH:DM:SNR", 4, 4, "four", "smeared over 16777216 samples at most"};
 constexpr List kEchoes{"echoes", "START:SNR[:OFFSET]", 2,
                        3,        "two or three",       "with its OFFSET in the band"};
-constexpr List kTargets{"targets",
-                        "RANGE:VELOCITY:SNR[:ANGLE]",
-                        3,
-                        4,
-                        "three or four",
-                        "in metres, metres a second, dB and degrees"};
+constexpr List kTargets{"targets",       "RANGE:VELOCITY:SNR[:AZIMUTH[:ELEVATION]]",  3, 5,
+                        "three to five", "in metres, metres a second, dB and degrees"};
 constexpr std::array kSignalLists{kChirps, kBursts, kDispersed, kEchoes};
 
 template <class Take>
@@ -220,12 +216,6 @@ void add_transmissions(const config::CommandLine& line, synth::Scene& scene) {
   scene.transmissions = synth::mixed_band(scene.input, scene.samples, *count, scene.seed);
 }
 
-/// A number, with or without its unit.
-double measure(std::string_view part, std::string_view unit, double least, double most) {
-  if (part.ends_with(unit)) part.remove_suffix(unit.size());
-  return parse_part(part, {Unit::ratio, least, most});
-}
-
 synth::Scene radar_scene(const config::CommandLine& line, const dsp::Input& input,
                          const dsp::RangeDopplerSearch& radar) {
   for (const List& list : kSignalLists) {
@@ -239,9 +229,12 @@ synth::Scene radar_scene(const config::CommandLine& line, const dsp::Input& inpu
     throw config::Error("frames and duration both set the length. Keep one of them.");
   synth::Scene scene{.input = input, .radar = synth::RadarScene{radar}};
   read_list(line, kTargets, [&](const Parts& parts) {
-    scene.radar->targets.push_back(
-        {measure(parts[0], "m", 0, 1e9), measure(parts[1], "m/s", -1e6, 1e6),
-         parse_part(parts[2], kLevel), parts.size() > 3 ? measure(parts[3], "deg", -90, 90) : 0});
+    const auto angle = [&](std::size_t i) {
+      return i < parts.size() ? parse_part(parts[i], {Unit::degrees, -90, 90}) : 0;
+    };
+    scene.radar->targets.push_back({parse_part(parts[0], {Unit::metres, 0, 1e9}),
+                                    parse_part(parts[1], {Unit::velocity, -1e6, 1e6}),
+                                    parse_part(parts[2], kLevel), angle(3), angle(4)});
   });
   const double most = std::floor(kMaxSamples / static_cast<double>(radar.frame_samples()));
   double frames =

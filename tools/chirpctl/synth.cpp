@@ -43,7 +43,8 @@ config::Command synth_command() {
       options,
       {dsp::Topic::file, dsp::Topic::samples},
       {"detector", "swap-iq", "waveform", "radar-config", "recorder-config", "pulses",
-       "pulse-samples", "pulse-period", "frame-period", "slope", "layout", "transmitters"},
+       "pulse-samples", "pulse-period", "frame-period", "slope", "layout", "transmitters",
+       "antennas", "firing-order", "receivers", "calibration"},
       1};
 }
 

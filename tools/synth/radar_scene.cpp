@@ -9,6 +9,7 @@
 
 #include "dsp/core/errors.hpp"
 #include "dsp/core/memory.hpp"
+#include "dsp/detectors/range_doppler/antennas.hpp"
 
 namespace chirpd::synth {
 namespace {
@@ -72,6 +73,15 @@ RadarEchoes::RadarEchoes(RadarScene scene, const dsp::Input& input)
   check(scene_.radar, input);
   if (scene_.radar.waveform)
     waveform_ = unit_power_samples(*scene_.radar.waveform, input.sample_rate_hz);
+  auto antennas = dsp::radar::channel_antennas(scene_.radar, input.channels);
+  while (std::ssize(antennas) < input.channels)
+    antennas.push_back({{static_cast<double>(antennas.size()), 0}, 1});
+  for (const Target& target : scene_.targets) {
+    for (const auto& [place, gain] : antennas) {
+      const auto phase = dsp::radar::steering(place, target.azimuth_deg, target.elevation_deg);
+      gains_.push_back(gain == 0.0 ? 0 : std::pow(10, target.snr_db / 20) * phase / gain);
+    }
+  }
 }
 
 std::span<const double> RadarEchoes::components(std::int64_t sample) {
@@ -93,11 +103,11 @@ void RadarEchoes::render_pulse(std::int64_t pulse) {
         static_cast<double>(pulse % radar.pulses) + static_cast<double>(turn) / radar.transmitters;
     const double start_s =
         static_cast<double>(frame) * radar.frame_s() + pulses * radar.pulse_period_s;
-    for (const Target& target : scene_.targets) {
+    for (std::int64_t index = 0; index < std::ssize(scene_.targets); ++index) {
+      const Target& target = scene_.targets[static_cast<std::size_t>(index)];
       const Samples clean = radar.waveform ? echo(target, start_s) : beat(target, start_s);
       for (int channel = turn * receivers; channel < (turn + 1) * receivers; ++channel) {
-        const auto gain = std::pow(10, target.snr_db / 20) *
-                          phasor(channel * std::sin(target.angle_deg * pi / 180) / 2);
+        const auto gain = gains_[static_cast<std::size_t>(index * input_.channels + channel)];
         for (int n = 0; n < radar.pulse_samples; ++n) {
           const auto value = gain * clean[static_cast<std::size_t>(n)];
           for (int part = 0; part < parts_; ++part) {
@@ -150,10 +160,12 @@ RadarEchoes::Samples RadarEchoes::echo(const Target& target, double start_s) con
 
 std::int64_t RadarEchoes::position(int channel, std::int64_t sample, int part) const {
   const std::int64_t samples = scene_.radar.pulse_samples;
+  const int receivers = input_.channels / scene_.radar.transmitters;
   const std::int64_t planar = channel * samples + sample;
   switch (scene_.radar.layout) {
     case PulseLayout::interleaved:
-      return (sample * input_.channels + channel) * parts_ + part;
+      return ((channel / receivers * samples + sample) * receivers + channel % receivers) * parts_ +
+             part;
     case PulseLayout::dca1000_four_lane:
       return ((channel / kLanes * samples + sample) * parts_ + part) * kLanes + channel % kLanes;
     case PulseLayout::dca1000_two_lane:

@@ -17,7 +17,9 @@ struct Target {
   double range_m = 0;       ///< At the first sample.
   double velocity_m_s = 0;  ///< Positive going away.
   double snr_db = 0;        ///< In one sample of one channel.
-  double angle_deg = 0;     ///< Off the broadside of the channels, a line half a wavelength apart.
+  /// With no antennas, the channels are a line along X, half a wavelength apart.
+  double azimuth_deg = 0;
+  double elevation_deg = 0;
 
   [[nodiscard]] double range_at(double time_s) const {
     return std::abs(range_m + velocity_m_s * time_s);
@@ -54,6 +56,7 @@ class RadarEchoes {
   int parts_;                                  ///< Components of one value.
   std::vector<std::complex<float>> waveform_;  ///< With a mean power of 1.
   std::int64_t rendered_ = -1;
+  Samples gains_;  ///< [target][channel]. Each is what the radar's calibration would put right.
   std::vector<double> pulse_;
 };
 

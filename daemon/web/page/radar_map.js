@@ -38,6 +38,12 @@ export class RadarMap {
     this.depthS = 0;
   }
 
+  /** The map holds an unfolded velocity where it folds to. */
+  #folded({ velocity_m_s }) {
+    const span = this.y.high - this.y.low;
+    return velocity_m_s - span * Math.floor((velocity_m_s - this.y.low) / span);
+  }
+
   #velocityRow(index) {
     return this.map.power.subarray(index * this.columns, (index + 1) * this.columns);
   }
@@ -65,7 +71,7 @@ export class RadarMap {
     pen.fillStyle = colours.mark;
     for (const event of this.trail) {
       pen.globalAlpha = 0.8 * (1 - (this.map.frame - event.frame) / TRAIL_FRAMES);
-      pen.fillRect(x.pixel(event.range_m) - 1, y.pixel(event.velocity_m_s) - 1, 2, 2);
+      pen.fillRect(x.pixel(event.range_m) - 1, y.pixel(this.#folded(event)) - 1, 2, 2);
     }
     pen.restore();
   }
@@ -76,7 +82,7 @@ export class RadarMap {
         const angle = (2 * Math.PI * i) / RING_POINTS;
         return [
           x.pixel(event.range_m) + 12 * Math.cos(angle),
-          y.pixel(event.velocity_m_s) + 12 * Math.sin(angle),
+          y.pixel(this.#folded(event)) + 12 * Math.sin(angle),
         ];
       }),
     ];

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <complex>
 #include <functional>
 #include <vector>
@@ -13,8 +12,6 @@ namespace chirpd::dsp::radar {
 /// What the processing along one axis of the map does to a target and to white noise. The two axes
 /// are separable: a cell's response is the product of theirs.
 struct Axis : AxisShape {
-  static constexpr int kLeanSteps = 16;
-
   /// On each sample, or each pulse, before the transform.
   std::vector<float> taps;
   /// A target of amplitude 1, in the middle of a cell of weight 1, has this power there.
@@ -31,8 +28,7 @@ struct Axis : AxisShape {
   std::function<double(int, int)> correlation;
   /// A target's amplitude at `cell`, if it lies at `position`. Only where null_reach is set.
   std::function<double(int cell, double position)> near_null;
-  /// (above - below) / peak, in amplitude, for a target from 0 to half a cell above the peak.
-  std::array<double, kLeanSteps + 1> lean{};
+  Lean lean;
 };
 
 /// The range axis of beat signals.

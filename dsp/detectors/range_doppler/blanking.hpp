@@ -23,8 +23,29 @@ struct Clip {
   float limit = FLT_MAX;
 };
 
+/// Of a column's distances from its centre.
+struct Spread {
+  float sum = 0;
+  float farthest = 0;
+  float second = 0;
+
+  CHIRPD_HOST_DEVICE void add(float distance) {
+    sum += distance;
+    second = fmaxf(second, fminf(farthest, distance));
+    farthest = fmaxf(farthest, distance);
+  }
+  CHIRPD_HOST_DEVICE void join(const Spread& other) {
+    sum += other.sum;
+    second = fmaxf(fmaxf(second, other.second), fminf(farthest, other.farthest));
+    farthest = fmaxf(farthest, other.farthest);
+  }
+};
+
 struct Blanking {
   static constexpr int kMostRounds = 6;
+  /// Noise has an outlier in a million values, which is one in most frames and not worth a second
+  /// pass. So a column needs two, or one that is this many times further: a few in a billion are.
+  static constexpr float kLoneOutlier = 1.2F;
 
   /// An outlier is this many times the column's mean distance from its centre. 0 blanks nothing.
   float ratio = 0;
@@ -39,26 +60,33 @@ struct Blanking {
     return distance(value, clip.centre) > clip.limit && !lost(value);
   }
 
+  [[nodiscard]] CHIRPD_HOST_DEVICE float limit(const Spread& spread, float count) const {
+    return larger(ratio * spread.sum / count, least);
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool shows_burst(const Spread& spread, int pulses) const {
+    return larger(spread.second, spread.farthest / kLoneOutlier) >
+           limit(spread, static_cast<float>(pulses));
+  }
+
   // Several threads may share a `column`, and several columns may keep in step. It has
   //   each(visit)           calls visit(Sample) for this thread's values
   //   add(a, b, c)          replaces each of them by its sum over the column's threads
-  //   add_and_max(a, b)     likewise, by the sum of a and the greatest b
+  //   join(spread)          likewise
   //   any(x)                over all the columns that keep in step
 
   /// A first look, which is all that most columns need.
   template <class Column>
-  [[nodiscard]] CHIRPD_HOST_DEVICE bool has_outlier(Column& column, int pulses) const {
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool has_burst(Column& column, int pulses) const {
     const auto count = static_cast<float>(pulses);
     Sample sum;
     float unused = 0;
     column.each([&](Sample value) { sum = {sum.re + value.re, sum.im + value.im}; });
     column.add(sum.re, sum.im, unused);
-    Clip clip{{sum.re / count, sum.im / count}};
-    return set_limit(
-        column, [](Sample) { return true; }, count, clip);
+    const auto all = [](Sample) { return true; };
+    return shows_burst(spread_of(column, all, {sum.re / count, sum.im / count}), pulses);
   }
 
-  /// Every column that keeps in step must call it, with its own answer from has_outlier().
+  /// Every column that keeps in step must call it, with its own answer from has_burst().
   template <class Column>
   [[nodiscard]] CHIRPD_HOST_DEVICE Clip find_clip(Column& column, bool open) const {
     Clip clip;
@@ -75,28 +103,23 @@ struct Blanking {
       });
       column.add(sum.re, sum.im, count);
       count = larger(count, 1.0F);
-      Clip next{{sum.re / count, sum.im / count}};
-      const bool more = set_limit(column, kept, count, next);
-      if (open) clip = next;
-      open = open && more;
+      const Sample centre{sum.re / count, sum.im / count};
+      const Spread spread = spread_of(column, kept, centre);
+      if (open) clip = {centre, limit(spread, count)};
+      open = open && spread.farthest > clip.limit;
     }
     return clip;
   }
 
  private:
-  /// From the `count` values that are `kept`. Says whether any of those is beyond the limit.
   template <class Column, class Kept>
-  CHIRPD_HOST_DEVICE bool set_limit(Column& column, Kept kept, float count, Clip& clip) const {
-    float distances = 0;
-    float farthest = 0;
+  CHIRPD_HOST_DEVICE static Spread spread_of(Column& column, Kept kept, Sample centre) {
+    Spread spread;
     column.each([&](Sample value) {
-      if (!kept(value)) return;
-      distances += distance(value, clip.centre);
-      farthest = fmaxf(farthest, distance(value, clip.centre));
+      if (kept(value)) spread.add(distance(value, centre));
     });
-    column.add_and_max(distances, farthest);
-    clip.limit = larger(ratio * distances / count, least);
-    return farthest > clip.limit;
+    column.join(spread);
+    return spread;
   }
 };
 

@@ -98,10 +98,10 @@ std::vector<float> leak_of(const Transform& transform, const Samples& waveform,
 }
 
 void set_lean(const Transform& transform, const Samples& echo, const Samples& filter, Axis& axis) {
-  for (std::size_t i = 0; i < axis.lean.size(); ++i) {
-    const double delay = 0.5 * static_cast<double>(i) / Axis::kLeanSteps;
+  for (int i = 0; i <= Lean::kSteps; ++i) {
+    const double delay = 0.5 * i / Lean::kSteps;
     const std::vector<float> response = transform.response(echo, filter, delay);
-    axis.lean.at(i) = (response[1] - response.back()) / response[0];
+    axis.lean.steps[i] = (response[1] - response.back()) / response[0];
   }
 }
 

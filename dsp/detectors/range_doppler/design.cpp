@@ -121,7 +121,7 @@ void set_rules(RadarDesign& design) {
 
 void set_sharing(RadarDesign& design) {
   const Axis& doppler = design.doppler;
-  // Away from clutter, and from the rows whose offset a GPU's relay removes only in passing.
+  // Away from clutter, and from the rows that have lost an offset.
   const int margin =
       doppler.size < 16 ? 0 : std::max(doppler.size / 8, design.bare_rules.offset_reach + 1);
   std::vector<int> bins;
@@ -165,7 +165,8 @@ void set_batches(const Backend& backend, Feed feed, RadarDesign& design) {
                                     : feed == Feed::host ? 1 << 21
                                                          : 1 << 24;
   design.batch_frames = static_cast<int>(std::clamp<std::int64_t>(batch_values / values, 1, 1024));
-  design.depth = !gpu ? 1 : values > 2 * batch_values ? 2 : 3;
+  // A batch's small kernels each wait their turn, and together last as long as a few fast batches.
+  design.depth = !gpu ? 1 : values > 2 * batch_values ? 2 : feed == Feed::host ? 3 : 5;
 }
 
 void set_plan(RadarDesign& design) {
@@ -220,6 +221,7 @@ RadarDesign make_design(const Search& search, const Backend& backend, Feed feed)
                                       design.doppler, search.input.channels);
   set_rules(design);
   set_sharing(design);
+  design.array = design_array(design);
   set_batches(backend, feed, design);
   set_plan(design);
   design.tune(search.input.center_freq_hz);

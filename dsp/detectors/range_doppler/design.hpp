@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dsp/detector.hpp"
+#include "dsp/detectors/range_doppler/array_design.hpp"
 #include "dsp/detectors/range_doppler/axis.hpp"
 #include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
@@ -28,6 +29,7 @@ struct RadarDesign {
   Rules bare_rules;  ///< Without tables.
   Survey bare_survey;
   Sharing sharing;
+  ArrayDesign array;
   double cell_m = 0;
   double bin_m_s = 0;  ///< The velocity of Doppler bin 1, with its sign.
   int batch_frames = 1;

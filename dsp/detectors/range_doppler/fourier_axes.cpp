@@ -1,5 +1,6 @@
 // The axes that are a windowed Fourier transform: Doppler, and the range of beat signals.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -127,10 +128,10 @@ class BinCovariance {
 };
 
 void set_response(const ToneResponse& response, Axis& axis) {
-  for (std::size_t i = 0; i < axis.lean.size(); ++i) {
-    const double offset = 0.5 * static_cast<double>(i) / Axis::kLeanSteps;
-    axis.lean.at(i) =
-        (std::abs(response(1 - offset)) - std::abs(response(1 + offset))) / response(offset);
+  for (int i = 0; i <= Lean::kSteps; ++i) {
+    const double offset = 0.5 * i / Lean::kSteps;
+    axis.lean.steps[i] = static_cast<float>(
+        (std::abs(response(1 - offset)) - std::abs(response(1 + offset))) / response(offset));
   }
   axis.leak_reach = std::min(axis.size / 2, kLongestLeak);
   axis.exposed_below = axis.size / 2 > kLongestLeak ? axis.size : 0;

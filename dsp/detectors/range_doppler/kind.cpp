@@ -2,6 +2,7 @@
 
 #include "dsp/core/settings/codecs.hpp"
 #include "dsp/detectors/kind.hpp"
+#include "dsp/detectors/range_doppler/antennas.hpp"
 #include "dsp/detectors/range_doppler/design.hpp"
 #include "dsp/detectors/range_doppler/radar_detector.hpp"
 
@@ -47,6 +48,27 @@ Codec<double> slope_codec() {
     return slope_hz_s;
   };
   return codec;
+}
+
+Codec<TargetGate> gate_codec(const Bounds& bounds) {
+  const auto check = [=](TargetGate gate) {
+    bounds.check(gate.min);
+    bounds.check(gate.max);
+    if (gate.min >= gate.max) throw BadValue("has a MIN that is not below its MAX");
+  };
+  return {
+      .allowed = "MIN:MAX, each " + bounds.describe(),
+      .parse =
+          [=](std::string_view text) {
+            const auto parts = split(text, ':');
+            if (parts.size() != 2) throw BadValue("has not two parts");
+            const TargetGate gate{parse_part(parts[0], bounds), parse_part(parts[1], bounds)};
+            check(gate);
+            return gate;
+          },
+      .write =
+          [](TargetGate gate) { return codecs::exact(gate.min) + ':' + codecs::exact(gate.max); },
+      .check = check};
 }
 
 SettingList radar_settings() {
@@ -116,16 +138,34 @@ SettingList radar_settings() {
       {"range-bias", "METRES",
        "The radar's own delay, as a range. It is taken from every target's.",
        stored_in(&Radar::range_bias_m, number({Unit::metres, -1e6, 1e6}))},
+      {"ranges", "MIN:MAX", "Reports only the targets at these ranges, in metres.",
+       stored_in(&Radar::ranges_m, maybe(gate_codec({Unit::metres, 0, 1e12}), "all"))},
+      {"velocities", "MIN:MAX",
+       "Reports only the targets at these velocities, in metres a second going away.",
+       stored_in(&Radar::velocities_m_s, maybe(gate_codec({Unit::velocity, -1e9, 1e9}), "all"))},
   };
 }
 
+std::string describe_angles(const radar::RadarDesign& design, const Plan::Radar& map) {
+  const radar::ArrayDesign& array = design.array;
+  std::string text = fmt::format("{} from {} channels, {}",
+                                 !array.spans(1)   ? "azimuth"
+                                 : !array.spans(0) ? "elevation"
+                                                   : "azimuth and elevation",
+                                 array.bare.size, radar::describe_antennas(design.radar()));
+  if (array.bare.folds > 1)
+    text += fmt::format("; unfolds up to {:.4g} m/s", array.bare.folds * map.max_velocity_m_s);
+  return text;
+}
+
 PlanNotes radar_notes(const Search& search, const Plan& plan) {
-  const Radar radar = radar::make_design(search, {}, radar::Feed::host).radar();
+  const radar::RadarDesign design = radar::make_design(search, {}, radar::Feed::host);
+  const Radar& radar = design.radar();
   const Plan::Radar& map = plan.radar.value();
   const auto seconds = [](double value) { return format_quantity(value, Unit::seconds); };
   std::string order = layout_codec().write(radar.layout);
   if (radar.transmitters > 1) order += fmt::format(", {} transmitters in turn", radar.transmitters);
-  return {
+  PlanNotes notes{
       fmt::format("cells of {:.3g} m and {:.3g} m/s, up to {:.6g} m and {:.3g} m/s",
                   map.range_resolution_m, map.velocity_resolution_m_s, map.max_range_m,
                   map.max_velocity_m_s),
@@ -142,6 +182,8 @@ PlanNotes radar_notes(const Search& search, const Plan& plan) {
        {"CFAR", fmt::format("{}, guard {}, train {}; clutter {}", cfar_codec().write(*radar.cfar),
                             cells_codec().write(radar.guard), cells_codec().write(*radar.train),
                             clutter_codec().write(radar.clutter))}}};
+  if (radar.antennas) notes.rows.emplace_back("angles", describe_angles(design, map));
+  return notes;
 }
 
 /// A radar has no defaults for its frames or for what it transmits.
@@ -166,7 +208,7 @@ DetectorKind RangeDopplerSearch::kind() {
           .finds = "a radar's targets",
           .noun = "target",
           .span_label = "",
-          .settings = radar_settings(),
+          .settings = joined({radar_settings(), radar::antenna_settings()}),
           .fields = {field("frame", "frame", Unit::count, &Estimate::frame),
                      field("range_m", "range", Unit::metres, &Estimate::range_m),
                      field("velocity_m_s", "velocity", Unit::velocity, &Estimate::velocity_m_s),

@@ -50,7 +50,7 @@ class RadarDetector final : public BatchDetector<Batch> {
                             : in_place      ? search_in_place(bytes, out)
                                             : stage(bytes, out));
     }
-    engine_->release_input();
+    engine_->await_uploads();
   }
 
   void drain(Findings& out) override {
@@ -172,7 +172,7 @@ class RadarDetector final : public BatchDetector<Batch> {
     for (int frame = 0; frame < batch.frames; ++frame) {
       targets_.add_frame({batch.first.number + frame, batch.first.sample + frame * samples},
                          std::ranges::equal_range(result.peaks, frame, {}, &Peak::frame),
-                         result.channels.subspan(frame * channels, channels),
+                         result.bearings, result.channels.subspan(frame * channels, channels),
                          result.sharing[frame]);
       stages_.advance({samples}, out);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "dsp/core/host_device.hpp"
@@ -14,6 +15,27 @@ inline constexpr float kOrderedShare = 0.75F;
 CHIRPD_HOST_DEVICE int differences(Clutter clutter) {
   return clutter == Clutter::mti3 ? 2 : clutter == Clutter::mti2 ? 1 : 0;
 }
+
+/// How a peak's two neighbours along an axis tell where its target lies.
+struct Lean {
+  static constexpr int kSteps = 16;
+  /// (above - below) / peak, in amplitude, for a target from 0 to half a cell above the peak.
+  float steps[kSteps + 1] = {};
+
+  /// In cells from the peak. Amplitudes are relative to the peak's.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float offset(float below, float above) const {
+    const float lean = fabsf(above - below);
+    if (!(steps[kSteps] > 1e-6F)) return 0;
+    int step = 1;
+    while (step < kSteps && steps[step] < lean) ++step;
+    const float rise = steps[step] - steps[step - 1];
+    const float part = rise > 0 ? bounded((lean - steps[step - 1]) / rise, 0.0F, 1.0F) : 0;
+    return copysignf((static_cast<float>(step - 1) + part) / (2 * kSteps), above - below);
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float offset(const float (&powers)[2], float peak) const {
+    return offset(sqrtf(powers[0] / peak), sqrtf(powers[1] / peak));
+  }
+};
 
 /// One axis of the map, in cells.
 struct AxisShape {
@@ -91,8 +113,10 @@ struct Rules {
   }
 };
 
-/// A cell that has passed every test that needs the map.
-struct Peak {
+/// A cell that has passed every test that needs the map. Aligned, so that a GPU stores it in few
+/// pieces.
+struct alignas(16) Peak {
+  int entry;  ///< Its place in the batch's list, as it was found.
   int frame;  ///< Within its batch.
   int range;
   int doppler;

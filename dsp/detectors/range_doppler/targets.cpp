@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "dsp/core/statistics.hpp"
 
@@ -11,17 +12,6 @@ namespace {
 /// Single precision leaves spurs this far below the strongest thing in a frame.
 constexpr double kDynamicRange = 1e-13;
 constexpr double kChannelStepsAnOctave = 3;
-
-/// Where a target lies, in cells from its peak. Amplitudes are relative to the peak's.
-double offset_of(const Axis& axis, double below, double above) {
-  const double lean = std::abs(above - below);
-  if (!(axis.lean.back() > 1e-9)) return 0;
-  int step = 1;
-  while (step < Axis::kLeanSteps && axis.lean.at(step) < lean) ++step;
-  const double rise = axis.lean.at(step) - axis.lean.at(step - 1);
-  const double part = rise > 0 ? std::clamp((lean - axis.lean.at(step - 1)) / rise, 0.0, 1.0) : 0;
-  return std::copysign((step - 1 + part) / (2 * Axis::kLeanSteps), above - below);
-}
 
 /// Removing a mean changes a target's shape near cell 0, so there the shape itself is fitted.
 double offset_near_null(const Axis& axis, int cell, double below, double above) {
@@ -51,8 +41,9 @@ double position_of(const Axis& axis, int cell, bool has_null, const float (&besi
   const double above = amplitude(beside[1]);
   const bool near_null = has_null && axis.null_reach >= 0 && axis.size > 2 &&
                          axis.from_zero(cell) <= axis.null_reach + 1;
-  return cell +
-         (near_null ? offset_near_null(axis, cell, below, above) : offset_of(axis, below, above));
+  return cell + (near_null
+                     ? offset_near_null(axis, cell, below, above)
+                     : axis.lean.offset(static_cast<float>(below), static_cast<float>(above)));
 }
 
 /// Real samples give a map whose cell (r, d) equals (-r, -d). A peak in the first or last range has
@@ -82,6 +73,37 @@ double image_factor(const RadarDesign& design, const Peak& peak) {
 bool is_left_by_offset(const RadarDesign& design, const Peak& peak, double offset_power) {
   const double bins = design.doppler.from_zero(peak.doppler);
   return design.range.circular && peak.range == 0 && peak.power * bins * bins < 4 * offset_power;
+}
+
+bool is_within(const std::optional<TargetGate>& gate, double value) {
+  return !gate || (value >= gate->min && value <= gate->max);
+}
+
+/// Of directions that give the same phases, it takes the one nearest to straight ahead.
+TargetEstimate placed(TargetEstimate target, const ArrayDesign& array, const Direction& from) {
+  constexpr double kDegrees = 180 / std::numbers::pi;
+  const auto along = [&](int axis) -> double {
+    const double period = array.periods.at(axis);
+    return 2 * std::abs(from.along[axis]) > period ? std::remainder(from.along[axis], period)
+                                                   : from.along[axis];
+  };
+  double x = along(0);
+  double z = along(1);
+  if (const double square = x * x + z * z; square > 1) {
+    x /= std::sqrt(square);
+    z /= std::sqrt(square);
+  }
+  if (array.spans(0)) {
+    const double y = std::sqrt(std::max(1 - x * x - z * z, 0.0));
+    target.azimuth_deg = std::atan2(x, y) * kDegrees;
+    target.x_m = target.range_m * x;
+    target.y_m = target.range_m * y;
+  }
+  if (array.spans(1)) {
+    target.elevation_deg = std::asin(std::clamp(z, -1.0, 1.0)) * kDegrees;
+    target.z_m = target.range_m * z;
+  }
+  return target;
 }
 
 }  // namespace
@@ -121,7 +143,8 @@ Targets::FrameNoise Targets::noise_of(const EigenMoments& moments) {
   return {thresholds, level, scale, shared};
 }
 
-Detection Targets::describe(FrameId frame, const Peak& peak, const FrameNoise& frame_noise) const {
+void Targets::report(FrameId frame, const Peak& peak, const Bearings* bearings,
+                     const FrameNoise& frame_noise, double least) {
   const Thresholds& thresholds = frame_noise.thresholds;
   const Axis& range = design_.range;
   const Axis& doppler = design_.doppler;
@@ -139,28 +162,48 @@ Detection Targets::describe(FrameId frame, const Peak& peak, const FrameNoise& f
       design_.lead;
   // Just below 0 is a target at no distance. Further below, it is one at the far end.
   if (range.circular && design_.order.format.complex && cells < -0.25) cells += range.size;
-  const double bins = std::remainder(
+  double bins = std::remainder(
       position_of(doppler, peak.doppler, true, peak.beside[1], peak.power, noise / weight),
       doppler.size);
+  if (bearings != nullptr)
+    bins += doppler.size * std::round((bearings->bins - bins) / doppler.size);
 
   const double range_m =
       std::max(std::clamp(cells * design_.cell_m, 0.0, design_.plan.radar->max_range_m) -
                    design_.radar().range_bias_m,
                0.0);
+  const TargetEstimate target{frame.number, range_m, bins * design_.bin_m_s + 0.0};
+  if (!is_within(design_.radar().ranges_m, target.range_m) ||
+      !is_within(design_.radar().velocities_m_s, target.velocity_m_s)) {
+    return;
+  }
+
   const double full_scale = range.target_gain * doppler.target_gain * design_.order.channels;
-  return {.final = true,
-          .sample = frame.sample,
-          .samples = design_.plan.frame_samples,
-          .snr_db = 10 * std::log10(power / noise),
-          .sigma =
-              sigma_for_log_tail(frame_noise.shared ? frame_noise.shared->log_tail(power / noise)
-                                                    : log_tail(power / noise, thresholds.channels)),
-          .power_dbfs = 10 * std::log10(power / full_scale),
-          .estimate = TargetEstimate{frame.number, range_m, bins * design_.bin_m_s + 0.0}};
+  const auto report_share = [&](double share, const TargetEstimate& estimate) {
+    const double snr = share * power / noise;
+    stages_.report(
+        {.final = true,
+         .sample = frame.sample,
+         .samples = design_.plan.frame_samples,
+         .snr_db = 10 * std::log10(snr),
+         .sigma = sigma_for_log_tail(frame_noise.shared ? frame_noise.shared->log_tail(snr)
+                                                        : log_tail(snr, thresholds.channels)),
+         .power_dbfs = 10 * std::log10(share * power / full_scale),
+         .estimate = estimate});
+  };
+  if (bearings == nullptr) return report_share(1, target);
+  // A second echo must pass as any peak does: clear of the sidelobes, and over the threshold.
+  const double leak = std::sqrt(power) - std::sqrt(peak.clear);
+  if (std::sqrt(bearings->gain * power) - leak <= std::sqrt(least))
+    return report_share(1, placed(target, design_.array, bearings->one));
+  const int first = bearings->two[0].along[0] <= bearings->two[1].along[0] ? 0 : 1;
+  for (const int k : {first, 1 - first})
+    report_share(bearings->shares[k], placed(target, design_.array, bearings->two[k]));
 }
 
 void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,
-                        std::span<const ChannelSurvey> channels, const EigenMoments& sharing) {
+                        std::span<const Bearings> bearings, std::span<const ChannelSurvey> channels,
+                        const EigenMoments& sharing) {
   if (peaks.empty()) return;
   double offset = 0;  // The power that it would have had in cell (0, 0).
   if (design_.bare_survey.offset_rows > 0) {
@@ -173,11 +216,10 @@ void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,
   const FrameNoise noise = noise_of(sharing);
   for (const Peak& peak : peaks) {
     const double least = noise.scale * peak.level * noise.thresholds.range[peak.range] *
-                         noise.thresholds.doppler[peak.doppler];
+                         noise.thresholds.doppler[peak.doppler] * image_factor(design_, peak);
     if (peak.power > strongest * kDynamicRange && !is_image(design_, peak) &&
-        !is_left_by_offset(design_, peak, offset) &&
-        peak.clear > least * image_factor(design_, peak)) {
-      stages_.report(describe(frame, peak, noise));
+        !is_left_by_offset(design_, peak, offset) && peak.clear > least) {
+      report(frame, peak, bearings.empty() ? nullptr : &bearings[peak.entry], noise, least);
     }
   }
 }

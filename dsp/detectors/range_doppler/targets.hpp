@@ -19,7 +19,8 @@ class Targets {
   /// Keeps the references.
   Targets(const RadarDesign& design, Stages& stages) : design_(design), stages_(stages) {}
 
-  void add_frame(FrameId frame, std::span<const Peak> peaks,
+  /// `bearings` are the whole batch's.
+  void add_frame(FrameId frame, std::span<const Peak> peaks, std::span<const Bearings> bearings,
                  std::span<const ChannelSurvey> channels, const EigenMoments& sharing);
 
  private:
@@ -33,8 +34,9 @@ class Targets {
 
   [[nodiscard]] const Thresholds& thresholds_for(double terms);
   [[nodiscard]] FrameNoise noise_of(const EigenMoments& moments);
-  [[nodiscard]] Detection describe(FrameId frame, const Peak& peak,
-                                   const FrameNoise& frame_noise) const;
+  /// Reports the echo in a peak's cell, or the two. `least` is the cell's weighted threshold.
+  void report(FrameId frame, const Peak& peak, const Bearings* bearings,
+              const FrameNoise& frame_noise, double least);
 
   const RadarDesign& design_;
   Stages& stages_;

@@ -133,6 +133,26 @@ TEST_F(Example, TiCaptureHasTheRangeAndSignOfItsTargetAndTheSwapMirrorsThem) {
   EXPECT_NEAR(mirrored[0].number("velocity_m_s"), -2.5, 0.07);
 }
 
+TEST_F(Example, TiCaptureGivesAnglesOnceItIsCalibrated) {
+  const Words board = config("ti-capture") + Words{"--antennas=AWR1843BOOST"};
+  const Words faulty = board + Words{"--calibration=1:0,0:1,-1:0,0.6:0.8,0:-1,1:1,-0.8:0.6,1:0"};
+  const std::string corner = make(faulty + Words{"--targets=2.55:0:5", "--frames=2"});
+  EXPECT_EQ(run(Words{"calibrate", corner, "--reflector=6m"} + board).status, 1);
+  const Outcome found = run(Words{"calibrate", corner, "--reflector=2.5m"} + board);
+  ASSERT_EQ(found.status, 0) << found.err;
+  const auto value = [&](const std::string& name) {
+    const std::size_t at = found.out.find(name + " = ") + name.size() + 3;
+    return found.out.substr(at, found.out.find('\n', at) - at);
+  };
+  EXPECT_NEAR(std::stod(value("range-bias")), 0.05, 0.005);
+
+  make(faulty + Words{"--targets=4:-11:-5:-20", "--frames=1"});  // It folds at 8 m/s.
+  const Events seen = detections(board + Words{"--calibration=" + value("calibration")});
+  ASSERT_EQ(seen.size(), 1U);
+  EXPECT_NEAR(seen[0].number("azimuth_deg"), -20, 0.5);
+  EXPECT_NEAR(seen[0].number("velocity_m_s"), -11, 0.1);
+}
+
 TEST_F(Example, CheckGivesARadarsResolutionAndLimits) {
   // c / 2B and c fs / 2S; lambda / 2NT and lambda / 4T.
   const std::string plan =

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "dsp/cuda/backend.hpp"
+#include "dsp/detectors/range_doppler/antennas.hpp"
 #include "dsp/detectors/range_doppler/radar_detector.hpp"
 #include "tools/bench/whole_search.hpp"
 #include "tools/synth/ci16_recording.hpp"
@@ -17,7 +18,6 @@ namespace chirpd::bench {
 namespace {
 
 constexpr double kLightMS = 299'792'458;
-constexpr int kTargets = 3;       ///< In each frame.
 constexpr double kTargetDb = 24;  ///< In each channel, after an ideal matched filter.
 
 dsp::Search search_of(const dsp::Input& input, dsp::RangeDopplerSearch radar) {
@@ -37,24 +37,34 @@ std::pair<int, synth::Signal> echo_of(const dsp::Search& search, double cell) {
                        std::ceil(cell) - cell)};
 }
 
-/// As [pulse][sample][channel].
+/// As [pulse][transmitter][sample][receiver].
 synth::Signal frame_of(const dsp::Search& search, std::span<const RadarMark> targets,
                        std::mt19937_64& random) {
   const auto& radar = std::get<dsp::RangeDopplerSearch>(search.detector);
   const std::int64_t channels = search.input.channels;
   const double amplitude = std::sqrt(std::pow(10, kTargetDb / 10) / radar.pulses);
+  const std::int64_t receivers = channels / radar.transmitters;
+  const auto antennas = dsp::radar::channel_antennas(radar, search.input.channels);
   synth::Signal frame = synth::noise(radar.frame_samples() * channels, random);
   for (const RadarMark& target : targets) {
     const auto [start, echo] = echo_of(search, target.cell);
     for (int channel = 0; channel < channels; ++channel) {
-      const double turns = std::uniform_real_distribution<double>()(random);
+      const std::int64_t turn = channel / receivers;
+      const double turns =
+          target.azimuth_deg
+              ? std::arg(dsp::radar::steering(antennas[channel].place, *target.azimuth_deg, 0)) /
+                        synth::kTurn +
+                    std::remainder(target.bin / radar.pulses, 1) * static_cast<double>(turn) /
+                        radar.transmitters
+              : std::uniform_real_distribution<double>()(random);
       for (std::int64_t pulse = 0; pulse < radar.pulses; ++pulse) {
         const std::complex<float> phasor(std::polar(
             amplitude,
             synth::kTurn * (turns + target.bin * static_cast<double>(pulse) / radar.pulses)));
         std::complex<float>* to =
-            &frame[(pulse * radar.pulse_samples + start) * channels + channel];
-        for (std::size_t n = 0; n < echo.size(); ++n) to[n * channels] += echo[n] * phasor;
+            &frame[((pulse * radar.transmitters + turn) * radar.pulse_samples + start) * receivers +
+                   channel % receivers];
+        for (std::size_t n = 0; n < echo.size(); ++n) to[n * receivers] += echo[n] * phasor;
       }
     }
   }
@@ -85,6 +95,48 @@ int frames_on_gpu(const dsp::Search& search, int device) {
   return static_cast<int>((std::size_t{1} << (roomy ? 32 : 29)) / frame_bytes);
 }
 
+std::vector<RadarMark> marks_of(const RadarWorkload& workload,
+                                const std::vector<dsp::Detection>& detections) {
+  std::vector<RadarMark> marks;
+  marks.reserve(detections.size());
+  for (const dsp::Detection& found : detections) {
+    const auto& target = std::get<dsp::TargetEstimate>(found.estimate);
+    marks.push_back(workload.mark_of(target.frame, target.range_m, target.velocity_m_s));
+    marks.back().azimuth_deg = target.azimuth_deg;
+  }
+  return marks;
+}
+
+Benchmark angles_benchmark(int transmitters, const dsp::Backend& backend) {
+  dsp::Search search = RadarWorkload::fmcw_search();
+  auto& radar = std::get<dsp::RangeDopplerSearch>(search.detector);
+  search.input.channels = 4 * transmitters;
+  search.reporting.max_events_per_s = 1e9;
+  radar.transmitters = transmitters;
+  radar.pulse_period_s *= transmitters;
+  radar.antennas = dsp::Antennas{.board = "xwr1843boost"};
+  const int frames = backend.kind == dsp::BackendKind::cuda ? 128 : 8;
+  const auto workload = std::make_shared<const RadarWorkload>(search, 1, frames, 20, 10);
+  const auto memory =
+      std::make_shared<dsp::SampleMemory>(frames * workload->frame_bytes(), backend.kind);
+  for (int frame = 0; frame < frames; ++frame)
+    std::ranges::copy(workload->distinct_frames(),
+                      &memory->bytes()[frame * workload->frame_bytes()]);
+  Benchmark benchmark{fmt::format("200 targets a frame, {} channels", search.input.channels),
+                      {{"targets", 200}, {"channels", search.input.channels}},
+                      kSamples,
+                      static_cast<double>(radar.frame_samples()) * frames * search.input.channels,
+                      {}};
+  for (const char* name : {"chirpd", "no antennas"}) {
+    const std::shared_ptr<dsp::Detector> detector = dsp::make_detector(search, backend);
+    benchmark.contenders.emplace_back(name, workload, [=] {
+      return marks_of(*workload, search_whole(*detector, memory->bytes()));
+    });
+    radar.antennas.reset();
+  }
+  return benchmark;
+}
+
 /// The CPU's recording is just the `distinct` frames.
 Benchmark radar_benchmark(const dsp::Search& search, int distinct, Unit unit, int work_a_pulse,
                           const dsp::Backend& backend) {
@@ -104,12 +156,7 @@ Benchmark radar_benchmark(const dsp::Search& search, int distinct, Unit unit, in
 #endif
   const auto pass = [workload, detector, recording] {
     const std::span samples(recording.get(), workload->frames() * workload->frame_bytes());
-    std::vector<RadarMark> marks;
-    for (const dsp::Detection& found : search_whole(*detector, samples)) {
-      const auto& target = std::get<dsp::TargetEstimate>(found.estimate);
-      marks.push_back(workload->mark_of(target.frame, target.range_m, target.velocity_m_s));
-    }
-    return marks;
+    return marks_of(*workload, search_whole(*detector, samples));
   };
   Benchmark benchmark{
       fmt::format("{} samples, {} pulses, {} channels", radar.pulse_samples, radar.pulses,
@@ -151,7 +198,8 @@ dsp::Search RadarWorkload::pulsed_search() {
                     .clutter = dsp::Clutter::mti3});
 }
 
-RadarWorkload::RadarWorkload(dsp::Search search, int distinct, int frames)
+RadarWorkload::RadarWorkload(dsp::Search search, int distinct, int frames, int ranges,
+                             int velocities)
     : search_(std::move(search)),
       frames_(frames),
       sent_(distinct),
@@ -159,10 +207,16 @@ RadarWorkload::RadarWorkload(dsp::Search search, int distinct, int frames)
   std::mt19937_64 random(1);
   std::uniform_real_distribution<double> inside(0.1, 0.9);
   for (int frame = 0; frame < distinct; ++frame) {
-    // Each has a part of the ranges to itself, and every echo ends within its pulse.
-    for (int i = 0; i < kTargets; ++i) {
-      sent_[frame].push_back({frame, (i + inside(random)) / kTargets * 0.88 * radar().pulse_samples,
-                              inside(random) * radar().pulses});
+    for (int i = 0; i < ranges * velocities; ++i) {
+      const int part = i / ranges;
+      // Every echo ends within its pulse. In a crowd, each keeps to the middle of its part.
+      const auto within = [&] {
+        return velocities > 1 ? 0.35 + 0.3 * inside(random) : inside(random);
+      };
+      RadarMark mark{frame, (i % ranges + within()) / ranges * 0.88 * radar().pulse_samples,
+                     (part + within()) / velocities * radar().pulses};
+      if (radar().antennas) mark.azimuth_deg = 120 * (inside(random) - 0.5);
+      sent_[frame].push_back(mark);
     }
     encode(frame_of(search_, sent_[frame], random), search_.input.format,
            &bytes_[frame * frame_bytes()]);
@@ -184,16 +238,18 @@ RadarMark RadarWorkload::mark_of(std::int64_t frame, double range_m, double velo
 }
 
 Score RadarWorkload::score(std::span<const RadarMark> marks) const {
-  Score score{frames_ * kTargets, 0, 0};
+  const int targets = static_cast<int>(sent_.front().size());
+  Score score{frames_ * targets, 0, 0};
   std::vector<int> seen(score.sent);
   for (const RadarMark& mark : marks) {
     const std::vector<RadarMark>& sent = sent_[mark.frame % std::ssize(sent_)];
     const auto target = std::ranges::find_if(sent, [&](const RadarMark& other) {
       return std::abs(mark.cell - other.cell) < 1 &&
-             std::abs(std::remainder(mark.bin - other.bin, radar().pulses)) < 1;
+             std::abs(std::remainder(mark.bin - other.bin, radar().pulses)) < 1 &&
+             (!mark.azimuth_deg || std::abs(*mark.azimuth_deg - other.azimuth_deg.value()) < 3);
     });
     const bool first =
-        target != sent.end() && seen.at(mark.frame * kTargets + (target - sent.begin()))++ == 0;
+        target != sent.end() && seen.at(mark.frame * targets + (target - sent.begin()))++ == 0;
     ++(first ? score.found : score.strays);
   }
   return score;
@@ -210,6 +266,11 @@ Benchmark pulsed_benchmark(const dsp::Backend& backend) {
   if (backend.kind == dsp::BackendKind::cuda)
     benchmark.quote = Quote{"MatX 0.9.4 on an H100", 0.68e6};
   return benchmark;
+}
+
+void measure_angles(const Trial& trial) {
+  for (const int transmitters : {1, 2, 3})
+    trial.time(angles_benchmark(transmitters, trial.backend));
 }
 
 }  // namespace chirpd::bench

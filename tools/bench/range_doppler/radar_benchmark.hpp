@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "dsp/core/search.hpp"
 #include "tools/bench/timing.hpp"
+#include "tools/bench/workloads.hpp"
 
 namespace chirpd::bench {
 
@@ -16,6 +18,7 @@ struct RadarMark {
   std::int64_t frame = 0;
   double cell = 0;  ///< Of range: a bin of the beat, or the sample at which an echo starts.
   double bin = 0;   ///< Of Doppler.
+  std::optional<double> azimuth_deg{};
 };
 
 /// Frames of noise, each with a few moving targets. A recording repeats them as often as it likes.
@@ -26,8 +29,9 @@ class RadarWorkload {
   [[nodiscard]] static dsp::Search fmcw_search();
   [[nodiscard]] static dsp::Search pulsed_search();
 
-  /// Takes one of those two searches. The recording holds `frames`, of which `distinct` differ.
-  RadarWorkload(dsp::Search search, int distinct, int frames);
+  /// The recording holds `frames`, of which `distinct` differ. Each target has a part of the map to
+  /// itself, which is cut into `ranges` by `velocities`.
+  RadarWorkload(dsp::Search search, int distinct, int frames, int ranges = 3, int velocities = 1);
 
   [[nodiscard]] const dsp::Search& search() const { return search_; }
   [[nodiscard]] const dsp::RangeDopplerSearch& radar() const {
@@ -39,7 +43,8 @@ class RadarWorkload {
 
   [[nodiscard]] RadarMark mark_of(std::int64_t frame, double range_m, double velocity_m_s) const;
 
-  /// A target is found if exactly one mark lies within a cell of it.
+  /// A target is found if exactly one mark lies within a cell of it, and 3 degrees if it has an
+  /// angle.
   [[nodiscard]] Score score(std::span<const RadarMark> marks) const;
 
  private:
@@ -54,6 +59,9 @@ class RadarWorkload {
 
 /// Pulse compression, and on a GPU the cuFFT chain and the quoted speed of NVIDIA's MatX example.
 [[nodiscard]] Benchmark pulsed_benchmark(const dsp::Backend& backend);
+
+/// 200 targets a frame from the host's memory, with their angles, beside the same without.
+void measure_angles(const Trial& trial);
 
 // These two are only in a build with CUDA.
 

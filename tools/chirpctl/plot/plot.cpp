@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <vector>
 
 #include "dsp/core/memory.hpp"
 #include "dsp/core/settings/text.hpp"
@@ -44,7 +45,7 @@ config::StreamSettings only_stream(const config::Settings& settings,
 }
 
 void check_options_suit(const config::CommandLine& line, bool radar) {
-  for (const char* option : radar ? std::array{"band", "bins"} : std::array{"frame", "ranges"}) {
+  for (const char* option : radar ? std::vector{"band", "bins"} : std::vector{"frame"}) {
     if (!line.has(option)) continue;
     throw config::Error(fmt::format("--{} is {} the range-doppler detector.", option,
                                     radar ? "not for" : "only for"));

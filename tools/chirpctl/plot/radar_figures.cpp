@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "tools/chirpctl/plot/captions.hpp"
 #include "tools/chirpctl/plot/figures.hpp"
@@ -66,7 +67,8 @@ PeakMap peak_map(const Survey& survey, Span span) {
 }
 
 Scale ranges_of(const Survey& survey, const Grid& map) {
-  const Interval asked = survey.request.ranges_m.value_or(map.x);
+  const auto& gate = survey.radar()->ranges_m;
+  const Interval asked = gate ? Interval{gate->min, gate->max} : map.x;
   if (asked.low >= map.x.high) {
     throw config::Error(
         fmt::format("ranges lies outside the map, which ends at {:.6g} m.", map.x.high));
@@ -78,9 +80,9 @@ Scale velocities_of(const Grid& map) { return {"Velocity, going away", "m/s", ma
 
 Point place_of(const dsp::Detection& found, const Grid& map) {
   const auto& target = std::get<dsp::TargetEstimate>(found.estimate);
-  // The fastest cell stands for both signs.
-  return {target.range_m,
-          target.velocity_m_s - (target.velocity_m_s > map.y.high ? map.y.size() : 0)};
+  // The map folds velocities, and its fastest cell stands for both signs.
+  const double spans = std::floor((target.velocity_m_s - map.y.low) / map.y.size());
+  return {target.range_m, target.velocity_m_s - spans * map.y.size()};
 }
 
 void draw_targets(const Survey& survey, const Grid& map, std::span<const dsp::Detection> targets,

@@ -52,7 +52,6 @@ std::vector<config::Option> Request::descriptions() {
       {"to", "TIME", "Stop here. Default: the end."},
       {"frame", "N", "Draw this frame of a radar, counted from 0. Default: the peak of all."},
       {"band", "LOW:HIGH", "The frequencies to show. Default: all, or those round the event."},
-      {"ranges", "NEAR:FAR", "A radar's ranges to show, in metres. Default: all."},
       {"levels", "LOW:HIGH", "The ends of the colour bar, in dBFS. Default: from the noise up."},
       {"bins", "N",
        "The length of the spectrogram's transforms, from 16 to 1Mi. Default: what makes it as "
@@ -71,7 +70,6 @@ Request::Request(const config::CommandLine& line)
       to_s(config::number_option(line, "to", {Unit::seconds, 0, 1e9})),
       band_hz(pair_option(line, "band", ':',
                           {Unit::hertz, -dsp::kMaxFrequencyHz, dsp::kMaxFrequencyHz}, "LOW:HIGH")),
-      ranges_m(pair_option(line, "ranges", ':', {Unit::ratio, 0, 1e12}, "NEAR:FAR in metres")),
       levels_dbfs(pair_option(line, "levels", ':', {Unit::decibels, -400, 400}, "LOW:HIGH")),
       search(!line.has("no-search")),
       one_event(line.has("event")),

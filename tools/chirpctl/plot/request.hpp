@@ -24,7 +24,6 @@ struct Request {
   std::optional<double> to_s;
   std::optional<std::int64_t> frame;
   std::optional<Interval> band_hz;
-  std::optional<Interval> ranges_m;
   std::optional<Interval> levels_dbfs;
   std::optional<int> bins;
   bool search = true;

@@ -7,6 +7,7 @@
 #include "dsp/core/arena.hpp"
 #include "dsp/core/fft_lengths.hpp"
 #include "dsp/cpu/thread_pool.hpp"
+#include "dsp/detectors/range_doppler/angles.hpp"
 #include "dsp/detectors/range_doppler/cpu/kernels.hpp"
 #include "dsp/detectors/range_doppler/peak_test.hpp"
 
@@ -18,7 +19,7 @@ using radar::RadarDesign;
 /// Samples that one task takes across the pulses.
 constexpr int kColumnSamples = 64;
 
-/// A team of one, as cfar.hpp describes it, and a crew of that one team.
+/// A team of one, as cfar.hpp and angles.hpp describe it, and a crew of that one team.
 struct Alone {
   static constexpr int kSize = 1;
   float* values;
@@ -32,6 +33,9 @@ struct Alone {
     return value;
   }
   static bool any(bool value) { return value; }
+  static int strongest_beam(const radar::Array& array, const radar::Phasor* values) {
+    return cpu::strongest_beam(array, values);
+  }
 
   template <class Value>
   float quantile(float share, int count, Value value) const {
@@ -72,7 +76,10 @@ struct Scratch {
         ranges(arena.take<int>(design.range.size)),
         ordered(arena.take<float>(
             std::max((2 * design.range.reach() + 1) * (2 * design.doppler.reach() + 1), 16 * 16))),
-        covariances(arena.take<radar::Sharing::Scratch>(1)) {
+        covariances(arena.take<radar::Sharing::Scratch>(1)),
+        weights(arena.take<float>(std::ssize(design.array.gather_weights))),
+        snapshots(arena.take<radar::Snapshot>(design.array.bare.size)),
+        phasors(arena.take<radar::Phasor>(std::int64_t{3} * design.array.bare.size)) {
     if (design.filter.empty()) return;
     padded_row = arena.take<float>(2 * padded(length));
     spectrum = arena.take<float>(2 * padded(length));
@@ -86,6 +93,9 @@ struct Scratch {
   int* ranges;
   float* ordered;
   radar::Sharing::Scratch* covariances;
+  float* weights;
+  radar::Snapshot* snapshots;
+  radar::Phasor* phasors;
   float* padded_row = nullptr;
   float* spectrum = nullptr;
   float* powers = nullptr;
@@ -94,14 +104,15 @@ struct Scratch {
 struct Arrays {
   /// With an arena that has no memory, it only measures.
   Arrays(const RadarDesign& design, int threads, Arena& arena) {
-    const auto place = [&](const std::vector<float>& table) {
-      auto* copy = arena.take<float>(padded(std::ssize(table)));
+    const auto place = [&]<class T>(const std::vector<T>& table) {
+      auto* copy = arena.take<T>(padded(std::ssize(table)));
       if (copy != nullptr) std::ranges::copy(table, copy);
       return copy;
     };
     const std::int64_t frames = design.batch_frames;
     const int length = range_length(design);
     rules = design.rules(place);
+    array = design.array.placed(place);
     survey = design.bare_survey;
     survey.taps = place(design.range.taps);
     // An odd number of cache lines from pulse to pulse keeps them out of each other's sets.
@@ -113,6 +124,7 @@ struct Arrays {
     surveys = arena.take<radar::ChannelSurvey>(frames * design.order.channels);
     sharing = arena.take<radar::EigenMoments>(frames);
     peaks = arena.take<radar::Peak>(design.most_peaks());
+    bearings = arena.take<radar::Bearings>(array.size > 0 ? design.most_peaks() : 0);
     if (!design.filter.empty()) filter = arena.take<float>(2 * padded(length));
     for (int worker = 0; worker < threads; ++worker) scratch.emplace_back(design, length, arena);
   }
@@ -121,6 +133,7 @@ struct Arrays {
   static constexpr int kMapLead = 16;
 
   radar::Rules rules;
+  radar::Array array;
   radar::Survey survey;
   std::int64_t pulse_step;
   std::byte* staging;
@@ -130,6 +143,7 @@ struct Arrays {
   radar::ChannelSurvey* surveys;
   radar::EigenMoments* sharing;
   radar::Peak* peaks;
+  radar::Bearings* bearings;
   float* filter = nullptr;
   std::vector<Scratch> scratch;
 };
@@ -140,7 +154,7 @@ std::size_t array_bytes(const RadarDesign& design, int threads) {
   return arena.used();
 }
 
-class RadarEngine final : public radar::Engine {
+class RadarEngine final : public HostRadarEngine {
  public:
   RadarEngine(const RadarDesign& design, int threads)
       : design_(design),
@@ -168,7 +182,6 @@ class RadarEngine final : public radar::Engine {
   }
   [[nodiscard]] const std::byte* staging() const override { return arrays_.staging; }
   [[nodiscard]] bool reaches(const std::byte* /*frames*/) const override { return true; }
-  void release_input() override {}
 
   void start(const std::byte* frames, int count) override {
     frames_ = count;
@@ -193,6 +206,7 @@ class RadarEngine final : public radar::Engine {
 
   radar::BatchResult collect() override {
     return {{arrays_.peaks, peak_count_},
+            {arrays_.bearings, arrays_.array.size > 0 ? peak_count_.load() : 0},
             {arrays_.surveys, static_cast<std::size_t>(frames_ * order_.channels)},
             {arrays_.sharing, static_cast<std::size_t>(frames_)},
             nonfinite_,
@@ -201,6 +215,10 @@ class RadarEngine final : public radar::Engine {
 
   picture::Maps latest_maps() override {
     return {{.pool = &pool_}, map_row(0), arrays_.rules.pitch};
+  }
+
+  std::span<const radar::Snapshot> snapshots(const radar::Peak& peak) override {
+    return {gather(peak, arrays_.scratch.front()), static_cast<std::size_t>(arrays_.array.size)};
   }
 
  private:
@@ -311,6 +329,19 @@ class RadarEngine final : public radar::Engine {
     std::copy_n(scratch.powers, design_.range.size, map_row(index));
   }
 
+  [[nodiscard]] const radar::Snapshot* gather(const radar::Peak& peak,
+                                              const Scratch& scratch) const {
+    const radar::Array& array = arrays_.array;
+    const radar::Tuning tuning = array.gather.tune(peak);
+    tune_weights(array.gather, tuning, scratch.weights);
+    for (int i = 0; i < array.size; ++i) {
+      const Planar samples =
+          row(std::int64_t{peak.frame} * pulses_ + peak.doppler, array.elements[i].channel);
+      scratch.snapshots[i] = weigh_row(array.gather, tuning, samples, scratch.weights);
+    }
+    return scratch.snapshots;
+  }
+
   void search_row(std::int64_t index, const Scratch& scratch) {
     radar::Peak peak{};
     peak.frame = static_cast<int>(index / pulses_);
@@ -320,7 +351,13 @@ class RadarEngine final : public radar::Engine {
     const int found = screen_row(map, peak.doppler, scratch.screen, scratch.ranges);
     for (int i = 0; i < found; ++i) {
       peak.range = scratch.ranges[i];
-      if (radar::passes(map, peak, team)) arrays_.peaks[peak_count_++] = peak;
+      if (!radar::passes(map, peak, team)) continue;
+      peak.entry = static_cast<int>(peak_count_++);
+      arrays_.peaks[peak.entry] = peak;
+      if (arrays_.array.size == 0) continue;
+      arrays_.bearings[peak.entry] =
+          radar::find_bearings(arrays_.array, peak, map.weight(peak.range, peak.doppler),
+                               gather(peak, scratch), scratch.phasors, team);
     }
   }
 
@@ -346,7 +383,7 @@ MemoryNeed radar_memory(const RadarDesign& design, int threads) {
   return {array_bytes(design, threads) + Fft::table_bytes(range_length(design)), 0};
 }
 
-std::unique_ptr<radar::Engine> make_radar_engine(const RadarDesign& design, int threads) {
+std::unique_ptr<HostRadarEngine> make_radar_engine(const RadarDesign& design, int threads) {
   return std::make_unique<RadarEngine>(design, threads);
 }
 

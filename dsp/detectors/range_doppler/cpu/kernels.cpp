@@ -53,7 +53,7 @@ struct LoneColumn {
     for (int p = 0; p < pulses; ++p) visit(Sample{first.re[p * step], first.im[p * step]});
   }
   static void add(float& /*a*/, float& /*b*/, float& /*c*/) {}
-  static void add_and_max(float& /*a*/, float& /*b*/) {}
+  static void join(radar::Spread& /*spread*/) {}
   static bool any(bool value) { return value; }
 };
 
@@ -71,7 +71,7 @@ int blank_column(const radar::Blanking& blanking, LoneColumn column) {
   return blanked;
 }
 
-/// Blanking::has_outlier for a vector of columns, and then the rest for those that have one.
+/// Blanking::has_burst for a vector of columns, and then the rest for those that have one.
 int blank_bursts(const DopplerTransform& plan, Planar in, std::int64_t step, int columns) {
   const Vector share = hn::Set(kTag, 1 / static_cast<float>(plan.pulses));
   Complex centre{hn::Zero(kTag), hn::Zero(kTag)};
@@ -79,17 +79,21 @@ int blank_bursts(const DopplerTransform& plan, Planar in, std::int64_t step, int
   centre = scale(centre, share);
   Vector distances = hn::Zero(kTag);
   Vector farthest = hn::Zero(kTag);
+  Vector second = hn::Zero(kTag);
   for (int p = 0; p < plan.pulses; ++p) {
     const Complex apart = sub(load(in, p * step), centre);
     const Vector distance = hn::Add(hn::Abs(apart.re), hn::Abs(apart.im));
     distances = hn::Add(distances, distance);
+    second = hn::Max(second, hn::Min(farthest, distance));
     farthest = hn::Max(farthest, distance);
   }
   const Vector limit =
       hn::Max(hn::Mul(hn::Mul(distances, share), hn::Set(kTag, plan.blanking.ratio)),
               hn::Set(kTag, plan.blanking.least));
+  const Vector outlier =
+      hn::Max(second, hn::Div(farthest, hn::Set(kTag, radar::Blanking::kLoneOutlier)));
   std::uint8_t mask[8] = {};
-  hn::StoreMaskBits(kTag, hn::And(hn::Gt(farthest, limit), hn::FirstN(kTag, columns)), mask);
+  hn::StoreMaskBits(kTag, hn::And(hn::Gt(outlier, limit), hn::FirstN(kTag, columns)), mask);
   int blanked = 0;
   for (unsigned left = mask[0]; left != 0; left &= left - 1) {
     const int lane = std::countr_zero(left);
@@ -196,6 +200,83 @@ Sample inner_product(Planar a, Planar b, int count) {
     sum.im += a.im[n] * b.re[n] - a.re[n] * b.im[n];
   }
   return sum;
+}
+
+void tune_weights(const radar::Gather& gather, const radar::Tuning& tuning, float* weights) {
+  // In double, so that the steps' rounding does not add up along a long row.
+  const auto step =
+      std::polar(1.0, -2 * std::numbers::pi * (tuning.cell + 1.0 * tuning.offset) / gather.samples);
+  std::complex<double> stride = 1;
+  float re[kLanes];
+  float im[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane, stride *= step) {
+    re[lane] = static_cast<float>(stride.real());
+    im[lane] = static_cast<float>(stride.imag());
+  }
+  const Complex lanes = load({re, im}, 0);
+  std::complex<double> first = 1;
+  for (int n = 0; n < gather.length; n += kLanes, first *= stride) {
+    const Complex tone = mul(lanes, each_lane(std::complex<float>(first)));
+    for (int kind = 0; kind < 2; ++kind) {
+      const float* table = gather.weights + 2 * kind * gather.pitch + n;
+      float* to = weights + 2 * kind * gather.pitch;
+      store(mul(tone, {hn::LoadU(kTag, table), hn::LoadU(kTag, table + gather.pitch)}),
+            {to, to + gather.pitch}, n);
+    }
+  }
+}
+
+radar::Snapshot weigh_row(const radar::Gather& gather, const radar::Tuning& tuning, Planar row,
+                          const float* weights) {
+  const Vector zero = hn::Zero(kTag);
+  // [kind][times the weights' real part, times their imaginary part].
+  Complex sums[2][2] = {{{zero, zero}, {zero, zero}}, {{zero, zero}, {zero, zero}}};
+  const auto add_products = [&](Complex x, int n) HWY_ATTR {
+    for (int i = 0; i < 4; ++i) {
+      const Vector weight = hn::LoadU(kTag, weights + i * gather.pitch + n);
+      Complex& sum = sums[i / 2][i % 2];
+      sum = {hn::MulAdd(x.re, weight, sum.re), hn::MulAdd(x.im, weight, sum.im)};
+    }
+  };
+  int n = tuning.first;
+  for (; n + kLanes <= tuning.end; n += kLanes) add_products(load(row, tuning.start + n), n);
+  if (n < tuning.end) {
+    const auto inside = hn::FirstN(kTag, tuning.end - n);
+    const Complex x = load(row, tuning.start + n);
+    add_products({hn::IfThenElseZero(inside, x.re), hn::IfThenElseZero(inside, x.im)}, n);
+  }
+  const Complex cell = add_j(sums[0][0], sums[0][1]);
+  const Complex spare = add_j(sums[1][0], sums[1][1]);
+  return {{sum_of(cell.re), sum_of(cell.im)}, {sum_of(spare.re), sum_of(spare.im)}};
+}
+
+int strongest_beam(const radar::Array& array, const radar::Phasor* values) {
+  constexpr int kVectors = 4;
+  static_assert(radar::Array::kBeamBlock % (kVectors * kLanes) == 0);
+  const Vector zero = hn::Zero(kTag);
+  Vector highest = zero;
+  Vector where = zero;
+  for (int first = 0; first < array.beams; first += kVectors * kLanes) {
+    Complex sums[kVectors] = {{zero, zero}, {zero, zero}, {zero, zero}, {zero, zero}};
+    const float* weights = array.weights_of(first);
+    for (int i = 0; i < array.size; ++i, weights += 2 * radar::Array::kBeamBlock) {
+      const Complex x = each_lane({values[i].re, values[i].im});
+      for (int v = 0; v < kVectors; ++v) {
+        const Vector re = hn::LoadU(kTag, weights + v * kLanes);
+        const Vector im = hn::LoadU(kTag, weights + v * kLanes + radar::Array::kBeamBlock);
+        sums[v] = {hn::NegMulAdd(x.im, im, hn::MulAdd(x.re, re, sums[v].re)),
+                   hn::MulAdd(x.im, re, hn::MulAdd(x.re, im, sums[v].im))};
+      }
+    }
+    for (int v = 0; v < kVectors; ++v) {
+      const Vector power = norm(sums[v]);
+      where = hn::IfThenElse(hn::Gt(power, highest),
+                             hn::Iota(kTag, static_cast<float>(first + v * kLanes)), where);
+      highest = hn::Max(highest, power);
+    }
+  }
+  return static_cast<int>(
+      highest_of(hn::IfThenElseZero(hn::Eq(highest, hn::MaxOfLanes(kTag, highest)), where)));
 }
 
 /// Sums each range's weighted cells over the CFAR's Doppler bins: those beyond the guard, and all.
@@ -310,6 +391,9 @@ std::int64_t transform_length(int pulses) {
 HWY_EXPORT(decode_pulse);
 HWY_EXPORT(transform_pulses);
 HWY_EXPORT(inner_product);
+HWY_EXPORT(tune_weights);
+HWY_EXPORT(weigh_row);
+HWY_EXPORT(strongest_beam);
 HWY_EXPORT(screen_row);
 
 bool decode_pulse(const radar::PulseOrder& order, const std::byte* pulse, float* components) {
@@ -352,6 +436,19 @@ int DopplerTransform::run(Planar first, std::int64_t step, const float* sample_t
 
 Sample inner_product(Planar a, Planar b, int count) {
   return HWY_DYNAMIC_DISPATCH(inner_product)(a, b, count);
+}
+
+void tune_weights(const radar::Gather& gather, const radar::Tuning& tuning, float* weights) {
+  HWY_DYNAMIC_DISPATCH(tune_weights)(gather, tuning, weights);
+}
+
+radar::Snapshot weigh_row(const radar::Gather& gather, const radar::Tuning& tuning, Planar row,
+                          const float* weights) {
+  return HWY_DYNAMIC_DISPATCH(weigh_row)(gather, tuning, row, weights);
+}
+
+int strongest_beam(const radar::Array& array, const radar::Phasor* values) {
+  return HWY_DYNAMIC_DISPATCH(strongest_beam)(array, values);
 }
 
 std::int64_t screen_scratch_floats(const radar::AxisShape& range) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dsp/cpu/fft.hpp"
+#include "dsp/detectors/range_doppler/array.hpp"
 #include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/cfar.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
@@ -43,6 +44,14 @@ struct DopplerTransform {
 
 /// The sum of `a` times the conjugate of `b`.
 [[nodiscard]] Sample inner_product(Planar a, Planar b, int count);
+
+/// Sets `weights`, which are laid out as the gather's own, to those times the tuning's tone.
+void tune_weights(const radar::Gather& gather, const radar::Tuning& tuning, float* weights);
+[[nodiscard]] radar::Snapshot weigh_row(const radar::Gather& gather, const radar::Tuning& tuning,
+                                        Planar row, const float* weights);
+
+/// As a team's in angles.hpp.
+[[nodiscard]] int strongest_beam(const radar::Array& array, const radar::Phasor* values);
 
 [[nodiscard]] std::int64_t screen_scratch_floats(const radar::AxisShape& range);
 

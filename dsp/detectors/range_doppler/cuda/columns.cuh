@@ -58,12 +58,11 @@ struct Tiles {
     count = across * divide_up(order.samples, 1 << sample_shift);
   }
 
-  [[nodiscard]] __device__ int channel(int column) const {
-    return static_cast<int>(blockIdx.x % across) * channels + (column >> sample_shift);
+  [[nodiscard]] __device__ int channel(unsigned tile, int column) const {
+    return static_cast<int>(tile % across) * channels + (column >> sample_shift);
   }
-  [[nodiscard]] __device__ int sample(int column) const {
-    return static_cast<int>(blockIdx.x / across << sample_shift) +
-           (column & ((1 << sample_shift) - 1));
+  [[nodiscard]] __device__ int sample(unsigned tile, int column) const {
+    return static_cast<int>(tile / across << sample_shift) + (column & ((1 << sample_shift) - 1));
   }
 
   int channels = 1;
@@ -75,21 +74,22 @@ __device__ __forceinline__ float2 scaled(float2 a, float factor) {
   return {a.x * factor, a.y * factor};
 }
 
-/// Column threadIdx.x of tile blockIdx.x in frame blockIdx.y. One that lies outside the frame reads
-/// a neighbour's values.
+/// Column threadIdx.x of tile job.x in frame job.y. One that lies outside the frame reads a
+/// neighbour's values.
 template <class Reader>
 struct Column {
   static constexpr bool kMayBeNonfinite = std::is_floating_point_v<typename Reader::Component>;
 
-  __device__ Column(const RadarFrames& all, const Tiles& tiles, int frame_pulses)
+  __device__ Column(const RadarFrames& all, const Tiles& tiles, uint2 job, int frame_pulses)
       : frames(all),
         pulses(frame_pulses),
-        channel(min(tiles.channel(threadIdx.x), all.order.channels - 1)),
-        sample(min(tiles.sample(threadIdx.x), all.order.samples - 1)),
-        inside(channel == tiles.channel(threadIdx.x) && sample == tiles.sample(threadIdx.x)),
+        channel(min(tiles.channel(job.x, threadIdx.x), all.order.channels - 1)),
+        sample(min(tiles.sample(job.x, threadIdx.x), all.order.samples - 1)),
+        inside(channel == tiles.channel(job.x, threadIdx.x) &&
+               sample == tiles.sample(job.x, threadIdx.x)),
         offset(all.order.place(channel, sample) * sizeof(typename Reader::Component)),
         pulse_bytes(all.order.bytes()),
-        first(all.bytes + blockIdx.y * pulses * pulse_bytes) {}
+        first(all.bytes + job.y * pulses * pulse_bytes) {}
 
   [[nodiscard]] __device__ const std::byte* at(int pulse) const {
     return first + pulse * pulse_bytes + offset;
@@ -125,7 +125,7 @@ struct Column {
 };
 
 /// A column as blanking.hpp describes it. Threads (x, 0 … threads - 1) share it, and all of the
-/// block's columns keep in step. `shared` is aligned as a float2, has five floats for each thread,
+/// block's columns keep in step. `shared` has six floats for each thread,
 /// and is free again after any(). The two joins take turns, so each one's barrier also guards the
 /// other's memory.
 template <class Each>
@@ -135,7 +135,7 @@ struct SharedColumn {
   int threads;
 
   __device__ __forceinline__ void add(float& a, float& b, float& c) const {
-    float3* parts = reinterpret_cast<float3*>(shared + 2 * threads * blockDim.x) + threadIdx.x;
+    float3* parts = reinterpret_cast<float3*>(shared + 3 * threads * blockDim.x) + threadIdx.x;
     parts[threadIdx.y * blockDim.x] = {a, b, c};
     __syncthreads();
     a = b = c = 0;
@@ -147,17 +147,13 @@ struct SharedColumn {
     }
   }
 
-  __device__ __forceinline__ void add_and_max(float& sum, float& most) const {
-    float2* parts = reinterpret_cast<float2*>(shared) + threadIdx.x;
-    parts[threadIdx.y * blockDim.x] = {sum, most};
+  __device__ __forceinline__ void join(radar::Spread& spread) const {
+    radar::Spread* parts = reinterpret_cast<radar::Spread*>(shared) + threadIdx.x;
+    parts[threadIdx.y * blockDim.x] = spread;
     __syncthreads();
-    sum = 0;
+    spread = {};
 #pragma unroll 4
-    for (int y = 0; y < threads; ++y, parts += blockDim.x) {
-      const float2 part = *parts;
-      sum += part.x;
-      most = fmaxf(most, part.y);
-    }
+    for (int y = 0; y < threads; ++y, parts += blockDim.x) spread.join(*parts);
   }
 
   __device__ static bool any(bool value) { return __syncthreads_or(value) != 0; }
@@ -177,6 +173,40 @@ __device__ __forceinline__ auto stored_column(const Column<Reader>& column, void
                                       static_cast<int>(blockDim.y)};
 }
 
+/// Blanking::has_burst for threads that hold 16 values of a column each. It lies in shared memory
+/// that nothing else uses, so that it needs only one barrier of its own.
+template <int kTeam, int kColumns>
+struct FirstLook {
+  __device__ __forceinline__ void measure(const float2 (&x)[16]) {
+    float2 sum = x[0];
+#pragma unroll
+    for (int n = 1; n < 16; ++n) sum = {sum.x + x[n].x, sum.y + x[n].y};
+    sums[threadIdx.y][threadIdx.x] = sum;
+    __syncthreads();
+    sum = sums[0][threadIdx.x];
+#pragma unroll
+    for (int y = 1; y < kTeam; ++y)
+      sum = {sum.x + sums[y][threadIdx.x].x, sum.y + sums[y][threadIdx.x].y};
+    const Sample centre{sum.x / (16 * kTeam), sum.y / (16 * kTeam)};
+    radar::Spread spread;
+#pragma unroll
+    for (int n = 0; n < 16; ++n) spread.add(radar::distance({x[n].x, x[n].y}, centre));
+    spreads[threadIdx.y][threadIdx.x] = spread;
+  }
+
+  /// After a further barrier. Only a column's first thread gives the answer.
+  [[nodiscard]] __device__ __forceinline__ bool has_burst(const radar::Blanking& rule) const {
+    if (threadIdx.y != 0) return false;
+    radar::Spread spread = spreads[0][threadIdx.x];
+#pragma unroll
+    for (int y = 1; y < kTeam; ++y) spread.join(spreads[y][threadIdx.x]);
+    return rule.shows_burst(spread, 16 * kTeam);
+  }
+
+  float2 sums[kTeam][kColumns];
+  radar::Spread spreads[kTeam][kColumns];
+};
+
 /// In a reader's units.
 template <class Reader>
 __device__ __forceinline__ radar::Blanking blanking_of(const RadarFrames& frames) {
@@ -188,12 +218,12 @@ __device__ __forceinline__ radar::Blanking blanking_of(const RadarFrames& frames
 /// Finds what to blank in each of the block's columns, and counts it.
 template <class Reader, class Values>
 __device__ __forceinline__ radar::Clip clip_column(const Column<Reader>& column, Values& values,
-                                                   bool has_outlier) {
+                                                   bool has_burst) {
   const radar::Blanking rule = blanking_of<Reader>(column.frames);
-  const radar::Clip clip = rule.find_clip(values, has_outlier);
+  const radar::Clip clip = rule.find_clip(values, has_burst);
   __syncthreads();
   unsigned count = 0;
-  if (has_outlier) values.each([&](Sample value) { count += rule.blanks(clip, value) ? 1 : 0; });
+  if (has_burst) values.each([&](Sample value) { count += rule.blanks(clip, value) ? 1 : 0; });
   if (count > 0 && column.inside)
     atomicAdd(&column.frames.counts->blanked, static_cast<unsigned long long>(count));
   return clip;

@@ -16,13 +16,14 @@ using radar::PulseOrder;
 /// Thread (column, t) of a team of T = P / 16 holds pulses t + T·n. It transforms them over n,
 /// which gives digit k1 of the bin. After an exchange it holds digits t, t + T, … of every member,
 /// and transforms over the members, which gives k2. The bin is k1 + 16·k2.
-/// Unless `kClips`, it gives up at an outlier and returns false.
+/// Unless `kClips` it blanks nothing, and returns whether the thread saw a burst.
 template <int P, class Reader, bool kClips = false>
 __device__ __forceinline__ bool transform_tile(const RadarFrames& frames, const Tiles& tiles,
-                                               const RadarRows& rows, float2* block_shared) {
+                                               uint2 job, const RadarRows& rows,
+                                               float2* block_shared) {
   constexpr int kTeam = P / 16;
   auto* shared = reinterpret_cast<float2(*)[kRelayThreads / kTeam]>(block_shared);
-  const Column<Reader> column(frames, tiles, P);
+  const Column<Reader> column(frames, tiles, job, P);
   const int t = threadIdx.y;
 
   float2 x[16];
@@ -43,19 +44,18 @@ __device__ __forceinline__ bool transform_tile(const RadarFrames& frames, const 
   }
 
   radar::Clip clip;
-  if (frames.blanking.ratio > 0) {
+  auto& look = *reinterpret_cast<FirstLook<kTeam, kRelayThreads / kTeam>*>(shared + P);
+  const bool looks = !kClips && frames.blanking.ratio > 0;
+  if (looks) look.measure(x);
+  if constexpr (kClips) {
     const auto each = [&](auto visit) {
 #pragma unroll
       for (int n = 0; n < 16; ++n) visit(Sample{x[n].x, x[n].y});
     };
     SharedColumn<decltype(each)> values{each, reinterpret_cast<float*>(block_shared), kTeam};
-    const bool has_outlier = blanking_of<Reader>(frames).has_outlier(values, P);
-    if (values.any(has_outlier)) {
-      if (!kClips) return false;
-      clip = clip_column(column, values, has_outlier);
+    clip = clip_column(column, values, blanking_of<Reader>(frames).has_burst(values, P));
 #pragma unroll
-      for (int n = 0; n < 16; ++n) x[n] = blanked(frames, clip, x[n]);
-    }
+    for (int n = 0; n < 16; ++n) x[n] = blanked(frames, clip, x[n]);
   }
 
   const float* taps = frames.pulse_taps + t;
@@ -89,9 +89,9 @@ __device__ __forceinline__ bool transform_tile(const RadarFrames& frames, const 
 #pragma unroll
   for (int k1 = 0; k1 < 16; ++k1) shared[k1 * kTeam + t][threadIdx.x] = x[bit_reversed<16>(k1)];
   __syncthreads();
-  if (!column.inside) return true;
+  if (!column.inside) return false;
 
-  float2* out = rows.row(blockIdx.y * P + t, column.channel) + column.sample;
+  float2* out = rows.row(job.y * P + t, column.channel) + column.sample;
   const std::int64_t bin_step = rows.channels * rows.pitch;
 #pragma unroll
   for (int i = 0; i < 16 / kTeam; ++i, out += kTeam * bin_step) {
@@ -104,37 +104,41 @@ __device__ __forceinline__ bool transform_tile(const RadarFrames& frames, const 
 #pragma unroll
     for (int k2 = 0; k2 < kTeam; ++k2, bin += 16 * bin_step) *bin = x[bit_reversed<kTeam>(k2)];
   }
-  return true;
+  return looks && look.has_burst(blanking_of<Reader>(frames));
 }
 
-/// Out of line, as few tiles have an outlier, and the others need their registers.
+/// Out of line, as few tiles have a burst, and the others need their registers.
 template <int P, class Reader>
 __device__ __noinline__ void transform_clipped_tile(const RadarFrames& frames, Tiles tiles,
-                                                    RadarRows rows) {
+                                                    uint2 job, RadarRows rows) {
   extern __shared__ float2 shared[];
-  transform_tile<P, Reader, true>(frames, tiles, rows, shared);
+  transform_tile<P, Reader, true>(frames, tiles, job, rows, shared);
+  __syncthreads();
 }
 
+/// Ends with a barrier.
 template <class Reader, int P = 256>
 __device__ __forceinline__ void transform_any_tile(const RadarFrames& frames, const Tiles& tiles,
-                                                   const RadarRows& rows, float2* shared) {
+                                                   uint2 job, const RadarRows& rows,
+                                                   float2* shared) {
   if constexpr (P > 16) {
-    if (rows.pulses < P) return transform_any_tile<Reader, P / 2>(frames, tiles, rows, shared);
+    if (rows.pulses < P) return transform_any_tile<Reader, P / 2>(frames, tiles, job, rows, shared);
   }
-  if (!transform_tile<P, Reader>(frames, tiles, rows, shared))
-    transform_clipped_tile<P, Reader>(frames, tiles, rows);
+  if (__syncthreads_or(transform_tile<P, Reader>(frames, tiles, job, rows, shared)) != 0)
+    transform_clipped_tile<P, Reader>(frames, tiles, job, rows);
 }
 
-/// Block (item, step), of threads (column, member). The first items are the tiles of frame `step`.
-/// With a relay, the others are the range transforms of frame `step - lag`.
+/// A block's job is (item, step), and its threads are (column, member). The first items are the
+/// tiles of frame `step`. With a relay, the others are the range transforms of frame `step - lag`.
 template <class Reader>
 __global__ void __launch_bounds__(kRelayThreads, 4)
     transform_frames(const __grid_constant__ RadarFrames frames, Tiles tiles, RadarRows rows,
                      const __grid_constant__ RadarRelay relay) {
   extern __shared__ float2 shared[];
   const int thread = threadIdx.y * blockDim.x + threadIdx.x;
-  if (const int item = static_cast<int>(blockIdx.x) - tiles.count; item >= 0) {
-    const int frame = static_cast<int>(blockIdx.y) - relay.lag;
+  const uint2 job = relay.lag > 0 ? take_job(relay.taken, thread) : uint2{blockIdx.x, blockIdx.y};
+  if (const int item = static_cast<int>(job.x) - tiles.count; item >= 0) {
+    const int frame = static_cast<int>(job.y) - relay.lag;
     if (frame < 0) return;
     if (thread == 0) acquire_count(relay.done + frame, tiles.count);
     __syncthreads();
@@ -146,11 +150,9 @@ __global__ void __launch_bounds__(kRelayThreads, 4)
     return;
   }
 
-  if (static_cast<int>(blockIdx.y) >= frames.count) return;
-  transform_any_tile<Reader>(frames, tiles, rows, shared);
-  if (relay.lag == 0) return;
-  __syncthreads();
-  if (thread == 0) release_count(relay.done + blockIdx.y);
+  if (static_cast<int>(job.y) >= frames.count) return;
+  transform_any_tile<Reader>(frames, tiles, job, rows, shared);
+  if (relay.lag > 0 && thread == 0) release_count(relay.done + job.y);
 }
 
 /// The next two kernels turn squares of this many columns and pulses over in shared memory.
@@ -159,8 +161,8 @@ constexpr int kSideThreads = 8;
 
 /// Where a tile's column starts among the columns, or -1 if it lies outside the frame.
 __device__ std::int64_t column_start(const Tiles& tiles, int index, const RadarRows& rows) {
-  const int channel = tiles.channel(index);
-  const int sample = tiles.sample(index);
+  const int channel = tiles.channel(blockIdx.x, index);
+  const int sample = tiles.sample(blockIdx.x, index);
   if (channel >= rows.channels || sample >= rows.samples) return -1;
   return ((std::int64_t{blockIdx.y} * rows.channels + channel) * rows.samples + sample) *
          rows.pulses;
@@ -170,12 +172,12 @@ template <class Reader>
 __global__ void gather_columns(const __grid_constant__ RadarFrames frames, Tiles tiles,
                                RadarRows rows, float2* columns) {
   __shared__ float2 square[kSide][kSide + 1];
-  const Column<Reader> column(frames, tiles, rows.pulses);
+  const Column<Reader> column(frames, tiles, {blockIdx.x, blockIdx.y}, rows.pulses);
   radar::Clip clip;
   if (frames.blanking.ratio > 0) {
     auto values = stored_column(column, square);
-    const bool has_outlier = blanking_of<Reader>(frames).has_outlier(values, rows.pulses);
-    if (values.any(has_outlier)) clip = clip_column(column, values, has_outlier);
+    const bool has_burst = blanking_of<Reader>(frames).has_burst(values, rows.pulses);
+    if (values.any(has_burst)) clip = clip_column(column, values, has_burst);
   }
   Mean<Reader> mean(column, clip);
   if (frames.clutter != Clutter::none) {
@@ -222,7 +224,8 @@ __global__ void scatter_columns(const float2* columns, Tiles tiles, RadarRows ro
     __syncthreads();
     for (int i = threadIdx.y; inside && i < min(kSide, rows.pulses - first); i += kSideThreads) {
       rows.row(std::int64_t{blockIdx.y} * rows.pulses + first + i,
-               tiles.channel(threadIdx.x))[tiles.sample(threadIdx.x)] = square[i][threadIdx.x];
+               tiles.channel(blockIdx.x, threadIdx.x))[tiles.sample(blockIdx.x, threadIdx.x)] =
+          square[i][threadIdx.x];
     }
     __syncthreads();
   }
@@ -244,19 +247,16 @@ auto frames_kernel(const PulseOrder& order) {
 
 int tile_columns(int pulses) { return 16 * kRelayThreads / pulses; }
 
-/// Without the padding, two blocks fit into a Turing multiprocessor's 64 KiB.
-std::size_t shared_bytes(bool relayed) {
-  return sizeof(float2) * (relayed ? kRelayPoints : 16 * kRelayThreads);
-}
+/// A Doppler block's exchange and its FirstLook. A range block needs less.
+constexpr std::size_t kSharedBytes =
+    sizeof(float2) * 16 * kRelayThreads + sizeof(FirstLook<1, kRelayThreads>);
 
 void launch_frames(const RadarFrames& frames, const RadarRows& rows, const RadarRelay& relay,
                    cudaStream_t stream) {
   const int columns = tile_columns(rows.pulses);
   const Tiles tiles(frames.order, columns);
-  frames_kernel(
-      frames
-          .order)<<<dim3(tiles.count + relay.range_blocks, frames.count + relay.lag),
-                    dim3(columns, kRelayThreads / columns), shared_bytes(relay.lag > 0), stream>>>(
+  frames_kernel(frames.order)<<<dim3(tiles.count + relay.range_blocks, frames.count + relay.lag),
+                                dim3(columns, kRelayThreads / columns), kSharedBytes, stream>>>(
       frames, tiles, rows, relay);
   check_launch("transform_frames");
 }
@@ -285,7 +285,7 @@ RadarRelay plan_relay(const PulseOrder& order, int pulses) {
   check(cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, device),
         "cudaDeviceGetAttribute");
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, frames_kernel(order),
-                                                      kRelayThreads, shared_bytes(true)),
+                                                      kRelayThreads, kSharedBytes),
         "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
 
   const int teams = 16 * kRelayThreads / order.samples;
@@ -305,7 +305,9 @@ RadarRelay plan_relay(const PulseOrder& order, int pulses) {
 
 void launch_relay(const RadarFrames& frames, const RadarRows& rows, const RadarRelay& relay,
                   cudaStream_t stream) {
-  check(cudaMemsetAsync(relay.done, 0, sizeof(unsigned) * frames.count, stream), "cudaMemsetAsync");
+  check(cudaMemsetAsync(relay.taken, 0, sizeof(unsigned) * (RadarRelay::kApart + frames.count),
+                        stream),
+        "cudaMemsetAsync");
   RadarRelay own = relay;
   own.lag = std::min(relay.lag, frames.count);
   launch_frames(frames, rows, own, stream);

@@ -12,6 +12,21 @@ namespace {
 
 using radar::RadarDesign;
 
+template <class T>
+Listed<T> listed(std::int64_t most, Arena& device, Arena& pinned) {
+  return {pinned.take<T>(std::min<std::int64_t>(most, kPinnedPeaks)), device.take<T>(most)};
+}
+
+/// `flood` takes a list that is too long for its pinned part.
+template <class T>
+std::span<T> fetched(const Listed<T>& list, std::size_t count, std::vector<T>& flood,
+                     cudaStream_t stream) {
+  if (count <= kPinnedPeaks) return {list.pinned, count};
+  flood.resize(count);
+  copy_now(flood.data(), list.on_device, sizeof(T) * count, stream);
+  return flood;
+}
+
 /// What a batch needs until it is collected.
 struct Slot {
   Slot(const RadarDesign& design, const RadarRoute& route, Arena& device, Arena& pinned)
@@ -21,9 +36,10 @@ struct Slot {
              0, design.range.size, design.bare_rules.pitch},
         list{device.take<unsigned>(std::int64_t{design.batch_frames} * design.doppler.size *
                                    design.range.size),
-             pinned.take<radar::Peak>(PeakList::kPinned),
-             device.take<radar::Peak>(design.most_peaks()), device.take<RadarCounts>(1),
-             pinned.take<RadarCounts>(1)},
+             listed<radar::Peak>(design.most_peaks(), device, pinned),
+             listed<radar::Bearings>(design.array.bare.size > 0 ? design.most_peaks() : 0, device,
+                                     pinned),
+             device.take<RadarCounts>(1), pinned.take<RadarCounts>(1)},
         surveys(pinned.take<radar::ChannelSurvey>(design.batch_frames * design.order.channels)),
         sharing(pinned.take<radar::EigenMoments>(design.batch_frames)) {}
 
@@ -45,6 +61,7 @@ struct Arrays {
       return copy;
     };
     rules = design.rules(place);
+    array = design.array.placed(place);
     survey = design.bare_survey;
     survey.taps = place(design.range.taps);
     frames = {.order = design.order,
@@ -63,6 +80,7 @@ struct Arrays {
 
   RadarRoute route;
   radar::Rules rules;
+  radar::Array array;
   radar::Survey survey;
   RadarFrames frames;
   std::byte* staging;
@@ -96,7 +114,7 @@ class RadarEngine final : public radar::Engine {
            reinterpret_cast<std::uintptr_t>(frames) % design_.order.format.bytes() == 0;
   }
 
-  void release_input() override {
+  void await_uploads() override {
     if (std::exchange(copying_, false)) await(copy_, "copying samples");
     if (std::exchange(reading_in_place_, false)) {
       for (const Slot& slot : arrays_.slots) await(slot.stream, kWork);
@@ -117,20 +135,19 @@ class RadarEngine final : public radar::Engine {
     batch.counts = slot.list.counts;
     slot.transforms.make_maps(batch, arrays_.survey, slot.surveys, slot.sharing, slot.maps);
     launch_find_peaks(arrays_.rules, slot.maps, slot.list, stream);
+    if (arrays_.array.size > 0) {
+      launch_find_bearings(arrays_.rules, arrays_.array, slot.transforms.doppler_rows(), slot.list,
+                           stream);
+    }
     shell_.end_batch(index, stream);
   }
 
   radar::BatchResult collect() override {
     const Slot& slot = arrays_.slots[shell_.collect(kWork)];
-    std::span peaks(slot.list.pinned, slot.list.totals->peaks);
-    if (peaks.size() > PeakList::kPinned) {
-      flood_.resize(peaks.size());
-      std::copy_n(slot.list.pinned, PeakList::kPinned, flood_.data());
-      copy_now(&flood_[PeakList::kPinned], slot.list.spilled + PeakList::kPinned,
-               sizeof(radar::Peak) * (peaks.size() - PeakList::kPinned), slot.stream);
-      peaks = flood_;
-    }
-    return {peaks,
+    const unsigned peaks = slot.list.totals->peaks;
+    return {fetched(slot.list.peaks, peaks, flood_, slot.stream),
+            fetched(slot.list.bearings, arrays_.array.size > 0 ? peaks : 0, flood_bearings_,
+                    slot.stream),
             {slot.surveys, static_cast<std::size_t>(slot.maps.frames * design_.order.channels)},
             {slot.sharing, static_cast<std::size_t>(slot.maps.frames)},
             slot.list.totals->nonfinite,
@@ -151,6 +168,7 @@ class RadarEngine final : public radar::Engine {
   Arrays& arrays_ = shell_.arrays();
   cudaStream_t copy_ = shell_.keep(make_stream());
   std::vector<radar::Peak> flood_;
+  std::vector<radar::Bearings> flood_bearings_;
 
   bool copying_ = false;           ///< From the caller's memory.
   bool reading_in_place_ = false;  ///< Kernels are reading the caller's memory.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "dsp/detectors/range_doppler/array.hpp"
 #include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
 #include "dsp/detectors/range_doppler/rules.hpp"
@@ -41,6 +42,7 @@ struct RadarCounts {
   unsigned candidates;
   unsigned peaks;
   unsigned blocks_done;
+  unsigned listed;  ///< The peaks, once all are found. It is not cleared.
 };
 
 /// A batch of frames as they were sent, and what is done to them ahead of the Doppler transform.
@@ -85,10 +87,14 @@ struct RadarMaps {
 /// Doppler transform of a frame, then the range transform of the frame `lag` before, whose rows are
 /// still in the second-level cache.
 struct RadarRelay {
-  int lag = 0;               ///< 0 if there is no relay.
-  int way_shift = 0;         ///< A range block takes 2^way_shift channels side by side.
-  int range_blocks = 0;      ///< For each frame.
-  unsigned* done = nullptr;  ///< [frame]: its Doppler blocks that have ended.
+  /// From `taken` to `done`, so that the blocks that wait do not hold up those that start.
+  static constexpr int kApart = 64;
+
+  int lag = 0;                ///< 0 if there is no relay.
+  int way_shift = 0;          ///< A range block takes 2^way_shift channels side by side.
+  int range_blocks = 0;       ///< For each frame.
+  unsigned* taken = nullptr;  ///< Jobs that blocks have taken.
+  unsigned* done = nullptr;   ///< [frame]: its Doppler blocks that have ended.
   radar::Survey survey;
   radar::ChannelSurvey* surveys = nullptr;
   RadarMaps maps;
@@ -119,18 +125,32 @@ void launch_apply_filter(const RadarRows& rows, int frames, const float2* spectr
                          cudaStream_t stream);
 void launch_sum_powers(const RadarRows& rows, const RadarMaps& maps, cudaStream_t stream);
 
-/// The first peaks go straight to pinned memory. The rest of a flood waits on the device.
-struct PeakList {
-  static constexpr unsigned kPinned = 4096;
+inline constexpr unsigned kPinnedPeaks = 16384;
 
+/// A value for each peak. The first kPinnedPeaks also go straight to pinned memory.
+template <class T>
+struct Listed {
+  T* pinned = nullptr;
+  T* on_device = nullptr;
+
+  CHIRPD_HOST_DEVICE void set(unsigned entry, const T& value) const {
+    on_device[entry] = value;
+    if (entry < kPinnedPeaks) pinned[entry] = value;
+  }
+};
+
+struct PeakList {
   unsigned* candidates = nullptr;  ///< Cells that passed the screen. It has room for all.
-  radar::Peak* pinned = nullptr;
-  radar::Peak* spilled = nullptr;
+  Listed<radar::Peak> peaks;
+  Listed<radar::Bearings> bearings;
   RadarCounts* counts = nullptr;  ///< On the device. Zero between batches.
   RadarCounts* totals = nullptr;  ///< Pinned.
 };
 
 void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps, const PeakList& list,
                        cudaStream_t stream);
+/// Gathers each peak's channels from the rows, and finds its directions.
+void launch_find_bearings(const radar::Rules& rules, const radar::Array& array,
+                          const RadarRows& rows, const PeakList& list, cudaStream_t stream);
 
 }  // namespace chirpd::dsp::cuda

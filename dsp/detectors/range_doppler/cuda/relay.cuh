@@ -8,15 +8,24 @@ namespace chirpd::dsp::cuda {
 
 /// A block of either kind has this many threads, with 16 values each.
 inline constexpr int kRelayThreads = 256;
-/// Its shared memory, with the padding that beats need.
-inline constexpr int kRelayPoints = 17 * kRelayThreads;
+
+/// Blocks start in no promised order, so they take the grid's jobs in turn as they do start.
+__device__ __forceinline__ uint2 take_job(unsigned* taken, int thread) {
+  __shared__ uint2 job;
+  if (thread == 0) {
+    const unsigned turn = atomicAdd(taken, 1U);
+    job = {turn % gridDim.x, turn / gridDim.x};
+  }
+  __syncthreads();
+  return job;
+}
 
 /// Counts a block as ended, after its stores. One thread calls it, after a barrier.
 __device__ __forceinline__ void release_count(unsigned* count) {
   asm volatile("red.release.gpu.add.u32 [%0], 1;" ::"l"(count) : "memory");
 }
 
-/// A block waits only for blocks of a lower index, which were started before it and so will end.
+/// A block waits only for earlier jobs, whose blocks are running and wait for nothing.
 __device__ __forceinline__ void acquire_count(const unsigned* count, unsigned wanted) {
   unsigned seen = 0;
   do {
@@ -79,7 +88,7 @@ __device__ __forceinline__ void relay_beats(const RadarRelay& relay, const Radar
 
   for (int first = 0; first < rows.channels; first += ways) {
     const int channel = first + (team & (ways - 1));
-    const float2* samples =
+    float2* samples =
         rows.values + ((frame * rows.pulses + bin) * rows.channels + channel) * N + member;
     float2 x[16];
 #pragma unroll
@@ -91,7 +100,7 @@ __device__ __forceinline__ void relay_beats(const RadarRelay& relay, const Radar
       survey_row<kTeam>(relay.survey, bin, own, thread,
                         relay.surveys + frame * rows.channels + channel);
 #pragma unroll
-      for (int n = 0; n < 16; ++n) x[n] = own[member + kTeam * n];
+      for (int n = 0; n < 16; ++n) samples[kTeam * n] = x[n] = own[member + kTeam * n];
     }
 #pragma unroll
     for (int n = 0; n < 8; ++n) butterfly(x[n], x[n + 8]);

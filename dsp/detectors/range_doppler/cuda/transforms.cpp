@@ -85,7 +85,11 @@ RadarTransforms::RadarTransforms(const RadarDesign& design, const RadarRoute& ro
   products_ = arena.take<Sample>(std::int64_t{design.batch_frames} * radar::Sharing::kPieces *
                                  design.sharing.compared * design.sharing.compared);
   rows_.values = arena.take<float2>(row_count(design) * rows_.pitch);
-  if (route.relay.lag > 0) relay_done_ = arena.take<unsigned>(design.batch_frames);
+  kept_rows_ = rows_;
+  if (!route.fused_range && design.array.bare.size > 0)
+    kept_rows_.values = arena.take<float2>(row_count(design) * rows_.pitch);
+  if (route.relay.lag > 0)
+    relay_counts_ = arena.take<unsigned>(RadarRelay::kApart + design.batch_frames);
   if (!route.fused_doppler) columns_ = arena.take<float2>(column_count(design) * rows_.pulses);
 }
 
@@ -112,6 +116,12 @@ void RadarTransforms::range(const RadarMaps& maps) const {
     return pulsed ? launch_fused_compression(rows_, route_.filter, maps, stream_)
                   : launch_fused_beats(rows_, maps, stream_);
   }
+  if (kept_rows_.values != rows_.values) {
+    check(cudaMemcpyAsync(kept_rows_.values, rows_.values,
+                          sizeof(float2) * row_count(design_) * rows_.pitch,
+                          cudaMemcpyDeviceToDevice, stream_),
+          "cudaMemcpyAsync");
+  }
   if (pulsed) {
     check(cudaMemset2DAsync(rows_.values + rows_.samples, sizeof(float2) * rows_.pitch, 0,
                             sizeof(float2) * (rows_.pitch - rows_.samples), row_count(design_),
@@ -128,12 +138,12 @@ void RadarTransforms::make_maps(const RadarFrames& frames, const radar::Survey& 
                                 radar::ChannelSurvey* surveys, radar::EigenMoments* sharing,
                                 const RadarMaps& maps) const {
   if (RadarRelay relay = route_.relay; relay.lag > 0) {
-    relay.done = relay_done_;
+    relay.taken = relay_counts_;
+    relay.done = relay_counts_ + RadarRelay::kApart;
     relay.survey = survey;
     relay.surveys = surveys;
     relay.maps = maps;
     launch_relay(frames, rows_, relay, stream_);
-    // The relay leaves the rows as its Doppler blocks wrote them.
     return launch_sharing(design_.sharing, rows_, frames.count, products_, sharing, stream_);
   }
   doppler(frames);

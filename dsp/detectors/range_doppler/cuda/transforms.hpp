@@ -35,7 +35,8 @@ class RadarTransforms {
   /// Makes the plans, once the arena's memory is real.
   void attach(cudaStream_t stream);
 
-  [[nodiscard]] const RadarRows& rows() const { return rows_; }
+  /// What the range transform started from. Kept only for a search with antennas.
+  [[nodiscard]] const RadarRows& doppler_rows() const { return kept_rows_; }
   void doppler(const RadarFrames& frames) const;
   void range(const RadarMaps& maps) const;
   /// Both, with the survey and the measure of shared noise between them.
@@ -47,8 +48,9 @@ class RadarTransforms {
   const radar::RadarDesign& design_;
   const RadarRoute& route_;
   RadarRows rows_;
+  RadarRows kept_rows_;  ///< The same, or a copy where cuFFT overwrites those.
   float2* columns_ = nullptr;
-  unsigned* relay_done_ = nullptr;
+  unsigned* relay_counts_ = nullptr;
   Sample* products_ = nullptr;
   std::byte* work_area_;
   cudaStream_t stream_ = nullptr;

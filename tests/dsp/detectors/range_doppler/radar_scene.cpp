@@ -109,6 +109,19 @@ RangeDopplerSearch& radar_of(Search& search) {
   return std::get<RangeDopplerSearch>(search.detector);
 }
 
+Search with_antennas(Search search, const std::vector<Antenna>& places, int transmitters) {
+  search.input.channels = static_cast<int>(places.size());
+  radar_of(search).antennas = Antennas{.places = places};
+  radar_of(search).transmitters = transmitters;
+  return search;
+}
+
+std::vector<Antenna> line_of(int count) {
+  std::vector<Antenna> places(count);
+  for (int i = 0; i < count; ++i) places[i].x = i;
+  return places;
+}
+
 Echoes noise_frames(const Search& search, int frames, unsigned seed) {
   // Rayleigh amplitudes and uniform phases, from tables: the tests need many millions of values.
   static const auto tables = [] {
@@ -147,10 +160,20 @@ void add(Echoes& x, const Search& search, const Target& target) {
   // A beat gains the phase of the longer path, and an echo loses it.
   const double step = (radar.slope_hz_s ? 4 : -4) * kPi * search.input.center_freq_hz / kLightMS *
                       target.velocity * bin_m_s(search) * radar.pulse_period_s;
+  const auto phase_at = [&](std::size_t channel) {
+    if (!radar.antennas) return target.range * static_cast<double>(channel);
+    const Antenna place = radar.antennas->places.at(channel);
+    const double azimuth = target.azimuth_deg * kPi / 180;
+    const double elevation = target.elevation_deg * kPi / 180;
+    const std::size_t turn = channel * radar.transmitters / channels;
+    return step * static_cast<double>(turn) / radar.transmitters +
+           kPi *
+               (place.x * std::sin(azimuth) * std::cos(elevation) + place.z * std::sin(elevation));
+  };
   for (std::size_t p = 0; p < x.size() / (channels * pulse.size()); ++p) {
     for (std::size_t channel = 0; channel < channels; ++channel) {
-      const std::complex<float> phasor(std::polar(
-          amplitude, step * static_cast<double>(p) + target.range * static_cast<double>(channel)));
+      const std::complex<float> phasor(
+          std::polar(amplitude, step * static_cast<double>(p) + phase_at(channel)));
       std::complex<float>* to = &x[p * pulse.size() * channels + channel];
       for (std::size_t n = 0; n < pulse.size(); ++n) to[n * channels] += pulse[n] * phasor;
     }

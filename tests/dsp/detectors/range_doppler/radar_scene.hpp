@@ -19,12 +19,19 @@ inline constexpr double kLightMS = 299'792'458;
 [[nodiscard]] Search pulsed_search(int pulses = 32, int samples = 500, int channels = 1,
                                    double bandwidth_hz = 4e6);
 [[nodiscard]] RangeDopplerSearch& radar_of(Search& search);
+/// With a channel for each place.
+[[nodiscard]] Search with_antennas(Search search, const std::vector<Antenna>& places,
+                                   int transmitters = 1);
+/// `count` places along X, half a wavelength apart.
+[[nodiscard]] std::vector<Antenna> line_of(int count);
 
 /// In cells: the range is a bin of the beat, or a delay in samples, and the velocity a Doppler bin.
 struct Target {
   double range = 0;
-  double velocity = 0;  ///< Positive going away.
-  double snr_db = 0;    ///< In each channel, after an ideal matched filter.
+  double velocity = 0;     ///< Positive going away.
+  double snr_db = 0;       ///< In each channel, after an ideal matched filter.
+  double azimuth_deg = 0;  ///< These count only where the search lists its antennas.
+  double elevation_deg = 0;
 };
 
 /// Values as [frame][pulse][sample][channel].

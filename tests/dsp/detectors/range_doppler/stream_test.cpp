@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <random>
 
 #include "tests/dsp/backends.hpp"
@@ -192,7 +193,10 @@ TEST_P(RadarStream, ShowsTheLatestFramesRangeProfile) {
   const auto peak = std::ranges::max_element(profile.power_dbfs);
   EXPECT_EQ(peak - profile.power_dbfs.begin(), 80 / 4);
   EXPECT_NEAR(*peak, 40 - 10 * std::log10(kFrame), 2);
-  EXPECT_NEAR(profile.floor_dbfs.at(50), 10 * std::log10(1.5 * 1.5 / kFrame), 3);
+  // One range's floor rests on 16 cells, so those beyond the target are averaged.
+  const std::vector<float> floors = detector().spectrum(256).value().floor_dbfs;
+  EXPECT_NEAR(std::accumulate(floors.begin() + 100, floors.end(), 0.0) / 156,
+              10 * std::log10(1.5 * 1.5 / kFrame), 1.5);
 }
 
 TEST(RadarPlan, GivesResolutionsAndLimitsFromPhysics) {
@@ -242,6 +246,17 @@ TEST(RadarPlan, RefusesEachWrongSettingByName) {
        [](auto& s, auto&) {
          s.ignore = {{0, 1}};
        }},
+      {"ranges", [](auto&, auto& r) { r.ranges_m = TargetGate{5, 2}; }},
+      {"antennas", [](auto&, auto& r) { r.antennas = Antennas{.places = line_of(2)}; }},
+      {"antennas", [](auto&, auto& r) { r.antennas = Antennas{.board = "xwr9999"}; }},
+      {"antennas", [](auto& s, auto&) { s = with_antennas(s, {{1, 1}, {1, 1}}); }},
+      {"antennas", [](auto& s, auto&) { s = with_antennas(s, {{0, 0}, {1, 1}, {3, 3}}); }},
+      {"antennas", [](auto& s, auto&) { s = with_antennas(s, {{0, 0}, {1, 1}, {9e3, 0}, {0, 9e3}}); }},
+      {"antennas", [](auto& s, auto& r) { s.input.channels = 8, r.antennas = Antennas{.board = "xwr1642"}; }},
+      {"firing-order", [](auto& s, auto& r) { s.input.channels = r.transmitters = 3, r.antennas = Antennas{.board = "xwr1642"}; }},
+      {"firing-order", [](auto& s, auto& r) { s.input.channels = r.transmitters = 2, r.antennas = Antennas{.board = "xwr1843"}, r.firing_order = std::vector{5U, 2U}; }},
+      {"receivers", [](auto& s, auto& r) { s = with_antennas(s, line_of(3)), r.receivers = std::vector{1, 4}; }},
+      {"calibration", [](auto& s, auto& r) { s = with_antennas(s, line_of(3)), r.calibration.emplace(2, 1.0); }},
       {"min-chirp-rate", [](auto& s, auto&) { s.reporting.min_chirp_rate_hz_s = 1; }},
       {"pulses", [](auto& s, auto&) { s = fmcw_search(16384, 32768, 1024); }},
   };

@@ -68,6 +68,16 @@ TEST_P(RadarTargets, AreNearerByTheRangeBias) {
   expect_are(detect(search, backend, x), search, {{0, 12, 40}, {77.8, -7, 40}});
 }
 
+TEST_P(RadarTargets, AreReportedOnlyWithinTheGates) {
+  Search search = fmcw_search();  // A cell is 0.146 m by 0.304 m/s.
+  const Target inside{70.3, 9.4, 35};
+  const Echoes x =
+      scene_of(search, {{10.2, 9.4, 35}, inside, {100, -20.5, 35}, {130, 20, 35}, {200.4, 0, 35}});
+  radar_of(search).ranges_m = TargetGate{2, 25};
+  radar_of(search).velocities_m_s = TargetGate{-5, 5};
+  expect_are(detect(search, backend, x), search, {inside});
+}
+
 TEST_P(RadarTargets, KeepTheirSignsWithAFallingSlopeAndWithRealSamples) {
   for (const double slope_hz_s : {20e12, -20e12}) {
     for (const char* format : {"cf32", "rf32", "ri16"}) {
@@ -175,6 +185,24 @@ TEST_P(RadarTargets, AmongStrongOnesAreKeptByDefault) {
   Search pulsed = pulsed_search();
   radar_of(pulsed).taper = Window::hann;
   expect_finds(pulsed, {{200, 6.3, 50}, {222, 6.3, 30}}, 0.5);
+}
+
+// The rotor's two tips swing through 40 Doppler bins, 6 cells from the walker.
+TEST_P(RadarTargets, BesideARotorAreKept) {
+  const Search search = fmcw_search(64, 256, 4);
+  const Target walker{74.4, 4.3, 22};
+  Echoes rotor(std::size_t{64} * 256 * 4);
+  add(rotor, search, {68.3, 0, 35});
+  Echoes x = scene_of(search, {walker});
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    const std::size_t pulse = i / (x.size() / 64);
+    x[i] +=
+        rotor[i] * static_cast<float>(std::sqrt(2) *
+                                      std::cos(100 * std::sin(0.02 * static_cast<double>(pulse))));
+  }
+  const auto found = detect(search, backend, x);
+  ASSERT_GE(found.size(), 2);
+  expect_are({found.back()}, search, {walker});
 }
 
 // The lorry fills so much of one side that no ordered statistic would leave it out.

@@ -6,6 +6,7 @@
 
 #include "dsp/cuda/cufft_plan.hpp"
 #include "dsp/cuda/runtime.hpp"
+#include "dsp/detectors/range_doppler/cuda/kernels.hpp"
 #include "dsp/detectors/range_doppler/radar_detector.hpp"
 #include "tests/dsp/backends.hpp"
 #include "tests/dsp/detectors/range_doppler/radar_scene.hpp"
@@ -68,6 +69,55 @@ TEST_F(RadarOnGpu, FindsWhatTheCpuFindsDownToTheFalseAlarms) {
     EXPECT_LE(unmatched(on_cpu, in_general, cells), 1);
     EXPECT_LE(unmatched(in_general, on_cpu, cells), 1);
   }
+}
+
+// The shapes reach the relay, the fused kernels, and cuFFT along either axis. One target is near
+// the offset, and one is folded.
+TEST_F(RadarOnGpu, FindsTheAnglesThatTheCpuFinds) {
+  std::vector<Antenna> grid;
+  for (const Antenna row : line_of(2)) {
+    for (const Antenna column : line_of(20)) grid.push_back({column.x, row.x});
+  }
+  for (const Search& shape : {fmcw_search(32, 256), fmcw_search(16, 1024), fmcw_search(23, 190),
+                              pulsed_search(16, 300), pulsed_search(16, 9000)}) {
+    for (Search search : {with_antennas(shape, line_of(6), 2), with_antennas(shape, grid, 4)}) {
+      RangeDopplerSearch& radar = radar_of(search);
+      if (radar.pulse_samples == 9000) radar.waveform = Lfm{4e6, 4200 / 5e6};
+      SCOPED_TRACE(testing::Message() << radar.pulse_samples << " " << search.input.channels);
+      Echoes x = scene_of(search,
+                          {{4.4, 0, 40, 20, 5},
+                           {60.3, radar.pulses + 3.3, 40, -35, 0},
+                           {120.5, -4, 40, -25, 0},
+                           {120.5, -4, 38, 30, 10}},
+                          2);
+      for (auto& value : x) value += 30.0F;
+      const auto on_cpu = detect(search, cpu_backend(), x);
+      const auto on_gpu = detect(search, backend, x);
+      EXPECT_GE(on_cpu.size(), 8);
+      ASSERT_EQ(on_gpu.size(), on_cpu.size());
+      for (std::size_t i = 0; i < on_cpu.size(); ++i) {
+        const TargetEstimate& a = target_of(on_cpu[i]);
+        const TargetEstimate& b = target_of(on_gpu[i]);
+        EXPECT_NEAR(a.velocity_m_s, b.velocity_m_s, 0.01);
+        EXPECT_NEAR(a.azimuth_deg.value(), b.azimuth_deg.value(), 0.01);
+        EXPECT_NEAR(a.elevation_deg.value_or(0), b.elevation_deg.value_or(0), 0.01);
+      }
+    }
+  }
+}
+
+TEST_F(RadarOnGpu, GivesAnglesToAFloodOfPeaks) {
+  Search search = with_antennas(fmcw_search(64, 256), line_of(2));
+  search.threshold.value = 0.2;
+  const Echoes x = noise_frames(search, 32);
+  const auto on_cpu = detect(search, cpu_backend(), x);
+  const auto on_gpu = detect(search, backend, x);
+  ASSERT_GT(on_gpu.size(), cuda::kPinnedPeaks);
+  const auto leftwards = [](const std::vector<Detection>& found) {
+    return static_cast<double>(std::ranges::count_if(
+        found, [](const Detection& one) { return target_of(one).azimuth_deg < -10; }));
+  };
+  EXPECT_NEAR(leftwards(on_gpu), leftwards(on_cpu), 20);
 }
 
 // A batch of 12 million values is many times a relay's lag. The frames come in a random order, and
