@@ -196,4 +196,26 @@ void apply_recorder_config(std::string_view text, const std::string& path,
   settings.push_back({"layout", !reorders ? lanes : mode == 1 ? "interleaved" : "planar", {path}});
 }
 
+void check_card_order(const StreamSettings& stream, std::string_view packets, bool needs_layout) {
+  const dsp::PulseLayout layout = stream.get<dsp::RangeDopplerSearch>().layout;
+  if (stream.detector().name != kSensorDetector || layout == dsp::PulseLayout::dca1000_two_lane ||
+      layout == dsp::PulseLayout::dca1000_four_lane) {
+    return;
+  }
+  const std::string recorder = dsp::lower(dsp::trim(stream.get<RecorderPath>().path));
+  if (!recorder.empty() && recorder != "none") {
+    throw stream.origins.locate(
+        "recorder-config",
+        fmt::format("recorder-config has reorderEnable, but {} has the card's own packets, which "
+                    "no recorder has reordered.\n  Leave recorder-config out.",
+                    packets));
+  }
+  if (needs_layout && !stream.origins.by_name.contains("layout")) {
+    throw stream.origins.locate(
+        "detector", fmt::format("layout is not set, and {} has a DCA1000's packets.\n  Set "
+                                "radar-config, or layout to dca1000-2lane or dca1000-4lane.",
+                                packets));
+  }
+}
+
 }  // namespace chirpd::config

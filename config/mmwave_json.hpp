@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/command_line.hpp"
+#include "config/settings.hpp"
 
 // The JSON files of TI's tools. `path` is only for origins and messages. Both readers throw Error.
 namespace chirpd::config {
@@ -21,5 +21,9 @@ namespace chirpd::config {
 /// command-line recorder was run with.
 void apply_recorder_config(std::string_view text, const std::string& path,
                            std::vector<Assignment>& settings);
+
+/// For samples that are as a DCA1000 sent them, in what `packets` names: throws Error if the
+/// stream's `recorder-config` takes them for reordered, or if `needs_layout` and it has none.
+void check_card_order(const StreamSettings& stream, std::string_view packets, bool needs_layout);
 
 }  // namespace chirpd::config

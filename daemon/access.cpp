@@ -174,6 +174,10 @@ void check_exposure(const config::Settings& settings, Access& access) {
       if (source.bind) warn(exposure("listen", source.endpoint, "send samples"));
     }
   }
+  for (const config::StreamSettings* stream : sources_of(settings)) {
+    if (io::source_kind(stream->values).binds)
+      warn(exposure("input", stream->get<io::SourceAddress>().endpoint, "send samples"));
+  }
   if (access.http_keys.empty()) {
     refuse("http", settings.get<web::HttpSettings>().address, "see the signals and snippets",
            "http-keys");
@@ -215,7 +219,7 @@ Access plan_access(const config::Settings& settings) {
 
 bool is_loopback(std::string_view endpoint) {
   if (endpoint.starts_with("ipc://")) return true;
-  if (endpoint.starts_with("tcp://")) endpoint.remove_prefix(6);
+  if (endpoint.starts_with("tcp://") || endpoint.starts_with("udp://")) endpoint.remove_prefix(6);
   std::string host(endpoint.substr(0, endpoint.rfind(':')));
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   if (host == "*") return false;  // glibc's getaddrinfo takes it for loopback.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/mmwave_json.hpp"
 #include "daemon/access.hpp"
 #include "daemon/control/control_socket.hpp"
 #include "daemon/log.hpp"
@@ -92,6 +93,9 @@ void settle_sources(std::vector<StreamSettings>& streams) {
       io::check_source_settings(stream.values, in_use);
       io::settle_source(stream.values);
     });
+    const io::Framing framing = stream.get<io::SourceSettings>().framing;
+    if (io::source_kind(stream.values).binds && framing != io::Framing::bare)
+      config::check_card_order(stream, endpoint_of(stream), framing == io::Framing::dca1000);
   }
 }
 

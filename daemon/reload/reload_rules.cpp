@@ -29,7 +29,7 @@ std::string_view fixed_difference(const RunPlan& a, const RunPlan& b) {
 }
 
 std::string_view port_of(std::string_view endpoint) {
-  return endpoint.starts_with("tcp://") ? endpoint.substr(endpoint.rfind(':')) : endpoint;
+  return endpoint.starts_with("ipc://") ? endpoint : endpoint.substr(endpoint.rfind(':'));
 }
 
 }  // namespace
@@ -61,9 +61,11 @@ bool can_become(const io::SourceOptions& opened, const io::SourceOptions& next) 
 bool contend(const io::SourceOptions& a, const io::SourceOptions& b) {
   const io::SourceAddress& one = a.address();
   const io::SourceAddress& other = b.address();
-  return one.endpoint == other.endpoint ||
-         (io::source_kind(a.values).exclusive && io::source_kind(b.values).exclusive) ||
-         (one.bind && other.bind && port_of(one.endpoint) == port_of(other.endpoint));
+  const io::SourceKind& one_kind = io::source_kind(a.values);
+  const io::SourceKind& other_kind = io::source_kind(b.values);
+  const bool both_bind = (one.bind && other.bind) || (one_kind.binds && other_kind.binds);
+  return one.endpoint == other.endpoint || (one_kind.exclusive && other_kind.exclusive) ||
+         (both_bind && port_of(one.endpoint) == port_of(other.endpoint));
 }
 
 }  // namespace chirpd::daemon

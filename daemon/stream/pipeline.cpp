@@ -104,6 +104,7 @@ void Pipeline::mark(const io::Mark& mark) {
 
 void Pipeline::samples(std::span<const std::byte> bytes) {
   open_owed_segment();
+  if (detector_) check_lanes(bytes);
   if (!detector_) {
     pass_over(bytes.size(), io::Gap::Cause::refused);
     return;
@@ -283,12 +284,26 @@ void Pipeline::prepare_detector() {
       detector_ = make_detector_(wanted, next_track_);
       detector_input_ = wanted.input;
     }
-    return;
+    lanes_ = dsp::radar::LaneCheck(wanted);
   } catch (const dsp::SettingError& error) {
-    refusal_ = error;
+    refuse(error);
   } catch (const std::bad_alloc&) {
-    refusal_.emplace("detector", "needs more memory than is free");
+    refuse({"detector", "needs more memory than is free"});
   }
+}
+
+void Pipeline::check_lanes(std::span<const std::byte> bytes) {
+  try {
+    const auto samples = static_cast<std::uint64_t>(next_ - frame_start_);
+    lanes_.take(samples * layout_.sample_bytes() + partial_bytes_, bytes);
+  } catch (const dsp::SettingError& error) {
+    close_run();
+    refuse(error);
+  }
+}
+
+void Pipeline::refuse(const dsp::SettingError& error) {
+  refusal_ = error;
   drop_detector();
   publish(io::ErrorEvent{next_, fmt::format("{} at {} samples a second cannot be searched: {}",
                                             dsp::to_string(layout_.format), layout_.sample_rate_hz,

@@ -13,6 +13,7 @@
 #include "daemon/stream/run_tally.hpp"
 #include "dsp/core/settings/setting.hpp"
 #include "dsp/detector.hpp"
+#include "dsp/detectors/range_doppler/lane_check.hpp"
 #include "io/events/event.hpp"
 #include "io/stream/marks.hpp"
 #include "io/stream/place.hpp"
@@ -146,6 +147,8 @@ class Pipeline final : public io::SampleSink {
   void open_segment(const io::Start& start);
   void open_owed_segment();
   void prepare_detector();
+  void refuse(const dsp::SettingError& error);
+  void check_lanes(std::span<const std::byte> bytes);
   void adopt(PreparedSearch search);
   void drop_detector();
   void ask_for_pictures();
@@ -175,6 +178,7 @@ class Pipeline final : public io::SampleSink {
   std::unique_ptr<dsp::Detector> detector_;
   dsp::Input detector_input_;
   std::optional<dsp::SettingError> refusal_;
+  dsp::radar::LaneCheck lanes_;
   dsp::Findings findings_;
   dsp::Pictures pictures_;
   bool watched_ = false;

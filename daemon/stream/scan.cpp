@@ -25,6 +25,7 @@ void Scan::samples(std::span<const std::byte> bytes) {
   if (cutter_)
     history_.add(bytes, history_bytes_for(pipeline_.settings(), pipeline_.layout(), plan_));
   pipeline_.samples(bytes);
+  if (const auto& refusal = pipeline_.refusal()) throw dsp::SettingError(*refusal);
   if (cutter_) cutter_->save(false);
 }
 

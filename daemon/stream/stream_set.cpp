@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "daemon/endpoint_error.hpp"
@@ -26,13 +27,19 @@ void allocate_ring(const io::SourceOptions& options, const config::Origins& orig
   }
 }
 
+using C = io::Counters;
+
+/// A source counts these from its own start, which may lie before a stream's.
+constexpr std::array kSourceTotals{
+    &C::samples_overdue, &C::messages_rejected, &C::packets_reordered, &C::packets_repeated,
+    &C::packets_short,   &C::packets_foreign,   &C::packets_overflowed};
+
 void add_totals(io::Counters& counters, const io::Counters& earlier) {
-  using C = io::Counters;
+  for (const auto total : kSourceTotals) counters.*total += earlier.*total;
   for (const auto total :
        {&C::samples_received, &C::samples_processed, &C::samples_dropped, &C::samples_unsearched,
-        &C::samples_constant, &C::samples_missing, &C::samples_overdue, &C::samples_nonfinite,
-        &C::samples_blanked, &C::messages_rejected, &C::detections, &C::detections_suppressed,
-        &C::snippets_saved, &C::snippets_lost}) {
+        &C::samples_constant, &C::samples_missing, &C::samples_nonfinite, &C::samples_blanked,
+        &C::detections, &C::detections_suppressed, &C::snippets_saved, &C::snippets_lost}) {
     counters.*total += earlier.*total;
   }
   counters.held_back_s += earlier.held_back_s;
@@ -369,8 +376,7 @@ void StreamSet::watch(const std::string& stream, bool watched) {
 
 io::Counters StreamSet::counters_of(const Member& member) {
   io::Counters counters = member.stream->counters(member.feed->source->counters());
-  counters.messages_rejected -= member.source_at_join.messages_rejected;
-  counters.samples_overdue -= member.source_at_join.samples_overdue;
+  for (const auto total : kSourceTotals) counters.*total -= member.source_at_join.*total;
   counters.held_back_s -= member.source_at_join.held_back_s;
   add_totals(counters, member.earlier);
   return counters;

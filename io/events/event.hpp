@@ -80,6 +80,11 @@ struct Counters {
   std::uint64_t samples_nonfinite = 0;
   std::uint64_t samples_blanked = 0;
   std::uint64_t messages_rejected = 0;
+  std::uint64_t packets_reordered = 0;
+  std::uint64_t packets_repeated = 0;
+  std::uint64_t packets_short = 0;
+  std::uint64_t packets_foreign = 0;
+  std::uint64_t packets_overflowed = 0;
   std::uint64_t detections = 0;
   std::uint64_t detections_suppressed = 0;
   double held_back_s = 0;

@@ -254,6 +254,11 @@ void add_counters(Json& object, const Counters& counters) {
   object["samples_nonfinite"] = counters.samples_nonfinite;
   object["samples_blanked"] = counters.samples_blanked;
   object["messages_rejected"] = counters.messages_rejected;
+  object["packets_reordered"] = counters.packets_reordered;
+  object["packets_repeated"] = counters.packets_repeated;
+  object["packets_short"] = counters.packets_short;
+  object["packets_foreign"] = counters.packets_foreign;
+  object["packets_overflowed"] = counters.packets_overflowed;
   object["detections"] = counters.detections;
   object["detections_suppressed"] = counters.detections_suppressed;
   object["held_back_s"] = counters.held_back_s;

@@ -24,6 +24,7 @@ class RecordingError : public std::runtime_error {
 
 /// An unsigned number of up to 8 bytes, which must lie within `bytes`.
 [[nodiscard]] std::uint64_t little_endian(std::string_view bytes, std::size_t at, std::size_t size);
+[[nodiscard]] std::uint64_t big_endian(std::string_view bytes, std::size_t at, std::size_t size);
 
 /// A file or a pipe. A failed read throws std::system_error.
 class InputFile {

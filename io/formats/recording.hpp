@@ -57,6 +57,7 @@ struct RecordingInfo {
   Provenance from{};
   std::string meta_path{};       ///< Of a SigMF recording, unless it is in an archive.
   std::int64_t meta_origin = 0;  ///< The index that the metadata gives the file's first sample.
+  bool card_packets = false;     ///< Its samples are as a DCA1000 sent them.
 
   [[nodiscard]] bool changes_rate() const;
 };

@@ -8,13 +8,15 @@
 #include "dsp/core/settings/codecs.hpp"
 #include "io/sources/rtl_tcp/kind.hpp"
 #include "io/sources/soapy/kind.hpp"
+#include "io/sources/udp/kind.hpp"
 #include "io/sources/zmq/kind.hpp"
 #include "io/zmq/endpoint.hpp"
 
 namespace chirpd::io {
 
 std::span<const SourceKind> source_kinds() {
-  static const std::vector kinds{zmq_source_kind(), rtl_tcp_source_kind(), soapy_source_kind()};
+  static const std::vector kinds{zmq_source_kind(), rtl_tcp_source_kind(), soapy_source_kind(),
+                                 udp_source_kind()};
   return kinds;
 }
 
@@ -71,7 +73,7 @@ dsp::SettingList address_settings() {
        .reload = dsp::Reload::reopen},
       {.name = "input",
        .value_name = "ENDPOINT",
-       .help = "Connect here for samples: to " + dsp::alternatives(whats) + ".",
+       .help = "Take samples from " + dsp::alternatives(whats) + ".",
        .value = address_binding(false, dsp::alternatives(forms)),
        .group = "endpoint",
        .reload = dsp::Reload::reopen},
@@ -80,6 +82,13 @@ dsp::SettingList address_settings() {
 
 dsp::SettingList shared_settings() {
   return {
+      {"framing", "KIND",
+       "What a message or a UDP packet holds. auto decides on a sender's first ones and keeps to "
+       "it. bare takes a lone frame as samples, whatever it looks like, and a packet too, less "
+       "any sequence number of GNU Radio's UDP sink. gnuradio is for its ZeroMQ sinks with "
+       "pass_tags on. dca1000 and vita49 are for UDP.",
+       stored_in(&SourceSettings::framing,
+                 choice<Framing>({"auto", "bare", "gnuradio", "dca1000", "vita49"}))},
       {"clock", "SOURCE",
        "Where events get their time. auto takes the sender's, unless it is missing or "
        "before the year 2000, and else the time of arrival.",
@@ -91,8 +100,8 @@ dsp::SettingList shared_settings() {
            maybe(number<std::size_t>({Unit::bytes, 4 * kKiB, 256 * kKiB * kKiB * kKiB}), "auto"))},
       {"when-full", "ACTION",
        "When the ring is full, wait holds the sender back, and drop discards samples in "
-       "long runs, each a gap event. auto is wait for pull and drop for sub and for a "
-       "radio.",
+       "long runs, each a gap event. auto is wait for pull and drop for sub, UDP and "
+       "a radio.",
        stored_in(&SourceSettings::when_full, maybe(choice<WhenFull>({"wait", "drop"}), "auto"))},
       {"stall-timeout", "TIME", "The silence after which a stream is reported as stalled.",
        stored_in(&SourceSettings::stall_timeout_s, number({Unit::seconds, 1e-3, 1e7}))},

@@ -64,6 +64,7 @@ Counters Source::counters() const {
   }
   writer_.read_counters(counters);
   counters.messages_rejected = rejected_;
+  read_own_counters(counters);
   counters.clipped_share = watch_.clipped();
   counters.samples_overdue = watch_.overdue();
   if (const double offset_s = clock_offset_s_; !std::isnan(offset_s)) {
@@ -95,20 +96,23 @@ void Source::reconfigure(const SourceOptions& options, const Ring::Memory& memor
   eventfd_write(stop_.get(), 1);
 }
 
-std::optional<SourceOptions> Source::take_options() {
+std::optional<SourceOptions> Source::take_options(
+    const std::function<void(const SourceOptions&)>& before) {
   if (!changing_) return std::nullopt;
-  const std::lock_guard lock(change_mutex_);
+  std::unique_lock lock(change_mutex_);
   if (next_memory_ && ring_.move_to(next_memory_)) next_memory_.reset();
   changing_ = next_memory_ != nullptr;
-  if (change_) {
-    eventfd_t wakes = 0;
-    eventfd_read(stop_.get(), &wakes);
-    if (stopping_) stop();
-    stall_timeout_ = stall_timeout_of(*change_);
-    writer_.set_when_full(change_->when_full());
-    sequencer_.presume(change_->samples(), change_->settings().clock);
-  }
-  return std::exchange(change_, std::nullopt);
+  std::optional<SourceOptions> next = std::exchange(change_, std::nullopt);
+  if (!next) return next;
+  eventfd_t wakes = 0;
+  eventfd_read(stop_.get(), &wakes);
+  lock.unlock();
+  if (stopping_) stop();
+  if (before) before(*next);
+  stall_timeout_ = stall_timeout_of(*next);
+  writer_.set_when_full(next->when_full());
+  sequencer_.presume(next->samples(), next->settings().clock);
+  return next;
 }
 
 Arrival Source::begin_message() {

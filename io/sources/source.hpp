@@ -16,6 +16,7 @@
 #include "dsp/core/settings/setting.hpp"
 #include "io/events/event.hpp"
 #include "io/keys/keyring.hpp"
+#include "io/sources/framing_kind.hpp"
 #include "io/stream/ring.hpp"
 #include "io/stream/ring_writer.hpp"
 #include "io/stream/sequencer.hpp"
@@ -41,6 +42,7 @@ struct SourceSettings {
   std::optional<std::size_t> buffer_bytes{};  ///< Empty leaves the ring's size to the plans.
   std::optional<WhenFull> when_full{};        ///< Empty until settle_source().
   double stall_timeout_s = 5;
+  Framing framing = Framing::automatic;
 };
 
 struct SourceOptions {
@@ -97,11 +99,16 @@ class Source {
   /// Stops and waits. Each kind's destructor calls it, before anything that the thread uses goes.
   void join();
 
+  /// Fills in what only this kind counts. For any thread.
+  virtual void read_own_counters(Counters& /*counters*/) const {}
+
   /// The thread's work. All that follows is for that thread alone.
   virtual void receive_until_stopped() = 0;
 
   /// Call it between messages. It applies what is its own of any new options, and gives them.
-  [[nodiscard]] std::optional<SourceOptions> take_options();
+  /// `before` sees them while the sequencer still has the old ones.
+  std::optional<SourceOptions> take_options(
+      const std::function<void(const SourceOptions&)>& before = {});
 
   [[nodiscard]] bool stopping() const { return stopping_; }
 
@@ -182,6 +189,7 @@ struct SourceKind {
   bool (*must_reopen)(const dsp::Values& opened, const dsp::Values& next) = nullptr;
 
   bool exclusive = false;  ///< Two endpoints of such kinds may name the same hardware.
+  bool binds = false;      ///< Its `input` is a port of this host, which no key can guard.
 };
 
 }  // namespace chirpd::io

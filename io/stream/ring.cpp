@@ -87,7 +87,7 @@ std::size_t Ring::write(std::span<const std::byte> bytes) {
   while (done < bytes.size()) {
     const std::span<std::byte> space = reserve(bytes.size() - done);
     if (space.empty()) break;
-    std::memcpy(space.data(), &bytes[done], space.size());
+    if (space.data() != &bytes[done]) std::memmove(space.data(), &bytes[done], space.size());
     commit(space.size());
     done += space.size();
   }

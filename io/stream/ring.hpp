@@ -50,7 +50,8 @@ class Ring {
   /// Hands the first `bytes` of that room to the readers.
   void commit(std::size_t bytes);
 
-  /// Copies as much as fits, and says how much that was.
+  /// Copies as much as fits, and says how much that was. The bytes may lie in reserved room,
+  /// and are not copied if they are in their place.
   [[nodiscard]] std::size_t write(std::span<const std::byte> bytes);
 
   /// False if there is no room for it.

@@ -109,14 +109,16 @@ std::vector<float> values_of(Bytes bytes, dsp::SampleFormat format) {
 
 std::optional<dsp::SampleFormat> likelier_format(Bytes bytes, dsp::SampleFormat presumed) {
   if (bytes.size() < kLeastBytes) return std::nullopt;
-  // The statistics of wider and of big-endian integers are not told apart from these.
-  const bool common = presumed.bits == 8 || (presumed.bits == 16 && !presumed.big_endian &&
-                                             presumed.kind == Kind::signed_integer);
+  // The statistics of wider integers are not told apart from these.
+  const bool common =
+      presumed.bits == 8 || (presumed.bits == 16 && presumed.kind == Kind::signed_integer);
   std::optional<dsp::SampleFormat> look;
   if (looks_like_floats(bytes)) {
     if (presumed.bits != 64) look = dsp::SampleFormat{};
   } else if (common || (is_f32(presumed) && are_absurd_floats(bytes))) {
     look = integer_look(bytes);
+    // Big-endian integers can pass for bytes, but not for little-endian ones.
+    if (presumed.bits == 16 && presumed.big_endian && look && look->bits == 8) look.reset();
   }
   if (look) look->complex = presumed.complex;
   return look == presumed ? std::nullopt : look;

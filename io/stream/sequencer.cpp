@@ -129,6 +129,19 @@ void Sequencer::interrupt(Gap::Cause cause) {
   if (cause != Gap::Cause::radio || !interrupted_) interrupted_ = cause;
 }
 
+void Sequencer::restart(std::int64_t sample) {
+  discard_partial();
+  if (interrupted_) resume_unplaced();
+  told_ = {};
+  start_again(sample);
+  indexed_ = true;
+}
+
+void Sequencer::skip_to(std::int64_t sample) {
+  partial_.clear();
+  place(sample);
+}
+
 void Sequencer::mark_left() {
   if (!std::exchange(left_, true)) out_.mark(Left{});
 }
@@ -180,15 +193,19 @@ void Sequencer::place(std::int64_t sample) {
     if (has_origin && sample > next_) {
       out_.mark(Gap{interrupted_.value_or(Gap::Cause::sender), next_, sample - next_});
     } else {
-      need_start(Start::Cause::restart);
-      clock_.restart(sample);
-      radio_clock_.restart(sample);
-      frame_start_ = sample;
+      start_again(sample);
     }
     next_ = sample;
   }
   indexed_ = true;
   interrupted_.reset();
+}
+
+void Sequencer::start_again(std::int64_t sample) {
+  need_start(Start::Cause::restart);
+  clock_.restart(sample);
+  radio_clock_.restart(sample);
+  frame_start_ = next_ = sample;
 }
 
 void Sequencer::resume_unplaced() {

@@ -62,6 +62,12 @@ class Sequencer {
   /// unknown length comes before its samples.
   void interrupt(Gap::Cause cause);
 
+  /// Another stream starts at this index, and what headers have said holds no longer.
+  void restart(std::int64_t sample);
+
+  /// Samples are lost up to this index, with the one that was begun.
+  void skip_to(std::int64_t sample);
+
   /// The sender has gone, so what it has sent is searched to the end.
   void mark_left();
 
@@ -73,11 +79,15 @@ class Sequencer {
   /// Of the samples to come, unless a header changes the format; 0 if that is unknown.
   [[nodiscard]] std::size_t sample_bytes() const;
 
+  /// The bytes that it holds of a sample that is not yet whole.
+  [[nodiscard]] std::size_t partial_bytes() const { return partial_.size(); }
+
   /// The latest samples' arrival minus their time.
   [[nodiscard]] std::optional<double> clock_offset_s() const { return clock_offset_s_; }
 
  private:
   void place(std::int64_t sample);
+  void start_again(std::int64_t sample);
   void resume_unplaced();
   [[nodiscard]] std::optional<std::int64_t> samples_until(Timestamp time) const;
   void change_layout(const dsp::SampleFacts& layout);

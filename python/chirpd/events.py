@@ -82,6 +82,11 @@ class Event(_Envelope, total=False):
     samples_nonfinite: int
     samples_blanked: int
     messages_rejected: int
+    packets_reordered: int
+    packets_repeated: int
+    packets_short: int
+    packets_foreign: int
+    packets_overflowed: int
     detections: int
     detections_suppressed: int
     held_back_s: float

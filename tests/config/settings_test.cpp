@@ -97,7 +97,8 @@ TEST(Settings, EachFlagReachesItsField) {
   const StreamSettings& stream = settings.streams[0];
   EXPECT_EQ(stream.get<io::SourceAddress>(), (io::SourceAddress{"tcp://127.0.0.1:7000", false}));
   const auto& zmq = stream.get<io::ZmqSettings>();
-  EXPECT_EQ(std::tie(zmq.subscribe, zmq.framing, zmq.key, zmq.max_message_bytes),
+  EXPECT_EQ(std::tie(zmq.subscribe, stream.get<io::SourceSettings>().framing, zmq.key,
+                     zmq.max_message_bytes),
             std::tuple(true, io::Framing::bare, std::string("Iq 1"), 1000000U));
   const auto& source = stream.get<io::SourceSettings>();
   EXPECT_EQ(std::tie(source.clock, source.buffer_bytes, source.when_full, source.stall_timeout_s),

@@ -1,9 +1,10 @@
-"""Runs chirpd between GNU Radio's own ZeroMQ blocks. Usage: real_gnuradio.py CHIRPD
+"""Runs chirpd between GNU Radio's own ZeroMQ and UDP blocks. Usage: real_gnuradio.py CHIRPD
 
 Exits with 77, which CTest shows as skipped, where GNU Radio is not installed.
 """
 
 import json
+import socket
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ try:
     import numpy as np
     import pmt
     import zmq
-    from gnuradio import blocks, gr, zeromq
+    from gnuradio import blocks, gr, network, zeromq
 except ImportError as missing:
     print(f"skipped: {missing}")
     sys.exit(77)
@@ -141,11 +142,11 @@ class RealGnuRadio(unittest.TestCase):
         kinds = [("pull", False, ""), ("sub", False, ""), ("sub", False, "iq")]
         kinds += [("sub", True, ""), ("sub", True, "iq")]
         chains, sections = [], ""
-        for i, (socket, tags, key) in enumerate(kinds):
+        for i, (kind, tags, key) in enumerate(kinds):
             address = self.endpoint(f"sink{i}")
-            sections += f"[stream.s{i}]\ninput = {address}\nsocket = {socket}\nkey = '{key}'\n"
+            sections += f"[stream.s{i}]\ninput = {address}\nsocket = {kind}\nkey = '{key}'\n"
             shape = gr.sizeof_gr_complex, 1, address, 20, tags, -1
-            sink = zeromq.pub_sink(*shape, key) if socket == "sub" else zeromq.push_sink(*shape)
+            sink = zeromq.pub_sink(*shape, key) if kind == "sub" else zeromq.push_sink(*shape)
             pace = blocks.throttle(gr.sizeof_gr_complex, 2e5)
             chains.append((blocks.vector_source_c(scene(), True), pace, sink))
         with open(f"{self.folder}/sinks.conf", "w") as file:
@@ -161,6 +162,39 @@ class RealGnuRadio(unittest.TestCase):
         self.events.clear()
         self.until(lambda: len(self.of_type("health")) >= len(kinds))
         self.assertEqual({e["messages_rejected"] for e in self.of_type("health")}, {0})
+
+    def test_the_udp_sink_is_read_with_and_without_sequence_numbers(self) -> None:
+        """Its third header, with the size too, crashes GNU Radio 3.10.5 itself."""
+        ports = []
+        for _ in range(2):
+            probe = socket.socket(type=socket.SOCK_DGRAM)
+            self.addCleanup(probe.close)
+            probe.bind(("127.0.0.1", 0))
+            ports.append((probe, probe.getsockname()[1]))
+        with open(f"{self.folder}/udp.conf", "w") as file:
+            for header, (probe, port) in enumerate(ports):
+                file.write(f"[stream.h{header}]\ninput = udp://127.0.0.1:{port}\n")
+                probe.close()
+        self.start(f"--config={self.folder}/udp.conf", "--framing=bare")
+        self.until(lambda: self.of_type("health"))
+        for header, (_, port) in enumerate(ports):
+            # 100 packets, which fit any kernel's buffer.
+            samples = scene()[TONE_AT - 9000 :][: 100 * 160]
+            size = 160 * gr.sizeof_gr_complex + 8 * header
+            graph = gr.top_block()
+            source = blocks.vector_source_c(samples)
+            sink = network.udp_sink(gr.sizeof_gr_complex, 1, "127.0.0.1", port, header, size, True)
+            graph.connect(source, sink)
+            graph.run()
+        self.until(lambda: len(self.of_type("end")) == len(ports))
+
+        self.assertEqual([e["samples"] for e in self.of_type("end")], [16_000] * 2)
+        self.assertEqual(self.of_type("gap"), [])
+        for header in range(2):
+            found = [e for e in self.of_type("detection") if e["stream"] == f"h{header}"]
+            best = max(found, key=lambda e: e["snr_db"])
+            self.assertAlmostEqual(best["sample"], 9000, delta=1024)
+            self.assertAlmostEqual(best["offset_hz"], TONE_HZ, delta=1e6 / 512)
 
 
 if __name__ == "__main__":

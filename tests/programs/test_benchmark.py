@@ -103,3 +103,12 @@ def test_every_signal_comes_through_the_real_programs():
     assert [line["workload"] for line in lines] == ["scan", *["ingest"] * 4, "latency"]
     assert all(line["ours"]["signals_found"] == line["ours"]["signals_sent"] > 0 for line in lines)
     assert lines[-1]["ours"]["median_s"] > 0  # No event came before the samples that it needs.
+
+
+def test_every_udp_packet_comes_through_the_source_and_its_baseline():
+    command = [BIN / "chirpctl", "bench", "udp", "--passes=1", "--backend=cpu"]
+    done = subprocess.run(command, capture_output=True, timeout=3 * PATIENCE)
+    assert done.returncode == 0, done.stderr
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [line["payload_bytes"] for line in lines] == [1456, 8972]
+    assert all(line["ratio"] > 0 for line in lines)

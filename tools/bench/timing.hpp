@@ -46,6 +46,7 @@ struct Unit {
 inline constexpr Unit kCells{"cells_per_s", "Gcell/s", 1e9};
 inline constexpr Unit kSamples{"samples_per_s", "MS/s", 1e6};
 inline constexpr Unit kPulses{"pulses_per_s", "kpulse/s", 1e3};
+inline constexpr Unit kByteRate{"bytes_per_s", "GB/s", 1e9};
 inline constexpr Unit kEventRate{"events_per_s", "kevent/s", 1e3};
 
 /// Another program's speed, which was not measured in this run.

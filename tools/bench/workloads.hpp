@@ -49,6 +49,9 @@ void measure_encode(const Trial& trial);
 /// From senders through a real daemon to a subscriber, beside a bare libzmq loop.
 void measure_ingest(const Trial& trial);
 
+/// Packets over loopback into the ring of a UDP source, beside a bare recvmmsg loop.
+void measure_udp(const Trial& trial);
+
 /// From the last sample that a detection needs to its event, at a tenth of full load.
 void measure_latency(const Trial& trial);
 

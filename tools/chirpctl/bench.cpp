@@ -69,6 +69,7 @@ constexpr auto kSystemWorkloads = std::to_array<Workload>({
     {"limits", measure_limits},
     {"scaling", bench::measure_scaling},
     {"scan", bench::measure_scan},
+    {"udp", bench::measure_udp},
     {"ingest", bench::measure_ingest},
     {"latency", bench::measure_latency},
     {"events", bench::measure_events},

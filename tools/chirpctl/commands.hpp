@@ -42,6 +42,7 @@ int run_status(std::span<const std::string> args);
 int run_events(std::span<const std::string> args);
 int run_reload(std::span<const std::string> args);
 int run_keygen(std::span<const std::string> args);
+int run_dca1000(std::span<const std::string> args);
 int run_synth(std::span<const std::string> args);
 int run_plot(std::span<const std::string> args);
 int run_calibrate(std::span<const std::string> args);

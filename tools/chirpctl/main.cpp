@@ -32,6 +32,7 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"events", run_events, "Print the events in a daemon's journal"},
     {"reload", run_reload, "Have a daemon read its settings and keys again"},
     {"keygen", run_keygen, "Make a pair of keys, as ZeroMQ certificates"},
+    {"dca1000", run_dca1000, "Start or stop TI's capture card"},
     {"synth", run_synth, "Make a recording of test signals in noise"},
     {"calibrate", run_calibrate, "Derive a radar's calibration from a capture of one reflector"},
     {"bench", run_bench, "Measure this machine"},

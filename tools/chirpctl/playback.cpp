@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "config/mmwave_json.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/output/console.hpp"
@@ -97,15 +98,16 @@ std::vector<config::StreamSettings> pick_streams(const config::Settings& setting
   return picked;
 }
 
-Playback::Playback(const std::string& path, const dsp::SampleFacts& settings, Faults faults)
+Playback::Playback(const std::string& path, const config::StreamSettings& stream, Faults faults)
     : recording_(io::open_recording(path)),
-      facts_(settings.over(facts_of(recording_->info()))),
+      facts_(stream.samples().over(facts_of(recording_->info()))),
 
       faults_(faults),
-      follow_retunes_(!settings.center_freq_hz),
-      follow_rates_(!settings.sample_rate_hz),
+      follow_retunes_(!stream.samples().center_freq_hz),
+      follow_rates_(!stream.samples().sample_rate_hz),
       center_freq_hz_(facts_.center_freq_hz),
-      provenance_(provenance_of(settings, recording_->info())) {
+      provenance_(provenance_of(stream.samples(), recording_->info())) {
+  if (info().card_packets) config::check_card_order(stream, dsp::printable(name()), true);
   try {
     input_ = facts_.input();
   } catch (const dsp::SettingError& error) {
@@ -113,7 +115,7 @@ Playback::Playback(const std::string& path, const dsp::SampleFacts& settings, Fa
     throw config::Error(fmt::format("{}: {}", dsp::printable(recording_->name()), error.what()));
   }
   pace_.rate_hz = input_.sample_rate_hz;
-  warn_of_overrides(settings, *recording_);
+  warn_of_overrides(stream.samples(), *recording_);
   print_warnings();
 }
 

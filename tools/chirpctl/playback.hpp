@@ -33,8 +33,9 @@ class Playback {
   /// Those of a recording that is read again are known.
   enum class Faults : std::uint8_t { printed, known };
 
-  /// Throws io::RecordingError, or config::Error if the format or the rate is unknown.
-  Playback(const std::string& path, const dsp::SampleFacts& settings,
+  /// Throws io::RecordingError, or config::Error if the format or the rate is unknown, or if the
+  /// settings cannot be those of the file.
+  Playback(const std::string& path, const config::StreamSettings& stream,
            Faults faults = Faults::printed);
 
   /// About `bytes` of samples, and at least one sample unless a pipe runs dry; empty at the end.

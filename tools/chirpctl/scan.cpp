@@ -156,7 +156,7 @@ int run_scan(std::span<const std::string> args) {
   const config::Settings settings = load_search_settings(line);
   const auto streams = pick_streams(settings, line);
   Results results(line);
-  Playback playback(line.operands[0], streams.front().samples());
+  Playback playback(line.operands[0], streams.front());
   note(playback.describe());
   if (line.has("annotate")) results.annotate(playback, streams);
 

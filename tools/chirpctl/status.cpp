@@ -36,10 +36,12 @@ std::string counter_table(std::span<const std::pair<std::string, JsonObject>> st
     }
   };
   add("state", &JsonObject::text);
-  for (const char* key : {"samples_received", "samples_processed", "samples_dropped",
-                          "samples_unsearched", "samples_missing", "samples_overdue",
-                          "samples_nonfinite", "samples_blanked", "messages_rejected", "detections",
-                          "detections_suppressed", "seq", "snippets_saved", "snippets_lost"}) {
+  for (const char* key :
+       {"samples_received", "samples_processed", "samples_dropped", "samples_unsearched",
+        "samples_missing", "samples_overdue", "samples_nonfinite", "samples_blanked",
+        "messages_rejected", "packets_reordered", "packets_repeated", "packets_short",
+        "packets_foreign", "packets_overflowed", "detections", "detections_suppressed", "seq",
+        "snippets_saved", "snippets_lost"}) {
     add(key, &JsonObject::integer);
   }
   for (const char* key : {"held_back_s", "clock_offset_s", "buffer_fill", "load", "latency_s"}) {

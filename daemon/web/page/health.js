@@ -82,6 +82,11 @@ function tilesOf(stream) {
       ...loss(stream.messages_rejected),
       hint: "Messages that were bad, too large, or from a second sender",
     },
+    stream.packets_overflowed > 0 && {
+      name: "Overflowed",
+      ...loss(stream.packets_overflowed),
+      hint: "UDP packets that the kernel dropped for want of room",
+    },
     stream.samples_nonfinite > 0 && {
       name: "NaN, Inf",
       ...loss(stream.samples_nonfinite),

@@ -7,38 +7,21 @@
 #include <map>
 #include <optional>
 
+#include "io/formats/dca1000/packet.hpp"
+
 namespace chirpd::io {
 namespace {
 
-constexpr std::size_t kLeastPayload = 16;  ///< Of any packet but the last.
-constexpr std::size_t kMostPayload = 1470;
-constexpr std::size_t kWireHeader = 10;    ///< A u32 sequence from 1, and a u48 of earlier bytes.
-constexpr std::size_t kStoredHeader = 14;  ///< The same, with a u32 length between the two.
+constexpr std::size_t kStoredHeader = 14;  ///< A packet's, with a u32 length after its sequence.
 constexpr std::size_t kPcapHeader = 24;
 constexpr std::size_t kPcapRecordHeader = 16;
 constexpr std::size_t kMostPcapRecord = 1 << 20;
-
-/// A packet may come this many places late.
-constexpr std::size_t kReorderPackets = 256;
 constexpr std::uint64_t kLongestLoss = std::uint64_t{64} << 20;
 
-struct Packet {
+struct Payload {
   std::uint64_t offset = 0;  ///< Of its first byte in the capture.
   std::string bytes;
 };
-
-/// All of a capture's packets but the last have one length.
-bool is_in_step(std::uint64_t sequence, std::uint64_t offset, std::uint64_t length) {
-  return length >= kLeastPayload && length <= kMostPayload && sequence > 0 &&
-         offset == (sequence - 1) * length;
-}
-
-std::uint64_t network_order(std::string_view bytes, std::size_t at, std::size_t size) {
-  std::uint64_t value = 0;
-  for (const char byte : bytes.substr(at, size))
-    value = value << 8U | static_cast<unsigned char>(byte);
-  return value;
-}
 
 /// With times in microseconds or in nanoseconds.
 bool is_pcap_magic(std::uint64_t magic) { return magic == 0xa1b2c3d4 || magic == 0xa1b23c4d; }
@@ -46,7 +29,7 @@ bool is_pcap_magic(std::uint64_t magic) { return magic == 0xa1b2c3d4 || magic ==
 bool is_pcap(InputFile& file) {
   const std::string_view start = file.peek(4);
   return start.size() == 4 &&
-         (is_pcap_magic(little_endian(start, 0, 4)) || is_pcap_magic(network_order(start, 0, 4)));
+         (is_pcap_magic(little_endian(start, 0, 4)) || is_pcap_magic(big_endian(start, 0, 4)));
 }
 
 /// One header could be quiet samples, so it takes two that agree.
@@ -55,11 +38,12 @@ bool has_stored_headers(InputFile& file) {
   if (bytes.size() < kStoredHeader) return false;
   const std::uint64_t first = little_endian(bytes, 0, 4);
   const std::uint64_t length = little_endian(bytes, 4, 4);
-  if (!is_in_step(first, little_endian(bytes, 8, 6), length)) return false;
+  if (!Dca1000Packet{first, little_endian(bytes, 8, 6), length}.is_in_step()) return false;
   const std::size_t next = kStoredHeader + length;
   bytes = file.peek(next + kStoredHeader);
   return bytes.size() == next + kStoredHeader && little_endian(bytes, next, 4) != first &&
-         is_in_step(little_endian(bytes, next, 4), little_endian(bytes, next + 8, 6), length);
+         Dca1000Packet{little_endian(bytes, next, 4), little_endian(bytes, next + 8, 6), length}
+             .is_in_step();
 }
 
 /// Puts a file's packets in order.
@@ -81,7 +65,7 @@ class PacketRecording : public Recording {
  protected:
   [[nodiscard]] virtual std::string_view what() const = 0;
   /// Empty at the end of the file, or at a fault.
-  virtual std::optional<Packet> next_packet() = 0;
+  virtual std::optional<Payload> next_packet() = 0;
 
   /// Empty, with a warning, if the file ends among them. It may end before them if `may_end`.
   std::optional<std::string> take_whole(std::size_t count, bool may_end) {
@@ -105,7 +89,7 @@ class PacketRecording : public Recording {
  private:
   void gather() {
     while (!ended_ && waiting_.size() <= kReorderPackets) {
-      std::optional<Packet> packet = next_packet();
+      std::optional<Payload> packet = next_packet();
       ended_ = !packet;
       if (ended_ || packet->bytes.empty()) continue;
       if (!waiting_.emplace(packet->offset, std::move(packet->bytes)).second) ++left_out_;
@@ -170,7 +154,7 @@ class PacketRecording : public Recording {
   }
 
   std::map<std::uint64_t, std::string> waiting_;  ///< By offset.
-  Packet current_;
+  Payload current_;
   std::uint64_t position_ = 0;  ///< In the capture.
   std::uint64_t lost_bytes_ = 0;
   std::uint64_t left_out_ = 0;
@@ -180,22 +164,22 @@ class PacketRecording : public Recording {
 class StoredPackets final : public PacketRecording {
  public:
   explicit StoredPackets(InputFile file)
-      : PacketRecording(std::move(file), {.kind = "DCA1000 packets"}) {}
+      : PacketRecording(std::move(file), {.kind = "DCA1000 packets", .card_packets = true}) {}
 
  private:
   [[nodiscard]] std::string_view what() const override { return "a file of packets"; }
 
-  std::optional<Packet> next_packet() override {
+  std::optional<Payload> next_packet() override {
     const auto header = take_whole(kStoredHeader, true);
     if (!header) return std::nullopt;
     const std::uint64_t length = little_endian(*header, 4, 4);
-    if (length > kMostPayload) {
+    if (length > Dca1000Packet::kMostPayload) {
       stop_at_length(length);
       return std::nullopt;
     }
     auto bytes = take_whole(length, false);
     if (!bytes) return std::nullopt;
-    return Packet{little_endian(*header, 8, 6), std::move(*bytes)};
+    return Payload{little_endian(*header, 8, 6), std::move(*bytes)};
   }
 };
 
@@ -203,10 +187,10 @@ class StoredPackets final : public PacketRecording {
 class PcapPackets final : public PacketRecording {
  public:
   explicit PcapPackets(InputFile file)
-      : PacketRecording(std::move(file), {.kind = "DCA1000 pcap"}) {
+      : PacketRecording(std::move(file), {.kind = "DCA1000 pcap", .card_packets = true}) {
     const std::string header = file_.take(kPcapHeader);
     if (header.size() < kPcapHeader) refuse("this is a pcap file that ends within its header.");
-    big_endian_ = is_pcap_magic(network_order(header, 0, 4));
+    big_endian_ = is_pcap_magic(big_endian(header, 0, 4));
     // Ethernet, and the two forms of Linux's "any" device.
     const std::uint64_t link = word(header, 20) & 0xffffU;
     if (link != 1 && link != 113 && link != 276)
@@ -219,10 +203,10 @@ class PcapPackets final : public PacketRecording {
   [[nodiscard]] std::string_view what() const override { return "a pcap file"; }
 
   [[nodiscard]] std::uint64_t word(std::string_view bytes, std::size_t at) const {
-    return big_endian_ ? network_order(bytes, at, 4) : little_endian(bytes, at, 4);
+    return big_endian_ ? big_endian(bytes, at, 4) : little_endian(bytes, at, 4);
   }
 
-  std::optional<Packet> next_packet() override {
+  std::optional<Payload> next_packet() override {
     while (const auto header = take_whole(kPcapRecordHeader, true)) {
       const std::uint64_t length = word(*header, 8);
       if (length > kMostPcapRecord) {
@@ -239,27 +223,25 @@ class PcapPackets final : public PacketRecording {
   /// Empty for anything but IPv4.
   [[nodiscard]] std::string_view ip_in(std::string_view frame) const {
     if (frame.size() < link_bytes_ + 4) return {};
-    const bool tagged = network_order(frame, type_at_, 2) == 0x8100;
-    if (network_order(frame, tagged ? link_bytes_ + 2 : type_at_, 2) != 0x0800) return {};
+    const bool tagged = big_endian(frame, type_at_, 2) == 0x8100;
+    if (big_endian(frame, tagged ? link_bytes_ + 2 : type_at_, 2) != 0x0800) return {};
     return frame.substr(link_bytes_ + (tagged ? 4 : 0));
   }
 
-  std::optional<Packet> packet_in(std::string_view ip) {
+  std::optional<Payload> packet_in(std::string_view ip) {
     constexpr std::size_t kUdpHeader = 8;
-    if (ip.size() < 20 || ip[9] != 17 || (network_order(ip, 6, 2) & 0x3fffU) != 0)
-      return std::nullopt;
-    const std::string_view udp =
-        ip.substr(std::min(4 * (network_order(ip, 0, 1) & 15U), ip.size()));
-    if (udp.size() < kUdpHeader + kWireHeader) return std::nullopt;
-    const std::size_t length = network_order(udp, 4, 2);
-    if (length < kUdpHeader + kWireHeader || length > udp.size()) return std::nullopt;
+    if (ip.size() < 20 || ip[9] != 17 || (big_endian(ip, 6, 2) & 0x3fffU) != 0) return std::nullopt;
+    const std::string_view udp = ip.substr(std::min(4 * (big_endian(ip, 0, 1) & 15U), ip.size()));
+    if (udp.size() < kUdpHeader) return std::nullopt;
+    const std::size_t length = big_endian(udp, 4, 2);
+    if (length < kUdpHeader || length > udp.size()) return std::nullopt;
     const std::string_view data = udp.substr(kUdpHeader, length - kUdpHeader);
-    const std::uint64_t offset = little_endian(data, 4, 6);
-    const std::pair flow{network_order(ip, 12, 4), network_order(udp, 2, 2)};
-    if (!flow_ && is_in_step(little_endian(data, 0, 4), offset, data.size() - kWireHeader))
-      flow_ = flow;
+    const std::optional<Dca1000Packet> packet = Dca1000Packet::in(data);
+    if (!packet) return std::nullopt;
+    const std::pair flow{big_endian(ip, 12, 4), big_endian(udp, 2, 2)};
+    if (!flow_ && packet->is_in_step()) flow_ = flow;
     if (flow_ != flow) return std::nullopt;
-    return Packet{offset, std::string(data.substr(kWireHeader))};
+    return Payload{packet->offset, std::string(data.substr(Dca1000Packet::kHeaderBytes))};
   }
 
   bool big_endian_ = false;

@@ -1,18 +1,16 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "io/sources/framing_kind.hpp"
 #include "io/sources/zmq/gnuradio_header.hpp"
 #include "io/stream/header.hpp"
 
 namespace chirpd::io {
-
-enum class Framing : std::uint8_t { automatic, bare, gnuradio };
 
 using Frame = std::span<const std::byte>;
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "dsp/core/errors.hpp"
 #include "dsp/core/settings/codecs.hpp"
 #include "io/sources/zmq/zmq_source.hpp"
 #include "io/zmq/endpoint.hpp"
@@ -18,11 +19,6 @@ dsp::SettingList zmq_settings() {
        .help = "The ZeroMQ socket: pull for a PUSH sender, sub for a PUB sender.",
        .value = stored_in(&ZmqSettings::subscribe, choice<bool>({"pull", "sub"})),
        .reload = dsp::Reload::reopen},
-      {"framing", "KIND",
-       "What a message holds. auto decides on the first message and keeps to it; bare "
-       "takes a lone frame as samples, whatever it looks like; gnuradio is for GNU Radio's "
-       "sinks with pass_tags on.",
-       stored_in(&ZmqSettings::framing, choice<Framing>({"auto", "bare", "gnuradio"}))},
       {.name = "item-size",
        .value_name = "SIZE",
        .help = "The bytes in one of GNU Radio's items, which its offsets count. Set it for a sink "
@@ -44,6 +40,12 @@ dsp::SettingList zmq_settings() {
   };
   return dsp::joined({under(dsp::Topic::source, dsp::Scope::source, socket),
                       under(dsp::Topic::access, dsp::Scope::source, access)});
+}
+
+void settle_socket(dsp::Values& values) {
+  const Framing framing = values.get<SourceSettings>().framing;
+  if (framing == Framing::dca1000 || framing == Framing::vita49)
+    throw dsp::SettingError("framing", "is one of UDP. Set input to udp://HOST:PORT.");
 }
 
 std::string describe_socket(const dsp::Values& values) {
@@ -71,6 +73,7 @@ SourceKind zmq_source_kind() {
           .is_lossy = [](const dsp::Values& values) { return values.get<ZmqSettings>().subscribe; },
           .describe = describe_socket,
           .open = open_zmq_source,
+          .settle = settle_socket,
           .must_reopen = socket_must_reopen};
 }
 

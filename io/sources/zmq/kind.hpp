@@ -5,13 +5,11 @@
 #include <string>
 
 #include "io/sources/source.hpp"
-#include "io/sources/zmq/framing.hpp"
 
 namespace chirpd::io {
 
 struct ZmqSettings {
-  bool subscribe = false;  ///< SUB, or else PULL.
-  Framing framing = Framing::automatic;
+  bool subscribe = false;                   ///< SUB, or else PULL.
   std::optional<std::size_t> item_bytes{};  ///< Of GNU Radio's items. Empty for one sample.
   std::string key{};                        ///< Empty for none.
   std::size_t max_message_bytes = std::size_t{64} << 20;

@@ -11,6 +11,7 @@
 #include <zmq.hpp>
 
 #include "io/keys/curve.hpp"
+#include "io/sources/zmq/framing.hpp"
 #include "io/sources/zmq/gnuradio_stream.hpp"
 #include "io/sources/zmq/kind.hpp"
 #include "io/sources/zmq/zmq_valve.hpp"
@@ -140,7 +141,7 @@ class ZmqSource final : public Source {
         zap_(valve_.context(), options.address().bind ? options.keys : nullptr, warn_),
         socket_(make_socket(valve_.context(), options)),
         links_(valve_.context(), socket_),
-        unframer_(zmq_of(options).framing, zmq_of(options).key),
+        unframer_(options.settings().framing, zmq_of(options).key),
         gnuradio_(sequencer(), zmq_of(options).item_bytes, warn_) {
     if (options.address().bind) {
       zap_.guard(socket_);
@@ -284,8 +285,8 @@ class ZmqSource final : public Source {
   void take_change() {
     const std::optional<SourceOptions> next = take_options();
     if (!next) return;
-    if (zmq_of(*next).framing != zmq_.framing || zmq_of(*next).key != zmq_.key)
-      unframer_ = {zmq_of(*next).framing, zmq_of(*next).key};
+    if (next->settings().framing != options_.settings().framing || zmq_of(*next).key != zmq_.key)
+      unframer_ = {next->settings().framing, zmq_of(*next).key};
     gnuradio_.set_item_bytes(zmq_of(*next).item_bytes);
     displaced_.clear();
     options_ = *next;
@@ -344,7 +345,7 @@ class ZmqSource final : public Source {
     const dsp::SampleFacts last = sequencer().told();
     const auto back = std::ranges::find(displaced_, message.connection, &Sender::connection);
     try {
-      Unframer unframer(zmq_.framing, zmq_.key);
+      Unframer unframer(options_.settings().framing, zmq_.key);
       Unframed content = message.read(unframer);
       const bool same = !sender_ || carries_on(content);
       if (back != displaced_.end()) {

@@ -52,6 +52,11 @@ TEST(EventJson, EachTypeHasItsDocumentedKeys) {
                        .samples_nonfinite = 5,
                        .samples_blanked = 14,
                        .messages_rejected = 6,
+                       .packets_reordered = 15,
+                       .packets_repeated = 16,
+                       .packets_short = 17,
+                       .packets_foreign = 18,
+                       .packets_overflowed = 19,
                        .detections = 7,
                        .detections_suppressed = 13,
                        .held_back_s = 0.5,
@@ -67,7 +72,9 @@ TEST(EventJson, EachTypeHasItsDocumentedKeys) {
               R"(,"samples_received":1,"samples_processed":2,"samples_dropped":3,)"
               R"("samples_unsearched":11,"samples_missing":4,"samples_overdue":12,)"
               R"("samples_nonfinite":5,"samples_blanked":14,)"
-              R"("messages_rejected":6,"detections":7,"detections_suppressed":13,)"
+              R"("messages_rejected":6,"packets_reordered":15,"packets_repeated":16,)"
+              R"("packets_short":17,"packets_foreign":18,"packets_overflowed":19,)"
+              R"("detections":7,"detections_suppressed":13,)"
               R"("held_back_s":0.5,"clock_offset_s":null,"buffer_fill":0.25,)"
               R"("snippets_saved":8,"snippets_lost":9,"busy_s":1.5,"load":0.75,"latency_s":null,)"
               R"("noise_dbfs":-30.0,"clipped_share":0.0,"journal":"failing")");

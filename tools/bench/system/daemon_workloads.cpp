@@ -18,7 +18,6 @@ namespace {
 
 using namespace chirpctl;
 
-constexpr Unit kByteRate{"bytes_per_s", "GB/s", 1e9};
 constexpr Unit kDelay{"p99_s", "ms", 1e-3};
 constexpr std::size_t kSmallMessage = std::size_t{32} << 10;
 constexpr std::size_t kLargeMessage = std::size_t{1} << 20;

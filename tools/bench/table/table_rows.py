@@ -62,6 +62,11 @@ def ingest(streams: int, kib: int) -> Row:
     return Row("ingest", name, (*BENCH, "ingest"), where, ceilings.ingest, "best")
 
 
+def udp(what: str, payload_bytes: int) -> Row:
+    where = {"payload_bytes": payload_bytes}
+    return Row("udp", f"`udp`, {what}", (*BENCH, "udp"), where, on="cores")
+
+
 def events(journal: int) -> Row:
     name = f"`events`, {'with a' if journal else 'no'} journal"
     return Row("events", name, (*BENCH, "events"), {"journal": journal}, on="best")
@@ -91,6 +96,8 @@ ROWS = [
     busy("envelope, radars", trials=1, frame_samples=4096),
     busy("256 DMs, radars", trials=256),
     *(ingest(streams, kib) for streams in (1, 4) for kib in (1024, 32)),
+    udp("a DCA1000's packets", 1456),
+    udp("jumbo packets", 8972),
     Row("latency", "`latency`, 99th percentile", (*BENCH, "latency"), {}, ceilings.latency),
     Row("encode", "`encode`", (*BENCH, "encode"), on="core"),
     events(0),

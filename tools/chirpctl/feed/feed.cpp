@@ -126,7 +126,7 @@ int run_feed(std::span<const std::string> args) {
   const bool fast = line.has("fast");
 
   const auto cadence = streams.front().samples().cadence;
-  Playback playback(line.operands[0], streams.front().samples());
+  Playback playback(line.operands[0], streams.front());
   const dsp::Input& input = playback.input();
   note(playback.describe());
   if (input.channels > 1) {

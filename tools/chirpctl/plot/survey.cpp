@@ -10,6 +10,7 @@
 #include "dsp/core/host_device.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
+#include "dsp/detectors/range_doppler/lane_check.hpp"
 #include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/playback.hpp"
 
@@ -151,7 +152,7 @@ void check_found(const Survey& survey, std::int64_t end) {
 Survey::Survey(const Request& asked, const config::StreamSettings& settings,
                const dsp::Backend& chosen)
     : request(asked), stream(settings), backend(chosen) {
-  Playback playback(request.recording, stream.samples());
+  Playback playback(request.recording, stream);
   refuse_to_replace(request.output, playback, request);
   note(playback.describe());
   search = stream.search(playback.facts());
@@ -162,6 +163,7 @@ Survey::Survey(const Request& asked, const config::StreamSettings& settings,
   Positions positions(*this);
   Collector collector(*this, positions);
   std::optional<daemon::Scan> scan;
+  dsp::radar::LaneCheck lanes(search);
   std::int64_t enough = span.end;
   if (request.search) {
     scan.emplace(stream, playback.facts(), daemon::detectors_on(backend), collector, warn);
@@ -180,7 +182,11 @@ Survey::Survey(const Request& asked, const config::StreamSettings& settings,
           "the sample rate changes after {}, and a plot has one. End it there with --to.",
           dsp::format_quantity(seconds(run.first), dsp::Unit::seconds, 6)));
     }
-    if (scan) scan->push(block->header, block->bytes);
+    if (scan) {
+      scan->push(block->header, block->bytes);
+    } else {
+      lanes.take(static_cast<std::uint64_t>(run.first) * input().sample_bytes(), block->bytes);
+    }
     show_progress(playback.progress(), playback.signal_s());
     if (run.size() == 0) continue;
     if (!runs.empty() && runs.back().end == run.first &&
@@ -204,7 +210,7 @@ Survey::Survey(const Request& asked, const config::StreamSettings& settings,
 
 void Survey::read(Span part,
                   const std::function<void(std::int64_t, std::span<const std::byte>)>& take) const {
-  Playback playback(request.recording, stream.samples(), Playback::Faults::known);
+  Playback playback(request.recording, stream, Playback::Faults::known);
   Positions positions(*this);
   const std::size_t sample_bytes = input().sample_bytes();
   while (positions.end() < part.end) {
