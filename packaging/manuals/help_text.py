@@ -8,7 +8,7 @@ from pathlib import Path
 
 HEADING = re.compile(r"[A-Z][^.:]*:")
 OPTION = re.compile(r"  (--[a-z0-9-]+)(?: (\S+))?(?:  +(.*))?")
-COMMAND = re.compile(r"^  ([a-z][a-z-]*)  +(\S.*)$", re.MULTILINE)
+COMMAND = re.compile(r"^  ([a-z][a-z0-9-]*)  +(\S.*)$", re.MULTILINE)
 CHOICES = re.compile(r"Takes ((?:[a-z0-9-]+, )*[a-z0-9-]+ or [a-z0-9-]+(?:, or auto)?)\.")
 
 

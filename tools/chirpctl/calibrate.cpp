@@ -70,7 +70,7 @@ int run_calibrate(std::span<const std::string> args) {
   if (!line.sets("detector") && !line.sets("config"))
     line.settings.push_back({"detector", "range-doppler"});
   const config::StreamSettings stream = pick_streams(load_search_settings(line), line).front();
-  Playback playback(line.operands[0], stream.samples());
+  Playback playback(line.operands[0], stream);
   note(playback.describe());
   const dsp::Search search = stream.search(playback.facts());
   if (!std::holds_alternative<dsp::RangeDopplerSearch>(search.detector))
