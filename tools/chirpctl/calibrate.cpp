@@ -5,6 +5,7 @@
 
 #include "dsp/core/settings/text.hpp"
 #include "dsp/detectors/range_doppler/calibrator.hpp"
+#include "dsp/detectors/range_doppler/lane_check.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/playback.hpp"
@@ -78,7 +79,10 @@ int run_calibrate(std::span<const std::string> args) {
 
   auto calibrator =
       located(stream.origins, [&] { return dsp::radar::Calibrator(search, reflector); });
+  dsp::radar::LaneCheck lanes(search);
   while (const auto block = playback.next(std::size_t{1} << 20)) {
+    const auto sample = static_cast<std::uint64_t>(block->header.sample.value());
+    lanes.take(sample * search.input.sample_bytes(), block->bytes);
     calibrator.push(block->header.sample.value(), block->bytes);
     show_progress(playback.progress(), playback.signal_s());
   }

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
 #include <cmath>
-#include <cstring>
 #include <initializer_list>
 #include <system_error>
 
@@ -119,7 +119,7 @@ config::Command card_command() {
 std::string card_address(const config::CommandLine& line, const std::string& option,
                          const std::string& otherwise) {
   const auto parse = [&](std::string_view text) {
-    const std::string address = io::parse_tcp_address(dsp::trim(text), option == "local");
+    std::string address = io::parse_tcp_address(dsp::trim(text), option == "local");
     static_cast<void>(io::UdpAddress(address));
     return address;
   };

@@ -40,6 +40,10 @@ struct Packet {
   bool recounted = false;   ///< Offsets start anew with it.
   dsp::SampleFacts facts{};
   std::optional<Timestamp> time{};
+
+  [[nodiscard]] bool fits_framing() const {
+    return kind != Kind::cut_short && kind != Kind::foreign;
+  }
 };
 
 }  // namespace chirpd::io

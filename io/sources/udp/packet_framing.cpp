@@ -1,6 +1,7 @@
 #include "io/sources/udp/packet_framing.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include "io/formats/input_file.hpp"
@@ -39,8 +40,7 @@ bool fits_most(PacketFraming framing, std::span<const std::string> datagrams) {
   const dsp::SampleFacts none;
   const auto fits = [&](const std::string& datagram) {
     if (auto* vita = std::get_if<Vita49Framing>(&framing)) *vita = Vita49Framing({});
-    const Packet::Kind kind = read_packet(framing, datagram, {none}).kind;
-    return kind != Packet::Kind::foreign && kind != Packet::Kind::cut_short;
+    return read_packet(framing, datagram, {none}).fits_framing();
   };
   return 2 * std::ranges::count_if(datagrams, fits) > std::ssize(datagrams);
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "io/sources/udp/udp_socket.hpp"
@@ -295,11 +296,7 @@ void PacketStream::adopt(Peer from) {
       PacketFraming tried = framing;
       return read_packet(tried, datagram, {options_.samples});
     };
-    const auto fits = [&](const std::string& datagram) {
-      const Packet::Kind kind = reading(datagram).kind;
-      return kind != Packet::Kind::foreign && kind != Packet::Kind::cut_short;
-    };
-    if (std::ranges::none_of(datagrams, fits)) {
+    if (std::ranges::none_of(datagrams, &Packet::fits_framing, reading)) {
       for (const std::string& datagram : datagrams) reject(from, reading(datagram));
       return;
     }

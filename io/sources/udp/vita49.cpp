@@ -155,7 +155,7 @@ Packet Vita49Framing::read_data(const Prologue& prologue, const Circumstances& k
   const std::size_t used_bits = payload_bits - std::min(prologue.pad_bits, payload_bits);
   packet.bytes = packet.packed_bits == 0
                      ? used_bits / 8
-                     : used_bits / static_cast<std::size_t>(2 * bits) * facts.format->bytes();
+                     : used_bits / (2 * static_cast<std::size_t>(bits)) * facts.format->bytes();
   if (packet.bytes == 0) return {Packet::Kind::notice};
 
   bool timely = true;

@@ -307,10 +307,11 @@ class UdpInput : public testing::Test {
   void open(const std::string& host = "127.0.0.1") {
     to_.sin_family = AF_INET;
     ::inet_pton(AF_INET, host.c_str(), &to_.sin_addr);
+    const std::string scheme_and_host = "udp://" + host + ":";
     for (std::uint32_t tries = 0; !source_; ++tries) {
       const auto port = static_cast<std::uint16_t>(20'000 + (::getpid() + 97 * tries) % 10'000);
       to_.sin_port = htons(port);
-      options_.values.edit<SourceAddress>() = {"udp://" + host + ":" + std::to_string(port), false};
+      options_.values.edit<SourceAddress>() = {scheme_and_host + std::to_string(port), false};
       try {
         source_ = udp_source_kind().open(options_, [this](std::string_view line) {
           const std::lock_guard lock(mutex_);
