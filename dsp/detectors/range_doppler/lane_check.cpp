@@ -19,8 +19,10 @@ constexpr int kLeastLaneSamples = 16;
 /// Over the median. Noise in one channel passes it once in 3e7 cells, and in more far less often.
 constexpr float kStrongLaneCell = 25;
 
-/// What lies this far under an echo is as likely to be the receiver's own image of it.
+/// What lies this far under an echo is no evidence. Four lanes that are read wrongly can cancel a
+/// receiver's own mirror image, so there it is the strongest such image.
 constexpr float kFaintestLaneGhost = 1e-4F;
+constexpr float kStrongestOwnImage = 1e-2F;
 
 int run_of_lanes(PulseLayout layout) {
   return layout == PulseLayout::dca1000_four_lane  ? 4
@@ -87,9 +89,12 @@ float lane_median(std::span<const float> of) {
 ///
 /// Four cells hold the same power in both. With each cell's variance unknown, the logarithms of
 /// their powers add up to the four's negative log-likelihood, as in Whittle's. Where the maps are
-/// equally right, the difference scatters by about 1 for each four. It must pass four times that
-/// scatter, and also be large on average, as it is where whole echoes have vanished.
-double lane_evidence(const std::array<std::vector<float>, 2>& maps, int samples, int channels) {
+/// equally right, the difference scatters by about 1 for each four, so smaller ones are left out.
+/// The rest must pass four times their scatter, and be large on average, as where echoes vanish.
+double lane_evidence(const std::array<std::vector<float>, 2>& maps, const PulseOrder& order,
+                     int channels) {
+  const int samples = order.samples;
+  const float faintest = order.side_by_side > 1 ? kStrongestOwnImage : kFaintestLaneGhost;
   const int pulses = static_cast<int>(maps[0].size()) / samples;
   std::vector<float> floors(pulses);  // Of each row, since what stands still can fill its own.
   for (int k = 0; k < pulses; ++k) {
@@ -111,9 +116,11 @@ double lane_evidence(const std::array<std::vector<float>, 2>& maps, int samples,
       float highest = 0;
       for (const int cell : cells) highest = std::max({highest, maps[0][cell], maps[1][cell]});
       if (highest <= kStrongLaneCell * floor) continue;
-      const double base = floor / static_cast<float>(channels) + kFaintestLaneGhost * highest;
-      for (const int cell : cells)
-        difference += std::log((maps[0][cell] + base) / (maps[1][cell] + base));
+      const double base = floor / static_cast<float>(channels) + faintest * highest;
+      double own = 0;
+      for (const int cell : cells) own += std::log((maps[0][cell] + base) / (maps[1][cell] + base));
+      if (std::abs(own) < 1) continue;
+      difference += own;
       ++fours;
     }
   }
@@ -177,7 +184,7 @@ void LaneCheck::judge() {
   const int channels = std::min(receivers_, kMostLaneChannels);
   const double evidence = lane_evidence({lane_map(gathered_, order_, channels, pulses_),
                                          lane_map(gathered_, other, channels, pulses_)},
-                                        order_.samples, channels);
+                                        order_, channels);
   gathered_.clear();
   next_frame_ = frames_ + frames_ / 4;
   if (evidence > 1) throw SettingError("layout", lane_problem(*other_));
