@@ -87,8 +87,9 @@ TEST(LaneCheck, TheOrderThatGivesGhostsIsRefusedAndTheOtherNamed) {
   for (unsigned seed = 1; seed <= 16; ++seed) {
     std::mt19937 random(seed);
     std::uniform_real_distribution<double> any(-0.5, 0.5);
-    // The second frame has the echoes: one may lie where both orders read alike.
-    const std::vector<LaneEcho> echoes{{40, 0.08 + any(random) / 10, any(random), any(random) / 5},
+    // The second frame has the echoes. The weaker may lie where both orders read alike: at a
+    // quarter turn a sample, or an eighth or a quarter of a turn from one receiver to the next.
+    const std::vector<LaneEcho> echoes{{40, 0.08 + any(random) / 10, any(random), any(random) / 10},
                                        {30, 0.25 + any(random) / 2, any(random), any(random)}};
     for (const Case& each :
          {Case{PulseLayout::planar, PulseLayout::dca1000_two_lane, "layout to planar"},
