@@ -19,11 +19,8 @@ std::optional<double> Edges::first_rise(const Track& track, Frames frames, int d
     // In one hop, an odd first bin makes half a turn.
     const float sign = (design_.bin_of(band.low) & frame & 1) != 0 ? -1 : 1;
     const std::uint32_t* values = map_.values(frame) + band.low;
-    transform.fill([&](std::int64_t i) {
-      const std::uint32_t value = i < band.size() ? values[i] : 0;
-      return sign * std::complex(std::bit_cast<float>(value & 0xFFFF0000U),
-                                 std::bit_cast<float>(value << 16));
-    });
+    transform.fill(
+        [&](std::int64_t i) { return sign * unpack_value(i < band.size() ? values[i] : 0); });
     transform.inverse();
     for (int i = 0; i < size; ++i) samples_[(frame - frames.low) * size / 2 + i] += transform[i];
   }

@@ -70,9 +70,15 @@ std::vector<float> without_lines(const std::vector<float>& powers) {
   }
   std::vector<float> smooth(size);
   for (int column = 0; column < size; ++column) {
+    const auto near = [&](int i) { return logs[std::clamp(column + i, 0, size - 1)]; };
     float sum = 0;
-    for (int i = -4; i <= 4; ++i) sum += logs[std::clamp(column + i, 0, size - 1)];
-    smooth[column] = std::exp(sum / 9);
+    for (int i = -4; i <= 4; ++i) sum += near(i);
+    // Both would cut the corner of a steep filter, which would then be a line for ever.
+    const float low = std::exp(std::min(near(-5), near(5)));
+    const float high = std::exp(std::max(near(-5), near(5)));
+    smooth[column] = high > kLeastPlateau * low
+                         ? std::clamp(powers[column], low / 1.2F, 1.2F * high)
+                         : std::exp(sum / 9);
   }
   return smooth;
 }
@@ -81,7 +87,7 @@ std::vector<float> without_lines(const std::vector<float>& powers) {
 std::vector<float> opening_of(const std::vector<float>& shape) {
   const std::size_t width = shape.size() * 9 / 16;
   std::vector<float> opened(shape.size());
-  for (std::size_t first = 0; first + width <= shape.size(); first += 4) {
+  for (std::size_t first = 0; first + width <= shape.size(); ++first) {
     const float lowest = std::ranges::min(std::span(shape).subspan(first, width));
     for (float& value : std::span(opened).subspan(first, width)) value = std::max(value, lowest);
   }

@@ -66,13 +66,18 @@ void Covers::find(const Spectrogram& map, const Tracks& tracks, const Track& own
     const bool earlier =
         lead > 4 && own.density() * std::sqrt(independent_cells(lead, own.core.size())) > 8;
     const Columns band =
-        (own.density() < kStrong && !earlier ? other.shadow() : other.core).padded(1);
+        (own.density() < kStrong && !earlier && own.skirt == 0 ? other.shadow() : other.core)
+            .padded(1);
     if (band.overlaps(own.core)) covers_.push_back({span, band});
     const Frames shared = span.padded(-1).within(frames).within(map.frames).last(kEpochFrames);
     if (other.density() < kStrong || shared.size() == 0) continue;
     const double least = std::max(own.density() / 100, kLeastSkirt);
     const bool reaches = !other.core.overlaps(own.core) &&
                          other.skirt_at(std::abs(other.core.middle() - own.core.middle())) > least;
+    if (reaches && own.skirt > 0 && other.span.low < own.span.low) {
+      covers_.push_back({span, {}, own.skirt});
+      continue;
+    }
     // What has been there ever since it began is fitted with its skirt, as part of that.
     const Frames first{other.span.low + 1, other.span.low + 1 + kTileFrames};
     if (!earlier && (!reaches || own.span.low < first.high ||
@@ -83,7 +88,13 @@ void Covers::find(const Spectrogram& map, const Tracks& tracks, const Track& own
     double lift = 0;
     for (std::int64_t frame = shared.low; earlier && frame < shared.high; ++frame)
       lift += map.noise(frame, own.core) / own.noise / static_cast<double>(shared.size());
-    if (earlier && 3 * (lift * (1 + skirt) - 1) > std::max(own.density(), 1.0))
+    // One that lies within its band may fill the rest of that with its sidebands.
+    const Columns inner = band.within(own.core);
+    const auto sum = [&](Columns part) { return map.mean_excess(shared, part) * part.size(); };
+    const bool floods = earlier && inner.size() > 0 && inner != own.core &&
+                        sum(own.core) - sum(inner) >
+                            3 * std::max(own.density(), 1.0) * (own.core.size() - inner.size());
+    if (floods || (earlier && 3 * (lift * (1 + skirt) - 1) > std::max(own.density(), 1.0)))
       covers_.push_back({span, own.core});
     else if (skirt > least)
       covers_.push_back({span, {}, skirt});
@@ -124,11 +135,39 @@ std::int64_t Fitter::slack(const Track& track) const {
   return 2 + std::llround(std::min(kPatience / 2 / std::max(gain, 1e-3), 64.0));
 }
 
-/// What shows faintly after a long cover is as likely another signal, unless it had lasted a while.
+/// One that was hardly heard has too unsure a level and band to be known again after a long cover.
 bool Fitter::is_lost(const Track& track, double hidden, double heard) const {
-  return track.density() < kStrong && track.span.low > kTileFrames &&
-         hidden > std::max({max_gap(track), heard / 2,
-                            std::min<double>(8 * (heard - kTileFrames), kLongestBox)});
+  return track.density() < kStrong && track.span.low > kTileFrames && heard < kEpochFrames &&
+         hidden > std::max(max_gap(track), 8 * (heard - kTileFrames));
+}
+
+/// Whether what a cover leaves in these frames is wider than the track was.
+bool Fitter::is_another(const Track& track, Frames frames) const {
+  frames = frames.within(map_.frames);
+  const auto reaches = [&](const Track& other) {
+    return other.peak > kOnTop * track.peak && (!other.walk.ended || other.is_on_in(frames)) &&
+           other.skirt_at(std::abs(other.core.middle() - track.core.middle())) > kLeastSkirt;
+  };
+  if (frames.size() == 0 || std::ranges::any_of(tracks_, reaches)) return false;
+  const int width = std::max(track.core.size() / 2, 6);
+  const double chance =
+      4 * track.off() / std::sqrt(independent_cells(static_cast<double>(frames.size()), width));
+  const Columns near = track.core.padded(2);
+  const auto rise = [&](Columns band) { return map_.mean_excess(frames, band) + 1 - track.off(); };
+  const double own = rise(track.core);
+  return own > chance && std::max(rise({near.low - width, near.low}),
+                                  rise({near.high, near.high + width})) > std::max(own / 3, chance);
+}
+
+/// The front end takes a tone at 0 Hz for an offset, and goes on subtracting it after the signal
+/// has stopped. That leaves a plain line, without even the click of an end.
+bool Fitter::is_only_offset(const Track& track, std::int64_t frame) const {
+  const Columns centre = map_.centre;
+  if (!track.core.overlaps(centre) || (map_.is_central(track.core) && !track.whole)) return false;
+  const Columns band = track.core.joined(centre.padded(4)).within(map_.columns());
+  const double line = map_.excess(frame, centre).sum;
+  const double rest = map_.excess(frame, band).sum - line;
+  return line > 2 * kStrong && rest < std::min(line / 2, 4 * std::sqrt(2.0 * band.size()));
 }
 
 /// Empty where the track is hidden.
@@ -261,10 +300,22 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
     const bool steady = direction > 0 && !covered && state.frames == 0 && track.moves == 0 &&
                         scored > kStrong && track.weight >= kEpochFrames;
     std::int64_t skipped = steady ? std::min(most_skipped, limit - 1 - state.next) : 0;
-    if (skipped > 0 && 2 * map_.excess(state.next + skipped, track.core).sum < track.energy)
+    if (skipped > 0 && (2 * map_.excess(state.next + skipped, track.core).sum < track.energy ||
+                        is_only_offset(track, state.next + skipped)))
       skipped = 0;
     state.next += skipped;
-    const auto own = covered ? excess(track, state.next) : map_.excess(state.next, track.core);
+    auto own = covered ? excess(track, state.next) : map_.excess(state.next, track.core);
+    if (own && direction > 0 && is_only_offset(track, state.next)) {
+      // It may be a symbol, if the signal goes on afterwards.
+      const int longest = 2 * own->sum > track.energy ? kLongestBox : kEpochFrames;
+      own = Spectrogram::Excess{};
+      if (state.gap == 0 && state.hidden < longest) own.reset();
+    } else if (own && state.hidden > kEpochFrames) {
+      state.ended =
+          is_another(track, direction > 0 ? Frames{state.next, state.next + kAheadFrames}
+                                          : Frames{state.next - kAheadFrames, state.next});
+      if (state.ended) break;
+    }
     state.hidden = own ? 0 : state.hidden + 1;
     if (state.hidden == kTileFrames)
       state.lowest = state.score = std::min(state.score, -kCoverCost);
@@ -307,12 +358,13 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
   }
 }
 
-/// It does not reach back into a transmission on its band that has stopped.
+/// It does not reach back into a transmission on its band that has stopped, unless that hid it.
 std::int64_t Fitter::earliest(const Track& track) const {
   std::int64_t first = map_.frames.low;
   for (const Track& other : tracks_) {
-    if (other.advanced && other.span.high <= track.span.low && other.core.overlaps(track.core) &&
-        other.energy > 0.1 * track.energy)
+    if ((other.advanced || other.walk.hidden > 0) && other.span.high <= track.span.low &&
+        other.core.overlaps(track.core) && other.energy > 0.1 * track.energy &&
+        other.peak <= kOnTop * track.peak)
       first = std::max(first, other.span.high);
   }
   return first;
@@ -442,10 +494,9 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
     walk(track, back, -1, near.low - 1, false);
     Walk on{.next = track.span.high};
     walk(track, on, 1, near.high, false);
-    fit_band(track, track.span);
+    if (track.skirt == 0) fit_band(track, track.span);
     if (track.core == before && round > 0) break;
   }
-  // A faint one may have run into a signal beyond the horizon.
   if (track.density() < kStrong) track.peak = peak;
   set_base(track, {earliest(track), map_.frames.high});
   track.span = track.span.within({map_.frames.low, std::max(horizon, track.span.low + 1)});
@@ -455,6 +506,8 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
     if (start.size() > 0) track.span = start;
   }
   trim_span(track);
+  // A faint one may have run into a signal beyond the horizon.
+  if (track.density() < kStrong) track.peak = peak;
   Walk back{.next = track.span.low - 1};
   walk(track, back, -1, earliest(track) - 1, true);
   track.walk = {.next = track.span.high};

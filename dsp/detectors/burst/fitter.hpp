@@ -78,6 +78,8 @@ class Fitter {
   [[nodiscard]] std::optional<Spectrogram::Excess> excess(const Track& track,
                                                           std::int64_t frame) const;
   [[nodiscard]] bool is_lost(const Track& track, double hidden, double heard) const;
+  [[nodiscard]] bool is_another(const Track& track, Frames frames) const;
+  [[nodiscard]] bool is_only_offset(const Track& track, std::int64_t frame) const;
   void set_base(Track& track, Frames frames);
   void trim_span(Track& track) const;
   void walk(Track& track, Walk& state, int direction, std::int64_t limit, bool may_move);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 #include <tuple>
 #include <utility>
+#include <valarray>
 
 #include "dsp/detectors/burst/thresholds.hpp"
 
@@ -20,8 +22,21 @@ constexpr double kImageShare = 0.03;
 /// Harmonics and intermodulation are this far under it, unless the converter clips.
 constexpr double kSpurShare = 0.003;
 constexpr double kClippedSpurShare = 0.3;
+/// A transmitter's oscillator and amplifier settle within this.
+constexpr double kSettlingS = 5e-3;
 
 double lesser_share(double a, double b) { return std::min(a, b) / std::max(a, b); }
+
+/// Somewhere in the band, one packet may follow another by chance. They are long, and are modulated
+/// or differ in power.
+bool are_packets(const Track& a, const Track& b) {
+  const auto is_long = [](const Track& each) {
+    return !each.whole && each.span.size() > kEpochFrames;
+  };
+  return a.span.gap_to(b.span) > -kBriefFrames &&
+         ((is_long(a) && a.width > 4) || (is_long(b) && b.width > 4) ||
+          ((is_long(a) || is_long(b)) && lesser_share(a.energy, b.energy) < 0.7));
+}
 
 }  // namespace
 
@@ -46,11 +61,11 @@ bool Kinship::are_lopsided(const Track& a, const Track& b) const {
   const Track& strong = &weak == &a ? b : a;
   const Columns main = strong.core;
   if (lesser_share(a.energy, b.energy) > 0.25 || weak.core.overlaps(main.padded(1))) return false;
-  const Frames frames = weak.span.last(kLongestBox);
+  const Frames frames = weak.span.last(kLongestBox).within(map_.frames);
+  if (frames.size() == 0) return false;
   // They lie about a carrier, if there is one.
-  const float* row =
-      map_.powers(std::max((strong.span.low + strong.span.high) / 2, map_.frames.low));
-  const auto carrier = static_cast<int>(std::max_element(row + main.low, row + main.high) - row);
+  const int carrier =
+      map_.top(std::max((strong.span.low + strong.span.high) / 2, map_.frames.low), main);
   const int turn = strong.width < 4 ? 2 * carrier + 1 : main.low + main.high;
   if (3 * map_.mean_excess(frames, {turn - weak.core.high, turn - weak.core.low}) > weak.density())
     return false;
@@ -92,14 +107,71 @@ bool Kinship::take_turns(const Track& a, const Track& b) const {
          covariance < -std::min(0.9, 0.3 + 3 / std::sqrt(count)) * std::sqrt(variances);
 }
 
-/// A tone that hops is on nowhere else meanwhile.
-bool Kinship::is_hop(const Track& hop, const Track& rest) const {
-  const Columns both = hop.core.joined(rest.core);
-  return hop.walk.ended && std::min(hop.span.size(), rest.span.size()) > kBriefFrames &&
-         hop.span.size() <= kEpochFrames / 2 && std::max(hop.width, rest.width) <= 24 &&
-         hop.density() > kStrong &&
-         map_.mean_excess(hop.span.padded(-1), both) * both.size() <
-             1.3 * std::max(hop.energy, rest.energy);
+/// A sender that hops is on one tone at a time, and never silent.
+std::vector<Track*> Kinship::hops_from(const Track& tone, int direction, Tracks& tracks) const {
+  const auto [low, high] = tone.span;
+  // Without its other end, if that leaves a frame.
+  const std::int64_t inside = std::clamp<std::int64_t>(high - low - 1, 1, kHopFrames);
+  const Frames edge = direction > 0 ? Frames{high - inside, high + kHopFrames}
+                                    : Frames{low - kHopFrames, low + inside};
+  const auto is_alike = [&](const Track& other) {
+    return &other != &tone && other.is_line() && other.span.overlaps(edge) &&
+           lesser_share(other.peak, tone.peak) > 0.25;
+  };
+  if (edge.within(map_.frames) != edge || std::ranges::none_of(tracks, is_alike)) return {};
+  const Frames around = edge.padded(kAheadFrames).within(map_.frames);
+  std::vector<bool> taken(design_.columns);
+  const auto band_of = [&](const Track& each) {
+    return each.core.padded(2).within(map_.columns());
+  };
+  const auto powers_of = [&](const Track& each) {
+    std::valarray<float> powers(around.size());
+    for (auto [column, end] = band_of(each); column < end; ++column) {
+      for (std::int64_t frame = around.low; frame < around.high && !taken[column]; ++frame)
+        powers[frame - around.low] += map_.powers(frame)[column] - 1;
+    }
+    return powers;
+  };
+  const auto take = [&](const Track& each) {
+    std::fill(taken.begin() + band_of(each).low, taken.begin() + band_of(each).high, true);
+  };
+  const std::slice at_edge(edge.low - around.low, edge.size(), 1);
+  // Where it is strongest at the edge, it is a plain tone.
+  const auto is_plain = [&](const Track& each, const std::valarray<float>& powers) {
+    const std::int64_t frame = edge.low + (std::ranges::max_element(powers) - std::begin(powers));
+    const int top = map_.top(frame, band_of(each));
+    return each.whole ||
+           map_.mean_excess({frame, frame + 1}, {top - 2, top + 3}) * 5 > 0.8 * powers.max();
+  };
+  std::valarray<float> total = powers_of(tone);
+  const std::valarray<bool> is_on = total > static_cast<float>(0.7 * tone.energy);
+  take(tone);
+  const std::valarray<float> own = total[at_edge];
+  const float level = std::max(total.max(), tone.peak);
+  const float chance = 2.5F * std::sqrt(3 * level);
+  std::vector<Track*> hops;
+  for (Track& other : tracks | std::views::filter(is_alike)) {
+    const std::valarray<float> powers = powers_of(other);
+    const std::valarray<float> near = powers[at_edge];
+    const std::valarray<bool> together = is_on && powers > static_cast<float>(0.7 * other.energy);
+    // It is switched here, and is nowhere on together with the others.
+    if (5 * near.max() < level || 2 * powers.max() < level ||
+        std::ranges::count(together, true) > 2 || (other.whole ? 2 : 5) * near.min() > near.max() ||
+        (total + powers).max() >
+            1.4F * std::max(level, other.whole ? powers.max() : other.peak) + chance)
+      continue;
+    if (!tone.is_near(other) &&
+        (are_packets(tone, other) || !is_plain(tone, own) || !is_plain(other, near)))
+      continue;
+    total += powers;
+    take(other);
+    hops.push_back(&other);
+  }
+  const std::valarray<float> all = total[at_edge];
+  if (5 * own.min() > all.min() || all.min() < 0.6F * all.max() - chance ||
+      3 * all.min() < level - chance / 2)
+    hops.clear();
+  return hops;
 }
 
 bool Kinship::are_one(const Track& a, const Track& b) const {
@@ -107,7 +179,10 @@ bool Kinship::are_one(const Track& a, const Track& b) const {
   const auto between = static_cast<double>(a.span.gap_to(b.span));
   const double share = lesser_share(a.energy, b.energy);
   const double gap = std::min(fitter_.max_gap(a), fitter_.max_gap(b));
-  if (between > gap) return false;
+  const Track& later = a.span.low < b.span.low ? b : a;
+  // What was on a skirt before it rose is a lobe of that.
+  if (between > gap || (later.skirt > 0 && a.skirt * b.skirt == 0 && !start_together(a, b)))
+    return false;
   const int narrower = std::min(a.core.size(), b.core.size());
   const int wider = std::max(a.core.size(), b.core.size());
   const double likeness = lesser_share(a.density(), b.density());
@@ -117,14 +192,20 @@ bool Kinship::are_one(const Track& a, const Track& b) const {
   const bool fits = 3 * shorter.span.size() >= longer.span.size() ||
                     2 * a.core.joined(b.core).size() <= 3 * longer.core.size() + 4;
   // The same band, found twice.
-  if (fits && -2 * apart > narrower && (share > 0.25 || (4 * narrower >= wider && likeness > 0.2)))
+  const bool on_top = std::max(a.base, b.base) > 2 && likeness < 0.2;
+  if (fits && -2 * apart > narrower &&
+      ((share > 0.25 && !on_top) || (4 * narrower >= wider && likeness > 0.2)))
+    return true;
+  // One that fades up was found again where it became much stronger, but has no step there.
+  const std::int64_t step = later.span.low;
+  if (-2 * apart > narrower && 4 * narrower >= wider && later.base > 1 &&
+      2.5 * map_.mean_excess({step - kTileFrames, step}, later.core) >
+          map_.mean_excess({step + 1, step + 1 + kTileFrames}, later.core))
     return true;
   // A sweep that goes on where it seemed to stop, or that fades as it leaves its core.
   if (apart <= 2 && between <= 0 && longer.moves + shorter.moves > 0 &&
       (lesser_share(a.peak, b.peak) > 0.1 || likeness > 0.3) &&
       (between >= -kBriefFrames || (shorter.span.size() <= kBriefFrames + 1 && end_together(a, b))))
-    return true;
-  if (between <= 0 && apart <= narrower && share > 0.4 && (is_hop(a, b) || is_hop(b, a)))
     return true;
   if (between >= 0) return false;
   if (apart <= 2 + wider / 8) {
@@ -153,8 +234,9 @@ bool Kinship::are_one_at_end(const Track& a, const Track& b) const {
          3 * (a.energy + b.energy);
 }
 
-bool Kinship::stands_out(const Track& track) const {
-  const Frames frames = track.span.last(2L * kEpochFrames);
+bool Kinship::stands_out(const Track& track, Frames frames) const {
+  if (track.skirt > 0) return true;
+  frames = frames.last(2L * kEpochFrames);
   const Columns core = track.core;
   const auto level_beside = [&](int direction, int width) {
     const int low = direction < 0 ? core.low - 1 - width : core.high + 1;
@@ -182,8 +264,9 @@ bool Kinship::began_as_skirt(const Track& weak, const Track& strong) const {
   return 10 * weak.energy < strong.energy &&
          weak.span.high > strong.span.high + slack(weak, strong) &&
          weak.span.low < strong.span.high && is_under_skirt(weak, strong) &&
-         (weak.density() < 30 || !stands_out(weak)) &&
-         (start_together(weak, strong) || (weak.span.low > strong.span.low && weak.density() < 1));
+         (start_together(weak, strong) ? weak.density() < 30 || !stands_out(weak)
+                                       : weak.span.low > strong.span.low && weak.density() < 30 &&
+                                             !stands_out(weak, weak.span.within(strong.span)));
 }
 
 bool Kinship::is_on_skirt(Frames span, Columns band, const Track& strong) const {
@@ -247,7 +330,7 @@ bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
   const Frames shared = whole.within(strong.span);
   if (weak.density() > kStrong ||
       weak.span.low + kLongestBox < std::min(whole.low, strong.span.low) ||
-      2 * shared.size() < std::min(strong.span.size(), whole.size()) ||
+      2 * weak.span.within(strong.span).size() < std::min(strong.span.size(), weak.span.size()) ||
       !(strong.clipped || is_under_skirt(weak, strong)))
     return false;
   const auto sum = [&](Frames frames) {
@@ -263,13 +346,17 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   const double share = weak.energy / strong.energy;
   if (share >= 1 || weak.span.gap_to(strong.span) > 2 * kEpochFrames) return false;
   const std::int64_t unsure = slack(weak, strong);
-  const Frames around = strong.span.padded(unsure);
+  const Frames around =
+      (strong.whole ? strong.whole->span : strong.span).joined(strong.span).padded(unsure);
   const bool brief = weak.span.size() <= kBriefFrames;
   // What a transmitter sends while it settles, before or after.
-  if (share < 0.1 && weak.core.overlaps(strong.core) && weak.span.overlaps(around) &&
-      (brief || weak.span.size() + std::min<std::int64_t>(weak.span.gap_to(strong.span), 0) <=
-                    strong.span.size() / 2) &&
-      (brief || weak.span.low > 0))
+  const std::int64_t outside =
+      weak.span.size() + std::min<std::int64_t>(weak.span.gap_to(strong.span), 0);
+  const auto settling = std::max<std::int64_t>(
+      std::llround(kSettlingS * design_.input.sample_rate_hz / design_.hop), kAheadFrames);
+  if (share < (weak.span.size() > kTileFrames ? 0.1 : 0.25) && weak.core.overlaps(strong.core) &&
+      weak.span.gap_to(strong.span) < unsure &&
+      (brief || (outside <= std::min(strong.span.size() / 2, settling) && weak.span.low > 0)))
     return true;
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
@@ -322,6 +409,8 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
 }
 
 bool Kinship::is_artefact(const Track& track) const {
+  // No box fires on so little, so a later fit has lost what did.
+  if (track.density() < 0.1) return true;
   if (track.span.size() > kAheadFrames || track.span.low < map_.frames.low) return false;
   const std::span<const float> floor = map_.floor(track.span.low);
   float lowest = INFINITY;
@@ -334,6 +423,15 @@ bool Kinship::is_artefact(const Track& track) const {
   }
   // A spark lifts the whole band, but not evenly.
   if (highest > 1.5F * lowest && track.density() < 3) return true;
+  // A pause of what fills the pass band lowers the level, and the rest of the band then stands out.
+  const auto absolute = [&](std::int64_t frame) {
+    return map_.noise(frame, track.core) * (1 + map_.mean_excess({frame, frame + 1}, track.core));
+  };
+  const float after = map_.noise(around.high - 1, track.core);
+  const float usual =
+      track.span.low > 0 ? std::min(map_.noise(around.low, track.core), after) : after;
+  if (2 * lowest < usual && absolute((track.span.low + track.span.high) / 2) < 2 * usual)
+    return true;
   // A break in the samples spreads the noise over the band, which shows where that is quietest.
   return track.span.size() <= kBriefFrames &&
          track.density() * floor[static_cast<std::size_t>(track.core.middle())] <

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <vector>
+
 #include "dsp/detectors/burst/fitter.hpp"
 
 namespace chirpd::dsp::burst {
+
+/// A hop is known so many frames after it.
+inline constexpr int kHopFrames = 3;
 
 /// Tells which tracks are parts of one transmission, and which are only the doing of another, or of
 /// the receiver.
@@ -16,6 +21,10 @@ class Kinship {
   [[nodiscard]] bool are_one(const Track& a, const Track& b) const;
   /// Sidebands or tones that lie apart are known only by starting and ending together.
   [[nodiscard]] bool are_one_at_end(const Track& a, const Track& b) const;
+  /// The lines that have a tone's power just before its start, for a `direction` of -1, or else
+  /// after its end. Empty unless they make up for it, as the tones of a sender that hops do.
+  [[nodiscard]] std::vector<Track*> hops_from(const Track& tone, int direction,
+                                              Tracks& tracks) const;
 
   /// Whether a box that fired lies on a track's skirt, which rises from there to its core.
   [[nodiscard]] bool is_on_skirt(Frames span, Columns band, const Track& strong) const;
@@ -26,7 +35,8 @@ class Kinship {
   /// Whether a track that outlasts a strong one may have been only its skirt until then.
   [[nodiscard]] bool began_as_skirt(const Track& weak, const Track& strong) const;
   /// Of the spectrum on both sides, and by more than a speckle of that would.
-  [[nodiscard]] bool stands_out(const Track& track) const;
+  [[nodiscard]] bool stands_out(const Track& track, Frames frames) const;
+  [[nodiscard]] bool stands_out(const Track& track) const { return stands_out(track, track.span); }
 
  private:
   [[nodiscard]] std::int64_t slack(const Track& a, const Track& b) const;
@@ -34,7 +44,6 @@ class Kinship {
   [[nodiscard]] bool end_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool are_lopsided(const Track& a, const Track& b) const;
   [[nodiscard]] bool take_turns(const Track& a, const Track& b) const;
-  [[nodiscard]] bool is_hop(const Track& hop, const Track& rest) const;
   [[nodiscard]] bool follows(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_under_skirt(const Track& weak, const Track& strong) const;

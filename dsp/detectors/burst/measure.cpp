@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "dsp/core/statistics.hpp"
 #include "dsp/detectors/burst/thresholds.hpp"
@@ -123,7 +124,7 @@ void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, C
     for (float& noise : tally.noise) noise *= level;
   }
   tally.columns = tally.columns.joined(band);
-  tally.frames += static_cast<double>(frames.size() - readable.size());
+  tally.hidden_frames += static_cast<double>(frames.size() - readable.size());
   for (std::int64_t frame = readable.low; frame < readable.high; ++frame) {
     const Frames epoch{frame, frame + kEpochFrames};
     if (frame % kEpochFrames == 0 && epoch.within(readable).within(track.span) == epoch &&
@@ -151,6 +152,27 @@ void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, C
     });
     (heard ? tally.frames : tally.hidden_frames) += 1;
   }
+}
+
+void pour_tally(Track& part, Track& whole) {
+  if (part.tally.spectrum.empty()) return;
+  const Columns band = measured_band(part);
+  const Tally own = std::exchange(part.tally, {});
+  Tally& all = whole.tally;
+  if (all.spectrum.empty()) {
+    all.spectrum.resize(own.spectrum.size());
+    all.noise = own.noise;
+    all.columns = band;
+  }
+  for (int column = band.low; column < band.high; ++column)
+    all.spectrum[column] += own.spectrum[column];
+  whole.core = all.columns = all.columns.joined(band);
+  all.frames += own.frames;
+  all.hidden_frames += own.hidden_frames;
+  all.excess += own.excess;
+  all.cells += own.cells;
+  all.truncated = all.truncated || own.truncated;
+  whole.clipped = whole.clipped || part.clipped;
 }
 
 std::optional<std::array<Hump, 2>> humps_of(const Track& track) {

@@ -12,6 +12,9 @@ namespace chirpd::dsp::burst {
 void add_to_tally(const Spectrogram& map, const Covers& covers, Frames frames, Columns band,
                   Track& track);
 
+/// Moves a track's tally into that of the `whole` that it is part of, whose core grows to hold it.
+void pour_tally(Track& part, Track& whole);
+
 /// One side of a valley in a track's spectrum.
 struct Hump {
   Columns side;

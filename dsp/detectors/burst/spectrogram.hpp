@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <complex>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -47,14 +49,24 @@ using Four = float __attribute__((vector_size(16)));
 }
 [[nodiscard]] inline float sum_of(Four x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 
+/// Undoes pack_value().
+[[nodiscard]] inline std::complex<float> unpack_value(std::uint32_t value) {
+  return {std::bit_cast<float>(value & 0xFFFF0000U), std::bit_cast<float>(value << 16)};
+}
+
 /// The host's view of the frames that a back end has searched lately.
 class Spectrogram {
  public:
   Spectrogram(const BurstDesign& design, const Rows& rows)
-      : rows_(rows),
+      : centre(design.input.remove_dc
+                   ? Columns{std::max(design.first_bin - 1, 0), design.first_bin + 2}
+                   : Columns{}),
+        rows_(rows),
         floors_(std::int64_t{rows.frames} / kEpochFrames * design.columns),
         means_(design.input.channels == 1 ? floors_.size() : 0) {}
 
+  /// Where the front end takes away an offset, and may leave a line. Empty if it does not.
+  Columns centre;
   /// Those that can be read.
   Frames frames;
   /// The sample index at which frame 0 starts, and with a break in sight that of the break.
@@ -64,6 +76,10 @@ class Spectrogram {
   double channels = 1;
 
   [[nodiscard]] Columns columns() const { return {0, rows_.columns}; }
+  /// Whether a band is no more than such a line.
+  [[nodiscard]] bool is_central(Columns band) const {
+    return band.within(centre.padded(1)) == band;
+  }
   [[nodiscard]] const float* powers(std::int64_t frame) const {
     return rows_.powers + rows_.cell(frame);
   }
@@ -126,6 +142,11 @@ class Spectrogram {
     for (; column < band.high; ++column)
       total = {total.sum + row[column], std::max(total.peak, row[column])};
     return total;
+  }
+  /// The column of a frame's strongest cell.
+  [[nodiscard]] int top(std::int64_t frame, Columns band) const {
+    const float* row = powers(frame);
+    return static_cast<int>(std::max_element(row + band.low, row + band.high) - row);
   }
   /// Between two frames' powers: from 0 if they are the same, to 1 if they share none.
   [[nodiscard]] float difference(std::int64_t a, std::int64_t b, Columns band) const {

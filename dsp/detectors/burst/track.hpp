@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -49,6 +50,7 @@ struct Track {
   double weight = 0;    ///< The frames behind that mean.
   double base = 1;      ///< The mean power of a cell with it off. Over 1 on top of another signal.
   double pedestal = 0;  ///< What a stronger one's skirt adds to that.
+  double skirt = 0;     ///< That skirt's level before it began, if it was found against that.
   double width = 1;     ///< In bins, of a flat band that is as concentrated as it is.
   float peak = 0;       ///< Its strongest cell.
   double skirt_peak =
@@ -68,6 +70,9 @@ struct Track {
   std::int64_t last_sample = 0;
   std::int64_t last_sample_for = -1;  ///< The end of the span that it was found for.
   Tally tally;
+  /// Shared by the tones of a sender that hops. It gathers their tallies, and is reported for them.
+  std::shared_ptr<Track> whole;
+  Frames linked{-1, -1};  ///< Its span when its ends were last tested for hops.
 
   /// Leaves it without a core, to be erased.
   void drop() {
@@ -75,6 +80,11 @@ struct Track {
     closed = walk.ended = true;
   }
   [[nodiscard]] double off() const { return base + pedestal; }
+  /// In any one frame, most of its power lies in a few columns.
+  [[nodiscard]] bool is_line() const { return energy > 4 * kStrong && energy < 3 * peak; }
+  [[nodiscard]] bool is_near(const Track& other) const {
+    return core.gap_to(other.core) <= std::min(core.size(), other.core.size());
+  }
   /// A cell's mean excess.
   [[nodiscard]] double density() const { return energy / core.size(); }
   [[nodiscard]] Columns with_skirts() const {

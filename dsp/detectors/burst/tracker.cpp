@@ -1,6 +1,8 @@
 #include "dsp/detectors/burst/tracker.hpp"
 
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <tuple>
 #include <utility>
 
@@ -16,6 +18,8 @@ constexpr std::size_t kMostTracks = 1024;
 constexpr int kSettlingFrames = 4 * kEpochFrames;
 /// A track is closed this long after its end at the earliest, when what follows it is known.
 constexpr int kClosingFrames = 4;
+/// Parts that lie further apart leave room for another signal between them.
+constexpr int kFarColumns = 24;
 
 std::optional<double> gap_frames(const BurstDesign& design, const Search& search) {
   const auto gap_s = std::get<BurstSearch>(search.detector).max_gap_s;
@@ -23,13 +27,11 @@ std::optional<double> gap_frames(const BurstDesign& design, const Search& search
   return std::min(*gap_s * design.input.sample_rate_hz / design.hop, 1e9);
 }
 
-/// Floats have no limit, but converters that give them put theirs at 1.
-float clip_level_of(SampleFormat format) {
-  return 1 - std::ldexp(3.0F, -std::min<int>(format.bits, 16));
-}
-
 /// A track that has been absorbed has no core.
 bool is_open(const Track& track) { return !track.closed && track.core.size() > 0; }
+
+/// 0 until it has been reported.
+std::uint64_t number_of(const Track& track) { return track.whole ? track.whole->id : track.id; }
 
 /// It says nothing of where the whole starts and ends, since another signal may take its place.
 bool is_side_lobe(const Track& part, const Track& whole) {
@@ -50,7 +52,8 @@ Tracker::Tracker(const BurstDesign& design, const Search& search, const Spectrog
       fitter_(map, tracks_, gap_frames(design, search)),
       kinship_(design, map, fitter_),
       edges_(design, map),
-      clip_level_(clip_level_of(design.input.format)),
+      clipping_(design, map, tracks_),
+      skirt_search_(map),
       fired_(design.columns / kTileColumns) {}
 
 Tracker::Claim::Claim(const Track& track)
@@ -109,10 +112,12 @@ void Tracker::list_tasks(Frames frames) {
       tasks_.push_back({rank, track.span, track.core, &track});
   }
   for (std::int64_t tile = frames.low; tile < frames.high; tile += kTileFrames) {
+    const std::span<const Slot> slots = map_.slots(tile);
+    if (std::reduce(slots.begin(), slots.end(), Slot{}, std::bit_or()) == 0) continue;
     // With no branch on a slot, since those that fire are scattered.
     std::size_t count = 0;
     Slot* const kept = fired_.data();
-    for (const Slot slot : map_.slots(tile)) {
+    for (const Slot slot : slots) {
       kept[count] = slot;
       count += static_cast<std::size_t>(slot != 0);
     }
@@ -170,15 +175,42 @@ void Tracker::start_track(const Task& seed) {
   fitter_.fit(born, horizon_);
   note_clipping(born, 0);
   if (!accounts_for(born, seed)) born.drop();
+  // An artefact is closed before it can be joined to a signal.
+  if (is_open(born) && born.walk.ended) born.closed = kinship_.is_artefact(born);
   for (const Track& other : tracks_) {
     if (other.closed && other.core.size() > 0) start_after(born, other);
   }
   drop_claimed(born);
 }
 
+void Tracker::search_skirts() {
+  const std::int64_t end = horizon_ / kEpochFrames * kEpochFrames;
+  // By index, since it may add tracks.
+  for (std::size_t i = 0; i < tracks_.size() && tracks_.size() < kMostTracks; ++i) {
+    const Track& strong = tracks_[i];
+    auto found = is_open(strong) ? skirt_search_(strong, end) : std::nullopt;
+    if (!found) continue;
+    const auto is_there = [&](const Track& other) {
+      return other.core.overlaps(found->core) && other.span.overlaps(found->span) &&
+             (other.span.low > strong.span.low + kTileFrames || kinship_.stands_out(other));
+    };
+    if (const auto known = std::ranges::find_if(tracks_, is_there); known != tracks_.end()) {
+      if (!kinship_.stands_out(*known) && known->span.low > strong.span.low)
+        known->skirt = found->skirt;
+      continue;
+    }
+    Track& born = tracks_.emplace_back(*found);
+    born.width = born.core.size();
+    for (std::int64_t frame = born.span.low; frame < born.span.high; ++frame)
+      born.peak = std::max(born.peak, map_.excess(frame, born.core).peak);
+    fitter_.fit(born, horizon_);
+    note_clipping(born, 0);
+  }
+}
+
 /// Makes one track of two, and returns it. Null if both have been reported.
 Track* Tracker::absorb(Track& a, Track& b) {
-  if (a.id != 0 && b.id != 0) return nullptr;
+  if (number_of(a) != 0 && number_of(b) != 0 && number_of(a) != number_of(b)) return nullptr;
   const auto seniority = [](const Track& track) {
     return std::tuple(track.id != 0, track.first_sample.has_value(), track.energy);
   };
@@ -198,7 +230,9 @@ Track* Tracker::absorb(Track& a, Track& b) {
     kept.add_skirt(part.core, part.peak);
   } else {
     if (!kept.first_sample) kept.span.low = std::min(kept.span.low, part.span.low);
-    kept.span.high = std::max(kept.span.high, part.span.high);
+    // A line at 0 Hz may be the front end's, so the walk decides.
+    if (!map_.is_central(part.core) || map_.is_central(kept.core))
+      kept.span.high = std::max(kept.span.high, part.span.high);
     kept.walk = {.next = std::max(kept.span.high, map_.frames.low)};
     kept.core = kept.core.joined(part.core);
     kept.width = std::max(kept.width, part.energy > kept.energy / 4 ? part.width : 0);
@@ -211,6 +245,7 @@ Track* Tracker::absorb(Track& a, Track& b) {
     kept.moves += part.moves;
     kept.clipped = kept.clipped || part.clipped;
   }
+  if (kept.whole || part.whole) link(kept, part);
   part.drop();
   fitter_.follow(kept, horizon_);
   return &kept;
@@ -220,9 +255,59 @@ void Tracker::join_parts() {
   for (Track& young : tracks_) {
     for (auto other = tracks_.begin();
          other != tracks_.end() && is_open(young) && !young.first_sample; ++other) {
-      if (&*other == &young || !is_open(*other) || !kinship_.are_one(young, *other)) continue;
+      if (&*other == &young || !is_open(*other)) continue;
+      const bool far = young.core.gap_to(other->core) >
+                       kFarColumns + std::max(young.core.size(), other->core.size());
+      if ((far && young.whole && young.whole == other->whole) || !kinship_.are_one(young, *other))
+        continue;
+      if (far) {
+        link(young, *other);
+        continue;
+      }
       // With a wider band, it may reach some that it had passed.
       if (absorb(young, *other) == &young) other = tracks_.begin();
+    }
+  }
+}
+
+/// Gives two tracks one whole, unless both have been reported.
+void Tracker::link(Track& a, Track& b) {
+  for (Track* tone : {&a, &b}) {
+    if (tone->whole) continue;
+    tone->whole = std::make_shared<Track>();
+    tone->whole->span = tone->span;
+    tone->whole->id = std::exchange(tone->id, 0);
+    tone->whole->tally.first_sample =
+        tone->whole->id != 0 ? tone->tally.first_sample : kMaxSampleIndex;
+  }
+  const auto kept = a.whole->id != 0 ? a.whole : b.whole;
+  const auto part = a.whole->id != 0 ? b.whole : a.whole;
+  if (kept == part || part->id != 0) return;
+  if (kept->id == 0)
+    kept->tally.first_sample = std::min(kept->tally.first_sample, part->tally.first_sample);
+  kept->span = kept->span.joined(part->span);
+  kept->last_sample = std::max(kept->last_sample, part->last_sample);
+  pour_tally(*part, *kept);
+  for (Track& track : tracks_) {
+    if (track.whole == part) track.whole = kept;
+  }
+}
+
+/// Tones that lie apart keep their own tracks, so that the band between them is searched as ever.
+void Tracker::link_hops() {
+  for (Track& tone : tracks_) {
+    if (tone.whole) tone.whole->span = tone.whole->span.joined(tone.span);
+    for (const int direction : {-1, 1}) {
+      const std::int64_t edge = direction < 0 ? tone.span.low : tone.span.high;
+      if (!is_open(tone) || !tone.is_line() || edge + kHopFrames > horizon_ ||
+          std::exchange(direction < 0 ? tone.linked.low : tone.linked.high, edge) == edge)
+        continue;
+      Track* own = &tone;
+      for (Track* other : kinship_.hops_from(tone, direction, tracks_)) {
+        if (!is_open(*other)) continue;
+        link(*own, *other);
+        if (Track* kept = own->is_near(*other) ? absorb(*own, *other) : nullptr) own = kept;
+      }
     }
   }
 }
@@ -233,7 +318,7 @@ void Tracker::join_parts() {
 void Tracker::part_ways(Track& track) {
   const Frames frames = track.span.padded(-1).within(map_.frames);
   const auto humps = frames.size() >= 2L * kAheadFrames ? humps_of(track) : std::nullopt;
-  if (!humps || tracks_.size() == kMostTracks) return;
+  if (!humps || track.whole || tracks_.size() == kMostTracks) return;
   const auto at_first = [&](Columns band) {
     return map_.mean_excess({frames.low, frames.low + kAheadFrames}, band) * band.size();
   };
@@ -276,10 +361,8 @@ void Tracker::part_ways(Track& track) {
 
 void Tracker::note_clipping(Track& track, std::int64_t from) const {
   const Frames frames = Frames{from, track.span.high}.within(track.span).within(map_.frames);
-  for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
-    const float peak = map_.facts(frame).peak;
-    if (peak >= clip_level_ && peak <= 1) track.clipped = true;
-  }
+  for (std::int64_t frame = frames.low; frame < frames.high && !track.clipped; ++frame)
+    track.clipped = clipping_.is_in(frame);
 }
 
 void Tracker::sum_up_to(Track& track, std::int64_t frame) {
@@ -306,13 +389,12 @@ void Tracker::sum_up_to(Track& track, std::int64_t frame) {
   track.summed = std::max(frame, track.summed);
 }
 
-bool Tracker::is_ghost(const Track& track) const {
-  return track.id == 0 && (std::ranges::any_of(tracks_,
-                                               [&](const Track& other) {
-                                                 return other.core.size() > 0 &&
-                                                        kinship_.is_ghost_of(track, other);
-                                               }) ||
-                           kinship_.is_artefact(track));
+bool Tracker::is_ghost(const Track& track) {
+  const auto is_cause = [&](const Track& other) {
+    return other.core.size() > 0 && kinship_.is_ghost_of(track, other);
+  };
+  return number_of(track) == 0 && (std::ranges::any_of(tracks_, is_cause) ||
+                                   kinship_.is_artefact(track) || clipping_.made(track));
 }
 
 /// False if the report is held back or dropped.
@@ -326,6 +408,51 @@ bool Tracker::report(Track& track, std::int64_t last_sample, bool final) {
     return false;
   count(track);
   return stages_.report(track.id, track.first_sample.value_or(0), found);
+}
+
+/// For its next report.
+void Tracker::restart(Track& track, std::int64_t first_sample) const {
+  track.tally = {};
+  track.tally.first_sample = first_sample;
+  track.clipped = false;
+  note_clipping(track, track.summed);
+}
+
+/// Moves a tone's tally, which ends at `last_sample`, into its whole.
+void Tracker::hand_in(Track& tone, std::int64_t last_sample) {
+  Track& whole = *tone.whole;
+  if (whole.id == 0)
+    whole.tally.first_sample = std::min(whole.tally.first_sample, tone.tally.first_sample);
+  whole.last_sample = std::max(whole.last_sample, last_sample);
+  count(tone);
+  pour_tally(tone, whole);
+  restart(tone, last_sample);
+}
+
+/// Reports the whole of a tone that has been handed in, if it has ended or is due.
+void Tracker::report_whole(const Track& tone) {
+  Track& whole = *tone.whole;
+  if (whole.tally.spectrum.empty()) return;
+  const auto is_tone = [&](const Track& each) { return is_open(each) && each.whole == tone.whole; };
+  const std::int64_t end = whole.last_sample;
+  const std::int64_t frame = (end - map_.origin) / design_.hop;
+  const auto goes_on = [&](const Track& each) {
+    return is_tone(each) && each.span.high >= frame + kHopFrames;
+  };
+  if (whole.id == 0) whole.first_sample = whole.tally.first_sample;
+  whole.summed = whole.counted = whole.span.high;  // Its tones are in the occupancy.
+  if (std::ranges::none_of(tracks_, is_tone)) {
+    static_cast<void>(report(whole, end, true));
+  } else if (stages_.is_due(end - whole.tally.first_sample, design_.plan.frame_samples) &&
+             std::ranges::any_of(tracks_, goes_on)) {
+    for (Track& other : tracks_) {
+      if (!is_tone(other) || !other.first_sample || other.span.low >= frame || is_ghost(other))
+        continue;
+      sum_up_to(other, std::min(frame, other.span.high));
+      hand_in(other, end);
+    }
+    if (report(whole, end, false)) restart(whole, end);
+  }
 }
 
 void Tracker::count(Track& track) {
@@ -354,17 +481,19 @@ void Tracker::keep_up(Track& track) {
     if (&other == &track || !is_open(other) || !kinship_.are_one_at_end(track, other)) continue;
     if (const Track* kept = absorb(track, other); kept == &other) return;
   }
-  if (!is_ghost(track) && report(track, end, false)) {
-    track.tally = {};
-    track.tally.first_sample = end;
-    track.clipped = false;
-    note_clipping(track, track.summed);
+  if (is_ghost(track)) return;
+  if (track.whole) {
+    hand_in(track, end);
+    report_whole(track);
+  } else if (report(track, end, false)) {
+    restart(track, end);
   }
 }
 
 /// Takes the skirt of a closed track off the start of a weaker one.
 void Tracker::start_after(Track& track, const Track& closed) const {
-  if (!is_open(track) || track.id != 0 || !kinship_.began_as_skirt(track, closed)) return;
+  if (!is_open(track) || track.id != 0 || track.whole || !kinship_.began_as_skirt(track, closed))
+    return;
   track.span.low = closed.span.high;
   track.first_sample.reset();
   track.tally = {};
@@ -377,8 +506,12 @@ void Tracker::close(Track& track) {
     sum_up_to(track, std::min(track.span.high + 1, map_.frames.high));
     part_ways(track);
     if (track.last_sample_for != track.span.high) track.last_sample = edges_(track, -1);
-    static_cast<void>(report(track, track.last_sample, true));
+    if (track.whole)
+      hand_in(track, track.last_sample);
+    else
+      static_cast<void>(report(track, track.last_sample, true));
   }
+  if (track.whole) report_whole(track);
   track.tally = {};
 }
 
@@ -432,7 +565,9 @@ void Tracker::advance(std::int64_t horizon) {
   if (lost > 0)
     stages_.lose_candidates(map_.origin + before * design_.hop, (horizon - before) * design_.hop,
                             lost);
+  search_skirts();
   join_parts();
+  link_hops();
   close_ended(false);
   // By index, since it may add tracks.
   for (std::size_t i = 0; i < tracks_.size(); ++i) {
@@ -448,7 +583,9 @@ void Tracker::advance(std::int64_t horizon) {
   }
   std::erase_if(tracks_, [&](const Track& track) {
     return track.closed &&
-           (track.core.size() == 0 || track.span.high + kLongestBox + kEpochFrames < horizon);
+           (track.core.size() == 0 ||
+            std::max(track.span.high, track.walk.next - kEpochFrames) + kLongestBox + kEpochFrames <
+                horizon);
   });
 }
 

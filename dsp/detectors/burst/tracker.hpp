@@ -2,9 +2,11 @@
 
 #include <vector>
 
+#include "dsp/detectors/burst/clipping.hpp"
 #include "dsp/detectors/burst/edges.hpp"
 #include "dsp/detectors/burst/kinship.hpp"
 #include "dsp/detectors/burst/occupancy.hpp"
+#include "dsp/detectors/burst/skirt_search.hpp"
 #include "dsp/stages/stages.hpp"
 
 namespace chirpd::dsp::burst {
@@ -48,13 +50,19 @@ class Tracker {
   [[nodiscard]] bool joins_skirt(const Task& seed);
   void drop_claimed(const Track& track);
   void start_track(const Task& seed);
+  void search_skirts();
   [[nodiscard]] Track* absorb(Track& a, Track& b);
   void join_parts();
+  void link(Track& a, Track& b);
+  void link_hops();
   void part_ways(Track& track);
   void note_clipping(Track& track, std::int64_t from) const;
   void sum_up_to(Track& track, std::int64_t frame);
-  [[nodiscard]] bool is_ghost(const Track& track) const;
+  [[nodiscard]] bool is_ghost(const Track& track);
   [[nodiscard]] bool report(Track& track, std::int64_t last_sample, bool final);
+  void restart(Track& track, std::int64_t first_sample) const;
+  void hand_in(Track& tone, std::int64_t last_sample);
+  void report_whole(const Track& tone);
   void keep_up(Track& track);
   [[nodiscard]] bool accounts_for(const Track& track, const Task& seed) const;
   void start_after(Track& track, const Track& closed) const;
@@ -72,7 +80,8 @@ class Tracker {
   Kinship kinship_;
   Edges edges_;
   Covers covers_;
-  float clip_level_;
+  Clipping clipping_;
+  SkirtSearch skirt_search_;
   std::vector<Slot> fired_;
   std::vector<Task> tasks_;
   std::vector<Claim> claims_;

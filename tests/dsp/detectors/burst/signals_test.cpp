@@ -1,6 +1,7 @@
 // What the burst detector reports for each kind of signal, and for none.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <random>
 
 #include "tests/dsp/backends.hpp"
@@ -40,6 +41,17 @@ class BurstSignals : public OnEachBackend {
     for (std::int64_t n = 0; n < samples; ++n)
       x[start + n] += std::complex<double>(signal[n]) *
                       std::polar(7.0, synth::kTurn * offset_hz / kRateHz * static_cast<double>(n));
+  }
+
+  /// One tone at a time, with no break in its phase.
+  void send_hops(std::int64_t start, std::int64_t dwell, int hops, double amplitude,
+                 const std::function<double(int)>& offset_hz) {
+    double turns = 0;
+    for (int hop = 0; hop < hops; ++hop) {
+      const double step = offset_hz(hop) / kRateHz;
+      for (std::int64_t n = 0; n < dwell; ++n, turns += step)
+        x[start + hop * dwell + n] += std::polar(amplitude, synth::kTurn * turns);
+    }
   }
 
   /// Expects one event within 2 kHz of this frequency, and gives it.
@@ -201,6 +213,33 @@ TEST_P(BurstSignals, AFaintSignalOutlastsALongerCover) {
   expect_one_at(events, 2e5, 280'000, 200'000, 5000);
 }
 
+TEST_P(BurstSignals, SoItDoesWhenTheCoverIsLongerThanAnyBox) {
+  send({"noise-like", 240'000, 270'000, 2e5, 8e3, 4, random()});
+  send({"noise-like", 280'000, 190'000, 2.1e5, 6e4, 30, random()});
+  const auto events = found();
+  EXPECT_EQ(events.size(), 2);
+  EXPECT_NEAR(expect_one_at(events, 2e5, 240'000, 270'000, 5000).snr_db, 4, 1.5);
+}
+
+TEST_P(BurstSignals, AWiderSignalAfterACoverIsAnother) {
+  send({"noise-like", 240'000, 40'000, 2e5, 8e3, 4, random()});
+  send({"noise-like", 280'000, 160'000, 2.1e5, 6e4, 30, random()});
+  send({"noise-like", 440'000, 60'000, 2.04e5, 2.4e4, 4, random()});
+  const auto events = found();
+  EXPECT_EQ(events.size(), 3);
+  expect_one_at(events, 2e5, 240'000, 40'000, 5000);
+  expect_one_at(events, 2.04e5, 440'000, 60'000, 5000);
+}
+
+TEST_P(BurstSignals, AFaintCarrierThatIsFoundAfterACoverReachesBackBeforeIt) {
+  send_tone(280'000, 240'000, 2e5, -25);
+  send({"noise-like", 295'000, 25'000, 2.1e5, 6e4, 25, random()});
+  const auto events = found();
+  EXPECT_EQ(events.size(), 2);
+  // So faint a line's ends are unsure.
+  EXPECT_LT(expect_one_at(events, 2e5, 280'000, 240'000, 50'000).sample, 295'000);
+}
+
 TEST_P(BurstSignals, OneThatStopsUnderACoverEndsWhereItWasLastSeen) {
   send({"noise-like", 280'000, 80'000, 2e5, 8e3, 4, random()});
   send({"noise-like", 340'000, 80'000, 2.1e5, 6e4, 30, random()});
@@ -219,6 +258,15 @@ TEST_P(BurstSignals, ASignalThatStandsOutOfASkirtIsFoundOnIt) {
               21 + 10 * std::log10(6e3 / kRateHz), 1.5);
 }
 
+TEST_P(BurstSignals, SoIsOneThatOnlyDoublesTheSkirt) {
+  // From 40 to 48 bins away, the skirt and the noise are 8 dB over the noise.
+  send_hard_keyed(250'000, 260'000, 2e5);
+  send({"noise-like", 350'000, 100'000, 2.43e5, 8e3, 9, random()});
+  const auto events = found();
+  EXPECT_EQ(events.size(), 2);
+  expect_one_at(events, 2.43e5, 350'000, 100'000, 10'000);
+}
+
 TEST_P(BurstSignals, ASecondSenderIsFoundUnderAClippedOneWhoseHarmonicsAreNot) {
   search.input.format = {SampleFormat::Kind::signed_integer, 16};  // It clips at 10.
   send({"fsk", 280'000, 200'000, 1.1e5, 1e4, 42, random()});
@@ -226,27 +274,85 @@ TEST_P(BurstSignals, ASecondSenderIsFoundUnderAClippedOneWhoseHarmonicsAreNot) {
   const auto events = found();
   EXPECT_TRUE(box_of(expect_one_at(events, 1.1e5, 280'000, 200'000, 600)).clipped);
   expect_one_at(events, -2e5, 330'000, 60'000, 1000);
-  // Nothing else starts with the first. The two together have products of their own.
-  EXPECT_EQ(
-      std::ranges::count_if(events, [](const Detection& each) { return each.sample < 325'000; }),
-      1);
+  EXPECT_EQ(events.size(), 2);
 }
 
 TEST_P(BurstSignals, SoItIsUnderOneThatHops) {
-  constexpr std::int64_t kDwell = 2500;
-  constexpr int kHops = 40;
-  double turns = 0;
-  for (int hop = 0; hop < kHops; ++hop) {
-    const double offset_hz = 5e4 + 7e3 * std::abs(hop % 6 - 3);
-    for (std::int64_t n = 0; n < kDwell; ++n, turns += offset_hz / kRateHz) {
-      x[300'000 + hop * kDwell + n] +=
-          std::polar(60.0, synth::kTurn * turns) + std::polar(0.6, -3 * synth::kTurn * turns);
-    }
-  }
+  const auto offset_hz = [](int hop) { return 5e4 + 7e3 * std::abs(hop % 6 - 3); };
+  send_hops(300'000, 2500, 40, 60, offset_hz);
+  send_hops(300'000, 2500, 40, 0.6, [&](int hop) { return -3 * offset_hz(hop); });
   send({"noise-like", 330'000, 30'000, 3e5, 8e3, 15, random()});
   const auto events = found();
   EXPECT_EQ(events.size(), 2);
   expect_one_at(events, 3e5, 330'000, 30'000, 1000);
+}
+
+TEST_P(BurstSignals, TwoSendersThatClipTogetherHaveNoProducts) {
+  search.input.format = {SampleFormat::Kind::signed_integer, 16};  // It clips at 10.
+  for (const char* kind : {"fsk", "noise-like"}) {
+    x = noise(1 << 19, 1);
+    send({kind, 280'000, 150'000, 1.1e5, 8e3, 39, random()});
+    send({"fsk", 330'000, 150'000, -2.3e5, 8e3, 38, random()});
+    const auto events = found();
+    EXPECT_EQ(events.size(), 2) << kind;
+    expect_one_at(events, 1.1e5, 280'000, 150'000, 1000);
+    expect_one_at(events, -2.3e5, 330'000, 150'000, 1000);
+  }
+}
+
+TEST_P(BurstSignals, AToneThatHopsWidelyIsOneEventAndHidesNothingBetween) {
+  for (const std::int64_t dwell : {2000, 6000, 20'000}) {
+    x = noise(1 << 19, 1);
+    send_hops(280'000, dwell, static_cast<int>(180'000 / dwell), 0.7,
+              [](int hop) { return 5e4 + 8e4 * (3 * hop % 5); });
+    send({"noise-like", 330'000, 60'000, 0.9e5, 8e3, 15, random()});
+    const auto events = found();
+    ASSERT_EQ(events.size(), 2) << dwell;
+    EXPECT_NEAR(events[0].sample, 280'000, 600);
+    EXPECT_NEAR(events[0].samples, 180'000, 1000);
+    EXPECT_NEAR(box_of(events[0]).bandwidth_hz, 3.2e5, 1e4);
+    EXPECT_NEAR(events[0].power_dbfs, 20 * std::log10(0.7), 0.5);
+    expect_one_at(events, 0.9e5, 330'000, 60'000, 1000);
+  }
+}
+
+TEST_P(BurstSignals, ItsReportsAbut) {
+  search.reporting.interval_s = 0.1;
+  // Tones that come back within their longest gap, and tones that do not.
+  for (const int tones : {2, 7}) {
+    x = noise(1 << 19, 1);
+    send_hops(20'000, 6000, 80, 0.7, [&](int hop) { return 5e4 + 6e4 * (3 * hop % tones); });
+    const auto reports = reports_in(scan(search, backend, x));
+    ASSERT_GE(reports.size(), 3) << tones;
+    std::int64_t end = reports[0].sample;
+    for (const Detection& report : reports) {
+      EXPECT_EQ(report.track, reports[0].track);
+      EXPECT_EQ(report.sample, std::exchange(end, report.sample + report.samples));
+      EXPECT_EQ(report.final, &report == &reports.back());
+      EXPECT_NEAR(report.power_dbfs, 20 * std::log10(0.7), 1) << tones;
+    }
+    EXPECT_NEAR(end, 500'000, 600);
+  }
+}
+
+TEST_P(BurstSignals, AToneOfFskAtTheCentreLeavesNoTail) {
+  for (const std::int64_t dwell : {100, 1000}) {
+    x = noise(1 << 19, 1);
+    // Whole turns in each symbol keep the phase of the tone at 0 Hz, like an offset's.
+    send_hops(280'000, dwell, static_cast<int>(120'000 / dwell), 2,
+              [&](int /*hop*/) { return random() % 2 == 0 ? 0 : 2e4; });
+    const auto events = found();
+    ASSERT_EQ(events.size(), 1) << dwell;
+    EXPECT_NEAR(events[0].sample + events[0].samples, 400'000, 1000) << dwell;
+  }
+}
+
+TEST_P(BurstSignals, NeitherASteepFiltersCornerNorAPauseOfWhatFillsItIsAnEvent) {
+  x.resize(1 << 18);
+  const Signal loud =
+      filtered(noise(std::ssize(x), 2), [](double f) { return std::abs(f) < 0.4 ? 10 : 0; });
+  for (std::size_t n = 0; n < x.size(); ++n) x[n] += loud[n] * (n % 30'000 < 28'000 ? 1 : 0.1);
+  EXPECT_EQ(found().size(), 0);
 }
 
 TEST_P(BurstSignals, ALineThatLastsIsFoundAFifthOfABinFromTheCentre) {
