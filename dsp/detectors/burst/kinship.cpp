@@ -33,7 +33,7 @@ bool are_packets(const Track& a, const Track& b) {
   const auto is_long = [](const Track& each) {
     return !each.whole && each.span.size() > kEpochFrames;
   };
-  return a.span.gap_to(b.span) > -kBriefFrames &&
+  return a.span.gap_to(b.span) > -kTileFrames &&
          ((is_long(a) && a.width > 4) || (is_long(b) && b.width > 4) ||
           ((is_long(a) || is_long(b)) && lesser_share(a.energy, b.energy) < 0.7));
 }
