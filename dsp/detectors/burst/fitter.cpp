@@ -163,11 +163,19 @@ bool Fitter::is_another(const Track& track, Frames frames) const {
 /// has stopped. That leaves a plain line, without even the click of an end.
 bool Fitter::is_only_offset(const Track& track, std::int64_t frame) const {
   const Columns centre = map_.centre;
-  if (!track.core.overlaps(centre) || (map_.is_central(track.core) && !track.whole)) return false;
+  if (!track.core.overlaps(centre)) return false;
   const Columns band = track.core.joined(centre.padded(4)).within(map_.columns());
   const double line = map_.excess(frame, centre).sum;
   const double rest = map_.excess(frame, band).sum - line;
-  return line > 2 * kStrong && rest < std::min(line / 2, 4 * std::sqrt(2.0 * band.size()));
+  const double chance = 7 * std::sqrt(2.0 * band.size());
+  if (line < 2 * kStrong || rest > std::min(line / 2, chance)) return false;
+  // Unless it was no more than a line before, either.
+  constexpr int kLatest = 4;
+  const auto power_in = [&](Columns part) {
+    return map_.mean_excess(track.span.last(kLatest), part) * part.size();
+  };
+  return track.whole ||
+         (track.span.size() > kLatest && power_in(band) > 1.08 * power_in(centre) + chance / 4);
 }
 
 /// Empty where the track is hidden.

@@ -136,15 +136,21 @@ std::vector<Track*> Kinship::hops_from(const Track& tone, int direction, Tracks&
     std::fill(taken.begin() + band_of(each).low, taken.begin() + band_of(each).high, true);
   };
   const std::slice at_edge(edge.low - around.low, edge.size(), 1);
-  // Where it is strongest at the edge, it is a plain tone.
+  // Whenever it is on, it is a plain tone.
   const auto is_plain = [&](const Track& each, const std::valarray<float>& powers) {
-    const std::int64_t frame = edge.low + (std::ranges::max_element(powers) - std::begin(powers));
-    const int top = map_.top(frame, band_of(each));
-    return each.whole ||
-           map_.mean_excess({frame, frame + 1}, {top - 2, top + 3}) * 5 > 0.8 * powers.max();
+    const float least = powers.max() / 2;
+    double balance = 0;
+    for (std::int64_t frame = around.low; frame < around.high && !each.whole; ++frame) {
+      const float power = powers[frame - around.low];
+      if (power < least) continue;
+      const int top = map_.top(frame, band_of(each));
+      balance += 5 * map_.mean_excess({frame, frame + 1}, {top - 2, top + 3}) - 0.84 * power;
+    }
+    return balance >= 0;
   };
   std::valarray<float> total = powers_of(tone);
   const std::valarray<bool> is_on = total > static_cast<float>(0.7 * tone.energy);
+  const bool is_tone = is_plain(tone, total);
   take(tone);
   const std::valarray<float> own = total[at_edge];
   const float level = std::max(total.max(), tone.peak);
@@ -160,8 +166,7 @@ std::vector<Track*> Kinship::hops_from(const Track& tone, int direction, Tracks&
         (total + powers).max() >
             1.4F * std::max(level, other.whole ? powers.max() : other.peak) + chance)
       continue;
-    if (!tone.is_near(other) &&
-        (are_packets(tone, other) || !is_plain(tone, own) || !is_plain(other, near)))
+    if (!tone.is_near(other) && (are_packets(tone, other) || !is_tone || !is_plain(other, powers)))
       continue;
     total += powers;
     take(other);

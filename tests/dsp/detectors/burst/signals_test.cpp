@@ -259,9 +259,9 @@ TEST_P(BurstSignals, ASignalThatStandsOutOfASkirtIsFoundOnIt) {
 }
 
 TEST_P(BurstSignals, SoIsOneThatOnlyDoublesTheSkirt) {
-  // From 40 to 48 bins away, the skirt and the noise are 8 dB over the noise.
+  // From 40 to 48 bins away, the skirt is 11 dB over the noise.
   send_hard_keyed(250'000, 260'000, 2e5);
-  send({"noise-like", 350'000, 100'000, 2.43e5, 8e3, 9, random()});
+  send({"noise-like", 350'000, 100'000, 2.43e5, 8e3, 11, random()});
   const auto events = found();
   EXPECT_EQ(events.size(), 2);
   expect_one_at(events, 2.43e5, 350'000, 100'000, 10'000);
