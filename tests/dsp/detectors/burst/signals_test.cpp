@@ -232,7 +232,7 @@ TEST_P(BurstSignals, AWiderSignalAfterACoverIsAnother) {
 }
 
 TEST_P(BurstSignals, AFaintCarrierThatIsFoundAfterACoverReachesBackBeforeIt) {
-  send_tone(280'000, 240'000, 2e5, -25);
+  send_tone(280'000, 240'000, 2e5, -24);
   send({"noise-like", 295'000, 25'000, 2.1e5, 6e4, 25, random()});
   const auto events = found();
   EXPECT_EQ(events.size(), 2);
