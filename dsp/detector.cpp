@@ -25,6 +25,14 @@ auto checked(const Search& search, Action action) {
       throw SettingError("group",
                          fmt::format("lora is made of chirps, and the detector is {}", kind.name));
     }
+    const bool radar = std::holds_alternative<RangeDopplerSearch>(search.detector);
+    if (search.reporting.groups.objects && !radar) {
+      throw SettingError("group", fmt::format("objects are made of a range-doppler search's "
+                                              "points, and the detector is {}",
+                                              kind.name));
+    }
+    if (search.reporting.groups.trains && radar)
+      throw SettingError("group", "trains are made of pulses. A radar's points make objects");
     if (const Reporting& wanted = search.reporting;
         wanted.min_bandwidth_hz > wanted.max_bandwidth_hz.value_or(kMaxSampleRateHz))
       throw SettingError("min-bandwidth",

@@ -53,6 +53,8 @@ struct Plan {
     double velocity_resolution_m_s = 0;
     double max_velocity_m_s = 0;  ///< Either sign.
     double frame_period_s = 0;
+    double azimuth_resolution = 0;    ///< In the sine of the angle. 0 where it is not measured.
+    double elevation_resolution = 0;  ///< Likewise.
   };
   std::optional<Radar> radar{};
 };
@@ -78,8 +80,14 @@ class Detector {
   /// frame spans a break. The index runs on and the noise estimate is kept.
   virtual void finish(Findings& out) = 0;
 
+  /// As finish(), before a gap whose length seek() will give. A radar's objects coast through it.
+  virtual void skip(Findings& out) { finish(out); }
+
+  /// Ends a radar's objects, and leaves a frame that has begun open. Only after drain() or skip().
+  virtual void end_objects(Findings& /*out*/) {}
+
   /// Gives the next sample its index, which is 0 in a new detector. Only before the first push or
-  /// straight after finish().
+  /// straight after finish() or skip().
   virtual void seek(std::int64_t sample) = 0;
 
   /// Forgets the noise estimate, for a retune or a restart. Only where seek() is allowed. A

@@ -227,7 +227,7 @@ void Pipeline::open_owed_segment() {
 
 void Pipeline::on(const io::Gap& gap) {
   open_owed_segment();
-  close_run();
+  close_run(gap.samples.has_value());
   announce_passed_over();
   const std::int64_t samples = gap.samples.value_or(0);
   if (gap.cause == io::Gap::Cause::overload)
@@ -255,11 +255,12 @@ void Pipeline::on(io::Stalled stalled) {
 
 void Pipeline::on(io::Left /*left*/) { close_tracks(); }
 
-// A radar has no open tracks, nor has a run that is shorter than a frame. Those are left open, so
-// that a slow sender's next samples can complete them.
+// A radar has no open tracks but its objects, nor has a run that is shorter than a frame. Those are
+// left open, so that a slow sender's next samples can complete them.
 void Pipeline::close_tracks() {
   if (run_start_ && !detector_->plan().cadence && !tally_.too_short()) close_run();
   drain();
+  end_objects();
   announce_passed_over();
   silent_ = true;
 }
@@ -340,7 +341,7 @@ void Pipeline::ask_for_pictures() {
 }
 
 void Pipeline::pass_over(std::size_t bytes, io::Gap::Cause cause) {
-  close_run();
+  close_run(true);
   if (!passed_over_) passed_over_ = io::Gap{cause, next_};
   dropped_ += advance(bytes);
 }
@@ -353,8 +354,15 @@ void Pipeline::announce_passed_over() {
   publish(gap);
 }
 
-void Pipeline::close_run() {
-  if (!run_start_) return;
+void Pipeline::end_objects() {
+  if (detector_) search([this](dsp::Detector& detector) { detector.end_objects(findings_); });
+}
+
+void Pipeline::close_run(bool goes_on) {
+  if (!run_start_) {
+    if (!goes_on) end_objects();
+    return;
+  }
   const std::int64_t samples = next_ - *run_start_;
   const dsp::Plan& plan = detector_->plan();
   const bool searched = samples >= plan.least_samples;
@@ -364,7 +372,9 @@ void Pipeline::close_run() {
                       searched ? plan.frame_samples : plan.least_samples));
   }
   run_start_.reset();
-  search([this](dsp::Detector& detector) { detector.finish(findings_); });
+  search([&](dsp::Detector& detector) {
+    goes_on ? detector.skip(findings_) : detector.finish(findings_);
+  });
   count(tally_.end());
 }
 

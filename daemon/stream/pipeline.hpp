@@ -157,7 +157,9 @@ class Pipeline final : public io::SampleSink {
   void push(std::span<const std::byte> bytes);
   void pass_over(std::size_t bytes, io::Gap::Cause cause);
   void announce_passed_over();
-  void close_run();
+  /// `goes_on` if a gap of known length follows.
+  void close_run(bool goes_on = false);
+  void end_objects();
   void close_tracks();
   std::uint64_t advance(std::size_t bytes);
 

@@ -17,6 +17,7 @@ struct Audience::Viewer {
     std::uint64_t start = 0;
     std::uint64_t notice = 0;
     std::uint64_t detection = 0;
+    std::uint64_t object = 0;
   };
 
   std::string stream;
@@ -103,7 +104,8 @@ std::string Audience::news_for(Viewer& viewer) const {
     Viewer::Place& place = entry->second;
     const std::uint64_t left_out = channel.start.append_new(news, place.start, 1) +
                                    channel.notices.append_new(news, place.notice, most) +
-                                   channel.detections.append_new(news, place.detection, most);
+                                   channel.detections.append_new(news, place.detection, most) +
+                                   channel.objects.append_new(news, place.object, most);
     if (!is_new) skipped += left_out;
   }
   if (skipped > 0) append_message(news, "skipped", std::to_string(skipped));
@@ -119,6 +121,8 @@ void Audience::add_event(std::string_view type, const std::string& stream, std::
   Channel& channel = channels_[stream];
   if (type == "detection") {
     channel.detections.add(json);
+  } else if (type == "object") {
+    channel.objects.add(json);
   } else if (type == "start") {
     channel.start.add(json);
     channel.pictures.clear();

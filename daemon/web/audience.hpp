@@ -65,11 +65,12 @@ class Audience {
     std::uint64_t count_ = 0;
   };
 
-  /// Detections are kept apart, so that a flood of them hides no gap.
+  /// Detections and objects are kept apart, so that a flood of them hides no gap.
   struct Channel {
     Recent start{1};
     Recent notices{64};
     Recent detections{256};
+    Recent objects{256};
     PictureFeed pictures;
     bool watched = false;
   };

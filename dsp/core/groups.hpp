@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -30,13 +31,47 @@ struct Packet {
   friend bool operator==(const Packet&, const Packet&) = default;
 };
 
-/// One report of detections that belong together, with its totals so far.
+/// Something that a radar follows, in one frame. Its sizes are those of an even spread of its
+/// points.
+struct Object {
+  /// With an azimuth.
+  struct Ground {
+    double x_m = 0;
+    double y_m = 0;
+    double vx_m_s = 0;
+    double vy_m_s = 0;
+    double width_m = 0;
+    double axis_deg = 0;  ///< Of its length, from y towards x.
+    friend bool operator==(const Ground&, const Ground&) = default;
+  };
+  /// With an elevation.
+  struct Upright {
+    double z_m = 0;
+    double vz_m_s = 0;
+    double height_m = 0;
+    friend bool operator==(const Upright&, const Upright&) = default;
+  };
+
+  std::int64_t frame = 0;
+  std::int64_t first_sample = 0;  ///< Of the frame in which it was first seen.
+  int points = 0;                 ///< 0 while it coasts.
+  double snr_db = 0;              ///< Of its strongest point, when it last had any.
+  double range_m = 0;
+  double velocity_m_s = 0;  ///< Positive going away, and unfolded.
+  double length_m = 0;
+  std::optional<Ground> ground{};
+  std::optional<Upright> upright{};
+  friend bool operator==(const Object&, const Object&) = default;
+};
+
+/// One report of detections that belong together, with its totals so far. An object's spans its
+/// frame.
 struct Group {
   std::uint64_t name = 0;  ///< The number of its first track.
   bool final = false;
   std::int64_t sample = 0;
   std::int64_t samples = 0;
-  std::variant<Train, Packet> facts;
+  std::variant<Train, Packet, Object> facts;
   friend bool operator==(const Group&, const Group&) = default;
 };
 
@@ -44,6 +79,7 @@ struct Group {
 struct Grouping {
   bool trains = false;
   bool lora = false;
+  bool objects = false;
   friend bool operator==(const Grouping&, const Grouping&) = default;
 };
 

@@ -35,6 +35,7 @@ struct Reporting {
   std::optional<double> min_bandwidth_hz{};
   std::optional<double> max_bandwidth_hz{};
   Grouping groups{};
+  double object_gap_m = 1;
   friend bool operator==(const Reporting&, const Reporting&) = default;
 };
 

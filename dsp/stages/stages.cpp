@@ -2,6 +2,7 @@
 
 #include "dsp/stages/filter.hpp"
 #include "dsp/stages/groups/lora.hpp"
+#include "dsp/stages/groups/objects.hpp"
 #include "dsp/stages/groups/trains.hpp"
 #include "dsp/stages/limiter.hpp"
 
@@ -18,6 +19,8 @@ void Stages::add_groupers(const Search& search, const Plan& plan) {
     stages_.insert(stages_.begin(), std::make_unique<LoraGrouper>(search, plan));
   if (reporting_.groups.trains)
     stages_.insert(stages_.begin(), std::make_unique<TrainGrouper>(search, plan));
+  if (reporting_.groups.objects)
+    stages_.insert(stages_.begin(), std::make_unique<ObjectGrouper>(search, plan));
 }
 
 bool Stages::is_due(std::int64_t unreported_samples, std::int64_t frame_samples) const {

@@ -16,7 +16,7 @@ class Stages {
  public:
   Stages(const Reporting& reporting, double samples_per_s, std::uint64_t first_track);
 
-  /// Adds the groupers that the search asks for, which need its plan. Later calls do nothing.
+  /// Adds the groupers that the search asks for, which keep its plan. Later calls do nothing.
   void add_groupers(const Search& search, const Plan& plan);
 
   /// Whether a track that goes on has gathered enough for a report, which is at least a frame.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "dsp/detectors/kind.hpp"
 #include "io/events/event_json.hpp"
@@ -58,6 +59,10 @@ SigmfAnnotation note_of(std::string_view stream, const GroupEvent& event) {
     note.comment += fmt::format(
         "snr_db={:.1f} freq_hz={:.12g} count={} intervals_s={:.6g} width_s={:.6g}", train->snr_db,
         train->freq_hz, train->count, fmt::join(train->intervals_s, ","), train->width_s);
+  } else if (const auto* object = std::get_if<dsp::Object>(&group.facts)) {
+    note.samples += std::exchange(note.sample, object->first_sample) - object->first_sample;
+    note.comment += fmt::format("object={} range_m={:.3f} velocity_m_s={:.3f}", group.name,
+                                object->range_m, object->velocity_m_s);
   } else {
     const auto& packet = std::get<dsp::Packet>(group.facts);
     note.comment +=

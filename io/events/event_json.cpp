@@ -95,7 +95,41 @@ Json levels(std::span<const float> values, double steps = 100) {
   return array;
 }
 
+void put_group_head(auto&& object, const GroupEvent& event) {
+  const dsp::Group& group = event.group;
+  object.put(type_name(group), group.name);
+  object.put("final", group.final);
+  put_span(object, group, event);
+  object.put("snr_db", std::visit([](const auto& facts) { return facts.snr_db; }, group.facts));
+}
+
+void put_object(auto&& object, const dsp::Object& own) {
+  object.put("frame", own.frame);
+  object.put("first_sample", own.first_sample);
+  object.put("points", own.points);
+  object.put("range_m", own.range_m);
+  object.put("velocity_m_s", own.velocity_m_s);
+  object.put("length_m", own.length_m);
+  if (const auto& ground = own.ground) {
+    object.put("width_m", ground->width_m);
+    object.put("axis_deg", ground->axis_deg);
+    object.put("x_m", ground->x_m);
+    object.put("y_m", ground->y_m);
+    object.put("vx_m_s", ground->vx_m_s);
+    object.put("vy_m_s", ground->vy_m_s);
+  }
+  if (const auto& upright = own.upright) {
+    object.put("z_m", upright->z_m);
+    object.put("vz_m_s", upright->vz_m_s);
+    object.put("height_m", upright->height_m);
+  }
+}
+
+void add(Json& json, const dsp::Object& object) { put_object(ObjectTree{json}, object); }
+
 void add(Json& json, const dsp::Train& train) {
+  json["offset_hz"] = train.offset_hz;
+  json["freq_hz"] = train.freq_hz;
   json["count"] = train.count;
   json["intervals_s"] = train.intervals_s;
   json["period_s"] = train.period_s;
@@ -104,24 +138,16 @@ void add(Json& json, const dsp::Train& train) {
 }
 
 void add(Json& json, const dsp::Packet& packet) {
+  json["offset_hz"] = packet.offset_hz;
+  json["freq_hz"] = packet.freq_hz;
   json["spreading_factor"] = packet.spreading_factor;
   json["bandwidth_hz"] = packet.bandwidth_hz;
   json["symbols"] = packet.symbols;
 }
 
 void add(Json& json, const GroupEvent& event) {
-  const dsp::Group& group = event.group;
-  json[type_name(group)] = group.name;
-  json["final"] = group.final;
-  put_span(ObjectTree{json}, group, event);
-  std::visit(
-      [&](const auto& facts) {
-        json["snr_db"] = facts.snr_db;
-        json["offset_hz"] = facts.offset_hz;
-        json["freq_hz"] = facts.freq_hz;
-        add(json, facts);
-      },
-      group.facts);
+  put_group_head(ObjectTree{json}, event);
+  std::visit([&](const auto& facts) { add(json, facts); }, event.group.facts);
 }
 
 void add(Json& json, const OccupancyEvent& event) {
@@ -210,7 +236,7 @@ void add(Json& /*json*/, const Resumed& /*body*/) {}
 }  // namespace
 
 std::string_view type_name(const dsp::Group& group) {
-  return name_among(group.facts.index(), {"train", "packet"});
+  return name_among(group.facts.index(), {"train", "packet", "object"});
 }
 
 std::string_view type_name(const Event& event) {
@@ -235,11 +261,18 @@ Json to_object(const Event& event, const std::optional<RunStamp>& stamp) {
 
 std::string to_json(const Event& event, const std::optional<RunStamp>& stamp) {
   const auto* found = std::get_if<DetectionEvent>(&event.body);
-  if (found == nullptr)
+  const auto* group = std::get_if<GroupEvent>(&event.body);
+  const auto* object = group != nullptr ? std::get_if<dsp::Object>(&group->group.facts) : nullptr;
+  if (found == nullptr && object == nullptr)
     return to_object(event, stamp).dump(-1, ' ', false, Json::error_handler_t::replace);
-  ObjectText text;  // Detections come in floods, so they are written with no tree in between.
+  ObjectText text;  // These two come in floods, so they are written with no tree in between.
   put_head(text, event);
-  put_detection(text, *found);
+  if (found != nullptr) {
+    put_detection(text, *found);
+  } else {
+    put_group_head(text, *group);
+    put_object(text, *object);
+  }
   put_stamp(text, stamp);
   return text.close();
 }

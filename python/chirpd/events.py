@@ -55,6 +55,16 @@ class Event(_Envelope, total=False):
     packet: int
     spreading_factor: int
     symbols: int
+    object: int
+    first_sample: int
+    points: int
+    vx_m_s: float
+    vy_m_s: float
+    vz_m_s: float
+    length_m: float
+    width_m: float
+    height_m: float
+    axis_deg: float
 
     format: str
     sample_rate: float

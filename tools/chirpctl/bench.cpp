@@ -85,10 +85,11 @@ config::Command speed_command(const bench::Names& workloads) {
           "thread and then on all. It exits with 1 if a signal is missed or invented.\n\n"
           "WORKLOAD is {}. With none named it runs them all, or only chirp if --points or "
           "--rates is given. These run only when named: {}. The last three start a real chirpd. "
-          "chirpctl bench sensitivity measures how weak a signal they find, and has a --help of "
-          "its own. "
-          "chirpctl bench scoreboard counts how often one signal is one event, and has a --help of "
-          "its own.\n\n"
+          "Three more have a --help of their own: sensitivity measures how weak a signal they "
+          "find, "
+          "scoreboard counts how often one signal is one event, and objects how well a radar "
+          "follows "
+          "road users.\n\n"
           "  chirpctl bench\n"
           "  chirpctl bench chirp --backend cpu --points 1024 --rates 32",
           dsp::alternatives(workloads), dsp::alternatives(bench::names_in(kSystemWorkloads))),
@@ -190,6 +191,7 @@ int run_sensitivity(std::span<const std::string> args) {
 int run_bench(std::span<const std::string> args) {
   if (!args.empty() && args[0] == "sensitivity") return run_sensitivity(args.subspan(1));
   if (!args.empty() && args[0] == "scoreboard") return run_scoreboard(args.subspan(1));
+  if (!args.empty() && args[0] == "objects") return run_objects_bench(args.subspan(1));
   return run_speed(args);
 }
 

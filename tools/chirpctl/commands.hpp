@@ -48,5 +48,6 @@ int run_plot(std::span<const std::string> args);
 int run_calibrate(std::span<const std::string> args);
 int run_bench(std::span<const std::string> args);
 int run_scoreboard(std::span<const std::string> args);
+int run_objects_bench(std::span<const std::string> args);
 
 }  // namespace chirpd::chirpctl

@@ -42,8 +42,8 @@ constexpr List kDispersed{
     "dispersed", "START:WIDTH:DM:SNR", 4, 4, "four", "smeared over 16777216 samples at most"};
 constexpr List kEchoes{"echoes", "START:SNR[:OFFSET]", 2,
                        3,        "two or three",       "with its OFFSET in the band"};
-constexpr List kTargets{"targets",       "RANGE:VELOCITY:SNR[:AZIMUTH[:ELEVATION]]",  3, 5,
-                        "three to five", "in metres, metres a second, dB and degrees"};
+constexpr List kTargets{"targets",      "RANGE:VELOCITY:SNR[:AZIMUTH[:ELEVATION[:ACROSS]]]", 3, 6,
+                        "three to six", "in metres, metres a second, dB and degrees"};
 constexpr std::array kSignalLists{kChirps, kBursts, kDispersed, kEchoes};
 
 template <class Take>
@@ -232,9 +232,10 @@ synth::Scene radar_scene(const config::CommandLine& line, const dsp::Input& inpu
     const auto angle = [&](std::size_t i) {
       return i < parts.size() ? parse_part(parts[i], {Unit::degrees, -90, 90}) : 0;
     };
-    scene.radar->targets.push_back({parse_part(parts[0], {Unit::metres, 0, 1e9}),
-                                    parse_part(parts[1], {Unit::velocity, -1e6, 1e6}),
-                                    parse_part(parts[2], kLevel), angle(3), angle(4)});
+    scene.radar->targets.push_back(
+        {parse_part(parts[0], {Unit::metres, 0, 1e9}),
+         parse_part(parts[1], {Unit::velocity, -1e6, 1e6}), parse_part(parts[2], kLevel), angle(3),
+         angle(4), parts.size() > 5 ? parse_part(parts[5], {Unit::velocity, -1e6, 1e6}) : 0});
   });
   const double most = std::floor(kMaxSamples / static_cast<double>(radar.frame_samples()));
   double frames =
@@ -278,8 +279,9 @@ std::vector<config::Option> scene_options() {
            "dispersion."),
       list(kEchoes, "Copies of --waveform, which is as for the pulse detector."),
       list(kTargets,
-           "A radar's scene, in metres at the start, metres a second going away, dB in one sample "
-           "and degrees. It takes the settings of the range-doppler detector."),
+           "A radar's scene, in metres at the start, metres a second going away, dB in one sample, "
+           "degrees, and metres a second across the line of sight. It takes the settings of the "
+           "range-doppler detector."),
       {"transmissions", "N",
        "A busy band: this many packets of FSK, on-off keying, QPSK, noise and LoRa, at 12 to 35 dB "
        "in their own bands."},

@@ -9,7 +9,6 @@
 
 #include "dsp/core/errors.hpp"
 #include "dsp/core/memory.hpp"
-#include "dsp/detectors/range_doppler/antennas.hpp"
 
 namespace chirpd::synth {
 namespace {
@@ -68,20 +67,35 @@ std::vector<std::complex<float>> unit_power_samples(const dsp::Waveform& wavefor
   return samples;
 }
 
+dsp::Antennas antennas_in_line(int count) {
+  dsp::Antennas line;
+  for (int x = 0; x < count; ++x) line.places.push_back({static_cast<double>(x), 0});
+  return line;
+}
+
+Target Target::at(double time_s) const {
+  const double along_m = range_m + velocity_m_s * time_s;
+  const double across_m = across_m_s * time_s;
+  Target later = *this;
+  later.range_m = std::hypot(along_m, across_m);
+  if (later.range_m == 0) return later;
+  later.velocity_m_s = (velocity_m_s * along_m + across_m_s * across_m) / later.range_m;
+  later.across_m_s = across_m_s * range_m / later.range_m;
+  const double level_m = std::abs(along_m) * std::cos(elevation_deg * pi / 180);
+  const double height_m = std::abs(along_m) * std::sin(elevation_deg * pi / 180);
+  later.azimuth_deg += std::atan2(across_m, level_m) * 180 / pi;
+  later.elevation_deg = std::atan2(height_m, std::hypot(level_m, across_m)) * 180 / pi;
+  return later;
+}
+
 RadarEchoes::RadarEchoes(RadarScene scene, const dsp::Input& input)
     : scene_(std::move(scene)), input_(input), parts_(input.format.complex ? 2 : 1) {
   check(scene_.radar, input);
   if (scene_.radar.waveform)
     waveform_ = unit_power_samples(*scene_.radar.waveform, input.sample_rate_hz);
-  auto antennas = dsp::radar::channel_antennas(scene_.radar, input.channels);
-  while (std::ssize(antennas) < input.channels)
-    antennas.push_back({{static_cast<double>(antennas.size()), 0}, 1});
-  for (const Target& target : scene_.targets) {
-    for (const auto& [place, gain] : antennas) {
-      const auto phase = dsp::radar::steering(place, target.azimuth_deg, target.elevation_deg);
-      gains_.push_back(gain == 0.0 ? 0 : std::pow(10, target.snr_db / 20) * phase / gain);
-    }
-  }
+  antennas_ = dsp::radar::channel_antennas(scene_.radar, input.channels);
+  while (std::ssize(antennas_) < input.channels)
+    antennas_.push_back({{static_cast<double>(antennas_.size()), 0}, 1});
 }
 
 std::span<const double> RadarEchoes::components(std::int64_t sample) {
@@ -95,6 +109,7 @@ void RadarEchoes::render_pulse(std::int64_t pulse) {
   const dsp::RangeDopplerSearch& radar = scene_.radar;
   const int receivers = input_.channels / radar.transmitters;
   const std::int64_t frame = pulse / radar.pulses;
+  const auto samples = static_cast<std::size_t>(radar.pulse_samples);
   rendered_ = pulse;
   pulse_.assign(
       static_cast<std::size_t>(std::int64_t{radar.pulse_samples} * input_.channels * parts_), 0);
@@ -103,42 +118,56 @@ void RadarEchoes::render_pulse(std::int64_t pulse) {
         static_cast<double>(pulse % radar.pulses) + static_cast<double>(turn) / radar.transmitters;
     const double start_s =
         static_cast<double>(frame) * radar.frame_s() + pulses * radar.pulse_period_s;
-    for (std::int64_t index = 0; index < std::ssize(scene_.targets); ++index) {
-      const Target& target = scene_.targets[static_cast<std::size_t>(index)];
-      const Samples clean = radar.waveform ? echo(target, start_s) : beat(target, start_s);
-      for (int channel = turn * receivers; channel < (turn + 1) * receivers; ++channel) {
-        const auto gain = gains_[static_cast<std::size_t>(index * input_.channels + channel)];
-        for (int n = 0; n < radar.pulse_samples; ++n) {
-          const auto value = gain * clean[static_cast<std::size_t>(n)];
-          for (int part = 0; part < parts_; ++part) {
-            const bool quadrature = parts_ == 2 && (part == 1) != input_.swap_iq;
-            pulse_[static_cast<std::size_t>(position(channel, n, part))] +=
-                quadrature ? value.imag() : value.real();
-          }
+    sum_.assign(receivers * samples, 0);
+    for (const Target& first : scene_.targets) {
+      const Target target = first.at(start_s);
+      const Samples clean = radar.waveform ? echo(target) : beat(target);
+      for (int receiver = 0; receiver < receivers; ++receiver) {
+        const auto& [place, correction] = antennas_[turn * receivers + receiver];
+        if (correction == 0.0) continue;
+        // The channel has the error that the radar's calibration would put right.
+        const auto gain = std::pow(10, target.snr_db / 20) / correction *
+                          dsp::radar::steering(place, target.azimuth_deg, target.elevation_deg);
+        for (std::size_t n = 0; n < samples; ++n) sum_[receiver * samples + n] += gain * clean[n];
+      }
+    }
+    for (int receiver = 0; receiver < receivers; ++receiver) {
+      for (int n = 0; n < radar.pulse_samples; ++n) {
+        const auto value = sum_[receiver * samples + n];
+        for (int part = 0; part < parts_; ++part) {
+          const bool quadrature = parts_ == 2 && (part == 1) != input_.swap_iq;
+          pulse_[static_cast<std::size_t>(position(turn * receivers + receiver, n, part))] =
+              quadrature ? value.imag() : value.real();
         }
       }
     }
   }
 }
 
-RadarEchoes::Samples RadarEchoes::beat(const Target& target, double start_s) const {
+RadarEchoes::Samples RadarEchoes::beat(const Target& target) const {
   const int samples = scene_.radar.pulse_samples;
-  Samples clean;
-  clean.reserve(static_cast<std::size_t>(samples));
-  for (int n = 0; n < samples; ++n) {
-    // The ramp passes the centre frequency in the middle of its samples.
-    const double ramp_hz = input_.center_freq_hz + scene_.radar.slope_hz_s.value() *
-                                                       (n - samples / 2.0) / input_.sample_rate_hz;
-    const double delay_s = 2 * target.range_at(start_s + n / input_.sample_rate_hz) / kLightSpeed;
-    clean.push_back(phasor(ramp_hz * delay_s));
+  // The ramp passes the centre frequency in the middle of its samples.
+  const double hz_a_sample = scene_.radar.slope_hz_s.value() / input_.sample_rate_hz;
+  const double s_a_sample = 2 * target.velocity_m_s / input_.sample_rate_hz / kLightSpeed;
+  // The phase is quadratic, so two products give the next sample. Their errors grow, hence runs.
+  constexpr int kRun = 256;
+  const auto bend = phasor(2 * hz_a_sample * s_a_sample);
+  Samples clean(static_cast<std::size_t>(samples));
+  for (int first = 0; first < samples; first += kRun) {
+    const double ramp_hz = input_.center_freq_hz + hz_a_sample * (first - samples / 2.0);
+    const double delay_s = 2 * target.range_m / kLightSpeed + s_a_sample * first;
+    auto value = phasor(ramp_hz * delay_s);
+    auto step = phasor(ramp_hz * s_a_sample + hz_a_sample * (delay_s + s_a_sample));
+    for (int n = first; n < std::min(first + kRun, samples); ++n, value *= step, step *= bend)
+      clean[static_cast<std::size_t>(n)] = value;
   }
   return clean;
 }
 
-RadarEchoes::Samples RadarEchoes::echo(const Target& target, double start_s) const {
+RadarEchoes::Samples RadarEchoes::echo(const Target& target) const {
   const std::int64_t samples = scene_.radar.pulse_samples;
   Samples clean(static_cast<std::size_t>(samples));
-  const double delay = 2 * target.range_at(start_s) / kLightSpeed * input_.sample_rate_hz;
+  const double delay = 2 * target.range_m / kLightSpeed * input_.sample_rate_hz;
   if (delay >= static_cast<double>(samples + kHalfTaps)) return clean;
   const auto whole = static_cast<std::int64_t>(delay);
   for (std::int64_t lag = whole - kHalfTaps + 1; lag <= whole + kHalfTaps; ++lag) {
@@ -152,7 +181,7 @@ RadarEchoes::Samples RadarEchoes::echo(const Target& target, double start_s) con
   for (std::size_t n = 0; n < clean.size(); ++n) {
     if (clean[n] == 0.0) continue;
     const double range_m =
-        target.range_at(start_s + static_cast<double>(n) / input_.sample_rate_hz);
+        target.range_m + target.velocity_m_s * static_cast<double>(n) / input_.sample_rate_hz;
     clean[n] *= phasor(-2 * input_.center_freq_hz * range_m / kLightSpeed);
   }
   return clean;

@@ -6,24 +6,26 @@
 #include <vector>
 
 #include "dsp/core/search.hpp"
+#include "dsp/detectors/range_doppler/antennas.hpp"
 
 namespace chirpd::synth {
 
 /// One pulse's samples, times its channels.
 inline constexpr std::int64_t kMaxPulseValues = std::int64_t{1} << 24;
 
-/// A point that moves steadily along its line of sight.
+/// A point that moves steadily along a straight line. Its place and velocity are those at the first
+/// sample.
 struct Target {
-  double range_m = 0;       ///< At the first sample.
+  double range_m = 0;
   double velocity_m_s = 0;  ///< Positive going away.
   double snr_db = 0;        ///< In one sample of one channel.
   /// With no antennas, the channels are a line along X, half a wavelength apart.
   double azimuth_deg = 0;
   double elevation_deg = 0;
+  double across_m_s = 0;  ///< Level, across its line of sight, towards greater azimuths.
 
-  [[nodiscard]] double range_at(double time_s) const {
-    return std::abs(range_m + velocity_m_s * time_s);
-  }
+  /// The same target, as it is then.
+  [[nodiscard]] Target at(double time_s) const;
 };
 
 struct RadarScene {
@@ -45,8 +47,9 @@ class RadarEchoes {
   using Samples = std::vector<std::complex<double>>;
 
   void render_pulse(std::int64_t pulse);
-  [[nodiscard]] Samples beat(const Target& target, double start_s) const;
-  [[nodiscard]] Samples echo(const Target& target, double start_s) const;
+  /// Both take the target as it is at the start of the chirp.
+  [[nodiscard]] Samples beat(const Target& target) const;
+  [[nodiscard]] Samples echo(const Target& target) const;
 
   /// `part` is 0 for the component that comes first, and 1 for the other.
   [[nodiscard]] std::int64_t position(int channel, std::int64_t sample, int part) const;
@@ -56,9 +59,13 @@ class RadarEchoes {
   int parts_;                                  ///< Components of one value.
   std::vector<std::complex<float>> waveform_;  ///< With a mean power of 1.
   std::int64_t rendered_ = -1;
-  Samples gains_;  ///< [target][channel]. Each is what the radar's calibration would put right.
+  std::vector<dsp::radar::ChannelAntenna> antennas_;
   std::vector<double> pulse_;
+  Samples sum_;  ///< One chirp of each receiver in turn.
 };
+
+/// Along X, half a wavelength apart.
+[[nodiscard]] dsp::Antennas antennas_in_line(int count);
 
 /// With a mean power of 1. Throws dsp::SettingError.
 [[nodiscard]] std::vector<std::complex<float>> unit_power_samples(const dsp::Waveform& waveform,

@@ -31,7 +31,11 @@ export class EventTable {
     const mixed = byId("everywhere").checked;
     const settings = mixed ? {} : histories.get(stream)?.start?.settings;
     const sources = mixed ? [...histories.values()] : [histories.get(stream)].filter(Boolean);
-    const all = sources.flatMap((history) => [...history.detections, ...history.notices]);
+    const all = sources.flatMap((history) => [
+      ...history.detections,
+      ...history.trails().map((trail) => (trail.includes(picked) ? picked : trail.at(-1))),
+      ...history.notices,
+    ]);
     const cellsOf = (event) => {
       if (event.type !== "detection") return [noticeText(event)];
       const history = histories.get(event.stream);

@@ -69,6 +69,11 @@ export function noticeText(event) {
     }
     case "packet":
       return `packet ${event.packet} at ${quantity(event.freq_hz, "Hz", 6)}: LoRa SF${event.spreading_factor} in ${quantity(event.bandwidth_hz, "Hz")}, ${count(event.symbols)} symbols, ${fixed(event.snr_db, 1)} dB`;
+    case "object": {
+      const place = given(event.x_m) ? `, x ${distance(event.x_m)}, y ${distance(event.y_m)}` : "";
+      const points = `${event.points} point${event.points === 1 ? "" : "s"}`;
+      return `object ${event.object} at ${distance(event.range_m)}, ${velocity(event.velocity_m_s)}${place}: ${event.final ? "ended" : points}`;
+    }
     case "occupancy":
       return `occupancy: ${fixed((100 * event.duty.reduce((sum, part) => sum + part)) / event.duty.length, 1)}% of the band`;
     case "end":

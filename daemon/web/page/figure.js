@@ -15,6 +15,7 @@ const COLOURS = [
   "floor",
   "threshold",
   "mark",
+  "object",
   "picked",
   "gap",
   "ignored",
@@ -26,7 +27,26 @@ const CROWD = 12; // More marks than this that begin within 20 pixels of height 
 const inside = (box, { x, y }) =>
   x >= box.left && x <= box.right && y >= box.top && y <= box.bottom;
 
-function clipped(pen, box, draw) {
+export function pageColours() {
+  const style = getComputedStyle(document.body);
+  return Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]));
+}
+
+/** Clears its canvas, which it fits to the screen's pixels, and readies it for axes. */
+export function freshPen(pen, { dim }) {
+  const { clientWidth, clientHeight } = pen.canvas;
+  const [width, height] = [clientWidth, clientHeight].map((size) =>
+    Math.round(size * devicePixelRatio),
+  );
+  if (pen.canvas.width !== width || pen.canvas.height !== height)
+    Object.assign(pen.canvas, { width, height });
+  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  pen.clearRect(0, 0, clientWidth, clientHeight);
+  const font = `${clientWidth < 500 ? 10 : 11}px system-ui, sans-serif`;
+  return Object.assign(pen, { font, fillStyle: dim, strokeStyle: dim, lineWidth: 1 });
+}
+
+export function clipped(pen, box, draw) {
   pen.save();
   pen.beginPath();
   pen.rect(box.left, box.top, box.width, box.height);
@@ -76,16 +96,9 @@ function raiseToPeaks(peaks, levels, { firsts, ends }) {
 export class Figure {
   #pen = byId("ink").getContext("2d");
   #heatPen = byId("heat").getContext("2d");
-  #colours;
+  #colours = pageColours();
   #image = null;
   #drawn = null; // What the last draw() put where.
-
-  constructor() {
-    const style = getComputedStyle(document.body);
-    this.#colours = Object.fromEntries(
-      COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]),
-    );
-  }
 
   clear() {
     this.#drawn = null;
@@ -109,7 +122,7 @@ export class Figure {
     this.#drawn = { subject, top, heat, x, y, pixels, curves, outlines };
 
     this.#paintHeat(levels);
-    const pen = this.#freshPen();
+    const pen = freshPen(this.#pen, this.#colours);
     const across = drawBottomAxis(pen, heat, x, subject.xAxis);
     drawSideAxis(pen, heat, y, subject.yAxis);
     this.#drawColourBar(bar, levels);
@@ -166,21 +179,6 @@ export class Figure {
       return "";
     }
     return parts.filter(Boolean).join("   ");
-  }
-
-  #freshPen() {
-    const pen = this.#pen;
-    const { clientWidth, clientHeight } = pen.canvas;
-    const [width, height] = [clientWidth, clientHeight].map((size) =>
-      Math.round(size * devicePixelRatio),
-    );
-    if (pen.canvas.width !== width || pen.canvas.height !== height)
-      Object.assign(pen.canvas, { width, height });
-    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    pen.clearRect(0, 0, clientWidth, clientHeight);
-    const { dim } = this.#colours;
-    const font = `${clientWidth < 500 ? 10 : 11}px system-ui, sans-serif`;
-    return Object.assign(pen, { font, fillStyle: dim, strokeStyle: dim, lineWidth: 1 });
   }
 
   /** A pixel shows the peak of all that falls in it, so that no narrow signal is lost. */

@@ -2,8 +2,7 @@
 
 import { toDbfs } from "./feed.js";
 
-const MAX_DETECTIONS = 4000;
-const MAX_NOTICES = 400;
+const MAX_EVENTS = { detections: 4000, objects: 8000, notices: 400 };
 const MAX_PICTURES = 4096;
 const MAX_LEVELS = 8e6;
 
@@ -34,6 +33,7 @@ export class History {
   pictures = []; // Rows or maps, oldest first.
   spectrum = null; // The newest row with a floor.
   detections = [];
+  objects = []; // A report of each for every frame.
   notices = [];
   #known = new Set(); // Each connection begins with the daemon's recent events.
 
@@ -43,9 +43,8 @@ export class History {
     }
     if (this.#known.has(event.text)) return;
     this.#known.add(event.text);
-    const isDetection = event.type === "detection";
-    const list = isDetection ? this.detections : this.notices;
-    const most = isDetection ? MAX_DETECTIONS : MAX_NOTICES;
+    const kind = ["detection", "object"].includes(event.type) ? `${event.type}s` : "notices";
+    const [list, most] = [this[kind], MAX_EVENTS[kind]];
     if (list.push(event) > most) {
       for (const old of list.splice(0, most / 8)) this.#known.delete(old.text);
     }
@@ -92,11 +91,19 @@ export class History {
     );
   }
 
+  /** Each object's reports, oldest first, of those that pass `wanted`. */
+  trails(wanted = () => true) {
+    const trails = new Map();
+    for (const event of this.objects.filter(wanted)) {
+      const key = `${event.run} ${event.object}`;
+      if (!trails.get(key)?.push(event)) trails.set(key, [event]);
+    }
+    return [...trails.values()];
+  }
+
   /** A copy that nothing more is added to. */
   snapshot() {
-    const [pictures, detections, notices] = [this.pictures, this.detections, this.notices].map(
-      (list) => [...list],
-    );
-    return Object.assign(new History(), this, { pictures, detections, notices });
+    const lists = ["pictures", ...Object.keys(MAX_EVENTS)].map((key) => [key, [...this[key]]]);
+    return Object.assign(new History(), this, Object.fromEntries(lists));
   }
 }

@@ -5,6 +5,7 @@ import { byId, element, fill, setText } from "./elements.js";
 import { Figure } from "./figure.js";
 import { RadarMap } from "./radar_map.js";
 import { clamp } from "./units.js";
+import { ViewFromAbove } from "./view_from_above.js";
 import { Waterfall } from "./waterfall.js";
 
 const DRAG_PIXELS = 8;
@@ -13,6 +14,7 @@ const FEWEST_ROWS = 20;
 
 export class PicturePanel {
   #figure = new Figure();
+  #above;
   #changed;
   #history = null;
   #picked = null;
@@ -28,6 +30,7 @@ export class PicturePanel {
   /** `changed()` asks for another show(). `scroll(share)` is for the wheel, and says if it moved. */
   constructor({ changed, pick, scroll }) {
     this.#changed = changed;
+    this.#above = new ViewFromAbove({ pick });
     const node = byId("figure");
     const pointOf = (event) => {
       const box = node.getBoundingClientRect();
@@ -91,13 +94,13 @@ export class PicturePanel {
         return key;
       }),
     );
+    const choices = { view: subject && this.#view, picked, leastSigma: byId("sigma").valueAsNumber };
+    this.#above.draw(subject instanceof RadarMap ? subject : null, choices);
     if (subject) {
       this.#figure.draw(subject, {
-        view: this.#view,
+        ...choices,
         levels: this.#fitLevels(),
-        picked,
         marks: byId("marks").checked,
-        leastSigma: byId("sigma").valueAsNumber,
         cursor: this.#cursor,
         drag: this.#drag,
       });

@@ -22,17 +22,18 @@ export class RadarMap {
     this.y = { low: map.low_m_s, high: map.high_m_s };
     this.yAxis = { title: "Velocity away (m/s)" };
     this.pictures = [map];
-    const recent = history.detections.filter(
-      (event) =>
-        event.frame > map.frame - TRAIL_FRAMES &&
-        event.frame <= map.frame &&
-        history.inSegment(event),
-    );
+    const isRecent = (event) =>
+      event.frame > map.frame - TRAIL_FRAMES &&
+      event.sample < map.sample + map.samples &&
+      history.inSegment(event);
+    const recent = history.detections.filter(isRecent);
     this.detections = recent.filter((event) => covers(map, event));
     this.trail = recent.filter((event) => !covers(map, event));
+    this.objects = history.trails(isRecent).filter((trail) => covers(map, trail.at(-1)));
     this.legend = [
       ["power", "peak over velocity"],
       ["mark", "target, with its trail"],
+      ...(history.objects.length ? [["object", "object"]] : []),
     ];
     this.label = "A range-Doppler map and a range profile";
     this.depthS = 0;
@@ -70,10 +71,34 @@ export class RadarMap {
     pen.save();
     pen.fillStyle = colours.mark;
     for (const event of this.trail) {
-      pen.globalAlpha = 0.8 * (1 - (this.map.frame - event.frame) / TRAIL_FRAMES);
+      pen.globalAlpha = 0.8 * this.freshness(event);
       pen.fillRect(x.pixel(event.range_m) - 1, y.pixel(this.#folded(event)) - 1, 2, 2);
     }
+    pen.globalAlpha = 1;
+    const newest = this.objects.map((trail) => trail.slice(-1));
+    this.drawObjects(pen, colours, newest, (event) => [
+      x.pixel(event.range_m),
+      y.pixel(this.#folded(event)),
+    ]);
     pen.restore();
+  }
+
+  /** From 1 for the map's own frame to 0 at the end of a trail. */
+  freshness(event) {
+    return 1 - (this.map.frame - event.frame) / TRAIL_FRAMES;
+  }
+
+  /** Each trail as a line through the `pixel` of its reports, with its name at the end. */
+  drawObjects(pen, { object }, trails, pixel) {
+    Object.assign(pen, { strokeStyle: object, fillStyle: object, lineWidth: 1.5 });
+    Object.assign(pen, { textAlign: "left", textBaseline: "bottom" });
+    for (const trail of trails) {
+      pen.beginPath();
+      for (const event of trail) pen.lineTo(...pixel(event));
+      pen.stroke();
+      const [x, y] = pixel(trail.at(-1));
+      pen.fillText(trail[0].object, x + 10, y - 8);
+    }
   }
 
   outline(event, x, y) {

@@ -75,21 +75,22 @@ Codec<std::vector<Band>> bands_codec() {
 }
 
 Codec<Grouping> groups_codec() {
-  return {"trains, lora, both as a comma list, or none",
+  static constexpr auto kNames = std::to_array<std::string_view>({"trains", "lora", "objects"});
+  static constexpr std::array kFlags{&Grouping::trains, &Grouping::lora, &Grouping::objects};
+  return {"a comma list of trains, lora and objects, or none",
           [](std::string_view text) {
             Grouping groups;
             if (lower(trim(text)) == "none") return groups;
-            for (const std::string_view word : split(text, ',')) {
-              (index_among(std::to_array<std::string_view>({"trains", "lora"}), word) == 0
-                   ? groups.trains
-                   : groups.lora) = true;
-            }
+            for (const std::string_view word : split(text, ','))
+              groups.*kFlags.at(index_among(kNames, word)) = true;
             return groups;
           },
           [](Grouping groups) {
-            return groups.trains ? (groups.lora ? "trains,lora" : "trains")
-                   : groups.lora ? "lora"
-                                 : "none";
+            std::string text;
+            for (std::size_t i = 0; i < kNames.size(); ++i) {
+              if (groups.*kFlags.at(i)) text.append(text.empty() ? "" : ",").append(kNames.at(i));
+            }
+            return text.empty() ? "none" : text;
           }};
 }
 
@@ -221,9 +222,14 @@ SettingList reporting_settings() {
       {.name = "group",
        .value_name = "KINDS",
        .help = "Also publish what detections make up together: trains of pulses from one emitter, "
-               "or the chirp detector's lora packets.",
-       .value = stored_in(&Reporting::groups, groups_codec()),
-       .detectors = detectors_with("freq_hz")},
+               "the chirp detector's lora packets, or a radar's objects.",
+       .value = stored_in(&Reporting::groups, groups_codec())},
+      {.name = "object-gap",
+       .value_name = "METRES",
+       .help = "Points that move alike are one object unless a wider gap parts them. It is never "
+               "less than two range cells.",
+       .value = stored_in(&Reporting::object_gap_m, number({Unit::metres, 0, 1e6})),
+       .detectors = detectors_with("range_m")},
       {"report-interval", "TIME",
        "A signal that lasts longer is reported again, under the same track. It is never "
        "less than a frame.",

@@ -188,9 +188,16 @@ void set_plan(RadarDesign& design) {
   const double cells = radar.waveform                ? range.last - design.lead
                        : design.order.format.complex ? range.size
                                                      : range.size / 2.0;
+  // That of an evenly filled line with the same spread.
+  const auto resolution = [&](int axis) {
+    const Array& array = design.array.bare;
+    return design.array.spans(axis) ? std::sqrt(array.size / (3.0 * array.moments[2 * axis])) : 0;
+  };
   plan.radar = {.range_resolution_m = design.cell_m * range.resolution_cells,
                 .max_range_m = design.cell_m * cells,
-                .frame_period_s = radar.frame_s()};
+                .frame_period_s = radar.frame_s(),
+                .azimuth_resolution = resolution(0),
+                .elevation_resolution = resolution(1)};
 }
 
 }  // namespace

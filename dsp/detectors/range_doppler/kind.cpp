@@ -5,6 +5,7 @@
 #include "dsp/detectors/range_doppler/antennas.hpp"
 #include "dsp/detectors/range_doppler/design.hpp"
 #include "dsp/detectors/range_doppler/radar_detector.hpp"
+#include "dsp/stages/groups/objects.hpp"
 
 namespace chirpd::dsp {
 namespace {
@@ -183,6 +184,8 @@ PlanNotes radar_notes(const Search& search, const Plan& plan) {
                             cells_codec().write(radar.guard), cells_codec().write(*radar.train),
                             clutter_codec().write(radar.clutter))}}};
   if (radar.antennas) notes.rows.emplace_back("angles", describe_angles(design, map));
+  if (search.reporting.groups.objects)
+    notes.rows.emplace_back("objects", describe_objects(search, plan));
   return notes;
 }
 

@@ -59,11 +59,18 @@ class RadarDetector final : public BatchDetector<Batch> {
   }
 
   void finish(Findings& out) override {
+    skip(out);
+    end_objects(out);
+  }
+
+  void skip(Findings& out) override {
     drain(out);
     viewer_.cut();
-    stages_.advance({.at_break = true}, out);
+    stages_.advance({.at_break = true, .goes_on = true}, out);
     drop_piece(out);
   }
+
+  void end_objects(Findings& out) override { stages_.advance({.at_break = true}, out); }
 
   void seek(std::int64_t sample) override { grid_.seek(sample); }
 
@@ -174,7 +181,9 @@ class RadarDetector final : public BatchDetector<Batch> {
                          std::ranges::equal_range(result.peaks, frame, {}, &Peak::frame),
                          result.bearings, result.channels.subspan(frame * channels, channels),
                          result.sharing[frame]);
-      stages_.advance({samples}, out);
+      const RadarFrame own{batch.first.number + frame, batch.first.sample + frame * samples,
+                           samples};
+      stages_.advance({.samples = samples, .frame = own}, out);
     }
   }
 

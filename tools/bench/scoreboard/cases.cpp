@@ -265,7 +265,7 @@ void fill_frame(Stage& stage, const dsp::RangeDopplerSearch& radar, Interval fra
     };
     if (std::ranges::any_of(scene.targets, too_near)) continue;
     scene.targets.push_back(target);
-    const Locus locus{frame, target.range_at(radar.frame_s() / 2), 0, target.velocity_m_s};
+    const Locus locus{frame, target.at(radar.frame_s() / 2).range_m, 0, target.velocity_m_s};
     stage.truth.signals.push_back({"target", locus, kReach * cell_m, kReach * cell_m_s, margin_db});
   }
   synth::RadarEchoes echoes(scene, stage.input);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <deque>
+#include <numbers>
 #include <thread>
 
 #include "tools/chirpctl/feed/sender.hpp"
@@ -55,18 +56,34 @@ LoopedScene pulsar_loop() {
   return {"sky", scene, {scene.input, {}, {}, {}, search}};
 }
 
-/// A cyclist who comes nearer, a walker who leaves, and a parked car.
+/// A lorry and a car that cross, a cyclist who comes nearer, a walker who leaves, and a post.
 LoopedScene street_loop() {
-  const dsp::RangeDopplerSearch radar{.pulses = 64,
-                                      .pulse_samples = 256,
-                                      .pulse_period_s = 100e-6,
-                                      .frame_period_s = 0.25,
-                                      .slope_hz_s = 20e12};
-  const synth::Scene scene{
-      .input = {kLoopFormat, 5e6, 77e9},
-      .samples = 32 * radar.frame_samples(),
-      .radar = synth::RadarScene{radar, {{35, -4, -10}, {5, 1.5, -16}, {21, 0, -3}}}};
-  return {"radar", scene, {scene.input, {}, {}, {}, radar}};
+  constexpr int kChannels = 8;
+  synth::RadarScene street{{.pulses = 64,
+                            .pulse_samples = 256,
+                            .pulse_period_s = 100e-6,
+                            .frame_period_s = 0.125,
+                            .slope_hz_s = 20e12,
+                            .antennas = synth::antennas_in_line(kChannels)}};
+  const auto add = [&](double x, double y, double vx, double vy, double snr_db) {
+    const double range_m = std::hypot(x, y);
+    street.targets.push_back({.range_m = range_m,
+                              .velocity_m_s = (vx * x + vy * y) / range_m,
+                              .snr_db = snr_db,
+                              .azimuth_deg = std::atan2(x, y) * 180 / std::numbers::pi,
+                              .across_m_s = (vx * y - vy * x) / range_m});
+  };
+  for (int i = 0; i < 8; ++i) add(-20 + i, 28.5 + 0.25 * (3 * i % 8), 4, 0, -10);
+  for (int i = 0; i < 4; ++i) add(13 + i, 13 + 0.5 * (3 * i % 4), -3.5, 0, -10);
+  for (int i = 0; i < 2; ++i) add(2, 25 + i, 0.5, -2.7, -14);
+  add(-7, 3, 0.2, 1, -16);
+  add(-10, 21, 0, 0, -6);
+  const synth::Scene scene{.input = {kLoopFormat, 5e6, 77e9, kChannels},
+                           .samples = 64 * street.radar.frame_samples(),
+                           .radar = street};
+  dsp::Search search{scene.input, {}, {}, {}, street.radar};
+  search.reporting.groups.objects = true;
+  return {"radar", scene, search};
 }
 
 /// Renders its scene in the first round, and keeps the bytes for the others.

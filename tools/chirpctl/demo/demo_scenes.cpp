@@ -122,8 +122,8 @@ Comparison compare_targets(const synth::Scene& scene, std::vector<Found> found) 
     for (const synth::Target& t : scene.radar->targets) {
       sightings.push_back({.snr_db = t.snr_db,
                            .frame = frame,
-                           .range_m = t.range_at(time_s),
-                           .velocity_m_s = t.velocity_m_s});
+                           .range_m = t.at(time_s).range_m,
+                           .velocity_m_s = t.at(time_s).velocity_m_s});
     }
   }
   const auto matches = [](const Found& sent, const Found& f) {

@@ -36,9 +36,10 @@ const std::vector<std::string_view>& field_keys() {
   return keys;
 }
 
-/// Those that only groups have. A `train` or a `packet` takes its other columns from a detection's.
+/// Those that only groups have. A group takes its other columns from a detection's.
 constexpr auto kGroupKeys = std::to_array<std::string_view>(
-    {"count", "period_s", "jitter_s", "width_s", "intervals_s", "spreading_factor", "symbols"});
+    {"count", "period_s", "jitter_s", "width_s", "intervals_s", "spreading_factor", "symbols",
+     "points", "vx_m_s", "vy_m_s", "vz_m_s", "length_m", "width_m", "height_m", "axis_deg"});
 
 std::string group_row(const io::Event& event) {
   const auto json = io::to_object(event);

@@ -68,6 +68,23 @@ std::string group_sentence(const std::string& type, const JsonObject& event) {
       format_quantity(event.number("freq_hz"), Unit::hertz, 7), event.number("snr_db"), what);
 }
 
+std::string object_sentence(const JsonObject& event) {
+  const auto metres = [&](const char* key) { return fmt::format("{:.2f}", event.number(key)); };
+  std::string text =
+      fmt::format("object {}{} in frame {}: {} m at {:+.2f} m/s", event.integer("object"),
+                  event.flag("final") ? "" : "+", event.integer("frame"), metres("range_m"),
+                  event.number("velocity_m_s"));
+  for (const std::string axis : {"x", "y", "z"}) {
+    const std::string place = axis + "_m";
+    if (!event.has(place.c_str())) continue;
+    text += fmt::format(", {} {} m at {:+.2f} m/s", axis, metres(place.c_str()),
+                        event.number(fmt::format("v{}_m_s", axis).c_str()));
+  }
+  const std::int64_t points = event.integer("points");
+  return fmt::format("{}; {} point{}, {:.1f} m long", text, points, points == 1 ? "" : "s",
+                     event.number("length_m"));
+}
+
 std::string occupancy_sentence(const JsonObject& event) {
   const std::vector<double> duty = event.numbers("duty");
   if (duty.empty()) return {};
@@ -104,6 +121,7 @@ std::string sentence(std::string_view type, const JsonObject& event) {
                        event.text("cause"), event.integer("suppressed"), samples, sample);
   }
   if (type == "train" || type == "packet") return group_sentence(std::string(type), event);
+  if (type == "object") return object_sentence(event);
   if (type == "occupancy") return occupancy_sentence(event);
   if (type == "error") return fmt::format("error at sample {}: {}", sample, event.text("message"));
   if (type == "end") return fmt::format("end after {} samples", samples);

@@ -235,9 +235,9 @@ void Chart::guide_at_y(double y, Colour colour, const std::string& label) {
   key(colour, label);
 }
 
-void Chart::trace(std::span<const Point> points) {
+void Chart::trace(std::span<const Point> points, Colour colour) {
   for (std::size_t i = 1; i < points.size(); ++i)
-    canvas_.line(pixel_of(points[i - 1]), pixel_of(points[i]), 1.5 * zoom_, kFound);
+    canvas_.line(pixel_of(points[i - 1]), pixel_of(points[i]), 1.5 * zoom_, colour);
 }
 
 void Chart::bracket(Interval x, double y) {
@@ -277,6 +277,22 @@ void Chart::box(Interval x, Interval y, Colour colour, const std::string& label)
 }
 
 void Chart::ring(Point place) { canvas_.ring(pixel_of(place), 11 * zoom_, 1.8 * zoom_, kFound); }
+
+void Chart::dot(Point place, double radius, Colour colour, const std::string& label) {
+  const Point at = pixel_of(place);
+  canvas_.ring(at, radius * zoom_ / 2, radius * zoom_, colour);
+  if (label.empty()) return;
+  const double width = canvas_.text_width(label, 13 * zoom_);
+  const Point end{std::min(at.x + (radius + 4) * zoom_ + width, area_.right() - 2 * zoom_),
+                  at.y - 10 * zoom_};
+  if (std::ranges::any_of(label_ends_, [&](const Point& other) {
+        return std::abs(other.x - end.x) < width && std::abs(other.y - end.y) < 13 * zoom_;
+      })) {
+    return;
+  }
+  label_ends_.push_back(end);
+  canvas_.text(label, end, {13 * zoom_, 1, colour});
+}
 
 void Chart::hatch(Interval x, Interval y, const std::string& label) {
   if (x.high < x_.low || x.low > x_.high || y.high < y_.low || y.low > y_.high) return;

@@ -68,7 +68,7 @@ class Chart {
   void guide_at_y(double y, Colour colour, const std::string& label);
 
   // These are for drawing over a picture.
-  void trace(std::span<const Point> points);
+  void trace(std::span<const Point> points, Colour colour = kFound);
   /// Dashed, which lets the signal show through.
   void sweep(Point from, Point to);
   /// A bar above the place and one below, which leave it free.
@@ -76,6 +76,8 @@ class Chart {
   /// Just outside the place, with the label above it if there is room.
   void box(Interval x, Interval y, Colour colour, const std::string& label = {});
   void ring(Point place);
+  /// The label stands beside it, if there is room.
+  void dot(Point place, double radius, Colour colour, const std::string& label = {});
   void hatch(Interval x, Interval y, const std::string& label);
 
   /// Names a colour above the chart. Each label is written once.

@@ -8,6 +8,7 @@ namespace chirpd::chirpctl::plot {
 
 void draw_spectrogram(const Survey& survey, Canvas& canvas);
 void draw_map(const Survey& survey, Canvas& canvas);
+void draw_from_above(const Survey& survey, Canvas& canvas);
 
 /// The spectrogram about one event. A detector has a figure of its own by an overload.
 void draw_event(const Survey&, const dsp::Detection&, const dsp::Estimate&, Canvas&);

@@ -27,7 +27,8 @@ config::Command plot_command() {
       "  chirpctl plot lora.wav -o lora.png --chirp-rates -150M:150M\n"
       "  chirpctl plot sky.sigmf-meta -o pulse.png --detector pulse --dm 50:60 \\\n"
       "    --event strongest\n"
-      "  chirpctl plot road.bin -o map.png --config fmcw.conf --frame 3",
+      "  chirpctl plot road.bin -o map.png --config fmcw.conf --frame 3\n"
+      "  chirpctl plot road.bin -o objects.png --config fmcw.conf --above",
       plot::Request::descriptions(),
       {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::detector, Topic::reports},
       {},
@@ -45,7 +46,7 @@ config::StreamSettings only_stream(const config::Settings& settings,
 }
 
 void check_options_suit(const config::CommandLine& line, bool radar) {
-  for (const char* option : radar ? std::vector{"band", "bins"} : std::vector{"frame"}) {
+  for (const char* option : radar ? std::array{"band", "bins"} : std::array{"frame", "above"}) {
     if (!line.has(option)) continue;
     throw config::Error(fmt::format("--{} is {} the range-doppler detector.", option,
                                     radar ? "not for" : "only for"));
@@ -69,6 +70,7 @@ void check_files(const plot::Request& request) {
 
 void draw_figure(const plot::Survey& survey, plot::Canvas& canvas) {
   if (survey.request.occupancy) return draw_occupancy(survey.occupancy, survey.request, canvas);
+  if (survey.request.above) return draw_from_above(survey, canvas);
   if (!survey.request.one_event) {
     return survey.radar() != nullptr ? draw_map(survey, canvas) : draw_spectrogram(survey, canvas);
   }
@@ -92,8 +94,9 @@ config::Settings settings_for(config::CommandLine line, const plot::Request& req
 void draw_recording(const config::CommandLine& line, const plot::Request& request,
                     plot::Canvas& canvas) {
   const config::Settings settings = settings_for(line, request);
-  const config::StreamSettings stream = only_stream(settings, line);
+  config::StreamSettings stream = only_stream(settings, line);
   check_options_suit(line, stream.detector().cadence != nullptr);
+  if (request.above) stream.values.edit<dsp::Reporting>().groups.objects = true;
   const dsp::Backend backend = chosen_backend(settings);
   located(stream.origins, [&] {
     const plot::Survey survey(request, stream, backend);

@@ -48,6 +48,9 @@ std::vector<config::Option> Request::descriptions() {
       {"occupancy", "",
        "Draw the burst detector's duty cycle over time and frequency, with the mean power and the "
        "floor. FILE may also be a daemon's journal."},
+      {"above", "",
+       "Draw a radar's points and its objects' trails from above. Without antennas, draw their "
+       "ranges over time."},
       {"from", "TIME", "Start here, counted from the first sample. Default: 0."},
       {"to", "TIME", "Stop here. Default: the end."},
       {"frame", "N", "Draw this frame of a radar, counted from 0. Default: the peak of all."},
@@ -74,6 +77,7 @@ Request::Request(const config::CommandLine& line)
       search(!line.has("no-search")),
       one_event(line.has("event")),
       occupancy(line.has("occupancy")),
+      above(line.has("above")),
       title(line.value("title")),
       font(line.value("font")) {
   if (output.empty())
@@ -101,6 +105,7 @@ Request::Request(const config::CommandLine& line)
   refuse_together(line, "frame", {"from", "to"});
   refuse_together(line, "event", {"no-search"});
   refuse_together(line, "occupancy", {"event", "no-search", "bins"});
+  refuse_together(line, "above", {"event", "no-search", "occupancy", "levels"});
 }
 
 }  // namespace chirpd::chirpctl::plot

@@ -29,6 +29,7 @@ struct Request {
   bool search = true;
   bool one_event = false;
   bool occupancy = false;
+  bool above = false;
   std::optional<std::uint64_t> track;  ///< Of that event. Empty for the strongest.
   std::optional<std::string> title;
   std::optional<std::string> font;

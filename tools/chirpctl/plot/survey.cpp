@@ -54,8 +54,8 @@ class Collector final : public io::EventSink {
     if (std::holds_alternative<io::StartEvent>(event.body)) shift_ = positions_.shift();
     if (const auto* found = std::get_if<io::DetectionEvent>(&event.body)) take(found->detection);
     if (auto* own = std::get_if<io::GroupEvent>(&event.body);
-        own != nullptr && own->group.final && shown(own->group) &&
-        survey_.groups.size() < Survey::kMaxDetections) {
+        own != nullptr && (own->group.final || survey_.request.above) && shown(own->group) &&
+        survey_.groups.size() < Survey::kMaxGroups) {
       survey_.groups.emplace_back(std::move(own->group)).sample += shift_;
     }
     if (auto* own = std::get_if<io::OccupancyEvent>(&event.body);

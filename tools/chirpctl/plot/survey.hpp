@@ -31,6 +31,7 @@ struct Run : Span {
 /// What a first reading of the recording finds. Its size does not grow with the recording's.
 struct Survey {
   static constexpr std::size_t kMaxDetections = 20'000;
+  static constexpr std::size_t kMaxGroups = 100'000;
 
   /// Searches as chirpctl scan does. Throws config::Error if what is asked for is not there.
   Survey(const Request& asked, const config::StreamSettings& settings, const dsp::Backend& chosen);
@@ -58,8 +59,9 @@ struct Survey {
   std::vector<Run> runs;  ///< Those that reach into it; one at least.
   /// In order of time, with positions for `sample`. Of too many, the strongest.
   std::vector<dsp::Detection> detections;
-  std::vector<dsp::Group> groups;  ///< Their last reports, likewise. Of too many, the first.
-  OccupancyLog occupancy;          ///< If that is what is drawn.
+  /// Their last reports, likewise, or for a view from above all. Of too many, the first.
+  std::vector<dsp::Group> groups;
+  OccupancyLog occupancy;  ///< If that is what is drawn.
   std::uint64_t detection_count = 0;
   std::uint64_t suppressed = 0;         ///< By max-events.
   std::optional<dsp::Detection> event;  ///< The one asked for.
