@@ -17,6 +17,8 @@ import pytest
 from browser import Browser, Tab
 from programs import PATIENCE
 from signals import add_sweep, noise
+from test_bursts import chirpctl
+from test_objects import FLAGS, LINE, RADAR, road
 from web_daemon import Viewer, WebDaemon, eventually
 
 RATE, CENTER, SPAN_S = 204_800, 100e6, 5
@@ -208,6 +210,25 @@ def test_a_radars_target_is_ringed_on_its_map(browser, folder):
             across, upwards = places(mask, (0, far_m), (-fastest, fastest))
             assert np.abs(across - range_m).max() < 4 * far_m / samples
             assert np.abs(upwards - velocity).max() < 3 * 2 * fastest / pulses
+        assert tab.errors() == []
+
+
+def test_an_object_and_its_trail_are_shown_from_above(browser, folder):
+    # It is 10 m ahead, and crosses from x = 0 to 7.6 m.
+    recording = road(folder, "10:0:0:0:0:8", *LINE)
+    settings = {**RADAR, **dict(flag[2:].split("=") for flag in LINE), "group": "objects"}
+    with WebDaemon(folder, {"r": settings}) as daemon, page(browser, daemon.port, "r") as tab:
+        chirpctl("feed", recording, *FLAGS, LINE[0], f"--to=ipc://{folder}/in-r")
+        tab.wait_for(ROWS, "end, after")
+        assert sum("object 1 at 12.5" in text for text in tab.texts(ROWS)) == 1
+        tab.wait(lambda: re.search(r"frame 1[6-9]", tab.texts("#summary")[0]))
+        pixels = tab.screenshot("#above")[8:-40, 52:-12]
+        height, width, _ = pixels.shape
+        row, column = np.nonzero(np.abs(pixels - [0x6F, 0xDC, 0x9B]).max(axis=-1) < 45)
+        ahead = height - np.median(row)
+        assert np.ptp(row) < 40
+        assert (column.min() - width / 2) / ahead == pytest.approx(0.12, abs=0.05)
+        assert (column.max() - width / 2) / ahead == pytest.approx(0.8, abs=0.15)
         assert tab.errors() == []
 
 

@@ -22,6 +22,7 @@ RADAR = {
     "frame-period": "50ms",
 }
 FLAGS = [f"--{name}={value}" for name, value in RADAR.items()]
+LINE = ["--channels=4", "--antennas=0:0,1:0,2:0,3:0"]
 SETTINGS = "".join(f"{name} = {value}\n" for name, value in RADAR.items())
 
 
@@ -78,6 +79,22 @@ def test_without_angles_a_plot_has_range_over_time(tmp_path):
     time, share = chart.places(chart.curve)
     slope, start = np.polyfit(time, share, 1)
     assert slope / start == pytest.approx(6 / 5, abs=0.15)
+
+
+def test_from_above_a_crossing_target_leaves_a_level_trail(tmp_path):
+    (chart,) = plot(road(tmp_path, "10:0:0:0:0:8", *LINE), *FLAGS, *LINE, "--above")
+    x, y = chart.places(chart.curve)
+    height, width = chart.curve.shape
+    assert np.ptp(y) < 0.05
+    # It is 10 m ahead, and crosses 6.4 m from frame 3 on.
+    assert np.ptp(x) * width / (np.median(y) * height) == pytest.approx(0.64, abs=0.08)
+
+
+def test_the_benchmark_scores_a_scene():
+    lines = chirpctl("bench", "objects", "angles", "--backend=cpu", "--json").splitlines()
+    whole, *kinds = map(json.loads, lines)
+    assert whole["objects"] == sum(kind["objects"] for kind in kinds) == 20
+    assert whole["followed_percent"] > 80 and whole["switches"] <= 4 and whole["median_m"] < 0.5
 
 
 def test_only_a_radar_is_drawn_from_above(tmp_path):

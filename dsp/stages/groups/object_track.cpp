@@ -66,6 +66,10 @@ void ObjectTrack::predict(const RadarFrame& frame, const ObjectModel& model) {
   step_s_ = time_of(frame, model) - motion_.time_s();
   motion_.predict(time_of(frame, model), extent_, model);
   measure_extent(model);
+  // Errors have tails, and a body has edges, with a gap beyond them.
+  const double gap = square(model.gap_m) / kObjectGate;
+  gate_ = diagonal(motion_.variance() + Vector3{{gap, gap, gap}}) +
+          kCornerChiSquare / kObjectGate * extent_;
 }
 
 bool ObjectTrack::is_likely() const { return confirmed_ || score_ >= kLikelyScore; }
@@ -74,9 +78,10 @@ double ObjectTrack::chance_of_stray() const {
   return confirmed_ || points_ == 0 ? 0 : std::min(std::exp(-score_), 1.0);
 }
 
-double ObjectTrack::gate_reach_m(const ObjectModel& model) const {
-  return std::sqrt(kObjectGate * motion_.variance()[0] + kCornerChiSquare * extent_[0][0] +
-                   square(model.gap_m));
+double ObjectTrack::gate_reach_m() const {
+  // What lies to one side is further off.
+  const double aside = std::sqrt(square(range_m()) + kObjectGate * (gate_[1][1] + gate_[2][2]));
+  return std::sqrt(kObjectGate * gate_[0][0]) + aside - std::abs(range_m());
 }
 
 double ObjectTrack::body_reach_m(const ObjectModel& model) const {
@@ -86,18 +91,17 @@ double ObjectTrack::body_reach_m(const ObjectModel& model) const {
 }
 
 double ObjectTrack::density_at(const RadarPoint& point, const ObjectModel& model) const {
+  const double across_m = dot(motion_.axes()[1], point.place);
+  if (square(across_m) > kObjectGate * (gate_[1][1] + point.variance[1])) return 0;
   const auto doppler = motion_.doppler_of(point, model);
   const double doppler_chi_square = square(doppler.value) / doppler.variance;
   if (doppler_chi_square > kObjectGate) return 0;
   const Vector3 offset = motion_.axes() * (point.place - motion_.place());
-  const double gap = square(model.gap_m) / kObjectGate;
-  const Matrix3 errors = diagonal(motion_.variance() + point.variance);
-  // Errors have tails, and a body has edges.
-  const Matrix3 gate = errors + diagonal(gap, gap, gap) + kCornerChiSquare / kObjectGate * extent_;
+  const Matrix3 gate = gate_ + diagonal(point.variance);
   if (doppler_chi_square + dot(offset, solve(gate, offset)) > kObjectGate) return 0;
 
   constexpr double kTwoPi = 2 * std::numbers::pi;
-  Matrix3 spread = errors + extent_;
+  Matrix3 spread = extent_ + diagonal(motion_.variance() + point.variance);
   for (int i = model.axes; i < 3; ++i) spread[i][i] = 1 / kTwoPi;
   return std::exp(-(doppler_chi_square + dot(offset, solve(spread, offset))) / 2) /
          std::sqrt(determinant(kTwoPi * spread) *

@@ -40,7 +40,7 @@ class ObjectTrack {
   [[nodiscard]] double chance_of_stray() const;
   [[nodiscard]] double range_m() const { return motion_.range_m(); }
   /// How far in range its gate reaches,
-  [[nodiscard]] double gate_reach_m(const ObjectModel& model) const;
+  [[nodiscard]] double gate_reach_m() const;
   /// and its body with half of a gap.
   [[nodiscard]] double body_reach_m(const ObjectModel& model) const;
   [[nodiscard]] double points_per_frame() const { return points_per_frame_; }
@@ -63,6 +63,7 @@ class ObjectTrack {
   ObjectMotion motion_;
   ObjectBody body_;
   Matrix3 extent_;  ///< In the motion's axes.
+  Matrix3 gate_;    ///< Likewise, and without the errors of a point.
   std::uint64_t name_;
   RadarFrame first_;
   RadarFrame frame_;

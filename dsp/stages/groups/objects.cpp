@@ -70,7 +70,7 @@ void ObjectGrouper::gather(const Findings& findings) {
 /// They are taken to be even in range, in velocity, and over two radians of each angle.
 double ObjectGrouper::false_density(const RadarPoint& point) const {
   const double per_frame = std::max(strays_per_frame_, kFewestStraysPerFrame);
-  double volume = std::min(ranges_m_ + 2 * model_.gap_m, model_.radar.max_range_m) *
+  double volume = std::min(ranges_m_ + 2 * model_.gap_m, model_.far_m) *
                   std::min(velocities_m_s_ + 2 * model_.gap_m_s, model_.span_m_s);
   for (int i = 1; i < model_.axes; ++i) volume *= 2 * std::max(point.range_m, model_.gap_m);
   return per_frame / volume;
@@ -83,18 +83,17 @@ std::span<const RadarPoint> ObjectGrouper::points_of(std::span<const Claim> clai
 }
 
 void ObjectGrouper::follow_tracks(const RadarFrame& frame) {
-  const double per_m = 1 / model_.radar.max_range_m;
+  const double per_m = 1 / model_.far_m;
   index_.clear(tracks_.size());
   for (int t = 0; t < std::ssize(tracks_); ++t) {
     tracks_[t].predict(frame, model_);
-    index_.add(t, per_m * tracks_[t].range_m(), per_m * tracks_[t].gate_reach_m(model_));
+    index_.add(t, per_m * tracks_[t].range_m(), per_m * tracks_[t].gate_reach_m());
   }
   claims_.clear();
   unclaimed_.clear();
   for (int p = 0; p < std::ssize(points_); ++p) {
     const RadarPoint& point = points_[p];
-    // A point that lies to one side is further off than its place along the track's line of sight.
-    const double reach_m = std::sqrt(kObjectGate * point.variance[0]) + model_.gap_m;
+    const double reach_m = std::sqrt(kObjectGate * point.variance[0]);
     Claim claim{.owner = -1, .point = p};
     const double chance = false_density(point);
     double best = chance;
@@ -136,7 +135,7 @@ void ObjectGrouper::start_tracks(const RadarFrame& frame) {
       i = unclaimed_[i].owner = unclaimed_[unclaimed_[i].owner].owner;
     return i;
   };
-  const double per_m = 1 / model_.radar.max_range_m;
+  const double per_m = 1 / model_.far_m;
   index_.clear(unclaimed_.size());
   for (int i = 0; i < std::ssize(unclaimed_); ++i) {
     const RadarPoint& point = points_[unclaimed_[i].point];
@@ -165,7 +164,7 @@ void ObjectGrouper::merge_and_split() {
   for (const ObjectTrack& track : tracks_) strays += track.chance_of_stray();
   strays_per_frame_ = std::max(strays, (strays_per_frame_ + strays) / 2);
   if (tracks_.size() > kMaxObjects) tracks_.erase(tracks_.begin() + kMaxObjects, tracks_.end());
-  const double per_m = 1 / model_.radar.max_range_m;
+  const double per_m = 1 / model_.far_m;
   index_.clear(tracks_.size());
   for (int t = 0; t < std::ssize(tracks_); ++t) {
     ObjectTrack& track = tracks_[t];

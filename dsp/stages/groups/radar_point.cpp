@@ -15,6 +15,7 @@ ObjectModel::ObjectModel(const Plan::Radar& plan, double least_gap_m)
       span_m_s(2 * plan.max_velocity_m_s),
       // Two peaks are at least two cells apart.
       gap_m(std::max(least_gap_m, 2 * plan.range_resolution_m)),
+      far_m(std::max(plan.max_range_m, gap_m)),
       gap_m_s(std::max(1.0, 2 * plan.velocity_resolution_m_s)),
       cross_variance(square(std::max(plan.max_velocity_m_s, 5.0))) {}
 

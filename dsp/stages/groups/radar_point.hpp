@@ -50,6 +50,7 @@ struct ObjectModel {
   int axes;         ///< Range; with azimuth 2, and with elevation 3.
   double span_m_s;  ///< Velocities that differ by this look the same.
   double gap_m;
+  double far_m;           ///< The greatest range, and above 0.
   double gap_m_s;         ///< Likewise between the velocities of its parts, such as limbs.
   double cross_variance;  ///< Of a velocity across the line of sight, before it is measured.
 };
