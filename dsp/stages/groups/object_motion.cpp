@@ -61,6 +61,11 @@ Vector3 ObjectMotion::velocity() const {
   return Vector3{{lines_[0].rate, lines_[1].rate, lines_[2].rate}} * axes_;
 }
 
+Vector3 ObjectMotion::fastest() const {
+  return velocity() +
+         std::copysign(2 * std::sqrt(lines_[1].rate_variance), lines_[1].rate) * axes_[1];
+}
+
 Vector3 ObjectMotion::variance() const {
   return {{lines_[0].position_variance + slip_.position_variance, lines_[1].position_variance,
            lines_[2].position_variance}};

@@ -32,6 +32,8 @@ class ObjectMotion {
   [[nodiscard]] Vector3 velocity() const;
   /// With the slip: how its points move.
   [[nodiscard]] Vector3 travel() const { return velocity() + slip_.rate * axes_[0]; }
+  /// As fast across its line of sight as it may well be.
+  [[nodiscard]] Vector3 fastest() const;
   /// Of its place, in axes().
   [[nodiscard]] Vector3 variance() const;
 

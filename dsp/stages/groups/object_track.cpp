@@ -87,7 +87,7 @@ double ObjectTrack::gate_reach_m() const {
 double ObjectTrack::body_reach_m(const ObjectModel& model) const {
   const Matrix3& scatter = body_.shape().scatter;
   return std::sqrt(3 * (scatter[0][0] + scatter[1][1] + scatter[2][2])) +
-         (model.gap_m + ObjectModel::kHeadwayS * length(motion_.velocity())) / 2;
+         (model.gap_m + ObjectModel::kHeadwayS * length(motion_.fastest())) / 2;
 }
 
 double ObjectTrack::density_at(const RadarPoint& point, const ObjectModel& model) const {
@@ -124,11 +124,18 @@ void ObjectTrack::update(std::span<const RadarPoint> points, double odds,
   snr_db_ = strongest_of(points);
 }
 
-bool ObjectTrack::touches(const ObjectTrack& other, const ObjectModel& model) const {
-  return length(body_.shape().mean - other.body_.shape().mean) <
-             body_reach_m(model) + other.body_reach_m(model) &&
-         motion_.misfit(other.motion_, model) < kAlikeChiSquare &&
-         separation(body_.shape(), other.body_.shape(), motion_.velocity(), model) < 1;
+ObjectTrack::Contact ObjectTrack::contact_with(const ObjectTrack& other,
+                                               const ObjectModel& model) const {
+  const auto touch_at = [&](const Vector3& velocity) {
+    return separation(body_.shape(), other.body_.shape(), velocity, model) < 1;
+  };
+  if (length(body_.shape().mean - other.body_.shape().mean) >
+          body_reach_m(model) + other.body_reach_m(model) ||
+      motion_.misfit(other.motion_, model) > kAlikeChiSquare) {
+    return Contact::apart;
+  }
+  if (touch_at(motion_.velocity())) return Contact::touching;
+  return !other.confirmed_ && touch_at(motion_.fastest()) ? Contact::doubtful : Contact::apart;
 }
 
 bool ObjectTrack::outranks(const ObjectTrack& other) const {
@@ -174,6 +181,8 @@ std::optional<ObjectTrack> ObjectTrack::split(const ObjectModel& model) {
   }
   return part;
 }
+
+void ObjectTrack::hold() { score_ = std::min(score_, kConfirmScore - 1); }
 
 void ObjectTrack::judge() {
   if (ended_) return;

@@ -24,11 +24,17 @@ class ObjectTrack {
   /// `odds` is the sum of those densities over that of false points. With no points it coasts.
   void update(std::span<const RadarPoint> points, double odds, const ObjectModel& model);
 
-  /// Whether both move alike, with no wider gap between them than one object has.
-  [[nodiscard]] bool touches(const ObjectTrack& other, const ObjectModel& model) const;
+  enum class Contact : std::uint8_t {
+    apart,
+    doubtful,  ///< They would touch at a velocity that cannot yet be ruled out.
+    touching,  ///< They move alike, with no wider gap between them than one object has.
+  };
+  [[nodiscard]] Contact contact_with(const ObjectTrack& other, const ObjectModel& model) const;
   void absorb(ObjectTrack& other, const ObjectModel& model);
   [[nodiscard]] std::optional<ObjectTrack> split(const ObjectModel& model);
 
+  /// Keeps it from being confirmed in this frame.
+  void hold();
   /// Ends the frame.
   void judge();
 
@@ -47,7 +53,7 @@ class ObjectTrack {
   /// Of two that are one, the greater keeps its name.
   [[nodiscard]] bool outranks(const ObjectTrack& other) const;
 
-  /// Counts a frame in which it touches a confirmed track. True once it has for too long to be
+  /// Counts a frame in which it is in contact with another. True once it has for too long to be
   /// passing by.
   [[nodiscard]] bool lingers(const ObjectModel& model);
 

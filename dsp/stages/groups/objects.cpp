@@ -172,7 +172,9 @@ void ObjectGrouper::merge_and_split() {
     int whole = t;
     for (const int greater :
          index_.near(per_m * track.range_m(), per_m * track.body_reach_m(model_))) {
-      if (tracks_[greater].touches(track, model_) &&
+      const auto contact = tracks_[greater].contact_with(track, model_);
+      if (contact == ObjectTrack::Contact::doubtful && !track.lingers(model_)) track.hold();
+      if (contact == ObjectTrack::Contact::touching &&
           (!track.is_confirmed() || track.lingers(model_))) {
         tracks_[greater].absorb(track, model_);
         whole = greater;
