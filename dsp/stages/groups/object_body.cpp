@@ -37,21 +37,23 @@ Matrix3 BodyShape::extent(const Matrix3& axes) const {
   return own;
 }
 
-double BodyShape::reach(const Vector3& direction) const {
-  return half_length(dot(direction, scatter * direction));
+double ObjectBody::reach(const Vector3& direction) const {
+  double last = 0;
+  for (const Echo& echo : echoes_) last = std::max(last, dot(direction, echo.place - shape_.mean));
+  return std::min(last, half_length(dot(direction, shape_.scatter * direction)));
 }
 
-double separation(const BodyShape& a, const BodyShape& b, const Vector3& velocity,
-                  const ObjectModel& model) {
+double ObjectBody::separation(const ObjectBody& other, const Vector3& velocity,
+                              const ObjectModel& model) const {
   // Fisher's discriminant gives the direction that parts them best.
   const double gap = square(model.gap_m) / 6;
-  const Vector3 between = b.mean - a.mean;
-  const Vector3 best = solve(a.scatter + b.scatter + diagonal(gap, gap, gap) +
+  const Vector3 between = other.shape_.mean - shape_.mean;
+  const Vector3 best = solve(shape_.scatter + other.shape_.scatter + diagonal(gap, gap, gap) +
                                  1.0 / 6 * outer(ObjectModel::kHeadwayS * velocity),
                              between);
   if (!(length(best) > 0)) return 0;
   const Vector3 direction = 1 / length(best) * best;
-  return (dot(direction, between) - a.reach(direction) - b.reach(direction)) /
+  return (dot(direction, between) - reach(direction) - other.reach(-1 * direction)) /
          model.gap_along(direction, velocity);
 }
 
@@ -101,8 +103,9 @@ void ObjectBody::measure() {
 }
 
 std::optional<double> ObjectBody::find_gap(const Vector3& direction, double widest_m) const {
-  // Each side has a fifth of the points at least, which sets the least scatter of such a body.
-  if (0.16 * 3 * square(widest_m) > square(shape_.reach(direction))) return std::nullopt;
+  // No body with less scatter has such a gap with a fifth of its points beyond it.
+  if (dot(direction, shape_.scatter * direction) < 0.2 * 0.8 * square(widest_m))
+    return std::nullopt;
   std::array<double, kMaxEchoes> room{};
   const std::size_t count = std::min(echoes_.size(), kMaxEchoes);
   const std::span places = std::span(room).first(count);
@@ -154,7 +157,7 @@ std::optional<ObjectBody> ObjectBody::split(const Vector3& velocity, const Objec
       continue;
     }
     for (ObjectBody& part : parts) part.measure();
-    if (separation(parts[0].shape_, parts[1].shape_, velocity, model) < kSplitMargin) continue;
+    if (parts[0].separation(parts[1], velocity, model) < kSplitMargin) continue;
     const int greater = parts[1].shape_.count > parts[0].shape_.count ? 1 : 0;
     *this = std::move(parts[greater]);
     return std::move(parts[1 - greater]);

@@ -17,14 +17,7 @@ struct BodyShape {
 
   /// The scatter less the errors, in the frame of a line of sight.
   [[nodiscard]] Matrix3 extent(const Matrix3& axes) const;
-
-  /// How far it reaches from its mean along a unit vector, if it is evenly filled.
-  [[nodiscard]] double reach(const Vector3& direction) const;
 };
-
-/// The empty stretch between two shapes that move together, over the widest that one object has.
-[[nodiscard]] double separation(const BodyShape& a, const BodyShape& b, const Vector3& velocity,
-                                const ObjectModel& model);
 
 /// An object's points of the latest frames, which move along with it. One frame shows too few of
 /// them to tell a lorry from two cars.
@@ -33,6 +26,10 @@ class ObjectBody {
   [[nodiscard]] const BodyShape& shape() const { return shape_; }
   /// The number of its newest detection.
   [[nodiscard]] std::uint64_t newest_track() const { return echoes_.back().track; }
+
+  /// The empty stretch to a body that moves with it, over the widest that one object has.
+  [[nodiscard]] double separation(const ObjectBody& other, const Vector3& velocity,
+                                  const ObjectModel& model) const;
 
   void move(const Vector3& step);
   /// Also forgets the oldest.
@@ -52,6 +49,9 @@ class ObjectBody {
   };
 
   void measure();
+  /// From its mean along a unit vector: to its last point, or to the end of an even spread if that
+  /// point is a stray.
+  [[nodiscard]] double reach(const Vector3& direction) const;
   /// The place along a unit vector of a gap that would part two objects.
   [[nodiscard]] std::optional<double> find_gap(const Vector3& direction, double widest_m) const;
 

@@ -127,7 +127,7 @@ void ObjectTrack::update(std::span<const RadarPoint> points, double odds,
 ObjectTrack::Contact ObjectTrack::contact_with(const ObjectTrack& other,
                                                const ObjectModel& model) const {
   const auto touch_at = [&](const Vector3& velocity) {
-    return separation(body_.shape(), other.body_.shape(), velocity, model) < 1;
+    return body_.separation(other.body_, velocity, model) < 1;
   };
   if (length(body_.shape().mean - other.body_.shape().mean) >
           body_reach_m(model) + other.body_reach_m(model) ||
