@@ -147,11 +147,10 @@ void Sequencer::mark_left() {
 }
 
 std::int64_t Sequencer::follow_radio_clock(Timestamp time, std::int64_t slack) {
-  const bool running = start_ != Start::Cause::first && start_ != Start::Cause::restart;
   const bool same_radio = interrupted_ != Gap::Cause::reconnect;
   const std::optional<Timestamp> due = radio_clock_.time_of(next_);
   std::int64_t lost = 0;
-  if (running && same_radio && due && seconds_between(*due, time) >= kSmallestClockStepS) {
+  if (running() && same_radio && due && seconds_between(*due, time) >= kSmallestClockStepS) {
     const std::optional<std::int64_t> samples = samples_until(time);
     if (!samples || *samples > slack) {
       interrupt(Gap::Cause::radio);
@@ -188,9 +187,7 @@ std::size_t Sequencer::sample_bytes() const {
 void Sequencer::place(std::int64_t sample) {
   discard_partial();
   if (sample != next_) {
-    const bool has_origin =
-        indexed_ && start_ != Start::Cause::first && start_ != Start::Cause::restart;
-    if (has_origin && sample > next_) {
+    if (indexed_ && running() && sample > next_) {
       out_.mark(Gap{interrupted_.value_or(Gap::Cause::sender), next_, sample - next_});
     } else {
       start_again(sample);
@@ -209,7 +206,7 @@ void Sequencer::start_again(std::int64_t sample) {
 }
 
 void Sequencer::resume_unplaced() {
-  if (interrupted_ && !ended_ && start_ != Start::Cause::first) {
+  if (interrupted_ && !ended_ && running()) {
     out_.mark(Gap{*interrupted_, next_, std::nullopt});
   }
   clock_.doubt();
@@ -234,7 +231,7 @@ void Sequencer::change_layout(const dsp::SampleFacts& layout) {
 
 void Sequencer::start_frame() {
   discard_partial();
-  if (start_ == Start::Cause::first || start_ == Start::Cause::restart) return;  // Those start one.
+  if (!running()) return;  // The first sample starts one.
   clock_.align_frames(next_);
   frame_start_ = next_;
   out_.mark(FrameStart{next_});

@@ -86,6 +86,10 @@ class Sequencer {
   [[nodiscard]] std::optional<double> clock_offset_s() const { return clock_offset_s_; }
 
  private:
+  /// Whether samples have come since the index last started.
+  [[nodiscard]] bool running() const {
+    return start_ != Start::Cause::first && start_ != Start::Cause::restart;
+  }
   void place(std::int64_t sample);
   void start_again(std::int64_t sample);
   void resume_unplaced();
