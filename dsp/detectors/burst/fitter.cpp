@@ -15,6 +15,8 @@ constexpr double kReturn = 12;
 /// What a cover takes from the score, so that noise after it does not pass for the signal.
 constexpr double kCoverCost = 5;
 constexpr int kMeanBlock = 32;
+/// A fade takes at least this long for each factor of e in power.
+constexpr int kFadeFrames = 4;
 /// A skirt's mean excess that makes no difference.
 constexpr double kLeastSkirt = 0.25;
 /// A silence of this many symbols ends a transmission.
@@ -119,8 +121,8 @@ struct Fitter::Score {
   double slope, cost, most;
 };
 
-Fitter::Score Fitter::frame_score(const Track& track) const {
-  return {track.off(), track.density() + 1 - track.off(),
+Fitter::Score Fitter::frame_score(const Track& track, double density) const {
+  return {track.off(), density + 1 - track.off(),
           independent_cells(kEpochFrames, track.core.size()) / kEpochFrames * map_.channels};
 }
 
@@ -130,7 +132,7 @@ double Fitter::max_gap(const Track& track) const {
 }
 
 std::int64_t Fitter::slack(const Track& track) const {
-  const Score score = frame_score(track);
+  const Score score = frame_score(track, track.density());
   const double gain = std::min(score(1 + track.density()), -score(track.off()));
   return 2 + std::llround(std::min(kPatience / 2 / std::max(gain, 1e-3), 64.0));
 }
@@ -206,7 +208,7 @@ void Fitter::set_base(Track& track, Frames frames) {
 }
 
 void Fitter::trim_span(Track& track) const {
-  const Score score = frame_score(track);
+  const Score score = frame_score(track, track.density());
   const Frames span = track.span;
   std::int64_t first = span.low;
   double total = 0;
@@ -290,8 +292,22 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
 }
 
 void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, bool may_move) {
-  Score score = frame_score(track);
-  double scored = track.density();
+  if (state.frames == 0 && state.latest == 0) {
+    const Frames inside = (direction > 0 ? Frames{state.next - 1 - kFadeFrames, state.next}
+                                         : Frames{state.next + 1, state.next + 2 + kFadeFrames})
+                              .within(map_.frames);
+    for (std::int64_t frame = inside.low; frame < inside.high; ++frame)
+      state.latest = std::max<double>(state.latest, map_.excess(frame, track.core).sum);
+  }
+  // A transmission ends in a step. One that fades is expected at the level that it has faded to.
+  const auto expected = [&] {
+    const double density = track.density();
+    if (state.latest == 0) return density;
+    return std::min(density, std::max({2 * state.latest / track.core.size(), density / kOnOffRatio,
+                                       kStrong / 2 * track.off()}));
+  };
+  double scored = expected();
+  Score score = frame_score(track, scored);
   const double longest_gap = max_gap(track);
   // Each frame of a gap is a chance for noise to pass for the signal's return.
   const auto is_sure = [&](double gain) {
@@ -334,7 +350,7 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
     double energy = lift * own->sum;
     if (may_move && energy < 0.85 * track.energy && state.gap < 2) {
       const double gained = follow_move(track, state.next, direction, *own, lift);
-      if (gained != 0) score = frame_score(track);
+      if (gained != 0) score = frame_score(track, expected());
       energy += lift * gained;
     }
     state.score += score(1 + energy / track.core.size());
@@ -359,10 +375,11 @@ void Fitter::walk(Track& track, Walk& state, int direction, std::int64_t limit, 
     track.energy = std::max(track.energy, 0.1);
     track.peak = std::max(track.peak, own->peak);
     track.span = track.span.joined({state.next, state.next + 1});
-    state = {.next = state.next};
-    if (std::abs(track.density() - scored) < 0.05 * scored) continue;
-    score = frame_score(track);
-    scored = track.density();
+    state = {.next = state.next,
+             .latest = std::max(energy, state.latest * (1 - 1.0 / kFadeFrames))};
+    if (std::abs(expected() - scored) < 0.05 * scored) continue;
+    scored = expected();
+    score = frame_score(track, scored);
   }
 }
 

@@ -74,7 +74,7 @@ class Fitter {
 
  private:
   struct Score;
-  [[nodiscard]] Score frame_score(const Track& track) const;
+  [[nodiscard]] Score frame_score(const Track& track, double density) const;
   [[nodiscard]] std::optional<Spectrogram::Excess> excess(const Track& track,
                                                           std::int64_t frame) const;
   [[nodiscard]] bool is_lost(const Track& track, double hidden, double heard) const;

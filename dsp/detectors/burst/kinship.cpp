@@ -201,12 +201,13 @@ bool Kinship::are_one(const Track& a, const Track& b) const {
   if (fits && -2 * apart > narrower &&
       ((share > 0.25 && !on_top) || (4 * narrower >= wider && likeness > 0.2)))
     return true;
-  // One that fades up was found again where it became much stronger, but has no step there.
-  const std::int64_t step = later.span.low;
-  if (-2 * apart > narrower && 4 * narrower >= wider && later.base > 1 &&
-      2.5 * map_.mean_excess({step - kTileFrames, step}, later.core) >
-          map_.mean_excess({step + 1, step + 1 + kTileFrames}, later.core))
-    return true;
+  // One that fades was found again at another level, but has no step there.
+  if (-2 * apart > narrower && 4 * narrower >= wider) {
+    const std::int64_t step = later.span.low;
+    const double before = map_.mean_excess({step - kTileFrames, step}, later.core);
+    const double after = map_.mean_excess({step + 1, step + 1 + kTileFrames}, later.core);
+    if (before > 1 && lesser_share(before, after) > 0.3) return true;
+  }
   // A sweep that goes on where it seemed to stop, or that fades as it leaves its core.
   if (apart <= 2 && between <= 0 && longer.moves + shorter.moves > 0 &&
       (lesser_share(a.peak, b.peak) > 0.1 || likeness > 0.3) &&

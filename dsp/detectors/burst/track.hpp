@@ -25,6 +25,7 @@ struct Walk {
   int gap = 0;     ///< The frames up to where it was lowest.
   double energy = 0;
   double gap_energy = 0;
+  double latest = 0;  ///< The energy of the last frames that it was on in. 0 until it is looked up.
   bool ended = false;
 };
 

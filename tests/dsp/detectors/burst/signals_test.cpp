@@ -377,6 +377,21 @@ TEST_P(BurstSignals, AnOffsetThatWandersOrStepsIsNoEvent) {
   }
 }
 
+TEST_P(BurstSignals, ASignalThatFadesBy18DecibelsIsOneEvent) {
+  constexpr std::int64_t kStart = 280000;
+  constexpr std::int64_t kSamples = 1 << 17;
+  x = noise(1 << 19, 1);
+  const Signal band = filtered(
+      noise(kSamples, 2), [](double cycles) { return std::abs(cycles - 0.2) < 0.012 ? 1 : 0; });
+  for (std::int64_t n = 0; n < kSamples; ++n) {
+    const double snr_db = 14 + 9 * std::cos(synth::kTurn * 3 * static_cast<double>(n) / kSamples);
+    x[kStart + n] += std::pow(10, snr_db / 20) * band[n];
+  }
+  const auto events = found();
+  EXPECT_EQ(events.size(), 1);
+  expect_one_at(events, 2e5, kStart, kSamples, 2048);
+}
+
 TEST_P(BurstSignals, MaxGapSaysWhatOneTransmissionIs) {
   for (const std::int64_t start : {100'000, 150'000}) send({"qpsk", start, 30'000, 2e5, 5e4, 20});
   EXPECT_EQ(found().size(), 2);
