@@ -35,8 +35,10 @@ dsp::SettingList make_table(const dsp::SettingList& others) {
   dsp::SettingList table =
       dsp::joined({file_settings(), dsp::backend_settings(), dsp::search_settings(), others});
   const dsp::Setting sensor = radar_config_setting();
-  table.insert(std::ranges::find(table, sensor.detectors, &dsp::Setting::detectors),
-               {sensor, recorder_config_setting()});
+  const auto first_own = std::ranges::find_if(table, [&](const dsp::Setting& setting) {
+    return setting.topic == sensor.topic && setting.detectors == sensor.detectors;
+  });
+  table.insert(first_own, {sensor, recorder_config_setting()});
   std::ranges::stable_sort(table, {}, &dsp::Setting::topic);
   return table;
 }
