@@ -399,7 +399,7 @@ void add_gains(const Commands& commands, const std::vector<VirtualAntenna>& ante
   bool placeholder = true;
   for (const VirtualAntenna& antenna : antennas) {
     const auto part = [&](std::size_t i) {
-      return measured->number(2 * *antenna.on_sensor + i, "gains", -1000, 1000);
+      return measured->number(2 * *antenna.on_sensor + i, "gains", -1e6, 1e6);
     };
     std::complex<double> gain = has_all ? std::complex(part(2), part(3)) : 1;
     if (commands.rotation) gain *= value_for(*commands.rotation, antenna, 1);

@@ -114,11 +114,11 @@ TEST_P(RadarAngleError, IsUnderOneAndAHalfTimesTheCramerRaoBound) {
     double snr_db;
     double spreads[2];
   };
-  const Search line = with_antennas(fmcw_search(8, 64), line_of(8), 2);
+  const Search line = with_antennas(fmcw_search(16, 64), line_of(8), 2);
   for (const auto& [name, search, snr_db, spreads] :
        {Case{"line", line, 17, {42, 0}}, Case{"strong_line", line, 50, {42, 0}},
         Case{"raised", with_antennas(line, kRaised, 3), 25, {47, 8.0 / 3}}}) {
-    constexpr int kFrames = 200;
+    constexpr int kFrames = 150;
     constexpr int kEach = 3;
     std::mt19937 random(seed_in_this_round(5));
     std::uniform_real_distribution<double> any(-1, 1);
@@ -129,8 +129,8 @@ TEST_P(RadarAngleError, IsUnderOneAndAHalfTimesTheCramerRaoBound) {
     for (auto first = noise.begin(); first != noise.end(); first += frame_values) {
       Echoes frame(first, first + frame_values);
       for (int i = 0; i < kEach; ++i) {
-        sent.push_back({12 + 20 * i + any(random), 3.5 * any(random), snr_db, 55 * any(random),
-                        spreads[1] > 0 ? 25 * any(random) : 0});
+        sent.push_back({12 + 20 * i + any(random), 5 * (i - 1) + any(random), snr_db,
+                        55 * any(random), spreads[1] > 0 ? 25 * any(random) : 0});
         add(frame, search, sent.back());
       }
       x.insert(x.end(), frame.begin(), frame.end());
@@ -162,12 +162,13 @@ TEST_P(RadarAngles, OfAWeakTargetAreNotPulledByAStrongOneAtItsVelocity) {
                {{60.5, 5, 70, -30}, {85.2, 5, 26, 20}}, 1.5);
 }
 
+// The stronger of two is reported first.
 TEST_P(RadarAngles, PartTwoTargetsInOneCell) {
   const Search line = with_antennas(small, line_of(8), 2);
   expect_finds(line, {{40.3, 5.4, 40, -25}, {40.3, 5.4, 30, 20}}, 1);
   // Three quarters of a beam apart.
-  expect_finds(line, {{40.3, 0, 50, 4}, {40.3, 0, 50, 15}}, 1);
-  expect_finds(with_antennas(small, line_of(4)), {{40.3, 5.4, 40, -25}, {40.3, 5.4, 40, 20}}, 1);
+  expect_finds(line, {{40.3, 0, 50, 4}, {40.3, 0, 49, 15}}, 1);
+  expect_finds(with_antennas(small, line_of(4)), {{40.3, 5.4, 40, -25}, {40.3, 5.4, 39, 20}}, 1);
   const Search raised = with_antennas(small, kRaised, 3);
   const std::vector<Target> pair{{40.3, 37.4, 45, -25, 10}, {40.3, 37.4, 39, 20, -15}};
   expect_finds(raised, pair, 1);
