@@ -10,7 +10,6 @@
 #include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/range_doppler/antennas.hpp"
 #include "dsp/detectors/range_doppler/radar_detector.hpp"
-#include "tools/bench/whole_search.hpp"
 #include "tools/synth/ci16_recording.hpp"
 #include "tools/synth/signals.hpp"
 
@@ -95,17 +94,28 @@ int frames_on_gpu(const dsp::Search& search, int device) {
   return static_cast<int>((std::size_t{1} << (roomy ? 32 : 29)) / frame_bytes);
 }
 
-std::vector<RadarMark> marks_of(const RadarWorkload& workload,
-                                const std::vector<dsp::Detection>& detections) {
-  std::vector<RadarMark> marks;
-  marks.reserve(detections.size());
-  for (const dsp::Detection& found : detections) {
-    const auto& target = std::get<dsp::TargetEstimate>(found.estimate);
-    marks.push_back(workload.mark_of(target.frame, target.range_m, target.velocity_m_s));
-    marks.back().azimuth_deg = target.azimuth_deg;
+/// A detector that keeps its list of findings from pass to pass, as a stream does.
+struct KeptSearch {
+  std::unique_ptr<dsp::Detector> detector;
+  dsp::Findings findings{};
+
+  std::vector<RadarMark> marks_in(const RadarWorkload& workload, const std::byte* recording) {
+    findings.clear();
+    detector->seek(0);
+    detector->push({recording, workload.frames() * workload.frame_bytes()}, findings);
+    detector->finish(findings);
+    std::vector<RadarMark> marks;
+    marks.reserve(findings.size());
+    for (const dsp::Finding& finding : findings) {
+      const auto* found = std::get_if<dsp::Detection>(&finding);
+      if (found == nullptr) continue;
+      const auto& target = std::get<dsp::TargetEstimate>(found->estimate);
+      marks.push_back(workload.mark_of(target.frame, target.range_m, target.velocity_m_s));
+      marks.back().azimuth_deg = target.azimuth_deg;
+    }
+    return marks;
   }
-  return marks;
-}
+};
 
 Benchmark angles_benchmark(int transmitters, const dsp::Backend& backend) {
   dsp::Search search = RadarWorkload::fmcw_search();
@@ -128,10 +138,9 @@ Benchmark angles_benchmark(int transmitters, const dsp::Backend& backend) {
                       static_cast<double>(radar.frame_samples()) * frames * search.input.channels,
                       {}};
   for (const char* name : {"chirpd", "no antennas"}) {
-    const std::shared_ptr<dsp::Detector> detector = dsp::make_detector(search, backend);
-    benchmark.contenders.emplace_back(name, workload, [=] {
-      return marks_of(*workload, search_whole(*detector, memory->bytes()));
-    });
+    const auto kept = std::make_shared<KeptSearch>(KeptSearch{dsp::make_detector(search, backend)});
+    benchmark.contenders.emplace_back(
+        name, workload, [=] { return kept->marks_in(*workload, memory->bytes().data()); });
     radar.antennas.reset();
   }
   return benchmark;
@@ -140,8 +149,8 @@ Benchmark angles_benchmark(int transmitters, const dsp::Backend& backend) {
 /// The CPU's recording is just the `distinct` frames.
 Benchmark radar_benchmark(const dsp::Search& search, int distinct, Unit unit, int work_a_pulse,
                           const dsp::Backend& backend) {
-  const std::shared_ptr<dsp::Detector> detector =
-      dsp::radar::make_for_device_samples(search, backend);
+  const auto kept = std::make_shared<KeptSearch>(
+      KeptSearch{dsp::radar::make_for_device_samples(search, backend)});
   const bool gpu = backend.kind == dsp::BackendKind::cuda;
   const auto workload = std::make_shared<const RadarWorkload>(
       search, distinct, gpu ? frames_on_gpu(search, backend.device) : distinct);
@@ -154,10 +163,7 @@ Benchmark radar_benchmark(const dsp::Search& search, int distinct, Unit unit, in
   if (gpu) recording = on_device(*workload, backend.device);
   if (gpu) baselines = cufft_contenders(workload, recording);
 #endif
-  const auto pass = [workload, detector, recording] {
-    const std::span samples(recording.get(), workload->frames() * workload->frame_bytes());
-    return marks_of(*workload, search_whole(*detector, samples));
-  };
+  const auto pass = [=] { return kept->marks_in(*workload, recording.get()); };
   Benchmark benchmark{
       fmt::format("{} samples, {} pulses, {} channels", radar.pulse_samples, radar.pulses,
                   channels),
@@ -167,7 +173,7 @@ Benchmark radar_benchmark(const dsp::Search& search, int distinct, Unit unit, in
       {Contender("chirpd", workload, pass)}};
   if (gpu) {  // The daemon's samples cross the bus, and it searches them in smaller batches.
     const auto batch =
-        static_cast<std::int64_t>(detector->plan().batch_bytes / workload->frame_bytes());
+        static_cast<std::int64_t>(kept->detector->plan().batch_bytes / workload->frame_bytes());
     benchmark.shape += fmt::format(", from the GPU's memory in batches of {}", batch);
     benchmark.sizes.emplace_back("batch_frames", batch);
   }
