@@ -12,6 +12,9 @@ constexpr float kLeastLevel = 32;
 /// And that at which its edges show to within a sample.
 constexpr float kSharpLevel = 100;
 
+/// A ramp goes on a little past the fit.
+Span with_ramps(Span extent) { return extent.padded(extent.width() / 8 + kSegment); }
+
 }  // namespace
 
 Blanker::Blanker(const PulseDesign& design, Engine& engine, Series& samples, NoiseRecord& record)
@@ -42,7 +45,7 @@ void Blanker::read_ahead(std::int64_t scaled) {
 /// crest has neither sharp edges nor a steady envelope, and no silence on either side.
 bool Blanker::is_lone_tone(const Pulse& pulse, Span bounds, double noise) const {
   const Span own = pulse.footprint.extent;
-  const Span around = own.padded(own.width() / 8 + kSegment);
+  const Span around = with_ramps(own);
   if (!pulse.reported || pulse.level < kLeastLevel * noise || around.within(bounds) != around)
     return false;
   const int trial = design_.zero_trial;
@@ -88,8 +91,7 @@ void Blanker::look_at(std::int64_t tile, Span bounds) {
     Footprint& footprint = pulse.footprint;
     const bool fresh = footprint.extent.start >= std::exchange(fitted_to_, footprint.extent.end);
     if (!fresh || !is_lone_tone(pulse, bounds, thresholds.mean)) continue;
-    // A ramp goes on a little past the fit.
-    due_.push_back(footprint.extent.padded(footprint.extent.width() / 8 + kSegment));
+    due_.push_back(with_ramps(footprint.extent));
     footprint.density = footprint.energy *= 2 * footprint.whitening->between(kSegment, kTile);
     footprint.extent = footprint.extent.padded(kTile / 2);
     footprint.blanked = true;

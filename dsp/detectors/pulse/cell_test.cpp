@@ -3,8 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsp/detectors/pulse/crests.hpp"
+#include "dsp/detectors/pulse/noise_summary.hpp"
+#include "dsp/front/ranked.hpp"
+
 namespace chirpd::dsp::pulse {
 namespace {
+
+/// The log of how much likelier a gap must be than a pulse that goes on: six deviations.
+constexpr double kSureGap = 18;
 
 int level_that_holds(double width) {
   return static_cast<int>(std::ceil(std::log2(std::max(width, 1.0))));
@@ -89,14 +96,14 @@ bool CellTest::stands_clear(const Cell& cell, double energy, double foreseen) co
   constexpr int kSide = 16;
   const std::int64_t stride = std::max<std::int64_t>(cell.window.width(), lobe_);
   const auto median_of = [&](int first, int last) {
-    std::array<double, 2UL * kSide> sums{};
+    std::array<float, 2UL * kSide> sums{};
     std::size_t count = 0;
     for (int i = first; i <= last; ++i) {
       const Span near{cell.window.start + i * stride, cell.window.end + i * stride};
-      if (i != 0 && near.within(bounds_) == near) sums[count++] = series_.sum(cell.trial, near);
+      if (i != 0 && near.within(bounds_) == near)
+        sums[count++] = static_cast<float>(series_.sum(cell.trial, near));
     }
-    std::nth_element(sums.begin(), sums.begin() + count / 2, sums.begin() + count);
-    return sums[count / 2];
+    return noise::ranked(std::span(sums).first(std::max<std::size_t>(count, 1)), count / 2);
   };
   // At the edge of what interference leaves, the field is on one side.
   const double median = foreseen == 0 && !design_.dispersed
@@ -123,6 +130,11 @@ Fit CellTest::fit_from(const Cell& cell, Residue residue) const {
     if (width_of(level) <= fit.span.width() || wider.empty()) continue;
     const Fit wide = fitter.widened(fit, std::ranges::max_element(wider, {}, &Cell::sum)->window);
     if (wide.span == fit.span || !is_shadowed(cell, fitter, wide)) fit = wide;
+  }
+  if (cell.thresholds->carriers.any()) {
+    // A pulse may have taken along the crest that it lies on.
+    const Fit top = fitter_for(cell, fit.level()).fit_in(cell.window);
+    if (top.samples >= kSegment && top.level() > 2.5 * fit.level()) return top;
   }
   if (design_.waveform.empty()) {
     // A cell that stands out of another pulse's smear is a pulse, and the smear is not part of it.
@@ -183,29 +195,24 @@ const Cell* CellTest::sharper_trial(const Cell& cell, Residue residue, const Fit
 /// A weaker stretch that touches a pulse, and is not far longer, is its tail or its leakage.
 bool CellTest::is_skirt(const Cell& cell, const Fit& fit) const {
   const std::int64_t slack = std::llround(std::max(2 * cell.thresholds->cluster, fit.samples / 10));
-  const double noise = cell.thresholds->mean;
   double touched = 0;
   claims_.each(
       cell.trial, fit.span.padded(std::max(slack, design_.slice_samples())),
       [&](Span span, double level) {
-        // A slope breaks up where it sinks into the noise. Its pieces are about as weak as its end.
-        if (const auto gap = std::max(span.start - fit.span.end, fit.span.start - span.end);
-            gap >= slack) {
-          const std::int64_t eighth = span.width() / 8;
-          if (gap > 2 * eighth) return;
-          const Span end = span.start > fit.span.start ? Span{span.start, span.start + eighth}
-                                                       : Span{span.end - eighth, span.end};
-          const double excess =
-              series_.sum(cell.trial, end.within(bounds_)) / static_cast<double>(eighth) - noise;
-          if (excess > (level - noise) / 2 || fit.level() - noise > 4 * excess) return;
+        // A slope breaks up where it sinks into the noise, at gaps that may be chance.
+        if (const Span gap{std::min(span.end, fit.span.end), std::max(span.start, fit.span.start)};
+            gap.width() >= slack) {
+          const auto samples = static_cast<double>(gap.width());
+          const double ratio = series_.sum(cell.trial, gap.within(bounds_)) / samples / fit.level();
+          const double terms = samples * cell.thresholds->channels / cell.thresholds->cluster;
+          if (4 * gap.width() > span.width() ||
+              (ratio < 1 && terms * (ratio - 1 - std::log(ratio)) > kSureGap))
+            return;
         }
         // Among equals, only a splinter or a piece whose edges are guesses.
         const bool minor = 2 * fit.samples < static_cast<double>(span.width()) ||
                            fit.level() < 4 * cell.thresholds->mean;
-        // So short a splinter may be one speckle of a noise-like pulse.
-        const bool speckle = 64 * fit.samples < static_cast<double>(span.width());
-        if (level > fit.level() * (speckle ? 0.125 : minor ? 0.5 : 2))
-          touched += static_cast<double>(span.width());
+        if (level > fit.level() * (minor ? 0.5 : 2)) touched += static_cast<double>(span.width());
       });
   if (touched > 0) touched += static_cast<double>(design_.plan.pulses->filter_samples);
   return touched > 0 && fit.samples <= 4 * touched + 32 * cell.thresholds->cluster;
@@ -218,42 +225,11 @@ bool CellTest::is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) 
          ghosts_.on(cell.trial, fit.span).strongest > 0.5 * fitter.energy(fit);
 }
 
-/// What is no more than the noise gives where the samples begin, end or are missing, or than a
-/// blanked signal gives where it starts or ends. The latter has a spectrum that tells it, unless it
-/// is faint.
-bool CellTest::is_click(const Footprint& footprint, const Whitening& whitening, bool faint) const {
+/// What is no more than the noise gives where the samples begin, end or are missing.
+bool CellTest::is_click(const Footprint& footprint, const Whitening& whitening) const {
   const Span inputs = footprint.extent.padded(design_.plan.pulses->filter_samples + kSegment);
-  if (footprint.energy < 8 * whitening.click &&
-      record_.flaw_in(inputs.start, inputs.end) == NoiseRecord::Flaw::missing_samples)
-    return true;
-  // A click is not dispersed.
-  if (!faint || !design_.filtered() || whitening.stops.empty() ||
-      (design_.dispersed && footprint.trial != design_.zero_trial))
-    return false;
-  const Span around = footprint.extent.padded(std::min(design_.slice_samples(), design_.hold_back));
-  const auto [low, high] =
-      std::minmax({record_.input_at(around.start).quiet, record_.input_at(around.end - 1).quiet});
-  // A notch of a few bins lets through about 13 samples' worth of a carrier's edge.
-  return high > 2 * low && footprint.energy * record_.floor_at(around.start) < 40 * (high - low);
-}
-
-/// Splatter has a far stronger signal behind it, which the samples held before they were whitened.
-bool CellTest::is_splatter(const Cell& cell, const Pulse& pulse, const StopBands& stops) {
-  if (stops.empty()) return false;
-  const Span span = pulse.sighting.span;
-  const Span inputs = span.padded(design_.plan.pulses->filter_samples + kTile / 2).within(bounds_);
-  float excess = 0;
-  for (std::int64_t at = inputs.start; at < inputs.end + design_.slice_samples();
-       at += design_.slice_samples())
-    excess = std::max(excess, record_.input_at(std::min(at, inputs.end - 1)).excess);
-  // Chance gives a tile of noise up to a fifth more.
-  const double own =
-      pulse.footprint.energy / static_cast<double>(std::max<std::int64_t>(span.width(), kTile));
-  return excess > (0.2 + 3 * own) * record_.floor_at(span.start) &&
-         tone_finder_.is_splatter(
-             stops, series_, cell.trial,
-             span.padded(std::min<std::int64_t>(span.width(), 64)).within(bounds_),
-             cell.thresholds->mean);
+  return footprint.energy < 8 * whitening.click &&
+         record_.flaw_in(inputs.start, inputs.end) == NoiseRecord::Flaw::missing_samples;
 }
 
 /// Gives the sighting the SNR and sigma of its best cell.
@@ -354,9 +330,15 @@ Pulse CellTest::pulse_of(const Cell& cell, Residue residue, const Fit& fit) {
                    static_cast<double>(std::max<std::size_t>(design_.waveform.size(), 1));
   // Beside an enormous pulse, rounding alone can lift a cell over its threshold.
   const bool confirmed = sighting.sigma > 0.95 * cell.thresholds->sigma;
-  pulse.reported = confirmed && !is_click(footprint, whitening, fitter.margin(fit) < 4) &&
-                   !is_skirt(cell, fit) && !is_ghost(cell, fitter, fit) &&
-                   !is_splatter(cell, pulse, whitening.stops);
+  const double noise = cell.thresholds->mean;
+  const bool on_carrier = cell.thresholds->carriers[band_of(tone.frequency)] &&
+                          fit.level() < Fitter::kOnOffRatio * noise;
+  pulse.reported =
+      confirmed && !is_click(footprint, whitening) && !is_skirt(cell, fit) &&
+      !is_ghost(cell, fitter, fit) &&
+      !(on_carrier && is_crest(design_, record_, series_, claims_, cell.trial, core, bounds_)) &&
+      !tone_finder_.is_splatter(record_, series_, cell.trial, core, bounds_,
+                                footprint.energy / static_cast<double>(core.width()), noise);
   return pulse;
 }
 

@@ -64,9 +64,7 @@ class CellTest {
   [[nodiscard]] const Cell* sharper_trial(const Cell& cell, Residue residue, const Fit& fit) const;
   [[nodiscard]] bool is_skirt(const Cell& cell, const Fit& fit) const;
   [[nodiscard]] bool is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) const;
-  [[nodiscard]] bool is_click(const Footprint& footprint, const Whitening& whitening,
-                              bool faint) const;
-  [[nodiscard]] bool is_splatter(const Cell& cell, const Pulse& pulse, const StopBands& stops);
+  [[nodiscard]] bool is_click(const Footprint& footprint, const Whitening& whitening) const;
   [[nodiscard]] Span source_of(const Fitter& fitter, const Fit& fit, Span core) const;
   void rate(const Cell& cell, const Fitter& fitter, Span core, Sighting& sighting) const;
   [[nodiscard]] Pulse pulse_of(const Cell& cell, Residue residue, const Fit& fit);

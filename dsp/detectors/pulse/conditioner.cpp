@@ -135,6 +135,7 @@ void Conditioner::measure(std::int64_t tiles, bool last, const Lull& lull) {
     while (measured_ < range.end()) {
       if (design_.dispersed && Blanker::is_loud({noise, floors_.size()}))
         record_.loud_tiles.push_back(measured_);
+      record_.set_input(measured_, input_of(measured_, noise));
       for (int channel = 0; channel < design_.input.channels; ++channel, ++noise) {
         if (measured_ + kTilesAhead < range.end()) prefetch(noise[kTilesAhead]);
         floor_trackers_[channel].add(*noise, tiles_.at(measured_, channel).survey, passed,
@@ -183,19 +184,15 @@ float Conditioner::offset_error(std::int64_t tile, int channel) {
   return power;
 }
 
-NoiseRecord::Input Conditioner::input_of(std::int64_t slice, float floor) {
+NoiseRecord::Input Conditioner::input_of(std::int64_t tile, const TileNoise* noise) {
   NoiseRecord::Input input;
-  const std::int64_t first = slice * design_.slice_tiles;
-  const std::int64_t end = std::min(first + design_.slice_tiles, measured_);
-  const auto channels = static_cast<float>(design_.input.channels);
-  for (std::int64_t tile = first; shaping_ && tile < end; ++tile) {
-    float overall = 0;
-    for (int channel = 0; channel < design_.input.channels; ++channel) {
-      const TileRecords::Record& own = tiles_.at(tile, channel);
-      input.quiet += own.survey.variance / channels / static_cast<float>(end - first);
-      overall += own.survey.overall - own.offset.re * own.offset.re - own.offset.im * own.offset.im;
-    }
-    input.excess = std::max(input.excess, overall / channels - floor / shaping_->passed_share());
+  const float share = 1 / static_cast<float>(design_.input.channels);
+  for (int channel = 0; channel < design_.input.channels; ++channel) {
+    const TileSurvey& survey = tiles_.at(tile, channel).survey;
+    const TileOffset& offset = tiles_.at(tile, channel).offset;
+    input.level += share * (design_.filtered() ? survey.variance : noise[channel].power);
+    input.quiet += share * survey.variance;
+    input.overall += share * (survey.overall - offset.re * offset.re - offset.im * offset.im);
   }
   return input;
 }
@@ -208,7 +205,8 @@ void Conditioner::settle_slices(bool last) {
     const std::int64_t position = slice_ * design_.slice_samples();
     if (!std::exchange(silent_, silent) && silent)
       record_.steps.push_back({position, latest_noise(), {}});
-    if (steps) record_.steps.push_back({position, latest_noise(), {}});
+    const bool drifts = std::ranges::any_of(floor_trackers_, &FloorTracker::drifts);
+    if (steps) record_.steps.push_back({position, latest_noise(), {}, false, drifts});
     int live = 0;
     float mean = 0;
     float level = 0;  // The same without its margins at a step.
@@ -218,7 +216,7 @@ void Conditioner::settle_slices(bool last) {
       mean += floors_[channel] / static_cast<float>(floors_.size());
       level += floor_trackers_[channel].power() / static_cast<float>(floors_.size());
     }
-    record_.set_floor(slice_, mean, input_of(slice_, mean));
+    record_.set_floor(slice_, mean);
     if (steps) {
       record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
       record_.steps.back().after = latest_noise();
@@ -226,11 +224,10 @@ void Conditioner::settle_slices(bool last) {
     const bool moved =
         level > FloorStep::kSmooth * noted_floor_ || FloorStep::kSmooth * level < noted_floor_;
     if (moved && !steps && !silent) {
-      record_.steps.push_back({position, latest_noise(), latest_noise(), true});
+      record_.steps.push_back({position, latest_noise(), latest_noise(), true, true});
       record_.steps.back().before.power = noted_floor_;
     }
     if ((moved && !silent) || steps) noted_floor_ = record_.steps.back().after.power;
-    const bool drifts = std::ranges::any_of(floor_trackers_, &FloorTracker::drifts);
     if (std::exchange(drifts_, drifts) != drifts || (moved && !silent)) thresholds_due_ = 0;
     // A step may have brought another noise, which is sure to have begun two slices on.
     const std::int64_t first = (slice_ + (steps ? 2 : 0)) * design_.slice_tiles;

@@ -60,7 +60,7 @@ class Conditioner {
   void centre(bool last);
   void measure(std::int64_t tiles, bool last, const Lull& lull);
   [[nodiscard]] float offset_error(std::int64_t tile, int channel);
-  [[nodiscard]] NoiseRecord::Input input_of(std::int64_t slice, float floor);
+  [[nodiscard]] NoiseRecord::Input input_of(std::int64_t tile, const TileNoise* noise);
   void settle_slices(bool last);
   void update_thresholds();
   [[nodiscard]] bool near_missing(std::int64_t tile, int channel, bool last);

@@ -6,8 +6,6 @@
 namespace chirpd::dsp::pulse {
 namespace {
 
-/// Whatever lies this far under a pulse counts as off, so that leakage does not join a train.
-constexpr double kOnOffRatio = 100;
 constexpr int kRounds = 6;
 
 }  // namespace

@@ -22,6 +22,9 @@ struct Fit {
 /// over a gap that scores too badly to be a fade, so a keyed train falls into its pulses.
 class Fitter {
  public:
+  /// Whatever lies this far under a pulse counts as off, so that leakage does not join a train.
+  static constexpr double kOnOffRatio = 100;
+
   /// Looks only within `bounds`. `background` is the mean power with the pulse off, and a gap
   /// under `least_gap` ends nothing. Keeps the references.
   Fitter(Series& series, const Claims& claims, const Thresholds& thresholds, int trial, Span bounds,

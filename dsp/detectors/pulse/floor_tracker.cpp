@@ -190,11 +190,14 @@ void FloorTracker::start_again(std::span<const TileNoise> slices) {
   long_run_ = short_run_ = {quiet.noise.power, quiet.noise.samples};
   counted_ = static_cast<std::size_t>(slices.data() - waiting(0).data()) + slices.size();
   high_run_ = suspects_ = hot_test_age_ = 0;
-  take_character(quiet);
+  take_character(quiet, step_ != Step::fall || slices.size() > kSuspectSlices);
 }
 
-void FloorTracker::take_character(QuietNoise quiet) {
-  if (character_.samples > 0 && (quiet.keyed || alike(character_, quiet.noise))) return;
+/// Unless it is `sure`, it may be that of a weak pulse, and brings no new line.
+void FloorTracker::take_character(QuietNoise quiet, bool sure) {
+  if (character_.samples > 0 && alike(character_, quiet.noise)) return;
+  if (!sure && std::ranges::max(quiet.noise.spectrum) > std::ranges::max(character_.spectrum))
+    return;
   quiet.noise.power = 1;
   character_ = quiet.noise;
   cluster_ = {quiet.cluster, 4};
@@ -231,18 +234,24 @@ void FloorTracker::follow(const TileNoise& slice) {
 bool FloorTracker::follow_drift() {
   swelling_ = swelling_ && drift_.moves();
   const auto near = waiting(kSuspectSlices + 2);
-  const auto floor = drift_.next(swelling_);
+  auto floor = drift_.next();
   if (!floor) return false;
-  const auto far_above = [&](const TileNoise& slice) { return slice.power > 1.5F * *floor; };
-  if (!swelling_ && std::ranges::all_of(near.subspan(1), far_above) && rises()) return false;
-  const bool same = alike(character_, near.front()) || alike(character_, near.back());
-  if (!same && !swelling_ && *floor > long_run_.power) return false;
-  long_run_ = short_run_ = {*floor, 1.0 * GainDrift::kWorth * near.front().samples};
+  const auto far_above = [&](const TileNoise& slice) { return slice.power > 1.5F * floor->power; };
+  const bool here = alike(character_, near.front());
+  const bool same = here || alike(character_, near.back());
+  if (!swelling_) {
+    if ((!same && floor->power > long_run_.power) ||
+        (std::ranges::all_of(near.subspan(1), far_above) && rises()))
+      return false;
+    const float noise = here ? 1.1F * near.front().power : near.back().power;
+    floor->power = std::min(floor->power, std::max(long_run_.power, noise));
+  }
+  long_run_ = short_run_ = {floor->power, floor->slices * near.front().samples};
   if (same) return true;
   QuietNoise now;
   for (const TileNoise& slice : near) pool(now.noise, slice, 1 / slice.power);
   now.cluster = std::max(1.0F, kSegment * (now.noise.segment_square - 1));
-  take_character(now);
+  take_character(now, swelling_);
   return true;
 }
 

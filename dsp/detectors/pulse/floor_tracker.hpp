@@ -73,7 +73,7 @@ class FloorTracker {
   [[nodiscard]] bool is_train_on_floor();
   [[nodiscard]] bool falls() const;
   void start_again(std::span<const TileNoise> slices);
-  void take_character(QuietNoise quiet);
+  void take_character(QuietNoise quiet, bool sure);
   bool follow_drift();
   void follow(const TileNoise& slice);
   void close_slice();

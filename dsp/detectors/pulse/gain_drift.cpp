@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include "dsp/front/median.hpp"
 #include "dsp/front/ranked.hpp"
 
 namespace chirpd::dsp::pulse {
@@ -12,7 +13,10 @@ namespace {
 constexpr int kPoints = 16;
 constexpr int kMostOutliers = 4;  ///< The slices of a pulse of max-width.
 constexpr int kPatience = 96;     ///< Slices for which a gain that has moved may move again.
-constexpr int kReach = 4;         ///< Slices on either side that make a floor.
+// The slices on either side that make a floor: those over which the gain moves by a tenth.
+constexpr float kLeastReach = 4;
+constexpr float kMostReach = 24;
+constexpr int kSlowStride = 7;  ///< Its points are medians, and the warm-up holds them all.
 
 struct Point {
   double value = 0;
@@ -78,21 +82,24 @@ Misfits misfits_of(const Points& points) {
 
 /// Among every `stride`-th of the latest slices. Empty unless they show the gain to move.
 std::optional<float> GainDrift::steepest_slope(int stride) const {
-  const std::int64_t first = added_ - 1 - std::int64_t{kPoints - 1} * stride;
+  const int pooled = stride == kSlowStride ? stride : 1;
+  const std::int64_t first = added_ - pooled - std::int64_t{kPoints - 1} * stride;
   if (first < 0) return std::nullopt;
-  const auto slice = [&](std::int64_t i) -> const Slice& { return at(first + i * stride); };
-  float lowest = INFINITY;
-  float highest = 0;
-  for (int i = 0; i < kPoints; ++i) {
-    if (slice(i).variance == 0) return std::nullopt;
-    lowest = std::min(lowest, slice(i).power);
-    highest = std::max(highest, slice(i).power);
+  std::array<Slice, kPoints> slices;
+  for (std::int64_t i = 0; i < kPoints; ++i) {
+    slices[i] = at(first + i * stride);
+    if (slices[i].variance == 0) return std::nullopt;
+    if (pooled == 1) continue;
+    const auto power = [&](int n) { return at(first + i * stride + n).power; };
+    slices[i] = {noise::median_of<float, true, 8>(pooled, power), slices[i].variance / 4};
   }
   // Steady noise seldom spans six deviations.
-  if (highest < lowest * (1 + 6 * std::sqrt(slice(0).variance))) return std::nullopt;
+  const auto [lowest, highest] = std::ranges::minmax(slices, {}, &Slice::power);
+  if (lowest.power == 0 || highest.power < lowest.power * (1 + 6 * std::sqrt(slices[0].variance)))
+    return std::nullopt;
 
   Points points;
-  for (int i = 0; i < kPoints; ++i) points[i] = {std::log(slice(i).power), 1 / slice(i).variance};
+  for (int i = 0; i < kPoints; ++i) points[i] = {std::log(slices[i].power), 1 / slices[i].variance};
   for (int outliers = 0; outliers <= kMostOutliers; ++outliers) {
     const auto curve = parabola_through(points);
     std::array<double, kPoints> deviations{};
@@ -117,7 +124,8 @@ void GainDrift::add(const TileNoise& slice) {
   const float cluster = std::max(1.0F, kSegment * (slice.segment_square - 1));
   slices_[added_++ % kKept] = {slice.power, slice.samples > 0 ? cluster / slice.samples : 0};
   if (added_ % 4 != 0) return;
-  for (const int stride : {1, 3}) {
+  for (const int stride : {1, 3, kSlowStride}) {
+    if (stride == kSlowStride && added_ % stride != 0) break;
     const auto slope = steepest_slope(stride);
     if (!slope) continue;
     if (next_ >= moves_until_) {
@@ -129,36 +137,37 @@ void GainDrift::add(const TileNoise& slice) {
   }
 }
 
-std::optional<float> GainDrift::next(bool crests) {
-  constexpr int kWindow = 2 * kReach + 1;
+std::optional<GainDrift::Floor> GainDrift::next() {
   const std::int64_t own = next_++;
   if (own >= moves_until_) return std::nullopt;
   // A robust line through the neighbours: the median of their slopes, and then of their levels.
-  const std::int64_t first = std::clamp<std::int64_t>(own - kReach, 0, added_ - kWindow);
-  std::array<float, kWindow> levels{};
-  std::array<float, kWindow> variances{};
-  for (int i = 0; i < kWindow; ++i) {
-    variances[i] = at(first + i).variance;
-    if (variances[i] == 0) return std::nullopt;
+  const int reach = static_cast<int>(std::clamp(0.1F / slope_, kLeastReach, kMostReach));
+  const int window = static_cast<int>(std::min<std::int64_t>(2 * reach + 1, added_));
+  const std::int64_t first = std::clamp<std::int64_t>(own - reach, 0, added_ - window);
+  std::array<float, 2 * static_cast<int>(kMostReach) + 1> levels{};
+  auto values = levels;
+  const auto median = [&](int count, auto value) {
+    for (int i = 0; i < count; ++i) values[i] = value(i);
+    return noise::ranked(std::span(values).first(count), count / 2);
+  };
+  for (int i = 0; i < window; ++i) {
+    if (at(first + i).variance == 0) return std::nullopt;
     levels[i] = std::log(at(first + i).power);
   }
-  std::array<float, kWindow - 2> slopes{};
-  for (int i = 0; i < kWindow - 2; ++i) slopes[i] = (levels[i + 2] - levels[i]) / 2;
-  const float slope = noise::ranked(slopes, slopes.size() / 2);
-  for (int i = 0; i < kWindow; ++i) levels[i] -= slope * static_cast<float>(first + i - own);
-  const float level = noise::ranked(levels, kReach);
-  const float deviation = std::sqrt(noise::ranked(variances, kReach));
+  const int lag = reach / 2;
+  const float slope = median(window - lag, [&](int i) { return levels[i + lag] - levels[i]; }) /
+                      static_cast<float>(lag);
+  const float level = median(
+      window, [&](int i) { return levels[i] - slope * static_cast<float>(first + i - own); });
+  const float deviation = std::sqrt(median(window, [&](int i) { return at(first + i).variance; }));
 
   if (level_ && std::abs(level - *level_) > 4 * deviation + slope_ * static_cast<float>(++held_))
     return std::nullopt;
   level_ = level;
   held_ = 0;
   // At the slice's higher end, and erring upwards by its own error.
-  const float floor = std::exp(level + (std::abs(slope) + deviation) / 2);
-  if (!crests) return floor;
-  const float crest = std::max(
-      {at(std::max(own - 1, first)).power, at(own).power, at(std::min(own + 1, added_ - 1)).power});
-  return std::clamp(crest * (1 + deviation), floor, 4 * floor);
+  const float worth = static_cast<float>(window) * 2 / 3;  // That of a median.
+  return Floor{std::exp(level + std::abs(slope) / 2 + 1.2F * deviation / std::sqrt(worth)), worth};
 }
 
 }  // namespace chirpd::dsp::pulse

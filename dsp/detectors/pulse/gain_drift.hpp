@@ -15,16 +15,16 @@ class GainDrift {
   /// Takes each slice as it is measured, some time before its floor is due.
   void add(const TileNoise& slice);
 
+  struct Floor {
+    float power;
+    float slices;  ///< That it is as good as.
+  };
   /// The floor of the next slice in turn. Empty if the gain is steady, or the power has jumped.
-  /// With `crests` it also covers the slices around that one, as the top of a swell needs.
-  [[nodiscard]] std::optional<float> next(bool crests);
+  [[nodiscard]] std::optional<Floor> next();
 
   [[nodiscard]] bool moves() const { return next_ < moves_until_; }
   /// Says that the floor has stepped, so the next slice is no jump.
   void forget_level() { level_.reset(); }
-
-  /// How many slices a floor of next() is as good as.
-  static constexpr int kWorth = 6;
 
  private:
   struct Slice {

@@ -4,8 +4,17 @@
 #include <cmath>
 
 #include "dsp/detectors/pulse/noise_summary.hpp"
+#include "dsp/front/median.hpp"
 
 namespace chirpd::dsp::pulse {
+namespace {
+
+/// The share of a signal's power that may stay behind it.
+constexpr double kTail = 0.01;
+/// A signal lasts while the power is so much higher than before it.
+constexpr double kLeastLeft = 1.05 * FloorStep::kSmooth;
+
+}  // namespace
 
 /// The likeliest sample for the power to change at.
 std::int64_t LongPulses::edge_of(const FloorStep& step, std::int64_t known) {
@@ -29,74 +38,98 @@ std::int64_t LongPulses::edge_of(const FloorStep& step, std::int64_t known) {
   return edge;
 }
 
-void LongPulses::rise(const FloorStep& step, std::int64_t known) {
-  const bool swells =
-      step.smooth || step.position - risen_ <= design_.ahead_slices * design_.slice_samples();
-  risen_ = step.position;
-  const TileNoise& under = swells && signals_.empty() && bare_.power > 0 ? bare_ : step.before;
-  const double snr = step.after.power / under.power;
-  const std::int64_t slice = design_.slice_samples();
-  // Those of a block that ends before the rise.
-  const Thresholds& thresholds = record_.thresholds_of(
-      std::max<std::int64_t>((step.position - slice - design_.block) / design_.cells.hop, 0));
-  const CoaddNoise& widest = thresholds.noise[thresholds.max_level];
-  const bool stands_out =
-      std::isfinite(snr) && snr * widest.mean() >= thresholds.gate.least[thresholds.max_level];
-  const int lane = signals_.empty() ? 0 : signals_.back().piece.lane + 1;
-  const auto rate = [&](Signal& signal) {
-    Sighting& piece = signal.piece;
-    signal.peak = step.after;
-    piece.snr = step.after.power / signal.under.power;
-    piece.sigma = widest.sigma(piece.snr * widest.mean());
-    piece.power = step.after.power - signal.under.power;
-  };
-  const bool noise_like = alike(under, step.after);
-  if (Signal* top = lane > 0 ? &signals_.back() : nullptr;
-      top != nullptr && swells && (step.smooth || noise_like || snr < 2 || top->swells)) {
-    top->swells = true;
-    top->noise_like = top->noise_like && alike(top->under, step.after);
-    if (step.after.power > top->peak.power) rate(*top);
-    return;
-  }
-  if (!stands_out || lane == kLanes || (step.smooth && noise_like)) return;
+/// Those of a block that ends before it.
+const Thresholds& LongPulses::thresholds_before(std::int64_t position) const {
+  return record_.thresholds_of(std::max<std::int64_t>(
+      (position - design_.slice_samples() - design_.block) / design_.cells.hop, 0));
+}
 
-  const float before = record_.input_at(step.position - slice).quiet;
-  const float after = record_.input_at(std::min(step.position + 3 * slice, known - 1)).quiet;
-  // A new whitening filter can lift the floor too.
-  if (design_.filtered() && !(after - before > (snr - 1) / 2 * under.power)) return;
+void LongPulses::rate(Signal& signal, double power, std::int64_t position) const {
+  Sighting& piece = signal.piece;
+  if (power <= piece.power) return;
+  const CoaddNoise& widest = thresholds_before(position).noise[design_.cells.max_level];
+  piece.snr = 1 + power / signal.under.power;
+  piece.sigma = std::max(piece.sigma, widest.sigma(piece.snr * widest.mean()));
+  piece.power = power;
+}
+
+void LongPulses::begin(Sighting piece, const TileNoise& under, const TileNoise& peak, double rest,
+                       double top) {
+  const bool noise_like = peak.samples > 0 && alike(under, peak);
+  piece.lane = signals_.empty() ? 0 : signals_.back().piece.lane + 1;
+  piece.trial = design_.zero_trial;
+  if (piece.lane == kLanes) return;
+  Signal& signal = signals_.emplace_back(Signal{piece, under, peak, noise_like, false, rest, top});
+  signal.hidden = design_.filtered() && !noise_like && !signal.masked();
+  rate(signal, peak.power - under.power, piece.span.start);
+}
+
+void LongPulses::rise(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out) {
+  const TileNoise& under = step.swells && signals_.empty() && bare_.power > 0 ? bare_ : step.before;
+  const double snr = step.after.power / under.power;
+  const bool noise_like = alike(under, step.after);
+  if (!std::isfinite(snr) || (signals_.empty() && step.swells && noise_like)) return;
+  const std::int64_t slice = design_.slice_samples();
   const std::int64_t start = std::min(edge_of(step, known), known - 1);
   const Span first = Span{start, start + slice}.within({0, known});
-  if (tone_finder_.is_splatter(record_.whitening_at(start).stops, series_, design_.zero_trial,
-                               first, 1 / snr))
-    return;
   const ToneFinder::Tone tone = tone_finder_(series_, design_.zero_trial, first, 1 / snr);
-  Signal& signal =
-      signals_.emplace_back(Signal{{.span = {start, start},
-                                    .lane = lane,
-                                    .trial = design_.zero_trial,
-                                    .frequency = tone.frequency},
-                                   under,
-                                   {},
-                                   noise_like,
-                                   swells,
-                                   noise_like || !design_.filtered() || after < 1.2F * before
-                                       ? 0
-                                       : std::sqrt(before) * std::sqrt(after)});
-  rate(signal);
+  if (!signals_.empty()) {
+    Signal& top = signals_.back();
+    const bool in_tune =
+        (tone.line || step.swells) && std::abs(tone.frequency - top.piece.frequency) < 0.01;
+    // What has not doubled the power shows the frequency of what was there.
+    if (step.smooth || (noise_like ? step.swells || in_tune : snr < 2 ? step.swells : in_tune)) {
+      top.noise_like = top.noise_like && alike(top.under, step.after);
+      top.hidden = design_.filtered() && top.hidden;
+      if (step.after.power > top.peak.power) top.peak = step.after;
+      return rate(top, step.after.power - top.under.power, start);
+    }
+    if (top.hidden && record_.level_at(step.position - slice) < least_level(top, 0)) {
+      report(top, start, false, out);
+      signals_.pop_back();
+    }
+  } else if (step.swells && snr < 1 / kTail &&
+             under.spectrum[band_of(tone.frequency)] > kNoiseBands / 8.0) {
+    return;  // A carrier that has been the floor from the start.
+  }
+  const Thresholds& thresholds = thresholds_before(step.position);
+  const int widest = thresholds.max_level;
+  if (snr * thresholds.noise[widest].mean() < thresholds.gate.least[widest]) return;
+
+  const double rest = !design_.filtered() ? under.power
+                      : &under == &bare_  ? bare_level_ * under.power
+                                          : record_.level_at(step.position - slice);
+  const double top =
+      std::max<double>(record_.level_at(step.position + 3 * slice), level_ahead(step.position));
+  // A new whitening filter can lift the floor too, and so can the slope of a pulse.
+  if (!(top - rest > (snr - 1) / 2 * under.power)) return;
+  if (tone_finder_.is_splatter(record_, series_, design_.zero_trial, first, {0, known}, 1 - 1 / snr,
+                               1 / snr))
+    return;
+  begin({.span = {start, start}, .frequency = tone.frequency}, under, step.after, rest, top);
 }
 
 void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out) {
   while (!signals_.empty()) {
     Signal& signal = signals_.back();
     const double left = step.after.power / signal.under.power;
-    if (signal.least_input > 0) return;
+    // What was masked, or too weak to be told from noise, may have been blanked as a line.
+    if (record_.whitening_at(step.position + design_.slice_samples()).new_line &&
+        left < kLeastLeft && level_ahead(step.position) > least_level(signal, 0)) {
+      signal.hidden = true;
+      signal.noise_like = false;
+    }
+    if (signal.hidden) return;
     // What is left may be a tail, as after a pulse.
-    const bool low =
-        left < (step.smooth ? 1.05 * FloorStep::kSmooth : 1.1) + (signal.piece.snr - 1) / 100;
+    const bool fades = !signal.noise_like && !breaks_off(signal, step.position);
+    const bool low = left < (fades ? 3 : 1.1 + kTail * (signal.piece.snr - 1));
     // A gain that sinks takes the signal with it, and changes nothing else.
-    const bool gone = low && (!step.smooth || signal.noise_like || signal.piece.snr > 100 ||
-                              !alike(signal.peak, step.after));
-    if (!gone && (signal.noise_like || !alike(signal.under, step.after))) return;
+    const bool gone = low && (!fades || signal.piece.snr > 100 || !alike(signal.peak, step.after));
+    const bool bare = !signal.noise_like && alike(signal.under, step.after);
+    if (!gone && !bare) return;
+    signal.hidden =
+        fades && (step.smooth || !bare || level_ahead(step.position) > 1.5 * step.after.power);
+    if (signal.hidden) return;
     if (!signal.noise_like || (left > 0.9 && !step.smooth))
       report(signal, edge_of(step, known), false, out);
     signals_.pop_back();
@@ -104,14 +137,64 @@ void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sig
   }
 }
 
+/// The median of the far half of the look-ahead.
+double LongPulses::level_ahead(std::int64_t position) const {
+  return noise::median_of<float, true>(design_.ahead_slices / 2, [&](int i) {
+    return record_.level_at(position + (design_.ahead_slices - i) * design_.slice_samples());
+  });
+}
+
+/// Under this it is gone, but for a share of its power as a `tail`.
+double LongPulses::least_level(const Signal& signal, double tail) {
+  if (signal.masked()) return (signal.rest + signal.top) / 2;
+  return signal.gain * std::min(kLeastLeft * signal.rest + tail * signal.top,
+                                std::sqrt(signal.rest * signal.top));
+}
+
+/// Of a signal that is gone at `position`: whether it went at once, as no fade does.
+bool LongPulses::breaks_off(const Signal& signal, std::int64_t position) const {
+  const double before = record_.level_at(position - 2 * design_.slice_samples()) / signal.gain;
+  return before > (signal.top + signal.rest) / 2;
+}
+
+bool LongPulses::has_ended(const Signal& signal) const {
+  const float level =
+      std::max(record_.level_at(followed_), record_.level_at(followed_ + design_.slice_samples()));
+  if (!signal.hidden || followed_ <= signal.piece.span.start) return false;
+  if (signal.masked() && !record_.whitening_at(followed_ + design_.slice_samples()).new_line)
+    return true;
+  if (level >= least_level(signal, kTail)) return false;
+  return breaks_off(signal, followed_) ||
+         std::max<double>(level, level_ahead(followed_)) < least_level(signal, 0);
+}
+
+/// A carrier that swells slowly is blanked before it can lift the floor.
+void LongPulses::look_under_blanking() {
+  const std::optional<double> line = record_.whitening_at(followed_).new_line;
+  const double level = record_.level_at(followed_);
+  const double floor = record_.floor_at(followed_);
+  if (!signals_.empty() || !(floor > 0 && level > 0)) return;
+  if (const double rest = bare_level_ * floor; !line || rest == 0) {
+    bare_level_ = rest > 0 ? bare_level_ * (level > rest ? 1.01 : 0.99) : level / floor;
+  } else if (std::min(level, level_ahead(followed_)) > 1.5 * rest) {
+    begin({.span = {followed_, followed_}, .frequency = *line},
+          gaussian_noise(static_cast<float>(floor), kTile), {}, rest, level);
+  }
+}
+
 /// Looks at the slices that start before `position`, and at the one after each.
-void LongPulses::end_with_input(std::int64_t position, std::vector<Sighting>& out) {
+void LongPulses::follow_levels(std::int64_t position, std::vector<Sighting>& out) {
   const std::int64_t slice = design_.slice_samples();
   for (; followed_ < position; followed_ += slice) {
+    if (design_.filtered()) look_under_blanking();
+    if (signals_.empty()) continue;
+    Signal& top = signals_.back();
+    const double level = record_.level_at(followed_);
+    if (level > top.gain * top.top)
+      top.top = std::max(top.top, std::min(level, level_ahead(followed_)) / top.gain);
+    if (top.hidden && design_.filtered()) rate(top, top.top - top.rest, followed_);
     std::erase_if(signals_, [&](Signal& signal) {
-      const bool ended = signal.least_input > 0 && followed_ > signal.piece.span.start &&
-                         std::max(record_.input_at(followed_).quiet,
-                                  record_.input_at(followed_ + slice).quiet) < signal.least_input;
+      const bool ended = has_ended(signal);
       if (ended) report(signal, followed_, false, out);
       return ended;
     });
@@ -136,15 +219,20 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
   for (auto& steps = record_.steps;
        !steps.empty() && (last || steps.front().position + wait <= known); steps.pop_front()) {
     const FloorStep& step = steps.front();
-    end_with_input(std::min(step.position, known - slice), out);
+    follow_levels(std::min(step.position, known - slice), out);
     std::erase_if(signals_, [&](const Signal& signal) {
       return signal.noise_like && step.position - signal.piece.span.start >
                                       kLongestNoiseFrames * design_.plan.frame_samples;
     });
     if (step.after.power > step.before.power) {
-      rise(step, known);
+      rise(step, known, out);
     } else if (step.after.power < step.before.power) {
       fall(step, known, out);
+    }
+    for (Signal& signal : signals_) {
+      if (signal.hidden && !signal.masked() && step.after.power > 0 &&
+          alike(signal.under, step.after))
+        signal.gain = step.after.power / signal.under.power;
     }
     if (!signals_.empty()) continue;
     if (step.after.power < bare_.power || bare_.power == 0) {
@@ -153,14 +241,13 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
       bare_.power = step.after.power;
     }
   }
-  end_with_input(std::min(sure, known - slice), out);
+  follow_levels(std::min(sure, known - slice), out);
   for (Signal& signal : signals_) {
     if (!signal.noise_like) report(signal, sure, !last, out);
   }
   if (!last) return;
   signals_.clear();
   followed_ = 0;
-  risen_ = -kMaxSampleIndex;
 }
 
 }  // namespace chirpd::dsp::pulse

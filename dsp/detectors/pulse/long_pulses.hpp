@@ -31,26 +31,39 @@ class LongPulses {
     TileNoise under;  ///< The noise before it.
     TileNoise peak;   ///< With it, at its strongest.
     bool noise_like;
-    bool swells;
-    /// Whitening comes to blank a signal, so behind it a fall of the floor is not yet its end. That
-    /// is where the input's power is back under this.
-    float least_input = 0;
+    /// It is blanked or in a fade, so a low floor is not its end. NoiseRecord::level_at() tells.
+    bool hidden;
+    double rest;  ///< That level before it,
+    double top;   ///< and its highest, both at the gain of then.
+    double gain = 1;
+
+    /// A far stronger one that is blanked or ignored makes most of the level.
+    [[nodiscard]] bool masked() const { return top < FloorStep::kSmooth * rest; }
   };
 
   [[nodiscard]] std::int64_t edge_of(const FloorStep& step, std::int64_t known);
-  void rise(const FloorStep& step, std::int64_t known);
+  [[nodiscard]] const Thresholds& thresholds_before(std::int64_t position) const;
+  void rate(Signal& signal, double power, std::int64_t position) const;
+  void begin(Sighting piece, const TileNoise& under, const TileNoise& peak, double rest,
+             double top);
+  void rise(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out);
   void fall(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out);
-  void end_with_input(std::int64_t position, std::vector<Sighting>& out);
+  [[nodiscard]] double level_ahead(std::int64_t position) const;
+  [[nodiscard]] static double least_level(const Signal& signal, double tail);
+  [[nodiscard]] bool breaks_off(const Signal& signal, std::int64_t position) const;
+  [[nodiscard]] bool has_ended(const Signal& signal) const;
+  void look_under_blanking();
+  void follow_levels(std::int64_t position, std::vector<Sighting>& out);
   static void report(Signal& signal, std::int64_t end, bool open, std::vector<Sighting>& out);
 
   const PulseDesign& design_;
   Series& series_;
   NoiseRecord& record_;
   ToneFinder tone_finder_;
-  std::int64_t risen_ = -kMaxSampleIndex;  ///< Where the floor last rose.
-  TileNoise bare_;                         ///< The noise under all signals.
-  std::int64_t followed_ = 0;              ///< The input's power has been looked at up to here.
-  std::vector<Signal> signals_;            ///< Each lies on top of the one before.
+  TileNoise bare_;               ///< The noise under all signals.
+  double bare_level_ = 0;        ///< That noise's level over its floor.
+  std::int64_t followed_ = 0;    ///< The levels have been looked at up to here.
+  std::vector<Signal> signals_;  ///< Each lies on top of the one before.
 };
 
 }  // namespace chirpd::dsp::pulse

@@ -1,6 +1,7 @@
 #include "dsp/detectors/pulse/noise_record.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -38,7 +39,8 @@ NoiseRecord::NoiseRecord(const PulseDesign& design)
       floors_((design.ring_samples + design.block +
                std::int64_t{design.ring_blocks} * design.cells.hop) /
                   design.slice_samples() +
-              2) {}
+              2),
+      inputs_(floors_.size() * design.slice_tiles) {}
 
 void NoiseRecord::add(std::int64_t position, const Thresholds& thresholds) {
   thresholds_.push_back({position, thresholds});
@@ -49,8 +51,13 @@ void NoiseRecord::add(std::int64_t position, Whitening whitening) {
   whitening_.push_back({position, std::move(whitening)});
 }
 
-void NoiseRecord::set_floor(std::int64_t slice, float power, Input input) {
-  floors_[slice % std::ssize(floors_)] = {power, input};
+void NoiseRecord::set_input(std::int64_t tile, Input input) {
+  inputs_[tile % std::ssize(inputs_)] = input;
+  last_tile_ = tile;
+}
+
+void NoiseRecord::set_floor(std::int64_t slice, float power) {
+  floors_[slice % std::ssize(floors_)] = {power};
   last_slice_ = slice;
 }
 
@@ -62,6 +69,8 @@ const Gate& NoiseRecord::settle(std::int64_t block) {
       std::exchange(merged_, own) != own || blocks_.empty()) {
     Thresholds highest = first->value;
     for (auto entry = first + 1; entry <= last; ++entry) highest.raise_to(entry->value);
+    // A carrier may last into the slice after the floor's step.
+    highest.carriers |= thresholds_at(first->position - 1).carriers;
     blocks_.push_back({design_.block_start(block), highest});
   }
   return blocks_.back().value.gate;
@@ -82,6 +91,21 @@ const Whitening& NoiseRecord::whitening_at(std::int64_t position) const {
 const NoiseRecord::Floor& NoiseRecord::slice_at(std::int64_t position) const {
   return floors_[std::clamp<std::int64_t>(position / design_.slice_samples(), 0, last_slice_) %
                  std::ssize(floors_)];
+}
+
+float NoiseRecord::level_at(std::int64_t position) const {
+  const std::int64_t first = position / design_.slice_samples() * design_.slice_tiles;
+  float sum = 0;
+  for (int i = 0; i < design_.slice_tiles; ++i) sum += input_of(first + i).level;
+  return sum / static_cast<float>(design_.slice_tiles);
+}
+
+std::pair<float, float> NoiseRecord::input_range(Span span) const {
+  std::pair<float, float> range{INFINITY, 0};
+  for (std::int64_t tile = span.start / kTile; tile * kTile < span.end; ++tile)
+    range = {std::min(range.first, input_of(tile).quiet),
+             std::max(range.second, input_of(tile).overall)};
+  return range;
 }
 
 NoiseRecord::Flaw NoiseRecord::flaw_in(std::int64_t start, std::int64_t end) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -30,7 +31,9 @@ class Ringing {
 struct Whitening {
   Ringing ringing;
   StopBands stops;
-  float click = 0;  ///< Whitener::click_energy().
+  float click = 0;                   ///< Whitener::click_energy().
+  float stopped = 0;                 ///< Whitener::stopped_power().
+  std::optional<double> new_line{};  ///< Whitener::new_line(), of any channel.
 };
 
 /// A step of the floor, with absolute powers. It lies within a slice of this one.
@@ -39,6 +42,7 @@ struct FloorStep {
   TileNoise before;
   TileNoise after;
   bool smooth = false;  ///< It has slid by kSmooth since the step before.
+  bool swells = false;  ///< The power was on the move before it.
 
   static constexpr float kSmooth = 1.2F;
 };
@@ -53,12 +57,14 @@ class NoiseRecord {
   /// Each holds from `position` on.
   void add(std::int64_t position, const Thresholds& thresholds);
   void add(std::int64_t position, Whitening whitening);
-  /// A slice's powers before whitening, as means over the channels.
+  /// A tile's powers, as means over the channels.
   struct Input {
-    float quiet = 0;   ///< Without short pulses.
-    float excess = 0;  ///< Of its loudest tile, over white noise at the floor.
+    float level = 0;    ///< Without short pulses or ignored bands, but with blanked carriers.
+    float quiet = 0;    ///< Before whitening, without short pulses,
+    float overall = 0;  ///< and with them.
   };
-  void set_floor(std::int64_t slice, float power, Input input);
+  void set_input(std::int64_t tile, Input input);
+  void set_floor(std::int64_t slice, float power);
   /// Why part of a slice may lie under its floor. Each implies the one before.
   enum class Flaw : std::uint8_t { none, raised_floor, missing_samples };
   void mark(std::int64_t slice, Flaw flaw) {
@@ -75,8 +81,10 @@ class NoiseRecord {
   [[nodiscard]] const Whitening& whitening_at(std::int64_t position) const;
   /// The mean over channels, as a share of full scale.
   [[nodiscard]] float floor_at(std::int64_t position) const { return slice_at(position).power; }
-  /// Where the samples are whitened.
-  [[nodiscard]] Input input_at(std::int64_t position) const { return slice_at(position).input; }
+  /// Input::level in a slice. It is known for the floor's look-ahead too.
+  [[nodiscard]] float level_at(std::int64_t position) const;
+  /// The lowest Input::quiet and the highest Input::overall.
+  [[nodiscard]] std::pair<float, float> input_range(Span span) const;
   /// The worst from `start` up to `end`. Samples outside the stream are missing.
   [[nodiscard]] Flaw flaw_in(std::int64_t start, std::int64_t end) const;
 
@@ -100,15 +108,19 @@ class NoiseRecord {
   std::pair<std::int64_t, std::int64_t>
       merged_;  ///< The first and last entry in the latest of those.
   std::deque<From<Whitening>> whitening_{{0, {}}};
+  [[nodiscard]] const Input& input_of(std::int64_t tile) const {
+    return inputs_[std::clamp<std::int64_t>(tile, 0, last_tile_) % std::ssize(inputs_)];
+  }
   struct Floor {
     float power = 0;
-    Input input{};
     Flaw flaw = Flaw::none;
   };
   [[nodiscard]] const Floor& slice_at(std::int64_t position) const;
 
   std::vector<Floor> floors_;  ///< Circular.
+  std::vector<Input> inputs_;  ///< Likewise.
   std::int64_t last_slice_ = 0;
+  std::int64_t last_tile_ = 0;
 };
 
 }  // namespace chirpd::dsp::pulse

@@ -36,16 +36,23 @@ float cluster_of(std::span<const TileNoise> parts, std::vector<float>& scratch) 
   return std::clamp(between, within, within > 2 ? 40 * within : within);
 }
 
-/// The spectrum holds the train too, so its lines are cut off.
+/// The spectrum holds the train too, so its lines are cut to what the gaps have room for.
 QuietNoise under_train(std::span<const TileNoise> parts, KeyedFloor floor,
                        std::vector<float>& scratch) {
   TileNoise mixed;
   for (const TileNoise& part : parts) pool(mixed, part);
   scratch.assign(mixed.spectrum, mixed.spectrum + kNoiseBands);
   const float upper = noise::ranked(scratch, 3 * kNoiseBands / 4);
-  for (float& band : mixed.spectrum) band = std::min(band, 1.5F * upper);
-  const TileNoise noise = gaussian_noise(floor.power, floor.samples, mixed.spectrum);
-  return {noise, kSegment * (noise.segment_square - 1), true};
+  scratch.clear();
+  for (const float band : mixed.spectrum) scratch.push_back(std::min(band, 1.5F * upper));
+  TileNoise noise = gaussian_noise(floor.power, floor.samples, scratch);
+  const float cut = std::accumulate(scratch.begin(), scratch.end(), 0.0F) / kNoiseBands;
+  const float lines = 1 - cut * mixed.power / floor.power;
+  for (int band = 0; band < kNoiseBands && lines > 0.1F; ++band) {
+    const float line = (mixed.spectrum[band] - scratch[band]) / std::max(1 - cut, lines / 2);
+    noise.spectrum[band] += lines * (line - noise.spectrum[band]);
+  }
+  return {noise, kSegment * (noise.segment_square - 1)};
 }
 
 }  // namespace
@@ -175,7 +182,7 @@ bool alike(const TileNoise& a, const TileNoise& b) {
   float moved = 0;
   for (int band = 0; band < kNoiseBands; ++band) {
     const float chance =
-        4 * std::sqrt(variance * kNoiseBands) * std::max(a.spectrum[band], b.spectrum[band]);
+        4 * std::sqrt(variance * kNoiseBands * a.spectrum[band] * b.spectrum[band]);
     moved += std::max(0.0F, std::abs(a.spectrum[band] - b.spectrum[band]) - chance);
   }
   const float widely = [&] {

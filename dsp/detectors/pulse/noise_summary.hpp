@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -7,6 +8,11 @@
 
 // A TileNoise describes any amount of noise: tiles pool into slices, and slices into a history.
 namespace chirpd::dsp::pulse {
+
+/// The band of a frequency in cycles a sample.
+[[nodiscard]] inline std::size_t band_of(double frequency) {
+  return std::llround(frequency * kNoiseBands) & (kNoiseBands - 1);
+}
 
 /// Adds `part`, whose power is taken times `gain`.
 void pool(TileNoise& total, const TileNoise& part, float gain = 1);
@@ -38,8 +44,7 @@ class HotTest {
 /// What the quietest parts have in common.
 struct QuietNoise {
   TileNoise noise{};
-  float cluster = 1;   ///< A part's relative variance, times its samples.
-  bool keyed = false;  ///< It was found under a weak train.
+  float cluster = 1;  ///< A part's relative variance, times its samples.
 };
 
 /// Pools the parts that agree with their lower quartile, so pulses may fill most of them.

@@ -106,12 +106,18 @@ void Shaping::install(int channel) {
   }
   std::vector<float> least = tools_.mask;
   float click = 0;
+  std::optional<double> line;
   for (const Whitener& each : whiteners_) {
     click = std::max(click, each.click_energy());
+    line = std::max(line, each.new_line());
     for (std::size_t bin = 0; bin < each.blanking().size(); ++bin)
       least[bin] = std::min(least[bin], each.blanking()[bin]);
   }
-  record_.add(hops_ * kWhiteningHop, Whitening{Ringing(highest), {least, tools_.present}, click});
+  record_.add(hops_ * kWhiteningHop, Whitening{Ringing(highest),
+                                               {least, tools_.present},
+                                               click,
+                                               std::ranges::max(stopped_power_),
+                                               line});
 }
 
 std::int64_t Shaping::advance(std::int64_t tiles, std::int64_t end, bool last) {

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numbers>
 #include <numeric>
-
-#include "dsp/detectors/pulse/tile.hpp"
 
 namespace chirpd::dsp::pulse {
 namespace {
 
 constexpr float kStoppedGain = 0.3F;
-constexpr double kEdgeBins = 3;  ///< That the filter takes to open.
+constexpr int kEdgeBins = 3;  ///< That the filter takes to open.
 
 /// Each bin's distance from the nearest one for which `holds`, round the band.
 template <class Holds>
@@ -28,42 +28,61 @@ std::vector<int> distances_from(Holds holds) {
 
 }  // namespace
 
-StopBands::StopBands(std::span<const float> gains, std::span<const float> present) : noise_(kTile) {
+StopBands::StopBands(std::span<const float> gains, std::span<const float> present) {
   const auto stopped = [&](int bin) { return present[bin] > 0 && gains[bin] < kStoppedGain; };
   const int half_width = std::ranges::max(distances_from([&](int bin) { return !stopped(bin); }));
   if (half_width == 0) return;
   distances_ = distances_from(stopped);
-  std::vector<int> passed;
+  passed_ = splatter_ = std::vector<double>(kTile / 2 + 1);
   for (int bin = 0; bin < kTile; ++bin) {
-    if (gains[bin] >= kStoppedGain) passed.push_back(distances_[bin]);
+    if (gains[bin] < kStoppedGain) continue;
+    // That of an edge in the middle of the widest band.
+    const int distance = std::min(distances_[bin] + half_width, kTile / 2);
+    passed_[distances_[bin]] += 1;
+    splatter_[distances_[bin]] += std::pow(std::sin(std::numbers::pi * distance / kTile), -2);
   }
-  if (passed.empty()) return;
-  for (int bin = 0; bin < kTile; ++bin)
-    noise_[bin] = gains[bin] >= kStoppedGain ? kTile / static_cast<float>(passed.size()) : 0;
-  // A density of 1 / f² has half its energy as far outside the band as the signal is inside it.
-  // That must still be well short of where a flat spectrum has its half.
-  std::ranges::sort(passed);
-  reach_ = std::min(2.0 * half_width + kEdgeBins, 0.6 * passed[passed.size() / 2]);
+  std::partial_sum(passed_.begin(), passed_.end(), passed_.begin());
+  std::partial_sum(splatter_.begin(), splatter_.end(), splatter_.begin());
 }
 
-/// Splatter falls from the band's edge on, so its first quarter is less than half as far from there
-/// as its first half. A signal of its own has room between itself and the edge.
-bool StopBands::is_splatter(std::span<const float> power, double samples, double noise) const {
+/// Splatter falls from the band's edge on. So the energy within each distance is compared with that
+/// up to each farther one.
+bool StopBands::is_splatter(std::span<const float> power, double samples, double noise,
+                            bool expected) const {
   const std::size_t points = std::max<std::size_t>(power.size(), kTile);
-  std::array<double, kTile / 2 + 1> within{};  // The energy up to each distance.
+  std::array<double, kTile / 2 + 1> within{};  // Over one sample's noise.
   for (std::size_t point = 0; point < points; ++point) {
     const std::size_t bin = (point * kTile + points / 2) / points % kTile;
     const std::size_t own = (point * power.size() + points / 2) / points % power.size();
-    within[distances_[bin]] += power[own] - samples * noise * noise_[bin];
+    within[distances_[bin]] += power[own] / (noise * static_cast<double>(points));
   }
   std::partial_sum(within.begin(), within.end(), within.begin());
-  const auto distance_of = [&](double share) {
-    const auto enough = [&](double sum) { return sum >= share * within.back(); };
-    return static_cast<double>(std::ranges::find_if(within, enough) - within.begin());
+  const auto farther = [](int distance) {
+    return distance < kTile / 2 ? std::min(2 * distance, kTile / 2) : kTile;
   };
-  const double blur = kEdgeBins + kTile / (2 * samples);  // What so few samples cannot resolve.
-  return within.back() > 0 && distance_of(0.5) < reach_ &&
-         2 * (distance_of(0.25) - blur) < distance_of(0.5);
+  // What so few samples cannot resolve.
+  const int blur = 2 * kEdgeBins + static_cast<int>(kTile / samples);
+  bool falls = expected;
+  for (int near = blur; near < kTile / 2; near = farther(near)) {
+    for (int far = farther(near); far < kTile && passed_[near] > 0; far = farther(far)) {
+      const double inner_noise = samples * passed_[near] / passed_.back();
+      const double outer_noise = samples * passed_[far] / passed_.back() - inner_noise;
+      const double inner = within[near] - inner_noise;
+      const double outer = within[far] - within[near] - outer_noise;
+      // The deviations by which the outer part has more than this shape gives it.
+      const auto surplus = [&](const std::vector<double>& shape, double slack) {
+        const double ratio = slack * (shape[far] / shape[near] - 1);
+        return (outer - ratio * inner) / std::sqrt(1 + outer_noise + ratio * ratio * inner_noise +
+                                                   2 * ratio * std::max(inner + outer, 0.0));
+      };
+      // Several edges make fringes, which average out like noise.
+      if (2 * outer > within.back() - samples &&
+          surplus(splatter_, std::exp(0.15 + 2 / std::sqrt(inner_noise + 0.5))) > 4.5)
+        return false;
+      falls = falls || surplus(passed_, 0.7) < -2.5;
+    }
+  }
+  return falls;
 }
 
 }  // namespace chirpd::dsp::pulse

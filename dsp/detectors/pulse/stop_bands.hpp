@@ -3,6 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "dsp/detectors/pulse/tile.hpp"
+
 namespace chirpd::dsp::pulse {
 
 /// The bands that whitening takes out: those ignored, and blanked carriers. A signal in one still
@@ -14,13 +16,18 @@ class StopBands {
   StopBands(std::span<const float> gains, std::span<const float> present);
 
   [[nodiscard]] bool empty() const { return distances_.empty(); }
-  /// Judges the periodogram of `samples` samples, which have `noise` without the pulse.
-  [[nodiscard]] bool is_splatter(std::span<const float> power, double samples, double noise) const;
+  /// The power of white noise before the filter, over that behind it.
+  [[nodiscard]] double noise_before() const { return kTile / passed_.back(); }
+  /// Judges the periodogram of `samples` samples, which have `noise` without the pulse. A spectrum
+  /// that may be either splatter or flat counts as splatter if that is `expected`.
+  [[nodiscard]] bool is_splatter(std::span<const float> power, double samples, double noise,
+                                 bool expected) const;
 
  private:
-  std::vector<float> noise_;    ///< In each bin, with a mean of 1.
   std::vector<int> distances_;  ///< In bins, from the nearest one that is stopped.
-  double reach_ = 0;            ///< Half of any splatter lies within this distance.
+  // Up to each distance: the bins that are passed, and the flattest splatter in them.
+  std::vector<double> passed_;
+  std::vector<double> splatter_;
 };
 
 }  // namespace chirpd::dsp::pulse

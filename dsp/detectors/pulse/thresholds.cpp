@@ -81,9 +81,11 @@ class ScatterRatios {
     }
     // Noise of a few levels may hardly scatter, but its rare moves are a whole step. So its tail
     // falls no faster than that of Gaussian noise of one step, or of its own power if that is less.
-    const double least = state.drifts ? 1 : std::min(state.step_power, 1.0);
-    for (Point& point : points_) point.ratio = std::max(point.ratio, least);
-    skew_ = std::max(skew_, least / points_[0].ratio);
+    // A carrier that fades scatters no more than white noise of its power.
+    const double least = std::min(state.step_power, 1.0);
+    for (Point& point : points_)
+      point.ratio = std::max({point.ratio, least, state.drifts / model[point.level].cluster});
+    skew_ = std::max(skew_, (state.drifts ? 1 : least) / points_[0].ratio);
   }
 
   [[nodiscard]] double at(int level) const {
@@ -131,6 +133,7 @@ const char* name_of(Threshold::Kind kind) {
 
 void Thresholds::raise_to(const Thresholds& other) {
   const Thresholds lower = other.severity > severity ? std::exchange(*this, other) : other;
+  carriers |= lower.carriers;
   for (int level = min_level; level <= max_level; ++level) {
     if (lower.gate.least[level] <= gate.least[level]) continue;
     gate.least[level] = lower.gate.least[level];
@@ -285,6 +288,9 @@ Thresholds ThresholdModel::operator()(const NoiseState& state) {
       }
     }
   }
+  // A line with a tenth of the power, or the band of a steady envelope.
+  for (int band = 0; band < kNoiseBands; ++band)
+    result.carriers[band] = state.character.spectrum[band] > (state.character.steady() ? 2 : 10);
   const ScatterRatios ratios(design_, state, measured);
   // A filter makes noise Gaussian. Of the scatter before it, only a wandering gain is left.
   const auto ratio_at = [&](int level) {

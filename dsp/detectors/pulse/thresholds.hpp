@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <complex>
 #include <cstdint>
 #include <span>
@@ -25,6 +26,7 @@ struct Thresholds {
   double sigma = 0;
   double false_alarms_per_s = 0;
   double severity = 0;  ///< Of two sets, the one with more has the higher thresholds.
+  std::bitset<kNoiseBands> carriers{};  ///< The bands in which the floor is mostly a signal.
 
   /// Takes over each level at which `other` asks for more.
   void raise_to(const Thresholds& other);

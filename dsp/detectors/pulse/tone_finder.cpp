@@ -56,12 +56,27 @@ std::span<const float> ToneFinder::periodogram(Series& series, int trial, Span s
   return {power_.data(), static_cast<std::size_t>(size)};
 }
 
-bool ToneFinder::is_splatter(const StopBands& stops, Series& series, int trial, Span span,
-                             double noise) {
+/// Splatter has a far stronger signal behind it, which the samples held before they were whitened.
+/// It is expected where that is no steady carrier: an edge leaves up to 8 samples' worth.
+bool ToneFinder::is_splatter(const NoiseRecord& record, Series& series, int trial, Span span,
+                             Span bounds, double excess, double noise) {
+  const Whitening& whitening = record.whitening_at(span.start);
+  const StopBands& stops = whitening.stops;
   if (stops.empty() || span.width() == 0) return false;
-  span = middle_of(span);
+  const auto [lowest, highest] = record.input_range(
+      span.padded(design_.plan.pulses->filter_samples + kTile / 4).within(bounds.padded(kTile)));
+  const double floor = record.floor_at(span.start);
+  const auto width = static_cast<double>(span.width());
+  // Chance gives a tile of noise up to a fifth more.
+  const double least = 0.2 + 3 * excess * std::min(width / kTile, 1.0);
+  if (highest < (stops.noise_before() + least) * floor) return false;
+  const double steady =
+      std::min<double>(lowest, stops.noise_before() * (1 + whitening.stopped) * floor);
+  const bool expected = highest > 1.3 * steady &&
+                        highest - steady > (least + excess * width / (8 + width / 3)) * floor;
+  span = middle_of(span.padded(std::clamp<std::int64_t>(span.width(), 16, 64)).within(bounds));
   return stops.is_splatter(periodogram(series, trial, span), static_cast<double>(span.width()),
-                           noise);
+                           noise, expected);
 }
 
 ToneFinder::Tone ToneFinder::operator()(Series& series, int trial, Span span, double noise) {

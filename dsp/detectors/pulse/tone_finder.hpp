@@ -4,8 +4,8 @@
 #include <span>
 
 #include "dsp/cpu/fft.hpp"
+#include "dsp/detectors/pulse/noise_record.hpp"
 #include "dsp/detectors/pulse/series.hpp"
-#include "dsp/detectors/pulse/stop_bands.hpp"
 
 namespace chirpd::dsp::pulse {
 
@@ -25,9 +25,10 @@ class ToneFinder {
   };
   /// `noise` is the mean power without the pulse.
   [[nodiscard]] Tone operator()(Series& series, int trial, Span span, double noise);
-  /// Whether it has only got past one of `stops`. `span` should hold its ringing too.
-  [[nodiscard]] bool is_splatter(const StopBands& stops, Series& series, int trial, Span span,
-                                 double noise);
+  /// Whether a pulse with this mean `excess` over the noise has only got past the whitening
+  /// filter. It may read within `bounds`.
+  [[nodiscard]] bool is_splatter(const NoiseRecord& record, Series& series, int trial, Span span,
+                                 Span bounds, double excess, double noise);
 
  private:
   /// Over all channels, and valid until the next call.

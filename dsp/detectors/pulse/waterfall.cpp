@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "dsp/core/statistics.hpp"
+#include "dsp/front/ranked.hpp"
 
 namespace chirpd::dsp::pulse {
 namespace {
@@ -115,9 +116,7 @@ void Waterfall::follow(Band& band, std::span<const float> points) {
   band.strays = std::abs(lean) > 0.35F ? band.strays + 1 : 0;
   if (band.rows == 0 || band.strays > std::min(band.rows - 1, 2)) {
     sorted_.assign(points.begin(), points.end());
-    const auto middle = sorted_.begin() + std::ssize(sorted_) / 2;
-    std::nth_element(sorted_.begin(), middle, sorted_.end());
-    band = {*middle, 1, 0};
+    band = {noise::ranked(sorted_, sorted_.size() / 2), 1, 0};
   } else if (band.strays == 0) {
     // Near the median, one channel's noise has 8% of its powers in each dB.
     const float slope_db = 12.5F / std::sqrt(static_cast<float>(input_.channels));

@@ -147,6 +147,11 @@ bool Whitener::update() {
   return true;
 }
 
+std::optional<double> Whitener::new_line() const {
+  if (!new_bin_) return std::nullopt;
+  return std::remainder(1.0 * *new_bin_ / kTile, 1.0);
+}
+
 /// The noise without its narrow lines; exactly flat where it cannot be told from that.
 std::vector<float> Whitener::smooth_floor() const {
   const float deviation = 1 / std::sqrt(std::max(tiles_, 1.0F));
@@ -192,6 +197,16 @@ void Whitener::make_filter() {
     const float shape = std::max(floor[bin], kLowestShape * typical);
     blanking_[bin] *= std::min(1.0F, shape / std::max(highest, 1e-30F));
     gains[bin] = std::sqrt(typical / shape) * blanking_[bin];
+  }
+
+  // In these terms a line of 100 would just be detected. A new one has grown from under that.
+  const auto height = [&](int bin) { return mask[bin] * history_[bin] / floor[bin]; };
+  if (new_bin_ && height(*new_bin_) < 10) new_bin_.reset();
+  for (int bin = 0; bin < kTile && designed_tiles_ > 0 && tools_.flatten; ++bin) {
+    if (height(bin) > (new_bin_ ? height(*new_bin_) : 10) &&
+        designed_for_[bin] < 100 * floor[bin] && history_[bin] > 1.5F * designed_for_[bin] &&
+        history_[bin] >= std::max(history_[wrapped(bin - 1)], history_[wrapped(bin + 1)]))
+      new_bin_ = bin;
   }
 
   // A small change of the filter keeps the noise power, and so the floor's long history.

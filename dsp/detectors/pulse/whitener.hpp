@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -44,6 +45,8 @@ class Whitener {
   [[nodiscard]] float click_energy() const { return click_energy_; }
   /// The share of white noise that it passes.
   [[nodiscard]] float passed_share() const { return passed_share_; }
+  /// In cycles a sample: the latest line to have come since the first filter, while it lasts.
+  [[nodiscard]] std::optional<double> new_line() const;
 
  private:
   [[nodiscard]] bool outdated() const;
@@ -61,6 +64,7 @@ class Whitener {
   float stopped_power_ = 0;
   float click_energy_ = 0;
   float passed_share_ = 1;
+  std::optional<int> new_bin_;
 };
 
 }  // namespace chirpd::dsp::pulse

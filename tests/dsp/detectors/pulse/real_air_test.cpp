@@ -26,6 +26,13 @@ class PulseRealAir : public OnEachBackend {
     once.reporting.interval_s = 100;
     return once;
   }
+  /// A carrier whose amplitude is `shape(n)` times that of `power_db`.
+  template <class Shape>
+  static Signal shaped_carrier(std::int64_t samples, double power_db, Shape shape) {
+    Signal carrier = burst(samples, power_db, 1e5);
+    for (std::int64_t n = 0; n < samples; ++n) carrier[n] *= shape(static_cast<double>(n));
+    return carrier;
+  }
   /// To whole steps of a cu8 converter about `offset`, from a signal in steps.
   void round_to_bytes(double offset) {
     search.input.format = {SampleFormat::Kind::unsigned_integer, 8};
@@ -304,13 +311,112 @@ TEST_P(PulseRealAir, ASignalThatSwellsOrDecaysSlowlyIsOneTrackThatEnds) {
 TEST_P(PulseRealAir, TheThresholdsOfAModulatedCarrierDoNotReachBackIntoTheNoise) {
   on_each_seed(220000, [&](unsigned seed) {
     const std::int64_t start = 140000 + 1000 * seed;
-    Signal carrier = burst(70000, 35, 1e5);
-    for (std::size_t n = 0; n < carrier.size(); ++n)
-      carrier[n] *= 1 + std::sin(static_cast<double>(n) / 1000) / 2;
-    add(x, start, carrier);
+    add(x, start, shaped_carrier(70000, 35, [](double n) { return 1 + std::sin(n / 1000) / 2; }));
     const auto pulses = found();
-    ASSERT_FALSE(pulses.empty());
+    ASSERT_EQ(pulses.size(), 1);
     EXPECT_NEAR(pulses[0].sample, start, 5);
+  });
+}
+
+TEST_P(PulseRealAir, ACarrierThatFadesToNothingNowAndThenIsOneTrackInEverySearch) {
+  on_each_seed(280000, [&](unsigned seed) {
+    pulse_of(search) = std::array<PulseSearch, 3>{
+        {{}, {.dm = std::vector<double>{100}}, {.waveform = Lfm{8e5, 1e-3}}}}[seed % 3];
+    const auto two_paths = [](double n) { return std::cos(std::numbers::pi * n / 60000); };
+    add(x, 125000, shaped_carrier(120000, 5 + 7 * seed, two_paths));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 1);
+    EXPECT_NEAR(pulses[0].sample, 125000, 1100);
+    EXPECT_NEAR(pulses[0].sample + pulses[0].samples, 245000, 2100);
+  });
+}
+
+TEST_P(PulseRealAir, ACarrierIsATrackThoughItIsBlankedAsItSwells) {
+  pulse_of(search) = {.dm = std::vector<double>{100}};
+  on_each_seed(330000, [&](unsigned seed) {
+    // 0 dB after 140000 samples, and 3 dB more in each 20000.
+    add(x, 0,
+        shaped_carrier(300000, -21 - 2.0 * seed, [](double n) { return std::exp2(n / 4e4); }));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 1);
+    EXPECT_NEAR(pulses[0].sample, 140000 + 13333 * seed, 45000);
+    EXPECT_NEAR(pulses[0].sample + pulses[0].samples, 300000, 1100);
+    EXPECT_NEAR(pulse_estimate(pulses[0]).offset_hz, 1e5, 1000);
+  });
+}
+
+TEST_P(PulseRealAir, ACarrierKeepsItsLengthBesideAStrongerOneThatIsBlanked) {
+  pulse_of(search) = {.dm = std::vector<double>{100}};
+  on_each_seed(260000, [&](unsigned seed) {
+    add(x, 0, burst(260000, 16 + 2 * seed, -2e5));
+    add(x, 125000, burst(100000, 10, 1e5));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 1);
+    EXPECT_NEAR(pulses[0].samples, 100000, 1100);
+  });
+}
+
+TEST_P(PulseRealAir, TheCrestsOfACarrierAreNoPulsesAndPulsesOnThemAre) {
+  on_each_seed(200000, [&](unsigned seed) {
+    const double period = std::array{600, 2000, 6000, 12000}[seed - 1];
+    const double power_db = seed % 2 == 0 ? 35 : 12;
+    const std::int64_t start = seed < 3 ? 125000 : 0;
+    add(x, start, shaped_carrier(200000, power_db, [&](double n) {
+          return 1 + std::sin(2 * std::numbers::pi * n / period) / 2;
+        }));
+    // At another frequency, and at the carrier's own.
+    for (int i = 0; i < 4; ++i)
+      add(x, 150000 + 10700 * i, burst(200, power_db + 13, i < 3 ? -2e5 : 1e5));
+    auto pulses = found();
+    EXPECT_EQ(std::erase_if(pulses, [](const Detection& pulse) { return pulse.samples > 70000; }),
+              start > 0 ? 1 : 0);
+    ASSERT_EQ(pulses.size(), 4);
+    for (int i = 0; i < 4; ++i) EXPECT_NEAR(middle_of(pulses[i]), 150100 + 10700 * i, 20);
+  });
+}
+
+TEST_P(PulseRealAir, APulseWithSlopesBesideACarrierIsNoCrestOfIt) {
+  on_each_seed(100000, [&](unsigned seed) {
+    add(x, 0, burst(100000, 5.0 * seed - 10, -2e5));
+    const auto bell = [](double n) { return std::exp(-std::pow((n - 4000) / 1000, 2)); };
+    add(x, 50000, shaped_carrier(8000, 15, bell));
+    EXPECT_EQ(found().size(), 1);
+  });
+}
+
+TEST_P(PulseRealAir, KeyingOfAnyStrengthInAnIgnoredBandOfAnyWidthIsSilent) {
+  on_each_seed(100000, [&](unsigned seed) {
+    const double half_hz = std::array{25e3, 100e3, 175e3, 275e3}[seed - 1];
+    search.ignore = {{kCenterHz - 2e5 - half_hz, kCenterHz - 2e5 + half_hz}};
+    for (int i = 0; i < 30; ++i)
+      add(x, 5000 + 2700L * i, burst(700, 14 + i, -2e5 + half_hz * (i % 5 - 2) / 2.5));
+    add(x, 5000 + 2700 * 12 + 1500, burst(100, 8, 3e5));
+    add(x, 95000, burst(1, 24));
+    EXPECT_EQ(found().size(), 2);
+  });
+}
+
+TEST_P(PulseRealAir, AWeakPulseWithSlopesShedsNoSplinter) {
+  on_each_seed(200000, [&](unsigned seed) {
+    for (std::int64_t start = 0; start < 200000; start += 10000) {
+      add(x, start, shaped_carrier(10000, 3 + seed, [&](double n) {
+            const double t = (n - 5000) / 1000;
+            return seed == 1 ? std::exp(-t * t / 2) : t < 0 ? 0 : std::exp(-t);
+          }));
+    }
+    EXPECT_EQ(found().size(), 20);
+  });
+}
+
+TEST_P(PulseRealAir, AGainThatSlidesSlowlyHidesNoWeakPacket) {
+  pulse_of(search) = {.min_width = {256}, .max_width = {4096}};
+  on_each_seed(300000, [&](unsigned seed) {
+    for (std::int64_t start = 20000; start < 300000; start += 25000)
+      add(x, start, burst(3000, -5, 1e5));
+    const double slope = std::array{-2.5e-6, -1.5e-6, 1.5e-6, 2.5e-6}[seed - 1];
+    for (std::int64_t n = 0; n < std::ssize(x); ++n)
+      x[n] *= std::exp(slope * static_cast<double>(n));
+    EXPECT_EQ(found().size(), 12);
   });
 }
 
