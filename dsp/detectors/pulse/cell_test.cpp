@@ -192,28 +192,37 @@ const Cell* CellTest::sharper_trial(const Cell& cell, Residue residue, const Fit
   return best != nullptr && best->trial != cell.trial ? best : nullptr;
 }
 
+/// A slope breaks up where it sinks into the noise. Its pieces are about as weak as its end, and
+/// the gaps before them may be chance.
+bool CellTest::is_on_slope(const Cell& cell, const Fit& fit, Span pulse) const {
+  const Thresholds& thresholds = *cell.thresholds;
+  const Span gap{std::min(pulse.end, fit.span.end), std::max(pulse.start, fit.span.start)};
+  if (4 * gap.width() > pulse.width() || fit.level() > 4 * thresholds.mean) return false;
+  const auto over_fit = [&](Span span) {
+    return series_.sum(cell.trial, span.within(bounds_)) / static_cast<double>(span.width()) /
+           fit.level();
+  };
+  const double depth = std::min(over_fit(gap), 1.0);
+  const double terms = static_cast<double>(gap.width()) * thresholds.channels / thresholds.cluster;
+  return terms * (depth - 1 - std::log(depth)) < kSureGap &&
+         over_fit(gap.padded(pulse.width() / 16 + 1).within(pulse)) < 3;
+}
+
 /// A weaker stretch that touches a pulse, and is not far longer, is its tail or its leakage.
 bool CellTest::is_skirt(const Cell& cell, const Fit& fit) const {
   const std::int64_t slack = std::llround(std::max(2 * cell.thresholds->cluster, fit.samples / 10));
+  const double noise = cell.thresholds->mean;
   double touched = 0;
-  claims_.each(
-      cell.trial, fit.span.padded(std::max(slack, design_.slice_samples())),
-      [&](Span span, double level) {
-        // A slope breaks up where it sinks into the noise, at gaps that may be chance.
-        if (const Span gap{std::min(span.end, fit.span.end), std::max(span.start, fit.span.start)};
-            gap.width() >= slack) {
-          const auto samples = static_cast<double>(gap.width());
-          const double ratio = series_.sum(cell.trial, gap.within(bounds_)) / samples / fit.level();
-          const double terms = samples * cell.thresholds->channels / cell.thresholds->cluster;
-          if (4 * gap.width() > span.width() ||
-              (ratio < 1 && terms * (ratio - 1 - std::log(ratio)) > kSureGap))
-            return;
-        }
-        // Among equals, only a splinter or a piece whose edges are guesses.
-        const bool minor = 2 * fit.samples < static_cast<double>(span.width()) ||
-                           fit.level() < 4 * cell.thresholds->mean;
-        if (level > fit.level() * (minor ? 0.5 : 2)) touched += static_cast<double>(span.width());
-      });
+  claims_.each(cell.trial, fit.span.padded(std::max(slack, design_.slice_samples())),
+               [&](Span span, double level) {
+                 if (!span.overlaps(fit.span.padded(slack)) && !is_on_slope(cell, fit, span))
+                   return;
+                 // Among equals, only a splinter or a piece whose edges are guesses.
+                 const bool minor =
+                     2 * fit.samples < static_cast<double>(span.width()) || fit.level() < 4 * noise;
+                 if (level - noise > (fit.level() - noise) * (minor ? 0.5 : 2))
+                   touched += static_cast<double>(span.width());
+               });
   if (touched > 0) touched += static_cast<double>(design_.plan.pulses->filter_samples);
   return touched > 0 && fit.samples <= 4 * touched + 32 * cell.thresholds->cluster;
 }

@@ -275,6 +275,7 @@ void Clusterer::settle(std::vector<Sighting>& out) {
       pulse.reported = false;
     }
   }
+  bool skirt_is_cut = false;  // Its claim would bury the pulse that it lies around.
   for (Pulse& pulse : found_) {
     Footprint& footprint = pulse.footprint;
     Sighting& sighting = pulse.sighting;
@@ -285,13 +286,14 @@ void Clusterer::settle(std::vector<Sighting>& out) {
         was_open && footprint.extent.padded(slack).overlaps({*was_open, *was_open + 1});
     pulse.reported = pulse.reported || sighting.continues;
     if (footprint.extent.end > horizon_) {
-      const bool overdue =
-          sighting.continues || footprint.extent.start < horizon_ - design_.longest_piece;
+      const bool overdue = skirt_is_cut || sighting.continues ||
+                           footprint.extent.start < horizon_ - design_.longest_piece;
       if (!overdue || footprint.extent.start >= horizon_) {
         provisional_.push_back(footprint.extent);
         continue;
       }
       footprint.extent.end = horizon_;
+      skirt_is_cut = skirt_is_cut || !pulse.reported;
       sighting.open = pulse.reported && sighting.span.end > horizon_;
       sighting.span = sighting.span.within({std::min(sighting.span.start, horizon_ - 1), horizon_});
       if (sighting.open) open_end_ = horizon_;

@@ -80,7 +80,7 @@ bool is_crest(const PulseDesign& design, const NoiseRecord& record, Series& seri
       if (out < bounds.start || out + ramp > bounds.end) return true;
       const double outside = turn_in({out, out + ramp}, 0, {}).power;
       const double deviation = std::sqrt(8 * noise * level / static_cast<double>(ramp));
-      return turn_in({in, in + ramp}, 0, {}).power - outside >
+      return turn_in({in, in + ramp}, 0, claims).power - outside >
              std::max(0.6 * (level - outside), 3.5 * deviation);
     };
     return !is_edge(pulse.start, pulse.start - ramp) || !is_edge(pulse.end - ramp, pulse.end);

@@ -114,7 +114,7 @@ void Shaping::install(int channel) {
       least[bin] = std::min(least[bin], each.blanking()[bin]);
   }
   record_.add(hops_ * kWhiteningHop, Whitening{Ringing(highest),
-                                               {least, tools_.present},
+                                               {least, tools_.present, response_bands_},
                                                click,
                                                std::ranges::max(stopped_power_),
                                                line});

@@ -28,7 +28,8 @@ std::vector<int> distances_from(Holds holds) {
 
 }  // namespace
 
-StopBands::StopBands(std::span<const float> gains, std::span<const float> present) {
+StopBands::StopBands(std::span<const float> gains, std::span<const float> present,
+                     std::span<const float> response) {
   const auto stopped = [&](int bin) { return present[bin] > 0 && gains[bin] < kStoppedGain; };
   const int half_width = std::ranges::max(distances_from([&](int bin) { return !stopped(bin); }));
   if (half_width == 0) return;
@@ -38,9 +39,13 @@ StopBands::StopBands(std::span<const float> gains, std::span<const float> presen
     if (gains[bin] < kStoppedGain) continue;
     // That of an edge in the middle of the widest band.
     const int distance = std::min(distances_[bin] + half_width, kTile / 2);
-    passed_[distances_[bin]] += 1;
-    splatter_[distances_[bin]] += std::pow(std::sin(std::numbers::pi * distance / kTile), -2);
+    const double weight = response[bin * response.size() / kTile];
+    passed_[distances_[bin]] += weight;
+    splatter_[distances_[bin]] +=
+        weight / std::pow(std::sin(std::numbers::pi * distance / kTile), 2);
   }
+  noise_before_ = kTile / static_cast<double>(std::ranges::count_if(
+                              gains, [](float gain) { return gain >= kStoppedGain; }));
   std::partial_sum(passed_.begin(), passed_.end(), passed_.begin());
   std::partial_sum(splatter_.begin(), splatter_.end(), splatter_.begin());
 }
@@ -60,8 +65,8 @@ bool StopBands::is_splatter(std::span<const float> power, double samples, double
   const auto farther = [](int distance) {
     return distance < kTile / 2 ? std::min(2 * distance, kTile / 2) : kTile;
   };
-  // What so few samples cannot resolve.
-  const int blur = 2 * kEdgeBins + static_cast<int>(kTile / samples);
+  // What so few samples cannot resolve. Even keying has lines, the first of them not at the edge.
+  const int blur = (expected ? 7 : 2) * kEdgeBins + static_cast<int>(kTile / samples);
   bool falls = expected;
   for (int near = blur; near < kTile / 2; near = farther(near)) {
     for (int far = farther(near); far < kTile && passed_[near] > 0; far = farther(far)) {

@@ -288,9 +288,13 @@ Thresholds ThresholdModel::operator()(const NoiseState& state) {
       }
     }
   }
-  // A line with a tenth of the power, or the band of a steady envelope.
-  for (int band = 0; band < kNoiseBands; ++band)
-    result.carriers[band] = state.character.spectrum[band] > (state.character.steady() ? 2 : 10);
+  // A line that is strong enough to be a track, or the band of a steady envelope.
+  const auto& spectrum = state.character.spectrum;
+  for (int band = 0; band < kNoiseBands; ++band) {
+    const int next = (band + 1) % kNoiseBands;
+    if (spectrum[band] + spectrum[next] > (state.character.steady() ? 4 : kNoiseBands / 6))
+      result.carriers.set(band).set(next);
+  }
   const ScatterRatios ratios(design_, state, measured);
   // A filter makes noise Gaussian. Of the scatter before it, only a wandering gain is left.
   const auto ratio_at = [&](int level) {

@@ -74,9 +74,13 @@ bool ToneFinder::is_splatter(const NoiseRecord& record, Series& series, int tria
       std::min<double>(lowest, stops.noise_before() * (1 + whitening.stopped) * floor);
   const bool expected = highest > 1.3 * steady &&
                         highest - steady > (least + excess * width / (8 + width / 3)) * floor;
+  // No filter compresses an edge, so what one has compressed needs both signs.
+  const bool compressed = design_.dispersed ? trial != design_.zero_trial
+                                            : 8 * span.width() < std::ssize(design_.waveform);
+  if (compressed && !expected) return false;
   span = middle_of(span.padded(std::clamp<std::int64_t>(span.width(), 16, 64)).within(bounds));
   return stops.is_splatter(periodogram(series, trial, span), static_cast<double>(span.width()),
-                           noise, expected);
+                           noise, expected && !compressed);
 }
 
 ToneFinder::Tone ToneFinder::operator()(Series& series, int trial, Span span, double noise) {

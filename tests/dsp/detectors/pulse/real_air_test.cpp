@@ -396,12 +396,21 @@ TEST_P(PulseRealAir, KeyingOfAnyStrengthInAnIgnoredBandOfAnyWidthIsSilent) {
   });
 }
 
-TEST_P(PulseRealAir, AWeakPulseWithSlopesShedsNoSplinter) {
+TEST_P(PulseRealAir, ANarrowEchoIsNoSplatterOfACarrierInItsBand) {
+  pulse_of(search) = {.waveform = Lfm{5e4, 1e-3}, .max_width = {1}};
+  on_each_seed(60000, [&](unsigned seed) {
+    add(x, 0, burst(60000, 30, 5e3 * seed));
+    add(x, 30000, with_energy(sweep(1000, 5e4), 18 + 4 * seed));
+    EXPECT_EQ(found().size(), 1);
+  });
+}
+
+TEST_P(PulseRealAir, AWeakPulseWithSlopesIsOnePulse) {
   on_each_seed(200000, [&](unsigned seed) {
     for (std::int64_t start = 0; start < 200000; start += 10000) {
       add(x, start, shaped_carrier(10000, 3 + seed, [&](double n) {
-            const double t = (n - 5000) / 1000;
-            return seed == 1 ? std::exp(-t * t / 2) : t < 0 ? 0 : std::exp(-t);
+            const double t = (n - 5000) / (seed == 4 ? 1500 : 1000);
+            return seed % 3 == 1 ? std::exp(-t * t / 2) : t < 0 ? 0 : std::exp(-t);
           }));
     }
     EXPECT_EQ(found().size(), 20);
