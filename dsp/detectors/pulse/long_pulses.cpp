@@ -80,9 +80,10 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known, std::vector<Sig
     // What has not doubled the power shows the frequency of what was there.
     if (step.smooth || (noise_like ? step.swells || in_tune : snr < 2 ? step.swells : in_tune)) {
       top.noise_like = top.noise_like && alike(top.under, step.after);
-      top.hidden = design_.filtered() && top.hidden;
+      top.hidden = top.hidden && (design_.filtered() || alike(top.under, step.after));
       if (step.after.power > top.peak.power) top.peak = step.after;
-      return rate(top, step.after.power - top.under.power, start);
+      rate(top, step.after.power - top.under.power, start);
+      return;
     }
     if (top.hidden && record_.level_at(step.position - slice) < least_level(top, 0)) {
       report(top, start, false, out);
@@ -127,6 +128,7 @@ void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sig
     const bool gone = low && (!fades || signal.piece.snr > 100 || !alike(signal.peak, step.after));
     const bool bare = !signal.noise_like && alike(signal.under, step.after);
     if (!gone && !bare) return;
+    // The floor lags behind a fade, and does not know whether the signal comes back.
     signal.hidden =
         fades && (step.smooth || !bare || level_ahead(step.position) > 1.5 * step.after.power);
     if (signal.hidden) return;

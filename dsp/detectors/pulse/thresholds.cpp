@@ -84,7 +84,8 @@ class ScatterRatios {
     // A carrier that fades scatters no more than white noise of its power.
     const double least = std::min(state.step_power, 1.0);
     for (Point& point : points_)
-      point.ratio = std::max({point.ratio, least, state.drifts / model[point.level].cluster});
+      point.ratio =
+          std::max({point.ratio, least, (state.drifts ? 1 : 0) / model[point.level].cluster});
     skew_ = std::max(skew_, (state.drifts ? 1 : least) / points_[0].ratio);
   }
 
@@ -292,7 +293,7 @@ Thresholds ThresholdModel::operator()(const NoiseState& state) {
   const auto& spectrum = state.character.spectrum;
   for (int band = 0; band < kNoiseBands; ++band) {
     const int next = (band + 1) % kNoiseBands;
-    if (spectrum[band] + spectrum[next] > (state.character.steady() ? 4 : kNoiseBands / 6))
+    if (spectrum[band] + spectrum[next] > (state.character.steady() ? 4.0F : kNoiseBands / 6.0F))
       result.carriers.set(band).set(next);
   }
   const ScatterRatios ratios(design_, state, measured);
