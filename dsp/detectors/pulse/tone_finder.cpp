@@ -70,10 +70,12 @@ bool ToneFinder::is_splatter(const NoiseRecord& record, Series& series, int tria
   // Chance gives a tile of noise up to a fifth more.
   const double least = 0.2 + 3 * excess * std::min(width / kTile, 1.0);
   if (highest < (stops.noise_before() + least) * floor) return false;
+  // What has lasted is known only roughly, and a steady carrier beats with the noise.
   const double steady =
-      std::min<double>(lowest, stops.noise_before() * (1 + whitening.stopped) * floor);
-  const bool expected = highest > 1.3 * steady &&
-                        highest - steady > (least + excess * width / (8 + width / 3)) * floor;
+      std::min<double>(lowest, 1.3 * stops.noise_before() * (1 + whitening.stopped) * floor);
+  const double beats = 8 * std::sqrt(2 * steady * floor / kTile);
+  const bool expected =
+      highest - steady > std::max(beats, (least + excess * width / (8 + width / 3)) * floor);
   // No filter compresses an edge, so what one has compressed needs both signs.
   const bool compressed = design_.dispersed ? trial != design_.zero_trial
                                             : 8 * span.width() < std::ssize(design_.waveform);
