@@ -53,6 +53,17 @@ bool is_crest(const PulseDesign& design, const NoiseRecord& record, Series& seri
   };
   const Span own = pulse.padded(std::max<std::int64_t>(32 - pulse.width() / 2, 0)).within(bounds);
   const double level = turn_in(pulse, 0, claims).power;
+  constexpr int kStretch = kTile / 4;
+  double lowest = HUGE_VAL;
+  double highest = 0;
+  for (std::int64_t away = 0; away < kTile; away += kStretch) {
+    for (const std::int64_t start : {own.start - away - kStretch, own.end + away}) {
+      if (start < bounds.start || start + kStretch > bounds.end) continue;
+      const double power = turn_in({start, start + kStretch}, 0, {}).power;
+      lowest = std::min(lowest, power);
+      highest = std::max(highest, power);
+    }
+  }
   // Either side may show the carrier, since the other may hold its start.
   for (const std::int64_t start : {std::max(own.start - kTile, bounds.start), own.end}) {
     const Span side = Span{start, start + kTile}.within(bounds);
@@ -74,6 +85,10 @@ bool is_crest(const PulseDesign& design, const NoiseRecord& record, Series& seri
       if (lag == 1) noise = off;
     }
     if (surplus >= 0) continue;
+    // A carrier that is steady on both sides has no crest that is as short as they are.
+    if (own.width() < 3 * kTile / 2 && highest > lowest &&
+        highest - lowest < 4.5 * std::sqrt(4 * noise * lowest / kStretch))
+      return false;
 
     const std::int64_t ramp = std::clamp<std::int64_t>(pulse.width() / 8, 1, 64);
     const auto is_edge = [&](std::int64_t in, std::int64_t out) {
