@@ -139,6 +139,26 @@ CHIRPD_HOST_DEVICE bool is_clutter(const Map& map, const Peak& peak, int doppler
   return mean > 5 * peak.median && power < 10 * mean;
 }
 
+/// The mean of the quietest eighth of the Doppler bins at a peak's range, or 0 if there are too
+/// few.
+template <class Team>
+CHIRPD_HOST_DEVICE float quietest_velocities(const Map& map, const Peak& peak, Team& team) {
+  constexpr int kParts = 8;
+  constexpr int kCells = 7;
+  const AxisRules& axis = map.rules.doppler;
+  if (axis.size - 2 * axis.guard - 1 < kParts * kCells) return 0;
+  return team.quantile(FLT_EPSILON, kParts, [&](int part) {
+    float sum = 0;
+    for (int i = 0; i < kCells; ++i) {
+      const int along = round_doppler(axis, part * kCells + i, kParts * kCells);
+      const float power = map.training(peak.range, peak.doppler + along);
+      if (power == kAbsent) return kAbsent;
+      sum += power;
+    }
+    return sum / kCells;
+  });
+}
+
 template <class Team>
 CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak, Leak leak,
                                                Team& team) {
@@ -152,7 +172,11 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
       return axis.train == 0 && is_clutter(map, peak, peak.doppler + along, power) ? kAbsent
                                                                                    : power;
     });
-    return is_lost_in(map, peak, leak, ridge, map.rules.coherent_margin);
+    if (!is_lost_in(map, peak, leak, ridge, map.rules.coherent_margin)) return false;
+    // With nothing in sight to cause it, a ridge is a carrier's, and has every velocity. A rotor's
+    // echo ends at that of its tips.
+    const float quietest = near || leak.dominated ? 0 : quietest_velocities(map, peak, team);
+    return quietest == 0 || 12 * quietest > ridge;
   };
   return lost_in(smaller(bins, 64), false) ||
          ((leak.dominated || peak.doppler < axis.exposed_below) &&

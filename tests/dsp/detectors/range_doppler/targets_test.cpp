@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
+#include <set>
 #include <tuple>
 
 #include "dsp/detectors/range_doppler/false_alarms.hpp"
@@ -448,6 +450,34 @@ TEST_P(RadarTargets, AreNotMadeOfAnOffsetThatStopsOrOfSteadyInterference) {
     expect_are(detect(search, backend, stopping), search, {target});
     expect_are(detect(search, backend, disturbed), search, {target});
   }
+}
+
+/// Adds a beat in range bin 80 of 256, with a complex amplitude for each pulse.
+void add_beat(Echoes& x, const std::function<std::complex<float>(std::size_t)>& in_pulse) {
+  for (std::size_t pulse = 0; pulse < x.size() / 256; ++pulse) {
+    const std::complex<float> amplitude = in_pulse(pulse);
+    for (int n = 0; n < 256; ++n)
+      x[pulse * 256 + n] +=
+          amplitude * std::polar(1.0F, 6.2831853F * 80 / 256 * static_cast<float>(n));
+  }
+}
+
+TEST_P(RadarTargets, ARotorThatFillsMostVelocitiesIsSeenInEveryFrameAndACarrierInNone) {
+  constexpr int kFrames = 10;
+  const Search search = fmcw_search(128, 256);
+  Echoes rotor = noise_frames(search, kFrames);
+  // Its tips reach 70% of the velocity limit, and its strongest lines have about 35 dB.
+  add_beat(rotor, [](std::size_t pulse) {
+    return std::polar(1.5F, 22 * std::sin(0.1F * static_cast<float>(pulse)));
+  });
+  std::set<std::int64_t> frames;
+  for (const Detection& found : detect(search, backend, rotor)) frames.insert(found.sample);
+  EXPECT_EQ(frames.size(), kFrames);
+
+  Echoes carrier = noise_frames(search, kFrames);
+  const Echoes phases = noise_frames(search, 1, 2);
+  add_beat(carrier, [&](std::size_t pulse) { return std::polar(1.5F, std::arg(phases[pulse])); });
+  EXPECT_EQ(detect(search, backend, carrier).size(), 0);
 }
 
 class RadarFalseAlarms : public OnEachBackend {
