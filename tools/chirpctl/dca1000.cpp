@@ -165,7 +165,8 @@ int run_dca1000(std::span<const std::string> args) {
   const std::vector<CardCommand> commands =
       action == "start" ? start_commands(line) : std::vector<CardCommand>{{0x06, "stop"}};
   const std::string address = card_address(line, "card", "192.168.33.180:4096");
-  const std::string local = card_address(line, "local", "*" + address.substr(address.rfind(':')));
+  const std::string local =
+      card_address(line, "local", fmt::format("*{}", address.substr(address.rfind(':'))));
   const Card card(
       address, local,
       config::number_option(line, "timeout", {dsp::Unit::seconds, 1e-3, 1e3}).value_or(3));
