@@ -124,7 +124,7 @@ Track* Sector::open(const Sighting& sighting, const Track* carrier) {
   if (sighting.parent >= 0) births_.push_back({&track, carrier, sighting.parent});
   note_flicker(track, sighting);
   measure(track, sighting);
-  leads.push_back({std::move(spare_.back()), gate_.reach_of(track, frame_.start)});
+  leads.push_back({std::move(spare_.back()), gate_.reach_of(track, frame_.start), track.width});
   spare_.pop_back();
   enter(leads.size() - 1);
   return &track;
@@ -327,6 +327,7 @@ void Sector::retire() {
     if (!track.absorbed) {
       if (!has_ended(track)) {
         lead.reach = gate_.reach_of(track, frame_.start + design_.hop);
+        lead.width = track.width;
         return false;
       }
       if (track.on_line) lapsed_bins_.push_back(track.line.position);

@@ -17,6 +17,7 @@ namespace chirpd::dsp::chirp {
 struct Lead {
   std::unique_ptr<Track> track;
   Patch reach;
+  double width = 0;  ///< The track's, for those who would else fetch all of it from another core.
 };
 
 /// What all sectors see of one frame.

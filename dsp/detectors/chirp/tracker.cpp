@@ -12,6 +12,9 @@ constexpr int kMostThreads = 8;
 constexpr int kMostSectors = 3 * kMostThreads;
 /// Fewer tracks and sightings take less time than handing them to a thread.
 constexpr int kLeastItems = 96;
+/// A wide track's gate is many times as wide as it, and one such would forbid every cut. In a
+/// crowd, what lies further than this outside it is likelier another signal.
+constexpr double kMarginBins = 32;
 
 bool is_shared(const ChirpDesign& design) { return design.bins >= kLeastSharedBins; }
 
@@ -55,7 +58,8 @@ void Tracker::deal(std::span<const Sighting> sightings) {
     return;
   }
   for (Sector& sector : before) {
-    for (const Lead& lead : sector.leads) cuts_.add(lead.reach.centre, lead.reach.width / 2);
+    for (const Lead& lead : sector.leads)
+      cuts_.add(lead.reach.centre, std::min(lead.reach.width / 2, kMarginBins + lead.width / 2));
     std::ranges::move(sector.leads, std::back_inserter(dealing_));
     sector.leads.clear();
   }
