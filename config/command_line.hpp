@@ -73,7 +73,7 @@ struct CommandLine {
 /// Error.
 template <class Parse>
 auto parsed_option(const CommandLine& line, const std::string& name, std::string_view allowed,
-                   Parse parse) {
+                   const Parse& parse) {
   const auto text = line.value(name);
   try {
     return text ? std::optional(parse(*text)) : std::nullopt;

@@ -5,6 +5,7 @@ Usage: tidy.py BUILD_FOLDER FILE...
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -41,11 +42,18 @@ def unit_of(file: Path) -> Path:
     return file if alone else file.parent
 
 
+def files_in(compiled: Path) -> list[Path]:
+    """A unit of a unity build is a list of #include lines."""
+    if compiled.parent.name != "Unity":
+        return [compiled.resolve()]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.*)"', compiled.read_text())]
+
+
 def commands(build: Path, files: list[Path], scratch: Path) -> list[list[str]]:
     entries = json.loads((build / "compile_commands.json").read_text())
     # The files of two targets may define the same name, so they never share a unit.
-    known = {Path(entry["file"]).resolve(): (target_of(entry["command"]), flags_of(entry["command"]))
-             for entry in entries}
+    known = {file: (target_of(entry["command"]), flags_of(entry["command"]))
+             for entry in entries for file in files_in(Path(entry["file"]))}
     alike = defaultdict(list)
     for file in files:
         if file in known:

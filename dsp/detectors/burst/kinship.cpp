@@ -162,7 +162,8 @@ std::vector<Track*> Kinship::hops_from(const Track& tone, int direction, Tracks&
     const std::valarray<bool> together = is_on && powers > static_cast<float>(0.7 * other.energy);
     // It is switched here, and is nowhere on together with the others.
     if (5 * near.max() < level || 2 * powers.max() < level ||
-        std::ranges::count(together, true) > 2 || (other.whole ? 2 : 5) * near.min() > near.max() ||
+        std::ranges::count(together, true) > 2 ||
+        (other.whole ? 2.0F : 5.0F) * near.min() > near.max() ||
         (total + powers).max() >
             1.4F * std::max(level, other.whole ? powers.max() : other.peak) + chance)
       continue;
