@@ -179,7 +179,7 @@ TEST(UdpPackets, ShortAndForeignPacketsAreCountedAndNamed) {
 
 TEST(UdpPackets, ASenderThatStartsAgainLosesNothing) {
   for (const MakePacket make : {packets::card, packets::sized, packets::difi_data}) {
-    for (const char port : {1, 2}) {
+    for (const char port : {'\1', '\2'}) {
       PacketRig rig;
       rig.send(packets_of(make, 0, 12));
       rig.send(packets_of(make, 0, 20), port);
