@@ -12,7 +12,7 @@ def helps(root, run):
     overview = run(root / "usr/bin/chirpctl", "--help")
     commands = [("chirpctl", name) for name in re.findall(r"^  ([a-z]+) ", overview, re.MULTILINE)]
     assert ("chirpctl", "scan") in commands
-    commands += [("chirpd",), ("chirpctl", "bench", "sensitivity"), ("chirpctl", "bench", "scoreboard")]
+    commands += [("chirpd",), *(("chirpctl", "bench", own) for own in ("sensitivity", "scoreboard", "objects"))]
     return {words: run(root / "usr/bin" / words[0], *words[1:], "--help") for words in commands}
 
 

@@ -85,11 +85,10 @@ config::Command speed_command(const bench::Names& workloads) {
           "thread and then on all. It exits with 1 if a signal is missed or invented.\n\n"
           "WORKLOAD is {}. With none named it runs them all, or only chirp if --points or "
           "--rates is given. These run only when named: {}. The last three start a real chirpd. "
-          "Three more have a --help of their own: sensitivity measures how weak a signal they "
-          "find, "
-          "scoreboard counts how often one signal is one event, and objects how well a radar "
-          "follows "
-          "road users.\n\n"
+          "chirpctl bench sensitivity measures how weak a signal they find, and has a --help of "
+          "its own. chirpctl bench scoreboard counts how often one signal is one event, and has a "
+          "--help of its own. chirpctl bench objects scores how well a radar follows things, and "
+          "has a --help of its own.\n\n"
           "  chirpctl bench\n"
           "  chirpctl bench chirp --backend cpu --points 1024 --rates 32",
           dsp::alternatives(workloads), dsp::alternatives(bench::names_in(kSystemWorkloads))),
