@@ -17,9 +17,11 @@ auto checked(const Search& search, Action action) {
   const char* cause = kind.cause_of_memory != nullptr ? kind.cause_of_memory(search) : "detector";
   return allocating_for(cause, [&] {
     check_bounds(search);
-    if (search.input.swap_iq && !search.input.format.complex) {
-      throw SettingError("swap-iq", fmt::format("needs complex samples, and {} is real",
-                                                to_string(search.input.format)));
+    check_input(search.input);
+    if (search.input.holds_spectra() && !kind.takes_spectra) {
+      throw SettingError("detector", fmt::format("{} needs voltages, and these samples are power "
+                                                 "spectra",
+                                                 kind.name));
     }
     if (search.reporting.groups.lora && !std::holds_alternative<ChirpSearch>(search.detector)) {
       throw SettingError("group",

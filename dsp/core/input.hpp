@@ -10,6 +10,7 @@
 namespace chirpd::dsp {
 
 inline constexpr int kMaxChannels = 1024;
+inline constexpr int kMaxSpectrumChannels = 1 << 28;
 inline constexpr double kMinSampleRateHz = 1e-3;
 inline constexpr double kMaxSampleRateHz = 1e12;
 inline constexpr double kMaxFrequencyHz = 1e15;  ///< Either sign.
@@ -25,6 +26,21 @@ struct Input {
   bool swap_iq = false;
   bool remove_dc = true;
 
+  /// Above 0, the samples are power spectra and not voltages. A sample is then one spectrum of
+  /// `channels` real values, in rising frequency and this far apart, with `center_freq_hz` in the
+  /// middle. The values are linear in power, but their zero and scale are arbitrary.
+  double channel_hz = 0;
+
+  /// Of voltages: the sky's frequency falls from `center_freq_hz` as the sampled one rises.
+  bool lower_sideband = false;
+
+  [[nodiscard]] bool holds_spectra() const { return channel_hz > 0; }
+
+  /// Of spectra: how far a channel's middle is above `center_freq_hz`.
+  [[nodiscard]] double channel_offset_hz(double channel) const {
+    return (channel - (channels - 1) / 2.0) * channel_hz;
+  }
+
   /// Bytes of one instant: every channel's value.
   [[nodiscard]] std::size_t sample_bytes() const {
     return format.bytes() * static_cast<std::size_t>(channels);
@@ -39,6 +55,8 @@ struct SampleFacts {
   std::optional<double> center_freq_hz{};
   std::optional<int> channels{};
   std::optional<Cadence> cadence{};  ///< If they are a radar's.
+  std::optional<double> channel_hz{};
+  std::optional<bool> lower_sideband{};
 
   /// These facts, with the unknown ones taken from `fallback`. Settings beat a recording, as in
   /// `settings.over(recording)`; a sender's header beats the settings.
@@ -50,9 +68,10 @@ struct SampleFacts {
   friend bool operator==(const SampleFacts&, const SampleFacts&) = default;
 };
 
-[[nodiscard]] inline SampleFacts facts_of(const Input& input) {
-  return {input.format, input.sample_rate_hz, input.center_freq_hz, input.channels};
-}
+[[nodiscard]] SampleFacts facts_of(const Input& input);
+
+/// Throws SettingError for members that do not go together.
+void check_input(const Input& input);
 
 /// Absolute frequencies, as in Detection::freq_hz.
 struct Band {

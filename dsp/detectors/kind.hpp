@@ -72,6 +72,9 @@ struct DetectorKind {
   /// For a detector whose frames the sender sets.
   Cadence (*cadence)(const Values&) = nullptr;
 
+  /// Whether it searches power spectra as well as voltages.
+  bool takes_spectra = false;
+
   [[nodiscard]] const Field* find_field(std::string_view key) const;
 };
 

@@ -49,10 +49,12 @@ struct Extent {
 
 /// What a recording says of itself. A raw one has only its name to say it with.
 struct RecordingInfo {
-  std::string_view kind = "raw";  ///< Or `WAV`, `NumPy`, `SigMF` or `SigMF archive`.
+  std::string_view kind = "raw";  ///< Or the format's name for people, such as `WAV`.
   std::optional<dsp::SampleFormat> format{};
   std::optional<double> sample_rate_hz{};  ///< At the first sample.
   std::optional<int> channels{};
+  std::optional<double> channel_hz{};  ///< Of power spectra, as in dsp::Input.
+  std::optional<bool> lower_sideband{};
   std::vector<Capture> captures{Capture{}};  ///< In rising order. The first is at sample 0.
   Provenance from{};
   std::string meta_path{};       ///< Of a SigMF recording, unless it is in an archive.
@@ -75,7 +77,9 @@ class Recording {
   [[nodiscard]] std::size_t read(std::span<std::byte> buffer);
 
   /// False if a pipe has given nothing after this long, or if a signal came.
-  [[nodiscard]] bool wait(std::chrono::milliseconds limit) const { return file_.wait(limit); }
+  [[nodiscard]] virtual bool wait(std::chrono::milliseconds limit) const {
+    return file_.wait(limit);
+  }
 
   /// The part read so far, from 0 to 1; empty for a pipe.
   [[nodiscard]] std::optional<double> progress() const { return file_.progress(); }

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "io/formats/dca1000/dca1000.hpp"
+#include "io/formats/filterbank/filterbank.hpp"
 #include "io/formats/npy/npy.hpp"
 #include "io/formats/raw/raw.hpp"
 #include "io/formats/sigmf/sigmf.hpp"
@@ -19,6 +20,7 @@ constexpr auto kRecordingFormats = std::to_array<RecordingFormat>({
     {"wav", ".wav", is_wav, open_wav},
     {"sigmf-archive", ".sigmf", is_sigmf_archive, open_sigmf_archive, /*extension_implied=*/true},
     {"dca1000", ".pcap", is_dca1000, open_dca1000},
+    {"filterbank", ".fil", is_filterbank, open_filterbank},
     {"raw", ".cu8", [](Candidate&) { return true; }, open_raw},
 });
 

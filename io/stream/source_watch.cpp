@@ -104,6 +104,7 @@ void SourceWatch::check_pace(Clock::time_point now, bool held_back) {
 void SourceWatch::check_probe() {
   if (probe_.empty()) return;
   const dsp::SampleFormat format = start_.layout.format;
+  if (start_.layout.holds_spectra()) probe_.clear();  // The signs are those of voltages.
   const std::optional<Diagnosis> found = diagnose(probe_, format, start_.cadence.has_value());
   if (found && sample_reminders_[found->fault].due()) warn_(found->advice);
   clipped_ = clipped_share(probe_, format);

@@ -223,6 +223,17 @@ std::optional<Timestamp> advance(Timestamp anchor, std::int64_t from, std::int64
                       static_cast<std::int32_t>(nanoseconds - seconds * kBillion));
 }
 
+std::optional<Timestamp> from_mjd(double day, double seconds) {
+  constexpr double kDayS = 86400;
+  constexpr double kMjdOf1970 = 40587;
+  const double within_s = (day - std::floor(day)) * kDayS + seconds;
+  const double whole_s = (std::floor(day) - kMjdOf1970) * kDayS + std::floor(within_s);
+  if (!(std::abs(whole_s) < 1e12) || !(std::abs(within_s) < 1e12)) return std::nullopt;
+  const auto epoch = advance({}, static_cast<std::int64_t>(whole_s), 1);
+  if (!epoch) return std::nullopt;
+  return advance(*epoch, std::llround((within_s - std::floor(within_s)) * 1e9), 1e9);
+}
+
 double seconds_between(Timestamp from, Timestamp to) {
   const Wide nanoseconds =
       Wide{to.seconds - from.seconds} * kBillion + (to.nanoseconds - from.nanoseconds);

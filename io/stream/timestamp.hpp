@@ -24,6 +24,9 @@ struct Timestamp {
 /// a zone: `Z`, `UTC`, `GMT` or an offset. Decimals past the ninth are cut off.
 [[nodiscard]] std::optional<Timestamp> parse_timestamp(std::string_view text);
 
+/// From a Modified Julian Date. Empty outside Timestamp's years.
+[[nodiscard]] std::optional<Timestamp> from_mjd(double day, double seconds = 0);
+
 /// RFC 3339 with nine decimals and a `Z`.
 [[nodiscard]] std::string to_string(Timestamp time);
 

@@ -20,7 +20,9 @@ using dsp::Unit;
 constexpr std::chrono::milliseconds kPatience{100};
 
 dsp::SampleFacts facts_of(const io::RecordingInfo& info) {
-  return {info.format, info.sample_rate_hz, info.captures.front().center_freq_hz, info.channels};
+  return {
+      info.format,     info.sample_rate_hz, info.captures.front().center_freq_hz, info.channels, {},
+      info.channel_hz, info.lower_sideband};
 }
 
 /// A settings file that was written for a radio can easily be wrong for a recording.
@@ -39,6 +41,7 @@ void warn_of_overrides(const dsp::SampleFacts& settings, io::Recording& recordin
   }
   compare("center-freq", settings.center_freq_hz, own.center_freq_hz, hertz);
   compare("channels", settings.channels, own.channels, [](int value) { return value; });
+  compare("channel-width", settings.channel_hz, own.channel_hz, hertz);
 }
 
 /// A line for each place that facts were taken from.
@@ -123,7 +126,12 @@ std::string Playback::describe() const {
   std::string text = fmt::format("{}: {}, {} at {}", dsp::printable(recording_->name()),
                                  recording_->info().kind, dsp::to_string(input_.format),
                                  format_quantity(input_.sample_rate_hz, Unit::sample_rate));
-  if (input_.channels > 1) text += fmt::format(", {} channels", input_.channels);
+  if (input_.holds_spectra()) {
+    text += fmt::format(", power spectra with {} channels of {}", input_.channels,
+                        format_quantity(input_.channel_hz, Unit::hertz));
+  } else if (input_.channels > 1) {
+    text += fmt::format(", {} channels", input_.channels);
+  }
   if (input_.center_freq_hz != 0) {
     text += fmt::format(", centred on {}", format_quantity(input_.center_freq_hz, Unit::hertz));
   }

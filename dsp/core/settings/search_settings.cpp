@@ -145,10 +145,19 @@ SettingList sample_settings() {
        .unset = "0"},
       {.name = "channels",
        .value_name = "N",
-       .help = "Channels, interleaved sample by sample. Their powers add.",
-       .value =
-           stored_in(&SampleFacts::channels, maybe(number<int>({Unit::count, 1, kMaxChannels}))),
+       .help = fmt::format("Channels, interleaved sample by sample: up to {} of voltages, whose "
+                           "powers add, or those of a power spectrum.",
+                           kMaxChannels),
+       .value = stored_in(&SampleFacts::channels,
+                          maybe(number<int>({Unit::count, 1, kMaxSpectrumChannels}))),
        .unset = "1"},
+      {.name = "channel-width",
+       .value_name = "FREQ",
+       .help = "Says that each sample is a power spectrum, whose channels rise in steps of this, "
+               "with center-freq in the middle.",
+       .value =
+           stored_in(&SampleFacts::channel_hz,
+                     maybe(number({Unit::hertz, 0, kMaxSampleRateHz, Ends::not_min}), "none"))},
   };
 }
 

@@ -1,0 +1,47 @@
+#include "io/formats/decoded_recording.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace chirpd::io {
+
+bool DecodedRecording::wait(std::chrono::milliseconds limit) const {
+  return !unread_.empty() || Recording::wait(limit);
+}
+
+std::span<std::byte> DecodedRecording::fetch(std::size_t bytes) {
+  constexpr std::size_t kLeastRoom = 4096;
+  std::size_t filled = 0;
+  while (filled < bytes) {
+    if (filled == stored_.size()) stored_.resize(std::min(bytes, 2 * filled + kLeastRoom));
+    const std::size_t count =
+        file_.read(std::span(stored_).first(std::min(bytes, stored_.size())).subspan(filled));
+    if (count == 0) break;
+    filled += count;
+  }
+  return std::span(stored_).first(filled);
+}
+
+void DecodedRecording::note_truncation(std::string_view part) {
+  if (std::exchange(truncated_, true)) return;
+  warn(
+      fmt::format("the file is truncated: it ends within {}, at byte {}.", part, file_.position()));
+}
+
+std::size_t DecodedRecording::read_samples(std::span<std::byte> buffer) {
+  if (unread_.empty() && !ended_) {
+    unread_ = decode_next();
+    ended_ = unread_.empty();
+  }
+  const std::size_t count = std::min(buffer.size(), unread_.size());
+  std::copy_n(unread_.data(), count, buffer.data());
+  unread_ = unread_.subspan(count);
+  return count;
+}
+
+std::vector<Extent> DecodedRecording::locate_samples(std::size_t /*most*/) {
+  refuse(fmt::format("SigMF cannot describe the samples of a {} file.", info_.kind));
+}
+
+}  // namespace chirpd::io

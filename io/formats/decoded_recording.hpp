@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "io/formats/recording.hpp"
+
+namespace chirpd::io {
+
+/// A recording whose samples are unpacked or put in order as they are read, a block at a time.
+class DecodedRecording : public Recording {
+ public:
+  using Recording::Recording;
+
+  [[nodiscard]] bool wait(std::chrono::milliseconds limit) const override;
+
+ protected:
+  /// Whole samples, valid until the next call. Empty at the end.
+  virtual std::span<const std::byte> decode_next() = 0;
+
+  /// The file's next bytes, valid until the next call; fewer only at its end. Memory is taken as
+  /// they come, whatever a header has promised.
+  std::span<std::byte> fetch(std::size_t bytes);
+
+  /// Warns that the file ends within such a `part`, as in `a spectrum`.
+  void note_truncation(std::string_view part);
+
+ private:
+  std::size_t read_samples(std::span<std::byte> buffer) final;
+  std::vector<Extent> locate_samples(std::size_t most) final;
+
+  std::vector<std::byte> stored_;
+  std::span<const std::byte> unread_;
+  bool ended_ = false;
+};
+
+}  // namespace chirpd::io

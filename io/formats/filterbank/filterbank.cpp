@@ -1,0 +1,235 @@
+#include "io/formats/filterbank/filterbank.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <map>
+
+#include "dsp/core/input.hpp"
+#include "dsp/core/settings/text.hpp"
+#include "io/formats/decoded_recording.hpp"
+
+// The header is a list of keys, each a 4-byte length and a name, followed by a value whose type
+// only the name tells. Then come the spectra, as [time][product][channel]. Values of fewer than 8
+// bits fill a byte from its lowest bit up.
+namespace chirpd::io {
+namespace {
+
+constexpr std::string_view kFilterbankMagic{"\x0c\0\0\0HEADER_START", 16};
+constexpr std::size_t kMaxFilterbankText = 4096;
+constexpr std::size_t kMaxFilterbankHeaderBytes = std::size_t{64} << 10;
+
+class FilterbankHeader {
+ public:
+  explicit FilterbankHeader(InputFile& file) : file_(file) {
+    constexpr auto kWhole = std::to_array<std::string_view>(
+        {"telescope_id", "machine_id", "data_type", "barycentric", "pulsarcentric", "nbits",
+         "nsamples", "nchans", "nifs", "nbeams", "ibeam", "nbins"});
+    constexpr auto kReal =
+        std::to_array<std::string_view>({"az_start", "za_start", "src_raj", "src_dej", "tstart",
+                                         "tsamp", "fch1", "foff", "refdm", "refrf", "period"});
+    take(kFilterbankMagic.size());
+    for (std::string key = text(); key != "HEADER_END"; key = text()) {
+      if (std::ranges::find(kWhole, key) != kWhole.end()) {
+        values_[key] = static_cast<std::int32_t>(number(4));
+      } else if (std::ranges::find(kReal, key) != kReal.end()) {
+        values_[key] = std::bit_cast<double>(number(8));
+      } else if (key == "signed") {
+        values_[key] = static_cast<double>(number(1));
+      } else if (key == "source_name" || key == "rawdatafile") {
+        text();
+      } else if (key == "FREQUENCY_START") {
+        refuse("a table of channel frequencies is not supported, only fch1 and foff.");
+      } else {
+        refuse(
+            fmt::format("the filterbank header has the unknown key {}, so where the spectra "
+                        "start cannot be told.",
+                        dsp::quote(key)));
+      }
+    }
+  }
+
+  [[nodiscard]] std::optional<double> find(const std::string& key) const {
+    const auto found = values_.find(key);
+    return found == values_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  [[nodiscard]] double within(const std::string& key, double low, double high) const {
+    const std::optional<double> value = find(key);
+    if (!value) refuse(fmt::format("the filterbank header has no {}.", key));
+    if (*value >= low && *value <= high) return *value;
+    refuse(fmt::format("the header's {} is {}, and may be from {} to {}.", key, *value, low, high));
+  }
+
+  [[noreturn]] void refuse(std::string_view problem) const {
+    throw RecordingError(file_.name(), problem);
+  }
+
+ private:
+  std::string take(std::size_t count) {
+    if (file_.position() > kMaxFilterbankHeaderBytes) {
+      refuse(fmt::format("a filterbank header may have {} bytes.", kMaxFilterbankHeaderBytes));
+    }
+    std::string bytes = file_.take(count);
+    if (bytes.size() < count) refuse("the filterbank header is truncated.");
+    return bytes;
+  }
+
+  std::uint64_t number(std::size_t bytes) { return little_endian(take(bytes), 0, bytes); }
+
+  std::string text() {
+    const std::uint64_t length = number(4);
+    if (length > kMaxFilterbankText) {
+      refuse(fmt::format("the filterbank header is damaged at byte {}.", file_.position() - 4));
+    }
+    return take(length);
+  }
+
+  InputFile& file_;
+  std::map<std::string, double> values_;
+};
+
+struct SpectrumLayout {
+  dsp::SampleFormat format;  ///< Of a value, once it has whole bytes.
+  unsigned bits = 8;
+  std::size_t channels = 1;
+  std::size_t products = 1;  ///< Of the polarisations.
+  bool falling = false;
+};
+
+class Filterbank final : public DecodedRecording {
+ public:
+  Filterbank(InputFile file, RecordingInfo info, const SpectrumLayout& layout)
+      : DecodedRecording(std::move(file), std::move(info)), layout_(layout) {}
+
+ private:
+  std::span<const std::byte> decode_next() override {
+    constexpr std::size_t kBlockBytes = std::size_t{64} << 10;
+    const std::size_t stride = layout_.channels * layout_.products * layout_.bits / 8;
+    std::span<std::byte> bytes = fetch(std::max<std::size_t>(kBlockBytes / stride, 1) * stride);
+    if (bytes.size() % stride != 0) note_truncation("a spectrum");
+    bytes = bytes.first(bytes.size() - bytes.size() % stride);
+    if (layout_.bits < 8) bytes = unpack(bytes);
+    if (layout_.bits == 32) return arrange<float>(bytes);
+    const bool is_signed = layout_.format.kind == dsp::SampleFormat::Kind::signed_integer;
+    if (layout_.bits == 16) {
+      return is_signed ? arrange<std::int16_t>(bytes) : arrange<std::uint16_t>(bytes);
+    }
+    return is_signed ? arrange<std::int8_t>(bytes) : arrange<std::uint8_t>(bytes);
+  }
+
+  std::span<std::byte> unpack(std::span<const std::byte> bytes) {
+    const unsigned bits = layout_.bits;
+    const auto mask = static_cast<std::byte>((1U << bits) - 1);
+    unpacked_.resize(bytes.size() * 8 / bits);
+    std::byte* out = unpacked_.data();
+    for (const std::byte packed : bytes) {
+      for (unsigned shift = 0; shift < 8; shift += bits) *out++ = packed >> shift & mask;
+    }
+    return unpacked_;
+  }
+
+  template <class T>
+  std::span<const std::byte> arrange(std::span<std::byte> bytes) {
+    const std::span values(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T));
+    if (layout_.products == 1) return rising(values);
+    const std::size_t channels = layout_.channels;
+    total_.clear();
+    for (std::size_t at = 0; at < values.size(); at += channels * layout_.products) {
+      const std::span<const T> second = values.subspan(at + channels, channels);
+      // Four products are two powers and their cross terms, or Stokes I, Q, U and V. The header
+      // does not say which, but only Q can be negative where I is not.
+      if (!stokes_) {
+        const auto negative = [](T value) { return static_cast<float>(value) < 0; };
+        stokes_ = layout_.products == 4 && std::ranges::any_of(second, negative) &&
+                  std::ranges::none_of(values.subspan(at, channels), negative);
+      }
+      for (std::size_t i = 0; i < channels; ++i) {
+        total_.push_back(static_cast<float>(values[at + i]) +
+                         (*stokes_ ? 0 : static_cast<float>(second[i])));
+      }
+    }
+    return rising(std::span(total_));
+  }
+
+  template <class T>
+  [[nodiscard]] std::span<const std::byte> rising(std::span<T> values) const {
+    for (std::size_t at = 0; layout_.falling && at < values.size(); at += layout_.channels) {
+      std::ranges::reverse(values.subspan(at, layout_.channels));
+    }
+    return std::as_bytes(values);
+  }
+
+  SpectrumLayout layout_;
+  std::optional<bool> stokes_;
+  std::vector<std::byte> unpacked_;
+  std::vector<float> total_;
+};
+
+SpectrumLayout spectrum_layout(const FilterbankHeader& header) {
+  using Kind = dsp::SampleFormat::Kind;
+  if (const double type = header.find("data_type").value_or(1); type > 1) {
+    header.refuse(
+        fmt::format("its data_type is {}, such as a time series or a folded profile. "
+                    "Only 1, a filterbank, is supported.",
+                    type));
+  }
+  SpectrumLayout layout{
+      .format = {},
+      .bits = static_cast<unsigned>(header.within("nbits", 1, 32)),
+      .channels = static_cast<std::size_t>(header.within("nchans", 1, dsp::kMaxSpectrumChannels)),
+      .products = header.find("nifs") ? static_cast<std::size_t>(header.within("nifs", 1, 4)) : 1};
+  if (!std::has_single_bit(layout.bits) || layout.products == 3) {
+    header.refuse(
+        fmt::format("it has nbits {} and nifs {}. They may be 1, 2, 4, 8, 16 or 32, and "
+                    "1, 2 or 4.",
+                    layout.bits, layout.products));
+  }
+  if (layout.channels * layout.products * layout.bits % 8 != 0) {
+    header.refuse(fmt::format("{} channels of {} bits do not fill whole bytes.", layout.channels,
+                              layout.bits));
+  }
+  const bool is_signed = layout.bits >= 8 && header.find("signed").value_or(0) != 0;
+  layout.format = {layout.bits == 32 ? Kind::floating
+                   : is_signed       ? Kind::signed_integer
+                                     : Kind::unsigned_integer,
+                   static_cast<std::uint8_t>(std::max(layout.bits, 8U)), false};
+  return layout;
+}
+
+}  // namespace
+
+bool is_filterbank(Candidate& candidate) {
+  return candidate.file().peek(kFilterbankMagic.size()) == kFilterbankMagic;
+}
+
+std::unique_ptr<Recording> open_filterbank(Candidate& candidate) {
+  const FilterbankHeader header(candidate.file());
+  SpectrumLayout layout = spectrum_layout(header);
+  constexpr double kMaxMhz = 1e6;
+  const double step_hz = 1e6 * header.within("foff", -kMaxMhz, kMaxMhz);
+  const double center_hz = 1e6 * header.within("fch1", -kMaxMhz, kMaxMhz) +
+                           step_hz * static_cast<double>(layout.channels - 1) / 2;
+  if (step_hz == 0 || std::abs(center_hz) > dsp::kMaxFrequencyHz) {
+    header.refuse(fmt::format("the header's foff, {} MHz, makes no band.", step_hz / 1e6));
+  }
+  layout.falling = step_hz < 0;
+  const std::optional<double> mjd = header.find("tstart");
+  const std::string source = "the filterbank header";
+  RecordingInfo info{
+      .kind = "filterbank",
+      .format = layout.products == 1 ? layout.format : dsp::SampleFormat{.complex = false},
+      .sample_rate_hz =
+          1 / header.within("tsamp", 1 / dsp::kMaxSampleRateHz, 1 / dsp::kMinSampleRateHz),
+      .channels = static_cast<int>(layout.channels),
+      .channel_hz = std::abs(step_hz),
+      .captures = {{.center_freq_hz = center_hz, .time = mjd > 0 ? from_mjd(*mjd) : std::nullopt}},
+      .from = {source, source, source, source, source}};
+  return std::make_unique<Filterbank>(std::move(candidate.file()), std::move(info), layout);
+}
+
+}  // namespace chirpd::io
