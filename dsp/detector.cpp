@@ -6,6 +6,7 @@
 
 #include "dsp/core/memory.hpp"
 #include "dsp/core/settings/search_settings.hpp"
+#include "dsp/sideband.hpp"
 
 namespace chirpd::dsp {
 namespace {
@@ -46,14 +47,18 @@ auto checked(const Search& search, Action action) {
 }  // namespace
 
 Plan plan_search(const Search& search, const Backend& backend) {
-  return checked(search, [&](const DetectorKind& kind) { return kind.plan(search, backend); });
+  return checked(search, [&](const DetectorKind& kind) {
+    return plan_for_sideband(search, kind.plan(as_upper_sideband(search), backend));
+  });
 }
 
 std::unique_ptr<Detector> make_detector(const Search& search, const Backend& backend,
                                         std::uint64_t first_track) {
   try {
-    return checked(
-        search, [&](const DetectorKind& kind) { return kind.make(search, backend, first_track); });
+    return checked(search, [&](const DetectorKind& kind) {
+      return detector_for_sideband(search,
+                                   kind.make(as_upper_sideband(search), backend, first_track));
+    });
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::resource_unavailable_try_again) throw;
     throw SettingError("threads", fmt::format("{} is more than may start, or their stacks need {}",

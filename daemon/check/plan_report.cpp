@@ -27,11 +27,14 @@ std::string row(std::string_view name, std::string_view value) {
 
 std::string input_rows(const dsp::SampleFacts& facts) {
   const dsp::Input input = facts.input();
+  std::string kind = input.lower_sideband ? ", lower sideband" : "";
+  if (input.holds_spectra())
+    kind = " of power, each " + dsp::format_quantity(input.channel_hz, Unit::hertz) + " wide";
   return row("samples",
-             fmt::format("{} at {}, centred on {}, {} channel{}", dsp::to_string(input.format),
+             fmt::format("{} at {}, centred on {}, {} channel{}{}", dsp::to_string(input.format),
                          dsp::format_quantity(input.sample_rate_hz, Unit::sample_rate),
                          dsp::format_quantity(input.center_freq_hz, Unit::hertz), input.channels,
-                         input.channels == 1 ? "" : "s"));
+                         input.channels == 1 ? "" : "s", kind));
 }
 
 std::string search_rows(const config::StreamSettings& stream, const dsp::Plan& plan) {

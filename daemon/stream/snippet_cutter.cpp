@@ -97,7 +97,11 @@ io::SigmfAnnotation SnippetCutter::annotate(const io::DetectionEvent& event, std
   io::SigmfAnnotation note =
       io::note_of(pipeline_.settings().name, event, pipeline_.plan()->resolution_hz);
   dsp::Input input = searched();
-  input.swap_iq = input.swap_iq && as_they_came;
+  if (!as_they_came) {  // Mixed down, they are complex and upright.
+    input.format.complex = true;
+    input.swap_iq = input.lower_sideband = false;
+  }
+  if (input.holds_spectra()) note.band.reset();  // A viewer would take the values for voltages.
   if (note.band)
     note.band = io::place_band(*note.band, input, layout_.center_freq_hz, layout_.sample_rate_hz);
   note.sample = std::max<std::int64_t>(note.sample - first, 0);

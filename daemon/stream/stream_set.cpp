@@ -177,8 +177,7 @@ void StreamSet::stage_stream(const StreamPlan& plan, Staged& staged) {
         std::ranges::find(members_, feed, &Member::feed)->plan.settings;
     // A format or rate that the settings leave open stays as the sender has it.
     expected = expected.over({start->layout.format, start->layout.sample_rate_hz});
-    if (!plan.search && !expected.center_freq_hz)
-      expected.center_freq_hz = start->layout.center_freq_hz;
+    if (!plan.search) expected = expected.over(dsp::facts_of(start->layout));
     new_layout = before.samples() != settings.samples() ||
                  before.get<io::SourceSettings>().clock != settings.get<io::SourceSettings>().clock;
   }

@@ -77,7 +77,7 @@ SigmfAnnotation note_of(std::string_view stream, const GroupEvent& event) {
 dsp::Band place_band(dsp::Band offsets, const dsp::Input& searched, double center_hz,
                      double rate_hz) {
   const bool complex = searched.format.complex;
-  if (searched.swap_iq && complex) offsets = {-offsets.high_hz, -offsets.low_hz};
+  if (searched.swap_iq != searched.lower_sideband) offsets = {-offsets.high_hz, -offsets.low_hz};
   const auto place = [&](double offset_hz) {
     const double turns = std::clamp(offset_hz / searched.sample_rate_hz, complex ? -0.5 : 0.0, 0.5);
     return center_hz + turns * rate_hz;

@@ -29,11 +29,19 @@ void DecodedRecording::note_truncation(std::string_view part) {
       fmt::format("the file is truncated: it ends within {}, at byte {}.", part, file_.position()));
 }
 
+void DecodedRecording::load() {
+  if (!unread_.empty() || ended_) return;
+  unread_ = decode_next();
+  ended_ = unread_.empty();
+}
+
+std::int64_t DecodedRecording::missing() {
+  load();
+  return missing_;
+}
+
 std::size_t DecodedRecording::read_samples(std::span<std::byte> buffer) {
-  if (unread_.empty() && !ended_) {
-    unread_ = decode_next();
-    ended_ = unread_.empty();
-  }
+  load();
   const std::size_t count = std::min(buffer.size(), unread_.size());
   std::copy_n(unread_.data(), count, buffer.data());
   unread_ = unread_.subspan(count);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -16,9 +17,11 @@ class DecodedRecording : public Recording {
   using Recording::Recording;
 
   [[nodiscard]] bool wait(std::chrono::milliseconds limit) const override;
+  [[nodiscard]] std::int64_t missing() final;
 
  protected:
-  /// Whole samples, valid until the next call. Empty at the end.
+  /// Whole samples with no gap among them, valid until the next call. Empty at the end. It adds
+  /// any gap before them to `missing_`.
   virtual std::span<const std::byte> decode_next() = 0;
 
   /// The file's next bytes, valid until the next call; fewer only at its end. Memory is taken as
@@ -28,7 +31,10 @@ class DecodedRecording : public Recording {
   /// Warns that the file ends within such a `part`, as in `a spectrum`.
   void note_truncation(std::string_view part);
 
+  std::int64_t missing_ = 0;
+
  private:
+  void load();
   std::size_t read_samples(std::span<std::byte> buffer) final;
   std::vector<Extent> locate_samples(std::size_t most) final;
 

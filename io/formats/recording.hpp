@@ -57,9 +57,10 @@ struct RecordingInfo {
   std::optional<bool> lower_sideband{};
   std::vector<Capture> captures{Capture{}};  ///< In rising order. The first is at sample 0.
   Provenance from{};
-  std::string meta_path{};       ///< Of a SigMF recording, unless it is in an archive.
-  std::int64_t meta_origin = 0;  ///< The index that the metadata gives the file's first sample.
-  bool card_packets = false;     ///< Its samples are as a DCA1000 sent them.
+  std::string meta_path{};          ///< Of a SigMF recording, unless it is in an archive.
+  std::int64_t meta_origin = 0;     ///< The index that the metadata gives the file's first sample.
+  bool card_packets = false;        ///< Its samples are as a DCA1000 sent them.
+  std::size_t coarse_channels = 1;  ///< In the file. A Recording gives one of them.
 
   [[nodiscard]] bool changes_rate() const;
 };
@@ -75,6 +76,10 @@ class Recording {
 
   /// The next bytes, which may end inside a sample; 0 only at the end. Throws std::system_error.
   [[nodiscard]] std::size_t read(std::span<std::byte> buffer);
+
+  /// The samples that have been lost before the next that read() gives, besides those that the
+  /// captures tell of. No read spans such a gap. It may wait and throw as read() does.
+  [[nodiscard]] virtual std::int64_t missing() { return 0; }
 
   /// False if a pipe has given nothing after this long, or if a signal came.
   [[nodiscard]] virtual bool wait(std::chrono::milliseconds limit) const {
@@ -148,11 +153,26 @@ class SlicedRecording final : public Recording {
   bool last_in_file_;
 };
 
+/// Where one of a file's signals lies on the sky.
+struct Tuning {
+  double center_freq_hz = 0;
+  bool lower_sideband = false;
+  friend bool operator==(const Tuning&, const Tuning&) = default;
+};
+
+/// What a reader may have to be told.
+struct ReadOptions {
+  std::size_t coarse_channel = 0;
+  std::optional<double> sample_rate_hz{};  ///< For frames that are numbered within their second.
+  std::vector<Tuning> tunings{};           ///< Of each signal, in a file that does not state them.
+};
+
 /// In lower case, with its dot.
 [[nodiscard]] std::string extension_of(const std::string& path);
 
 /// In the first of recording_formats() that claims it, compressed or not. `-` is standard input.
 /// Throws RecordingError.
-[[nodiscard]] std::unique_ptr<Recording> open_recording(const std::string& path);
+[[nodiscard]] std::unique_ptr<Recording> open_recording(const std::string& path,
+                                                        const ReadOptions& options = {});
 
 }  // namespace chirpd::io

@@ -1,14 +1,20 @@
 #include "io/formats/registry.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <tuple>
 
+#include "io/formats/dada/dada.hpp"
 #include "io/formats/dca1000/dca1000.hpp"
 #include "io/formats/filterbank/filterbank.hpp"
+#include "io/formats/guppi/guppi.hpp"
 #include "io/formats/npy/npy.hpp"
 #include "io/formats/raw/raw.hpp"
 #include "io/formats/sigmf/sigmf.hpp"
+#include "io/formats/vdif/vdif.hpp"
 #include "io/formats/wav/wav.hpp"
 
 namespace chirpd::io {
@@ -21,6 +27,9 @@ constexpr auto kRecordingFormats = std::to_array<RecordingFormat>({
     {"sigmf-archive", ".sigmf", is_sigmf_archive, open_sigmf_archive, /*extension_implied=*/true},
     {"dca1000", ".pcap", is_dca1000, open_dca1000},
     {"filterbank", ".fil", is_filterbank, open_filterbank},
+    {"guppi", ".raw", is_guppi, open_guppi},
+    {"dada", ".dada", is_dada, open_dada},
+    {"vdif", ".vdif", is_vdif, open_vdif},
     {"raw", ".cu8", [](Candidate&) { return true; }, open_raw},
 });
 
@@ -42,6 +51,13 @@ InputFile& Candidate::file() {
   return *file_;
 }
 
+std::size_t Candidate::coarse_channel(std::size_t count) const {
+  if (options_.coarse_channel < count) return options_.coarse_channel;
+  throw RecordingError(path_,
+                       fmt::format("there is no coarse channel {}. It has {}, counted from 0.",
+                                   options_.coarse_channel, count));
+}
+
 std::span<const RecordingFormat> recording_formats() { return kRecordingFormats; }
 
 const RecordingFormat& recording_format_of(Candidate& candidate) {
@@ -49,9 +65,15 @@ const RecordingFormat& recording_format_of(Candidate& candidate) {
       kRecordingFormats, [&](const RecordingFormat& format) { return format.matches(candidate); });
 }
 
-std::unique_ptr<Recording> open_recording(const std::string& path) {
-  Candidate candidate(with_implied_extension(path));
-  return recording_format_of(candidate).open(candidate);
+std::unique_ptr<Recording> open_recording(const std::string& path, const ReadOptions& options) {
+  Candidate candidate(with_implied_extension(path), options);
+  const RecordingFormat& format = recording_format_of(candidate);
+  if (!options.tunings.empty() && format.open != open_vdif) {
+    throw RecordingError(path, "--coarse-freqs is only for VDIF, which states no frequencies.");
+  }
+  auto recording = format.open(candidate);
+  std::ignore = candidate.coarse_channel(recording->info().coarse_channels);
+  return recording;
 }
 
 }  // namespace chirpd::io

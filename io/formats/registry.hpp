@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <span>
@@ -14,9 +15,14 @@ namespace chirpd::io {
 /// A path that each format in turn may claim.
 class Candidate {
  public:
-  explicit Candidate(std::string path) : path_(std::move(path)) {}
+  explicit Candidate(std::string path, ReadOptions options = {})
+      : path_(std::move(path)), options_(std::move(options)) {}
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const ReadOptions& options() const { return options_; }
+
+  /// The one that is asked for, of a file that has `count`. Throws RecordingError.
+  [[nodiscard]] std::size_t coarse_channel(std::size_t count) const;
 
   /// The path without the suffix of a compression.
   [[nodiscard]] std::string name() const { return plain_name(path_); }
@@ -27,6 +33,7 @@ class Candidate {
 
  private:
   std::string path_;
+  ReadOptions options_;
   std::optional<InputFile> file_;
 };
 

@@ -52,6 +52,9 @@ dsp::RecordedWaveform read_waveform_aloud(const std::string& path, const Warn& n
                           [](const Capture& c) { return c.shift != 0; })) {
     recording->refuse("a waveform is one run of samples, and core:global_index breaks this one.");
   }
+  if (recording->info().channel_hz || recording->info().coarse_channels > 1) {
+    recording->refuse("a waveform is one run of voltages, not spectra or coarse channels.");
+  }
   if (recording->info().changes_rate()) {
     recording->refuse("a waveform has one sample rate, and this has several.");
   }
@@ -62,6 +65,7 @@ dsp::RecordedWaveform read_waveform_aloud(const std::string& path, const Warn& n
   const std::vector<std::byte> bytes =
       read_all(*recording, static_cast<std::size_t>(dsp::kMaxWaveformSamples) * format.bytes());
   if (recording->truncated()) recording->refuse("the file is truncated.");
+  if (recording->missing() > 0) recording->refuse("a waveform may have no gap.");
   if (bytes.empty()) recording->refuse("it holds no samples.");
   if (bytes.size() % format.bytes() != 0) {
     recording->refuse(fmt::format("its {} bytes are not whole samples of {}, which have {} each.",

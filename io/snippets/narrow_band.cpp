@@ -10,6 +10,7 @@
 
 #include "dsp/core/window.hpp"
 #include "dsp/front/decode.hpp"
+#include "dsp/sideband.hpp"
 
 namespace chirpd::io {
 namespace {
@@ -89,7 +90,7 @@ std::vector<std::byte> narrowed(std::span<const std::byte> samples, const dsp::I
           x = dsp::decode(&samples[((start + i) * input.channels + channel) * input.format.bytes()],
                           input.format)
                   .or_zero();
-        if (input.swap_iq) x = {x.im, x.re};
+        if (dsp::exchanges_iq(input)) x = {x.im, x.re};
         re[i] = static_cast<float>(x.re * phasor.real() - x.im * phasor.imag());
         im[i] = static_cast<float>(x.re * phasor.imag() + x.im * phasor.real());
       }

@@ -25,6 +25,9 @@ constexpr std::array kKnownKeys = {
     KnownKey{"format", dsp::kSampleFormatHelp},
     KnownKey{"sample_rate", "a number of Hz from 0.001 to 1e12"},
     KnownKey{"center_freq", "a number of Hz from -1e15 to 1e15"},
+    KnownKey{"channels", "a whole number from 1 to 1024, or with a channel_width to 2^28"},
+    KnownKey{"channel_width", "a number of Hz up to 1e12 for power spectra, or 0 for voltages"},
+    KnownKey{"sideband", "\"upper\" or \"lower\""},
     KnownKey{"end", "true or false"},
     KnownKey{"frame_start", "true or false"},
     KnownKey{"sender", "text of up to 64 bytes"},
@@ -74,6 +77,9 @@ class HeaderReader {
     } else if (at("format")) {
       header_.format = dsp::parse_sample_format(value);
       if (header_.format) return true;
+    } else if (at("sideband") && (value == "upper" || value == "lower")) {
+      header_.lower_sideband = value == "lower";
+      return true;
     } else if (at("sender") && value.size() <= kMaxSenderName) {
       header_.sender = value;
       return true;
@@ -120,6 +126,11 @@ class HeaderReader {
       header_.sample_rate_hz = value;
     } else if (at("center_freq") && std::abs(value) <= dsp::kMaxFrequencyHz) {
       header_.center_freq_hz = value;
+    } else if (at("channels") && value >= 1 && value <= dsp::kMaxSpectrumChannels &&
+               value == std::floor(value)) {
+      header_.channels = static_cast<int>(value);
+    } else if (at("channel_width") && value >= 0 && value <= dsp::kMaxSampleRateHz) {
+      header_.channel_hz = value;
     } else {
       return passed_over();
     }
@@ -156,7 +167,13 @@ Header parse_header(std::string_view json) {
   }
   HeaderReader reader;
   Json::sax_parse(json.begin(), json.end(), &reader);
-  return reader.header();
+  const Header& header = reader.header();
+  if (header.channels > dsp::kMaxChannels && !(header.channel_hz > 0)) {
+    throw BadMessage(
+        fmt::format("the header's channels is {}; without a channel_width it takes up to {}",
+                    header.channels.value_or(0), dsp::kMaxChannels));
+  }
+  return header;
 }
 
 std::string write_header(const Header& header) {
@@ -169,6 +186,9 @@ std::string write_header(const Header& header) {
   if (header.format) add("format", '"' + dsp::to_string(*header.format) + '"');
   if (header.sample_rate_hz) add("sample_rate", *header.sample_rate_hz);
   if (header.center_freq_hz) add("center_freq", *header.center_freq_hz);
+  if (header.channels) add("channels", *header.channels);
+  if (header.channel_hz) add("channel_width", *header.channel_hz);
+  if (header.lower_sideband) add("sideband", *header.lower_sideband ? "\"lower\"" : "\"upper\"");
   if (header.frame_start) add("frame_start", true);
   if (header.end) add("end", true);
   if (!header.sender.empty()) add("sender", Json(header.sender).dump());

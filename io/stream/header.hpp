@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "dsp/core/sample_format.hpp"
+#include "dsp/core/input.hpp"
 #include "io/stream/timestamp.hpp"
 
 namespace chirpd::io {
@@ -26,6 +26,13 @@ struct Header {
   bool end = false;          ///< Acts after the message's samples.
   bool frame_start = false;  ///< For detectors whose frames the sender sets.
   std::string sender{};      ///< A name under which `status` says what became of the message.
+  std::optional<int> channels{};
+  std::optional<double> channel_hz{};  ///< 0 for voltages.
+  std::optional<bool> lower_sideband{};
+
+  [[nodiscard]] dsp::SampleFacts facts() const {
+    return {format, sample_rate_hz, center_freq_hz, channels, {}, channel_hz, lower_sideband};
+  }
   friend bool operator==(const Header&, const Header&) = default;
 };
 

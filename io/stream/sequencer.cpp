@@ -12,8 +12,8 @@
 namespace chirpd::io {
 
 Sequencer::Sequencer(const dsp::SampleFacts& presumed, ClockMode clock, SampleSink& out, Warn warn)
-    : presumed_(presumed.over({.channels = 1})),
-      now_(presumed_),
+    : presumed_(presumed),
+      now_(presumed.over({.channels = 1})),
       mode_(clock),
       clock_(clock, presumed.cadence),
       radio_clock_(ClockMode::sender, presumed.cadence),
@@ -24,13 +24,12 @@ Sequencer::Sequencer(const dsp::SampleFacts& presumed, ClockMode clock, SampleSi
 
 void Sequencer::check(const Header& header, std::size_t payload_bytes) const {
   if (payload_bytes == 0) return;
-  const dsp::SampleFacts known = in_force();
-  const std::optional<dsp::SampleFormat> format = header.format ? header.format : known.format;
-  if (!format) throw BadMessage("the format is unknown; set format, or send it in a header");
-  if (!header.sample_rate_hz && !known.sample_rate_hz) {
+  const dsp::SampleFacts known = header.facts().over(in_force());
+  if (!known.format) throw BadMessage("the format is unknown; set format, or send it in a header");
+  if (!known.sample_rate_hz) {
     throw BadMessage("the sample rate is unknown; set sample-rate, or send it in a header");
   }
-  const std::size_t sample_bytes = format->bytes() * static_cast<std::size_t>(*now_.channels);
+  const std::size_t sample_bytes = known.input().sample_bytes();
   const auto at_most = static_cast<std::int64_t>((payload_bytes - 1) / sample_bytes + 1);
   if (at_most > dsp::kMaxSampleIndex - header.sample.value_or(next_)) {
     throw BadMessage("the sample index would pass 2^62; restart it from a lower one");
@@ -45,9 +44,7 @@ void Sequencer::take(const Header& header, std::span<const std::byte> payload,
   } else if (interrupted_ && (!payload.empty() || header.time || header.end)) {
     resume_unplaced();
   }
-  if (header.format) told_.format = header.format;
-  if (header.sample_rate_hz) told_.sample_rate_hz = header.sample_rate_hz;
-  if (header.center_freq_hz) told_.center_freq_hz = header.center_freq_hz;
+  told_ = header.facts().over(told_);
   // The settings come back only with samples, since a later header may say the same again.
   change_layout(payload.empty() ? told_ : in_force());
   if (header.frame_start && now_.cadence) start_frame();
@@ -62,18 +59,20 @@ void Sequencer::take(const Header& header, std::span<const std::byte> payload,
   }
 }
 
-void Sequencer::presume(const dsp::SampleFacts& settings, ClockMode clock) {
-  const dsp::SampleFacts presumed = settings.over({.channels = 1});
+void Sequencer::presume(const dsp::SampleFacts& presumed, ClockMode clock) {
   // A sender whose settings are taken away goes on with them.
   if (!presumed.format && !told_.format) told_.format = presumed_.format;
   if (!presumed.sample_rate_hz && !told_.sample_rate_hz) {
     told_.sample_rate_hz = presumed_.sample_rate_hz;
   }
   // What a header has set stays until the next samples, whose header may set it again.
-  dsp::SampleFacts next = presumed;
+  dsp::SampleFacts next = presumed.over({.channels = 1});
   if (told_.format) next.format = now_.format;
   if (told_.sample_rate_hz) next.sample_rate_hz = now_.sample_rate_hz;
   if (told_.center_freq_hz) next.center_freq_hz = now_.center_freq_hz;
+  if (told_.channels) next.channels = now_.channels;
+  if (told_.channel_hz) next.channel_hz = now_.channel_hz;
+  if (told_.lower_sideband) next.lower_sideband = now_.lower_sideband;
   const bool same = presumed == presumed_ || next == now_;
   presumed_ = presumed;
   forget_overruled();
@@ -92,10 +91,14 @@ void Sequencer::forget_overruled() {
   if (presumed_.format) told_.format.reset();
   if (presumed_.sample_rate_hz) told_.sample_rate_hz.reset();
   if (presumed_.center_freq_hz) told_.center_freq_hz.reset();
+  if (presumed_.channels) told_.channels.reset();
+  if (presumed_.channel_hz) told_.channel_hz.reset();
+  if (presumed_.lower_sideband) told_.lower_sideband.reset();
 }
 
 dsp::SampleFacts Sequencer::in_force() const {
-  return told_.over(presumed_).over({.center_freq_hz = 0});
+  return told_.over(presumed_).over(
+      {.center_freq_hz = 0, .channels = 1, .channel_hz = 0, .lower_sideband = false});
 }
 
 std::optional<Handover> Sequencer::hand_over() const {
@@ -180,8 +183,9 @@ std::optional<std::int64_t> Sequencer::samples_until(Timestamp time) const {
 }
 
 std::size_t Sequencer::sample_bytes() const {
-  const std::optional<dsp::SampleFormat> format = in_force().format;
-  return format ? format->bytes() * static_cast<std::size_t>(*now_.channels) : 0;
+  const dsp::SampleFacts known = in_force();
+  return known.format ? known.format->bytes() * static_cast<std::size_t>(known.channels.value_or(1))
+                      : 0;
 }
 
 void Sequencer::place(std::int64_t sample) {
@@ -218,6 +222,19 @@ void Sequencer::change_layout(const dsp::SampleFacts& layout) {
     discard_partial();
     now_.format = layout.format;
     need_start(Start::Cause::format);
+  }
+  if (layout.channels && layout.channels != now_.channels) {
+    discard_partial();
+    now_.channels = layout.channels;
+    need_start(Start::Cause::format);
+  }
+  if (layout.channel_hz && *layout.channel_hz != now_.channel_hz.value_or(0)) {
+    now_.channel_hz = layout.channel_hz;
+    need_start(Start::Cause::format);
+  }
+  if (layout.lower_sideband && *layout.lower_sideband != now_.lower_sideband.value_or(false)) {
+    now_.lower_sideband = layout.lower_sideband;
+    need_start(Start::Cause::retune);
   }
   if (layout.sample_rate_hz && layout.sample_rate_hz != now_.sample_rate_hz) {
     set_rate(*layout.sample_rate_hz);

@@ -39,7 +39,7 @@ class Sequencer {
   void take(const Header& header, std::span<const std::byte> payload, const Arrival& arrival = {});
 
   /// Takes new settings, for the samples to come. Each that is given beats what headers have said.
-  void presume(const dsp::SampleFacts& settings, ClockMode clock);
+  void presume(const dsp::SampleFacts& presumed, ClockMode clock);
   [[nodiscard]] const dsp::SampleFacts& presumed() const { return presumed_; }
 
   [[nodiscard]] const dsp::SampleFacts& told() const { return told_; }

@@ -31,6 +31,22 @@ def _tuning(sample_rate: float | None, center_freq: float | None) -> dict[str, f
     return tuning
 
 
+def _layout(channels: int, channel_width: float | None, sideband: str | None) -> dict[str, object]:
+    most = 1024 if channel_width is None else 1 << 28
+    if not 1 <= operator.index(channels) <= most:
+        raise ValueError(f"channels is {channels}. It takes a number from 1 to {most}.")
+    layout: dict[str, object] = {"channels": operator.index(channels)} if channels > 1 else {}
+    if channel_width is not None:
+        if not 0 < float(channel_width) <= 1e12:
+            raise ValueError(f"channel_width is {channel_width}. It takes Hz above 0, up to 1e12.")
+        layout["channel_width"] = float(channel_width)
+    if sideband is not None:
+        if sideband not in ("upper", "lower"):
+            raise ValueError(f"sideband is {sideband!r}. It takes 'upper' or 'lower'.")
+        layout["sideband"] = sideband
+    return layout
+
+
 def _rfc3339(time: datetime | np.datetime64) -> str:
     if isinstance(time, datetime):
         if time.utcoffset() is None:
@@ -46,9 +62,10 @@ def _rfc3339(time: datetime | np.datetime64) -> str:
 class Feeder:
     """One sender's stream of samples. Use it in a `with` block, and from one thread.
 
-    `sample_rate` and `center_freq` are in Hz, and replace the daemon's settings. `channels` must
-    equal its setting. `iq` says whether an array that is not complex holds pairs of I and Q;
-    integers need it. Raises NoAnswer if no daemon is there within `timeout` seconds.
+    `sample_rate` and `center_freq` are in Hz. They replace the daemon's settings, as do `sideband`
+    and `channels` above 1. With `channel_width`, in Hz, each sample is a power spectrum in rising
+    frequency. `iq` says whether an array that is not complex holds pairs of I and Q; integer
+    voltages need it. Raises NoAnswer if no daemon is there within `timeout` seconds.
     `secret_key` and `server_key` are certificate files, for a daemon that has keys.
     """
 
@@ -59,16 +76,17 @@ class Feeder:
         sample_rate: float | None = None,
         center_freq: float | None = None,
         channels: int = 1,
+        channel_width: float | None = None,
+        sideband: str | None = None,
         iq: bool | None = None,
         timeout: float = 10.0,
         secret_key: KeyFile = None,
         server_key: KeyFile = None,
     ) -> None:
-        if not 1 <= operator.index(channels) <= 1024:
-            raise ValueError(f"channels is {channels}. It takes a number from 1 to 1024.")
+        self._layout = _layout(channels, channel_width, sideband)
         self._tuning = _tuning(sample_rate, center_freq)
         self._channels = channels
-        self._iq = iq
+        self._iq = iq if channel_width is None else False
         self._next_sample = 0
         self._needs_end = False
         keys = read_keys(secret_key, server_key)
@@ -108,7 +126,7 @@ class Feeder:
         self._needs_end = True
         for count, piece in given.pieces() if len(given.rows) else [(0, b"")]:
             header = {"sample": self._next_sample, "format": given.format, **self._tuning, **once}
-            connection.send(json.dumps(header).encode(), piece)
+            connection.send(json.dumps(header | self._layout).encode(), piece)
             self._next_sample += count
             once = {}
 

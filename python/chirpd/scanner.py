@@ -72,7 +72,7 @@ def scan(
     for name in _NOT_SETTINGS:
         if name in settings:
             raise ValueError(f"{name} is not a setting: scan() always returns a list of events.")
-    given = as_samples(samples, iq, channels)
+    given = as_samples(samples, iq if settings.get("channel_width") is None else False, channels)
     settings["format"] = given.format
     # A flat array says nothing of its channels, which a `config` may then give.
     if channels is not None or np.ndim(samples) > 1:

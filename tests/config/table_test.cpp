@@ -40,6 +40,7 @@ TEST(Table, EverySettingRefusesWrongValuesWithItsNameLineAndWhatIsAllowed) {
       {"center-freq", {"433mhz", "2e15"}},
       {"channels", {"0", "1.5", "268435457"}},
       {"channel-width", {"0", "-1k", "2T"}},
+      {"sideband", {"both"}},
       {"publish", {"ipc://" + std::string(108, 'p')}},
       {"control", {":5557"}},
       {"backend", {"opencl"}},

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "dsp/core/search.hpp"
@@ -16,17 +17,18 @@ namespace {
 struct Reading {
   std::string samples;
   bool truncated = false;
+  std::int64_t missing = 0;
   friend bool operator==(const Reading&, const Reading&) = default;
 };
 
 /// Empty for a refusal or a compressed file.
-std::optional<Reading> read_all(const std::string& path, std::size_t step) {
+std::optional<Reading> read_all(const std::string& path, std::size_t step, double growth) {
   try {
     const auto recording = io::open_recording(path);
     check_info(recording->info());
     if (!recording->bytes_left()) return std::nullopt;  // Compressed, so of any length.
-    // 24 bits are widened to 32.
-    const std::size_t most = (std::filesystem::file_size(recording->name()) + 2) / 3 * 4;
+    const auto size = static_cast<double>(std::filesystem::file_size(recording->name()) + 2);
+    const auto most = static_cast<std::size_t>(size * growth);
     Reading reading;
     std::vector<char> buffer(step);
     double before = 0;
@@ -34,6 +36,9 @@ std::optional<Reading> read_all(const std::string& path, std::size_t step) {
       require(count <= step, "a read fits its buffer");
       reading.samples.append(buffer.data(), count);
       require(reading.samples.size() <= most, "there are no more samples than the file holds");
+      const std::int64_t missing = std::exchange(reading.missing, recording->missing());
+      require(reading.missing >= missing && reading.missing <= dsp::kMaxSampleIndex,
+              "gaps only go forwards");
       const double progress = recording->progress().value();
       require(progress >= before && progress <= 1, "progress rises to 1 at most");
       before = progress;
@@ -71,7 +76,8 @@ void check_info(const io::RecordingInfo& info) {
   const int channels = info.channels.value_or(1);
   require(rate_hz >= dsp::kMinSampleRateHz && rate_hz <= dsp::kMaxSampleRateHz,
           "the rate is in range");
-  require(channels >= 1 && channels <= dsp::kMaxChannels, "the channels are in range");
+  const int most = info.channel_hz ? dsp::kMaxSpectrumChannels : dsp::kMaxChannels;
+  require(channels >= 1 && channels <= most, "the channels are in range");
   require(!info.format || dsp::parse_sample_format(dsp::to_string(*info.format)) == info.format,
           "the format is a known one");
   require(!info.captures.empty() && info.captures[0].sample == 0, "a capture starts the file");
@@ -90,10 +96,10 @@ void check_info(const io::RecordingInfo& info) {
   }
 }
 
-bool try_recording(const std::string& path) {
-  const auto reading = read_all(path, 4096);
+bool try_recording(const std::string& path, double growth) {
+  const auto reading = read_all(path, 4096, growth);
   if (!reading) return false;
-  require(read_all(path, 61) == reading, "the size of the reads does not matter");
+  require(read_all(path, 61, growth) == reading, "the size of the reads does not matter");
   check_extents(path, reading->samples);
   return true;
 }

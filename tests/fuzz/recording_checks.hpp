@@ -10,6 +10,7 @@ namespace chirpd::fuzz {
 void check_info(const io::RecordingInfo& info);
 
 /// Reads the recording at `path` in several ways, which must agree. False if it is refused.
-bool try_recording(const std::string& path);
+/// Unpacking may widen its samples by `growth`.
+bool try_recording(const std::string& path, double growth = 32.0 / 24);
 
 }  // namespace chirpd::fuzz

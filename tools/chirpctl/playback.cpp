@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "config/mmwave_json.hpp"
 #include "dsp/core/settings/quantity.hpp"
@@ -42,10 +43,13 @@ void warn_of_overrides(const dsp::SampleFacts& settings, io::Recording& recordin
   compare("center-freq", settings.center_freq_hz, own.center_freq_hz, hertz);
   compare("channels", settings.channels, own.channels, [](int value) { return value; });
   compare("channel-width", settings.channel_hz, own.channel_hz, hertz);
+  compare("sideband", settings.lower_sideband, own.lower_sideband,
+          [](bool lower) { return lower ? "lower" : "upper"; });
 }
 
 /// A line for each place that facts were taken from.
-std::string provenance_of(const dsp::SampleFacts& settings, const io::RecordingInfo& info) {
+std::string provenance_of(const dsp::SampleFacts& settings, bool timed,
+                          const io::RecordingInfo& info) {
   std::vector<std::pair<std::string, std::string>> places;
   const auto add = [&](const char* fact, bool set, bool said, const std::string& source) {
     if (!set && !said) return;
@@ -65,7 +69,7 @@ std::string provenance_of(const dsp::SampleFacts& settings, const io::RecordingI
   add("channels", settings.channels.has_value(), info.channels > 1, info.from.channels);
   add("center-freq", settings.center_freq_hz.has_value(), first.center_freq_hz.has_value(),
       info.from.center_freq);
-  add("time", false, first.time.has_value(), info.from.time);
+  add("time", false, timed || first.time, timed ? "--start-time" : info.from.time);
   std::string text;
   for (const auto& [place, facts] : places) text += fmt::format("\n  {}: from {}", facts, place);
   if (!settings.center_freq_hz && !first.center_freq_hz) {
@@ -101,15 +105,17 @@ std::vector<config::StreamSettings> pick_streams(const config::Settings& setting
   return picked;
 }
 
-Playback::Playback(const std::string& path, const config::StreamSettings& stream, Faults faults)
-    : recording_(io::open_recording(path)),
-      facts_(stream.samples().over(facts_of(recording_->info()))),
-
-      faults_(faults),
-      follow_retunes_(!stream.samples().center_freq_hz),
-      follow_rates_(!stream.samples().sample_rate_hz),
-      center_freq_hz_(facts_.center_freq_hz),
-      provenance_(provenance_of(stream.samples(), recording_->info())) {
+Playback::Playback(std::string path, const config::StreamSettings& stream, Reading reading,
+                   Faults faults)
+    : path_(std::move(path)),
+      settings_(stream.samples()),
+      reading_(std::move(reading)),
+      faults_(faults) {
+  open(reading_.coarse_channel.value_or(0), settings_.sample_rate_hz);
+  facts_ = settings_.over(facts_of(info()));
+  start_time_ = reading_.start_time ? reading_.start_time : info().captures.front().time;
+  provenance_ = provenance_of(settings_, reading_.start_time.has_value(), info());
+  check_coarse_channels();
   if (info().card_packets) config::check_card_order(stream, dsp::printable(name()), true);
   try {
     input_ = facts_.input();
@@ -118,8 +124,34 @@ Playback::Playback(const std::string& path, const config::StreamSettings& stream
     throw config::Error(fmt::format("{}: {}", dsp::printable(recording_->name()), error.what()));
   }
   pace_.rate_hz = input_.sample_rate_hz;
-  warn_of_overrides(stream.samples(), *recording_);
+  warn_of_overrides(settings_, *recording_);
   print_warnings();
+}
+
+void Playback::open(std::size_t coarse_channel, std::optional<double> sample_rate_hz) {
+  recording_ = io::open_recording(path_, {coarse_channel, sample_rate_hz, reading_.tunings});
+  coarse_channel_ = coarse_channel;
+  center_freq_hz_ = settings_.over(facts_of(info())).center_freq_hz;
+  next_capture_ = filled_ = given_ = 0;
+  sample_ = shift_ = missing_ = 0;
+  ended_ = false;
+}
+
+void Playback::check_coarse_channels() const {
+  if (coarse_channels() == 1) return;
+  const auto refuse = [&](std::string_view problem) {
+    recording_->refuse(fmt::format(
+        "it has {} coarse channels, {}. Pick one with --coarse-channel{}.", coarse_channels(),
+        problem, info().kind == "VDIF" ? ", or set --coarse-freqs" : ""));
+  };
+  if (path_ == "-" || !recording_->progress()) refuse("and a pipe can be read only once");
+  if (settings_.center_freq_hz) refuse("and center-freq cannot be that of them all");
+}
+
+std::optional<double> Playback::progress() const {
+  const std::optional<double> own = recording_->progress();
+  if (!own || reading_.coarse_channel) return own;
+  return (static_cast<double>(coarse_channel_) + *own) / static_cast<double>(coarse_channels());
 }
 
 std::string Playback::describe() const {
@@ -135,12 +167,22 @@ std::string Playback::describe() const {
   if (input_.center_freq_hz != 0) {
     text += fmt::format(", centred on {}", format_quantity(input_.center_freq_hz, Unit::hertz));
   }
-  if (const auto& time = info().captures.front().time) text += ", from " + io::to_string(*time);
+  if (input_.lower_sideband) text += ", lower sideband";
+  if (start_time_) text += ", from " + io::to_string(*start_time_);
+  if (info().coarse_channels > 1) {
+    text += fmt::format("\n  that is coarse channel {} of {}{}", coarse_channel_,
+                        info().coarse_channels,
+                        reading_.coarse_channel ? "" : ", and the others follow");
+  }
   return text + provenance_;
 }
 
 std::optional<Playback::Block> Playback::next(std::size_t bytes) {
-  if (ended_) return std::nullopt;
+  if (ended_) {
+    if (reading_.coarse_channel || coarse_channel_ + 1 == coarse_channels()) return std::nullopt;
+    pace_ = {0, signal_s(), pace_.rate_hz};
+    open(coarse_channel_ + 1, pace_.rate_hz);
+  }
   Block block{next_header(), {}};
   const std::size_t sample_bytes = input_.sample_bytes();
   std::size_t samples = std::max<std::size_t>(bytes / sample_bytes, 1);
@@ -148,11 +190,13 @@ std::optional<Playback::Block> Playback::next(std::size_t bytes) {
   if (next_capture_ < captures.size()) {
     samples = std::min(samples, static_cast<std::size_t>(captures[next_capture_].sample - sample_));
   }
-  fill(samples * sample_bytes);
+  block.ran_dry = !fill(samples * sample_bytes);
+  block.header.sample = sample_ + shift_ + missing_;
+  if (block.header.time)
+    block.header.time = io::advance(*block.header.time, missing_, pace_.rate_hz);
   given_ = filled_ - filled_ % sample_bytes;
   sample_ += static_cast<std::int64_t>(given_ / sample_bytes);
   block.bytes = buffer_.bytes().first(given_);
-  block.ran_dry = !ended_ && given_ < samples * sample_bytes;
   if (ended_) warn_of_the_rest();
   print_warnings();
   return block;
@@ -164,30 +208,33 @@ double Playback::time_s(std::int64_t sample) const {
 }
 
 io::Header Playback::next_header() {
-  io::Header header{.format = input_.format};
+  io::Header header{.format = input_.format,
+                    .channels = facts_.channels,
+                    .channel_hz = facts_.channel_hz,
+                    .lower_sideband = settings_.over(facts_of(info())).lower_sideband};
+  const bool follow_retunes = !settings_.center_freq_hz;
   const auto& captures = recording_->info().captures;
   if (next_capture_ < captures.size() && captures[next_capture_].sample == sample_) {
     const io::Capture& capture = captures[next_capture_++];
-    header.time = capture.time;
+    header.time = next_capture_ == 1 && reading_.start_time ? reading_.start_time : capture.time;
     if (capture.shift < shift_) {
       recording_->warn(fmt::format(
           "core:global_index goes back at sample {} of the file, so samples count from 0 again.",
           sample_));
     }
     shift_ = capture.shift;
-    if (follow_rates_ && capture.sample_rate_hz) {
+    if (!settings_.sample_rate_hz && capture.sample_rate_hz) {
       pace_ = {sample_, time_s(sample_), *capture.sample_rate_hz};
     }
-    if (follow_retunes_ && capture.center_freq_hz) {
+    if (follow_retunes && capture.center_freq_hz) {
       center_freq_hz_ = capture.center_freq_hz;
-    } else if (follow_retunes_ && center_freq_hz_.value_or(0) != 0) {
+    } else if (follow_retunes && center_freq_hz_.value_or(0) != 0) {
       // In SigMF, a capture's values do not carry over to the next.
       center_freq_hz_ = 0;
       recording_->warn(fmt::format(
           "the capture at sample {} has no frequency, so it is centred on 0 Hz.", sample_));
     }
   }
-  header.sample = sample_ + shift_;
   header.sample_rate_hz = pace_.rate_hz;
   header.center_freq_hz = center_freq_hz_;
   return header;
@@ -199,7 +246,7 @@ void Playback::reserve(std::size_t bytes, dsp::BackendKind kind) {
   buffer_ = std::move(larger);
 }
 
-void Playback::fill(std::size_t wanted) {
+bool Playback::fill(std::size_t wanted) {
   std::byte* const start = buffer_.bytes().data();
   if (given_ > 0) std::copy(start + given_, start + filled_, start);
   filled_ -= given_;
@@ -209,16 +256,20 @@ void Playback::fill(std::size_t wanted) {
   const bool pipe = !recording_->progress();
   while (filled_ < wanted && !ended_) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-    if (pipe && (left.count() <= 0 || !recording_->wait(left))) return;
+    if (pipe && (left.count() <= 0 || !recording_->wait(left))) return false;
+    if (filled_ > 0 && recording_->missing() != missing_) break;
+    missing_ = recording_->missing();
     const std::size_t count = recording_->read(buffer_.bytes().first(wanted).subspan(filled_));
     filled_ += count;
     ended_ = count == 0;
   }
+  return true;
 }
 
 void Playback::print_warnings() {
   for (const std::string& warning : recording_->take_warnings()) {
-    if (faults_ == Faults::printed) warn(dsp::printable(warning));
+    const bool known = coarse_channels() > 1 && !told_.insert(warning).second;
+    if (faults_ == Faults::printed && !known) warn(dsp::printable(warning));
   }
 }
 

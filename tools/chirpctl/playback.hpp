@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "dsp/core/backend.hpp"
 #include "io/formats/recording.hpp"
 #include "io/stream/header.hpp"
+#include "tools/chirpctl/reading.hpp"
 
 namespace chirpd::chirpctl {
 
@@ -21,7 +23,8 @@ namespace chirpd::chirpctl {
                                                                const config::CommandLine& line);
 
 /// A recording as the messages that a sender would make of it, with the settings laid over what it
-/// says of itself. Its faults are printed as warnings.
+/// says of itself. Its faults are printed as warnings. Coarse channels follow one another, each
+/// as a restart at its own frequency.
 class Playback {
  public:
   struct Block {
@@ -35,7 +38,7 @@ class Playback {
 
   /// Throws io::RecordingError, or config::Error if the format or the rate is unknown, or if the
   /// settings cannot be those of the file.
-  Playback(const std::string& path, const config::StreamSettings& stream,
+  Playback(std::string path, const config::StreamSettings& stream, Reading reading = {},
            Faults faults = Faults::printed);
 
   /// About `bytes` of samples, and at least one sample unless a pipe runs dry; empty at the end.
@@ -47,6 +50,7 @@ class Playback {
   /// At the first sample.
   [[nodiscard]] const dsp::SampleFacts& facts() const { return facts_; }
   [[nodiscard]] const dsp::Input& input() const { return input_; }
+  [[nodiscard]] std::optional<io::Timestamp> start_time() const { return start_time_; }
 
   [[nodiscard]] const io::RecordingInfo& info() const { return recording_->info(); }
 
@@ -56,16 +60,16 @@ class Playback {
   /// Such as `a.wav: WAV, cu8 at 2.4 MS/s`, and then lines that say where each fact is from.
   [[nodiscard]] std::string describe() const;
 
-  /// Given out so far.
+  /// Given out so far: the samples of the current coarse channel, and the time of all.
   [[nodiscard]] std::int64_t samples() const { return sample_; }
   [[nodiscard]] double signal_s() const { return time_s(sample_); }
 
   /// When the last of those samples had been taken: for a radar, before any silence after it.
   [[nodiscard]] double taken_s() const {
-    return sample_ == 0 ? 0 : time_s(sample_ - 1) + 1 / pace_.rate_hz;
+    return sample_ == 0 ? time_s(0) : time_s(sample_ - 1) + 1 / pace_.rate_hz;
   }
 
-  [[nodiscard]] std::optional<double> progress() const { return recording_->progress(); }
+  [[nodiscard]] std::optional<double> progress() const;
 
  private:
   /// The rate that holds from a sample on, and the signal's length up to there.
@@ -77,23 +81,34 @@ class Playback {
 
   [[nodiscard]] double time_s(std::int64_t sample) const;
   [[nodiscard]] io::Header next_header();
-  void fill(std::size_t wanted);
+  void open(std::size_t coarse_channel, std::optional<double> sample_rate_hz);
+  [[nodiscard]] std::size_t coarse_channels() const {
+    return reading_.coarse_channel ? 1 : info().coarse_channels;
+  }
+  void check_coarse_channels() const;
+  /// False if a pipe ran dry.
+  bool fill(std::size_t wanted);
   void warn_of_the_rest();
   void print_warnings();
 
+  std::string path_;
+  dsp::SampleFacts settings_;
+  Reading reading_;
+  std::size_t coarse_channel_ = 0;
   std::unique_ptr<io::Recording> recording_;
   dsp::SampleFacts facts_;
   dsp::Input input_;
+  std::optional<io::Timestamp> start_time_;
 
   Faults faults_;
-  bool follow_retunes_;
-  bool follow_rates_;
+  std::set<std::string> told_;  ///< The faults of one coarse channel are often those of all.
   Pace pace_;
   std::optional<double> center_freq_hz_;
   std::string provenance_;
   std::size_t next_capture_ = 0;
-  std::int64_t sample_ = 0;  ///< In the file.
-  std::int64_t shift_ = 0;   ///< The current capture's.
+  std::int64_t sample_ = 0;   ///< In the file.
+  std::int64_t shift_ = 0;    ///< The current capture's.
+  std::int64_t missing_ = 0;  ///< What the reader has found to be lost.
   dsp::SampleMemory buffer_{0, dsp::BackendKind::cpu};
   std::size_t filled_ = 0;
   std::size_t given_ = 0;  ///< Of `filled_`. The rest is the start of a sample.

@@ -31,19 +31,20 @@ config::Command scan_command() {
   return {
       "chirpctl scan",
       "FILE [settings]",
-      "Searches a recording with the daemon's own pipeline. FILE is WAV, SigMF, NumPy, or raw "
+      "Searches a recording with the daemon's own pipeline. FILE is WAV, SigMF, NumPy, filterbank, "
+      "GUPPI raw, VDIF, DADA, or raw "
       "samples, which need --format and --sample-rate unless their name gives them; - is standard "
       "input. Settings beat what the recording says of itself.\n\n"
       "  chirpctl scan meters.cu8 --sample-rate 2.4M --detector burst --snippets cuts\n"
       "  chirpctl scan lora.wav --chirp-rates -150M:150M\n"
       "  chirpctl scan sky.sigmf-meta --detector pulse --dm 50:60\n"
       "  rtl_sdr -s 2.4M -f 868M - | chirpctl scan - --format cu8 --sample-rate 2.4M",
-      with_output_options(
+      with_output_options(with_reading_options(
           {{"csv", "", "Print the detections and groups as CSV, for a spreadsheet."},
            {"annotate", "",
             "Add the detections to the recording's SigMF metadata. A file of another kind gets a "
             ".sigmf-meta beside it."},
-           {"stream", "NAME", "Run only this stream of --config, not all of them."}}),
+           {"stream", "NAME", "Run only this stream of --config, not all of them."}})),
       {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::detector, Topic::reports},
       {"snippets", "snippet-limit"},
       1};
@@ -156,7 +157,7 @@ int run_scan(std::span<const std::string> args) {
   const config::Settings settings = load_search_settings(line);
   const auto streams = pick_streams(settings, line);
   Results results(line);
-  Playback playback(line.operands[0], streams.front());
+  Playback playback(line.operands[0], streams.front(), Reading(line));
   note(playback.describe());
   if (line.has("annotate")) results.annotate(playback, streams);
 

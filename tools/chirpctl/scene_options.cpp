@@ -297,6 +297,11 @@ synth::Scene read_scene(config::CommandLine line) {
   imply_detector(line);
   const config::StreamSettings stream = pick_streams(load_search_settings(line), line).front();
   const dsp::Search search = stream.search(stream.samples().over({dsp::SampleFormat{}, 1e6}));
+  if (search.input.holds_spectra() || search.input.lower_sideband) {
+    throw config::Error(
+        "a scene is made of voltages in an upper sideband. Leave out channel-width and sideband.");
+  }
+  if (search.input.channels > dsp::kMaxChannels) dsp::check_input(search.input);
   const auto* radar = std::get_if<dsp::RangeDopplerSearch>(&search.detector);
   return located(stream.origins, [&] {
     synth::Scene scene =

@@ -158,6 +158,13 @@ SettingList sample_settings() {
        .value =
            stored_in(&SampleFacts::channel_hz,
                      maybe(number({Unit::hertz, 0, kMaxSampleRateHz, Ends::not_min}), "none"))},
+      {.name = "sideband",
+       .value_name = "SIDE",
+       .help = "In a lower sideband the sky's frequency falls from center-freq as the sampled one "
+               "rises. Events and settings are always in the sky's frequencies.",
+       .value = stored_in(&SampleFacts::lower_sideband,
+                          maybe(choice<bool>({"upper", "lower"}, {false, true}))),
+       .unset = "upper"},
   };
 }
 

@@ -55,8 +55,11 @@ struct Support {
 
 Support set_dms(const Bank& bank, PulseDesign& design) {
   const Input& input = design.input;
-  const double low_hz =
+  const double first_hz =
       input.center_freq_hz - (input.format.complex ? input.sample_rate_hz / 2 : 0);
+  const double last_hz = input.center_freq_hz + input.sample_rate_hz / 2;
+  // A lower sideband comes with its frequencies negated, which leaves each delay as it is.
+  const double low_hz = input.lower_sideband ? -last_hz : first_hz;
   if (!(low_hz > 0)) {
     throw SettingError("center-freq",
                        fmt::format("puts the band's lower edge at {:g} Hz. A dm search needs the "
@@ -69,7 +72,7 @@ Support set_dms(const Bank& bank, PulseDesign& design) {
   };
   design.dispersed = true;
   design.low_delay = delay(low_hz);
-  design.high_delay = delay(input.center_freq_hz + input.sample_rate_hz / 2);
+  design.high_delay = delay(input.lower_sideband ? -first_hz : last_hz);
 
   // Midway between two trials, half a step of smear is left. An impulse loses 0.5 dB to 1.44 of its
   // own lengths, and a wide pulse to 0.43 of them.

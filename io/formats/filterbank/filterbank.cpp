@@ -1,17 +1,17 @@
 #include "io/formats/filterbank/filterbank.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
-#include <map>
 
 #include "dsp/core/input.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "io/formats/decoded_recording.hpp"
+#include "io/formats/keyed_header.hpp"
+#include "io/formats/packing.hpp"
 
 // The header is a list of keys, each a 4-byte length and a name, followed by a value whose type
 // only the name tells. Then come the spectra, as [time][product][channel]. Values of fewer than 8
@@ -20,78 +20,47 @@ namespace chirpd::io {
 namespace {
 
 constexpr std::string_view kFilterbankMagic{"\x0c\0\0\0HEADER_START", 16};
-constexpr std::size_t kMaxFilterbankText = 4096;
 constexpr std::size_t kMaxFilterbankHeaderBytes = std::size_t{64} << 10;
 
-class FilterbankHeader {
- public:
-  explicit FilterbankHeader(InputFile& file) : file_(file) {
-    constexpr auto kWhole = std::to_array<std::string_view>(
-        {"telescope_id", "machine_id", "data_type", "barycentric", "pulsarcentric", "nbits",
-         "nsamples", "nchans", "nifs", "nbeams", "ibeam", "nbins"});
-    constexpr auto kReal =
-        std::to_array<std::string_view>({"az_start", "za_start", "src_raj", "src_dej", "tstart",
-                                         "tsamp", "fch1", "foff", "refdm", "refrf", "period"});
-    take(kFilterbankMagic.size());
-    for (std::string key = text(); key != "HEADER_END"; key = text()) {
-      if (std::ranges::find(kWhole, key) != kWhole.end()) {
-        values_[key] = static_cast<std::int32_t>(number(4));
-      } else if (std::ranges::find(kReal, key) != kReal.end()) {
-        values_[key] = std::bit_cast<double>(number(8));
-      } else if (key == "signed") {
-        values_[key] = static_cast<double>(number(1));
-      } else if (key == "source_name" || key == "rawdatafile") {
-        text();
-      } else if (key == "FREQUENCY_START") {
-        refuse("a table of channel frequencies is not supported, only fch1 and foff.");
-      } else {
-        refuse(
-            fmt::format("the filterbank header has the unknown key {}, so where the spectra "
-                        "start cannot be told.",
-                        dsp::quote(key)));
-      }
+KeyedHeader read_filterbank_header(InputFile& file) {
+  constexpr auto kWhole = std::to_array<std::string_view>(
+      {"telescope_id", "machine_id", "data_type", "barycentric", "pulsarcentric", "nbits",
+       "nsamples", "nchans", "nifs", "nbeams", "ibeam", "nbins"});
+  constexpr auto kReal =
+      std::to_array<std::string_view>({"az_start", "za_start", "src_raj", "src_dej", "tstart",
+                                       "tsamp", "fch1", "foff", "refdm", "refrf", "period"});
+  KeyedHeader header(file.name(), "filterbank");
+  const auto take = [&](std::uint64_t count) {
+    if (file.position() + count > kMaxFilterbankHeaderBytes) {
+      header.refuse(fmt::format("the filterbank header is damaged, or has more than {} bytes.",
+                                kMaxFilterbankHeaderBytes));
     }
-  }
-
-  [[nodiscard]] std::optional<double> find(const std::string& key) const {
-    const auto found = values_.find(key);
-    return found == values_.end() ? std::nullopt : std::optional(found->second);
-  }
-
-  [[nodiscard]] double within(const std::string& key, double low, double high) const {
-    const std::optional<double> value = find(key);
-    if (!value) refuse(fmt::format("the filterbank header has no {}.", key));
-    if (*value >= low && *value <= high) return *value;
-    refuse(fmt::format("the header's {} is {}, and may be from {} to {}.", key, *value, low, high));
-  }
-
-  [[noreturn]] void refuse(std::string_view problem) const {
-    throw RecordingError(file_.name(), problem);
-  }
-
- private:
-  std::string take(std::size_t count) {
-    if (file_.position() > kMaxFilterbankHeaderBytes) {
-      refuse(fmt::format("a filterbank header may have {} bytes.", kMaxFilterbankHeaderBytes));
-    }
-    std::string bytes = file_.take(count);
-    if (bytes.size() < count) refuse("the filterbank header is truncated.");
+    std::string bytes = file.take(count);
+    if (bytes.size() < count) header.refuse("the filterbank header is truncated.");
     return bytes;
-  }
-
-  std::uint64_t number(std::size_t bytes) { return little_endian(take(bytes), 0, bytes); }
-
-  std::string text() {
-    const std::uint64_t length = number(4);
-    if (length > kMaxFilterbankText) {
-      refuse(fmt::format("the filterbank header is damaged at byte {}.", file_.position() - 4));
+  };
+  const auto number = [&](std::size_t bytes) { return little_endian(take(bytes), 0, bytes); };
+  take(kFilterbankMagic.size());
+  for (std::string key = take(number(4)); key != "HEADER_END"; key = take(number(4))) {
+    if (std::ranges::find(kWhole, key) != kWhole.end()) {
+      header.add(key, fmt::to_string(static_cast<std::int32_t>(number(4))));
+    } else if (std::ranges::find(kReal, key) != kReal.end()) {
+      header.add(key, fmt::to_string(std::bit_cast<double>(number(8))));
+    } else if (key == "signed") {
+      header.add(key, fmt::to_string(number(1)));
+    } else if (key == "source_name" || key == "rawdatafile") {
+      take(number(4));
+    } else if (key == "FREQUENCY_START") {
+      header.refuse("a table of channel frequencies is not supported, only fch1 and foff.");
+    } else {
+      header.refuse(
+          fmt::format("the filterbank header has the unknown key {}, so where the "
+                      "spectra start cannot be told.",
+                      dsp::quote(key)));
     }
-    return take(length);
   }
-
-  InputFile& file_;
-  std::map<std::string, double> values_;
-};
+  return header;
+}
 
 struct SpectrumLayout {
   dsp::SampleFormat format;  ///< Of a value, once it has whole bytes.
@@ -123,13 +92,9 @@ class Filterbank final : public DecodedRecording {
   }
 
   std::span<std::byte> unpack(std::span<const std::byte> bytes) {
-    const unsigned bits = layout_.bits;
-    const auto mask = static_cast<std::byte>((1U << bits) - 1);
-    unpacked_.resize(bytes.size() * 8 / bits);
-    std::byte* out = unpacked_.data();
-    for (const std::byte packed : bytes) {
-      for (unsigned shift = 0; shift < 8; shift += bits) *out++ = packed >> shift & mask;
-    }
+    const Packing counts{layout_.bits, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}};
+    unpacked_.resize(bytes.size() * 8 / layout_.bits);
+    counts.unpack(bytes, {.count = unpacked_.size()}, unpacked_.data(), 1);
     return unpacked_;
   }
 
@@ -170,19 +135,18 @@ class Filterbank final : public DecodedRecording {
   std::vector<float> total_;
 };
 
-SpectrumLayout spectrum_layout(const FilterbankHeader& header) {
+SpectrumLayout spectrum_layout(const KeyedHeader& header) {
   using Kind = dsp::SampleFormat::Kind;
-  if (const double type = header.find("data_type").value_or(1); type > 1) {
+  if (const std::size_t type = header.count("data_type", 0, 1e9, 1); type > 1) {
     header.refuse(
         fmt::format("its data_type is {}, such as a time series or a folded profile. "
                     "Only 1, a filterbank, is supported.",
                     type));
   }
-  SpectrumLayout layout{
-      .format = {},
-      .bits = static_cast<unsigned>(header.within("nbits", 1, 32)),
-      .channels = static_cast<std::size_t>(header.within("nchans", 1, dsp::kMaxSpectrumChannels)),
-      .products = header.find("nifs") ? static_cast<std::size_t>(header.within("nifs", 1, 4)) : 1};
+  SpectrumLayout layout{.format = {},
+                        .bits = static_cast<unsigned>(header.count("nbits", 1, 32)),
+                        .channels = header.count("nchans", 1, dsp::kMaxSpectrumChannels),
+                        .products = header.count("nifs", 1, 4, 1)};
   if (!std::has_single_bit(layout.bits) || layout.products == 3) {
     header.refuse(
         fmt::format("it has nbits {} and nifs {}. They may be 1, 2, 4, 8, 16 or 32, and "
@@ -193,7 +157,7 @@ SpectrumLayout spectrum_layout(const FilterbankHeader& header) {
     header.refuse(fmt::format("{} channels of {} bits do not fill whole bytes.", layout.channels,
                               layout.bits));
   }
-  const bool is_signed = layout.bits >= 8 && header.find("signed").value_or(0) != 0;
+  const bool is_signed = layout.bits >= 8 && header.count("signed", 0, 255, 0) != 0;
   layout.format = {layout.bits == 32 ? Kind::floating
                    : is_signed       ? Kind::signed_integer
                                      : Kind::unsigned_integer,
@@ -204,30 +168,30 @@ SpectrumLayout spectrum_layout(const FilterbankHeader& header) {
 }  // namespace
 
 bool is_filterbank(Candidate& candidate) {
-  return candidate.file().peek(kFilterbankMagic.size()) == kFilterbankMagic;
+  const std::string_view start = candidate.file().peek(kFilterbankMagic.size());
+  return start == kFilterbankMagic ||
+         (kFilterbankMagic.starts_with(start) && extension_of(candidate.name()) == ".fil");
 }
 
 std::unique_ptr<Recording> open_filterbank(Candidate& candidate) {
-  const FilterbankHeader header(candidate.file());
+  const KeyedHeader header = read_filterbank_header(candidate.file());
   SpectrumLayout layout = spectrum_layout(header);
-  constexpr double kMaxMhz = 1e6;
-  const double step_hz = 1e6 * header.within("foff", -kMaxMhz, kMaxMhz);
-  const double center_hz = 1e6 * header.within("fch1", -kMaxMhz, kMaxMhz) +
-                           step_hz * static_cast<double>(layout.channels - 1) / 2;
+  const double step_hz = header.megahertz("foff");
+  const double center_hz =
+      header.megahertz("fch1") + step_hz * static_cast<double>(layout.channels - 1) / 2;
   if (step_hz == 0 || std::abs(center_hz) > dsp::kMaxFrequencyHz) {
     header.refuse(fmt::format("the header's foff, {} MHz, makes no band.", step_hz / 1e6));
   }
   layout.falling = step_hz < 0;
-  const std::optional<double> mjd = header.find("tstart");
+  const double mjd = header.number("tstart", -1e12, 1e12, 0);
   const std::string source = "the filterbank header";
   RecordingInfo info{
       .kind = "filterbank",
       .format = layout.products == 1 ? layout.format : dsp::SampleFormat{.complex = false},
-      .sample_rate_hz =
-          1 / header.within("tsamp", 1 / dsp::kMaxSampleRateHz, 1 / dsp::kMinSampleRateHz),
+      .sample_rate_hz = header.rate_hz("tsamp", 1),
       .channels = static_cast<int>(layout.channels),
       .channel_hz = std::abs(step_hz),
-      .captures = {{.center_freq_hz = center_hz, .time = mjd > 0 ? from_mjd(*mjd) : std::nullopt}},
+      .captures = {{.center_freq_hz = center_hz, .time = mjd > 0 ? from_mjd(mjd) : std::nullopt}},
       .from = {source, source, source, source, source}};
   return std::make_unique<Filterbank>(std::move(candidate.file()), std::move(info), layout);
 }

@@ -24,7 +24,7 @@ constexpr auto kKeys = std::to_array<std::string_view>(
     {"core:dataset", "core:datatype", "core:datetime", "core:frequency", "core:global_index",
      "core:header_bytes", "core:metadata_only", "core:num_channels", "core:offset",
      "core:sample_rate", "core:sample_start", "core:trailing_bytes", "sdrangel:sample_rate",
-     "captures", "global"});
+     "chirpd:channel_width", "chirpd:sideband", "captures", "global"});
 
 /// Keys of `global` that say where samples lie, and so cannot change with a capture.
 constexpr std::array kLayoutKeys{"core:datatype", "core:num_channels", "core:trailing_bytes"};
@@ -279,7 +279,13 @@ class MetaReader {
     if (whole(global, "core:header_bytes").value_or(0) > 0) {
       refuse("core:header_bytes must stand in a capture, not in \"global\".");
     }
-    if (const auto channels = whole(global, "core:num_channels", 1, dsp::kMaxChannels)) {
+    info_.channel_hz = number(global, "chirpd:channel_width", 1e-12, dsp::kMaxSampleRateHz);
+    if (const Json* side = find(global, "chirpd:sideband")) {
+      if (*side != "upper" && *side != "lower") refuse("chirpd:sideband must be upper or lower.");
+      info_.lower_sideband = *side == "lower";
+    }
+    const int most = info_.channel_hz ? dsp::kMaxSpectrumChannels : dsp::kMaxChannels;
+    if (const auto channels = whole(global, "core:num_channels", 1, most)) {
       info_.channels = static_cast<int>(*channels);
     }
     place_captures(whole(global, "core:offset").value_or(0));
@@ -503,6 +509,12 @@ std::string sigmf_metadata(const dsp::Input& input, std::span<const SigmfAnnotat
                     {"core:datatype", dsp::to_string(input.format)},
                     {"core:sample_rate", input.sample_rate_hz},
                     {"core:num_channels", input.channels}};
+  if (input.holds_spectra()) meta["global"]["chirpd:channel_width"] = input.channel_hz;
+  if (input.lower_sideband) meta["global"]["chirpd:sideband"] = "lower";
+  if (input.holds_spectra() || input.lower_sideband) {
+    meta["global"]["core:extensions"].push_back(
+        {{"name", "chirpd"}, {"version", "1.0.0"}, {"optional", true}});
+  }
   meta["captures"].push_back({{"core:sample_start", 0}, {"core:frequency", input.center_freq_hz}});
   if (origin) meta["captures"][0]["core:global_index"] = origin->sample;
   if (origin && origin->time) meta["captures"][0]["core:datetime"] = to_string(*origin->time);

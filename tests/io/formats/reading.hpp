@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -35,14 +36,20 @@ struct Contents {
   io::RecordingInfo info;
   std::string bytes;
   std::string warnings;
+  std::map<std::size_t, std::int64_t> missing{};  ///< In all, from a byte after a gap on.
 };
 
-inline Contents read_all(const std::string& path, std::size_t piece = 4096) {
-  const auto recording = io::open_recording(path);
+inline Contents read_all(const std::string& path, std::size_t piece = 4096,
+                         const io::ReadOptions& options = {}) {
+  const auto recording = io::open_recording(path, options);
   Contents contents{recording->info(), "", ""};
   std::string buffer(piece, '\0');
-  while (const std::size_t count = recording->read(std::as_writable_bytes(std::span(buffer)))) {
-    contents.bytes.append(buffer, 0, count);
+  std::int64_t missing = 0;
+  for (std::size_t count = 1; count > 0; contents.bytes.append(buffer, 0, count)) {
+    if (recording->missing() != missing) {
+      contents.missing[contents.bytes.size()] = missing = recording->missing();
+    }
+    count = recording->read(std::as_writable_bytes(std::span(buffer)));
   }
   for (const std::string& warning : recording->take_warnings()) contents.warnings += warning;
   return contents;

@@ -72,26 +72,11 @@ TEST(Recording, OtherContainersAreRefusedByName) {
   }
 }
 
-/// Two threads of real 2-bit samples, across the end of a second.
-std::string vdif_frames() {
-  std::string bytes;
-  for (std::uint64_t i = 0; i < 10; ++i) {
-    const std::uint64_t frame = 1598 + i / 2;
-    bytes += test::number(5'000'000 + frame / 1600, 4) + test::number(frame % 1600, 3) + '\x34' +
-             test::number(1056 / 8, 3) + '\x20' + "Ef" + test::number(1024 + i % 2, 2) +
-             std::string(16, '\0') + std::string(1024, '\x1b');
-  }
-  return bytes;
-}
-
 TEST(Recording, FormatsWithHeadersAmongTheirSamplesAreKnownUnderAnyNameAndInAPipe) {
   const test::FreshFolder folder;
-  const auto card = [](std::string text) { return text.append(80 - text.size(), ' '); };
   const std::vector<std::pair<std::string, const char*>> cases{
-      {vdif_frames(), "VDIF"},
-      {"# made by hand\nNBIT 8\nHDR_SIZE 4096\n" + std::string(5000, '\0'), "DADA"},
-      {card("SRC_NAME= 'B0329+54'") + card("BLOCSIZE= 4096") + card("END"), "GUPPI"},
-      {test::number(12, 4) + "HEADER_START" + test::number(6, 4) + "nchans", "SIGPROC"},
+      {std::string("\0\0\0\x0cHEADER_START", 16), "SIGPROC"},
+      {"SIMPLE  = T" + std::string(69, ' ') + "BITPIX  = 8" + std::string(99, ' '), "FITS"},
       {test::number(0xa1b2c3d4, 4) + test::number(0x40002, 4), "a pcap file"},
       {test::number(0x4d3cb2a1, 4) + test::number(0x4000200, 4), "a pcap file"},
       {test::number(0x0a0d0d0a, 4) + test::number(28, 4) + test::number(0x1a2b3c4d, 4), "pcapng"}};

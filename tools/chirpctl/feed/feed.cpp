@@ -38,26 +38,28 @@ std::vector<std::string_view> radars() {
 }
 
 config::Command command() {
-  return {"chirpctl feed",
-          "FILE [--to ENDPOINT] [settings]",
-          "Sends a recording to a daemon, with headers that give its format, rate, frequency and "
-          "time, and then end. FILE is as for chirpctl scan. It asks the daemon at --control, and "
-          "exits once "
-          "that has searched every sample, or with 1 if it rejects any. With --to naming another "
-          "endpoint than listen, it asks only if --control is given. A radar's recording is paced "
-          "by its frame-period, so give feed the "
-          "radar's settings too.\n\n"
-          "  chirpctl feed lora.wav --to tcp://127.0.0.1:5555",
+  return {
+      "chirpctl feed",
+      "FILE [--to ENDPOINT] [settings]",
+      "Sends a recording to a daemon, with headers that give its format, rate, frequency and "
+      "time, and then end. FILE is as for chirpctl scan. It asks the daemon at --control, and "
+      "exits once "
+      "that has searched every sample, or with 1 if it rejects any. With --to naming another "
+      "endpoint than listen, it asks only if --control is given. A radar's recording is paced "
+      "by its frame-period, so give feed the "
+      "radar's settings too.\n\n"
+      "  chirpctl feed lora.wav --to tcp://127.0.0.1:5555",
+      with_reading_options(
           {{"to", "ENDPOINT",
             "Where the daemon listens. Default: listen, from --config or its "
             "own default."},
            {"stream", "NAME", "Take the endpoint and the settings from this stream of --config."},
            {"fast", "", "Send as fast as the daemon takes it, not in real time."},
-           {"timeout", "TIME", "How long to wait for a daemon to connect to. Default: 10s."}},
-          {Topic::file, Topic::samples},
-          {"detector", "control", "secret-key", "server-key"},
-          1,
-          radars()};
+           {"timeout", "TIME", "How long to wait for a daemon to connect to. Default: 10s."}}),
+      {Topic::file, Topic::samples},
+      {"detector", "control", "secret-key", "server-key"},
+      1,
+      radars()};
 }
 
 std::string destination(const config::CommandLine& line,
@@ -126,12 +128,9 @@ int run_feed(std::span<const std::string> args) {
   const bool fast = line.has("fast");
 
   const auto cadence = streams.front().samples().cadence;
-  Playback playback(line.operands[0], streams.front());
+  Playback playback(line.operands[0], streams.front(), Reading(line));
   const dsp::Input& input = playback.input();
   note(playback.describe());
-  if (input.channels > 1) {
-    note(fmt::format("the daemon needs channels = {}: a header cannot say so", input.channels));
-  }
   const std::size_t most =
       std::min(kMaxMessageBytes, streams.front().get<io::ZmqSettings>().max_message_bytes);
   const auto message_bytes = [&] {
@@ -150,7 +149,12 @@ int run_feed(std::span<const std::string> args) {
   while (const auto block = playback.next(message_bytes())) {
     // As from a radio, a message leaves when its last sample has been taken.
     if (!fast) sleep_until(start, Seconds(playback.taken_s()));
-    if (!block->bytes.empty() || block->header.time) sender.send(block->header, block->bytes);
+    // One spectrum may be longer than a message, and then goes on in those that follow.
+    const std::size_t size = block->bytes.size();
+    for (std::size_t at = 0; at < size || (at == 0 && block->header.time); at += most) {
+      sender.send(at == 0 ? block->header : io::Header{},
+                  block->bytes.subspan(at, std::min(most, size - at)));
+    }
     show_progress(playback.progress(), playback.signal_s());
     if (delivery && !interrupted() && std::chrono::steady_clock::now() > check_due) {
       delivery->check();

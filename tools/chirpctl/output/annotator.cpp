@@ -29,6 +29,11 @@ bool is_taken(const std::string& path) { return fs::exists(fs::symlink_status(pa
 
 Annotator::Annotator(const Playback& playback, const std::vector<config::StreamSettings>& streams)
     : input_(playback.input()), path_(playback.info().meta_path), described_(playback.info()) {
+  if (input_.holds_spectra()) {
+    throw io::RecordingError(
+        playback.name(),
+        "--annotate marks voltages for a SigMF viewer, and these are power spectra. Use --csv.");
+  }
   if (path_.empty()) prepare_sidecar(playback);
   check_replaceable(path_);
   std::ignore = io::add_annotations(path_, current_text(), {});

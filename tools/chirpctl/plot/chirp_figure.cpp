@@ -88,6 +88,8 @@ Interval rates_round(double rate_hz_s, const dsp::Plan& plan) {
 
 void draw_event(const Survey& survey, const dsp::Detection& event, const dsp::ChirpEstimate& chirp,
                 Canvas& canvas) {
+  // Power cannot be dechirped.
+  if (survey.input().holds_spectra()) return draw_event(survey, event, event.estimate, canvas);
   const auto& search = std::get<dsp::ChirpSearch>(survey.search.detector);
   const std::int64_t margin =
       std::max(search.fft_size,

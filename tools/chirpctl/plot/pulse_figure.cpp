@@ -8,6 +8,7 @@
 #include "dsp/core/fft_lengths.hpp"
 #include "dsp/core/statistics.hpp"
 #include "dsp/core/window.hpp"
+#include "dsp/sideband.hpp"
 #include "tools/chirpctl/plot/captions.hpp"
 #include "tools/chirpctl/plot/excerpt.hpp"
 #include "tools/chirpctl/plot/figures.hpp"
@@ -33,7 +34,8 @@ class PulseFilter {
       : excerpt_(excerpt), values_(dsp::fast_length_at_least(excerpt.span.size() + reach)) {
     dsp::Search search = excerpt.survey.search;
     search.input = excerpt.input;
-    weights_ = dsp::band_mask(search, static_cast<int>(values_.size()));
+    weights_ = dsp::band_mask(dsp::as_upper_sideband(search), static_cast<int>(values_.size()));
+    if (dsp::is_negated(search.input)) std::reverse(weights_.begin() + 1, weights_.end());
     if (flatten) turn_down_lines();
     for (const auto& channel : excerpt.samples) {
       std::complex<double> mean;

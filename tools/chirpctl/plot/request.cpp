@@ -41,33 +41,34 @@ void refuse_together(const config::CommandLine& line, std::string_view one,
 }  // namespace
 
 std::vector<config::Option> Request::descriptions() {
-  return {
-      {"output", "FILE", "The picture to write, whose name ends in .png. Also -o."},
-      {"event", "TRACK",
-       "Draw one detection in detail: that of a track which chirpctl scan lists, or strongest."},
-      {"occupancy", "",
-       "Draw the burst detector's duty cycle over time and frequency, with the mean power and the "
-       "floor. FILE may also be a daemon's journal."},
-      {"above", "",
-       "Draw a radar's points and its objects' trails from above. Without antennas, draw their "
-       "ranges over time."},
-      {"from", "TIME", "Start here, counted from the first sample. Default: 0."},
-      {"to", "TIME", "Stop here. Default: the end."},
-      {"frame", "N", "Draw this frame of a radar, counted from 0. Default: the peak of all."},
-      {"band", "LOW:HIGH", "The frequencies to show. Default: all, or those round the event."},
-      {"levels", "LOW:HIGH", "The ends of the colour bar, in dBFS. Default: from the noise up."},
-      {"bins", "N",
-       "The length of the spectrogram's transforms, from 16 to 1Mi. Default: what makes it as "
-       "sharp in time as in frequency."},
-      {"size", "WxH", "In pixels, each from 600 to 4096. Default: 1400x850."},
-      {"title", "TEXT", "In place of the recording's name, in up to 200 bytes."},
-      {"font", "FILE", "A TrueType or OpenType font. Default: DejaVu Sans."},
-      {"no-search", "", "Draw the signal alone, which is quicker."},
-      {"stream", "NAME", "The stream of --config, or of a journal, to draw, if it has several."}};
+  return with_reading_options(
+      {{"output", "FILE", "The picture to write, whose name ends in .png. Also -o."},
+       {"event", "TRACK",
+        "Draw one detection in detail: that of a track which chirpctl scan lists, or strongest."},
+       {"occupancy", "",
+        "Draw the burst detector's duty cycle over time and frequency, with the mean power and the "
+        "floor. FILE may also be a daemon's journal."},
+       {"above", "",
+        "Draw a radar's points and its objects' trails from above. Without antennas, draw their "
+        "ranges over time."},
+       {"from", "TIME", "Start here, counted from the first sample. Default: 0."},
+       {"to", "TIME", "Stop here. Default: the end."},
+       {"frame", "N", "Draw this frame of a radar, counted from 0. Default: the peak of all."},
+       {"band", "LOW:HIGH", "The frequencies to show. Default: all, or those round the event."},
+       {"levels", "LOW:HIGH", "The ends of the colour bar, in dBFS. Default: from the noise up."},
+       {"bins", "N",
+        "The length of the spectrogram's transforms, from 16 to 1Mi. Default: what makes it as "
+        "sharp in time as in frequency."},
+       {"size", "WxH", "In pixels, each from 600 to 4096. Default: 1400x850."},
+       {"title", "TEXT", "In place of the recording's name, in up to 200 bytes."},
+       {"font", "FILE", "A TrueType or OpenType font. Default: DejaVu Sans."},
+       {"no-search", "", "Draw the signal alone, which is quicker."},
+       {"stream", "NAME", "The stream of --config, or of a journal, to draw, if it has several."}});
 }
 
 Request::Request(const config::CommandLine& line)
     : recording(line.operands.at(0)),
+      reading(line),
       output(line.value("output").value_or("")),
       from_s(config::number_option(line, "from", {Unit::seconds, 0, 1e9})),
       to_s(config::number_option(line, "to", {Unit::seconds, 0, 1e9})),

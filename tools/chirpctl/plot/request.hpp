@@ -7,6 +7,7 @@
 
 #include "config/command_line.hpp"
 #include "tools/chirpctl/plot/chart.hpp"
+#include "tools/chirpctl/reading.hpp"
 
 namespace chirpd::chirpctl::plot {
 
@@ -17,6 +18,7 @@ struct Request {
   explicit Request(const config::CommandLine& line);
 
   std::string recording;
+  Reading reading;
   std::string output;
   int width = 1400;
   int height = 850;

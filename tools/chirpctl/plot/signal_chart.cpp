@@ -58,6 +58,7 @@ void SignalChart::picture(Grid grid, Interval levels) {
   const Point high = place(grid.x.high, grid.y.high);
   grid.x = {low.x, high.x};
   grid.y = {low.y, high.y};
+  if (survey_.input().holds_spectra()) return chart_.picture(grid, levels, "Power", "σ");
   chart_.picture(grid, levels);
 }
 
@@ -86,10 +87,10 @@ void SignalChart::mark_ignored() {
 
 /// A sweep past the band's edge comes in again at the other.
 void SignalChart::mark_sweep(double first, double end, Interval offsets_hz) {
-  constexpr int kMostLaps = 200;
+  const int most_laps = survey_.input().holds_spectra() ? 0 : 200;
   const double rate_hz = survey_.input().sample_rate_hz;
   const int laps =
-      static_cast<int>(std::min<double>(std::abs(offsets_hz.size()) / rate_hz / 2 + 1, kMostLaps));
+      static_cast<int>(std::min<double>(std::abs(offsets_hz.size()) / rate_hz / 2 + 1, most_laps));
   for (int lap = -laps; lap <= laps; ++lap) {
     chart_.sweep(place(first, offsets_hz.low + lap * rate_hz),
                  place(end, offsets_hz.high + lap * rate_hz));

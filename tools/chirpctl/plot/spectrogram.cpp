@@ -8,6 +8,7 @@
 #include "dsp/core/window.hpp"
 #include "dsp/cpu/decode_channel.hpp"
 #include "dsp/front/decode.hpp"
+#include "dsp/sideband.hpp"
 
 namespace chirpd::chirpctl::plot {
 namespace {
@@ -38,8 +39,10 @@ Channels decode(const dsp::Input& input, std::span<const std::byte> bytes) {
   const dsp::cpu::Floats memory(2 * dsp::cpu::padded(count));
   const auto values = dsp::cpu::Planar::at(memory.data(), count);
   Channels channels(input.channels, std::vector<std::complex<float>>(count));
+  dsp::Input upright = input;
+  upright.swap_iq = dsp::exchanges_iq(input);
   for (int channel = 0; channel < input.channels; ++channel) {
-    dsp::cpu::decode_channel(input, bytes.data(), channel, values, count);
+    dsp::cpu::decode_channel(upright, bytes.data(), channel, values, count);
     for (std::int64_t n = 0; n < count; ++n) {
       const dsp::Sample x = dsp::Sample{values.re[n], values.im[n]}.or_zero();
       channels[channel][n] = {x.re, x.im};
@@ -49,6 +52,10 @@ Channels decode(const dsp::Input& input, std::span<const std::byte> bytes) {
 }
 
 Interval whole_band(const dsp::Input& input) {
+  if (input.holds_spectra())
+    return {input.channel_offset_hz(-0.5), input.channel_offset_hz(input.channels - 0.5)};
+  // Real samples hold each signal at both signs, and the negative one is a lower sideband's.
+  if (dsp::is_negated(input)) return {-input.sample_rate_hz / 2, 0};
   return {input.format.complex ? -input.sample_rate_hz / 2 : 0, input.sample_rate_hz / 2};
 }
 

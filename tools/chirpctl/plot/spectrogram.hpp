@@ -14,7 +14,7 @@ namespace chirpd::chirpctl::plot {
 /// [channel][sample]
 using Channels = std::vector<std::vector<std::complex<float>>>;
 
-/// Whole samples, with swap-iq applied and zeros for those that are not finite.
+/// Whole samples, with swap-iq and the sideband applied, and zeros for those that are not finite.
 [[nodiscard]] Channels decode(const dsp::Input& input, std::span<const std::byte> bytes);
 
 /// As offsets from the centre frequency.

@@ -152,11 +152,14 @@ void check_found(const Survey& survey, std::int64_t end) {
 Survey::Survey(const Request& asked, const config::StreamSettings& settings,
                const dsp::Backend& chosen)
     : request(asked), stream(settings), backend(chosen) {
-  Playback playback(request.recording, stream);
+  Playback playback(request.recording, stream, request.reading);
   refuse_to_replace(request.output, playback, request);
   note(playback.describe());
   search = stream.search(playback.facts());
-  start_time = playback.info().captures.front().time;
+  start_time = playback.start_time();
+  dsp::check_input(input());
+  if (radar() != nullptr && input().holds_spectra())
+    throw config::Error("a radar's map needs voltages, and these samples are power spectra.");
   if (start_time) occupancy.start = io::to_string(*start_time);
   span = span_asked_for(*this);
 
@@ -181,6 +184,10 @@ Survey::Survey(const Request& asked, const config::StreamSettings& settings,
       throw config::Error(fmt::format(
           "the sample rate changes after {}, and a plot has one. End it there with --to.",
           dsp::format_quantity(seconds(run.first), dsp::Unit::seconds, 6)));
+    }
+    if (block->header.lower_sideband.value_or(false) != input().lower_sideband) {
+      throw config::Error(
+          "its sidebands differ, and a plot has one. Pick it with --coarse-channel.");
     }
     if (scan) {
       scan->push(block->header, block->bytes);
@@ -210,7 +217,7 @@ Survey::Survey(const Request& asked, const config::StreamSettings& settings,
 
 void Survey::read(Span part,
                   const std::function<void(std::int64_t, std::span<const std::byte>)>& take) const {
-  Playback playback(request.recording, stream, Playback::Faults::known);
+  Playback playback(request.recording, stream, request.reading, Playback::Faults::known);
   Positions positions(*this);
   const std::size_t sample_bytes = input().sample_bytes();
   while (positions.end() < part.end) {

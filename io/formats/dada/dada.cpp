@@ -1,0 +1,196 @@
+#include "io/formats/dada/dada.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "dsp/core/input.hpp"
+#include "dsp/core/settings/text.hpp"
+#include "io/formats/decoded_recording.hpp"
+#include "io/formats/keyed_header.hpp"
+#include "io/formats/packing.hpp"
+
+// HDR_SIZE bytes of text, with a key, a value and perhaps a comment on each line, and then samples.
+namespace chirpd::io {
+namespace {
+
+constexpr std::size_t kUsualDadaHeaderBytes = 4096;
+constexpr double kMaxDadaHeaderBytes = 1 << 20;
+constexpr double kMaxDadaChannels = 1 << 16;
+
+KeyedHeader parse_dada_header(const std::string& file, std::string_view text) {
+  KeyedHeader header(file, "DADA");
+  for (std::string_view line : dsp::split(text.substr(0, text.find('\0')), '\n')) {
+    line = line.substr(0, line.find('#'));
+    const std::size_t blank = std::min(line.find_first_of(" \t"), line.size());
+    const std::string_view value = dsp::trim(line.substr(blank));
+    if (!value.empty() && value != "unset") header.add(line.substr(0, blank), value);
+  }
+  return header;
+}
+
+KeyedHeader read_dada_header(InputFile& file) {
+  const KeyedHeader start = parse_dada_header(file.name(), file.peek(kUsualDadaHeaderBytes));
+  const std::size_t bytes = start.count("HDR_SIZE", 1, kMaxDadaHeaderBytes);
+  const std::string text = file.take(bytes);
+  if (text.size() < bytes) start.refuse("the DADA header is truncated.");
+  return parse_dada_header(file.name(), text);
+}
+
+/// In values: an instant has `parts` of them for each polarisation of each coarse channel.
+struct DadaLayout {
+  Packing packing;
+  std::size_t parts = 1;
+  std::size_t polarisations = 1;
+  std::size_t coarse_channels = 1;
+  bool polarisation_last = true;
+
+  [[nodiscard]] std::size_t values() const { return parts * polarisations * coarse_channels; }
+};
+
+class Dada final : public DecodedRecording {
+ public:
+  Dada(InputFile file, RecordingInfo info, const DadaLayout& layout, std::size_t coarse_channel)
+      : DecodedRecording(std::move(file), std::move(info)),
+        layout_(layout),
+        coarse_channel_(coarse_channel) {}
+
+ private:
+  std::span<const std::byte> decode_next() override {
+    constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
+    const auto& [packing, parts, polarisations, coarse_channels, polarisation_last] = layout_;
+    const std::size_t bits = layout_.values() * packing.bits;  // So as many bytes hold 8 instants.
+    const std::span<const std::byte> bytes =
+        fetch(std::max<std::size_t>(kBlockBytes / bits, 1) * bits);
+    if (8 * bytes.size() % bits != 0) note_truncation("a sample");
+    const std::size_t count = 8 * bytes.size() / bits;
+    if (coarse_channels == 1 && packing.bits >= 8) return bytes.first(count * bits / 8);
+    samples_.resize(count * polarisations * parts * packing.bytes());
+    for (std::size_t i = 0; i < polarisations && count > 0; ++i) {
+      const std::size_t signal = polarisation_last ? coarse_channel_ * polarisations + i
+                                                   : i * coarse_channels + coarse_channel_;
+      packing.unpack(bytes, {signal * parts, parts, layout_.values(), count},
+                     &samples_[i * parts * packing.bytes()], polarisations * parts);
+    }
+    return samples_;
+  }
+
+  DadaLayout layout_;
+  std::size_t coarse_channel_;
+  std::vector<std::byte> samples_;
+};
+
+void check_plain_voltages(const KeyedHeader& header) {
+  constexpr auto kOwnOrder =
+      std::to_array<std::string_view>({"caspsr", "cpsr2", "medusa", "mkbf", "mkbfro"});
+  if (std::ranges::find(kOwnOrder, dsp::lower(header.text("INSTRUMENT"))) != kOwnOrder.end()) {
+    header.refuse(
+        fmt::format("INSTRUMENT {} packs its samples in a way of its own, which is not "
+                    "supported.",
+                    header.text("INSTRUMENT")));
+  }
+  if (const std::string state = dsp::lower(header.text("STATE"));
+      !state.empty() && state != "nyquist" && state != "analytic") {
+    header.refuse(
+        fmt::format("its STATE is {}, and only voltages are read from DADA. Convert it to "
+                    "a filterbank file.",
+                    dsp::quote(header.text("STATE"))));
+  }
+  if (header.text("NDIM") == "2" && header.text("DSB") == "0") {
+    header.refuse("complex samples with DSB 0, whose band starts at 0 Hz, are not supported.");
+  }
+}
+
+DadaLayout dada_layout(const KeyedHeader& header) {
+  // A negative NBIT marks floats.
+  const auto bits = static_cast<unsigned>(std::abs(header.number("NBIT", -32, 32)));
+  if (!std::has_single_bit(bits)) header.refuse("its NBIT must be 1, 2, 4, 8, 16 or 32.");
+  DadaLayout layout{
+      .packing = bits == 4 ? Packing::twos_complement_nibbles(false) : Packing::offset_binary(bits),
+      .parts = header.count("NDIM", 1, 2, 1),
+      .polarisations = header.count("NPOL", 1, 2, 1),
+      .coarse_channels = header.count("NCHAN", 1, kMaxDadaChannels, 1)};
+  // Time, frequency and polarisation, from the slowest axis. One of length 1 may stand anywhere.
+  std::string order(header.has("ORDER") ? header.text("ORDER") : "TPF");
+  if (layout.coarse_channels == 1) std::erase(order, 'F');
+  if (layout.polarisations == 1) std::erase(order, 'P');
+  constexpr auto kOrders = std::to_array<std::string_view>({"T", "TF", "TP", "TFP", "TPF"});
+  if (std::ranges::find(kOrders, order) == kOrders.end()) {
+    header.refuse(fmt::format("ORDER {} is not supported, only TFP and TPF.",
+                              dsp::quote(header.text("ORDER"))));
+  }
+  layout.polarisation_last = order != "TPF";
+  return layout;
+}
+
+/// Of the observation, which OBS_OFFSET counts from.
+std::optional<Timestamp> dada_start(const KeyedHeader& header) {
+  std::string text(header.text("UTC_START"));
+  if (text.size() > 10) text[10] = 'T';
+  if (const auto start = parse_timestamp(text + 'Z')) {
+    return advance(*start, std::llround(header.number("PICOSECONDS", 0, 1e12, 0)), 1e12);
+  }
+  return header.has("MJD_START") ? from_mjd(header.number("MJD_START", 0, 1e6)) : std::nullopt;
+}
+
+}  // namespace
+
+bool is_dada(Candidate& candidate) {
+  InputFile& file = candidate.file();
+  return is_text(file.peek(16)) &&
+         (extension_of(candidate.name()) == ".dada" ||
+          file.peek(kUsualDadaHeaderBytes).find("HDR_SIZE") != std::string_view::npos);
+}
+
+std::unique_ptr<Recording> open_dada(Candidate& candidate) {
+  using Kind = dsp::SampleFormat::Kind;
+  const KeyedHeader header = read_dada_header(candidate.file());
+  check_plain_voltages(header);
+  const DadaLayout layout = dada_layout(header);
+  const std::size_t channel = candidate.coarse_channel(layout.coarse_channels);
+  const unsigned bits = layout.packing.bits;
+  const double rate_hz = header.rate_hz("TSAMP", 1e6);
+  const double width_hz = header.has("BW") ? header.megahertz("BW") : 0;
+
+  Capture capture{.time = dada_start(header)};
+  const std::size_t before =
+      header.count("OBS_OFFSET", 0, 0x1p53, 0) * 8 / (layout.values() * bits);
+  if (capture.time)
+    capture.time = advance(*capture.time, static_cast<std::int64_t>(before), rate_hz);
+  if (header.has("FREQ") && header.has("BW")) {
+    // Real samples start from their band's edge.
+    const double place = static_cast<double>(channel) + (layout.parts == 2 ? 0.5 : 0);
+    capture.center_freq_hz = header.megahertz("FREQ") +
+                             width_hz * (place / static_cast<double>(layout.coarse_channels) - 0.5);
+  }
+  const std::string source = "the DADA header";
+  auto recording = std::make_unique<Dada>(
+      std::move(candidate.file()),
+      RecordingInfo{.kind = "DADA",
+                    .format = layout.packing.format(
+                        bits == 32 ? Kind::floating : Kind::signed_integer, layout.parts == 2),
+                    .sample_rate_hz = rate_hz,
+                    .channels = static_cast<int>(layout.polarisations),
+                    .lower_sideband = width_hz != 0 ? std::optional(width_hz < 0) : std::nullopt,
+                    .captures = {capture},
+                    .from = {source, source, source, source, source},
+                    .coarse_channels = layout.coarse_channels},
+      layout, channel);
+  if (!layout.polarisation_last && !header.has("ORDER")) {
+    recording->warn(
+        "it has no ORDER, and is read as TPF. If a channel's two polarisations lie "
+        "side by side, add ORDER TFP to its header.");
+  }
+  if (bits < 8) {
+    recording->warn(
+        fmt::format("DADA leaves the codes of {} bits to each instrument. They are "
+                    "read as {}, from a byte's lowest bits up.",
+                    bits, bits == 4 ? "two's complement" : "offset binary"));
+  }
+  return recording;
+}
+
+}  // namespace chirpd::io
