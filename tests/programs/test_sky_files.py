@@ -190,12 +190,12 @@ def test_spectra_are_drawn_in_rising_frequency_and_refused_where_they_make_no_se
 
 def test_spectra_reach_a_daemon_from_either_sender_however_long_they_are(tmp_path, daemon):
     power = np.random.default_rng(1).standard_normal((3, 300_000)).astype("f4")
-    with daemon.subscriber(streams="main") as subscriber:
+    with daemon.subscriber(types=["start", "error", "gap"]) as subscriber:
         chirpctl("feed", filterbank(tmp_path / "a.fil", power), "--fast", "--to", daemon.listen)
         with daemon.feeder(sample_rate=1, channels=300_000, channel_width=1) as feeder:
             feeder.send(power)
         for _ in range(2):
-            start, error, gap, _ = (next(subscriber) for _ in range(4))
+            start, error, gap = (next(subscriber) for _ in range(3))
             assert start["settings"]["channels"] == "300000"
             assert "power spectra" in error["message"]
             assert (gap["sample"], gap["samples"]) == (0, 3)
