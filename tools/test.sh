@@ -18,5 +18,9 @@ ctest --test-dir "$build" --output-on-failure --no-tests=error \
 # apt's packages serve only the system's interpreter, which need not be first on PATH.
 python=python3
 if command -v apt-get >/dev/null; then python=/usr/bin/python3; fi
-CHIRPD_BIN=$build/bin "$python" -m pytest -c python/pyproject.toml -q -rs -p no:cacheprovider \
+# Debian has no pyarrow, so the extra for archives comes from PyPI, into the build's folder.
+extra=$(realpath "$build")/python-archive
+[[ -d $extra ]] || "$python" -m pip install --quiet --target "$extra" \
+  distributed==2025.5.1 pyarrow==20.0.0 tqdm==4.67.1
+PYTHONPATH=$extra CHIRPD_BIN=$build/bin "$python" -m pytest -c python/pyproject.toml -q -rs -p no:cacheprovider \
   python/tests tests/programs

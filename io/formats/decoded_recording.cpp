@@ -40,6 +40,18 @@ std::int64_t DecodedRecording::missing() {
   return missing_;
 }
 
+std::uint64_t DecodedRecording::passable_bytes() const {
+  return unread_.empty() ? bytes_left().value_or(0) / stride_.stored * stride_.given : 0;
+}
+
+void DecodedRecording::pass(std::uint64_t bytes) {
+  if (bytes == 0) return;
+  file_.skip(bytes / stride_.given * stride_.stored);
+  if (bytes % stride_.given == 0) return;
+  load();
+  unread_ = unread_.subspan(std::min<std::size_t>(bytes % stride_.given, unread_.size()));
+}
+
 std::size_t DecodedRecording::read_samples(std::span<std::byte> buffer) {
   load();
   const std::size_t count = std::min(buffer.size(), unread_.size());

@@ -18,6 +18,8 @@ class DecodedRecording : public Recording {
 
   [[nodiscard]] bool wait(std::chrono::milliseconds limit) const override;
   [[nodiscard]] std::int64_t missing() final;
+  [[nodiscard]] std::uint64_t passable_bytes() const final;
+  void pass(std::uint64_t bytes) final;
 
  protected:
   /// Whole samples with no gap among them, valid until the next call. Empty at the end. It adds
@@ -32,6 +34,13 @@ class DecodedRecording : public Recording {
   void note_truncation(std::string_view part);
 
   std::int64_t missing_ = 0;
+
+  /// Where the file has nothing but samples: so many of its bytes give so many.
+  struct Stride {
+    std::size_t stored = 1;
+    std::size_t given = 0;
+  };
+  Stride stride_;
 
  private:
   void load();

@@ -94,6 +94,17 @@ std::optional<std::uint64_t> SlicedRecording::bytes_left() const {
   return total;
 }
 
+void SlicedRecording::pass(std::uint64_t bytes) {
+  for (Extent& extent : std::span(extents_).subspan(next_)) {
+    const std::uint64_t part = std::min(bytes, extent.bytes);
+    extent.offset += part;
+    if (extent.bytes != Extent::kRest) extent.bytes -= part;
+    bytes -= part;
+    if (bytes == 0) return;
+    ++next_;
+  }
+}
+
 std::string extension_of(const std::string& path) {
   return dsp::lower(std::filesystem::path(path).extension().native());
 }

@@ -65,8 +65,7 @@ struct RecordingInfo {
   [[nodiscard]] bool changes_rate() const;
 };
 
-/// A recording's sample bytes, read once from the start in constant memory. This class takes the
-/// whole file for samples; a container with more in it derives from it.
+/// A recording's sample bytes, read once from the start in constant memory.
 class Recording {
  public:
   Recording(InputFile file, RecordingInfo info) : file_(std::move(file)), info_(std::move(info)) {}
@@ -92,6 +91,12 @@ class Recording {
   /// Still unread in the file, perhaps with some of a container's own bytes; empty for a pipe or a
   /// compressed file.
   [[nodiscard]] virtual std::optional<std::uint64_t> bytes_left() const;
+
+  /// How many of the bytes that read() would give next can be passed over at no cost.
+  [[nodiscard]] virtual std::uint64_t passable_bytes() const { return 0; }
+
+  /// No more than that.
+  virtual void pass(std::uint64_t /*bytes*/) {}
 
   /// Where a file's samples lie, in order. It takes the place of reading them. Throws
   /// RecordingError if they are not stored in info().format, or lie in more than `most` runs.
@@ -119,8 +124,8 @@ class Recording {
   [[nodiscard]] bool truncated() const { return truncated_; }
 
  protected:
-  virtual std::size_t read_samples(std::span<std::byte> buffer) { return file_.read(buffer); }
-  virtual std::vector<Extent> locate_samples(std::size_t /*most*/) { return {{}}; }
+  virtual std::size_t read_samples(std::span<std::byte> buffer) = 0;
+  virtual std::vector<Extent> locate_samples(std::size_t most) = 0;
 
   bool truncated_ = false;
   InputFile file_;
@@ -143,6 +148,8 @@ class SlicedRecording final : public Recording {
         last_in_file_(last_in_file) {}
 
   [[nodiscard]] std::optional<std::uint64_t> bytes_left() const override;
+  [[nodiscard]] std::uint64_t passable_bytes() const override { return bytes_left().value_or(0); }
+  void pass(std::uint64_t bytes) override;
 
  private:
   std::size_t read_samples(std::span<std::byte> buffer) override;

@@ -14,7 +14,7 @@ from .errors import ScanError, ScanWarning, SettingsError
 from .events import Event
 from .samples import Samples, as_samples
 
-_NOT_SETTINGS = ("json", "table", "csv", "annotate", "help", "version")
+_NOT_SETTINGS = ("json", "table", "csv", "annotate", "plan", "help", "version")
 
 
 def _text(value: object) -> str:
@@ -25,6 +25,18 @@ def _text(value: object) -> str:
     if isinstance(value, list | range | np.ndarray):
         return ",".join(map(_text, value))
     return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def as_flags(settings: dict[str, object]) -> list[str]:
+    """Keywords as the flags of `chirpctl scan`."""
+    for name in _NOT_SETTINGS:
+        if name in settings:
+            raise ValueError(f"{name} is not a setting: a scan always gives events.")
+    return [f"--{k.replace('_', '-')}={_text(v)}" for k, v in settings.items() if v is not None]
+
+
+def warnings_in(log: str) -> list[str]:
+    return [line.partition("warning: ")[2] for line in log.splitlines() if "warning: " in line]
 
 
 def _run(command: list[str], samples: Samples) -> tuple[int, list[Event], str]:
@@ -69,22 +81,17 @@ def scan(
     """
     if "format" in settings:
         raise ValueError("format follows from the array's dtype and from iq. Leave it out.")
-    for name in _NOT_SETTINGS:
-        if name in settings:
-            raise ValueError(f"{name} is not a setting: scan() always returns a list of events.")
     given = as_samples(samples, iq if settings.get("channel_width") is None else False, channels)
     settings["format"] = given.format
     # A flat array says nothing of its channels, which a `config` may then give.
     if channels is not None or np.ndim(samples) > 1:
         settings["channels"] = given.channels
-    flags = [f"--{k.replace('_', '-')}={_text(v)}" for k, v in settings.items() if v is not None]
+    flags = as_flags(settings)
     status, events, log = _run([os.fspath(chirpctl), "scan", "-", "--json", *flags], given)
     if status == 2:
         raise SettingsError(log.strip())
     if status != 0:
         raise ScanError(f"{log.strip()}\nchirpctl ended with status {status}.".lstrip())
-    for line in log.splitlines():
-        _, is_warning, warning = line.partition("warning: ")
-        if is_warning:
-            warnings.warn(warning, ScanWarning, stacklevel=2)
+    for warning in warnings_in(log):
+        warnings.warn(warning, ScanWarning, stacklevel=2)
     return events

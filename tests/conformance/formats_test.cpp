@@ -99,6 +99,22 @@ TEST_P(EveryFormat, GivesTheSameBytesHoweverTheReadsAreCut) {
   }
 }
 
+TEST_P(EveryFormat, GoesOnFromWhereItHasPassedTo) {
+  for (const auto& [file, samples] : examples_) {
+    const std::string path = write(file);
+    const std::uint64_t most = open_recording(path)->passable_bytes();
+    ASSERT_LE(most, samples.size());
+    for (const std::uint64_t bytes : {most / 3, most / 2, most}) {
+      const auto recording = open_recording(path);
+      recording->pass(bytes);
+      std::string rest;
+      for (char byte = 0; recording->read(std::as_writable_bytes(std::span(&byte, 1))) > 0;)
+        rest += byte;
+      EXPECT_EQ(rest, samples.substr(bytes));
+    }
+  }
+}
+
 TEST_P(EveryFormat, WarnsOfOrRefusesAFileThatIsCutAmongItsSamples) {
   for (const auto& [file, samples] : examples_) {
     if (file == samples) continue;  // Bare samples state no length.

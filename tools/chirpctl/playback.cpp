@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <utility>
 
 #include "config/mmwave_json.hpp"
@@ -124,6 +125,7 @@ Playback::Playback(std::string path, const config::StreamSettings& stream, Readi
     throw config::Error(fmt::format("{}: {}", dsp::printable(recording_->name()), error.what()));
   }
   pace_.rate_hz = input_.sample_rate_hz;
+  set_part();
   warn_of_overrides(settings_, *recording_);
   print_warnings();
 }
@@ -135,6 +137,7 @@ void Playback::open(std::size_t coarse_channel, std::optional<double> sample_rat
   next_capture_ = filled_ = given_ = 0;
   sample_ = shift_ = missing_ = 0;
   ended_ = false;
+  owed_time_.reset();
 }
 
 void Playback::check_coarse_channels() const {
@@ -146,6 +149,36 @@ void Playback::check_coarse_channels() const {
   };
   if (path_ == "-" || !recording_->progress()) refuse("and a pipe can be read only once");
   if (settings_.center_freq_hz) refuse("and center-freq cannot be that of them all");
+}
+
+bool Playback::counts_evenly() const {
+  return std::ranges::is_sorted(info().captures, {}, &io::Capture::shift) &&
+         (settings_.sample_rate_hz || !info().changes_rate());
+}
+
+std::optional<std::int64_t> Playback::divisible_samples() const {
+  const auto stored =
+      static_cast<std::int64_t>(recording_->passable_bytes() / input_.sample_bytes());
+  if (stored == 0 || !counts_evenly()) return std::nullopt;
+  return stored + info().captures.back().shift;
+}
+
+// A radar's part is made of whole frames.
+void Playback::set_part() {
+  if (!reading_.start && !reading_.length) return;
+  if (!counts_evenly()) {
+    recording_->refuse(
+        "its rate changes or its index starts again, so --start and --length name no one part.");
+  }
+  const std::optional<dsp::Cadence>& cadence = facts_.cadence;
+  const std::int64_t grain = cadence ? cadence->frame_samples() : 1;
+  const auto samples_in = [&](dsp::Width span) {
+    const double per_s = cadence ? cadence->samples_per_s() : input_.sample_rate_hz;
+    return std::llround(std::min(span.value * (span.in_seconds ? per_s : 1), 0x1p60));
+  };
+  const std::int64_t first = reading_.start ? samples_in(*reading_.start) : 0;
+  first_ = first / grain * grain;
+  if (reading_.length) end_ = (first + samples_in(*reading_.length) + grain - 1) / grain * grain;
 }
 
 std::optional<double> Playback::progress() const {
@@ -180,16 +213,53 @@ std::string Playback::describe() const {
 std::optional<Playback::Block> Playback::next(std::size_t bytes) {
   if (ended_) {
     if (reading_.coarse_channel || coarse_channel_ + 1 == coarse_channels()) return std::nullopt;
-    pace_ = {0, signal_s(), pace_.rate_hz};
+    pace_ = {0, time_s(sample_), pace_.rate_hz};
     open(coarse_channel_ + 1, pace_.rate_hz);
   }
+  Block block = read_block(bytes);
+  trim_to_part(block);
+  print_warnings();
+  return block;
+}
+
+void Playback::trim_to_part(Block& block) {
+  io::Header& header = block.header;
+  const std::size_t sample_bytes = input_.sample_bytes();
+  const std::int64_t first = header.sample.value_or(0);
+  const std::int64_t end = sample_ + shift_ + missing_;
+  const std::int64_t from = std::clamp(first_, first, end);
+  const std::int64_t to = std::clamp(end_, from, end);
+  const std::int64_t held = end - std::ssize(block.bytes) / static_cast<std::int64_t>(sample_bytes);
+  left_out_s_ += time_s(from) - time_s(first) + time_s(end) - time_s(to);
+  ended_ = ended_ || end >= end_;
+  block.bytes = block.bytes.subspan((from - held) * sample_bytes, (to - from) * sample_bytes);
+  header.sample = from;
+  if (header.time) owed_time_ = {first, std::exchange(header.time, std::nullopt)};
+  if (!owed_time_ || (from == to && from <= first_ && first_ > 0)) return;
+  header.time = owed_time_->time_of(from, pace_.rate_hz, facts_.cadence);
+  owed_time_.reset();
+}
+
+/// What lies before --start is passed over if it can be, and the block is then empty.
+Playback::Block Playback::read_block(std::size_t bytes) {
   Block block{next_header(), {}};
   const std::size_t sample_bytes = input_.sample_bytes();
-  std::size_t samples = std::max<std::size_t>(bytes / sample_bytes, 1);
   const auto& captures = recording_->info().captures;
-  if (next_capture_ < captures.size()) {
-    samples = std::min(samples, static_cast<std::size_t>(captures[next_capture_].sample - sample_));
+  const std::int64_t in_capture =
+      (next_capture_ < captures.size() ? captures[next_capture_].sample : dsp::kMaxSampleIndex) -
+      sample_;
+  std::int64_t passed = std::min(first_ - sample_ - shift_, in_capture);
+  if (passed > 0) {
+    passed =
+        std::min(passed, static_cast<std::int64_t>(recording_->passable_bytes() / sample_bytes));
   }
+  if (passed > 0 && filled_ == 0) {
+    recording_->pass(passed * sample_bytes);
+    block.header.sample = std::exchange(sample_, sample_ + passed) + shift_;
+    return block;
+  }
+  const std::size_t samples =
+      std::min<std::size_t>(std::max<std::size_t>(bytes / sample_bytes, 1), in_capture);
   block.ran_dry = !fill(samples * sample_bytes);
   block.header.sample = sample_ + shift_ + missing_;
   if (block.header.time)
@@ -198,7 +268,6 @@ std::optional<Playback::Block> Playback::next(std::size_t bytes) {
   sample_ += static_cast<std::int64_t>(given_ / sample_bytes);
   block.bytes = buffer_.bytes().first(given_);
   if (ended_) warn_of_the_rest();
-  print_warnings();
   return block;
 }
 

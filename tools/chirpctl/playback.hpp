@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <set>
@@ -13,6 +14,7 @@
 #include "dsp/core/backend.hpp"
 #include "io/formats/recording.hpp"
 #include "io/stream/header.hpp"
+#include "io/stream/marks.hpp"
 #include "tools/chirpctl/reading.hpp"
 
 namespace chirpd::chirpctl {
@@ -54,6 +56,10 @@ class Playback {
 
   [[nodiscard]] const io::RecordingInfo& info() const { return recording_->info(); }
 
+  /// About how many samples it has, before any is read, if a part of it can be read without what
+  /// comes before.
+  [[nodiscard]] std::optional<std::int64_t> divisible_samples() const;
+
   /// Of the file that holds the samples.
   [[nodiscard]] const std::string& name() const { return recording_->name(); }
 
@@ -62,7 +68,7 @@ class Playback {
 
   /// Given out so far: the samples of the current coarse channel, and the time of all.
   [[nodiscard]] std::int64_t samples() const { return sample_; }
-  [[nodiscard]] double signal_s() const { return time_s(sample_); }
+  [[nodiscard]] double signal_s() const { return time_s(sample_) - left_out_s_; }
 
   /// When the last of those samples had been taken: for a radar, before any silence after it.
   [[nodiscard]] double taken_s() const {
@@ -80,6 +86,10 @@ class Playback {
   };
 
   [[nodiscard]] double time_s(std::int64_t sample) const;
+  [[nodiscard]] bool counts_evenly() const;
+  void set_part();
+  [[nodiscard]] Block read_block(std::size_t bytes);
+  void trim_to_part(Block& block);
   [[nodiscard]] io::Header next_header();
   void open(std::size_t coarse_channel, std::optional<double> sample_rate_hz);
   [[nodiscard]] std::size_t coarse_channels() const {
@@ -109,6 +119,10 @@ class Playback {
   std::int64_t sample_ = 0;   ///< In the file.
   std::int64_t shift_ = 0;    ///< The current capture's.
   std::int64_t missing_ = 0;  ///< What the reader has found to be lost.
+  std::int64_t first_ = 0;    ///< The indices of --start and --length.
+  std::int64_t end_ = std::numeric_limits<std::int64_t>::max();
+  std::optional<io::Anchor> owed_time_;  ///< The latest of the samples that were left out.
+  double left_out_s_ = 0;
   dsp::SampleMemory buffer_{0, dsp::BackendKind::cpu};
   std::size_t filled_ = 0;
   std::size_t given_ = 0;  ///< Of `filled_`. The rest is the start of a sample.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "dsp/core/input.hpp"
@@ -36,6 +38,19 @@ std::vector<io::Tuning> parse_tunings(std::string_view text) {
   return tunings;
 }
 
+std::optional<dsp::Width> span_option(const config::CommandLine& line, const std::string& name) {
+  return config::parsed_option(
+      line, name, "a number of samples, or a time with its unit", [](std::string_view text) {
+        const std::string word = dsp::lower(dsp::trim(text));
+        const bool timed =
+            std::ranges::any_of(std::array{"s", "sec", "min", "h", "d"},
+                                [&](const char* unit) { return word.ends_with(unit); });
+        const dsp::Bounds bounds{timed ? dsp::Unit::seconds : dsp::Unit::count, 0,
+                                 timed ? 1e9 : 1e15};
+        return dsp::Width{bounds.parse(text), timed};
+      });
+}
+
 }  // namespace
 
 Reading::Reading(const config::CommandLine& line)
@@ -45,7 +60,9 @@ Reading::Reading(const config::CommandLine& line)
       coarse_channel(config::count_option<std::size_t>(line, "coarse-channel", 0, 1e9)),
       tunings(config::parsed_option(line, "coarse-freqs", "a comma list of FREQ or FREQ:lower",
                                     parse_tunings)
-                  .value_or(std::vector<io::Tuning>{})) {}
+                  .value_or(std::vector<io::Tuning>{})),
+      start(span_option(line, "start")),
+      length(span_option(line, "length")) {}
 
 std::vector<config::Option> with_reading_options(std::vector<config::Option> others) {
   others.insert(

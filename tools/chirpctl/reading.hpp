@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/command_line.hpp"
+#include "dsp/detectors/pulse/search.hpp"
 #include "io/formats/recording.hpp"
 
 namespace chirpd::chirpctl {
@@ -18,6 +19,8 @@ struct Reading {
   std::optional<io::Timestamp> start_time;
   std::optional<std::size_t> coarse_channel;  ///< Empty for each in turn.
   std::vector<io::Tuning> tunings;
+  std::optional<dsp::Width> start;  ///< These two are only scan's.
+  std::optional<dsp::Width> length;
 };
 
 [[nodiscard]] std::vector<config::Option> with_reading_options(std::vector<config::Option> others);

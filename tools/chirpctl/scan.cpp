@@ -9,6 +9,7 @@
 #include "dsp/core/settings/quantity.hpp"
 #include "io/events/event_json.hpp"
 #include "tools/chirpctl/commands.hpp"
+#include "tools/chirpctl/division.hpp"
 #include "tools/chirpctl/output/annotator.hpp"
 #include "tools/chirpctl/output/console.hpp"
 #include "tools/chirpctl/output/event_csv.hpp"
@@ -44,6 +45,13 @@ config::Command scan_command() {
            {"annotate", "",
             "Add the detections to the recording's SigMF metadata. A file of another kind gets a "
             ".sigmf-meta beside it."},
+           {"start", "SAMPLE",
+            "Begin at this index, or at a time with its unit, such as 90s. Events keep the whole "
+            "recording's indices and times."},
+           {"length", "SAMPLES", "Search only this many samples, or this long."},
+           {"plan", "",
+            "Search nothing, and print as JSON how the recording may be divided among several "
+            "scans."},
            {"stream", "NAME", "Run only this stream of --config, not all of them."}})),
       {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::detector, Topic::reports},
       {"snippets", "snippet-limit"},
@@ -159,6 +167,10 @@ int run_scan(std::span<const std::string> args) {
   Results results(line);
   Playback playback(line.operands[0], streams.front(), Reading(line));
   note(playback.describe());
+  if (line.has("plan")) {
+    print_result(describe_division(playback, streams, chosen_backend(settings)));
+    return 0;
+  }
   if (line.has("annotate")) results.annotate(playback, streams);
 
   const dsp::Backend backend = chosen_backend(settings);

@@ -56,7 +56,10 @@ class Dada final : public DecodedRecording {
   Dada(InputFile file, RecordingInfo info, const DadaLayout& layout, std::size_t coarse_channel)
       : DecodedRecording(std::move(file), std::move(info)),
         layout_(layout),
-        coarse_channel_(coarse_channel) {}
+        coarse_channel_(coarse_channel) {
+    stride_ = {layout.values() * layout.packing.bits,  // Of 8 instants.
+               8 * layout.polarisations * layout.parts * layout.packing.bytes()};
+  }
 
  private:
   std::span<const std::byte> decode_next() override {

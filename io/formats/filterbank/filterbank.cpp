@@ -73,12 +73,15 @@ struct SpectrumLayout {
 class Filterbank final : public DecodedRecording {
  public:
   Filterbank(InputFile file, RecordingInfo info, const SpectrumLayout& layout)
-      : DecodedRecording(std::move(file), std::move(info)), layout_(layout) {}
+      : DecodedRecording(std::move(file), std::move(info)), layout_(layout) {
+    stride_ = {layout.channels * layout.products * layout.bits / 8,
+               layout.channels * (layout.products == 1 ? layout.format.bytes() : sizeof(float))};
+  }
 
  private:
   std::span<const std::byte> decode_next() override {
     constexpr std::size_t kBlockBytes = std::size_t{64} << 10;
-    const std::size_t stride = layout_.channels * layout_.products * layout_.bits / 8;
+    const std::size_t stride = stride_.stored;
     std::span<std::byte> bytes = fetch(std::max<std::size_t>(kBlockBytes / stride, 1) * stride);
     if (bytes.size() % stride != 0) note_truncation("a spectrum");
     bytes = bytes.first(bytes.size() - bytes.size() % stride);

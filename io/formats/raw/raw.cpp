@@ -104,7 +104,8 @@ std::unique_ptr<Recording> open_raw(Candidate& candidate) {
   } catch (const RecordingError& error) {
     fault = error.what();
   }
-  auto recording = std::make_unique<Recording>(std::move(file), RecordingInfo{});
+  auto recording =
+      std::make_unique<SlicedRecording>(std::move(file), RecordingInfo{}, std::vector{Extent{}});
   if (fault) recording->warn("the metadata beside it is not used: " + *fault);
   complete_from_name(*recording, name, /*raw=*/true);
   return recording;

@@ -89,6 +89,15 @@ class WavRecording final : public Recording {
     refuse(fmt::format("a WAV file may have {} chunks before its data.", kMaxChunksInARow));
   }
 
+  [[nodiscard]] std::uint64_t passable_bytes() const override {
+    return packed_ ? 0 : std::min(left_, bytes_left().value_or(0));
+  }
+
+  void pass(std::uint64_t bytes) override {
+    file_.skip(bytes);
+    if (left_ != kUntilTheEnd) left_ -= bytes;
+  }
+
  private:
   std::size_t read_samples(std::span<std::byte> buffer) override {
     if (!packed_) return read_stored(buffer);
