@@ -96,6 +96,7 @@ void set_rules(RadarDesign& design) {
   rules.cfar = *radar.cfar;
   set_strips(design, rules);
   rules.has_iq_images = design.range.circular && design.order.format.complex;
+  rules.filters_clutter = radar.clutter != Clutter::none;
   rules.offset_reach = removes_offset ? spread_bins(radar.window) : -1;
   rules.ridge_rise = static_cast<float>(1 + 1.5 / std::sqrt(thresholds.channels));
   const double margin = (1 + thresholds.ideal_snr) / 2 / thresholds.usual_median;

@@ -159,6 +159,32 @@ CHIRPD_HOST_DEVICE float quietest_velocities(const Map& map, const Peak& peak, T
   });
 }
 
+/// Whether no cell at a peak's range is higher.
+template <class Team>
+CHIRPD_HOST_DEVICE bool is_highest_at_its_range(const Map& map, const Peak& peak, Team& team) {
+  bool beaten = false;
+  for (int bin = team.member(); bin < map.rules.doppler.size && !beaten; bin += Team::kSize) {
+    beaten = map.row(bin)[peak.range] > peak.power;
+  }
+  return !team.any(beaten);
+}
+
+/// Whether a ridge along Doppler, with nothing in sight to cause it, is an echo in its own right,
+/// as a rotor's is. `ridge` is its weighted median.
+template <class Team>
+CHIRPD_HOST_DEVICE bool is_spread_echo(const Map& map, const Peak& peak, float ridge, Team& team) {
+  // What a strong echo's jitter spreads has every velocity, and a rotor ends at that of its tips.
+  const float quietest = quietest_velocities(map, peak, team);
+  if (quietest > 0 && 12 * quietest <= ridge) return true;
+  // So has a rotor whose tips fold round. Where no filter hides another cause, its highest cell
+  // stands for it. The ridge of a glitch in a pulse or two is too even to have one.
+  const Rules& rules = map.rules;
+  if (rules.filters_clutter || rules.range.from_zero(peak.range) <= rules.range.null_reach)
+    return false;
+  return peak.power * map.weight(peak.range, peak.doppler) > 3 * ridge &&
+         is_highest_at_its_range(map, peak, team);
+}
+
 template <class Team>
 CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak, Leak leak,
                                                Team& team) {
@@ -172,11 +198,8 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
       return axis.train == 0 && is_clutter(map, peak, peak.doppler + along, power) ? kAbsent
                                                                                    : power;
     });
-    if (!is_lost_in(map, peak, leak, ridge, map.rules.coherent_margin)) return false;
-    // With nothing in sight to cause it, a ridge is a carrier's, and has every velocity. A rotor's
-    // echo ends at that of its tips.
-    const float quietest = near || leak.dominated ? 0 : quietest_velocities(map, peak, team);
-    return quietest == 0 || 12 * quietest > ridge;
+    return is_lost_in(map, peak, leak, ridge, map.rules.coherent_margin) &&
+           (near || leak.dominated || !is_spread_echo(map, peak, ridge, team));
   };
   return lost_in(smaller(bins, 64), false) ||
          ((leak.dominated || peak.doppler < axis.exposed_below) &&

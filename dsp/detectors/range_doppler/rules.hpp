@@ -93,6 +93,7 @@ struct Rules {
   int strips = 0;
   int strip_width = 0;
   bool has_iq_images = false;  ///< True for complex beat signals.
+  bool filters_clutter = false;
   /// Doppler bins this near to 0 have had a constant offset removed. Otherwise -1.
   int offset_reach = -1;
   /// A line of cells is a ridge if its median is this many times that of the noise,

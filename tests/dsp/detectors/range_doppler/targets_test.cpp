@@ -462,23 +462,31 @@ void add_beat(Echoes& x, const std::function<std::complex<float>(std::size_t)>& 
   }
 }
 
-TEST_P(RadarTargets, ARotorThatFillsMostVelocitiesIsSeenInEveryFrameAndACarrierInFew) {
-  constexpr int kFrames = 10;
+TEST_P(RadarTargets, ARotorIsSeenInEveryFrameHoweverFastItsTipsAre) {
+  constexpr int kFrames = 6;
   const Search search = fmcw_search(128, 256);
-  Echoes rotor = noise_frames(search, kFrames);
-  // Its tips reach 70% of the velocity limit, and its strongest lines have about 35 dB.
-  add_beat(rotor, [](std::size_t pulse) {
-    return std::polar(1.5F, 22 * std::sin(0.1F * static_cast<float>(pulse)));
-  });
-  std::set<std::int64_t> frames;
-  for (const Detection& found : detect(search, backend, rotor)) frames.insert(found.sample);
-  EXPECT_EQ(frames.size(), kFrames);
+  for (const float of_velocity_limit : {0.7F, 0.9F, 1.3F, 4.0F}) {
+    Echoes rotor = noise_frames(search, kFrames);
+    // Its strongest lines have about 35 dB.
+    add_beat(rotor, [&](std::size_t pulse) {
+      return std::polar(1.5F,
+                        of_velocity_limit * 31.4F * std::sin(0.1F * static_cast<float>(pulse)));
+    });
+    std::set<std::int64_t> frames;
+    for (const Detection& found : detect(search, backend, rotor)) frames.insert(found.sample);
+    EXPECT_EQ(frames.size(), kFrames) << of_velocity_limit;
+  }
+}
 
-  Echoes carrier = noise_frames(search, kFrames);
+TEST_P(RadarTargets, AnEchoOfRandomPhaseIsOnePointAFrame) {
+  constexpr int kFrames = 6;
+  const Search search = fmcw_search(128, 256);
+  Echoes x = noise_frames(search, kFrames);
   const Echoes phases = noise_frames(search, 1, 2);
-  add_beat(carrier, [&](std::size_t pulse) { return std::polar(1.5F, std::arg(phases[pulse])); });
-  // Its ridge is measured in few cells, so the highest one passes in about 3% of the frames.
-  EXPECT_LE(detect(search, backend, carrier).size(), 3);
+  add_beat(x, [&](std::size_t pulse) { return std::polar(1.5F, std::arg(phases[pulse])); });
+  const std::size_t points = detect(search, backend, x).size();
+  EXPECT_GE(points, kFrames);
+  EXPECT_LE(points, 2 * kFrames);
 }
 
 class RadarFalseAlarms : public OnEachBackend {
