@@ -180,4 +180,22 @@ FirstFloor first_floor(std::vector<Row> rows, int frames_each, int zero_column) 
   return floor;
 }
 
+std::vector<Leak> leaks_in(std::span<const float> shape) {
+  constexpr int kReach = 64;
+  const auto size = static_cast<int>(shape.size());
+  std::vector<Leak> leaks;
+  for (int column = 0; column < size; ++column) {
+    Leak most{column, column, 2};
+    for (int source = std::max(column - kReach, 0); source < std::min(column + kReach + 1, size);
+         ++source) {
+      // The Hann window's sidelobes fall by 18 dB an octave.
+      const auto apart = static_cast<float>(std::max(std::abs(source - column), 1));
+      const float share = 1 / (apart * apart * apart * apart * apart * apart);
+      if (share * shape[source] > most.share * shape[most.source]) most = {column, source, share};
+    }
+    if (most.source != column) leaks.push_back(most);
+  }
+  return leaks;
+}
+
 }  // namespace chirpd::dsp::burst

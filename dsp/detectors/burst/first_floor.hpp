@@ -15,4 +15,14 @@ struct FirstFloor {
 [[nodiscard]] FirstFloor first_floor(std::vector<std::span<const float>> rows, int frames_each,
                                      int zero_column);
 
+/// Beside a steep filter's edge, a column holds mostly what the window lets through from `source`.
+/// That swells for longer, and in more columns at once, than noise does. So its floor is the most
+/// that can come through: a `share` of that one's.
+struct Leak {
+  int column;
+  int source;
+  float share;
+};
+[[nodiscard]] std::vector<Leak> leaks_in(std::span<const float> shape);
+
 }  // namespace chirpd::dsp::burst

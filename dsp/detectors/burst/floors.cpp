@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "dsp/detectors/burst/first_floor.hpp"
 #include "dsp/detectors/burst/spectrogram.hpp"
 #include "dsp/detectors/burst/thresholds.hpp"
 #include "dsp/front/ranked.hpp"
@@ -53,8 +52,14 @@ void Floors::start(Channel& channel, std::vector<std::span<const float>> rows,
                    int frames_each) const {
   FirstFloor first = first_floor(std::move(rows), frames_each, design_.first_bin);
   const int blocks = design_.columns / kBlock;
-  channel = {std::move(first.shape),  first.frames, 0, 0, 0, std::vector<float>(blocks),
-             std::vector<int>(blocks)};
+  channel = {first.shape,
+             first.frames,
+             0,
+             0,
+             0,
+             std::vector<float>(blocks),
+             std::vector<int>(blocks),
+             leaks_in(first.shape)};
 }
 
 void Floors::start(const Stretches& stretches, std::span<const float> means) {
@@ -212,13 +217,18 @@ void Floors::follow(std::span<const float> means, int frames, std::span<float> f
                              &out[design_.bin_of(half)],
                              [level](float shape) { return shape * level; });
     }
+    for (const auto [column, source, share] : channel.leaks) {
+      float& floor = out[design_.bin_of(column)];
+      floor = std::max(floor, share * channel.shape[source] * level);
+    }
 
     const float high = cluster_of(channel.ratios, 1 + kAgreement * deviation, INFINITY).count;
     const bool strange = high > 0.7F * static_cast<float>(channel.ratios.size());
     channel.strange_epochs = strange ? channel.strange_epochs + 1 : 0;
-    channel.quiet_level =
-        channel.quiet_level > 0 ? std::min(level, 1.05F * channel.quiet_level) : level;
     // A strong signal's skirts lift the level, and have another shape.
+    const float rise = 6 * high > static_cast<float>(channel.ratios.size()) ? 1.002F : 1.05F;
+    channel.quiet_level =
+        channel.quiet_level > 0 ? std::min(level, rise * channel.quiet_level) : level;
     if (!strange && level < 1.3F * channel.quiet_level) learn(channel, frames, deviation);
   }
   if (channels_.size() > 1) compare_channels(deviation);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "dsp/detectors/burst/engine.hpp"
+#include "dsp/detectors/burst/first_floor.hpp"
 
 namespace chirpd::dsp::burst {
 
@@ -44,6 +45,7 @@ class Floors {
     int strange_epochs = 0;     ///< In a row, in which most of the band was high.
     std::vector<float> ratios;  ///< Of each block of the latest epoch to its floor.
     std::vector<int> low_epochs;
+    std::vector<Leak> leaks;
   };
 
   void start(Channel& channel, std::vector<std::span<const float>> rows, int frames_each) const;

@@ -75,38 +75,6 @@ bool Kinship::are_lopsided(const Track& a, const Track& b) const {
          weak.density();
 }
 
-/// The tones of frequency-shift keying: whatever one of them lacks, the other has.
-bool Kinship::take_turns(const Track& a, const Track& b) const {
-  const Frames frames = a.span.within(b.span).padded(-1).last(kLongestBox / 2).within(map_.frames);
-  if (frames.size() < 12) return false;
-  double sums[2] = {};
-  double squares[2] = {};
-  double products = 0;
-  int turns = 0;
-  int held = 0;
-  bool leads = false;
-  for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
-    const double x = map_.excess(frame, a.core).sum;
-    const double y = map_.excess(frame, b.core).sum;
-    sums[0] += x;
-    sums[1] += y;
-    squares[0] += x * x;
-    squares[1] += y * y;
-    products += x * y;
-    const bool ahead = x * b.energy > y * a.energy;
-    held = std::exchange(leads, ahead) == ahead ? held + 1 : 0;
-    turns += held == 0 ? 1 : 0;
-    // Packets that follow each other are no symbols.
-    if (3 * held > frames.size()) return false;
-  }
-  const auto count = static_cast<double>(frames.size());
-  const double covariance = products - sums[0] * sums[1] / count;
-  const double variances =
-      (squares[0] - sums[0] * sums[0] / count) * (squares[1] - sums[1] * sums[1] / count);
-  return turns >= 5 &&
-         covariance < -std::min(0.9, 0.3 + 3 / std::sqrt(count)) * std::sqrt(variances);
-}
-
 /// A sender that hops is on one tone at a time, and never silent.
 std::vector<Track*> Kinship::hops_from(const Track& tone, int direction, Tracks& tracks) const {
   const auto [low, high] = tone.span;
@@ -202,6 +170,11 @@ bool Kinship::are_one(const Track& a, const Track& b) const {
   if (fits && -2 * apart > narrower &&
       ((share > 0.25 && !on_top) || (4 * narrower >= wider && likeness > 0.2)))
     return true;
+  // Its boxes would have been the other's, had that been known as widely before.
+  if (shorter.span.within(longer.span) == shorter.span &&
+      shorter.core.within(longer.core) == shorter.core && shorter.peak < longer.peak &&
+      16 * shorter.peak > longer.peak && shorter.base == 1)
+    return true;
   // One that fades was found again at another level, but has no step there.
   if (-2 * apart > narrower && 4 * narrower >= wider) {
     const std::int64_t step = later.span.low;
@@ -214,15 +187,11 @@ bool Kinship::are_one(const Track& a, const Track& b) const {
       (lesser_share(a.peak, b.peak) > 0.1 || likeness > 0.3) &&
       (between >= -kBriefFrames || (shorter.span.size() <= kBriefFrames + 1 && end_together(a, b))))
     return true;
-  if (between >= 0) return false;
-  if (apart <= 2 + wider / 8) {
-    if (share > kLeastPart && start_together(a, b) && !are_lopsided(a, b)) return true;
-    // A weak band is found a piece at a time.
-    const bool weak = std::max(a.density(), b.density()) < kStrong;
-    if (fits && likeness > 0.3 && (weak || std::max(a.span.low, b.span.low) <= 1)) return true;
-  }
-  return share > 0.25 && 2 * apart < design_.columns &&
-         static_cast<double>(std::abs(a.span.low - b.span.low)) <= gap + 2 && take_turns(a, b);
+  if (between >= 0 || apart > 2 + wider / 8) return false;
+  if (share > kLeastPart && start_together(a, b) && !are_lopsided(a, b)) return true;
+  // A weak band is found a piece at a time.
+  const bool weak = std::max(a.density(), b.density()) < kStrong;
+  return fits && likeness > 0.3 && (weak || std::max(a.span.low, b.span.low) <= 1);
 }
 
 bool Kinship::are_one_at_end(const Track& a, const Track& b) const {
@@ -261,10 +230,28 @@ bool Kinship::stands_out(const Track& track, Frames frames) const {
   return own > 3 * beside && (own - beside) / (1 + beside) > 10 / std::sqrt(cells) + 20 / cells;
 }
 
-bool Kinship::is_under_skirt(const Track& weak, const Track& strong) const {
+bool Kinship::is_under_skirt(const Track& weak, const Track& strong, double margin) const {
   const double apart =
       std::abs(std::remainder(weak.core.middle() - strong.core.middle(), design_.bins));
-  return weak.density() < strong.skirt_at(std::max(apart, weak.core.size() / 4.0));
+  // A few cells of it may be several times their mean.
+  margin *= 1 + 4 / independent_cells(static_cast<double>(weak.span.size()), weak.core.size());
+  return weak.density() < margin * strong.skirt_at(std::max(apart, weak.core.size() / 4.0));
+}
+
+/// A signal starts and ends in steps. A lobe of a skirt is there before and after, and ends only
+/// with the skirt.
+bool Kinship::is_lobe(const Track& weak, const Track& strong) const {
+  if (!is_under_skirt(weak, strong, 4)) return false;
+  if (weak.density() < 1 && std::abs(weak.span.high - strong.span.high) <= kTileFrames) return true;
+  const Frames around =
+      weak.span.padded(kEpochFrames).within(strong.span.padded(-1)).within(map_.frames);
+  double quietest = HUGE_VAL;
+  for (Frames tile{around.low, around.low + kTileFrames}; tile.high <= around.high;
+       tile = {tile.high, tile.high + kTileFrames}) {
+    if (!tile.overlaps(weak.span)) quietest = std::min(quietest, map_.mean_excess(tile, weak.core));
+  }
+  return weak.skirt == 0 && quietest < HUGE_VAL &&
+         4 * quietest > map_.mean_excess(weak.span.last(kLongestBox), weak.core);
 }
 
 bool Kinship::began_as_skirt(const Track& weak, const Track& strong) const {
@@ -361,9 +348,14 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
       weak.span.size() + std::min<std::int64_t>(weak.span.gap_to(strong.span), 0);
   const auto settling = std::max<std::int64_t>(
       std::llround(kSettlingS * design_.input.sample_rate_hz / design_.hop), kAheadFrames);
-  if (share < (weak.span.size() > kTileFrames ? 0.1 : 0.25) && weak.core.overlaps(strong.core) &&
+  if (share < (weak.span.size() > kTileFrames ? 0.1 : 0.25) &&
+      weak.core.overlaps(strong.core.padded(brief ? 3 : 0)) &&
       weak.span.gap_to(strong.span) < unsure &&
       (brief || (outside <= std::min(strong.span.size() / 2, settling) && weak.span.low > 0)))
+    return true;
+  // The first or last tone of a sender that hops may be too short to have a level.
+  if (brief && strong.whole && weak.core.size() <= 12 && weak.span.gap_to(strong.span) <= 0 &&
+      !strong.whole->span.padded(-kBriefFrames).overlaps(weak.span))
     return true;
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
@@ -375,6 +367,7 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
       weak.core.size() <= 2 * mirror.size() + 4 &&
       (together || weak.density() < kOnTop || weak.span.low <= 1))
     return true;
+  if (share < 0.1 && is_lobe(weak, strong)) return true;
   const bool at_edge = brief && !strong.span.padded(-kBriefFrames).overlaps(weak.span);
   if (share <= 0.3 && is_under_skirt(weak, strong) &&
       (together || at_edge || weak.core.overlaps(strong.core) ||

@@ -43,10 +43,11 @@ class Kinship {
   [[nodiscard]] bool start_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool end_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool are_lopsided(const Track& a, const Track& b) const;
-  [[nodiscard]] bool take_turns(const Track& a, const Track& b) const;
   [[nodiscard]] bool follows(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;
-  [[nodiscard]] bool is_under_skirt(const Track& weak, const Track& strong) const;
+  [[nodiscard]] bool is_under_skirt(const Track& weak, const Track& strong,
+                                    double margin = 1) const;
+  [[nodiscard]] bool is_lobe(const Track& weak, const Track& strong) const;
 
   const BurstDesign& design_;
   const Spectrogram& map_;

@@ -8,6 +8,7 @@
 
 #include "dsp/core/band_mask.hpp"
 #include "dsp/detectors/burst/measure.hpp"
+#include "dsp/detectors/burst/turns.hpp"
 
 namespace chirpd::dsp::burst {
 namespace {
@@ -229,7 +230,11 @@ Track* Tracker::absorb(Track& a, Track& b) {
   if (is_side_lobe(part, kept)) {
     kept.add_skirt(part.core, part.peak);
   } else {
-    if (!kept.first_sample) kept.span.low = std::min(kept.span.low, part.span.low);
+    if (!kept.first_sample) {
+      kept.span.low = std::min(kept.span.low, part.span.low);
+    } else if (part.first_sample && kept.whole && number_of(kept) == 0 && number_of(part) == 0) {
+      kept.tally.first_sample = std::min(kept.tally.first_sample, part.tally.first_sample);
+    }
     // A line at 0 Hz may be the front end's, so the walk decides.
     if (!map_.is_central(part.core) || map_.is_central(kept.core))
       kept.span.high = std::max(kept.span.high, part.span.high);
@@ -256,14 +261,7 @@ void Tracker::join_parts() {
     for (auto other = tracks_.begin();
          other != tracks_.end() && is_open(young) && !young.first_sample; ++other) {
       if (&*other == &young || !is_open(*other)) continue;
-      const bool far = young.core.gap_to(other->core) >
-                       kFarColumns + std::max(young.core.size(), other->core.size());
-      if ((far && young.whole && young.whole == other->whole) || !kinship_.are_one(young, *other))
-        continue;
-      if (far) {
-        link(young, *other);
-        continue;
-      }
+      if (!kinship_.are_one(young, *other)) continue;
       // With a wider band, it may reach some that it had passed.
       if (absorb(young, *other) == &young) other = tracks_.begin();
     }
@@ -275,6 +273,7 @@ void Tracker::link(Track& a, Track& b) {
   for (Track* tone : {&a, &b}) {
     if (tone->whole) continue;
     tone->whole = std::make_shared<Track>();
+    tone->linked = {-1, -1};  // It is known to be no packet now.
     tone->whole->span = tone->span;
     tone->whole->id = std::exchange(tone->id, 0);
     tone->whole->tally.first_sample =
@@ -291,6 +290,33 @@ void Tracker::link(Track& a, Track& b) {
   for (Track& track : tracks_) {
     if (track.whole == part) track.whole = kept;
   }
+}
+
+/// True if a track has grown.
+bool Tracker::link_turns() {
+  bool grown = false;
+  for (Track& tone : tracks_) {
+    if (!is_open(tone) || (tone.first_sample && !tone.whole)) continue;
+    for (Track& earlier : tracks_) {
+      if (!tone.whole && earlier.closed && is_return_of(tone, earlier) &&
+          std::ranges::any_of(tracks_, [&](const Track& each) {
+            return is_open(each) && each.whole == earlier.whole;
+          }))
+        link(tone, earlier);
+    }
+    Track* own = &tone;
+    for (Track* other : taking_turns_with(tone, map_, fitter_, tracks_)) {
+      const bool far = own->core.gap_to(other->core) >
+                       kFarColumns + std::max(own->core.size(), other->core.size());
+      if (far) {
+        link(*own, *other);
+      } else if (Track* kept = absorb(*own, *other)) {
+        own = kept;
+        grown = true;
+      }
+    }
+  }
+  return grown;
 }
 
 /// Tones that lie apart keep their own tracks, so that the band between them is searched as ever.
@@ -318,7 +344,7 @@ void Tracker::link_hops() {
 void Tracker::part_ways(Track& track) {
   const Frames frames = track.span.padded(-1).within(map_.frames);
   const auto humps = frames.size() >= 2L * kAheadFrames ? humps_of(track) : std::nullopt;
-  if (!humps || track.whole || tracks_.size() == kMostTracks) return;
+  if (!humps || track.whole || track.moves > 1 || tracks_.size() == kMostTracks) return;
   const auto at_first = [&](Columns band) {
     return map_.mean_excess({frames.low, frames.low + kAheadFrames}, band) * band.size();
   };
@@ -328,8 +354,10 @@ void Tracker::part_ways(Track& track) {
   const auto stops = [&](const Hump& hump, const Hump& rest) {
     const double lost = at_first(hump.core);
     const Columns mirror{2 * rest.top + 1 - hump.core.high, 2 * rest.top + 1 - hump.core.low};
+    const double gained = at_last(rest.side) - at_first(rest.side);
+    const double chance = 3.5 * std::sqrt(std::max(at_last(rest.side), 0.0) / map_.channels);
     return lost > 2 * hump.core.size() && lost > 8 * at_last(hump.core) &&
-           2 * (at_last(rest.side) - at_first(rest.side)) < lost &&
+           lost - gained > std::max(lost / 2, chance) &&
            2 * (at_first(mirror) - at_last(mirror)) < lost &&
            4 * at_last(rest.core) > at_first(rest.core);
   };
@@ -567,6 +595,7 @@ void Tracker::advance(std::int64_t horizon) {
                             lost);
   search_skirts();
   join_parts();
+  if (link_turns()) join_parts();
   link_hops();
   close_ended(false);
   // By index, since it may add tracks.

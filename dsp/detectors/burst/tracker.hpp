@@ -54,6 +54,7 @@ class Tracker {
   [[nodiscard]] Track* absorb(Track& a, Track& b);
   void join_parts();
   void link(Track& a, Track& b);
+  [[nodiscard]] bool link_turns();
   void link_hops();
   void part_ways(Track& track);
   void note_clipping(Track& track, std::int64_t from) const;

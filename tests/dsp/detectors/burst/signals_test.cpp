@@ -316,6 +316,18 @@ TEST_P(BurstSignals, AToneThatHopsWidelyIsOneEventAndHidesNothingBetween) {
   }
 }
 
+TEST_P(BurstSignals, ManyTonesThatEachLastLessThanAHopAreOneEvent) {
+  for (const auto& [tones, apart_hz] : {std::pair(4, 3e4), std::pair(8, 1.6e4)}) {
+    x = noise(1 << 19, 1);
+    send_hops(280'000, 180, 800, 1.05,
+              [&](int /*hop*/) { return 1e5 + apart_hz * static_cast<double>(random() % tones); });
+    const auto events = found();
+    ASSERT_EQ(events.size(), 1) << tones;
+    EXPECT_NEAR(events[0].sample, 280'000, 3000);
+    EXPECT_NEAR(events[0].samples, 144'000, 5000);
+  }
+}
+
 TEST_P(BurstSignals, ItsReportsAbut) {
   search.reporting.interval_s = 0.1;
   // Tones that come back within their longest gap, and tones that do not.
@@ -353,6 +365,16 @@ TEST_P(BurstSignals, NeitherASteepFiltersCornerNorAPauseOfWhatFillsItIsAnEvent) 
       filtered(noise(std::ssize(x), 2), [](double f) { return std::abs(f) < 0.4 ? 10 : 0; });
   for (std::size_t n = 0; n < x.size(); ++n) x[n] += loud[n] * (n % 30'000 < 28'000 ? 1 : 0.1);
   EXPECT_EQ(found().size(), 0);
+}
+
+TEST_P(BurstSignals, WhatTheWindowLetsPastADeepFiltersEdgeIsNoEvent) {
+  const Signal passed =
+      filtered(noise(std::ssize(x), 2), [](double f) { return std::abs(f) < 0.3719 ? 1 : 0; });
+  for (const double gain : {100, 100 * 100}) {
+    x = noise(1 << 19, 1);
+    for (std::size_t n = 0; n < x.size(); ++n) x[n] += gain * passed[n];
+    EXPECT_EQ(found().size(), 0) << gain;
+  }
 }
 
 TEST_P(BurstSignals, ALineThatLastsIsFoundAFifthOfABinFromTheCentre) {
