@@ -116,7 +116,8 @@ void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sig
     const double left = step.after.power / signal.under.power;
     // What was masked, or too weak to be told from noise, may have been blanked as a line.
     if (record_.whitening_at(step.position + design_.slice_samples()).new_line &&
-        left < kLeastLeft && level_ahead(step.position) > least_level(signal, 0)) {
+        left < kLeastLeft &&
+        (is_drowned(signal) || level_ahead(step.position) > least_level(signal, 0))) {
       signal.hidden = true;
       signal.noise_like = false;
     }
@@ -153,6 +154,15 @@ double LongPulses::least_level(const Signal& signal, double tail) {
                                 std::sqrt(signal.rest * signal.top));
 }
 
+/// Whether the level cannot show its end, since what masks it beats with the noise by more. It then
+/// lasts as long as the filter has its line.
+bool LongPulses::is_drowned(const Signal& signal) const {
+  const double beats = std::sqrt(2 * signal.rest * signal.under.power /
+                                 static_cast<double>(design_.slice_samples()));
+  return design_.filtered() && signal.rest > 2 * signal.under.power && signal.peak.samples > 0 &&
+         signal.peak.power - signal.under.power < 10 * beats;
+}
+
 /// Of a signal that is gone at `position`: whether it went at once, as no fade does.
 bool LongPulses::breaks_off(const Signal& signal, std::int64_t position) const {
   const double before = record_.level_at(position - 2 * design_.slice_samples()) / signal.gain;
@@ -163,10 +173,20 @@ bool LongPulses::has_ended(const Signal& signal) const {
   const float level =
       std::max(record_.level_at(followed_), record_.level_at(followed_ + design_.slice_samples()));
   if (!signal.hidden || followed_ <= signal.piece.span.start) return false;
-  if (signal.masked() && !record_.whitening_at(followed_ + design_.slice_samples()).new_line)
+  if ((signal.masked() || is_drowned(signal)) &&
+      !record_.whitening_at(followed_ + design_.slice_samples()).new_line)
     return true;
-  if (level >= least_level(signal, kTail)) return false;
-  return breaks_off(signal, followed_) ||
+  if (is_drowned(signal) || level >= least_level(signal, kTail)) return false;
+  // A narrow band of noise has fades as quick as an end, and must stay away.
+  if (20 * signal.flutter > signal.top - signal.rest) {
+    int high = 0;
+    for (int i = 2; i <= design_.ahead_slices; ++i)
+      high += record_.level_at(followed_ + i * design_.slice_samples()) > least_level(signal, kTail)
+                  ? 1
+                  : 0;
+    return 4 * high < design_.ahead_slices;
+  }
+  return (!signal.masked() && breaks_off(signal, followed_)) ||
          std::max<double>(level, level_ahead(followed_)) < least_level(signal, 0);
 }
 
@@ -194,7 +214,13 @@ void LongPulses::follow_levels(std::int64_t position, std::vector<Sighting>& out
     const double level = record_.level_at(followed_);
     if (level > top.gain * top.top)
       top.top = std::max(top.top, std::min(level, level_ahead(followed_)) / top.gain);
-    if (top.hidden && design_.filtered()) rate(top, top.top - top.rest, followed_);
+    if (top.hidden && design_.filtered() && !is_drowned(top))
+      rate(top, top.top - top.rest, followed_);
+    // Of two changes the lesser, which is no edge.
+    const double last = record_.level_at(followed_ - slice);
+    const double change =
+        std::min(std::abs(level - last), std::abs(last - record_.level_at(followed_ - 2 * slice)));
+    top.flutter += (change / top.gain - top.flutter) / 16;
     std::erase_if(signals_, [&](Signal& signal) {
       const bool ended = has_ended(signal);
       if (ended) report(signal, followed_, false, out);

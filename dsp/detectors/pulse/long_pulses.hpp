@@ -36,6 +36,7 @@ class LongPulses {
     double rest;  ///< That level before it,
     double top;   ///< and its highest, both at the gain of then.
     double gain = 1;
+    double flutter = 0;  ///< The level's mean change from one slice to the next.
 
     /// A far stronger one that is blanked or ignored makes most of the level.
     [[nodiscard]] bool masked() const { return top < FloorStep::kSmooth * rest; }
@@ -50,6 +51,7 @@ class LongPulses {
   void fall(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out);
   [[nodiscard]] double level_ahead(std::int64_t position) const;
   [[nodiscard]] static double least_level(const Signal& signal, double tail);
+  [[nodiscard]] bool is_drowned(const Signal& signal) const;
   [[nodiscard]] bool breaks_off(const Signal& signal, std::int64_t position) const;
   [[nodiscard]] bool has_ended(const Signal& signal) const;
   void look_under_blanking();

@@ -117,6 +117,7 @@ void Whitener::add(const TileSpectrum& spectrum, int tiles) {
 bool Whitener::outdated() const {
   if (designed_for_.empty() || (tiles_ > 0 && tiles_ >= 4 * designed_tiles_)) return true;
   if (tiles_ == 0) return false;
+  if (new_bin_ && 10 * history_[*new_bin_] < designed_for_[*new_bin_]) return true;
   const float deviation = std::sqrt(1 / tiles_ + 1 / designed_tiles_);
   std::array<float, kTile> ratios;
   for (int bin = 0; bin < kTile; ++bin)

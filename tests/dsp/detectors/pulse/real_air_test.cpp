@@ -356,6 +356,35 @@ TEST_P(PulseRealAir, ACarrierKeepsItsLengthBesideAStrongerOneThatIsBlanked) {
   });
 }
 
+TEST_P(PulseRealAir, OneThatIsLostInThePowerOfThatLastsAsLongAsItsLine) {
+  pulse_of(search) = {.dm = std::vector<double>{100}};
+  on_each_seed(310000, [&](unsigned seed) {
+    add(x, 0, burst(310000, 5 + 10 * seed, -2e5));
+    add(x, 125000, burst(110000, 0, 1e5));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 1);
+    EXPECT_GT(pulses[0].samples, 108000);
+    EXPECT_LT(pulses[0].samples, 110000 + 14 * 4096);
+    EXPECT_NEAR(pulses[0].snr_db, 3, 1);
+  });
+}
+
+TEST_P(PulseRealAir, ANarrowBandOfNoiseEndsWhereItStopsAndNotAtAFade) {
+  on_each_seed(1 << 18, [&](unsigned seed) {
+    const bool dispersed = seed % 2 == 0;
+    pulse_of(search) = {};
+    if (dispersed) pulse_of(search).dm = std::vector<double>{100};
+    const double half_width = dispersed ? 0.002 : 0.01;
+    const Signal band = filtered(noise(1 << 17, seed), [&](double f) {
+      return std::abs(f - 0.2) < half_width ? std::sqrt((dispersed ? 1 : 15) / half_width) : 0;
+    });
+    add(x, 125000, Signal(band.begin(), band.begin() + 100000));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 1);
+    EXPECT_NEAR(pulses[0].samples, 100000, 4096);
+  });
+}
+
 TEST_P(PulseRealAir, TheCrestsOfACarrierAreNoPulsesAndPulsesOnThemAre) {
   on_each_seed(200000, [&](unsigned seed) {
     const double period = std::array{600, 2000, 6000, 12000}[seed - 1];
