@@ -1,8 +1,7 @@
 # Targets take their sources from their folders, so a new file needs no line here.
 #
-# CHIRPD_UNITY compiles the files of one folder as one unit, which halves a build from scratch. It
-# hides a missing #include, so CI also builds the programs without it.
-option(CHIRPD_UNITY "Compile each folder as one unit" OFF)
+# The files of one folder are compiled as one unit, which halves a build from scratch. So their
+# private names must differ.
 
 # chirpd_add_folders(TARGET FOLDER... [EXCEPT REGEX]) adds the sources in and below the folders. A
 # cuda/ or soapy/driver/ counts only where its library is found; elsewhere its absent.cpp stands in.
@@ -33,14 +32,12 @@ function(chirpd_add_folders target)
       endif()
     endforeach()
   endforeach()
-  if(CHIRPD_UNITY)
-    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-    # Both would warn of what is private to one file of the unit.
-    target_compile_options(${target} PRIVATE
-      $<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow> $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
-  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # Both would warn of what is private to one file of the unit.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow>
+    "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wshadow=local;-Wno-subobject-linkage>")
   # Most of an unoptimised build goes into reading these again for each unit.
-  if(CMAKE_BUILD_TYPE STREQUAL Demo)
+  if(CMAKE_BUILD_TYPE STREQUAL Demo OR CHIRPD_SANITIZE)
     foreach(header algorithm chrono complex condition_variable deque filesystem fstream functional map
         memory optional random ranges set span thread unordered_map variant vector)
       target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")

@@ -7,8 +7,11 @@ target_link_libraries(chirpd_dsp
   PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt PkgConfig::hwy Threads::Threads)
 
 # The kernels keep vectors in structs, which instruction sets of scalable width do not allow.
-target_compile_definitions(chirpd_dsp PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+set(disabled "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+if(CHIRPD_SANITIZE)  # Each further one is the same source, and slow to compile with them.
+  string(APPEND disabled "|HWY_SSE4|HWY_AVX3")
+endif()
+target_compile_definitions(chirpd_dsp PRIVATE "HWY_DISABLED_TARGETS=(${disabled})")
 
 if(CHIRPD_HAS_CUDA)
   target_compile_definitions(chirpd_dsp PUBLIC $<BUILD_INTERFACE:CHIRPD_HAS_CUDA>)

@@ -1,4 +1,4 @@
-option(CHIRPD_QUICK_COMPILE "Compile each folder of tests as one unit, and optimise them less" OFF)
+option(CHIRPD_QUICK_COMPILE "Optimise the tests less" OFF)
 
 find_package(GTest REQUIRED)
 include(GoogleTest)
@@ -8,7 +8,6 @@ add_compile_definitions(
   CHIRPD_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CHIRPD_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 
 if(CHIRPD_QUICK_COMPILE)
-  set(CHIRPD_UNITY ON)
   add_compile_options($<$<CONFIG:Release>:-O0>)
 endif()
 

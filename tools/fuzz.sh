@@ -22,7 +22,6 @@ done
 
 bash tools/install-packages.sh clang-16 libclang-rt-16-dev llvm-16
 CHIRPD_BUILD_DIR=$build bash tools/build.sh -DCMAKE_CXX_COMPILER=clang++-16 -DCHIRPD_CUDA=OFF \
-  -DCHIRPD_UNITY=ON \
   -DCHIRPD_LIBFUZZER=ON -DCHIRPD_SANITIZE=address,undefined,float-cast-overflow \
   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG='-O1 -g1 -D_GLIBCXX_ASSERTIONS' "${@/%/_fuzz}"
 

@@ -37,7 +37,7 @@ def target_of(command: str) -> str:
 
 
 def unit_of(file: Path) -> Path:
-    """Files share a unit as they do with CHIRPD_UNITY: see cmake/sources.cmake."""
+    """Files share a unit as they do in a build: see cmake/sources.cmake."""
     alone = file.parent.name in ("cpu", "cuda", "fuzz", "rivals", "stand_ins")
     return file if alone else file.parent
 
