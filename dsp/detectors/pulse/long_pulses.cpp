@@ -103,7 +103,8 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known, std::vector<Sig
   const double top =
       std::max<double>(record_.level_at(step.position + 3 * slice), level_ahead(step.position));
   // A new whitening filter can lift the floor too, and so can the slope of a pulse.
-  if (!(top - rest > (snr - 1) / 2 * under.power)) return;
+  const double power = (snr - 1) * under.power;
+  if (!(top - rest > power / 2) && !(tone.line && is_drowned(power, under.power, rest))) return;
   if (tone_finder_.is_splatter(record_, series_, design_.zero_trial, first, {0, known}, 1 - 1 / snr,
                                1 / snr))
     return;
@@ -154,13 +155,11 @@ double LongPulses::least_level(const Signal& signal, double tail) {
                                 std::sqrt(signal.rest * signal.top));
 }
 
-/// Whether the level cannot show its end, since what masks it beats with the noise by more. It then
-/// lasts as long as the filter has its line.
-bool LongPulses::is_drowned(const Signal& signal) const {
-  const double beats = std::sqrt(2 * signal.rest * signal.under.power /
-                                 static_cast<double>(design_.slice_samples()));
-  return design_.filtered() && signal.rest > 2 * signal.under.power && signal.peak.samples > 0 &&
-         signal.peak.power - signal.under.power < 10 * beats;
+/// Whether the level cannot show a signal's power, since the `rest` of it beats with the noise by
+/// more. It then lasts as long as the filter has its line.
+bool LongPulses::is_drowned(double power, double noise, double rest) const {
+  const double beats = std::sqrt(2 * rest * noise / static_cast<double>(design_.slice_samples()));
+  return design_.filtered() && rest > 2 * noise && power < 10 * beats;
 }
 
 /// Of a signal that is gone at `position`: whether it went at once, as no fade does.

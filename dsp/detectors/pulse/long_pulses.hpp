@@ -51,7 +51,11 @@ class LongPulses {
   void fall(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out);
   [[nodiscard]] double level_ahead(std::int64_t position) const;
   [[nodiscard]] static double least_level(const Signal& signal, double tail);
-  [[nodiscard]] bool is_drowned(const Signal& signal) const;
+  [[nodiscard]] bool is_drowned(double power, double noise, double rest) const;
+  [[nodiscard]] bool is_drowned(const Signal& signal) const {
+    return signal.peak.samples > 0 &&
+           is_drowned(signal.peak.power - signal.under.power, signal.under.power, signal.rest);
+  }
   [[nodiscard]] bool breaks_off(const Signal& signal, std::int64_t position) const;
   [[nodiscard]] bool has_ended(const Signal& signal) const;
   void look_under_blanking();
