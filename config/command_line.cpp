@@ -171,9 +171,15 @@ CommandLine parse_command_line(Table table, const Command& command,
 
 Error refusal(const Assignment& assignment, const dsp::BadValue& problem,
               std::string_view allowed) {
-  return error_at(assignment.origin,
-                  fmt::format("{} {} {}.\n  It takes {}.", assignment.name,
-                              dsp::quote(assignment.value), problem.what(), allowed));
+  // A URL's user and password stay out of the log.
+  std::string shown = assignment.value;
+  if (const std::size_t at = shown.rfind('@'); at != std::string::npos) {
+    const std::size_t scheme = shown.find("://");
+    const std::size_t first = scheme < at ? scheme + 3 : 0;
+    if (first < at && shown.find(':') < at) shown.replace(first, at - first, "...");
+  }
+  return error_at(assignment.origin, fmt::format("{} {} {}.\n  It takes {}.", assignment.name,
+                                                 dsp::quote(shown), problem.what(), allowed));
 }
 
 std::string_view version() { return CHIRPD_VERSION; }

@@ -24,6 +24,7 @@
 #include "daemon/web/audience.hpp"
 #include "daemon/web/server.hpp"
 #include "io/events/event_json.hpp"
+#include "io/sinks/node.hpp"
 #include "io/sinks/registry.hpp"
 #include "io/snippets/snippet_store.hpp"
 #include "io/system/descriptor.hpp"
@@ -107,9 +108,10 @@ class Daemon::Loop {
   Loop(const RunPlan& plan, Providers providers, Log& log, StopTimes stop_times)
       : log_(log),
         stop_times_(stop_times),
+        node_(io::node_name(plan.values)),
         stores_(plan, log, [this] { post([this] { release_events(); }); }),
-        board_(run_, plan.backend, log, stores_.earlier_seqs()),
-        outlet_(run_, stores_.journal.get(), std::bind_front(&Loop::send, this)) {
+        board_(node_, run_, plan.backend, log, stores_.earlier_seqs()),
+        outlet_(node_, run_, stores_.journal.get(), std::bind_front(&Loop::send, this)) {
     bind(plan);
     std::map<std::string, Numbering> numbering;
     for (const auto& [name, seq] : stores_.earlier_seqs()) numbering[name].seq = seq;
@@ -183,10 +185,13 @@ class Daemon::Loop {
   void bind(const RunPlan& plan) {
     for (const io::SinkKind& kind : io::sink_kinds()) {
       if (kind.address(plan.values).empty()) continue;
+      const auto meter = std::make_shared<io::SinkMeter>();
+      if (kind.queue != io::SinkKind::Queue::none)
+        board_.add_sink(std::string(kind.setting()), meter);
       open_endpoint(plan.origins, kind.setting(), [&] {
-        sinks_.push_back(
-            open_sink(kind, {plan.values, plan.access.keys,
-                             log_.warnings(std::string(kind.setting())), backlog_for(plan)}));
+        sinks_.push_back(open_sink(
+            kind, {plan.values, plan.access.keys, log_.warnings(std::string(kind.setting())),
+                   backlog_for(plan), meter, run_, stores_.journal.get()}));
       });
     }
     open_endpoint(plan.origins, "control", [&] {
@@ -335,7 +340,7 @@ class Daemon::Loop {
       return;
     }
     board_.follow(event);
-    for (const io::Sink& sink : sinks_) sink({event, {run_, wall_time}, json});
+    for (const io::Sink& sink : sinks_) sink({event, {run_, wall_time, node_}, json});
     if (web_) web_->audience().add_event(io::type_name(event), event.stream, json);
   }
 
@@ -385,6 +390,7 @@ class Daemon::Loop {
 
   Log& log_;
   StopTimes stop_times_;
+  std::string node_;
   std::string run_ = io::new_run_name();
   io::Worker notices_{"notify", kMaxWaitingRequests};
 

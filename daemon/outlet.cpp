@@ -14,15 +14,15 @@ constexpr std::size_t kPictureBytes = 16 << 10;
 
 }  // namespace
 
-Outlet::Outlet(std::string run, io::JournalWriter* journal, Send send)
-    : run_(std::move(run)), journal_(journal), send_(std::move(send)) {}
+Outlet::Outlet(std::string node, std::string run, io::JournalWriter* journal, Send send)
+    : node_(std::move(node)), run_(std::move(run)), journal_(journal), send_(std::move(send)) {}
 
 void Outlet::take(std::vector<io::Event>& events, Clock::time_point now) {
   std::vector<io::JournalEntry> entries;
   for (io::Event& event : events) {
     const io::Timestamp wall_time = io::wall_clock_now();
     std::string json =
-        is_for_viewers(event) ? "" : io::to_json(event, io::RunStamp{run_, wall_time});
+        is_for_viewers(event) ? "" : io::to_json(event, io::RunStamp{run_, wall_time, node_});
     if (journal_ == nullptr) {
       send_(event, wall_time, json);
       continue;
@@ -43,7 +43,7 @@ void Outlet::take(std::vector<io::Event>& events, Clock::time_point now) {
 
 void Outlet::pass(const io::Event& event) {
   const io::Timestamp wall_time = io::wall_clock_now();
-  send_(event, wall_time, io::to_json(event, io::RunStamp{run_, wall_time}));
+  send_(event, wall_time, io::to_json(event, io::RunStamp{run_, wall_time, node_}));
 }
 
 void Outlet::release(Clock::time_point now) {

@@ -29,7 +29,7 @@ class Outlet {
       std::function<void(const io::Event&, io::Timestamp wall_time, const std::string& json)>;
 
   /// `journal` may be null.
-  Outlet(std::string run, io::JournalWriter* journal, Send send);
+  Outlet(std::string node, std::string run, io::JournalWriter* journal, Send send);
 
   /// Without room, events should be left where they are.
   [[nodiscard]] bool has_room() const { return held_bytes_ < kMaxHeldBytes; }
@@ -62,6 +62,7 @@ class Outlet {
 
   void send_first();
 
+  std::string node_;
   std::string run_;
   io::JournalWriter* journal_;
   Send send_;

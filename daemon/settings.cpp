@@ -84,6 +84,13 @@ void check_sockets(const config::Settings& settings) {
   }
 }
 
+void check_sinks(const config::Settings& settings) {
+  for (const io::SinkKind& sink : io::sink_kinds()) {
+    if (sink.check != nullptr && !sink.address(settings.values).empty())
+      located(settings.origins, [&] { sink.check(settings.values); });
+  }
+}
+
 void settle_sources(std::vector<StreamSettings>& streams) {
   std::vector<const io::SourceKind*> in_use;
   in_use.reserve(streams.size());
@@ -125,6 +132,7 @@ config::Settings load_settings(const config::CommandLine& line,
   if (line.opens_sources) {
     settle_sources(settings.streams);
     check_sockets(settings);
+    check_sinks(settings);
   }
   share_cadences(settings.streams);
   return settings;

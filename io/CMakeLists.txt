@@ -8,6 +8,7 @@ add_library(chirpd::io ALIAS chirpd_io)
 target_link_libraries(chirpd_io
   PUBLIC chirpd::dsp nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE fmt::fmt LibArchive::LibArchive PkgConfig::zmq SQLite::SQLite3 ZLIB::ZLIB
+    Boost::headers PkgConfig::mosquitto PkgConfig::nats
     $<TARGET_NAME_IF_EXISTS:PkgConfig::soapy>)
 
 if(CHIRPD_SANITIZE MATCHES thread)

@@ -22,7 +22,7 @@ add_library(chirpctl_commands STATIC)
 chirpd_add_folders(chirpctl_commands chirpctl bench/system EXCEPT /main)
 target_link_libraries(chirpctl_commands
   PUBLIC chirpd_bench PkgConfig::drawing PkgConfig::zmq
-  PRIVATE PkgConfig::hwy)
+  PRIVATE PkgConfig::hwy PkgConfig::nats)
 
 add_executable(chirpctl chirpctl/main.cpp)
 target_link_libraries(chirpctl PRIVATE chirpctl_commands)

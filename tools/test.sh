@@ -9,7 +9,8 @@ build=${CHIRPD_BUILD_DIR:-build}
 browser=()
 if grep -qsx ID=debian /etc/os-release; then browser=(chromium-headless-shell); fi
 bash tools/install-packages.sh rtl-433 python3-{numpy,pil,zmq,pytest,pip,setuptools,wheel} "${browser[@]}" \
-  rtl-sdr soapysdr0.8-module-rtlsdr
+  rtl-sdr soapysdr0.8-module-rtlsdr mosquitto-clients openssl
+PATH+=:$(bash tools/fetch-servers.sh "$build/servers")
 bash tools/build.sh -DCHIRPD_TESTS=ON "$@"
 cores=$(nproc)
 ctest --test-dir "$build" --output-on-failure --no-tests=error \

@@ -7,6 +7,7 @@
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "io/journal/journal_writer.hpp"
+#include "io/sinks/node.hpp"
 #include "io/sinks/registry.hpp"
 #include "io/snippets/snippet_store.hpp"
 #include "io/sources/registry.hpp"
@@ -70,6 +71,7 @@ std::string plan_report(const RunPlan& plan) {
     add(name, store.path, ", up to " + mebibytes(store.limit_bytes));
   };
   add("back end", describe(plan.backend));
+  add("node", io::node_name(plan.values));
   for (const io::SinkKind& sink : io::sink_kinds()) add(sink.label, sink.address(plan.values));
   add("control", plan.get<ControlSettings>().endpoint);
   add("http", plan.get<web::HttpSettings>().address);

@@ -44,12 +44,20 @@ Request events_request(const Json& parsed) {
 std::string status_reply(const Status& status) {
   Json reply{{"ok", true},
              {"version", config::version()},
+             {"node", status.node},
              {"run", status.run},
              {"uptime_s", status.uptime_s},
              {"backend", dsp::to_string(status.backend.kind)},
              {"hardware", status.backend.hardware},
              {"journal_error", text_or_null(status.journal_error)},
              {"reload_error", text_or_null(status.reload_error)}};
+  Json& sinks = reply["sinks"] = Json::object();
+  for (const auto& [name, sink] : status.sinks) {
+    sinks[name] = {{"delivered", sink.delivered},
+                   {"waiting", sink.waiting},
+                   {"lost", sink.lost},
+                   {"error", text_or_null(sink.error)}};
+  }
   Json& streams = reply["streams"] = Json::object();
   for (const auto& [name, stream] : status.streams) {
     Json& entry = streams[name];

@@ -10,6 +10,7 @@
 #include "daemon/reload/changes.hpp"
 #include "dsp/core/backend.hpp"
 #include "io/journal/journal.hpp"
+#include "io/sinks/sink_meter.hpp"
 
 namespace chirpd::daemon {
 
@@ -24,6 +25,8 @@ struct Status {
   std::optional<std::string> reload_error{};  ///< Why the latest one was refused.
   std::optional<std::string> left_out{};      ///< Why streams of the settings are not running.
   bool stopping = false;
+  std::string node{};
+  std::vector<std::pair<std::string, io::SinkStatus>> sinks{};  ///< Those with a queue, by setting.
 };
 
 struct Request {

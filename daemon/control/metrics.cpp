@@ -76,6 +76,23 @@ constexpr auto kStreamMetrics = std::to_array<Metric>({
      [](const StreamStatus& s) { return std::optional<double>(s.error.has_value()); }},
 });
 
+struct SinkMetric {
+  std::string_view name;
+  std::string_view help;
+  std::uint64_t (*value)(const io::SinkStatus&);
+};
+
+constexpr auto kSinkMetrics = std::to_array<SinkMetric>({
+    {"sink_delivered_total", "Events that a sink has delivered.",
+     [](const io::SinkStatus& s) { return s.delivered; }},
+    {"sink_lost_total", "Events that a sink will never deliver.",
+     [](const io::SinkStatus& s) { return s.lost; }},
+    {"sink_waiting", "Events that a sink has yet to deliver.",
+     [](const io::SinkStatus& s) { return s.waiting; }},
+    {"sink_failing", "1 while a sink's server is away, or refuses events.",
+     [](const io::SinkStatus& s) { return static_cast<std::uint64_t>(s.error.has_value()); }},
+});
+
 void add_heading(std::string& text, std::string_view name, std::string_view help) {
   text += fmt::format("# HELP chirpd_{0} {1}\n# TYPE chirpd_{0} {2}\n", name, help,
                       name.ends_with("_total") ? "counter" : "gauge");
@@ -108,6 +125,13 @@ std::string metrics_text(const Status& status) {
              status.journal_error ? 1 : 0);
   add_metric(text, "reload_failed", "1 if the latest reload was refused.",
              status.reload_error ? 1 : 0);
+  for (const SinkMetric& metric : kSinkMetrics) {
+    if (!status.sinks.empty()) add_heading(text, metric.name, metric.help);
+    for (const auto& [name, sink] : status.sinks) {
+      text += fmt::format("chirpd_{}{{sink={}}} {}\n", metric.name, label_value(name),
+                          metric.value(sink));
+    }
+  }
   for (const Metric& metric : kStreamMetrics) {
     add_heading(text, metric.name, metric.help);
     for (const auto& [name, stream] : status.streams) {
@@ -123,6 +147,11 @@ std::string troubles(const Status& status) {
   std::string lines = status.stopping ? "stopping\n" : "";
   if (status.left_out) lines += *status.left_out + '\n';
   if (status.journal_error) lines += "the journal is failing: " + *status.journal_error + '\n';
+  for (const auto& [name, sink] : status.sinks) {
+    if (!sink.losing) continue;
+    lines += fmt::format("{} has lost {} events: {}\n", name, sink.lost,
+                         sink.error.value_or("the log says why"));
+  }
   for (const auto& [name, stream] : status.streams) {
     if (const std::optional<std::string> why = stream.error ? stream.error : stream.neglect()) {
       lines += fmt::format("stream {}: {}\n", name, *why);

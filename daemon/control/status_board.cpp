@@ -6,11 +6,12 @@
 
 namespace chirpd::daemon {
 
-StatusBoard::StatusBoard(std::string run, dsp::Backend backend, Log& log,
+StatusBoard::StatusBoard(std::string node, std::string run, dsp::Backend backend, Log& log,
                          const io::SeqByStream& earlier)
     : log_(log),
       journal_warn_(log.limited("the journal", Log::Level::error)),
       base_{std::move(run), 0, std::move(backend), {}} {
+  base_.node = std::move(node);
   for (const auto& [name, seq] : earlier) entry(name).status.seq = seq;
 }
 
@@ -56,6 +57,7 @@ Status StatusBoard::status(const std::vector<StreamSet::Reading>& streams) {
   const auto since = [&](auto then) { return std::chrono::duration<double>(now - then).count(); };
   Status status = base_;
   status.uptime_s = since(began_);
+  for (const auto& [setting, meter] : sinks_) status.sinks.emplace_back(setting, meter->read());
   for (const StreamSet::Reading& reading : streams) {
     StreamStatus& stream = entry(reading.name).status;
     stream.update(reading.counters);

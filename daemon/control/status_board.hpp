@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,10 +18,14 @@ namespace chirpd::daemon {
 /// loop's thread.
 class StatusBoard {
  public:
-  StatusBoard(std::string run, dsp::Backend backend, Log& log, const io::SeqByStream& earlier);
+  StatusBoard(std::string node, std::string run, dsp::Backend backend, Log& log,
+              const io::SeqByStream& earlier);
 
   void follow(const io::Event& event);
 
+  void add_sink(std::string setting, std::shared_ptr<const io::SinkMeter> meter) {
+    sinks_.emplace(std::move(setting), std::move(meter));
+  }
   void set_journal(io::Counters::Journal state, const std::optional<std::string>& error);
   void set_reload(std::optional<std::string> error, std::optional<std::string> left_out) {
     base_.reload_error = std::move(error);
@@ -52,6 +57,7 @@ class StatusBoard {
   Status base_;  ///< Without its streams.
   io::Counters::Journal journal_ = io::Counters::Journal::off;
   std::map<std::string, Entry> entries_;
+  std::map<std::string, std::shared_ptr<const io::SinkMeter>> sinks_;
 };
 
 }  // namespace chirpd::daemon

@@ -82,6 +82,7 @@ void put_detection(auto&& object, const DetectionEvent& event) {
 
 void put_stamp(auto& object, const std::optional<RunStamp>& stamp) {
   if (!stamp) return;
+  if (!stamp->node.empty()) object.put("node", stamp->node);
   object.put("run", stamp->run);
   object.put("wall_time", std::optional(stamp->wall_time));
 }

@@ -15,6 +15,7 @@ inline constexpr int kEventVersion = 1;
 struct RunStamp {
   std::string_view run;
   Timestamp wall_time;
+  std::string_view node{};  ///< Left out if it is empty.
 };
 
 /// The event's `type`, such as `detection`.

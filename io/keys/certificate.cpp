@@ -144,6 +144,10 @@ std::string format_certificate(const KeyPair& keys) {
 }
 
 std::string read_key_file(const std::string& path) {
+  return read_file_up_to(path, kMaxKeyFileBytes);
+}
+
+std::string read_file_up_to(const std::string& path, std::size_t max_bytes) {
   try {
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "open");
     if (struct stat found{}; ::fstat(file.get(), &found) != 0 || !S_ISREG(found.st_mode)) {
@@ -151,7 +155,7 @@ std::string read_key_file(const std::string& path) {
     }
     std::string text;
     std::array<char, 4096> block{};
-    while (text.size() <= kMaxKeyFileBytes) {
+    while (text.size() <= max_bytes) {
       const ssize_t got = ::read(file.get(), block.data(), block.size());
       if (got < 0) throw std::system_error(errno, std::generic_category());
       if (got == 0) return text;
@@ -161,7 +165,7 @@ std::string read_key_file(const std::string& path) {
     throw CertificateError(fmt::format("{} cannot be read: {}", path, error.code().message()));
   }
   throw CertificateError(
-      fmt::format("{} is too large: a file of keys may have {} KiB", path, kMaxKeyFileBytes >> 10));
+      fmt::format("{} is too large: a file of keys may have {} KiB", path, max_bytes >> 10));
 }
 
 std::string read_public_key(const std::string& path) { return read_certificate(path).public_key; }

@@ -32,6 +32,7 @@ class CertificateError : public std::runtime_error {
 
 /// All of a small regular file. It never waits, as it might for a pipe.
 [[nodiscard]] std::string read_key_file(const std::string& path);
+[[nodiscard]] std::string read_file_up_to(const std::string& path, std::size_t max_bytes);
 
 /// From a certificate of either kind.
 [[nodiscard]] std::string read_public_key(const std::string& path);

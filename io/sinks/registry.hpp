@@ -8,12 +8,12 @@ namespace chirpd::io {
 
 [[nodiscard]] std::span<const SinkKind> sink_kinds();
 
-/// Those of every kind. Only a restart changes one.
+/// `node`, and those of every kind. Only a restart changes one.
 [[nodiscard]] dsp::SettingList sink_settings();
 
 /// Gives a sink its events on a thread of its own. Those that find the queue full are lost, and
-/// `warn` says so.
-[[nodiscard]] Sink queued(Sink sink, std::size_t capacity, Warn warn);
+/// the log says so.
+[[nodiscard]] Sink queued(Sink sink, const SinkOptions& options);
 
 /// A sink that never waits. Throws EndpointError.
 [[nodiscard]] Sink open_sink(const SinkKind& kind, const SinkOptions& options);

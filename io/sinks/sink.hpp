@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -9,9 +10,12 @@
 #include "dsp/core/settings/setting.hpp"
 #include "io/events/event_json.hpp"
 #include "io/keys/keyring.hpp"
+#include "io/sinks/sink_meter.hpp"
 #include "io/system/warn.hpp"
 
 namespace chirpd::io {
+
+class JournalWriter;
 
 /// Events that wait for one sink, or for one subscriber that is not reading. It misses those past
 /// this, and sees that from `seq`.
@@ -32,6 +36,9 @@ struct SinkOptions {
   std::shared_ptr<const Keyring> keys{};  ///< If they guard, only allowed subscribers are let in.
   Warn warn{};
   std::size_t backlog = kMaxBacklog;
+  std::shared_ptr<SinkMeter> meter = std::make_shared<SinkMeter>();
+  std::string run{};
+  JournalWriter* journal = nullptr;  ///< It outlasts the sink.
 };
 
 /// A sink's row of the registry.
@@ -42,11 +49,18 @@ struct SinkKind {
   /// Throws EndpointError.
   Sink (*open)(const SinkOptions&);
 
+  /// Reads what the settings name, before anything is opened. Throws dsp::SettingError.
+  void (*check)(const dsp::Values&) = nullptr;
+
   bool binds = false;  ///< Others connect to its address.
 
-  /// If so, it gets a bounded queue and a thread, and so holds up neither the loop nor another
-  /// sink.
-  bool takes_time = true;
+  /// A bounded queue and a thread keep a sink from holding up the loop, or another sink.
+  enum class Queue : std::uint8_t {
+    none,   ///< It never waits, and counts nothing.
+    given,  ///< By queued().
+    own,    ///< Such as an Outbox.
+  };
+  Queue queue = Queue::given;
 
   [[nodiscard]] std::string_view setting() const { return settings.front().name; }
 

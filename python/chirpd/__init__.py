@@ -13,6 +13,7 @@ from .errors import (
 )
 from .events import Event
 from .feeder import Feeder
+from .fleet import FleetSubscriber
 from .replay import events
 from .scanner import scan
 from .snippets import Snippet, read_snippet
@@ -24,6 +25,7 @@ __all__ = [
     "Event",
     "EventsLost",
     "Feeder",
+    "FleetSubscriber",
     "KeyRefused",
     "NoAnswer",
     "ScanError",

@@ -14,6 +14,7 @@ class _Envelope(TypedDict):
 class Event(_Envelope, total=False):
     """One event, as a plain dict. Its `type` says which keys it has, and it may have more."""
 
+    node: str
     run: str
     wall_time: str
     sample: int

@@ -21,7 +21,7 @@ from .sockets import json_object, new_socket
 _Result = TypeVar("_Result")
 
 
-def _names(given: str | Iterable[str] | None) -> frozenset[str] | None:
+def name_set(given: str | Iterable[str] | None) -> frozenset[str] | None:
     return None if given is None else frozenset([given] if isinstance(given, str) else given)
 
 
@@ -72,6 +72,8 @@ class Subscriber:
         secret_key: KeyFile = None,
         server_key: KeyFile = None,
     ) -> None:
+        if endpoint.lower().startswith(("nats://", "tls://")):
+            raise ValueError("A NATS server holds a whole fleet. Read it with FleetSubscriber.")
         control = control or _control_beside(endpoint)
         if since is not None and control is None:
             raise ValueError("since reads the journal through the daemon's control. Give control.")
@@ -84,8 +86,8 @@ class Subscriber:
         keys = read_keys(secret_key, server_key)
         self._follower = Follower(control, keys, lambda stream: named.get(stream, others))
         self._endpoint = endpoint
-        self._types = _names(types)
-        self._streams = _names(streams)
+        self._types = name_set(types)
+        self._streams = name_set(streams)
         self._until_end = until_end
         self._on_loss = on_loss
         self._timeout = math.inf if timeout is None else timeout

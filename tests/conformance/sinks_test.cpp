@@ -82,16 +82,22 @@ TEST(QueuedSink, NeverWaitsForAStuckSinkAndNamesEachEventThatItLoses) {
   std::promise<void> free;
   std::vector<std::uint64_t> seqs;
   std::size_t lost = 0;
+  const auto meter = std::make_shared<io::SinkMeter>();
   {
     const auto stuck = [&, freed = free.get_future().share()](const io::Published& published) {
       freed.wait();
       seqs.push_back(published.event.seq);
     };
-    const io::Sink sink = io::queued(stuck, 10, [&](std::string_view /*warning*/) { ++lost; });
+    const io::Sink sink = io::queued(stuck, {.values = {},
+                                             .warn = [&](std::string_view /*warning*/) { ++lost; },
+                                             .backlog = 10,
+                                             .meter = meter});
     send_ends(sink, 100);
     free.set_value();
   }
   EXPECT_GE(lost, 89);
+  EXPECT_EQ(meter->read().lost, lost);
+  EXPECT_EQ(meter->read().delivered, seqs.size());
   EXPECT_EQ(seqs.size() + lost, 100);
   EXPECT_TRUE(std::ranges::is_sorted(seqs));
 }

@@ -37,7 +37,7 @@ def test_the_demo_runs_outside_the_checkout(root, run, tmp_path):
 
 def test_it_depends_on_what_it_links_and_on_nothing_of_nvidias(archives, root, run):
     depends = run("dpkg-deb", "--field", archives[0], "Depends")
-    assert "libzmq5" in depends and "libsqlite3-0" in depends
+    assert all(name in depends for name in ("libzmq5", "libsqlite3-0", "libnats", "libmosquitto1"))
     for program in (root / "usr/bin").iterdir():
         assert not re.search(r"libcu(da|fft)|RUNPATH|RPATH", run("objdump", "-p", program))
 

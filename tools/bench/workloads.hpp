@@ -58,6 +58,9 @@ void measure_latency(const Trial& trial);
 /// The most detections a second through a daemon, and their delay at 10,000 a second.
 void measure_events(const Trial& trial);
 
+/// Detections through a daemon into real NATS servers, beside libnats sending the same JSON.
+void measure_nats(const Trial& trial);
+
 /// `chirpctl scan` of a cached file, beside the detector alone.
 void measure_scan(const Trial& trial);
 

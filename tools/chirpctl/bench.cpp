@@ -73,6 +73,7 @@ constexpr auto kSystemWorkloads = std::to_array<Workload>({
     {"ingest", bench::measure_ingest},
     {"latency", bench::measure_latency},
     {"events", bench::measure_events},
+    {"nats", bench::measure_nats},
 });
 
 config::Command speed_command(const bench::Names& workloads) {
@@ -84,7 +85,8 @@ config::Command speed_command(const bench::Names& workloads) {
           "find them. On a GPU they run beside a plain cuFFT chain; on the CPU they run on one "
           "thread and then on all. It exits with 1 if a signal is missed or invented.\n\n"
           "WORKLOAD is {}. With none named it runs them all, or only chirp if --points or "
-          "--rates is given. These run only when named: {}. The last three start a real chirpd. "
+          "--rates is given. These run only when named: {}. The last four start a real chirpd, "
+          "and nats needs nats-server. "
           "chirpctl bench sensitivity measures how weak a signal they find, and has a --help of "
           "its own. chirpctl bench scoreboard counts how often one signal is one event, and has a "
           "--help of its own. chirpctl bench objects scores how well a radar follows things, and "

@@ -72,6 +72,13 @@ int run_status(std::span<const std::string> args) {
     print_result(
         counter_table(std::span(streams).subspan(i, std::min(kStreamsAcross, streams.size() - i))));
   }
+  for (const auto& [name, sink] : answer.members("sinks")) {
+    print_result(dsp::printable(fmt::format("{}: {} delivered, {} waiting, {} lost", name,
+                                            sink.integer("delivered"), sink.integer("waiting"),
+                                            sink.integer("lost"))) +
+                 '\n');
+    if (sink.has("error")) warn(fmt::format("{}: {}", name, sink.text("error")));
+  }
   for (const auto& [name, stream] : streams) {
     if (stream.has("error")) warn(fmt::format("stream {}: {}", name, stream.text("error")));
     if (stream.number("load") > 1) {

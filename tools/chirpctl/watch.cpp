@@ -1,14 +1,20 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <set>
 #include <utility>
 
 #include "config/settings.hpp"
 #include "daemon/control/control_socket.hpp"
 #include "daemon/settings.hpp"
+#include "dsp/core/settings/text.hpp"
+#include "io/sinks/nats/kind.hpp"
+#include "io/sinks/node.hpp"
 #include "io/sinks/zmq/kind.hpp"
 #include "tools/chirpctl/client/client.hpp"
+#include "tools/chirpctl/client/fleet_reader.hpp"
 #include "tools/chirpctl/client/follower.hpp"
 #include "tools/chirpctl/commands.hpp"
 #include "tools/chirpctl/output/console.hpp"
@@ -31,14 +37,19 @@ config::Command watch_command() {
       "Shows a daemon's events as they come, until it is interrupted. The table leaves out "
       "health and spectrum events, and marks with + a track that goes on. Events that are missed "
       "are fetched from the daemon's journal, through control. Lost events and a daemon that "
-      "falls silent or restarts are noted on stderr.\n\n"
-      "  chirpctl watch --publish tcp://receiver:5556 --json > events.jsonl",
+      "falls silent or restarts are noted on stderr. With the flag --publish-nats it shows a "
+      "whole fleet's events, from the NATS server that stores them.\n\n"
+      "  chirpctl watch --publish tcp://receiver:5556 --json > events.jsonl\n"
+      "  chirpctl watch --publish-nats nats://hub:4222 --since 10min",
       with_output_options({{"stream", "NAME", "Show only this stream."},
+                           {"node", "NAME", "Of a fleet, show only this daemon."},
                            {"since", "[STREAM:]SEQ,...",
-                            "Start after this seq, from the journal. 0 is all that is kept."},
+                            "Start after this seq, from the journal. 0 is all that is kept. For a "
+                            "fleet it is 0, a time with its zone, or how long ago, such as 10min."},
                            {"until-end", "", "Exit after the first end event shown."}}),
       {dsp::Topic::file},
-      {"publish", "control", "secret-key", "server-key"}};
+      {"publish", "control", "secret-key", "server-key", "publish-nats", "nats-credentials",
+       "nats-ca", "nats-cert", "nats-key"}};
 }
 
 /// As it is set, or else the default port beside a publisher on its own default port.
@@ -99,11 +110,54 @@ class SilenceWatch {
   Clock::time_point last_ = Clock::now();
 };
 
+io::Timestamp parse_fleet_since(std::string_view text) {
+  text = dsp::trim(text);
+  if (text == "0") return {};
+  if (const auto time = io::parse_timestamp(text)) return std::max(*time, io::Timestamp{});
+  // A bare number is more likely a seq than seconds.
+  if (text.find_first_not_of("0123456789") == std::string_view::npos)
+    throw dsp::BadValue("has no unit");
+  const double ago_s = dsp::Bounds{dsp::Unit::seconds, 0, 1e9}.parse(text);
+  return io::advance(io::wall_clock_now(), -std::llround(ago_s * 1e3), 1e3).value();
+}
+
+int watch_fleet(const config::CommandLine& line, const config::Settings& settings) {
+  const auto& server = settings.get<io::NatsSettings>();
+  config::located(settings.origins, [&] { io::kNats.check(server); });
+  const dsp::Codec<std::string> name = io::node_codec();
+  const auto only = [&](const char* option) {
+    return config::parsed_option(line, option, name.allowed, name.parse).value_or("*");
+  };
+  const std::string node = only("node");
+  const std::string stream = only("stream");
+  const auto since = config::parsed_option(
+      line, "since", "0, a time such as 2026-03-01T12:00:00Z, or a while such as 10min",
+      parse_fleet_since);
+  const bool as_table = wants_table(line);
+
+  catch_interrupts();
+  FleetReader reader(server, node, stream, since);
+  EventTable table;
+  while (!interrupted()) {
+    std::optional<FleetReader::Event> event = reader.next();
+    if (!event) continue;
+    event->view.stream.insert(0, event->node + '/');
+    as_table ? table.print(event->view) : print_result(event->json + '\n');
+    flush_results();
+    if (event->view.type == "end" && line.has("until-end")) break;
+  }
+  return 0;
+}
+
 }  // namespace
 
 int run_watch(std::span<const std::string> args) {
   const config::CommandLine line = read_command_line(watch_command(), args);
   const config::Settings settings = daemon::load_settings(line);
+  if (line.sets("publish-nats") && !settings.get<io::NatsSettings>().address.empty())
+    return watch_fleet(line, settings);
+  if (line.has("node"))
+    throw config::Error("node picks one daemon of a fleet. Give --publish-nats.");
   const std::string& endpoint = settings.get<io::PublishSettings>().endpoint;
   const std::string control = control_beside_publisher(settings);
   const Credentials credentials = read_credentials(line, settings);

@@ -25,7 +25,7 @@ SinkKind zmq_sink_kind() {
               },
           .open = open_json,
           .binds = true,
-          .takes_time = false};
+          .queue = SinkKind::Queue::none};
 }
 
 }  // namespace chirpd::io

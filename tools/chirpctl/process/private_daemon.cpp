@@ -15,22 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string find_daemon() {
-  std::error_code ignored;
-  std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path()};
-  if (const char* path = std::getenv("PATH")) {
-    for (const std::string_view folder : dsp::split(path, ':')) folders.emplace_back(folder);
-  }
-  for (const fs::path& folder : folders) {
-    const fs::path file = folder / "chirpd";
-    if (!folder.empty() && fs::is_regular_file(file, ignored) &&
-        ::access(file.c_str(), X_OK) == 0) {
-      return file;
-    }
-  }
-  throw std::runtime_error("chirpd is neither beside chirpctl nor on PATH.");
-}
-
 std::vector<std::string> daemon_words(const PrivateFolder& folder,
                                       const std::vector<PrivateDaemon::Stream>& streams,
                                       const std::vector<std::string>& flags) {
@@ -39,7 +23,7 @@ std::vector<std::string> daemon_words(const PrivateFolder& folder,
     settings += fmt::format("[stream.{}]\nlisten = \"{}\"\n{}", name, folder.endpoint(name),
                             settings_text(search));
   }
-  std::vector<std::string> words{find_daemon(),
+  std::vector<std::string> words{find_program("chirpd"),
                                  "--config=" + folder.write("chirpd.conf", settings)};
   for (const char* name : {"publish", "control"}) {
     words.push_back(fmt::format("--{}={}", name, folder.endpoint(name)));
@@ -49,6 +33,23 @@ std::vector<std::string> daemon_words(const PrivateFolder& folder,
 }
 
 }  // namespace
+
+std::string find_program(const std::string& name) {
+  std::error_code ignored;
+  std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path()};
+  if (const char* path = std::getenv("PATH")) {
+    for (const std::string_view folder : dsp::split(path, ':')) folders.emplace_back(folder);
+  }
+  folders.emplace_back("/usr/sbin");  // Debian's place for servers is not on a user's PATH.
+  for (const fs::path& folder : folders) {
+    const fs::path file = folder / name;
+    if (!folder.empty() && fs::is_regular_file(file, ignored) &&
+        ::access(file.c_str(), X_OK) == 0) {
+      return file;
+    }
+  }
+  throw std::runtime_error(name + " is neither beside chirpctl nor on PATH.");
+}
 
 PrivateFolder::PrivateFolder() {
   constexpr std::size_t kLongestBase = 70;  // A socket's whole path may have 107 bytes.

@@ -9,6 +9,9 @@
 
 namespace chirpd::chirpctl {
 
+/// Beside chirpctl, or on PATH. Throws std::runtime_error.
+[[nodiscard]] std::string find_program(const std::string& name);
+
 /// Holds sockets, settings and logs where no other user can reach them, and goes when we do.
 class PrivateFolder {
  public:

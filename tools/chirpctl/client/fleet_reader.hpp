@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "io/sinks/nats/link.hpp"
+#include "io/stream/timestamp.hpp"
+#include "tools/chirpctl/output/event_table.hpp"
+
+namespace chirpd::chirpctl {
+
+/// Reads the events that a fleet stores in NATS, once each and in order, through any change of
+/// server. Trouble and holes in `seq` are noted on stderr.
+class FleetReader {
+ public:
+  struct Event {
+    std::string node;
+    EventView view;
+    std::string json;
+  };
+
+  /// `node` and `stream` may be `*`. With no `since`, it starts at what is stored next. Throws
+  /// std::runtime_error if the first try at the server fails.
+  FleetReader(io::BrokerSettings settings, const std::string& node, const std::string& stream,
+              std::optional<io::Timestamp> since);
+
+  /// Nothing if none comes in a tenth of a second or so.
+  [[nodiscard]] std::optional<Event> next();
+
+ private:
+  void start(bool at_end = false);
+  [[nodiscard]] std::optional<Event> accept(io::nats::Stored stored);
+
+  io::BrokerSettings settings_;
+  std::string subject_;
+  std::vector<std::string> peers_;
+  std::optional<io::nats::Link> link_;
+  bool reading_ = false;
+  bool failing_ = false;
+  // Where to read on. The time serves while the index is 0, or is beyond the end of the stream.
+  std::uint64_t next_index_ = 0;
+  io::Timestamp next_time_;
+  /// The last `run` and `seq`, by `NODE/STREAM`.
+  std::map<std::string, std::pair<std::string, std::uint64_t>> places_;
+};
+
+}  // namespace chirpd::chirpctl
