@@ -29,7 +29,7 @@ def _since_text(since: datetime | timedelta | str | int) -> str:
 
 class FleetSubscriber:
     """An iterator over a fleet's events: once each, and in order within a node's stream. It has
-    joined when it is made, and outlasts any outage of the servers. `chirpctl watch` does the reading.
+    joined when it is made, and outlasts any outage of the servers. It runs `chirpctl watch`.
 
     `types`, `streams` and `nodes` are a name or several; None is all. `since` starts at what was
     stored then: a datetime, a timedelta before now, either as text, or 0 for all that is kept.

@@ -3,14 +3,17 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <list>
 #include <thread>
+#include <utility>
 
 #include "io/sinks/nats/link.hpp"
 #include "io/system/descriptor.hpp"
 #include "tools/bench/system/bursts.hpp"
 #include "tools/bench/system/traffic.hpp"
 #include "tools/bench/workloads.hpp"
+#include "tools/chirpctl/client/json_object.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 #include "tools/chirpctl/process/private_daemon.hpp"
 
@@ -98,55 +101,95 @@ void publish_bare(const std::string& url, const std::vector<Exchange::Detection>
   if (status != NATS_OK) throw std::runtime_error(natsStatus_GetText(status));
 }
 
-/// Every event should have become one message.
+/// Each numbered event of a pass should have become one message.
 struct StoredTally {
-  int sent = 0;
+  int detections = 0;
 
-  [[nodiscard]] Score score(std::uint64_t stored) const {
-    const int count = static_cast<int>(stored);
-    return {sent, std::min(count, sent), std::max(count - sent, 0)};
+  [[nodiscard]] Score score(std::int64_t surplus) const {
+    const int extra = static_cast<int>(surplus);
+    return {detections, detections + std::min(extra, 0), std::max(extra, 0)};
   }
 };
+
+std::int64_t seq_in(std::string_view json) {
+  return chirpctl::JsonObject::parse(json).value().integer("seq");
+}
+
+/// Waits for a node's `end` of this number, and gives the messages stored above the index `before`.
+std::int64_t stored_through(io::nats::Link& link, std::string_view node, std::int64_t seq,
+                            std::uint64_t before) {
+  std::optional<io::nats::Stored> end;
+  until_it_holds([&] {
+    end = link.last(fmt::format("chirpd.{}.s.end", node));
+    return end && seq_in(end->data) >= seq;
+  });
+  return static_cast<std::int64_t>(end->index - before);
+}
 
 }  // namespace
 
 void measure_nats(const Trial& trial) {
-  constexpr std::int64_t kPlays = 12;
+  constexpr std::int64_t kPlays = 16;
   const Bursts bursts({512, 8, 64}, trial.backend.kind);
   const StoredTally tally{static_cast<int>(kPlays * bursts.tones())};
-  for (const auto& [count, journal] : {std::pair{1, false}, {1, true}, {3, true}}) {
+  for (const int count : {1, 3}) {
     const chirpctl::PrivateFolder folder;
     NatsServers servers(folder, count);
-    const std::string& url = servers.settings.address;
-    std::vector<std::string> flags = trial.backend_flags();
-    flags.insert(flags.end(), {"--node=bench", "--publish-nats=" + url});
-    if (journal) flags.push_back("--journal=" + folder.file("journal.db"));
-    chirpctl::PrivateDaemon daemon(folder, {{"s", Bursts::search(1, 5.12e6)}}, flags);
-    TrafficClient client({folder.endpoint("s")}, {folder.endpoint("publish")},
-                         [&] { daemon.check(); });
     io::nats::Link& link = *servers.link;
-    const auto last_of = [&](const char* type) {
-      const auto last = link.last(fmt::format("chirpd.bench.s.{}", type));
-      return last ? last->index : 0;
+    const auto last_index = [&] { return link.state().value().last_index; };
+    std::optional<chirpctl::PrivateDaemon> daemon;
+    int starts = 0;
+    // The server has nothing under a new name, so it is sent all of the journal.
+    const auto start_daemon = [&] {
+      std::string name = fmt::format("n{}", ++starts);
+      std::vector<std::string> flags = trial.backend_flags();
+      flags.insert(flags.end(), {"--node=" + name, "--journal=" + folder.file("journal.db"),
+                                 "--publish-nats=" + servers.settings.address});
+      daemon.emplace(folder,
+                     std::vector<chirpctl::PrivateDaemon::Stream>{{"s", Bursts::search(1, 5e6)}},
+                     flags);
+      return name;
     };
     Exchange latest;
-    const auto ours = [&] {
-      const std::uint64_t before = link.state().value().last_index;
-      latest = client.play({bursts.bytes(), std::size_t{1} << 20, kPlays});
-      until_it_holds([&] { return last_of("end") > before; });
-      return last_of("detection") - std::max(before, last_of("start"));
+    int bare_passes = 0;
+    const auto time = [&](const char* what, bool backlog, const auto& ours) {
+      const auto bare = [&] {
+        const std::uint64_t before = last_index();
+        publish_bare(servers.settings.address, latest.detections, ++bare_passes);
+        return static_cast<std::int64_t>(last_index() - before) - tally.detections;
+      };
+      trial.time({fmt::format("{}, {} server{}", what, count, count == 1 ? "" : "s"),
+                  {{"servers", count}, {"backlog", backlog ? 1 : 0}},
+                  kEventRate,
+                  static_cast<double>(tally.detections),
+                  {{"chirpd", &tally, ours}, {"libnats alone", &tally, bare}}});
     };
-    const auto bare = [&, pass = std::make_shared<int>()] {
-      const std::uint64_t before = link.state().value().last_index;
-      publish_bare(url, latest.detections, ++*pass);
-      return link.state().value().last_index - before;
+
+    std::string node = start_daemon();
+    std::optional<TrafficClient> client;
+    const auto join = [&] {
+      client.emplace(std::vector{folder.endpoint("s")}, std::vector{folder.endpoint("publish")},
+                     [&] { daemon->check(); });
     };
-    trial.time({fmt::format("samples to stored events, {} server{}, {} a journal", count,
-                            count == 1 ? "" : "s", journal ? "with" : "without"),
-                {{"servers", count}, {"journal", journal ? 1 : 0}},
-                kEventRate,
-                static_cast<double>(tally.sent),
-                {{"chirpd", &tally, ours}, {"libnats, with no search", &tally, bare}}});
+    std::int64_t seq = 0;
+    const auto play = [&] {
+      const std::uint64_t before = last_index();
+      latest = client->play({bursts.bytes(), std::size_t{1} << 20, kPlays});
+      const std::int64_t earlier = std::exchange(seq, seq_in(latest.end));
+      return stored_through(link, node, seq, before) - (seq - earlier);
+    };
+    join();
+    play();
+    client.reset();
+    time("from a restart with a backlog", true, [&] {
+      daemon.reset();
+      ++seq;  // Stopping publishes another `end`.
+      const std::uint64_t before = last_index();
+      node = start_daemon();
+      return stored_through(link, node, seq, before) - seq;
+    });
+    join();
+    time("from samples, with a journal", false, play);
   }
 }
 

@@ -82,6 +82,7 @@ void TrafficClient::receive_until(std::string_view last, std::size_t count, Exch
     }
     if (topic.more()) take_frame(events_, json);
     if (topic.to_string_view().starts_with(last)) --count;
+    if (topic.to_string_view().starts_with("end/")) exchange.end = json.to_string();
     if (!topic.to_string_view().starts_with("detection/")) continue;
     heard = Exchange::Time::clock::now();
     exchange.detections.push_back({heard, json.to_string()});

@@ -37,6 +37,7 @@ struct Exchange {
 
   std::vector<Time> sent;  ///< Of each of the first sender's messages, if they were paced.
   std::vector<Detection> detections;
+  std::string end;  ///< The JSON of the last `end`.
 };
 
 /// A sender for each of `sources`, with a thread and an I/O thread of its own, and one subscriber
