@@ -20,7 +20,7 @@ fi
 
 CHIRPD_APT_UPDATE=1 bash "$tools/install-packages.sh"
 plan=$(LC_ALL=C apt-get --simulate --no-install-recommends install "${missing[@]}")
-mapfile -t libraries < <(awk '$1 == "Inst" && $2 ~ /^lib/ { print $2 }' <<<"$plan")
+read -ra libraries <<<"$(awk '$1 == "Inst" && $2 ~ /^lib/ { printf "%s ", $2 }' <<<"$plan")"
 bash "$tools/install-packages.sh" "${libraries[@]}"
 mkdir -p "$folder"
 cd "$folder"

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import select
+import shutil
 import signal
 import socket
 import sqlite3
@@ -120,10 +121,10 @@ def test_the_journal_outlasts_an_outage_and_a_kill_with_no_help_from_the_servers
         play(daemon.start())
         settle(daemon)
         assert texts(server) == journal(daemon)[earlier:]
-        server.ask("STREAM.DELETE")
-        play(daemon)
-        settle(daemon)
-        assert texts(server) == journal(daemon)
+        server.kill()
+        shutil.rmtree(tmp_path / str(server.port))
+        server.start()
+        eventually(lambda: texts(server) == journal(daemon))
 
 
 @pytest.mark.parametrize("more", ["", JOURNAL])
@@ -250,7 +251,18 @@ def test_tls_and_a_password_are_checked_both_ways_and_stay_out_of_the_log(tmp_pa
         certify(tmp_path, name, signer)
     (tmp_path / "right").write_bytes(b"\xef\xbb\xbfroof:open:sesame\r\n")
     (tmp_path / "wrong").write_text("roof:shut:sesame\n")
-    settings = f"""authorization {{user: roof, password: "open:sesame"}}
+    (tmp_path / "reader").write_text("reader:let-me-in")
+    # The least that the manual says each needs.
+    writes = [f"STREAM.{verb}.CHIRPD" for verb in ("INFO", "MSG.GET", "MSG.DELETE", "CREATE")]
+    reads = ["STREAM.INFO.CHIRPD", "CONSUMER.CREATE.CHIRPD", "CONSUMER.MSG.NEXT.CHIRPD.*"]
+    users = [
+        dict(user=user, password=password, permissions=dict(publish=may, subscribe="_INBOX.>"))
+        for user, password, may in [
+            ("roof", "open:sesame", ["chirpd.roof.>", *(f"$JS.API.{verb}" for verb in writes)]),
+            ("reader", "let-me-in", [f"$JS.API.{verb}" for verb in reads]),
+        ]
+    ]
+    settings = f"""authorization {{users: {json.dumps(users)}}}
         tls {{cert_file: "{tmp_path}/localhost.pem", key_file: "{tmp_path}/localhost.key"
               ca_file: "{tmp_path}/ca.pem", verify: true}}"""
     files = dict(credentials="right", ca="ca.pem", cert="roof.pem", key="roof.key")
@@ -268,7 +280,7 @@ def test_tls_and_a_password_are_checked_both_ways_and_stay_out_of_the_log(tmp_pa
                 assert why in eventually(lambda: sink(daemon)["error"])
                 assert "sesame" not in daemon.log() + json.dumps(daemon.ask("status"))
                 daemon.kill()
-            with fleet(url, **files) as reader:
+            with fleet(url, **files | {"credentials": tmp_path / "reader"}) as reader:
                 play(daemon.start(), 1)
                 assert take(reader, len(daemon.seen)) == daemon.seen
 

@@ -42,6 +42,8 @@ void Courier::serve(Outbox& outbox) {
   Session session{outbox, Link(settings_, "chirpd " + node_, peers_)};
   session.link.learn_peers(peers_);
   session.max_message = find_stream(session.link).max_message;
+  // A silent stream may have events that the server has lost.
+  for (const auto& known : marks_) find_end(session, known.first);
   for (auto due = outbox.wait({}); due; due = outbox.wait(kIdleCheck)) {
     session.link.check();
     for (const std::string& stream : *due) {
