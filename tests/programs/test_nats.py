@@ -62,14 +62,13 @@ def test_eight_daemons_lose_and_repeat_nothing_when_the_leader_and_one_of_them_a
         # The one that will be killed is told of every server. The others must learn of them.
         told = [",".join(s.url for s in servers), *(servers[k % 3].url for k in range(7))]
         daemons = [stack.enter_context(sensor(url, f"n{k}")) for k, url in enumerate(told)]
-        for daemon in daemons:
-            daemon.start()
+        daemons[0].start()
         name = eventually(lambda: servers[0].ask("STREAM.INFO").get("cluster", {}).get("leader"))
         leader = next(server for server in servers if f"n{server.port}" == name)
         assert leader.ask("STREAM.INFO")["config"]["num_replicas"] == 3
         reader = stack.enter_context(fleet(leader.url, since=0))
         for daemon in daemons:
-            play(daemon, 1)
+            play(daemon if daemon.process else daemon.start(), 1)
             settle(daemon)
 
         senders = [daemon.sender() for daemon in daemons]
