@@ -37,6 +37,13 @@ struct Plan {
 
   std::optional<Cadence> cadence{};  ///< If the sender sets the frames, as a radar does.
 
+  /// The power spectra of incoherent dedispersion.
+  struct SubBands {
+    int channels = 0;
+    std::int64_t hop_samples = 0;
+    double loss_db = 0;  ///< Of a pulse of the least width, at the farthest DM.
+  };
+
   /// A pulse search has a threshold for each level; the threshold above is the narrowest one's.
   struct Pulses {
     std::int64_t block_samples = 0;
@@ -44,6 +51,7 @@ struct Plan {
     std::int64_t min_width = 0;       ///< The levels are the powers of two from here,
     std::int64_t max_width = 0;       ///< up to here.
     double widest_threshold_db = 0;
+    std::optional<SubBands> sub_bands{};
   };
   std::optional<Pulses> pulses{};
 

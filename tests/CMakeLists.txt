@@ -29,7 +29,7 @@ if(NOT CHIRPD_SANITIZE)  # Each shuffled round has other noise.
     --gtest_shuffle --gtest_random_seed=1 --gtest_filter=ChirpSignals.*:ChirpRealAir.*)
   add_test(NAME PulseAndRadarSignalsOnSixteenSeeds COMMAND dsp_tests --gtest_brief=1
     --gtest_repeat=16 --gtest_shuffle --gtest_random_seed=1
-    --gtest_filter=PulseSignals.*:RadarTargets.*:RadarAngles.*)
+    --gtest_filter=PulseSignals.*:SubBandSignals.*:RadarTargets.*:RadarAngles.*)
   # These have four seeds of their own.
   add_test(NAME PulseRealAirOnSixteenSeeds COMMAND dsp_tests --gtest_brief=1 --gtest_repeat=4
     --gtest_shuffle --gtest_random_seed=1 --gtest_filter=PulseRealAir.*)

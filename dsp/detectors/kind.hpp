@@ -24,6 +24,8 @@ struct Field {
   std::string_view label;   ///< For people. A field with none is left out of tables and captions.
   Unit unit = Unit::ratio;  ///< A count is written as a whole number.
   std::function<std::optional<double>(const Estimate&)> read;
+  bool last_in_csv =
+      false;  ///< Its column follows the groups', so that the others keep their places.
 };
 
 template <class Own, class T>

@@ -34,6 +34,7 @@ class Event(_Envelope, total=False):
     freq_hz: float
     chirp_rate_hz_s: float
     dm: float
+    boxcar_snr: float
     frame: int
     range_m: float
     velocity_m_s: float

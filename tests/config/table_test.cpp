@@ -63,6 +63,7 @@ TEST(Table, EverySettingRefusesWrongValuesWithItsNameLineAndWhatIsAllowed) {
       {"dm", {"2e6", "5:1", "0:1e6:0.1", "50 Hz"}},
       {"waveform",
        {"lfm", "lfm:2M", "lfm:2M:0", "lfm:400us:2M", "lfm:1:1:1", std::string(4097, 'w')}},
+      {"dedispersion", {"tree", "none"}},
       {"min-width", {"0", "0.001", "1.5", "0ms", "-1ms", "2 Hz"}},
       {"max-width", {"16777217", "5m", "2Ms"}},
       {"block-size", {"128", "4k", "512Mi", "none"}},

@@ -8,6 +8,7 @@
 #include "dsp/core/settings/text.hpp"
 #include "tools/bench/burst/burst_benchmark.hpp"
 #include "tools/bench/chirp/chirp_benchmark.hpp"
+#include "tools/bench/dedispersion/dedispersion_benchmark.hpp"
 #include "tools/bench/limits.hpp"
 #include "tools/bench/pulse/pulse_benchmark.hpp"
 #include "tools/bench/range_doppler/radar_benchmark.hpp"
@@ -64,6 +65,7 @@ constexpr auto kUsualWorkloads = std::to_array<Workload>({
 /// These run only when named, and only on the chosen back end.
 constexpr auto kSystemWorkloads = std::to_array<Workload>({
     {"busy", bench::measure_busy},
+    {"dedispersion", bench::measure_dedispersion},
     {"angles", bench::measure_angles},
     {"encode", bench::measure_encode},
     {"limits", measure_limits},

@@ -15,6 +15,7 @@
 #include "tools/chirpctl/output/event_csv.hpp"
 #include "tools/chirpctl/output/event_printer.hpp"
 #include "tools/chirpctl/output/event_table.hpp"
+#include "tools/chirpctl/output/heimdall_file.hpp"
 #include "tools/chirpctl/playback.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 
@@ -52,6 +53,7 @@ config::Command scan_command() {
            {"plan", "",
             "Search nothing, and print as JSON how the recording may be divided among several "
             "scans."},
+           {"cand", "FILE", "Write the dispersed pulses to a .cand file, as heimdall does."},
            {"stream", "NAME", "Run only this stream of --config, not all of them."}})),
       {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::detector, Topic::reports},
       {"snippets", "snippet-limit"},
@@ -79,6 +81,7 @@ class Results final : public io::EventSink {
 
   void publish(io::Event event) override {
     if (annotator_) annotator_->take(event);
+    if (cand) cand->take(event);
     if (std::holds_alternative<io::Gap>(event.body)) ++gaps_;
     if (std::holds_alternative<dsp::Overflow>(event.body)) ++overflows_;
     printer_.add(std::move(event));
@@ -96,6 +99,8 @@ class Results final : public io::EventSink {
     if (annotator_ && whole) annotator_->write();
     if (annotator_ && !whole) warn("no annotations are written, since the scan is not complete.");
   }
+
+  std::optional<HeimdallFile> cand;
 
  private:
   void print(const io::Event& event) {
@@ -172,6 +177,7 @@ int run_scan(std::span<const std::string> args) {
     return 0;
   }
   if (line.has("annotate")) results.annotate(playback, streams);
+  if (const auto path = line.value("cand")) results.cand.emplace(*path, line.operands[0]);
 
   const dsp::Backend backend = chosen_backend(settings);
   note("back end " + daemon::describe(backend));
@@ -193,6 +199,9 @@ int run_scan(std::span<const std::string> args) {
     located(stream.origins,
             [&] { lanes.emplace_back(stream, playback.facts(), backend, results); });
     if (snippets) lanes.back().scan.cut_snippets(*snippets, run);
+    if (results.cand)
+      results.cand->add_stream(stream.name, stream.search(playback.facts()),
+                               lanes.back().scan.plan());
     note_plan(stream.name, stream.search(playback.facts()), lanes.back().scan.plan());
   }
 
@@ -225,6 +234,7 @@ int run_scan(std::span<const std::string> args) {
   if (const std::uint64_t blanked = lanes.front().scan.counters().samples_blanked; blanked > 0)
     note(fmt::format("{} sample{} blanked as interference", blanked, blanked == 1 ? "" : "s"));
   results.finish(whole);
+  if (results.cand && (whole || !playback.progress())) results.cand->write();
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;
   note(fmt::format("{}{} detection{} in {} of signal, searched in {}",
                    whole ? "" : "interrupted: ", detections, detections == 1 ? "" : "s",

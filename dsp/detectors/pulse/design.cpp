@@ -34,12 +34,7 @@ std::int64_t samples_of(const char* setting, Width width, double sample_rate_hz)
 
 /// The levels cover the widths asked for. Returns max-width in samples.
 std::int64_t set_levels(const PulseSearch& search, PulseDesign& design) {
-  const std::int64_t least = samples_of("min-width", search.min_width, design.input.sample_rate_hz);
-  const std::int64_t most = samples_of("max-width", search.max_width, design.input.sample_rate_hz);
-  if (least > most) {
-    throw SettingError("min-width",
-                       fmt::format("is {} samples, more than the {} of max-width", least, most));
-  }
+  const auto [least, most] = widths_of(search, design.input.sample_rate_hz);
   design.least_gap = least / 2;
   design.cells.min_level = std::ilogb(static_cast<double>(least));
   design.cells.max_level = std::ilogb(static_cast<double>(power_of_two_at_least(most)));
@@ -248,6 +243,16 @@ void set_plan(Support support, PulseDesign& design) {
 }
 
 }  // namespace
+
+std::pair<std::int64_t, std::int64_t> widths_of(const PulseSearch& search, double sample_rate_hz) {
+  const std::int64_t least = samples_of("min-width", search.min_width, sample_rate_hz);
+  const std::int64_t most = samples_of("max-width", search.max_width, sample_rate_hz);
+  if (least > most) {
+    throw SettingError("min-width",
+                       fmt::format("is {} samples, more than the {} of max-width", least, most));
+  }
+  return {least, most};
+}
 
 PulseDesign make_design(const Search& search, const Backend& backend) {
   const auto& pulse = std::get<PulseSearch>(search.detector);

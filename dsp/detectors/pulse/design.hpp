@@ -2,6 +2,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "dsp/core/backend.hpp"
@@ -88,6 +89,10 @@ struct PulseDesign {
     return std::abs(dm_difference) * (low_delay - high_delay);
   }
 };
+
+/// min-width and max-width in samples. Throws SettingError.
+[[nodiscard]] std::pair<std::int64_t, std::int64_t> widths_of(const PulseSearch& search,
+                                                              double sample_rate_hz);
 
 /// Throws SettingError.
 [[nodiscard]] PulseDesign make_design(const Search& search, const Backend& backend);

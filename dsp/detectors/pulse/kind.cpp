@@ -6,6 +6,8 @@
 
 #include "dsp/core/settings/codecs.hpp"
 #include "dsp/detectors/kind.hpp"
+#include "dsp/detectors/pulse/incoherent/design.hpp"
+#include "dsp/detectors/pulse/incoherent/detector.hpp"
 #include "dsp/detectors/pulse/pulse_detector.hpp"
 
 namespace chirpd::dsp {
@@ -48,6 +50,11 @@ SettingList pulse_settings() {
                "stream's rate with their format as the extension, such as code.cf32.",
        .value = stored_in(&PulseSearch::waveform, maybe(waveform(), "none")),
        .group = "signal's shape"},
+      {"dedispersion", "METHOD",
+       "How a dm is undone: in the voltages, or by adding up the power of sub-bands. auto takes "
+       "the cheapest that loses at most 0.5 dB at min-width.",
+       stored_in(&PulseSearch::dedispersion,
+                 choice<Dedispersion>({"auto", "coherent", "incoherent"}))},
       {"min-width", "WIDTH",
        "The narrowest pulse to search for. A wider one needs fewer trials of dm.",
        stored_in(&PulseSearch::min_width, width_codec())},
@@ -72,7 +79,17 @@ PlanNotes pulse_notes(const Search& search, const Plan& plan) {
   PlanNotes notes{fmt::format("{} trial{} at widths of {} to {} samples", plan.trials,
                               plan.trials == 1 ? "" : "s", sizes.min_width, sizes.max_width)};
   if (pulse.dm) {
-    notes.rows = {{"DMs", describe_bank(plan, Unit::dispersion)},
+    std::string method = "coherent, in the voltages";
+    if (const auto& bands = sizes.sub_bands) {
+      notes.summary +=
+          fmt::format(" in {} sub-bands, from {:.1f} sigma", bands->channels, plan.threshold_sigma);
+      method = fmt::format(
+          "incoherent, in {} sub-bands with a spectrum every {}; a pulse of min-width loses up to "
+          "{:.1f} dB",
+          bands->channels, lasting(bands->hop_samples), bands->loss_db);
+    }
+    notes.rows = {{"method", method},
+                  {"DMs", describe_bank(plan, Unit::dispersion)},
                   {"smear", "up to " + lasting(sizes.filter_samples)}};
   } else if (pulse.waveform) {
     notes.rows.emplace_back(
@@ -101,6 +118,16 @@ std::vector<std::string> pulse_savings(const Search& /*search*/, const Plan& pla
   return {"narrow dm, or raise min-width for a larger step: " + describe_excess(plan, excess)};
 }
 
+Plan plan_either(const Search& search, const Backend& backend) {
+  return (incoherent::is_chosen(search, backend) ? incoherent::plan : pulse::plan)(search, backend);
+}
+
+std::unique_ptr<Detector> make_either(const Search& search, const Backend& backend,
+                                      std::uint64_t first_track) {
+  const auto make = incoherent::is_chosen(search, backend) ? incoherent::make : pulse::make;
+  return make(search, backend, first_track);
+}
+
 }  // namespace
 
 Width Width::parse(std::string_view text) {
@@ -113,6 +140,8 @@ Width Width::parse(std::string_view text) {
 }
 
 DetectorKind PulseSearch::kind() {
+  Field boxcar = field("boxcar_snr", "S/N", Unit::ratio, &Estimate::boxcar_snr);
+  boxcar.last_in_csv = true;
   return {.name = "pulse",
           .title = "Pulse detector",
           .finds = "plain, dispersed or coded pulses",
@@ -121,12 +150,13 @@ DetectorKind PulseSearch::kind() {
           .settings = pulse_settings(),
           .fields = {field("offset_hz", "", Unit::hertz, &Estimate::offset_hz),
                      field("freq_hz", "frequency", Unit::hertz, &Estimate::freq_hz),
-                     field("dm", "DM", Unit::dispersion, &Estimate::dm)},
-          .plan = pulse::plan,
-          .make = pulse::make,
+                     field("dm", "DM", Unit::dispersion, &Estimate::dm), boxcar},
+          .plan = plan_either,
+          .make = make_either,
           .describe = pulse_notes,
           .cause_of_memory = cause_of_pulse_memory,
-          .savings = pulse_savings};
+          .savings = pulse_savings,
+          .takes_spectra = true};
 }
 
 }  // namespace chirpd::dsp

@@ -20,13 +20,6 @@
 namespace chirpd::dsp::pulse {
 namespace {
 
-std::pair<std::int64_t, std::uint64_t> order_of(const Finding& finding) {
-  if (const auto* detection = std::get_if<Detection>(&finding))
-    return {detection->sample, detection->track};
-  if (const auto* group = std::get_if<Group>(&finding)) return {kMaxSampleIndex - 1, group->name};
-  return {kMaxSampleIndex, static_cast<std::uint64_t>(std::get<Overflow>(finding).cause)};
-}
-
 /// A search with its tables, but no back end yet.
 struct Tables {
   Tables(const Search& search, const Backend& backend)
@@ -260,11 +253,9 @@ class PulseDetector final : public BatchDetector<Range> {
     sightings_.clear();
     estimate().long_pulses.advance(own.end, last, sightings_);
     machine_->long_reporter.add(sightings_, true, searched, origin_);
-    const std::ptrdiff_t before = std::ssize(out);
+    const std::size_t before = out.size();
     stages_.advance({own.width()}, out);
-    // The limiter takes the strongest first, but a train is read in order of time.
-    std::sort(out.begin() + before, out.end(),
-              [](const Finding& a, const Finding& b) { return order_of(a) < order_of(b); });
+    sort_by_time(std::span(out).subspan(before));
   }
 
   std::unique_ptr<Machine> machine_;

@@ -2,13 +2,29 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace chirpd::dsp::pulse {
 namespace {
 
 double decibels(double power) { return 10 * std::log10(std::max(power, 1e-37)); }
 
+/// The mean of n powers is x with a sigma² of about 2n(x - 1 - ln x), and deviates by 1 / √n.
+double boxcar_snr(const Sighting& sighting) {
+  const double excess = std::max(sighting.snr - 1, 1e-6);
+  return sighting.sigma * excess / std::sqrt(2 * (excess - std::log1p(excess)));
+}
+
+std::pair<std::int64_t, std::uint64_t> order_of(const Finding& finding) {
+  if (const auto* detection = std::get_if<Detection>(&finding))
+    return {detection->sample, detection->track};
+  if (const auto* group = std::get_if<Group>(&finding)) return {kMaxSampleIndex - 1, group->name};
+  return {kMaxSampleIndex, static_cast<std::uint64_t>(std::get<Overflow>(finding).cause)};
+}
+
 }  // namespace
+
+void sort_by_time(std::span<Finding> findings) { std::ranges::sort(findings, {}, order_of); }
 
 void Reporter::report(Track& track, bool final, Span searched, std::int64_t origin) {
   const Sighting& sighting = track.unreported;
@@ -30,7 +46,8 @@ void Reporter::report(Track& track, bool final, Span searched, std::int64_t orig
        .power_dbfs = decibels(sighting.power * (design_.input.format.complex ? 1 : 4)),
        .estimate = PulseEstimate{
            offset_hz, search_.input.center_freq_hz + offset_hz,
-           design_.dispersed ? std::optional(design_.dms[sighting.trial]) : std::nullopt}});
+           design_.dispersed ? std::optional(design_.dms[sighting.trial]) : std::nullopt,
+           design_.dispersed ? std::optional(boxcar_snr(sighting)) : std::nullopt}});
   if (taken) track.unreported.span.start = span.end;
 }
 

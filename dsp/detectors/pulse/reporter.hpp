@@ -37,4 +37,7 @@ class Reporter {
   std::array<std::optional<Track>, kLanes> open_;
 };
 
+/// The limiter takes the strongest first, but a train is read in order of time.
+void sort_by_time(std::span<Finding> findings);
+
 }  // namespace chirpd::dsp::pulse

@@ -20,6 +20,8 @@ struct PulseEstimate {
   double offset_hz = 0;
   double freq_hz = 0;
   std::optional<double> dm;  ///< Where it was searched.
+  /// With a `dm`: the excess of the best boxcar, in deviations of its noise.
+  std::optional<double> boxcar_snr{};
   friend bool operator==(const PulseEstimate&, const PulseEstimate&) = default;
 };
 
@@ -33,6 +35,8 @@ struct Width {
   friend bool operator==(const Width&, const Width&) = default;
 };
 
+enum class Dedispersion : std::uint8_t { automatic, coherent, incoherent };
+
 /// With neither `dm` nor `waveform`, the envelope is searched. They exclude each other.
 struct PulseSearch {
   std::optional<Bank> dm{};  ///< In pc/cm³.
@@ -40,6 +44,7 @@ struct PulseSearch {
   Width min_width{1};
   Width max_width{1024};
   std::optional<std::int64_t> block_size{};  ///< A power of two. Empty leaves it to the plan.
+  Dedispersion dedispersion = Dedispersion::automatic;
 
   using Estimate = PulseEstimate;
   [[nodiscard]] static DetectorKind kind();

@@ -21,7 +21,8 @@ BAR, INK = "#2a7ab0", "#222"
 def plot(entries: Sequence[table_text.Entry]) -> str:
     """A bar from 1 to each ratio of speeds, on a logarithmic axis."""
     rows = [row for row in entries if row.get("ratio") and row["unit"] != "p99_s"]
-    rows = [row for row in rows if row["group"] != "busy"]  # Their baseline is no rival.
+    # Their baseline is no rival.
+    rows = [row for row in rows if row["group"] != "busy" and "interference" not in row["name"]]
     marks = [log2(row["ratio"]) for row in rows]
     low, high = floor(min([-1, *marks])), ceil(max([1, *marks]))
     left, right, top, pitch = 270, 760, 34, 18

@@ -56,6 +56,10 @@ def busy(what: str, **where: int) -> Row:
     return Row("busy", f"`busy`, {what}", (*BENCH, "busy"), where, on="best")
 
 
+def dedispersion(what: str, **where: int) -> Row:
+    return Row("dedispersion", f"`dedispersion`, {what}", (*BENCH, "dedispersion"), where)
+
+
 def ingest(streams: int, kib: int) -> Row:
     name = f"`ingest`, {streams} stream{'s' if streams > 1 else ''}, {kib} KiB"
     where = {"streams": streams, "message_bytes": kib << 10}
@@ -84,6 +88,9 @@ ROWS = [
     Row("cufftdx", "`chirp`, 4096 points, beside cuFFTDx", CUFFTDX, {}, ceilings.chirp),
     pulse(4096),
     pulse(32768),
+    dedispersion("the transform", transform_only=1),
+    dedispersion("spectra, interference", channels=1024, transform_only=0),
+    dedispersion("voltages, interference", channels=8192),
     Row("envelope", "`envelope`", (*BENCH, "envelope"), on="best"),
     Row("burst", "`burst`, beside one chirp rate", (*BENCH, "burst"), {"rates": 1}, on="best"),
     Row("burst", "`burst`, beside a spectrogram", (*BENCH, "burst")),

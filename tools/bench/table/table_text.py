@@ -12,6 +12,8 @@ UNITS = {
     "cells_per_s": ("Gcell/s", 1e9),
     "samples_per_s": ("GS/s", 1e9),
     "pulses_per_s": ("M pulses/s", 1e6),
+    "spectra_per_s": ("M spectra/s", 1e6),
+    "signal_s_per_s": ("times real time", 1),
     "bytes_per_s": ("GB/s", 1e9),
     "events_per_s": ("k events/s", 1e3),
     "p99_s": ("ms", 1e-3),

@@ -22,24 +22,30 @@ std::string text_cell(std::string_view text) {
   return cell + '"';
 }
 
-/// The fields of every detector, each once.
-const std::vector<std::string_view>& field_keys() {
-  static const auto keys = [] {
-    std::vector<std::string_view> all{"freq_hz"};
-    for (const dsp::DetectorKind& kind : dsp::detector_kinds()) {
-      for (const dsp::Field& field : kind.fields) {
-        if (std::ranges::count(all, field.key) == 0) all.push_back(field.key);
-      }
-    }
-    return all;
-  }();
-  return keys;
-}
-
 /// Those that only groups have. A group takes its other columns from a detection's.
 constexpr auto kGroupKeys = std::to_array<std::string_view>(
     {"count", "period_s", "jitter_s", "width_s", "intervals_s", "spreading_factor", "symbols",
      "points", "vx_m_s", "vy_m_s", "vz_m_s", "length_m", "width_m", "height_m", "axis_deg"});
+
+/// The fields of every detector, each once, and the groups' keys.
+const std::vector<std::string_view>& field_keys() {
+  static const auto keys = [] {
+    std::vector<std::string_view> all{"freq_hz"};
+    const auto add_fields = [&](bool last) {
+      for (const dsp::DetectorKind& kind : dsp::detector_kinds()) {
+        for (const dsp::Field& field : kind.fields) {
+          if (field.last_in_csv == last && std::ranges::count(all, field.key) == 0)
+            all.push_back(field.key);
+        }
+      }
+    };
+    add_fields(false);
+    all.insert(all.end(), kGroupKeys.begin(), kGroupKeys.end());
+    add_fields(true);
+    return all;
+  }();
+  return keys;
+}
 
 std::string group_row(const io::Event& event) {
   const auto json = io::to_object(event);
@@ -60,7 +66,6 @@ std::string group_row(const io::Event& event) {
        {"final", "time", "sample", "samples", "duration_s", "snr_db", "sigma", "power_dbfs"})
     row += ',' + cell(key);
   for (const std::string_view key : field_keys()) row += ',' + cell(key);
-  for (const std::string_view key : kGroupKeys) row += ',' + cell(key);
   return row + "\r\n";
 }
 
@@ -69,8 +74,8 @@ std::string group_row(const io::Event& event) {
 std::string csv_header() {
   return fmt::format(
       "stream,segment,detector,track,final,time,sample,samples,duration_s,snr_db,sigma,power_dbfs,{"
-      "},{}\r\n",
-      fmt::join(field_keys(), ","), fmt::join(kGroupKeys, ","));
+      "}\r\n",
+      fmt::join(field_keys(), ","));
 }
 
 std::string csv_row(const io::Event& event) {
@@ -90,7 +95,6 @@ std::string csv_row(const io::Event& event) {
               : field->unit == dsp::Unit::decibels ? fmt::format("{:.2f}", *value)
                                                    : fmt::format("{:.15g}", *value);
   }
-  fields.append(kGroupKeys.size(), ',');
   return fmt::format("{},{},{},{},{},{},{},{},{:.15g},{:.2f},{:.2f},{:.2f}{}\r\n",
                      text_cell(event.stream), event.segment, dsp::kind_of(found.estimate).name,
                      found.track, found.final, report->time ? io::to_string(*report->time) : "",

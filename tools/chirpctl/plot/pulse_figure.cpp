@@ -357,6 +357,7 @@ class PulseFigure {
 
 void draw_event(const Survey& survey, const dsp::Detection& event,
                 const dsp::PulseEstimate& /*pulse*/, Canvas& canvas) {
+  if (survey.plan.pulses.value().sub_bands) return draw_dispersed(survey, event, canvas);
   PulseFigure(survey, event, canvas).draw();
 }
 

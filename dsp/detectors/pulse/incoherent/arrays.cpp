@@ -1,0 +1,54 @@
+#include "dsp/detectors/pulse/incoherent/arrays.hpp"
+
+#include <algorithm>
+
+#include "dsp/detectors/pulse/incoherent/design.hpp"
+
+namespace chirpd::dsp::incoherent {
+
+Arrays::Arrays(const Design& design, Arena& arena)
+    : channels(design.channels()),
+      pitch(round_up(channels, 32) + 16),
+      slice(design.slice),
+      residual_pitch(block() + 32),
+      staging(arena.take<std::byte>(design.staging_samples() *
+                                    static_cast<std::int64_t>(design.input.sample_bytes()))),
+      gains(arena.take<float>(design.input.channels)),
+      powers(arena.take<float>(std::int64_t{kPowerSlices} * slice * pitch)),
+      nonfinite(arena.take<int>(std::int64_t{kPowerSlices} * slice)),
+      moments(arena.take<Moments>(std::int64_t{kMomentSlices} * channels)),
+      levels(arena.take<Level>(std::int64_t{kBlockSlices} * channels)),
+      grades(arena.take<Grade>(channels)),
+      weights(arena.take<float>(channels)),
+      parts(arena.take<Part>(std::int64_t{kParts} * block())),
+      commons(arena.take<Common>(block())),
+      cuts(arena.take<Cut>(block())),
+      residuals(arena.take<Residual>(design.held_blocks() * block_residuals())),
+      scales(arena.take<Scales>(kChunkTrials / kGroupTrials)),
+      probes(arena.take<Probe>(std::int64_t{kChunkTrials / kGroupTrials} * block() / kRowUnit)),
+      peaks(arena.take<Peak>(std::int64_t{kChunkTrials / kGroupTrials} * block() / kSpan)) {
+  std::int64_t most_inner = 0;
+  std::int64_t most_outer = 0;
+  for (const incoherent::Tier& tier : design.tiers) {
+    const Tree& tree = tier.tree;
+    const int cells = block() >> tier.shift;
+    const int outer_width = cells + kRowUnit;
+    const int inner_width = round_up(outer_width + tree.spread, kRowUnit);
+    const int repeated = tier.dms.empty() ? 0 : inner_width;
+    const int length = round_up(std::max(cells + tree.history, repeated), cells);
+    const int ring_pitch = length + repeated + 16;
+    tiers[tier.shift] = {
+        {arena.take<float>(std::int64_t{channels + 1} * ring_pitch), length, ring_pitch},
+        arena.take<Term>(std::ssize(tree.inner)),
+        arena.take<Term>(std::ssize(tree.outer)),
+        inner_width,
+        outer_width};
+    most_inner = std::max(most_inner, std::int64_t{tree.most_rows} * inner_width);
+    most_outer =
+        std::max(most_outer, std::int64_t{std::min(tier.trials(), kChunkTrials)} * outer_width);
+  }
+  inner_rows = arena.take<float>(most_inner);
+  outer_rows = arena.take<float>(most_outer);
+}
+
+}  // namespace chirpd::dsp::incoherent

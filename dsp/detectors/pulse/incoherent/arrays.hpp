@@ -1,0 +1,185 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "dsp/core/arena.hpp"
+#include "dsp/core/host_device.hpp"
+
+// What a back end holds. A pixel is one channel of one spectrum.
+namespace chirpd::dsp::incoherent {
+
+struct Design;
+
+inline constexpr int kBlockSlices = 8;
+inline constexpr int kAheadSlices = 7;  ///< A slice's level comes from so many on each side.
+inline constexpr int kPowerSlices = 16;
+inline constexpr int kMomentSlices = 32;
+inline constexpr int kRun = 64;    ///< The longest stretch of a channel that is limited as one.
+inline constexpr int kParts = 16;  ///< Of the band, which vote on what all channels share.
+inline constexpr int kSpan = 8;    ///< Cells of a trial that share a slot, and the widest boxcar.
+inline constexpr int kWidths = 6;
+inline constexpr int kGroupTrials = 32;
+inline constexpr int kChunkTrials = 2048;  ///< Transformed at once.
+inline constexpr int kProbeTrials = 8;     ///< The noise is measured in one of so many.
+inline constexpr int kRowUnit = 32;        ///< Rows of the transform are multiples of this long.
+inline constexpr int kMaxTiers = 24;
+
+/// 1, 2, 3, 4, 6 and 8.
+CHIRPD_HOST_DEVICE constexpr int boxcar_width(int index) {
+  return index < 4 ? index + 1 : 2 * index - 2;
+}
+
+/// Of a channel in a slice. One with too few values, or only one level, has a spread of 0.
+struct Moments {
+  float mean;
+  float spread;  ///< The standard deviation, without spikes.
+  float skew;    ///< Likewise.
+  float spikes;  ///< The variance with them, over that without.
+  float unrest;  ///< The variance of sums of 8, over what independent values would give.
+  float peak;
+};
+
+/// A pixel is (power - mean) · gain.
+struct Level {
+  float mean;
+  float gain;
+};
+
+/// Of a channel in the slices round a block.
+struct Grade {
+  Moments usual;
+  float wander;  ///< The variance of the slices' means, over what independent values would give.
+};
+
+/// A sum of pixels, and their count.
+struct Part {
+  float sum;
+  float live;
+};
+
+/// What all channels of a spectrum share, as sums over the root of their count.
+struct Common {
+  float shared;
+  float other;  ///< With half the band negated: the same noise, and nothing that is shared.
+  float live;
+};
+
+/// What is taken from each pixel of a spectrum.
+struct Cut {
+  float always;
+  float in_search;  ///< The residuals keep this part.
+};
+
+/// One summand of a row: another row, from `offset` on.
+struct alignas(8) Term {
+  int row;
+  int offset;
+};
+
+/// A factor for each boxcar of a group; 0 for one that is not searched.
+struct Scales {
+  float of[kWidths];
+};
+
+/// For each boxcar, the squares of the scaled sums that were under 1, and their count.
+struct Probe {
+  float squares[kWidths];
+  float count[kWidths];
+};
+
+/// A slot's strongest cell.
+struct Peak {
+  float strength;  ///< Over its threshold.
+  std::uint8_t trial;
+  std::uint8_t width;
+  std::uint8_t time;
+};
+
+/// [channel][time], round and round. What lies past `length` repeats the start, so that a reader
+/// need not wrap.
+struct Ring {
+  float* pixels;
+  int length;
+  int pitch;
+};
+
+/// Row r of `to` is the sum of `count` rows of `from`, as terms[r] lists them. An offset counts
+/// from `position`, in a ring of `length`.
+struct RowSums {
+  const float* from;
+  int from_pitch;
+  int position;
+  int length;
+  const Term* terms;
+  int count;
+  float* to;
+  int width;
+  int rows;
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE const float* source(int row, int index) const {
+    const Term term = terms[std::int64_t{row} * count + index];
+    const int start = position + term.offset;
+    return from + std::int64_t{term.row} * from_pitch + (start < 0 ? start + length : start);
+  }
+};
+
+/// A residual is the upper half of a float.
+using Residual = std::uint16_t;
+CHIRPD_HOST_DEVICE Residual to_residual(float value) {
+  return static_cast<Residual>((same_bits<std::uint32_t>(value) + 0x8000) >> 16);
+}
+CHIRPD_HOST_DEVICE float value_of(Residual residual) {
+  return same_bits<float>(std::uint32_t{residual} << 16);
+}
+
+struct Arrays {
+  Arrays(const Design& design, Arena& arena);
+
+  int channels;
+  int pitch;  ///< Of powers. It is an odd number of cache lines, for those who read down a channel.
+  int slice;
+  int residual_pitch;
+  std::byte* staging;
+  float* gains;         ///< [input channel], for the power of voltages.
+  float* powers;        ///< [spectrum][pitch], round kPowerSlices. NaN where there is none.
+  int* nonfinite;       ///< [spectrum], likewise: its samples that were.
+  Moments* moments;     ///< [slice][channel], round kMomentSlices.
+  Level* levels;        ///< [slice][channel] of a block.
+  Grade* grades;        ///< [channel].
+  float* weights;       ///< [channel], 1 or 0.
+  Part* parts;          ///< [spectrum][part] of a block.
+  Common* commons;      ///< [spectrum] of a block.
+  Cut* cuts;            ///< Likewise.
+  Residual* residuals;  ///< [block][channel][residual_pitch]: pixels with no limit put on them.
+  Scales* scales;       ///< [group] of a chunk.
+  Probe* probes;        ///< [group][kRowUnit cells] of a chunk.
+  Peak* peaks;          ///< [group][slot] of a chunk.
+  float* inner_rows;
+  float* outer_rows;  ///< [trial] of a chunk. A row starts kSpan before its block.
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE int block() const { return kBlockSlices * slice; }
+  [[nodiscard]] CHIRPD_HOST_DEVICE int row_of(std::int64_t spectrum) const {
+    return static_cast<int>(spectrum & (kPowerSlices * slice - 1));
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE float* spectrum(std::int64_t index) const {
+    return powers + std::int64_t{row_of(index)} * pitch;
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE Moments* moments_of(std::int64_t index) const {
+    return moments + index % kMomentSlices * channels;
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE std::int64_t block_residuals() const {
+    return std::int64_t{channels} * residual_pitch;
+  }
+
+  struct Tier {
+    Ring ring;
+    Term* inner;
+    Term* outer;
+    int inner_width;
+    int outer_width;
+  };
+  Tier tiers[kMaxTiers] = {};
+};
+
+}  // namespace chirpd::dsp::incoherent

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "dsp/detectors/pulse/incoherent/engine.hpp"
+
+namespace chirpd::dsp::incoherent {
+
+/// The latest blocks' pixels on the host, less the pulses that are found. A block is fetched from
+/// the back end when it is first needed. Pixels that are not held read as 0.
+class Residuals {
+ public:
+  /// Keeps the reference to `engine`.
+  Residuals(const Design& design, Engine& engine)
+      : engine_(engine),
+        shift_(std::countr_zero(static_cast<unsigned>(design.block()))),
+        pitch_(engine.arrays().residual_pitch),
+        held_(design.held_blocks()) {}
+
+  /// Block 0 starts a run. Returns its place among those held.
+  int add_block(std::int64_t block) {
+    end_ = (block + 1) << shift_;
+    first_block_ = std::max<std::int64_t>(block + 1 - std::ssize(held_), 0);
+    first_place_ = static_cast<int>(first_block_ % std::ssize(held_));
+    const int place = place_of(block);
+    held_[place] = nullptr;
+    return place;
+  }
+
+  /// Calls `visit(index, pixel)` for those from `start` on.
+  template <class Visit>
+  void each(int channel, std::int64_t start, std::int64_t count, Visit visit) {
+    const std::int64_t end = std::min(start + count, end_);
+    for (std::int64_t time = std::max(start, first_block_ << shift_); time < end;) {
+      const std::int64_t block = time >> shift_;
+      Residual*& held = held_[place_of(block)];
+      if (held == nullptr) held = engine_.residuals(place_of(block));
+      Residual* pixels = held + channel * pitch_ + (time - (block << shift_));
+      const std::int64_t length = std::min(end, (block + 1) << shift_) - time;
+      for (std::int64_t i = 0; i < length; ++i) visit(time - start + i, pixels[i]);
+      time += length;
+    }
+  }
+
+  [[nodiscard]] float sum(int channel, std::int64_t start, std::int64_t count) {
+    float total = 0;
+    each(channel, start, count, [&](std::int64_t, Residual pixel) { total += value_of(pixel); });
+    return total;
+  }
+
+  void clear(int channel, std::int64_t start, std::int64_t count, bool for_good) {
+    each(channel, start, count, [&](std::int64_t, Residual& pixel) {
+      if (!for_good && pixel != 0) cleared_.emplace_back(&pixel, pixel);
+      pixel = 0;
+    });
+  }
+
+  /// Puts back what was not cleared for good.
+  void restore() {
+    for (const auto& [place, pixel] : cleared_) *place = pixel;
+    cleared_.clear();
+  }
+
+ private:
+  [[nodiscard]] int place_of(std::int64_t block) const {
+    return wrap_once(first_place_ + static_cast<int>(block - first_block_),
+                     static_cast<int>(held_.size()));
+  }
+
+  Engine& engine_;
+  int shift_;
+  std::int64_t pitch_;
+  std::vector<Residual*> held_;
+  std::int64_t first_block_ = 0;
+  int first_place_ = 0;
+  std::int64_t end_ = 0;
+  std::vector<std::pair<Residual*, Residual>> cleared_;
+};
+
+}  // namespace chirpd::dsp::incoherent

@@ -1,0 +1,336 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <variant>
+
+#include "dsp/detectors/pulse/incoherent/arrays.hpp"
+#include "dsp/front/decode.hpp"
+#include "dsp/front/median.hpp"
+
+// The arithmetic that both back ends run, once for each x and y of a grid, in any order.
+namespace chirpd::dsp::incoherent {
+
+CHIRPD_HOST_DEVICE bool is_there(float power) { return fabsf(power) < INFINITY; }
+
+/// A value of a power spectrum. An unsigned one counts from 0.
+template <class T>
+CHIRPD_HOST_DEVICE float decode_power(const std::byte* at, bool big_endian) {
+  const float value = decode_component<T>(at, big_endian);
+  return fabsf(value) <= 1e30F ? value + (std::is_unsigned_v<T> ? 1.0F : 0.0F) : NAN;
+}
+
+/// x is a channel, and y a slice after `first`.
+struct MeasureSlices {
+  std::int64_t first;
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
+    const float* powers = a.spectrum((first + y) * a.slice) + x;
+    float mean = 0;
+    float count = 0;
+    float low = INFINITY;
+    float high = -INFINITY;
+    float origin = 0;
+    for (std::int64_t t = 0; t < a.slice; ++t) {
+      const float power = powers[t * a.pitch];
+      if (!is_there(power)) continue;
+      if (count == 0) origin = power;
+      mean += power - origin;
+      count += 1;
+      low = smaller(low, power);
+      high = larger(high, power);
+    }
+    Moments& out = a.moments_of(first + y)[x];
+    mean = origin + mean / larger(count, 1.0F);
+    out = {mean, 0, 0, 0, 0, high};
+    if (count < 2 * kSpan || !(high - low > 1e-36F)) return;
+    const float scale = 1 / (high - low);  // Cubes of powers would overflow.
+    const auto value_at = [&](std::int64_t t) {
+      return is_there(powers[t * a.pitch]) ? (powers[t * a.pitch] - mean) * scale : 0;
+    };
+    float squares = 0;
+    float low_squares = 0;
+    for (std::int64_t t = 0; t < a.slice; ++t) {
+      const float value = value_at(t);
+      squares += value * value;
+      low_squares += smaller(value, 0.0F) * value;
+    }
+    // A spike is 6 deviations high, by the values under the mean.
+    const float spike = 6 * sqrtf(2 * low_squares / count);
+    float kept = count;
+    float moments[3] = {};
+    float sum_squares = 0;
+    for (std::int64_t t = 0; t < a.slice; t += kSpan) {
+      float sum = 0;
+      for (int i = 0; i < kSpan; ++i) {
+        const float raw = value_at(t + i);
+        const float value = raw <= spike ? raw : 0;
+        kept -= raw <= spike ? 0.0F : 1.0F;
+        sum += value;
+        moments[1] += value * value;
+        moments[2] += value * value * value;
+      }
+      moments[0] += sum;
+      sum_squares += sum * sum;
+    }
+    const float centre = moments[0] / kept;
+    const float quiet = moments[1] / kept - centre * centre;
+    const float cubes = moments[2] / kept - centre * (3 * quiet + centre * centre);
+    // Values of a few levels may have nothing but spikes.
+    const bool flat = !(quiet > 1e-4F * moments[1] / kept);
+    const float variance = flat ? squares / count : quiet;
+    out = {mean,
+           sqrtf(variance * kept / (kept - 1)) / scale,
+           flat ? 3 : cubes / (variance * sqrtf(variance)),
+           squares / count / variance,
+           (sum_squares / kept - kSpan * centre * centre) / variance,
+           high};
+  }
+};
+
+/// Medians over the slices on both sides, which follow a step and pass over a pulse. x is a
+/// channel, and y a slice of the block. The middle one grades the channel too.
+struct FindLevels {
+  std::int64_t first;
+  std::int64_t end;  ///< Of the slices that are measured.
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
+    constexpr int kWindow = 2 * kAheadSlices + 1;
+    Moments near[kWindow + 1];
+    int count = 0;
+    const std::int64_t last = smaller(first + y + kAheadSlices, end - 1);
+    for (auto slice = larger<std::int64_t>(first + y - kAheadSlices, 0); slice <= last; ++slice) {
+      near[count] = a.moments_of(slice)[x];
+      count += near[count].spread > 0 ? 1 : 0;
+    }
+    const auto median = [&](float Moments::*member) {
+      if (count == 0) return 0.0F;
+      return noise::median_of<float, false, kWindow + 1>(count,
+                                                         [&](int i) { return near[i].*member; });
+    };
+    const float mean = median(&Moments::mean);
+    const float spread = median(&Moments::spread);
+    a.levels[y * a.channels + x] = {mean, count > 0 ? 1 / spread : 0};
+    if (y != kBlockSlices / 2) return;
+    // A slice counts for 5 deviations at most, so one pulse is no wander.
+    float wander = 0;
+    for (int i = 0; i < count; ++i) {
+      const float off = (near[i].mean - mean) / spread;
+      wander += smaller(off * off * static_cast<float>(a.slice), 25.0F) / kWindow;
+    }
+    a.grades[x] = {{mean, spread, median(&Moments::skew), median(&Moments::spikes),
+                    median(&Moments::unrest), 0},
+                   wander};
+  }
+};
+
+/// x is a part of the band, and y a spectrum of the block.
+struct SumParts {
+  std::int64_t first;
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
+    const float* powers = a.spectrum(first + y);
+    const Level* levels = a.levels + std::int64_t{y / a.slice} * a.channels;
+    Part part{0, 0};
+    for (int c = x * a.channels / kParts; c < (x + 1) * a.channels / kParts; ++c) {
+      if (!is_there(powers[c]) || a.weights[c] * levels[c].gain == 0) continue;
+      part.sum += bounded((powers[c] - levels[c].mean) * levels[c].gain, -1e9F, 1e9F);
+      part.live += 1;
+    }
+    a.parts[std::int64_t{y} * kParts + x] = part;
+  }
+};
+
+/// x is a spectrum of the block. A part that stands out from the others holds something that they
+/// do not share, and counts as their median.
+struct FindCommon {
+  float skew;  ///< Of a pixel.
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int /*y*/) const {
+    const Part* parts = a.parts + std::int64_t{x} * kParts;
+    float means[kParts];
+    int count = 0;
+    for (int i = 0; i < kParts; ++i) {
+      if (parts[i].live > 0) means[count++] = parts[i].sum / parts[i].live;
+    }
+    Common common{0, 0, 0};
+    if (count > 0) {
+      const float median =
+          noise::median_of<float, false, kParts>(count, [&](int i) { return means[i]; });
+      for (int i = 0; i < kParts; ++i) {
+        constexpr int kThueMorse = 0x6996;
+        const float usual = median * parts[i].live;
+        const bool stands_out = fabsf(parts[i].sum - usual) > 5 * sqrtf(parts[i].live) + 4 * skew;
+        const float sum = stands_out ? usual : parts[i].sum;
+        common.shared += sum;
+        common.other += (kThueMorse >> i & 1) != 0 ? usual - sum : sum - usual;
+        common.live += parts[i].live;
+      }
+      common.shared /= sqrtf(common.live);
+      common.other /= sqrtf(common.live);
+    }
+    a.commons[x] = common;
+  }
+};
+
+template <class T>
+struct alignas(16) Eight {
+  T at[kSpan];
+};
+
+CHIRPD_HOST_DEVICE void put(const Ring& ring, int channel, int time, const Eight<float>& pixels) {
+  float* row = ring.pixels + std::int64_t{channel} * ring.pitch;
+  *reinterpret_cast<Eight<float>*>(row + time) = pixels;
+  if (time + ring.length < ring.pitch)
+    *reinterpret_cast<Eight<float>*>(row + time + ring.length) = pixels;
+}
+
+/// Makes the residuals and the first tier. There a channel gives no more than noise could, over 1,
+/// 8 or 64 spectra: a pulse that counts is in many channels, however strong it is. x is a channel,
+/// and y a run of the block.
+struct Clean {
+  std::int64_t first;
+  int held_block;
+  int position;  ///< In the ring.
+  float limit;   ///< In deviations.
+  float skew;
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
+    const int start = y * kRun;
+    const float* powers = a.spectrum(first + start) + x;
+    const Level level = a.levels[start / a.slice * a.channels + x];
+    const float gain = level.gain * a.weights[x];
+    auto* residuals =
+        reinterpret_cast<Eight<Residual>*>(a.residuals + held_block * a.block_residuals() +
+                                           std::int64_t{x} * a.residual_pitch + start);
+    const float tail = skew * (limit * limit - 1) / 6;
+    const auto excess = [&](float sum, float root) {
+      return (sum - bounded(sum, -limit * root, limit * root + tail)) / (root * root);
+    };
+    Eight<float> pixels[kRun / kSpan];
+    float total = 0;
+    for (int i = 0; i < kRun / kSpan; ++i) {
+      Eight<Residual> kept;
+      float sum = 0;
+      for (int j = 0; j < kSpan; ++j) {
+        const float power = powers[std::int64_t{i * kSpan + j} * a.pitch];
+        const Cut cut = a.cuts[start + i * kSpan + j];
+        const bool live = is_there(power) && gain > 0;
+        const float pixel = bounded((power - level.mean) * gain, -1e9F, 1e9F) - cut.always;
+        kept.at[j] = to_residual(live ? pixel : 0);
+        sum += pixels[i].at[j] = live ? bounded(pixel - cut.in_search, -limit, limit + tail) : 0;
+      }
+      residuals[i] = kept;
+      const float over = excess(sum, 2.8284271F);
+      for (float& pixel : pixels[i].at) pixel -= over;
+      total += sum - kSpan * over;
+    }
+    const float over = excess(total, 8);
+    for (int i = 0; i < kRun / kSpan; ++i) {
+      for (float& pixel : pixels[i].at) pixel -= over;
+      put(a.tiers[0].ring, x, position + start + i * kSpan, pixels[i]);
+    }
+  }
+};
+
+/// Adds pairs of pixels into the next tier. x is a span there, and y a channel.
+struct Halve {
+  Ring from;
+  int from_position;
+  Ring to;
+  int to_position;
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& /*a*/, int x, int y) const {
+    const auto* pairs = reinterpret_cast<const Eight<float>*>(
+        from.pixels + std::int64_t{y} * from.pitch + from_position + std::int64_t{2} * kSpan * x);
+    const Eight<float> both[2] = {pairs[0], pairs[1]};
+    Eight<float> sums;
+    for (int i = 0; i < kSpan; ++i)
+      sums.at[i] = both[i / 4].at[2 * i % kSpan] + both[i / 4].at[2 * i % kSpan + 1];
+    put(to, y, to_position + kSpan * x, sums);
+  }
+};
+
+/// The boxcars that end in the second of two spans, each times its scale.
+struct Boxcars {
+  CHIRPD_HOST_DEVICE Boxcars(const float* spans, const Scales& scales) {
+    const float* x = static_cast<const float*>(__builtin_assume_aligned(spans, 16)) + kSpan;
+    for (int i = 0; i < kSpan; ++i) {
+      const float two = x[i] + x[i - 1];
+      const float three = two + x[i - 2];
+      const float four = three + x[i - 3];
+      const float six = four + (x[i - 4] + x[i - 5]);
+      sums[0][i] = x[i] * scales.of[0];
+      sums[1][i] = two * scales.of[1];
+      sums[2][i] = three * scales.of[2];
+      sums[3][i] = four * scales.of[3];
+      sums[4][i] = six * scales.of[4];
+      sums[5][i] = (six + (x[i - 6] + x[i - 7])) * scales.of[5];
+    }
+  }
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool any_over(float least) const {
+    int over = 0;
+    for (int i = 0; i < kSpan; ++i) {
+      const float narrow = larger(larger(sums[0][i], sums[1][i]), sums[2][i]);
+      over |= larger(larger(narrow, sums[3][i]), larger(sums[4][i], sums[5][i])) > least ? 1 : 0;
+    }
+    return over != 0;
+  }
+
+  float sums[kWidths][kSpan];
+};
+
+/// Measures the noise of a chunk. x is a unit of a row, and y a group.
+struct ProbeNoise {
+  int pitch;
+  int trials;
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
+    const Scales scales = a.scales[y];
+    Probe probe{};
+    const int end = smaller((y + 1) * kGroupTrials, trials);
+    for (int trial = end - 1; trial >= y * kGroupTrials; trial -= kProbeTrials) {
+      for (int time = x * kRowUnit; time < (x + 1) * kRowUnit; time += kSpan) {
+        const Boxcars boxcars(a.outer_rows + std::int64_t{trial} * pitch + time, scales);
+        for (int width = 0; width < kWidths; ++width) {
+          for (const float sum : boxcars.sums[width]) {
+            probe.squares[width] += sum * sum < 1 ? sum * sum : 0;
+            probe.count[width] += sum * sum < 1 ? 1.0F : 0.0F;
+          }
+        }
+      }
+    }
+    a.probes[y * (pitch / kRowUnit - 1) + x] = probe;
+  }
+};
+
+/// Keeps the strongest cell of each slot, which bounds what any flood can cost. x is a span, and y
+/// a group.
+struct FindPeaks {
+  int pitch;
+  int trials;
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
+    const Scales scales = a.scales[y];
+    Peak peak{1, 0, 0, 0};
+    for (int trial = 0; trial < smaller(kGroupTrials, trials - y * kGroupTrials); ++trial) {
+      const float* row = a.outer_rows + std::int64_t{y * kGroupTrials + trial} * pitch;
+      const Boxcars boxcars(row + std::int64_t{kSpan} * x, scales);
+      if (!boxcars.any_over(peak.strength)) continue;
+      for (int width = 0; width < kWidths; ++width) {
+        for (int i = 0; i < kSpan; ++i) {
+          if (boxcars.sums[width][i] <= peak.strength) continue;
+          peak = {boxcars.sums[width][i], static_cast<std::uint8_t>(trial),
+                  static_cast<std::uint8_t>(width), static_cast<std::uint8_t>(i)};
+        }
+      }
+    }
+    a.peaks[y * ((pitch - kRowUnit) / kSpan) + x] = peak;
+  }
+};
+
+using Step = std::variant<MeasureSlices, FindLevels, SumParts, FindCommon, Clean, Halve, ProbeNoise,
+                          FindPeaks>;
+
+}  // namespace chirpd::dsp::incoherent
