@@ -32,8 +32,9 @@ void negate_members(std::variant<Kinds...>& any) {
 }
 
 void negate(Bank& bank) {
-  if (auto* range = std::get_if<BankRange>(&bank)) return negate(range->min, range->max);
-  for (double& trial : std::get<std::vector<double>>(bank)) negate(trial);
+  std::vector<BankRange> ranges = ranges_of(bank);
+  for (BankRange& range : ranges) negate(range.min, range.max);
+  bank = ranges;
 }
 
 void negate(Waveform& waveform) {

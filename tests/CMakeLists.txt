@@ -26,7 +26,7 @@ chirpd_optimise_in_debug(dsp_tests)
 target_compile_options(dsp_tests PRIVATE $<$<AND:$<BOOL:${CHIRPD_QUICK_COMPILE}>,$<CONFIG:Release>>:-O1>)
 if(NOT CHIRPD_SANITIZE)  # Each shuffled round has other noise.
   add_test(NAME ChirpSignalsOnSixteenSeeds COMMAND dsp_tests --gtest_brief=1 --gtest_repeat=16
-    --gtest_shuffle --gtest_random_seed=1 --gtest_filter=ChirpSignals.*:ChirpRealAir.*)
+    --gtest_shuffle --gtest_random_seed=1 --gtest_filter=ChirpSignals.*:ChirpRealAir.*:DriftSignals.*)
   add_test(NAME PulseAndRadarSignalsOnSixteenSeeds COMMAND dsp_tests --gtest_brief=1
     --gtest_repeat=16 --gtest_shuffle --gtest_random_seed=1
     --gtest_filter=PulseSignals.*:SubBandSignals.*:RadarTargets.*:RadarAngles.*)

@@ -40,15 +40,26 @@ std::vector<double> expand_range(const BankRange& range, double automatic_step,
 
 }  // namespace
 
+std::vector<BankRange> ranges_of(const Bank& bank) {
+  if (const auto* range = std::get_if<BankRange>(&bank)) return {*range};
+  if (const auto* ranges = std::get_if<std::vector<BankRange>>(&bank)) return *ranges;
+  std::vector<BankRange> ranges;
+  for (const double value : std::get<std::vector<double>>(bank))
+    ranges.push_back({value, value, std::nullopt});
+  return ranges;
+}
+
 std::vector<double> expand_bank(const Bank& bank, double automatic_step,
                                 const std::string& setting) {
-  const auto* range = std::get_if<BankRange>(&bank);
-  std::vector<double> trials = range != nullptr ? expand_range(*range, automatic_step, setting)
-                                                : std::get<std::vector<double>>(bank);
-  check_count(static_cast<double>(trials.size()), setting);
-  if (!std::all_of(trials.begin(), trials.end(), [](double t) { return std::isfinite(t); })) {
-    throw SettingError(setting, "holds a value that is not a finite number");
+  std::vector<double> trials;
+  for (const BankRange& range : ranges_of(bank)) {
+    if (!std::isfinite(range.min) || !std::isfinite(range.max))
+      throw SettingError(setting, "holds a value that is not a finite number");
+    const std::vector<double> more = expand_range(range, automatic_step, setting);
+    check_count(static_cast<double>(trials.size() + more.size()), setting);
+    trials.insert(trials.end(), more.begin(), more.end());
   }
+  check_count(static_cast<double>(trials.size()), setting);
   std::sort(trials.begin(), trials.end());
   trials.erase(std::unique(trials.begin(), trials.end()), trials.end());
   return trials;

@@ -17,7 +17,10 @@ struct BankRange {
   std::optional<double> step;
   friend bool operator==(const BankRange&, const BankRange&) = default;
 };
-using Bank = std::variant<std::vector<double>, BankRange>;
+using Bank = std::variant<std::vector<double>, BankRange, std::vector<BankRange>>;
+
+/// Any bank as a list of ranges, in which one value runs from itself to itself.
+[[nodiscard]] std::vector<BankRange> ranges_of(const Bank& bank);
 
 /// A bank's trials, ascending and distinct. A range with no step takes the multiples of
 /// `automatic_step` that cover it, so a wider range keeps every trial of a narrower one.

@@ -16,6 +16,7 @@ class LeadingFiller {
   std::size_t skip(const Input& input, std::span<const std::byte> samples) {
     const std::size_t size = input.sample_bytes();
     std::size_t at = 0;
+    ended_ = ended_ || input.holds_spectra();  // Each is a whole frame, and needs no warm-up.
     for (; !ended_ && at < samples.size(); at += size) {
       if (first_.empty())
         first_.assign(samples.begin(), samples.begin() + static_cast<std::ptrdiff_t>(size));

@@ -12,6 +12,9 @@
 namespace chirpd::io {
 namespace {
 
+constexpr double kDayS = 86400;
+constexpr double kMjdOf1970 = 40587;
+
 using Wide = __int128_t;
 
 constexpr std::int32_t kBillion = 1'000'000'000;
@@ -223,9 +226,11 @@ std::optional<Timestamp> advance(Timestamp anchor, std::int64_t from, std::int64
                       static_cast<std::int32_t>(nanoseconds - seconds * kBillion));
 }
 
+double to_mjd(Timestamp time) {
+  return kMjdOf1970 + (static_cast<double>(time.seconds) + time.nanoseconds * 1e-9) / kDayS;
+}
+
 std::optional<Timestamp> from_mjd(double day, double seconds) {
-  constexpr double kDayS = 86400;
-  constexpr double kMjdOf1970 = 40587;
   const double within_s = (day - std::floor(day)) * kDayS + seconds;
   const double whole_s = (std::floor(day) - kMjdOf1970) * kDayS + std::floor(within_s);
   if (!(std::abs(whole_s) < 1e12) || !(std::abs(within_s) < 1e12)) return std::nullopt;

@@ -26,6 +26,8 @@ struct Timestamp {
 
 /// From a Modified Julian Date. Empty outside Timestamp's years.
 [[nodiscard]] std::optional<Timestamp> from_mjd(double day, double seconds = 0);
+/// To about a microsecond.
+[[nodiscard]] double to_mjd(Timestamp time);
 
 /// RFC 3339 with nine decimals and a `Z`.
 [[nodiscard]] std::string to_string(Timestamp time);

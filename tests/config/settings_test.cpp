@@ -121,6 +121,8 @@ TEST(Settings, EachPulseFlagReachesItsField) {
   EXPECT_EQ(
       pulse({"--dm=-50:60 pc/cm3", "--min-width=250 us", "--max-width=4Ki", "--block-size=32Ki"}),
       (dsp::PulseSearch{dsp::BankRange{-50, 60, {}}, {}, {250e-6, true}, {4096}, 32768}));
+  EXPECT_EQ(pulse({"--dm=-830:-50, 0, 50 : 830 : 2"}).dm,
+            dsp::Bank(std::vector<dsp::BankRange>{{-830, -50, {}}, {0, 0, {}}, {50, 830, 2}}));
   EXPECT_EQ(pulse({"--waveform=LFM: -2 MHz : 400us"}).waveform,
             dsp::Waveform(dsp::Lfm{-2e6, 400e-6}));
 }
@@ -478,6 +480,10 @@ TEST(Settings, ADescribedSearchReadsBackTheSame) {
                        dsp::ChirpSearch{16 + i, real(.9), static_cast<dsp::Window>(i % 3),
                                         i % 5 == 0 ? dsp::Bank(std::vector{-real(1e-3), real(1e17)})
                                                    : dsp::BankRange{-1e6, real(1e6), real(1e4)}}};
+    if (i % 5 == 1) {
+      std::get<dsp::ChirpSearch>(search.detector).rates_hz_s =
+          std::vector<dsp::BankRange>{{-real(1e3), 0, {}}, {5, 5, {}}, {1e3, 2e3, 1 + real(9)}};
+    }
     if (i % 10 >= 4) search.reporting.min_chirp_rate_hz_s.reset();
     std::optional<dsp::Waveform> waveform;
     if (i % 3 == 1) waveform = dsp::Lfm{-real(1e9), real(1e-3)};

@@ -9,6 +9,7 @@
 #include "tools/bench/burst/burst_benchmark.hpp"
 #include "tools/bench/chirp/chirp_benchmark.hpp"
 #include "tools/bench/dedispersion/dedispersion_benchmark.hpp"
+#include "tools/bench/drift/drift_benchmark.hpp"
 #include "tools/bench/limits.hpp"
 #include "tools/bench/pulse/pulse_benchmark.hpp"
 #include "tools/bench/range_doppler/radar_benchmark.hpp"
@@ -67,6 +68,7 @@ constexpr auto kSystemWorkloads = std::to_array<Workload>({
     {"busy", bench::measure_busy},
     {"dedispersion", bench::measure_dedispersion},
     {"angles", bench::measure_angles},
+    {"drift", bench::measure_drift},
     {"encode", bench::measure_encode},
     {"limits", measure_limits},
     {"scaling", bench::measure_scaling},

@@ -16,6 +16,7 @@
 #include "tools/chirpctl/output/event_printer.hpp"
 #include "tools/chirpctl/output/event_table.hpp"
 #include "tools/chirpctl/output/heimdall_file.hpp"
+#include "tools/chirpctl/output/turboseti_file.hpp"
 #include "tools/chirpctl/playback.hpp"
 #include "tools/chirpctl/process/interrupt.hpp"
 
@@ -46,6 +47,8 @@ config::Command scan_command() {
            {"annotate", "",
             "Add the detections to the recording's SigMF metadata. A file of another kind gets a "
             ".sigmf-meta beside it."},
+           {"dat", "FILE",
+            "Also write the tracks of a search with sum-frames as turboSETI's .dat."},
            {"start", "SAMPLE",
             "Begin at this index, or at a time with its unit, such as 90s. Events keep the whole "
             "recording's indices and times."},
@@ -82,6 +85,7 @@ class Results final : public io::EventSink {
   void publish(io::Event event) override {
     if (annotator_) annotator_->take(event);
     if (cand) cand->take(event);
+    if (dat) dat->take(event);
     if (std::holds_alternative<io::Gap>(event.body)) ++gaps_;
     if (std::holds_alternative<dsp::Overflow>(event.body)) ++overflows_;
     printer_.add(std::move(event));
@@ -101,6 +105,7 @@ class Results final : public io::EventSink {
   }
 
   std::optional<HeimdallFile> cand;
+  std::optional<TurbosetiFile> dat;
 
  private:
   void print(const io::Event& event) {
@@ -178,6 +183,7 @@ int run_scan(std::span<const std::string> args) {
   }
   if (line.has("annotate")) results.annotate(playback, streams);
   if (const auto path = line.value("cand")) results.cand.emplace(*path, line.operands[0]);
+  if (const auto path = line.value("dat")) results.dat.emplace(*path, line.operands[0]);
 
   const dsp::Backend backend = chosen_backend(settings);
   note("back end " + daemon::describe(backend));
@@ -203,6 +209,8 @@ int run_scan(std::span<const std::string> args) {
       results.cand->add_stream(stream.name, stream.search(playback.facts()),
                                lanes.back().scan.plan());
     note_plan(stream.name, stream.search(playback.facts()), lanes.back().scan.plan());
+    if (results.dat)
+      results.dat->add_stream(stream.search(playback.facts()), lanes.back().scan.plan());
   }
 
   playback.reserve(block_bytes_for(lanes), backend.kind);
@@ -235,6 +243,7 @@ int run_scan(std::span<const std::string> args) {
     note(fmt::format("{} sample{} blanked as interference", blanked, blanked == 1 ? "" : "s"));
   results.finish(whole);
   if (results.cand && (whole || !playback.progress())) results.cand->write();
+  if (results.dat && (whole || !playback.progress())) results.dat->write(playback.signal_s());
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;
   note(fmt::format("{}{} detection{} in {} of signal, searched in {}",
                    whole ? "" : "interrupted: ", detections, detections == 1 ? "" : "s",

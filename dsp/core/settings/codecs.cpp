@@ -29,24 +29,34 @@ BankRange parse_bank_range(std::string_view text, const Bounds& bounds) {
     if (bank.max > bank.min && step > bank.max - bank.min) {
       throw BadValue("has a STEP wider than the range; STEP comes last");
     }
-    refuse_many_trials(std::floor((bank.max - bank.min) / step) + 1);
     bank.step = step;
   }
   return bank;
 }
 
-std::vector<double> parse_bank_list(std::string_view text, const Bounds& bounds) {
+Bank parse_bank(std::string_view text, const Bounds& bounds) {
+  const auto is_range = [](std::string_view part) {
+    return part.find(':') != std::string_view::npos;
+  };
   const auto parts = split(text, ',');
-  if (parts.size() == 1) return {bounds.parse(text)};
+  if (parts.size() == 1 && !is_range(text)) return std::vector{bounds.parse(text)};
   refuse_many_trials(static_cast<double>(parts.size()));
-  std::vector<double> trials;
+  std::vector<double> values;
+  std::vector<BankRange> ranges;
+  double trials = 0;
   for (const std::string_view part : parts) {
-    if (part.size() > 1 && part[0] == '0' && part[1] >= '0' && part[1] <= '9') {
+    if (!ranges.empty() && part.size() > 1 && part[0] == '0' && part[1] >= '0' && part[1] <= '9') {
       throw BadValue("seems to have commas between thousands, but a comma separates trials");
     }
-    trials.push_back(parse_part(part, bounds));
+    if (!is_range(part)) values.push_back(parse_part(part, bounds));
+    const BankRange& range =
+        ranges.emplace_back(is_range(part) ? parse_bank_range(part, bounds)
+                                           : BankRange{values.back(), values.back(), std::nullopt});
+    trials += range.step ? std::floor((range.max - range.min) / *range.step) + 1 : 1;
   }
-  return trials;
+  refuse_many_trials(trials);
+  if (values.size() == ranges.size()) return values;
+  return ranges.size() == 1 ? Bank(ranges.front()) : Bank(ranges);
 }
 
 Waveform parse_waveform(std::string_view text) {
@@ -62,15 +72,14 @@ Waveform parse_waveform(std::string_view text) {
 }
 
 std::string bank_text(const Bank& trials) {
-  const auto* range = std::get_if<BankRange>(&trials);
-  if (range == nullptr) {
-    std::string list;  // g++ 14 warns falsely inside fmt::join of doubles.
-    for (const double trial : std::get<std::vector<double>>(trials))
-      list += fmt::format("{}{}", list.empty() ? "" : ",", trial);
-    return list;
+  const bool values = std::holds_alternative<std::vector<double>>(trials);
+  std::string list;
+  for (const BankRange& range : ranges_of(trials)) {
+    list += fmt::format("{}{}", list.empty() ? "" : ",", range.min);
+    if (!values) list += fmt::format(":{}", range.max);
+    if (range.step) list += fmt::format(":{}", *range.step);
   }
-  return range->step ? fmt::format("{}:{}:{}", range->min, range->max, *range->step)
-                     : fmt::format("{}:{}", range->min, range->max);
+  return list;
 }
 
 std::string waveform_text(const Waveform& shape) {
@@ -129,14 +138,10 @@ Codec<std::string> path_or_off() {
 }
 
 Codec<Bank> bank(const Bounds& bounds) {
-  return {
-      fmt::format("one value, a comma list or MIN:MAX[:STEP], of up to {} trials within {} of 0",
-                  kMaxTrials, format_quantity(bounds.max, bounds.unit)),
-      [=](std::string_view text) -> Bank {
-        if (text.find(':') != std::string_view::npos) return parse_bank_range(text, bounds);
-        return parse_bank_list(text, bounds);
-      },
-      bank_text};
+  return {fmt::format(
+              "a value, MIN:MAX[:STEP] or a comma list of those, of up to {} trials within {} of 0",
+              kMaxTrials, format_quantity(bounds.max, bounds.unit)),
+          [=](std::string_view text) { return parse_bank(text, bounds); }, bank_text};
 }
 
 Codec<Waveform> waveform() {

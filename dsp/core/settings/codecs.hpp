@@ -77,7 +77,7 @@ template <class T>
 /// `off` and `none` give an empty one. In a settings file, a path starts from that file's folder.
 [[nodiscard]] Codec<std::string> path_or_off();
 
-/// One value, a comma list, or `MIN:MAX[:STEP]`, of at most kMaxTrials trials.
+/// A value, `MIN:MAX[:STEP]` or a comma list of those, of at most kMaxTrials trials.
 [[nodiscard]] Codec<Bank> bank(const Bounds& bounds);
 
 /// `lfm:BANDWIDTH:DURATION`, or else the name of a recording.

@@ -22,6 +22,7 @@ struct ChirpSearch {
   double overlap = 0.5;
   Window window = Window::hann;
   Bank rates_hz_s = std::vector<double>{0.0};
+  int sum_frames = 1;  ///< Whose power is added along each rate.
 
   using Estimate = ChirpEstimate;
   [[nodiscard]] static DetectorKind kind();

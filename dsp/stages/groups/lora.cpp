@@ -23,10 +23,9 @@ constexpr std::size_t kMostPackets = 256;
 
 bool is_in_bank(const Bank& bank, double rate_hz_s) {
   const double slack = 0.05 * std::abs(rate_hz_s);
-  if (const auto* range = std::get_if<BankRange>(&bank))
-    return rate_hz_s + slack >= range->min && rate_hz_s - slack <= range->max;
-  return std::ranges::any_of(std::get<std::vector<double>>(bank),
-                             [&](double trial) { return std::abs(trial - rate_hz_s) <= slack; });
+  return std::ranges::any_of(ranges_of(bank), [&](const BankRange& range) {
+    return rate_hz_s + slack >= range.min && rate_hz_s - slack <= range.max;
+  });
 }
 
 }  // namespace

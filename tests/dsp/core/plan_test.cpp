@@ -87,6 +87,13 @@ TEST(Bank, AGivenStepRunsFromMinToMax) {
   EXPECT_EQ(expand_bank(std::vector<double>{3, -1, 3}, 5, "b"), (std::vector<double>{-1, 3}));
 }
 
+TEST(Bank, AListOfRangesHasTheTrialsOfEachOnce) {
+  const std::vector<BankRange> ranges{{20, 31, {}}, {-16, -9, {}}, {25, 27, 1}, {3, 3, {}}};
+  EXPECT_EQ(expand_bank(ranges, 5, "b"), (std::vector<double>{-15, -10, 3, 20, 25, 26, 27, 30}));
+  const std::vector<BankRange> too_many{{1, 6e5, 1}, {-6e5, -1, 1}};
+  EXPECT_THROW(static_cast<void>(expand_bank(too_many, 5, "b")), SettingError);
+}
+
 TEST(Bank, AnAutomaticStepCoversTheRangeAndAWiderRangeKeepsItsTrials) {
   EXPECT_EQ(expand_bank(BankRange{-6, 13, {}}, 5, "b"), (std::vector<double>{-5, 0, 5, 10, 15}));
   EXPECT_EQ(expand_bank(BankRange{-9, 19, {}}, 5, "b"),

@@ -45,6 +45,28 @@ SensitivityCase chirp_case() {
           }};
 }
 
+/// The carrier is just as long as a sum, so that where the blocks lie counts too.
+SensitivityCase drift_case(double least_bins, bool tapered) {
+  constexpr std::int64_t kFrame = 512;
+  constexpr int kFrames = 16;
+  const double unit_hz_s = std::pow(receiver().sample_rate_hz / kFrame, 2);
+  return {"drift",
+          fmt::format("a carrier of {} frames that drifts by {:g} to {:g} bins in each, {}",
+                      kFrames, least_bins, least_bins + 2,
+                      tapered ? "at the default window and overlap" : "with no window or overlap"),
+          search_for(dsp::ChirpSearch{
+              kFrame, tapered ? 0.5 : 0, tapered ? dsp::Window::hann : dsp::Window::rect,
+              dsp::BankRange{least_bins * unit_hz_s, (least_bins + 2) * unit_hz_s, {}},
+              tapered ? 2 * kFrames - 1 : kFrames}),
+          {kFrames, kPfa},
+          3 * kFrames * kFrame,
+          [least_bins](std::mt19937_64& random) {
+            const double middle = uniform(random, -0.5, 0.5);
+            const double bins = uniform(random, least_bins, least_bins + 2);
+            return whole(synth::sweep(kFrames * kFrame, middle, kFrames * bins / kFrame, 0));
+          }};
+}
+
 SensitivityCase dispersed_case() {
   constexpr double kLowDm = 50;
   constexpr double kHighDm = 55;
@@ -109,9 +131,10 @@ SensitivityCase burst_case(int samples, int bins) {
 
 std::vector<SensitivityCase> sensitivity_cases() {
   // The envelope's widths lie midway between two levels, where a co-add fits them worst.
-  return {chirp_case(),         dispersed_case(),       lfm_case(),
-          envelope_case(3),     envelope_case(23),      envelope_case(181),
-          burst_case(1500, 23), burst_case(12'000, 45), burst_case(46'000, 3)};
+  return {chirp_case(),          dispersed_case(),     lfm_case(),           envelope_case(3),
+          envelope_case(23),     envelope_case(181),   burst_case(1500, 23), burst_case(12'000, 45),
+          burst_case(46'000, 3), drift_case(-1, true), drift_case(2, true),  drift_case(20, true),
+          drift_case(20, false)};
 }
 
 }  // namespace chirpd::bench

@@ -81,6 +81,11 @@ def scaling(what: str, rates: int) -> Row:
     return Row("scaling", name, (*BENCH, "scaling"), {"rates": rates}, ceilings.chirp, "best")
 
 
+def drift(frames: int, crowded: int) -> Row:
+    name = f"`drift`, {frames} frames, {'interference' if crowded else 'noise'}"
+    return Row("drift", name, (*BENCH, "drift"), {"frames": frames, "crowded": crowded})
+
+
 ROWS = [
     *(gpu_chirp(2**power) for power in range(8, 15)),
     *(gpu_chirp(2**power) for power in (17, 20)),
@@ -95,6 +100,7 @@ ROWS = [
     Row("burst", "`burst`, beside one chirp rate", (*BENCH, "burst"), {"rates": 1}, on="best"),
     Row("burst", "`burst`, beside a spectrogram", (*BENCH, "burst")),
     Row("burst", "CPU `burst`, one core", (*FFTW, "--burst", "--points=1024", "--samples=8Mi"), on="core"),
+    *(drift(frames, crowded) for frames in (16, 256) for crowded in (0, 1)),
     Row("radar", "`fmcw`", (*BENCH, "fmcw"), {}, ceilings.fmcw),
     Row("radar", "`pulsed`", (*BENCH, "pulsed"), {}, ceilings.pulsed),
     busy("257 rates, packets", trials=257),

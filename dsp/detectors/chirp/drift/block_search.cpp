@@ -1,0 +1,194 @@
+#include "dsp/detectors/chirp/drift/block_search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <tuple>
+
+namespace chirpd::dsp::drift {
+namespace {
+
+constexpr int kMostRounds = 8;
+/// A hit that owes this much of its sum to stronger ones waits until they are erased.
+constexpr double kOwedShare = 0.25;
+/// A receiver's mirror image is at least 15 dB down.
+constexpr double kImageShare = 0.03;
+/// The skirts of a very strong carrier join the floor, and whitening them leaves ripples this
+/// faint.
+constexpr double kRippleShare = 3e-6;
+
+}  // namespace
+
+BlockSearch::BlockSearch(const DriftDesign& design, Engine& engine, BlockNoise& noise)
+    : design_(design),
+      engine_(engine),
+      noise_(noise),
+      line_index_(design.layout.cells),
+      lead_index_(design.layout.cells) {}
+
+std::pair<double, double> BlockSearch::arc_of(double start, double rate, double reach) const {
+  const double half = (frames_ - 1) / 2.0;
+  return {start + rate * half, std::abs(rate) * half + reach};
+}
+
+/// Another plane's rate spreads a signal over the cells that it then sweeps, or adds. The footprint
+/// is empty if a path that crosses it there gains under a quarter of a deviation.
+Footprint BlockSearch::footprint_in(const Line& line, int plane) const {
+  const Plane& there = design_.planes[plane];
+  Footprint print = line.footprint;
+  if (design_.spectra()) {
+    print.reach += there.grain() - 1;
+  } else {
+    const double mismatch = std::abs(print.rate - there.rate);
+    const double spread = design_.sweep_cells(mismatch) / 2;
+    if (spread > print.reach &&
+        line.level * print.reach < 0.25 * mismatch * noise_.of(plane).sum.deviation)
+      return {};
+    print.reach += static_cast<int>(std::min<double>(spread, design_.layout.cells));
+  }
+  // The frames that overlap its ends hold some of it.
+  const auto overlap = static_cast<int>(design_.frame_correlation.size());
+  print.first = std::max(print.first - overlap, 0);
+  print.end = std::min(print.end + overlap, frames_);
+  return print;
+}
+
+void BlockSearch::sum_plane(int plane, int round) {
+  taken_.clear();
+  for (const Line& line : lines_) taken_.push_back(footprint_in(line, plane));
+  const PlaneNoise& own = noise_.of(plane);
+  engine_.select(plane, own.taps);
+  engine_.sum({round, own.threshold, own.knee, taken_});
+}
+
+double BlockSearch::owed(const Lead& strong, const Lead& weak) const {
+  const double closing = weak.rate - strong.rate;
+  const double half = (frames_ - 1) / 2.0;
+  const double apart = design_.apart(weak.path.start - strong.path.start + closing * half);
+  const int grain =
+      std::max(design_.planes[strong.plane].grain(), design_.planes[weak.plane].grain());
+  const double reach =
+      2.0 * design_.lobe_cells * grain + design_.sweep_cells(std::abs(closing)) / 2;
+  // The share of the block in which the two lie within reach of each other.
+  const double travel = std::max(std::abs(closing) * frames_ / 2, 1e-3);
+  const double share =
+      (std::min(apart + travel, reach) - std::max(apart - travel, -reach)) / (2 * travel);
+  return share * strong.sum / weak.sum;
+}
+
+std::vector<BlockSearch::Lead> BlockSearch::choose(std::vector<Hit> hits) {
+  std::ranges::sort(hits, {}, [](const Hit& hit) { return std::tuple(-hit.sum, hit.cell); });
+  const int rows = design_.layout.rows;
+  const std::size_t room = design_.most_lines - lines_.size();
+  std::vector<Lead> possible;  // All but the ghosts, which one stronger hit accounts for in full.
+  std::vector<Lead> chosen;
+  lead_index_.clear(hits.size());
+  for (const Hit& hit : hits) {
+    if (chosen.size() == room) break;
+    const int tree = hit.path / rows;
+    const Path path{hit.cell, design_.shears[tree], hit.path % rows};
+    const auto plane = std::ranges::upper_bound(design_.planes, tree, {}, &Plane::end_tree);
+    const Lead lead{path, static_cast<int>(plane - design_.planes.begin()), hit.sum,
+                    path.rate(rows)};
+    const auto [middle, reach] = arc_of(path.start, lead.rate, design_.lobe_cells * plane->grain());
+    double most = 0;
+    for (const int other : lead_index_.near(middle, reach))
+      most = std::max(most, owed(possible[other], lead));
+    if (most <= kOwedShare) chosen.push_back(lead);
+    if (most >= 1) continue;
+    lead_index_.add(static_cast<int>(possible.size()), middle, reach);
+    possible.push_back(lead);
+  }
+  return chosen;
+}
+
+/// What is left of an offset that moves, or a ripple beside a stronger line, or its mirror image.
+bool BlockSearch::is_artefact(const Line& line) {
+  if (design_.spectra()) return false;
+  const Footprint& own = line.footprint;
+  const auto stays_within = [&](double cells, double start, double rate) {
+    return std::abs(design_.apart(start + rate * own.first)) <= cells &&
+           std::abs(design_.apart(start + rate * (own.end - 1))) <= cells;
+  };
+  if (design_.input.remove_dc && stays_within(2, own.start, own.rate)) return true;
+  const auto follows = [&](double sign, int cells, double share) {
+    const auto [middle, reach] = arc_of(sign * own.start, sign * own.rate, cells);
+    return std::ranges::any_of(line_index_.near(middle, reach), [&](int index) {
+      const Line& other = lines_[index];
+      return line.snr < share * other.snr &&
+             stays_within(cells, own.start - sign * other.footprint.start,
+                          own.rate - sign * other.footprint.rate);
+    });
+  };
+  return follows(1, 2 * kStripReach, kRippleShare) ||
+         (design_.input.format.complex && follows(-1, own.reach, kImageShare));
+}
+
+void BlockSearch::measure(std::span<const Lead> leads) {
+  // Each plane's strips are cut together, since it may have to be made again.
+  std::vector<std::size_t> order(leads.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return leads[index].plane; });
+  const std::size_t floats = static_cast<std::size_t>(frames_) * kStripColumns;
+  strips_.resize(leads.size() * floats);
+  std::vector<std::size_t> places(leads.size());
+  std::vector<Path> paths;
+  for (std::size_t place = 0; place < order.size(); ++place) {
+    const Lead& lead = leads[order[place]];
+    places[order[place]] = place;
+    paths.push_back(lead.path);
+    if (place + 1 < order.size() && leads[order[place + 1]].plane == lead.plane) continue;
+    engine_.select(lead.plane, noise_.of(lead.plane).taps);
+    engine_.cut(paths, &strips_[(place + 1 - paths.size()) * floats]);
+    paths.clear();
+  }
+
+  for (std::size_t index = 0; index < leads.size(); ++index) {
+    const Lead& lead = leads[index];
+    const PlaneNoise& own = noise_.of(lead.plane);
+    const int grain = design_.planes[lead.plane].grain();
+    Strip strip(design_, own, lead.path, grain,
+                std::span(strips_).subspan(places[index] * floats, floats));
+    const auto [middle, reach] = arc_of(lead.path.start, lead.rate, kStripReach * grain);
+    for (const int other :
+         line_index_.near(middle, reach + design_.sweep_cells(std::abs(lead.rate))))
+      strip.erase(footprint_in(lines_[other], lead.plane), lines_[other].narrow);
+    if (strip.sum() < (1 - kOwedShare) * lead.sum) continue;
+
+    Line line = strip.measure();
+    const Footprint& print = line.footprint;
+    line.power *=
+        own.gain * noise_.unit_at(design_.layout.wrap(print.middle((print.first + print.end) / 2)));
+    if (line.narrow && !is_artefact(line)) found_.push_back(line);
+    const auto [centre, extent] = arc_of(print.start, print.rate, print.reach);
+    line_index_.add(static_cast<int>(lines_.size()), centre,
+                    extent + design_.sweep_cells(std::abs(print.rate)));
+    lines_.push_back(line);
+  }
+}
+
+const std::vector<Line>& BlockSearch::search(int frames) {
+  frames_ = frames;
+  lines_.clear();
+  found_.clear();
+  line_index_.clear(design_.most_lines / 16);
+  const std::size_t tiles = design_.layout.tiles();
+  const RoundResult* result = nullptr;
+  for (int round = 0;; ++round) {
+    for (std::size_t plane = 0; plane < design_.planes.size(); ++plane) {
+      if (round == 0 ||
+          std::ranges::max(std::span(result->reached).subspan(plane * tiles, tiles)) >= round)
+        sum_plane(static_cast<int>(plane), round);
+    }
+    result = &engine_.end_round();
+    lost_ = result->hits.size();
+    if (lost_ == 0 || round == kMostRounds || std::ssize(lines_) == design_.most_lines)
+      return found_;
+    const std::vector<Lead> leads = choose(result->hits);
+    const std::size_t most = design_.strips_at_once;
+    for (std::size_t first = 0; first < leads.size(); first += most)
+      measure(std::span(leads).subspan(first, std::min(most, leads.size() - first)));
+  }
+}
+
+}  // namespace chirpd::dsp::drift

@@ -1,0 +1,217 @@
+#include "dsp/detectors/chirp/drift/drift_detector.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "dsp/core/band_mask.hpp"
+#include "dsp/core/batch_detector.hpp"
+#include "dsp/core/sample_joiner.hpp"
+#include "dsp/cuda/backend.hpp"
+#include "dsp/detectors/chirp/drift/block_search.hpp"
+#include "dsp/detectors/chirp/drift/spectra_waterfall.hpp"
+#include "dsp/detectors/chirp/drift/tracker.hpp"
+#include "dsp/front/framer.hpp"
+#include "dsp/front/waterfall.hpp"
+
+namespace chirpd::dsp::drift {
+namespace {
+
+using front::Batch;
+using front::Framer;
+
+std::unique_ptr<Engine> make_engine(const DriftDesign& design, const Backend& backend) {
+  if constexpr (cuda::kBuilt) {
+    if (backend.kind == BackendKind::cuda) return cuda::make_drift_engine(design, backend.device);
+  }
+  return cpu::make_drift_engine(design, backend.threads);
+}
+
+DriftDesign checked_design(const Search& search, const Backend& backend) {
+  DriftDesign design = make_design(search, backend);
+  const MemoryNeed need = [&] {
+    if constexpr (cuda::kBuilt) {
+      if (backend.kind == BackendKind::cuda) return cuda::drift_memory(design, backend.device);
+    }
+    return cpu::drift_memory(design, backend.threads);
+  }();
+  if (const auto shortage = memory_shortage(need, backend)) {
+    throw SettingError("sum-frames", fmt::format("{} {}.\n  Add fewer frames, or smaller ones.",
+                                                 design.sum_frames, *shortage));
+  }
+  design.plan.host_bytes = need.host_bytes;
+  design.plan.device_bytes = need.device_bytes;
+  return design;
+}
+
+/// Each channel's gain: 0 in ignored bands.
+std::vector<float> channel_mask(const Search& search) {
+  std::vector<float> mask(search.input.channels, 1.0F);
+  const auto place = [&](double freq_hz) {
+    const Input& input = search.input;
+    return (freq_hz - input.center_freq_hz - input.channel_offset_hz(0)) / input.channel_hz;
+  };
+  const auto within = [&](double channel) {
+    return mask.begin() + static_cast<int>(std::clamp<double>(channel, 0, search.input.channels));
+  };
+  for (const Band& band : search.ignore)
+    std::fill(within(std::ceil(place(band.low_hz))), within(std::floor(place(band.high_hz)) + 1),
+              0.0F);
+  return mask;
+}
+
+/// Keeps the latest frames, and searches them as a block each time a step's worth is new.
+class DriftDetector final : public BatchDetector<Batch> {
+ public:
+  DriftDetector(const Search& search, DriftDesign design, const Backend& backend,
+                std::uint64_t first_track)
+      : BatchDetector(search, backend, search.input.sample_rate_hz, first_track),
+        design_(std::move(design)),
+        engine_(make_engine(design_, backend)) {
+    set_mask();
+  }
+
+  void push(std::span<const std::byte> bytes, Findings& out) override {
+    joiner_.push(
+        bytes,
+        [&](auto samples) {
+          framer_.feed(samples, *engine_, [&] { start_batches(Framer::Urgency::full_batch, out); });
+        },
+        [&] { engine_->await_uploads(); });
+  }
+
+  void drain(Findings& out) override {
+    start_batches(Framer::Urgency::whole_frames, out);
+    collect_all(out);
+  }
+
+  void finish(Findings& out) override {
+    viewer().expect_break(origin_ + framer_.position());
+    start_batches(Framer::Urgency::everything, out);
+    collect_all(out);
+    viewer().finish();
+    if (kept_ > searched_) search_block();
+    tracker_.close_all();
+    stages_.advance({framer_.position() - std::exchange(told_, framer_.position()), true}, out);
+    framer_.mark_break();
+    joiner_.discard_partial();
+    kept_ = searched_ = 0;
+  }
+
+  void seek(std::int64_t sample) override { origin_ = sample - framer_.position(); }
+
+  void retune(double center_freq_hz) override {
+    search_.input.center_freq_hz = center_freq_hz;
+    if (!search_.ignore.empty()) set_mask();
+    framer_.forget_noise();
+    latest_run_ = {};
+  }
+
+  std::optional<double> noise_dbfs() override {
+    if (latest_run_.frames == 0 || design_.spectra()) return std::nullopt;
+    return front::noise_dbfs(design_, noise_.latest_bands(latest_run_));
+  }
+
+  [[nodiscard]] const Plan& plan() const override { return design_.plan; }
+
+ private:
+  void set_mask() {
+    engine_->set_mask(design_.spectra() ? channel_mask(search_) : band_mask(search_, design_.bins));
+  }
+
+  [[nodiscard]] front::Waterfall make_waterfall() const {
+    // A frame's power where a steady tone would be detected.
+    const double excess = std::pow(10, design_.plan.threshold_db / 10) /
+                          std::sqrt(1.0 * design_.sum_frames * design_.input.channels);
+    return {design_, search_.input, 10 * std::log10(1 + excess), backend_};
+  }
+
+  picture::Viewer& viewer() override {
+    return design_.spectra() ? static_cast<picture::Viewer&>(spectra_waterfall_) : waterfall_;
+  }
+
+  std::optional<Picture> latest_picture(const PictureRequest& request) override {
+    if (latest_run_.frames == 0) return std::nullopt;
+    if (!design_.spectra())
+      return make_waterfall().of_last_frame(engine_->frames(latest_run_), request, latest_sample_);
+    return SpectraWaterfall(search_.input, 1, backend_)
+        .of_last(engine_->spectra(), latest_run_.frames, request, latest_sample_);
+  }
+
+  void start_batches(Framer::Urgency urgency, Findings& out) {
+    while (const auto batch = framer_.next(urgency)) {
+      nonfinite_ += engine_->prepare(*batch);
+      const noise::Run& run = batch->run;
+      if (run.frames == 0) continue;
+      const std::int64_t sample = origin_ + batch->position;
+      design_.spectra() ? spectra_waterfall_.add_spectra(engine_->spectra(), run.frames, sample)
+                        : waterfall_.add_run(engine_->frames(run), sample);
+      latest_run_ = run;
+      latest_sample_ = sample + design_.span(run.frames) - design_.bins;
+      started(*batch, 1, out);
+    }
+  }
+
+  void collect(const Batch& batch, Findings& out) override {
+    if (kept_ == 0) first_position_ = batch.position;
+    // A frame that is moved to end on the last sample lies on no path.
+    if (batch.position != first_position_ + kept_ * design_.hop) return;
+    noise_.add_run(batch.run);
+    for (int frame = 0; frame < batch.run.frames; ++frame) {
+      const auto slot = static_cast<int>(kept_++ % design_.sum_frames);
+      engine_->keep(frame, slot);
+      noise_.keep(frame, slot);
+      if (kept_ == std::max<std::int64_t>(searched_ + design_.step_frames, design_.sum_frames))
+        search_block();
+      const std::int64_t end = first_position_ + design_.span(kept_);
+      stages_.advance({end - std::exchange(told_, end)}, out);
+    }
+  }
+
+  void search_block() {
+    const auto frames = static_cast<int>(std::min<std::int64_t>(kept_, design_.sum_frames));
+    const std::int64_t first = kept_ - frames;
+    const std::int64_t origin = origin_ + first_position_;
+    searched_ = kept_;
+    if (!noise_.open({static_cast<int>(first % design_.sum_frames), frames, design_.sum_frames}))
+      return tracker_.add_block({}, first, origin);
+    tracker_.add_block(block_search_.search(frames), first, origin);
+    if (const std::uint64_t lost = block_search_.lost(); lost > 0)
+      stages_.lose_candidates(origin + first * design_.hop, design_.span(frames), lost);
+  }
+
+  DriftDesign design_;
+  std::unique_ptr<Engine> engine_;
+  front::Waterfall waterfall_ = make_waterfall();
+  SpectraWaterfall spectra_waterfall_{search_.input, design_.batch_frames, backend_};
+  Framer framer_{design_};
+  BlockNoise noise_{design_, *engine_};
+  BlockSearch block_search_{design_, *engine_, noise_};
+  Tracker tracker_{design_, search_, stages_};
+  SampleJoiner joiner_{search_.input.sample_bytes()};
+
+  std::int64_t origin_ = 0;  ///< The sample index of position 0.
+  std::int64_t told_ = 0;    ///< The position that the stages were last told of.
+  // Since the last break:
+  std::int64_t first_position_ = 0;
+  std::int64_t kept_ = 0;      ///< Frames.
+  std::int64_t searched_ = 0;  ///< The end of the latest block.
+  noise::Run latest_run_;
+  std::int64_t latest_sample_ = 0;
+};
+
+}  // namespace
+
+Plan plan(const Search& search, const Backend& backend) {
+  return checked_design(search, backend).plan;
+}
+
+std::unique_ptr<Detector> make(const Search& search, const Backend& backend,
+                               std::uint64_t first_track) {
+  return std::make_unique<DriftDetector>(search, checked_design(search, backend), backend,
+                                         first_track);
+}
+
+}  // namespace chirpd::dsp::drift
