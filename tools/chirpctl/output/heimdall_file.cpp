@@ -74,12 +74,8 @@ void HeimdallFile::take(const io::Event& event) {
                   std::lround(std::clamp(place, 0.0, 1.0) * static_cast<double>(plan.trials - 1)),
                   dm, members, first / hop, (first + found.samples - 1) / hop);
   if (report->time) {
-    constexpr double kMjdOf1970 = 40587;
-    const double later_s = static_cast<double>(peak - found.sample) / input.sample_rate_hz +
-                           report->time->nanoseconds * 1e-9;
-    text_ +=
-        fmt::format(" # MJD {:.11f}",
-                    kMjdOf1970 + (static_cast<double>(report->time->seconds) + later_s) / 86400);
+    const double later_s = static_cast<double>(peak - found.sample) / input.sample_rate_hz;
+    text_ += fmt::format(" # MJD {:.11f}", io::to_mjd(*report->time) + later_s / 86400);
   }
   text_ += '\n';
 }
