@@ -23,9 +23,9 @@ double KeyedHeader::number(std::string_view key, double low, double high,
   if (!has(key)) refuse(fmt::format("the {} header has no {}.", kind_, key));
   std::string_view digits = text(key);
   if (digits.starts_with('+')) digits.remove_prefix(1);
-  const char* const end = digits.data() + digits.size();
   double value = NAN;
-  if (std::from_chars(digits.data(), end, value).ptr == end && value >= low && value <= high) {
+  if (std::from_chars(digits.begin(), digits.end(), value).ptr == digits.end() && value >= low &&
+      value <= high) {
     return value;
   }
   refuse(fmt::format("the {} header's {} is {}, and may be from {:.12g} to {:.12g}.", kind_, key,

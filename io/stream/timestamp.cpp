@@ -234,7 +234,7 @@ std::optional<Timestamp> from_mjd(double day, double seconds) {
   const double within_s = (day - std::floor(day)) * kDayS + seconds;
   const double whole_s = (std::floor(day) - kMjdOf1970) * kDayS + std::floor(within_s);
   if (!(std::abs(whole_s) < 1e12) || !(std::abs(within_s) < 1e12)) return std::nullopt;
-  const auto epoch = advance({}, static_cast<std::int64_t>(whole_s), 1);
+  const auto epoch = advance({}, static_cast<std::int64_t>(whole_s), 1.0);
   if (!epoch) return std::nullopt;
   return advance(*epoch, std::llround((within_s - std::floor(within_s)) * 1e9), 1e9);
 }

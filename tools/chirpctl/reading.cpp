@@ -15,9 +15,8 @@ namespace {
 io::Timestamp parse_start_time(std::string_view text) {
   text = dsp::trim(text);
   std::optional<io::Timestamp> time = io::parse_timestamp(text);
-  const char* const end = text.data() + text.size();
   if (double mjd = 0;
-      std::from_chars(text.data(), end, mjd).ptr == end && mjd >= 1e4 && mjd < 1e5) {
+      std::from_chars(text.begin(), text.end(), mjd).ptr == text.end() && mjd >= 1e4 && mjd < 1e5) {
     time = io::from_mjd(mjd);
   }
   if (!time) throw dsp::BadValue("is not a time with a zone");

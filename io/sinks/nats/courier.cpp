@@ -91,7 +91,7 @@ std::optional<Courier::Mark> Courier::end_on_server(Session& session, const std:
     return std::nullopt;
   }
   const Batch& batch = last->batch;
-  const Mark end{final.run, final.seq, last->index};
+  Mark end{final.run, final.seq, last->index};
   if (batch.first_seq == 0 || batch.first_seq == end.seq || mark.index == end.index) return end;
 
   // All before the last batch was confirmed. Within it, each event must follow the one before.

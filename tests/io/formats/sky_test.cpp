@@ -80,7 +80,8 @@ class SkyFiles : public testing::Test {
                     {"PKTSIZE", "8"}});
     std::string text;
     const auto add = [&](std::string card) { text += card.append(80 - card.size(), ' '); };
-    for (const auto& [key, value] : keys) add((key + "       ").substr(0, 8).append("= ") + value);
+    for (const auto& [key, value] : keys)
+      add((key + "       ").substr(0, 8).append("= ").append(value));
     add("END");
     if (keys.contains("DIRECTIO")) text.append(-text.size() % 512, '\0');
     return text;

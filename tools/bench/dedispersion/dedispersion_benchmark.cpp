@@ -179,7 +179,7 @@ void fill_voltages(const SkyTile& tile, const dsp::Input& input, bool crowded) {
   const std::complex<double> carrier_step = std::polar(1.0, kTurn * 0.125);
   const std::complex<double> keyed_step = std::polar(1.0, kTurn * -0.3);
   for (std::int64_t first = 0; first < samples; first += kStretch) {
-    const double time_s = static_cast<double>(first - samples / 2) / input.sample_rate_hz;
+    const double time_s = static_cast<double>(2 * first - samples) / 2 / input.sample_rate_hz;
     const double hz = 1 / std::sqrt(time_s / scale + std::pow(input.center_freq_hz, -2));
     const double cycles = (hz - input.center_freq_hz) / input.sample_rate_hz;
     const std::complex<double> step = std::polar(1.0, kTurn * cycles);

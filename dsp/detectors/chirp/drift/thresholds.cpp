@@ -24,7 +24,7 @@ double independent_paths(const DriftDesign& design, const SumNoise& sum, double 
                             ? 1 - std::sqrt(0.5)
                             : 1 - std::pow(noise_correlation(design.window, {.bins = 0.5}), 2);
   double paths = 0;
-  double before = -INFINITY;
+  double before = -HUGE_VAL;
   for (const double rate : design.rates) {
     const double own = beside / (design.spectra() ? std::max(std::abs(rate) / 2, 1.0) : 1);
     // Two paths that cross in the middle and part by `gap` cells. Whole cells add to the distance.

@@ -28,20 +28,13 @@ struct Request {
   double farthest_dm = 0;
 };
 
-double farthest_in(double dm) { return std::abs(dm); }
-double farthest_in(const BankRange& range) { return std::max(-range.min, range.max); }
-template <class Item>
-double farthest_in(const std::vector<Item>& items) {
-  double farthest = 0;
-  for (const Item& item : items) farthest = std::max(farthest, farthest_in(item));
-  return farthest;
-}
-
 Request request_of(const Search& search, const Backend& backend) {
   const auto& own = std::get<PulseSearch>(search.detector);
   const Input& input = search.input;
   const auto [least, most] = pulse::widths_of(own, input.sample_rate_hz);
-  const double dm = std::visit([](const auto& bank) { return farthest_in(bank); }, own.dm.value());
+  double dm = 0;
+  for (const BankRange& range : ranges_of(own.dm.value()))
+    dm = std::max({dm, -range.min, range.max});
   int longest = kMaxLength;
   if constexpr (cuda::kBuilt) {
     if (backend.kind == BackendKind::cuda) longest = cuda::longest_sub_band_frame(backend.device);

@@ -26,7 +26,7 @@ Design design_with_thresholds(const Search& search, const Backend& backend) {
 /// All are 1 if one is silent.
 std::vector<float> balance(const Input& input, std::span<const std::byte> samples) {
   std::vector<double> powers(input.channels);
-  const auto count = static_cast<double>(samples.size() / input.sample_bytes());
+  const std::size_t count = samples.size() / input.sample_bytes();
   for (int channel = 0; channel < input.channels; ++channel) {
     std::complex<double> sum;
     for (std::size_t at = channel * input.format.bytes(); at < samples.size();
@@ -36,7 +36,7 @@ std::vector<float> balance(const Input& input, std::span<const std::byte> sample
       sum += value;
       powers[channel] += std::norm(value);
     }
-    powers[channel] -= std::norm(sum) / count;
+    powers[channel] -= std::norm(sum) / static_cast<double>(count);
   }
   std::vector<float> gains(input.channels, 1);
   const double mean = std::accumulate(powers.begin(), powers.end(), 0.0) / input.channels;

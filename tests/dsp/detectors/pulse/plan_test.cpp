@@ -97,7 +97,9 @@ TEST(PulsePlan, WhatCannotRunIsRefusedByName) {
   search.input.center_freq_hz = 4e5;
   EXPECT_THAT(refusal_of(search), StartsWith("center-freq"));
   search.input.center_freq_hz = 1e6;
-  EXPECT_THAT(refusal_of(search), HasSubstr("smears a pulse over"));
+  EXPECT_THAT(refusal_of(search), StartsWith("dm sweeps a pulse over"));
+  std::get<PulseSearch>(search.detector).dedispersion = Dedispersion::coherent;
+  EXPECT_THAT(refusal_of(search), StartsWith("dm smears a pulse over"));
   search = pulse_search();
   search.threshold = {Threshold::Kind::pfa, 0.5};
   EXPECT_THAT(refusal_of(search), StartsWith("pfa"));
