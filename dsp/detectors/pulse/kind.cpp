@@ -140,7 +140,7 @@ Width Width::parse(std::string_view text) {
 }
 
 DetectorKind PulseSearch::kind() {
-  Field boxcar = field("boxcar_snr", "S/N", Unit::ratio, &Estimate::boxcar_snr);
+  Field boxcar = field("boxcar_snr", "", Unit::ratio, &Estimate::boxcar_snr);
   boxcar.last_in_csv = true;
   return {.name = "pulse",
           .title = "Pulse detector",
