@@ -49,7 +49,7 @@ endfunction()
 # must also keep up in the build type Demo, which optimises nothing else.
 function(chirpd_optimise_in_debug target)
   if(DEMO IN_LIST ARGN)
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Demo>:-O2>)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Demo>:-O1>)
   endif()
   if(CHIRPD_SANITIZE)
     target_compile_options(${target} PRIVATE $<$<CONFIG:Debug>:-O1>)

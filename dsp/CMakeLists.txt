@@ -8,7 +8,7 @@ target_link_libraries(chirpd_dsp
 
 # The kernels keep vectors in structs, which instruction sets of scalable width do not allow.
 set(disabled "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
-if(CHIRPD_SANITIZE)  # Each further one is the same source, and slow to compile with them.
+if(CHIRPD_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL Demo)  # They would only cost time to compile.
   string(APPEND disabled "|HWY_SSE4|HWY_AVX3")
 endif()
 target_compile_definitions(chirpd_dsp PRIVATE "HWY_DISABLED_TARGETS=(${disabled})")

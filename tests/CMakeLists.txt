@@ -1,4 +1,4 @@
-option(CHIRPD_QUICK_COMPILE "Optimise the tests less" OFF)
+option(CHIRPD_QUICK_COMPILE "Optimise the tests less, and compile for two GPU generations" OFF)
 
 find_package(GTest REQUIRED)
 include(GoogleTest)
