@@ -31,6 +31,11 @@ struct Plan {
   double false_alarms_per_s = 0;
   double warm_up_s = 0;  ///< Signal gathered before the first answer.
   double latency_s = 0;  ///< Signal needed past a signal's end for its last report.
+  /// A search that starts a multiple of this later has the same frames, blocks and renewals,
+  std::int64_t grid_samples = 1;
+  std::int64_t memory_samples = 0;  ///< and after this many it knows the noise as well.
+  /// That grid starts after leading zeros, which are passed over in steps of this, if any.
+  std::int64_t filler_step = 0;
   std::size_t host_bytes = 0;
   std::size_t device_bytes = 0;
   std::size_t batch_bytes = 0;  ///< Input searched at once. A ring should hold several times this.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include "dsp/core/window.hpp"
@@ -24,6 +25,14 @@ struct Framing {
   [[nodiscard]] double bin_hz() const { return input.sample_rate_hz / bins; }
   /// Samples that this many consecutive frames cover.
   [[nodiscard]] std::int64_t span(std::int64_t frames) const { return (frames - 1) * hop + bins; }
+  /// Plan::grid_samples for the noise model, which compares each channel with the others in turn.
+  [[nodiscard]] std::int64_t noise_grid_samples() const {
+    return std::lcm<std::int64_t>(warm_frames, larger(input.channels - 1, 1)) * hop;
+  }
+  /// Plan::memory_samples for it: offsets rest on one history, and the shape on the next.
+  [[nodiscard]] std::int64_t noise_memory_samples() const {
+    return span(warm_frames + 2 * noise::kHistoryGroups * warm_frames / noise::kGroupsPerEpoch);
+  }
   /// The scale that makes whitened noise read 1 after an inverse and a forward transform and the
   /// sum over channels.
   [[nodiscard]] float whitening_scale() const {

@@ -3,8 +3,10 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,9 +17,9 @@ import pyarrow  # type: ignore[import-not-found]
 import pyarrow.parquet  # type: ignore[import-not-found]
 from tqdm import tqdm  # type: ignore[import-untyped]
 
-from .pieces import Division, divide, read_result, scan_piece
+from .pieces import Division, Piece, divide, read_result, scan_piece
 from .scanner import as_flags
-from .seams import Row, join_pieces
+from .seams import Row, join_pieces, mend
 
 PIECE_BYTES = 1 << 30
 _BATCH_ROWS = 1 << 16
@@ -40,7 +42,9 @@ class Outcome:
 
 def _gpus() -> list[str]:
     if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return [name for name in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if name]
+        # As for CUDA, the list ends at what names no GPU, such as -1.
+        names = map(str.strip, os.environ["CUDA_VISIBLE_DEVICES"].split(","))
+        return list(itertools.takewhile(re.compile(r"\d+|(GPU|MIG)-.+").fullmatch, names))
     if shutil.which("nvidia-smi") is None:
         return []
     query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
@@ -58,7 +62,7 @@ def _local_client(workers: int | None, flags: list[str]) -> Iterator[tuple[Any, 
     nannies = {}
     for i in range(count):
         env = {"CUDA_VISIBLE_DEVICES": gpus[i % len(gpus)]} if gpus else {}
-        options = loopback | {"nthreads": 1, "memory_limit": 0, "env": env}
+        options = loopback | {"nthreads": 1, "memory_limit": 0, "env": env, "silence_logs": 40}
         nannies[i] = {"cls": distributed.Nanny, "options": options}
     scheduler = {"cls": distributed.Scheduler, "options": loopback}
     if not any(flag.startswith("--threads=") for flag in flags):
@@ -93,6 +97,32 @@ class _Run:
             for path in paths
         }
         done = distributed.as_completed(jobs, loop=client.loop)
+        running: Counter[str] = Counter()
+        known: set[str] = set()
+        sound: set[tuple[Piece, Piece]] = set()
+
+        def go_on(path: str) -> None:
+            """Starts the pieces that are missing. Once none is, those that their seams call for."""
+            while True:
+                division = self.divisions[path]
+                for piece in division.pieces:
+                    if piece.key in known:
+                        continue
+                    known.add(piece.key)
+                    if (self.store / piece.key).exists():
+                        self.outcome.pieces_resumed += 1
+                        continue
+                    more = client.submit(scan_piece, chirpctl, path, flags, piece, pure=False)
+                    jobs[more] = (path, piece.key)
+                    done.add(more)
+                    running[path] += 1
+                    bar.total += 1
+                if running[path]:
+                    return
+                self.divisions[path] = mend(division, lambda piece: self.read(piece)[1], sound)
+                if self.divisions[path] == division:
+                    return
+
         for job in done:
             path, key = jobs.pop(job)
             try:
@@ -101,23 +131,22 @@ class _Run:
                 self.outcome.failed.setdefault(path, str(error))
                 bar.update()
                 continue
-            if key is not None:
+            if key is None:
+                self.divisions[path] = result
+                bar.total -= 1
+            else:
                 _replace(self.store / key, result)
                 self.outcome.pieces_scanned += 1
-                bar.update()
-                continue
-            self.divisions[path] = result
-            left = [piece for piece in result.pieces if not (self.store / piece.key).exists()]
-            self.outcome.pieces_resumed += len(result.pieces) - len(left)
-            bar.total += len(left) - 1
-            bar.refresh()
-            for piece in left:
-                more = client.submit(scan_piece, chirpctl, path, flags, piece, pure=False)
-                jobs[more] = (path, piece.key)
-                done.add(more)
+                running[path] -= 1
+            if not running[path]:
+                go_on(path)
+            bar.update(key is not None)
 
-    def events(self, path: str, key: str) -> list[Row]:
-        warnings, events = read_result((self.store / key).read_bytes())
+    def read(self, piece: Piece) -> tuple[list[str], list[Row]]:
+        return read_result((self.store / piece.key).read_bytes())
+
+    def events(self, path: str, piece: Piece) -> list[Row]:
+        warnings, events = self.read(piece)
         if warnings:
             known = self.outcome.warnings.get(path, [])
             self.outcome.warnings[path] = list(dict.fromkeys(known + warnings))
@@ -130,7 +159,7 @@ class _Run:
             division = self.divisions[path]
             name = os.fsencode(path).decode(errors="backslashreplace")
             for channel, pieces in itertools.groupby(division.pieces, lambda p: p.coarse_channel):
-                results = ((piece, self.events(path, piece.key)) for piece in pieces)
+                results = ((piece, self.events(path, piece)) for piece in pieces)
                 for row in join_pieces(results, division.streams):
                     yield {"file": name, "coarse_channel": channel} | row
 
@@ -187,17 +216,25 @@ def scan_archive(
     for name in ("start", "length", "snippets"):
         if name in settings:
             raise ValueError(f"{name} is for one scan, and not for an archive.")
+    for name, value in settings.items():  # A worker has another working folder.
+        if name.endswith(("config", "waveform")) and os.path.isfile(str(value)):
+            settings[name] = os.path.abspath(str(value))
+    program = os.path.abspath(chirpctl) if os.path.dirname(chirpctl) else os.fspath(chirpctl)
     flags = as_flags(settings)
     paths = list(dict.fromkeys(os.path.abspath(file) for file in files))
+    if not paths:
+        raise ValueError("There are no files to scan.")
+    if not target.parent.is_dir():
+        raise ValueError(f"output is {target}, and there is no folder {target.parent}.")
     run = _Run(target.with_name(target.name + ".pieces"))
     run.store.mkdir(exist_ok=True)
     with contextlib.ExitStack() as stack:
         if client is None:
             client, flags = stack.enter_context(_local_client(workers, flags))
         bar = stack.enter_context(tqdm(total=len(paths), unit="piece", disable=not progress))
-        run.scan(client, paths, os.fspath(chirpctl), flags, piece_bytes, bar)
+        run.scan(client, paths, program, flags, piece_bytes, bar)
     if len(run.outcome.failed) < len(paths):  # A wrong setting must not wipe out an earlier output.
         _write(run, paths, target)
-    if not run.outcome.failed:
+    if not (run.outcome.failed and any(run.store.iterdir())):
         shutil.rmtree(run.store)
     return run.outcome

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import sys
 from typing import Any
 
@@ -31,6 +32,8 @@ def _settings(words: list[str]) -> dict[str, Any]:
     for word in words:
         if word.startswith("--"):
             key, equals, value = word[2:].partition("=")
+            if key in settings:
+                raise ValueError(f"{key} is already set. Set it once.")
             settings[key] = value if equals else True
             name = None if equals else key
         elif name is None:
@@ -91,6 +94,9 @@ def main() -> int:
             _say(f"warning: {path}: {warning.removeprefix(path + ': ')}")
     for path, reason in outcome.failed.items():
         _say(f"failed: {path}: {reason.removeprefix(path + ': ')}")
+    if len(outcome.failed) == len(set(map(os.path.abspath, files))):
+        _say(f"every file failed, so {options.output} was not written.")
+        return 1
     _say(
         f"{outcome.rows} rows in {options.output}, from {outcome.pieces_scanned} pieces scanned "
         f"and {outcome.pieces_resumed} resumed; {len(outcome.failed)} of {len(files)} files failed"

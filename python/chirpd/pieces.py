@@ -6,7 +6,7 @@ import math
 import os
 import subprocess
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .errors import ScanError, SettingsError
@@ -15,31 +15,43 @@ from .scanner import warnings_in
 
 @dataclass(frozen=True)
 class Piece:
-    """It answers for the samples from `first` to `end`, and reads `margin` more on both sides."""
+    """It answers for the samples from `first` to `end`, and reads from `start` to `stop`."""
 
-    key: str  # Changes with anything that could change its events.
+    facts: str  # A digest of all else that could change its events.
     coarse_channel: int | None
+    start: int
     first: int
     end: int | None
-    margin: int
+    reach: int  # On either side of a seam, in which two pieces are compared.
+    run: tuple[int, int]  # The breaks between which it starts.
 
     @property
-    def start(self) -> int:
-        return max(self.first - self.margin, 0)
+    def stop(self) -> float:
+        return math.inf if self.end is None else self.end + 2 * self.reach
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(json.dumps([self.facts, self.flags()]).encode()).hexdigest()
 
     def flags(self) -> list[str]:
         flags = [] if self.coarse_channel is None else [f"--coarse-channel={self.coarse_channel}"]
         if self.start > 0:
             flags.append(f"--start={self.start}")
         if self.end is not None:
-            flags.append(f"--length={self.end + self.margin - self.start}")
+            flags.append(f"--length={self.stop - self.start}")
         return flags
 
 
 @dataclass(frozen=True)
 class Division:
     streams: dict[str, dict[str, Any]]  # As `chirpctl scan --plan` gives them.
+    grid: int  # A piece starts a multiple of this after a break, and so has the whole's frames.
     pieces: list[Piece]
+
+    def started_by(self, piece: Piece, sample: int) -> Piece:
+        """The piece, read from this sample or earlier, but not from before a break."""
+        origin = piece.run[0]
+        return replace(piece, start=origin + max(sample - origin, 0) // self.grid * self.grid)
 
 
 def _run(command: list[str]) -> tuple[bytes, str]:
@@ -60,28 +72,39 @@ def divide(chirpctl: str, path: str, flags: list[str], piece_bytes: int) -> Divi
     text, _ = _run([chirpctl, "scan", path, "--plan", *flags])
     plan = json.loads(text)
     streams = plan["streams"].values()
-    hop = math.lcm(*(stream["hop_samples"] for stream in streams))
+    grid = math.lcm(*(stream["grid_samples"] for stream in streams))
     size = piece_bytes // plan["sample_bytes"]
-    # Where it costs little, more than is needed: the noise estimate then forgets where it began.
+    # Where it costs little, more than is needed: fewer signals then outlast the overlap.
     reach = max(size // 128, *(stream["reach_samples"] for stream in streams))
-    margin = 2 * hop * math.ceil(reach / hop)
-    samples = plan["samples"] or 0
-    count = max(samples // max(size, 8 * margin), 1)
-    # A piece that starts on this grid has the whole's frames, and renews its noise when that does.
-    grid = hop << (margin // hop).bit_length()
-    edges = [0, *((samples * k // count - margin) // grid * grid + margin for k in range(1, count))]
+    lead = reach + max(reach, *(stream["memory_samples"] for stream in streams))
+    overlap = lead + 2 * reach
+
+    stem, dot, _ = path.rpartition(".sigmf-")
+    names = filter(os.path.exists, [f"{stem}{dot}meta", f"{stem}{dot}data"] if dot else [])
+    facts = [path, plan, *((s.st_size, s.st_mtime_ns) for s in map(os.stat, [path, *names]))]
+    facts += [flag for flag in flags if not flag.startswith("--threads=")]
+    digest = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+    chain = [Piece(digest, None, 0, 0, None, reach, (0, 0))]
+    left = sum(end - first for first, end in plan["runs"])
+    count = max(left // max(size, 4 * overlap), 1)
+    size = left // count
+    due = size  # The next seam, counted from this run's first sample.
+    for first, end in plan["runs"]:
+        while due < end - first and count > 1:
+            start = first + max(due - lead, 0) // grid * grid
+            if start > chain[-1].first and start + overlap <= end:
+                chain[-1] = replace(chain[-1], end=start + lead)
+                chain.append(Piece(digest, None, start, start + lead, None, reach, (first, end)))
+            due += size
+            count -= 1
+        due -= end - first
 
     picked = any(flag.startswith("--coarse-channel") for flag in flags)
-    several = plan["coarse_channels"] > 1 and not picked
-    status = os.stat(path)
-    facts = [path, status.st_size, status.st_mtime_ns, plan]
-    facts += [flag for flag in flags if not flag.startswith("--threads=")]
-    pieces = []
-    for channel in range(plan["coarse_channels"]) if several else [None]:
-        for first, end in zip(edges, [*edges[1:], None], strict=True):
-            key = hashlib.sha256(json.dumps([facts, channel, first, end]).encode()).hexdigest()
-            pieces.append(Piece(key, channel, first, end, margin))
-    return Division(plan["streams"], pieces)
+    channels = (
+        range(plan["coarse_channels"]) if plan["coarse_channels"] > 1 and not picked else [None]
+    )
+    pieces = [replace(piece, coarse_channel=channel) for channel in channels for piece in chain]
+    return Division(plan["streams"], grid, pieces)
 
 
 def scan_piece(chirpctl: str, path: str, flags: list[str], piece: Piece) -> bytes:

@@ -1,5 +1,6 @@
 """Parts of a recording, the joining of pieces, and a real Dask cluster on loopback."""
 
+import functools
 import json
 import os
 import signal
@@ -14,7 +15,7 @@ from programs import BIN, PATIENCE, ROOT, detections
 from signals import add_sweep, noise
 
 from chirpd.pieces import divide, read_result, scan_piece
-from chirpd.seams import join_pieces
+from chirpd.seams import join_pieces, mend
 
 CHIRPCTL = str(BIN / "chirpctl")
 SHARED = ["--sample-rate=1M", "--start-time=60000", "--backend=cpu", "--threads=1"]
@@ -33,16 +34,21 @@ def whole_scan(path, flags, **options):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-def scan_in_pieces(path, flags):
-    division = divide(CHIRPCTL, path, flags, 1)
-    results = [(p, read_result(scan_piece(CHIRPCTL, path, flags, p))[1]) for p in division.pieces]
-    return list(join_pieces(results, division.streams))
+def scan_in_pieces(path, flags, pieces=2):
+    """No fewer than so many may be left once they agree."""
+    events = functools.cache(lambda p: read_result(scan_piece(CHIRPCTL, str(path), flags, p))[1])
+    division = divide(CHIRPCTL, str(path), flags, 1)
+    while (mended := mend(division, events, set())) != division:
+        division = mended
+    assert len(division.pieces) >= pieces
+    return list(join_pieces(((p, events(p)) for p in division.pieces), division.streams))
 
 
 def noise_with_seams(path, flags, count):
-    """Noise that makes so many pieces, with its seams and their margin."""
-    margin = divide(CHIRPCTL, save(path, noise(1000)), flags, 1).pieces[0].margin
-    x = noise(8 * margin * count, SEED)
+    """Noise that makes so many pieces, with its seams and how far a piece reads past its end."""
+    (plan,) = divide(CHIRPCTL, save(path, noise(1000)), flags, 1).streams.values()
+    margin = 2 * plan["reach_samples"]
+    x = noise(4 * count * (2 * margin + max(plan["memory_samples"] - margin // 2, 0)), SEED)
     seams = [piece.first for piece in divide(CHIRPCTL, save(path, x), flags, 1).pieces[1:]]
     assert len(seams) == count - 1
     return x, seams, margin
@@ -98,23 +104,69 @@ def test_a_part_keeps_the_recordings_indices_times_and_gaps(tmp_path, piped):
 def test_a_signal_at_a_seam_or_across_several_is_one_track(tmp_path, detector):
     path = tmp_path / "a.ci8"
     flags = [*CHIRPS, f"--detector={detector}", "--report-interval=50ms"]
-    x, seams, margin = noise_with_seams(path, flags, 9)
-    for k, seam in enumerate(seams):
+    x, seams, margin = noise_with_seams(path, flags, 5)
+    for k, seam in zip((0, 4, 5, 7), seams, strict=True):
         add_sweep(x, seam + 20 * (k - 4), 1500, 0.1, amplitude=0.8)
         add_sweep(x, seam - margin * k // 5 - 100, margin * (k % 3) + 1000, -0.2, amplitude=0.8)
-    add_sweep(x, seams[1] - 5 * margin, 20 * margin, 0.3, amplitude=0.8)
+    add_sweep(x, seams[1] - 5 * margin, seams[2] - seams[1] + 8 * margin, 0.3, amplitude=0.8)
     save(path, x)
-    expect_same(scan_in_pieces(str(path), flags), whole_scan(path, flags), 17, 384, 4e3)
+    joined = scan_in_pieces(path, flags, 4)
+    expect_same(joined, whole_scan(path, flags), 9, 384, 4e3)
+    assert all(e.get("truncated", False) is False for e in joined)
 
 
-def test_pulses_round_a_seam_are_each_found_once(tmp_path):
+def test_pulses_round_a_seam_and_a_carrier_across_it_are_each_found_once(tmp_path):
     path = tmp_path / "a.ci8"
     flags = [*SHARED, "--detector=pulse", "--max-width=256", "--false-alarm-rate=1/d"]
-    x, (seam,), _ = noise_with_seams(path, flags, 2)
+    x, seams, _ = noise_with_seams(path, flags, 3)
     for k in range(-8, 9):
-        add_sweep(x, seam + 3000 * k, 128, 0.1, amplitude=1.3)
+        add_sweep(x, seams[0] + 3000 * k, 128, 0.1, amplitude=1.3)
+    # It is on when the last piece starts, which takes it for noise.
+    add_sweep(x, seams[1] - 2_000_000, 2_500_000, -0.2, amplitude=1.3)
     save(path, x)
-    expect_same(scan_in_pieces(str(path), flags), whole_scan(path, flags), 17, 32, 1e6)
+    expect_same(scan_in_pieces(path, flags), whole_scan(path, flags), 18, 32, 1e6)
+
+
+@pytest.mark.parametrize(
+    "search, seconds, pieces",
+    [
+        ("--fft-size=256", 2, 4),
+        ("--fft-size=256 --sum-frames=12", 1, 2),
+        ("--fft-size=256 --detector=burst --occupancy-interval=20ms", 6, 2),
+        ("--detector=pulse", 13, 2),
+    ],
+)
+def test_pieces_of_a_busy_band_give_a_whole_scans_events(tmp_path, search, seconds, pieces):
+    path = tmp_path / "a.ci16"
+    scene = [f"--duration={seconds}s", f"--transmissions={12 * seconds}", f"--seed={SEED}"]
+    subprocess.run([CHIRPCTL, "synth", path, "--format=ci16", *scene], check=True, timeout=PATIENCE)
+    with open(path, "r+b") as file:  # Leading zeros move the grid.
+        file.write(bytes(4 * 3500))
+    flags = [*SHARED, *search.split()]
+    joined, whole = scan_in_pieces(path, flags, 1), whole_scan(path, flags)
+    assert len(divide(CHIRPCTL, str(path), flags, 1).pieces) >= pieces
+
+    def spans(events, kind):
+        own = (e for e in events if e["type"] == kind and e.get("sigma", 99) > 10)
+        return {(e["sample"], e["samples"]) for e in own}
+
+    assert spans(joined, "occupancy") == spans(whole, "occupancy")
+    ours, theirs = spans(joined, "detection"), spans(whole, "detection")
+    # A floor that is a running mean keeps a trace of its start, which may move one end in hundreds.
+    assert len(theirs) >= 10 * seconds and len(ours ^ theirs) <= 2 + len(theirs) / 500
+
+
+def test_a_piece_starts_on_the_grid_of_the_last_retune_and_never_after_a_gap(tmp_path):
+    data = save(tmp_path / "a.sigmf-data", noise(3_000_000))
+    captures = [
+        {"core:sample_start": n, "core:global_index": n + lost, "core:frequency": hz}
+        for n, lost, hz in [(0, 0, 1e8), (1_000_001, 77, 1e8), (2_000_003, 77, 2e8)]
+    ]
+    meta = {"global": {"core:datatype": "ci8"}, "captures": captures}
+    (tmp_path / "a.sigmf-meta").write_text(json.dumps(meta))
+    pieces = divide(CHIRPCTL, data, CHIRPS, 1).pieces[1:]
+    assert {piece.run for piece in pieces} == {(0, 1_000_001), (2_000_080, 3_000_077)}
+    assert all((piece.start - piece.run[0]) % (32 * 128) == 0 for piece in pieces)
 
 
 def test_a_radars_pieces_keep_its_frames_and_their_times(tmp_path):
@@ -222,6 +274,49 @@ def test_a_killed_run_resumes_with_the_pieces_that_are_left(tmp_path, cluster, a
     assert 2 <= kept < 6 and not (tmp_path / "out.parquet").exists()
     again = command(tmp_path, *words, "--workers=1")
     done = subprocess.run(**again, capture_output=True, text=True, timeout=PATIENCE)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "INFO" not in done.stderr, done.stderr
     assert f"{6 - kept} pieces scanned and {kept} resumed" in done.stderr and not store.exists()
+    expect_tones(tmp_path, path, starts)
+
+
+@pytest.mark.parametrize(
+    "words, why",
+    [
+        (["@/dev/null"], "no files"),
+        (["a.ci8", "-o", "absent/a.parquet"], "no folder absent"),
+        (["a.ci8", "--", "--fft-size", "64"], "fft-size is already set"),
+    ],
+)
+def test_a_wrong_command_is_refused_with_its_cause(tmp_path, words, why, monkeypatch, capsys):
+    pytest.importorskip("distributed")
+    from chirpd.archive_command import main
+
+    monkeypatch.chdir(tmp_path)
+    settings = ["--fft-size=256"] if "--" in words else []
+    monkeypatch.setattr(sys, "argv", ["chirpd-archive", "-o", "a.parquet", *words, *settings])
+    assert main() == 2 and why in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_each_gpu_has_one_worker_unless_the_user_hides_it(tmp_path, archive, monkeypatch):
+    pytest.importorskip("distributed")
+    from chirpd.archive import _gpus
+
+    path, starts = archive
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho GPU-a; echo GPU-b\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    # It notes its GPU and its worker, and waits until two have.
+    seen = tmp_path / "seen"
+    seen.mkdir()
+    lines = f"""touch "{seen}/$CUDA_VISIBLE_DEVICES $PPID"
+        for i in $(seq 2000); do [ $(ls {seen} | wc -l) -lt 2 ] || break; sleep 0.05; done"""
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert _gpus() == ["GPU-a", "GPU-b"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert _gpus() == []
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "13, 11,-1,12")
+    call = command(tmp_path, path, "--chirpctl", stand_in(tmp_path, lines))
+    call["args"].remove("--backend=cpu")
+    subprocess.run(**call, check=True, timeout=PATIENCE)
+    assert sorted(file.name.split()[0] for file in seen.iterdir()) == ["11", "13"]
     expect_tones(tmp_path, path, starts)

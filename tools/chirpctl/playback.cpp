@@ -156,11 +156,26 @@ bool Playback::counts_evenly() const {
          (settings_.sample_rate_hz || !info().changes_rate());
 }
 
-std::optional<std::int64_t> Playback::divisible_samples() const {
+std::vector<std::pair<std::int64_t, std::int64_t>> Playback::divisible_runs() const {
   const auto stored =
       static_cast<std::int64_t>(recording_->passable_bytes() / input_.sample_bytes());
-  if (stored == 0 || !counts_evenly()) return std::nullopt;
-  return stored + info().captures.back().shift;
+  std::vector<std::pair<std::int64_t, std::int64_t>> runs;
+  if (!counts_evenly()) return runs;
+  const io::Capture* before = nullptr;
+  bool open = false;
+  for (const io::Capture& capture : info().captures) {
+    if (capture.sample >= stored) break;
+    const bool tuned = before == nullptr || (!settings_.center_freq_hz &&
+                                             capture.center_freq_hz != before->center_freq_hz);
+    if (open && (tuned || capture.shift != before->shift)) {
+      runs.back().second = capture.sample + before->shift;
+      open = false;
+    }
+    if (tuned) runs.emplace_back(capture.sample + capture.shift, stored + capture.shift);
+    open = open || tuned;
+    before = &capture;
+  }
+  return runs;
 }
 
 // A radar's part is made of whole frames.

@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "config/settings.hpp"
@@ -56,9 +57,9 @@ class Playback {
 
   [[nodiscard]] const io::RecordingInfo& info() const { return recording_->info(); }
 
-  /// About how many samples it has, before any is read, if a part of it can be read without what
-  /// comes before.
-  [[nodiscard]] std::optional<std::int64_t> divisible_samples() const;
+  /// Before any is read: the first index and the end of each stretch from the start or a retune to
+  /// the next break. The last end is rough. Empty unless a part can be read without what is before.
+  [[nodiscard]] std::vector<std::pair<std::int64_t, std::int64_t>> divisible_runs() const;
 
   /// Of the file that holds the samples.
   [[nodiscard]] const std::string& name() const { return recording_->name(); }

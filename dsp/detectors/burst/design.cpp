@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "dsp/core/memory.hpp"
 #include "dsp/core/statistics.hpp"
@@ -35,7 +36,7 @@ void set_plan(const Search& search, BurstDesign& design) {
   Plan& plan = design.plan;
   plan.frame_samples = 2L * kEpochFrames * design.hop;
   plan.least_samples = design.bins;
-  plan.hop_samples = design.hop;
+  plan.hop_samples = plan.filler_step = design.hop;
   plan.trials = 1;
   plan.resolution_hz = design.bin_hz();
   plan.cells_per_s = design.columns * design.input.channels / frame_s;
@@ -47,6 +48,13 @@ void set_plan(const Search& search, BurstDesign& design) {
   plan.warm_up_s = kWarmFrames * frame_s;
   plan.latency_s = (kLongestBox + 2 * kEpochFrames + kAheadFrames) * frame_s +
                    std::get<BurstSearch>(search.detector).max_gap_s.value_or(0);
+  if (const auto interval_s = std::get<BurstSearch>(search.detector).occupancy_interval_s) {
+    const double epochs = *interval_s * design.input.sample_rate_hz / (design.hop * kEpochFrames);
+    design.occupancy_frames = kEpochFrames * std::llround(std::max(epochs, 1.0));
+  }
+  plan.grid_samples =
+      std::lcm(kSettlingFrames, std::max<std::int64_t>(design.occupancy_frames, 1)) * design.hop;
+  plan.memory_samples = (4L * kWarmFrames + design.occupancy_frames) * design.hop;
   plan.batch_bytes = design.input.sample_bytes() * design.batch_frames * design.hop;
 }
 

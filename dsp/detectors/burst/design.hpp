@@ -13,14 +13,17 @@ inline constexpr int kWarmFrames = 16 * kEpochFrames;
 inline constexpr int kAheadFrames = 2 * kTileFrames;
 /// And frames before them.
 inline constexpr int kHistoryFrames = 2 * kLongestBox;
+/// A track's frames are summed this much later, when its band has settled.
+inline constexpr int kSettlingFrames = 4 * kEpochFrames;
 
 /// A burst search worked out in numbers, the same for both back ends but for the batch sizes.
 struct BurstDesign : front::Framing {
   int columns = 0;
   int first_bin = 0;  ///< That of column 0. The others follow, round the end of a transform.
   LevelRule level_rule;
-  int most_epochs = 0;  ///< That are searched at once.
-  int depth = 0;        ///< Searches that may run at once.
+  int most_epochs = 0;                ///< That are searched at once.
+  int depth = 0;                      ///< Searches that may run at once.
+  std::int64_t occupancy_frames = 0;  ///< In an interval; 0 if none is wanted.
   Plan plan;
 
   [[nodiscard]] int bin_of(int column) const { return (column + first_bin) & (bins - 1); }

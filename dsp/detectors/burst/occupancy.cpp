@@ -10,12 +10,8 @@ OccupancyMeter::OccupancyMeter(const BurstDesign& design, const Search& search,
     : design_(design),
       search_(search),
       map_(map),
-      points_(std::min(std::get<BurstSearch>(search.detector).occupancy_points, design.columns)) {
-  if (const auto interval_s = std::get<BurstSearch>(search.detector).occupancy_interval_s) {
-    const double epochs = *interval_s * design.input.sample_rate_hz / (design.hop * kEpochFrames);
-    interval_frames_ = kEpochFrames * std::llround(std::max(epochs, 1.0));
-  }
-}
+      points_(std::min(std::get<BurstSearch>(search.detector).occupancy_points, design.columns)),
+      interval_frames_(design.occupancy_frames) {}
 
 void OccupancyMeter::add_epoch(Frames frames, std::span<const float> means) {
   if (interval_frames_ == 0) return;

@@ -47,7 +47,7 @@ class OccupancyMeter {
   const Search& search_;
   const Spectrogram& map_;
   int points_;
-  std::int64_t interval_frames_ = 0;  ///< 0 if none is wanted.
+  std::int64_t interval_frames_;  ///< 0 if none is wanted.
   std::deque<Interval> intervals_;
 };
 

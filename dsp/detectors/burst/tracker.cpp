@@ -15,8 +15,6 @@ namespace {
 
 /// Those that are closed, but still explain boxes, included.
 constexpr std::size_t kMostTracks = 1024;
-/// A track's frames are summed this much later, when its band has settled.
-constexpr int kSettlingFrames = 4 * kEpochFrames;
 /// A track is closed this long after its end at the earliest, when what follows it is known.
 constexpr int kClosingFrames = 4;
 /// Parts that lie further apart leave room for another signal between them.

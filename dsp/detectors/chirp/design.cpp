@@ -157,7 +157,7 @@ void set_plan(ChirpDesign& design) {
   const double unit_hz_s = design.bin_hz() * design.bin_hz();
   Plan& plan = design.plan;
   plan.frame_samples = plan.least_samples = design.bins;
-  plan.hop_samples = design.hop;
+  plan.hop_samples = plan.filler_step = design.hop;
   plan.trials = design.rules.trials;
   plan.trial_min = design.rate_units.front() * unit_hz_s;
   plan.trial_max = design.rate_units.back() * unit_hz_s;
@@ -166,6 +166,8 @@ void set_plan(ChirpDesign& design) {
       1.0 * design.bins * design.rules.trials * design.input.channels * sample_rate_hz / design.hop;
   plan.warm_up_s = static_cast<double>(design.span(design.warm_frames)) / sample_rate_hz;
   plan.latency_s = ((kPatienceFrames + 1.0) * design.bins + design.hop) / sample_rate_hz;
+  plan.grid_samples = design.noise_grid_samples();
+  plan.memory_samples = design.noise_memory_samples();
   plan.batch_bytes = design.input.sample_bytes() * design.batch_frames * design.hop;
 }
 

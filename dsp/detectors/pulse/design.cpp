@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "dsp/core/bank.hpp"
 #include "dsp/core/memory.hpp"
 #include "dsp/detectors/pulse/cpu/engine.hpp"
 #include "dsp/detectors/pulse/cuda/engine.hpp"
+#include "dsp/detectors/pulse/gain_drift.hpp"
 #include "dsp/detectors/pulse/series.hpp"
 #include "dsp/detectors/pulse/shared_noise.hpp"
 
@@ -228,6 +230,12 @@ void set_sections(const Backend& backend, PulseDesign& design) {
 void set_plan(Support support, PulseDesign& design) {
   Plan& plan = design.plan;
   plan.hop_samples = design.cells.hop;
+  plan.filler_step = kTile;
+  const std::int64_t slice = design.slice_samples();
+  plan.grid_samples =
+      std::lcm(plan.hop_samples, std::lcm(GainDrift::kGridSlices, kSpectrumSlices) * slice);
+  // Four times the floor's mean. The whitening takes fewer tiles from a busy band.
+  plan.memory_samples = (design.shaped ? 2048 : 1024) * slice;
   plan.tuned = design.dispersed;
   plan.trials = design.trials();
   plan.trial_min = design.dms.front();

@@ -17,6 +17,7 @@ constexpr int kPatience = 96;     ///< Slices for which a gain that has moved ma
 constexpr float kLeastReach = 4;
 constexpr float kMostReach = 24;
 constexpr int kSlowStride = 7;  ///< Its points are medians, and the warm-up holds them all.
+static_assert(GainDrift::kGridSlices == 4 * kSlowStride);
 
 struct Point {
   double value = 0;

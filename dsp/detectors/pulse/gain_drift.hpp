@@ -12,6 +12,8 @@ namespace chirpd::dsp::pulse {
 /// explains the logarithms of the slices' powers better than any step or flat pulse.
 class GainDrift {
  public:
+  static constexpr int kGridSlices = 28;  ///< Its tests fall due in a cycle of so many.
+
   /// Takes each slice as it is measured, some time before its floor is due.
   void add(const TileNoise& slice);
 

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "dsp/core/bank.hpp"
 #include "dsp/detectors/chirp/drift/planes.hpp"
@@ -147,7 +148,7 @@ void set_plan(DriftDesign& design) {
   };
   Plan& plan = design.plan;
   plan.frame_samples = plan.least_samples = design.bins;
-  plan.hop_samples = design.hop;
+  plan.hop_samples = plan.filler_step = design.hop;
   plan.trials = std::ssize(design.rates);
   plan.trial_min = design.rate_hz_s(design.rates.front());
   plan.trial_max = design.rate_hz_s(design.rates.back());
@@ -156,6 +157,11 @@ void set_plan(DriftDesign& design) {
                      (design.step_frames * design.frame_s());
   plan.warm_up_s = seconds(std::max(design.warm_frames, design.sum_frames));
   plan.latency_s = seconds(design.sum_frames + design.patience_frames + design.step_frames);
+  plan.grid_samples = std::int64_t{design.step_frames} * design.hop;
+  if (!design.spectra()) {
+    plan.grid_samples = std::lcm(plan.grid_samples, design.noise_grid_samples());
+    plan.memory_samples = design.noise_memory_samples();
+  }
   plan.batch_bytes = design.input.sample_bytes() * design.batch_frames * design.hop;
 }
 

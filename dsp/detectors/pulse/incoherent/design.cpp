@@ -150,6 +150,7 @@ void set_plan(const Request& request, std::span<const double> bank, Design& desi
                            static_cast<int>(std::bit_ceil(static_cast<unsigned>(design.widest))),
                            kRowUnit / kBlockSlices << design.tiers.back().shift});
   plan.hop_samples = samples(design.block());
+  plan.memory_samples = 16 * plan.hop_samples;
   plan.least_samples = samples(2 * kSpan) + bands.overlap();
   plan.tuned = true;
   plan.trial_min = bank.front();
