@@ -160,11 +160,11 @@ def test_a_frozen_server_delays_nothing_and_only_the_journal_saves_a_full_queue(
         assert daemon.stop() == 0
 
 
-def drop_one(listener, port, seq, holed):
+def drop_one(listener, port, seq, strays, holed):
     """Relays one connection but for one event, as a change of leader may, and then cuts it."""
     with listener.accept()[0] as client, socket.create_connection(("127.0.0.1", port)) as server:
         lines, later = client.makefile("rb", buffering=0), 0
-        while later < 3:
+        while later < strays:
             ready = select.select([client, server], [], [])[0]
             if server in ready:
                 client.sendall(server.recv(1 << 16))
@@ -181,19 +181,21 @@ def drop_one(listener, port, seq, holed):
         holed.wait(PATIENCE)
 
 
-@pytest.mark.parametrize("seq", [29, 33])
-def test_events_stored_behind_a_hole_are_put_in_order_after_a_kill(tmp_path, seq):
+@pytest.mark.parametrize("seq, strays", [(1, 1), (29, 3), (33, 3)])
+def test_events_stored_behind_a_hole_are_put_in_order_after_a_kill(tmp_path, seq, strays):
     with Nats(tmp_path) as server, socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         with sensor(f"nats://127.0.0.1:{listener.getsockname()[1]}") as daemon:
             play(daemon.start())
             holed = threading.Event()
             listener.listen()
-            relay = threading.Thread(target=drop_one, args=(listener, server.port, seq, holed))
+            given = listener, server.port, seq, strays, holed
+            relay = threading.Thread(target=drop_one, args=given)
             with fleet(server.url, since=0) as reader:
                 relay.start()
-                eventually(lambda: server.state()["messages"] == seq + 2)
+                eventually(lambda: server.state()["messages"] == seq - 1 + strays)
                 heard = take(reader, seq - 1)
+                assert reader.get(0.5) is None
                 daemon.kill()
                 holed.set()
                 relay.join()

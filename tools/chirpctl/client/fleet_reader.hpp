@@ -2,10 +2,10 @@
 
 #include <chrono>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "io/sinks/nats/link.hpp"
@@ -45,8 +45,9 @@ class FleetReader {
   // Where to read on. The time serves while the index is 0, or is beyond the end of the stream.
   std::uint64_t next_index_ = 0;
   io::Timestamp next_time_;
-  /// The last `run` and `seq`, by `NODE/STREAM`.
-  std::map<std::string, std::pair<std::string, std::uint64_t>> places_;
+  /// The reader has missed nothing from this index on.
+  std::uint64_t first_index_ = std::numeric_limits<std::uint64_t>::max();
+  std::map<std::string, std::uint64_t> places_;  ///< The last `seq`, by `NODE/STREAM/RUN`.
 };
 
 }  // namespace chirpd::chirpctl
