@@ -4,71 +4,30 @@
 #include <utility>
 
 #include "dsp/core/band_mask.hpp"
-#include "dsp/core/batch_detector.hpp"
-#include "dsp/core/sample_joiner.hpp"
 #include "dsp/detectors/chirp/cpu/engine.hpp"
 #include "dsp/detectors/chirp/cuda/engine.hpp"
 #include "dsp/detectors/chirp/memory_check.hpp"
 #include "dsp/detectors/chirp/tracker.hpp"
-#include "dsp/front/framer.hpp"
+#include "dsp/front/framed_detector.hpp"
 #include "dsp/front/waterfall.hpp"
 
 namespace chirpd::dsp::chirp {
 namespace {
 
-using front::Framer;
 using front::Waterfall;
 
-class ChirpDetector final : public BatchDetector<Batch> {
+class ChirpDetector final : public front::FramedDetector<ChirpDesign, Engine> {
  public:
   ChirpDetector(const Search& search, ChirpDesign design, const Backend& backend,
                 std::uint64_t first_track)
-      : BatchDetector(search, backend, search.input.sample_rate_hz, first_track),
-        design_(std::move(design)),
-        engine_(make_engine(design_, backend)),
-        viewer_(design_, search_.input, design_.plan.threshold_db, backend),
-        framer_(design_),
-        tracker_(design_, search_, stages_, backend.threads) {
-    engine_->set_mask(band_mask(search_, design_.bins));
-  }
-
-  void push(std::span<const std::byte> bytes, Findings& out) override {
-    joiner_.push(
-        bytes,
-        [&](auto samples) {
-          framer_.feed(samples, *engine_, [&] { start_batches(Framer::Urgency::full_batch, out); });
-        },
-        [&] { engine_->await_uploads(); });
-  }
-
-  void drain(Findings& out) override { search_all(Framer::Urgency::whole_frames, out); }
-
-  void finish(Findings& out) override {
-    viewer_.expect_break(origin_ + framer_.position());
-    search_all(Framer::Urgency::everything, out);
-    viewer_.finish();
-    tracker_.close_all();
-    stages_.advance({framer_.position() - std::exchange(searched_to_, framer_.position()), true},
-                    out);
-    framer_.mark_break();
-    joiner_.discard_partial();
-  }
-
-  void seek(std::int64_t sample) override { origin_ = sample - framer_.position(); }
-
-  void retune(double center_freq_hz) override {
-    search_.input.center_freq_hz = center_freq_hz;
-    if (!search_.ignore.empty()) engine_->set_mask(band_mask(search_, design_.bins));
-    framer_.forget_noise();
-    latest_run_ = {};
+      : FramedDetector(search, std::move(design), backend, first_track, make_engine) {
+    set_mask();
   }
 
   std::optional<double> noise_dbfs() override {
     if (latest_run_.frames == 0) return std::nullopt;
     return front::noise_dbfs(design_, engine_->latest_bands(latest_run_));
   }
-
-  [[nodiscard]] const Plan& plan() const override { return design_.plan; }
 
  private:
   picture::Viewer& viewer() override { return viewer_; }
@@ -79,21 +38,12 @@ class ChirpDetector final : public BatchDetector<Batch> {
         .of_last_frame(engine_->frames(latest_run_), request, latest_sample_);
   }
 
-  void start_batches(Framer::Urgency urgency, Findings& out) {
-    while (const auto batch = framer_.next(urgency)) {
-      engine_->start(*batch);
-      if (batch->run.frames > 0) {
-        viewer_.add_run(engine_->frames(batch->run), origin_ + batch->position);
-        latest_run_ = batch->run;
-        latest_sample_ = origin_ + batch->position + design_.span(batch->run.frames) - design_.bins;
-      }
-      started(*batch, design_.depth, out);
-    }
-  }
+  void set_mask() override { engine_->set_mask(band_mask(search_, design_.bins)); }
+  void close_tracks() override { tracker_.close_all(); }
 
-  void search_all(Framer::Urgency urgency, Findings& out) {
-    start_batches(urgency, out);
-    collect_all(out);
+  void start(const Batch& batch) override {
+    engine_->start(batch);
+    if (batch.run.frames > 0) viewer_.add_run(engine_->frames(batch.run), origin_ + batch.position);
   }
 
   void collect(const Batch& batch, Findings& out) override {
@@ -111,23 +61,13 @@ class ChirpDetector final : public BatchDetector<Batch> {
       }
       if (const auto lost = result.frames[frame].lost; lost > 0)
         stages_.lose_candidates(sample, design_.bins, lost);
-      const std::int64_t end = position + design_.bins;
-      stages_.advance({end - std::exchange(searched_to_, end)}, out);
+      advance_to(position + design_.bins, out);
       position += design_.hop;
     }
   }
 
-  ChirpDesign design_;
-  std::unique_ptr<Engine> engine_;
-  Waterfall viewer_;
-  Framer framer_;
-  Tracker tracker_;
-  SampleJoiner joiner_{search_.input.sample_bytes()};
-
-  std::int64_t origin_ = 0;       ///< The sample index of position 0.
-  std::int64_t searched_to_ = 0;  ///< The position that the stages were last told of.
-  noise::Run latest_run_;
-  std::int64_t latest_sample_ = 0;
+  Waterfall viewer_{design_, search_.input, design_.plan.threshold_db, backend_};
+  Tracker tracker_{design_, search_, stages_, backend_.threads};
 };
 
 }  // namespace

@@ -6,12 +6,14 @@
 #include <cmath>
 #include <functional>
 #include <random>
+#include <set>
 #include <utility>
 
 #include "dsp/cpu/thread_pool.hpp"
 #include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/chirp/drift/cpu/kernels.hpp"
 #include "dsp/detectors/chirp/drift/planes.hpp"
+#include "tools/bench/whole_search.hpp"
 
 namespace chirpd::bench {
 namespace {
@@ -104,6 +106,75 @@ std::vector<Contender> tree_contenders(const std::shared_ptr<const DriftWorkload
           Contender("plain tree", workload, [trees] { return trees->plain(); })};
 }
 
+/// 16 spectra at turboSETI's usual resolution. With `crowded`, there is a carrier of 20 to 50 dB in
+/// the middle of every kSpacing channels.
+struct DriftSpectra {
+  static constexpr int kFrames = 16;
+  static constexpr int kSpacing = 1024;
+
+  DriftSpectra(int channels, bool crowded, dsp::BackendKind kind)
+      : carriers(crowded ? channels / kSpacing : 0),
+        memory(sizeof(float) * kFrames * channels, kind) {
+    search.input = {.format = {.complex = false},
+                    .sample_rate_hz = 1 / 18.25,
+                    .center_freq_hz = 8400e6,
+                    .channels = channels,
+                    .channel_hz = 2.79};
+    search.threshold = {dsp::Threshold::Kind::snr_db, 10};
+    search.reporting.max_events_per_s = 1e9;
+    search.detector =
+        dsp::ChirpSearch{.rates_hz_s = dsp::BankRange{-4, 4, {}}, .sum_frames = kFrames};
+    const std::span powers(reinterpret_cast<float*>(memory.bytes().data()),
+                           std::size_t{kFrames} * channels);
+    std::mt19937_64 random(1);
+    std::normal_distribution<float> noise(10, 1);
+    std::ranges::generate(powers, [&] { return noise(random); });
+    std::uniform_real_distribution<float> share;
+    for (int carrier = 0; carrier < carriers; ++carrier) {
+      const float rate = 2 * share(random) - 1;
+      const float power = std::pow(10.0F, 2 + 3 * share(random));
+      for (int frame = 0; frame < kFrames; ++frame) {
+        powers[frame * channels + carrier * kSpacing + kSpacing / 2 +
+               std::lround(rate * (static_cast<float>(frame) - 7.5F))] += power;
+      }
+    }
+  }
+
+  [[nodiscard]] Score score(const std::vector<dsp::Detection>& detections) const {
+    std::set<int> found;
+    for (const dsp::Detection& detection : detections) {
+      const double channel = (std::get<dsp::ChirpEstimate>(detection.estimate).offset_hz -
+                              search.input.channel_offset_hz(0)) /
+                             search.input.channel_hz;
+      if (carriers > 0 && std::abs(std::fmod(channel, kSpacing) - kSpacing / 2.0) < 2)
+        found.insert(static_cast<int>(channel) / kSpacing);
+    }
+    return {carriers, static_cast<int>(found.size()),
+            static_cast<int>(detections.size() - found.size())};
+  }
+
+  int carriers;
+  dsp::SampleMemory memory;
+  dsp::Search search;
+};
+
+Benchmark whole_search_benchmark(const Trial& trial) {
+  const int channels = trial.on_gpu() ? 1 << 20 : 1 << 17;
+  Benchmark benchmark{"the whole search, interference",
+                      {{"whole_search", 1}, {"channels", channels}},
+                      kCells,
+                      0,
+                      {}};
+  for (const bool crowded : {true, false}) {
+    const auto spectra = std::make_shared<DriftSpectra>(channels, crowded, trial.backend.kind);
+    const WholeSearch detector(spectra->search, trial.backend);
+    benchmark.work = 2.0 * channels * static_cast<double>(detector.plan().trials);
+    benchmark.contenders.emplace_back(crowded ? "busy" : "noise", spectra,
+                                      [=] { return detector(spectra->memory.bytes()); });
+  }
+  return benchmark;
+}
+
 }  // namespace
 
 DriftWorkload::DriftWorkload(const Layout& its_layout, int its_trees, bool crowded)
@@ -163,6 +234,7 @@ void measure_drift(const Trial& trial) {
                   tree_contenders(workload, trial.backend)});
     }
   }
+  trial.time(whole_search_benchmark(trial));
 }
 
 }  // namespace chirpd::bench

@@ -28,7 +28,8 @@ struct DriftWorkload {
   std::vector<dsp::drift::Hit> sent;
 };
 
-/// The drift search's tree, beside a plain one that goes over the whole plane for each stage.
+/// The drift search's tree, beside a plain one that goes over the whole plane for each stage. Then
+/// the whole search among interference, beside that of noise.
 void measure_drift(const Trial& trial);
 
 /// Those two on a GPU. Only in a build with CUDA.

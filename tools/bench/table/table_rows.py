@@ -101,6 +101,7 @@ ROWS = [
     Row("burst", "`burst`, beside a spectrogram", (*BENCH, "burst")),
     Row("burst", "CPU `burst`, one core", (*FFTW, "--burst", "--points=1024", "--samples=8Mi"), on="core"),
     *(drift(frames, crowded) for frames in (16, 256) for crowded in (0, 1)),
+    Row("drift", "`drift`, the whole search, interference", (*BENCH, "drift"), {"whole_search": 1}),
     Row("radar", "`fmcw`", (*BENCH, "fmcw"), {}, ceilings.fmcw),
     Row("radar", "`pulsed`", (*BENCH, "pulsed"), {}, ceilings.pulsed),
     busy("257 rates, packets", trials=257),

@@ -106,6 +106,7 @@ void BlockNoise::keep(int frame, int slot) {
 }
 
 bool BlockNoise::open(const Block& block) {
+  units_.clear();
   return design_.spectra() ? open_spectra(block) : open_voltages(block);
 }
 
@@ -136,7 +137,6 @@ bool BlockNoise::open_voltages(const Block& block) {
                        static_cast<float>(1 / deviation)};
   }
   engine_.open_voltages(block, scales);
-  shape_.clear();
 
   PlaneNoise plane;
   plane.cell_skewness = 2 * cubes / frames / std::pow(deviation, 3);
@@ -169,17 +169,23 @@ void BlockNoise::set_threshold(int frames, PlaneNoise& plane) const {
   plane.knee = 9 + 2 * plane.threshold / static_cast<float>(frames);
 }
 
-double BlockNoise::unit_at(int cell) {
+void BlockNoise::fetch_units() {
+  if (!units_.empty()) return;
   if (design_.spectra()) {
-    float deviation = 0;
-    engine_.fetch(&deviation, engine_.deviations() + cell / 2, sizeof deviation);
-    return deviation;
+    units_.resize(design_.input.channels);
+    engine_.fetch(units_.data(), engine_.deviations(), units_.size() * sizeof(float));
+  } else {
+    units_ = latest_bands(kept_).shape;
   }
+}
+
+double BlockNoise::unit_at(std::int64_t cell) const {
+  const int bin = design_.layout.wrap(cell) / 2;
+  if (design_.spectra()) return units_[bin];
   const noise::Grid& grid = design_.grid;
-  if (shape_.empty()) shape_ = latest_bands(kept_).shape;
   double sum = 0;
   for (int channel = 0; channel < grid.channels; ++channel)
-    sum += shape_[channel * grid.band_stride + (cell / 2 >> grid.band_shift)];
+    sum += units_[channel * grid.band_stride + (bin >> grid.band_shift)];
   return sum / grid.channels;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "dsp/detectors/chirp/drift/engine.hpp"
@@ -33,8 +34,10 @@ class BlockNoise {
   [[nodiscard]] bool open(const Block& block);
 
   [[nodiscard]] const PlaneNoise& of(int plane) const { return planes_[plane]; }
-  /// Over full scale.
-  [[nodiscard]] double unit_at(int cell);
+  /// Fetches what unit_at() needs, once for each block.
+  void fetch_units();
+  /// What a cell has been divided by.
+  [[nodiscard]] double unit_at(std::int64_t cell) const;
 
   /// Of the last frame of a run of voltages, which is the latest.
   [[nodiscard]] front::LatestBands latest_bands(const noise::Run& run);
@@ -53,12 +56,12 @@ class BlockNoise {
   const DriftDesign& design_;
   Engine& engine_;
   std::vector<PlaneNoise> planes_;
+  std::vector<float> units_;  ///< The shape of voltages, or the deviations of spectra.
   // For voltages:
   noise::Run run_;
   noise::Run kept_;                   ///< Up to the frame that was last kept.
   std::vector<noise::Frame> frames_;  ///< A copy of the model's.
   std::vector<Row> rows_;             ///< [slot]
-  std::vector<float> shape_;          ///< Fetched when it is first needed.
 };
 
 }  // namespace chirpd::dsp::drift

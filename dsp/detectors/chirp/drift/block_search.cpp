@@ -13,16 +13,14 @@ constexpr int kMostRounds = 8;
 constexpr double kOwedShare = 0.25;
 /// A receiver's mirror image is at least 15 dB down.
 constexpr double kImageShare = 0.03;
-/// The skirts of a very strong carrier join the floor, and whitening them leaves ripples this
-/// faint.
-constexpr double kRippleShare = 3e-6;
 
 }  // namespace
 
-BlockSearch::BlockSearch(const DriftDesign& design, Engine& engine, BlockNoise& noise)
+BlockSearch::BlockSearch(const DriftDesign& design, Engine& engine, BlockNoise& noise, int threads)
     : design_(design),
       engine_(engine),
       noise_(noise),
+      pool_(threads),
       line_index_(design.layout.cells),
       lead_index_(design.layout.cells) {}
 
@@ -102,7 +100,7 @@ std::vector<BlockSearch::Lead> BlockSearch::choose(std::vector<Hit> hits) {
   return chosen;
 }
 
-/// What is left of an offset that moves, or a ripple beside a stronger line, or its mirror image.
+/// What is left of an offset that moves, or the mirror image of a stronger line.
 bool BlockSearch::is_artefact(const Line& line) {
   if (design_.spectra()) return false;
   const Footprint& own = line.footprint;
@@ -111,26 +109,23 @@ bool BlockSearch::is_artefact(const Line& line) {
            std::abs(design_.apart(start + rate * (own.end - 1))) <= cells;
   };
   if (design_.input.remove_dc && stays_within(2, own.start, own.rate)) return true;
-  const auto follows = [&](double sign, int cells, double share) {
-    const auto [middle, reach] = arc_of(sign * own.start, sign * own.rate, cells);
-    return std::ranges::any_of(line_index_.near(middle, reach), [&](int index) {
-      const Line& other = lines_[index];
-      return line.snr < share * other.snr &&
-             stays_within(cells, own.start - sign * other.footprint.start,
-                          own.rate - sign * other.footprint.rate);
-    });
-  };
-  return follows(1, 2 * kStripReach, kRippleShare) ||
-         (design_.input.format.complex && follows(-1, own.reach, kImageShare));
+  if (!design_.input.format.complex) return false;
+  const auto [middle, reach] = arc_of(-own.start, -own.rate, own.reach);
+  return std::ranges::any_of(line_index_.near(middle, reach), [&](int index) {
+    const Line& other = lines_[index];
+    return line.snr < kImageShare * other.snr &&
+           stays_within(own.reach, own.start + other.footprint.start,
+                        own.rate + other.footprint.rate);
+  });
 }
 
-void BlockSearch::measure(std::span<const Lead> leads) {
-  // Each plane's strips are cut together, since it may have to be made again.
+/// Each plane's strips are cut together, since it may have to be made again.
+std::vector<std::size_t> BlockSearch::cut(std::span<const Lead> leads) {
   std::vector<std::size_t> order(leads.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t index) { return leads[index].plane; });
   const std::size_t floats = static_cast<std::size_t>(frames_) * kStripColumns;
-  strips_.resize(leads.size() * floats);
+  strips_.resize(std::max(strips_.size(), leads.size() * floats));
   std::vector<std::size_t> places(leads.size());
   std::vector<Path> paths;
   for (std::size_t place = 0; place < order.size(); ++place) {
@@ -142,27 +137,56 @@ void BlockSearch::measure(std::span<const Lead> leads) {
     engine_.cut(paths, &strips_[(place + 1 - paths.size()) * floats]);
     paths.clear();
   }
+  return places;
+}
 
+/// A lead is measured without the stronger lines near it, and so in a later wave than they are.
+void BlockSearch::measure(std::span<const Lead> leads) {
+  const std::vector<std::size_t> places = cut(leads);
+  noise_.fetch_units();
+  std::vector<Line> measured(leads.size());
+  std::vector<std::vector<const Line*>> stronger(leads.size());
+  std::vector<std::size_t> wave_of(leads.size());
+  std::vector<std::vector<std::size_t>> waves;
+  lead_index_.clear(leads.size());
   for (std::size_t index = 0; index < leads.size(); ++index) {
     const Lead& lead = leads[index];
-    const PlaneNoise& own = noise_.of(lead.plane);
-    const int grain = design_.planes[lead.plane].grain();
-    Strip strip(design_, own, lead.path, grain,
-                std::span(strips_).subspan(places[index] * floats, floats));
-    const auto [middle, reach] = arc_of(lead.path.start, lead.rate, kStripReach * grain);
-    for (const int other :
-         line_index_.near(middle, reach + design_.sweep_cells(std::abs(lead.rate))))
-      strip.erase(footprint_in(lines_[other], lead.plane), lines_[other].narrow);
-    if (strip.sum() < (1 - kOwedShare) * lead.sum) continue;
+    const auto [middle, reach] = arc_of(lead.path.start, lead.rate,
+                                        kStripReach * design_.planes[lead.plane].grain() +
+                                            design_.sweep_cells(std::abs(lead.rate)));
+    for (const int other : line_index_.near(middle, reach))
+      stronger[index].push_back(&lines_[other]);
+    for (const int other : lead_index_.near(middle, reach)) {
+      stronger[index].push_back(&measured[other]);
+      wave_of[index] = std::max(wave_of[index], wave_of[other] + 1);
+    }
+    lead_index_.add(static_cast<int>(index), middle, reach);
+    if (wave_of[index] == waves.size()) waves.emplace_back();
+    waves[wave_of[index]].push_back(index);
+  }
 
-    Line line = strip.measure();
+  const std::size_t floats = static_cast<std::size_t>(frames_) * kStripColumns;
+  for (const std::vector<std::size_t>& wave : waves) {
+    pool_.run(std::ssize(wave), [&](std::int64_t task, int /*worker*/) {
+      const std::size_t index = wave[task];
+      const Lead& lead = leads[index];
+      Strip strip(design_, noise_, lead.plane, lead.path,
+                  std::span(strips_).subspan(places[index] * floats, floats));
+      for (const Line* other : stronger[index]) {
+        if (other->shape != Shape::none)
+          strip.erase(footprint_in(*other, lead.plane), other->shape);
+      }
+      if (strip.sum() >= (1 - kOwedShare) * lead.sum) measured[index] = strip.measure();
+    });
+  }
+
+  for (const Line& line : measured) {
+    if (line.shape == Shape::none) continue;
     const Footprint& print = line.footprint;
-    line.power *=
-        own.gain * noise_.unit_at(design_.layout.wrap(print.middle((print.first + print.end) / 2)));
-    if (line.narrow && !is_artefact(line)) found_.push_back(line);
-    const auto [centre, extent] = arc_of(print.start, print.rate, print.reach);
-    line_index_.add(static_cast<int>(lines_.size()), centre,
-                    extent + design_.sweep_cells(std::abs(print.rate)));
+    if (line.shape == Shape::narrow && !is_artefact(line)) found_.push_back(line);
+    const auto [middle, reach] = arc_of(print.start, print.rate, print.reach);
+    line_index_.add(static_cast<int>(lines_.size()), middle,
+                    reach + design_.sweep_cells(std::abs(print.rate)));
     lines_.push_back(line);
   }
 }

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "dsp/cpu/thread_pool.hpp"
 #include "dsp/detectors/chirp/drift/strip.hpp"
 #include "dsp/stages/frequency_index.hpp"
 
@@ -16,7 +17,7 @@ namespace chirpd::dsp::drift {
 class BlockSearch {
  public:
   /// Keeps the references.
-  BlockSearch(const DriftDesign& design, Engine& engine, BlockNoise& noise);
+  BlockSearch(const DriftDesign& design, Engine& engine, BlockNoise& noise, int threads);
 
   /// Of the block that is open, the strongest first. Valid until the next call.
   [[nodiscard]] const std::vector<Line>& search(int frames);
@@ -35,6 +36,8 @@ class BlockSearch {
   [[nodiscard]] std::vector<Lead> choose(std::vector<Hit> hits);
   /// The most of its sum that `weak` may owe to `strong`, as a share.
   [[nodiscard]] double owed(const Lead& strong, const Lead& weak) const;
+  /// Returns each lead's place in `strips_`.
+  [[nodiscard]] std::vector<std::size_t> cut(std::span<const Lead> leads);
   void measure(std::span<const Lead> leads);
   [[nodiscard]] Footprint footprint_in(const Line& line, int plane) const;
   [[nodiscard]] bool is_artefact(const Line& line);
@@ -44,6 +47,7 @@ class BlockSearch {
   const DriftDesign& design_;
   Engine& engine_;
   BlockNoise& noise_;
+  cpu::ThreadPool pool_;
   int frames_ = 0;
   std::vector<Line> lines_;  ///< All that have been erased,
   std::vector<Line> found_;  ///< and the signals among them.

@@ -155,7 +155,7 @@ void set_plan(DriftDesign& design) {
   plan.resolution_hz = 2 * design.cell_hz;
   plan.cells_per_s = static_cast<double>(plan.trials) * design.layout.cells /
                      (design.step_frames * design.frame_s());
-  plan.warm_up_s = seconds(std::max(design.warm_frames, design.sum_frames));
+  plan.warm_up_s = seconds(std::max(design.warm_frames, design.sum_frames + design.step_frames));
   plan.latency_s = seconds(design.sum_frames + design.patience_frames + design.step_frames);
   plan.grid_samples = std::int64_t{design.step_frames} * design.hop;
   if (!design.spectra()) {

@@ -32,8 +32,9 @@ struct DriftDesign : front::Framing {
   Layout layout;
   int sum_frames = 0;
   int step_frames = 0;  ///< From one block to the next.
-  int patience_frames =
-      0;  ///< That a track near the threshold waits once its end has left the blocks.
+  /// That a track near the threshold waits once its end has left the blocks.
+  int patience_frames = 0;
+  int depth = 1;  ///< A batch is searched before the next one starts.
   double cell_hz = 0;
   std::vector<double> rates;  ///< The bank, ascending, in cells a frame.
   std::vector<Plane> planes;

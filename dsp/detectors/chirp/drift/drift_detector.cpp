@@ -7,20 +7,17 @@
 #include <utility>
 
 #include "dsp/core/band_mask.hpp"
-#include "dsp/core/batch_detector.hpp"
-#include "dsp/core/sample_joiner.hpp"
 #include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/chirp/drift/block_search.hpp"
 #include "dsp/detectors/chirp/drift/spectra_waterfall.hpp"
 #include "dsp/detectors/chirp/drift/tracker.hpp"
-#include "dsp/front/framer.hpp"
+#include "dsp/front/framed_detector.hpp"
 #include "dsp/front/waterfall.hpp"
 
 namespace chirpd::dsp::drift {
 namespace {
 
 using front::Batch;
-using front::Framer;
 
 std::unique_ptr<Engine> make_engine(const DriftDesign& design, const Backend& backend) {
   if constexpr (cuda::kBuilt) {
@@ -63,50 +60,12 @@ std::vector<float> channel_mask(const Search& search) {
 }
 
 /// Keeps the latest frames, and searches them as a block each time a step's worth is new.
-class DriftDetector final : public BatchDetector<Batch> {
+class DriftDetector final : public front::FramedDetector<DriftDesign, Engine> {
  public:
   DriftDetector(const Search& search, DriftDesign design, const Backend& backend,
                 std::uint64_t first_track)
-      : BatchDetector(search, backend, search.input.sample_rate_hz, first_track),
-        design_(std::move(design)),
-        engine_(make_engine(design_, backend)) {
+      : FramedDetector(search, std::move(design), backend, first_track, make_engine) {
     set_mask();
-  }
-
-  void push(std::span<const std::byte> bytes, Findings& out) override {
-    joiner_.push(
-        bytes,
-        [&](auto samples) {
-          framer_.feed(samples, *engine_, [&] { start_batches(Framer::Urgency::full_batch, out); });
-        },
-        [&] { engine_->await_uploads(); });
-  }
-
-  void drain(Findings& out) override {
-    start_batches(Framer::Urgency::whole_frames, out);
-    collect_all(out);
-  }
-
-  void finish(Findings& out) override {
-    viewer().expect_break(origin_ + framer_.position());
-    start_batches(Framer::Urgency::everything, out);
-    collect_all(out);
-    viewer().finish();
-    if (kept_ > searched_) search_block();
-    tracker_.close_all();
-    stages_.advance({framer_.position() - std::exchange(told_, framer_.position()), true}, out);
-    framer_.mark_break();
-    joiner_.discard_partial();
-    kept_ = searched_ = 0;
-  }
-
-  void seek(std::int64_t sample) override { origin_ = sample - framer_.position(); }
-
-  void retune(double center_freq_hz) override {
-    search_.input.center_freq_hz = center_freq_hz;
-    if (!search_.ignore.empty()) set_mask();
-    framer_.forget_noise();
-    latest_run_ = {};
   }
 
   std::optional<double> noise_dbfs() override {
@@ -114,10 +73,8 @@ class DriftDetector final : public BatchDetector<Batch> {
     return front::noise_dbfs(design_, noise_.latest_bands(latest_run_));
   }
 
-  [[nodiscard]] const Plan& plan() const override { return design_.plan; }
-
  private:
-  void set_mask() {
+  void set_mask() override {
     engine_->set_mask(design_.spectra() ? channel_mask(search_) : band_mask(search_, design_.bins));
   }
 
@@ -140,21 +97,22 @@ class DriftDetector final : public BatchDetector<Batch> {
         .of_last(engine_->spectra(), latest_run_.frames, request, latest_sample_);
   }
 
-  void start_batches(Framer::Urgency urgency, Findings& out) {
-    while (const auto batch = framer_.next(urgency)) {
-      nonfinite_ += engine_->prepare(*batch);
-      const noise::Run& run = batch->run;
-      if (run.frames == 0) continue;
-      const std::int64_t sample = origin_ + batch->position;
-      design_.spectra() ? spectra_waterfall_.add_spectra(engine_->spectra(), run.frames, sample)
-                        : waterfall_.add_run(engine_->frames(run), sample);
-      latest_run_ = run;
-      latest_sample_ = sample + design_.span(run.frames) - design_.bins;
-      started(*batch, 1, out);
-    }
+  void start(const Batch& batch) override {
+    nonfinite_ += engine_->prepare(batch);
+    if (batch.run.frames == 0) return;
+    const std::int64_t sample = origin_ + batch.position;
+    design_.spectra() ? spectra_waterfall_.add_spectra(engine_->spectra(), batch.run.frames, sample)
+                      : waterfall_.add_run(engine_->frames(batch.run), sample);
+  }
+
+  void close_tracks() override {
+    if (kept_ > searched_) search_block();
+    tracker_.close_all();
+    kept_ = searched_ = 0;
   }
 
   void collect(const Batch& batch, Findings& out) override {
+    if (batch.run.frames == 0) return;
     if (kept_ == 0) first_position_ = batch.position;
     // A frame that is moved to end on the last sample lies on no path.
     if (batch.position != first_position_ + kept_ * design_.hop) return;
@@ -165,8 +123,7 @@ class DriftDetector final : public BatchDetector<Batch> {
       noise_.keep(frame, slot);
       if (kept_ == std::max<std::int64_t>(searched_ + design_.step_frames, design_.sum_frames))
         search_block();
-      const std::int64_t end = first_position_ + design_.span(kept_);
-      stages_.advance({end - std::exchange(told_, end)}, out);
+      advance_to(first_position_ + design_.span(kept_), out);
     }
   }
 
@@ -182,24 +139,16 @@ class DriftDetector final : public BatchDetector<Batch> {
       stages_.lose_candidates(origin + first * design_.hop, design_.span(frames), lost);
   }
 
-  DriftDesign design_;
-  std::unique_ptr<Engine> engine_;
   front::Waterfall waterfall_ = make_waterfall();
   SpectraWaterfall spectra_waterfall_{search_.input, design_.batch_frames, backend_};
-  Framer framer_{design_};
   BlockNoise noise_{design_, *engine_};
-  BlockSearch block_search_{design_, *engine_, noise_};
+  BlockSearch block_search_{design_, *engine_, noise_, backend_.threads};
   Tracker tracker_{design_, search_, stages_};
-  SampleJoiner joiner_{search_.input.sample_bytes()};
 
-  std::int64_t origin_ = 0;  ///< The sample index of position 0.
-  std::int64_t told_ = 0;    ///< The position that the stages were last told of.
   // Since the last break:
   std::int64_t first_position_ = 0;
   std::int64_t kept_ = 0;      ///< Frames.
   std::int64_t searched_ = 0;  ///< The end of the latest block.
-  noise::Run latest_run_;
-  std::int64_t latest_sample_ = 0;
 };
 
 }  // namespace

@@ -140,13 +140,20 @@ struct FindMean : SpectraBlock {
   }
 };
 
-struct MedianAcross {
-  int channels;
-  const float* in;
-  float* out;
-
+/// The median of the means nearby. No signal lies under it, so a channel that clearly does is in a
+/// notch of the pass band, as between two coarse channels, and has its own mean.
+struct FindFloor : SpectraBlock {
   CHIRPD_HOST_DEVICE void operator()(int /*row*/, int channel) const {
-    out[channel] = median_around(in, channel, channels);
+    const float median = median_around(work[0], channel, channels);
+    // About 4 of a mean's.
+    const float errors = (ceiling[channel] - median) / sqrtf(2 * static_cast<float>(block.frames));
+    floor[channel] = work[0][channel] < median - errors ? work[0][channel] : median;
+  }
+};
+
+struct SmoothDeviation : SpectraBlock {
+  CHIRPD_HOST_DEVICE void operator()(int /*row*/, int channel) const {
+    work[1][channel] = median_around(work[0], channel, channels);
   }
 };
 
@@ -225,7 +232,12 @@ struct LevelBand : SpectraBlock {
     const float scale = 1 / larger(sqrtf(sums.squares / larger(sums.count, 1.0F)) / 2, 1.0F);
     for (int i = 0; i < count; ++i)
       values[i] = values[i] - mean > -kFar ? (values[i] - mean) * scale : 0;
-    moments[std::int64_t{index} * bands() + band] = scale < 1 ? Moments{} : sums;
+    // A loud spectrum hardly counts, unless all are.
+    const float weight = scale < 1 ? 0.01F : 1;
+    const float squared = weight * scale * scale;
+    moments[std::int64_t{index} * bands() + band] = {weight * sums.count, squared * sums.squares,
+                                                     squared * scale * sums.cubes,
+                                                     squared * sums.neighbours};
   }
 };
 
@@ -235,9 +247,9 @@ void standardise(const SpectraBlock& s, const Each& each) {
   each(1, s.channels, FindCentre{s});
   each(1, s.channels, SetCeiling{s});
   each(1, s.channels, FindMean{s});
-  each(1, s.channels, MedianAcross{s.channels, s.work[0], s.floor});
+  each(1, s.channels, FindFloor{s});
   each(1, s.channels, FindDeviation{s});
-  each(1, s.channels, MedianAcross{s.channels, s.work[0], s.work[1]});
+  each(1, s.channels, SmoothDeviation{s});
   each(1, s.channels, SettleDeviation{s});
   each(s.block.frames, s.channels, Standardise{s});
   each(s.block.frames, s.bands(), LevelBand{s});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <utility>
 
 #include "dsp/core/statistics.hpp"
@@ -13,7 +14,7 @@ namespace {
 /// The cost, in nats, of a signal that starts or ends within a block.
 constexpr double kEndCost = 4;
 /// Four times the error of the median of a frame's cells on one side.
-constexpr double kRaisedMedian = 1;
+constexpr float kRaisedMedian = 1;
 /// Three times the error of a sum's background on one side, in deviations of the sum.
 constexpr double kBackgroundError = 0.8;
 
@@ -22,21 +23,23 @@ constexpr double kClearRatio = 10;
 
 }  // namespace
 
-Strip::Strip(const DriftDesign& design, const PlaneNoise& noise, const Path& path, int grain,
+Strip::Strip(const DriftDesign& design, const BlockNoise& noise, int plane, const Path& path,
              std::span<float> values)
     : design_(design),
-      noise_(noise),
+      block_noise_(noise),
+      noise_(noise.of(plane)),
       path_(path),
-      grain_(grain),
+      grain_(design.planes[plane].grain()),
       values_(values),
       frames_(static_cast<int>(values.size() / kStripColumns)),
+      knee_(noise_.knee),
       raised_(frames_, 1.0),
       owners_(values.size()) {
   for (int row = 0; row < frames_; ++row)
     middles_.push_back(static_cast<double>(path.cell(design.layout.rows, row)));
 }
 
-void Strip::erase(const Footprint& footprint, bool narrow) {
+void Strip::erase(const Footprint& footprint, Shape shape) {
   for (int row = footprint.first; row < footprint.end; ++row) {
     const double apart = design_.apart(static_cast<double>(footprint.middle(row)) - middles_[row]);
     const double low =
@@ -44,20 +47,20 @@ void Strip::erase(const Footprint& footprint, bool narrow) {
     const double high =
         std::min<double>(std::floor((apart + footprint.reach) / grain_), kStripReach);
     for (auto column = static_cast<int>(low); column <= static_cast<int>(high); ++column) {
-      Owner& owner = owners_[row * kStripColumns + kStripReach + column];
-      owner = std::max(owner, narrow ? Owner::line : Owner::wide);
+      Shape& owner = owners_[row * kStripColumns + kStripReach + column];
+      owner = std::max(owner, shape);
     }
   }
 }
 
 float Strip::at(int row, int column) const {
   const int place = row * kStripColumns + column;
-  return owners_[place] == Owner::none ? compress(values_[place], noise_.knee) : 0;
+  return owners_[place] == Shape::none ? compress(values_[place], knee_) : 0;
 }
 
-double Strip::column_sum(int column, int first, int end) const {
+double Strip::path_sum(int first, int end) const {
   double sum = 0;
-  for (int row = first; row < end; ++row) sum += at(row, column);
+  for (int row = first; row < end; ++row) sum += at(row, kStripReach);
   return sum;
 }
 
@@ -65,59 +68,79 @@ double Strip::linear_sum(int first, int end, bool levelled) const {
   double sum = 0;
   for (int row = first; row < end; ++row) {
     const int place = row * kStripColumns + kStripReach;
-    if (owners_[place] == Owner::none) sum += values_[place] * (levelled ? 1 : raised_[row]);
+    if (owners_[place] == Shape::none) sum += values_[place] * (levelled ? 1 : raised_[row]);
   }
   return sum;
 }
 
-/// Greatest-of CFAR, in two ways. The sum must pass its threshold over those beside it, which hold
-/// as much of anything wide or crossing. And it must pass in the noise that is there, which
-/// fluctuates more where it is raised. A frame in which that is clear is levelled by itself.
-bool Strip::stands_out() {
-  struct Side {
-    double median = 0;  ///< Of the frames that are not levelled.
-    double sum = 0;
-    double linear_sum = 0;
-  };
-  const double own_sum = sum();
-  const double own_linear_sum = linear_sum(0, frames_, true);
-  const double growth = noise_.cell_skewness / 2;
-  const auto mean_from = [&](double median) { return median * (1 + growth / 2); };
-  Side below;
-  Side above;
-  for (int row = 0; row < frames_; ++row) {
-    const auto add = [&](Side& side, int direction) {
-      std::array<float, kStripReach> cells{};
+/// The mean of the sums beside the path, on the side where it is greater: of cells that are
+/// compressed at `knee`, and of plain ones. Signals that have been found are left out.
+std::array<double, 2> Strip::beside(float knee) const {
+  std::array<double, 2> greatest{-HUGE_VAL, -HUGE_VAL};
+  for (const int first : {0, kStripReach + design_.lobe_cells}) {
+    std::array<double, 2> sums{};
+    for (int row = 0; row < frames_; ++row) {
+      float compressed = 0;
+      float plain = 0;
       int count = 0;
-      for (int distance = design_.lobe_cells; distance <= kStripReach; ++distance) {
-        const int place = row * kStripColumns + kStripReach + direction * distance;
-        if (owners_[place] != Owner::line) cells[count++] = values_[place];
+      for (int i = 0; i <= kStripReach - design_.lobe_cells; ++i) {
+        const int place = row * kStripColumns + first + i;
+        if (owners_[place] == Shape::narrow) continue;
+        compressed += compress(values_[place], knee);
+        plain += values_[place];
+        ++count;
       }
-      for (const float cell : std::span(cells).first(count)) {
-        side.sum += compress(cell, noise_.knee) / static_cast<float>(count);
-        side.linear_sum += cell / static_cast<float>(count);
-      }
-      std::nth_element(cells.begin(), cells.begin() + count / 2, cells.begin() + count);
-      return double{cells[count / 2]};
-    };
-    const double low = add(below, -1);
-    const double high = add(above, 1);
-    if (std::max(low, high) <= kRaisedMedian) {
-      below.median += low / frames_;
-      above.median += high / frames_;
-      continue;
+      sums[0] += compressed / static_cast<float>(std::max(count, 1));
+      sums[1] += plain / static_cast<float>(std::max(count, 1));
     }
-    const double floor = mean_from(std::max(low, high));
+    greatest = {std::max(greatest[0], sums[0]), std::max(greatest[1], sums[1])};
+  }
+  return greatest;
+}
+
+/// A frame whose noise is clearly raised on either side is brought down to that of the others.
+void Strip::level_frames() {
+  const double growth = noise_.cell_skewness / 2;
+  for (int row = 0; row < frames_; ++row) {
+    float median = 0;
+    for (const int first : {0, kStripReach + design_.lobe_cells}) {
+      std::array<float, kStripReach> high;
+      int highs = 0;
+      int count = 0;
+      for (int i = 0; i <= kStripReach - design_.lobe_cells; ++i) {
+        const int place = row * kStripColumns + first + i;
+        if (owners_[place] == Shape::narrow) continue;
+        high[highs] = values_[place];
+        highs += values_[place] > kRaisedMedian ? 1 : 0;
+        ++count;
+      }
+      const int rank = count / 2 - (count - highs);
+      if (count == 0 || rank < 0) continue;
+      std::nth_element(high.begin(), high.begin() + rank, high.begin() + highs);
+      median = std::max(median, high[rank]);
+    }
+    if (median == 0) continue;
+    const double floor = median * (1 + growth / 2);
     raised_[row] = 1 + floor * growth;
     for (float& value : values_.subspan(row * kStripColumns, kStripColumns))
       value = static_cast<float>((value - floor) / raised_[row]);
   }
+}
+
+/// Greatest-of CFAR, in two ways. The sum must pass its threshold over those beside it, which hold
+/// as much of anything wide or crossing. And it must pass in the noise that is there, which
+/// fluctuates more where it is raised.
+bool Strip::stands_out() {
   const double threshold = 0.9999 * noise_.threshold;  // The tree adds in another order.
-  const double beside = std::max(below.sum, above.sum) - kBackgroundError * noise_.sum.deviation;
-  return (own_sum - beside >= threshold ||
-          own_linear_sum >
-              kClearRatio * std::max(below.linear_sum, above.linear_sum) + threshold) &&
-         sum() >= threshold * (1 + growth * mean_from(std::max({below.median, above.median, 0.0})));
+  const double error = kBackgroundError * noise_.sum.deviation;
+  const auto [compressed, plain] = beside(knee_);
+  if (sum() - (compressed - error) < threshold &&
+      linear_sum(0, frames_, true) <= kClearRatio * plain + threshold)
+    return false;
+  level_frames();
+  // With no knee, what little is left of a neighbour counts for little.
+  const double raised = std::max(beside(kRaisedMedian)[0] - error, 0.0) / frames_;
+  return sum() >= threshold * (1 + raised * noise_.cell_skewness / 2);
 }
 
 /// Cuts off the frames at either end that are likelier to be noise than to hold the rest's signal.
@@ -126,7 +149,7 @@ void Strip::find_span(Footprint& footprint) const {
   int end = frames_;
   const double variance = noise_.sum.deviation * noise_.sum.deviation / frames_;
   for (int round = 0; round < 3; ++round) {
-    const double level = column_sum(kStripReach, first, end) / (end - first);
+    const double level = path_sum(first, end) / (end - first);
     if (!(level > 0)) break;
     const double weight = level / (variance * (1 + level * noise_.cell_skewness / 2));
     const auto absent = [&](int from, int step, int most) {
@@ -148,12 +171,16 @@ void Strip::find_span(Footprint& footprint) const {
   footprint.end = end;
 }
 
+/// The column in which a line lies.
+double Strip::place_of(const Footprint& footprint, int row) const {
+  return kStripReach + (footprint.start + footprint.rate * row - middles_[row]) / grain_;
+}
+
 /// Between cells by Catmull-Rom's cubic.
 double Strip::sum_along(const Footprint& footprint) const {
   double sum = 0;
   for (int row = footprint.first; row < footprint.end; ++row) {
-    const double place =
-        kStripReach + (footprint.start + footprint.rate * row - middles_[row]) / grain_;
+    const double place = place_of(footprint, row);
     const auto column = static_cast<int>(place);
     const double u = place - column;
     const double a = at(row, column - 1);
@@ -190,6 +217,49 @@ void Strip::fit(Footprint& footprint) const {
   }
 }
 
+/// Makes the line the path. The few columns that it pushes out come in at the other side.
+void Strip::centre_on(const Footprint& footprint) {
+  for (int row = footprint.first; row < footprint.end; ++row) {
+    const auto shift = static_cast<int>(std::lround(place_of(footprint, row))) - kStripReach;
+    const auto turn = [&](auto all) {
+      const auto cells = all.subspan(row * kStripColumns, kStripColumns);
+      std::ranges::rotate(cells, cells.begin() + wrap_once(shift, kStripColumns));
+    };
+    turn(values_);
+    turn(std::span(owners_));
+    middles_[row] += shift * grain_;
+  }
+}
+
+double Strip::floor_range(const Footprint& footprint) const {
+  const std::int64_t middle = footprint.middle((footprint.first + footprint.end) / 2);
+  double low = HUGE_VAL;
+  double high = 0;
+  for (std::int64_t column = -kStripReach; column <= kStripReach; column += 4) {
+    const double unit = block_noise_.unit_at(middle + column * grain_);
+    low = std::min(low, unit);
+    high = std::max(high, unit);
+  }
+  return (high - low) / block_noise_.unit_at(middle);
+}
+
+void Strip::find_shape(Line& line) const {
+  const Footprint& print = line.footprint;
+  Section section(noise_, frames_, design_.lobe_cells,
+                  linear_sum(print.first, print.end, true) / (print.end - print.first),
+                  linear_sum(0, frames_, true));
+  for (int row = print.first; row < print.end; ++row) {
+    section.add(values_.subspan(row * kStripColumns, kStripColumns),
+                std::span(owners_).subspan(row * kStripColumns, kStripColumns));
+  }
+  section.close();
+  const auto width = section.width(floor_range(print));
+  if (!width) return;
+  line.shape = Shape::narrow;
+  // What is not always on its line may be anywhere within its reach.
+  line.width = std::max(*width * grain_, section.flickers() ? print.reach / 2 : 0);
+}
+
 /// Outwards until the signal has sunk into the noise, or rises again to another.
 int Strip::find_reach(const Footprint& footprint) const {
   const int frames = footprint.end - footprint.first;
@@ -197,7 +267,10 @@ int Strip::find_reach(const Footprint& footprint) const {
   int reach = design_.lobe_cells;
   for (const int side : {-1, 1}) {
     const auto mean = [&](int distance) {
-      return column_sum(kStripReach + side * distance, footprint.first, footprint.end) / frames;
+      double sum = 0;
+      for (int row = footprint.first; row < footprint.end; ++row)
+        sum += at(row, kStripReach + side * distance);
+      return sum / frames;
     };
     double lowest = INFINITY;
     for (int distance = design_.lobe_cells; distance < kStripReach; ++distance) {
@@ -220,13 +293,20 @@ Line Strip::measure() {
            .reach = kStripReach * grain_};
   find_span(print);
   line.level = linear_sum(print.first, print.end, false) / (print.end - print.first);
-  line.narrow = stands_out();
-  if (!line.narrow) return line;
+  line.shape = Shape::wide;
+  if (!stands_out()) return line;
 
   find_span(print);
+  // Compressed, a strong signal has a flat top, on which the tree's path may lie anywhere.
+  knee_ += static_cast<float>(4 * std::max(line.level, 0.0));
   fit(print);
+  knee_ = noise_.knee;
+  if (line.level > knee_) centre_on(print);
   print.reach = find_reach(print);
-  line.power = line.level = linear_sum(print.first, print.end, false) / (print.end - print.first);
+  find_shape(line);
+  line.level = linear_sum(print.first, print.end, false) / (print.end - print.first);
+  line.power =
+      line.level * noise_.gain * block_noise_.unit_at(print.middle((print.first + print.end) / 2));
   line.snr = linear_sum(0, frames_, true) / noise_.sum.deviation;
   line.sigma = sigma_for_log_tail(noise_.sum.log_tail(line.snr));
   return line;

@@ -1,19 +1,18 @@
 #pragma once
 
-#include <cstdint>
+#include <array>
 #include <span>
 #include <vector>
 
-#include "dsp/detectors/chirp/drift/block_noise.hpp"
+#include "dsp/detectors/chirp/drift/section.hpp"
 
 namespace chirpd::dsp::drift {
 
 /// What one block shows of one signal.
 struct Line {
   Footprint footprint;
-  /// Whether it stands out from the cells beside it. If not, it is part of something wider, which
-  /// is only cleared away.
-  bool narrow = false;
+  Shape shape = Shape::none;
+  double width = 0;  ///< In cells, from its middle to where it has fallen away.
   double snr = 0;
   double sigma = 0;
   double power = 0;  ///< In a frame, over full scale.
@@ -24,39 +23,44 @@ struct Line {
 class Strip {
  public:
   /// `values` are those that CutStrips gives, and are changed. Keeps the references.
-  Strip(const DriftDesign& design, const PlaneNoise& noise, const Path& path, int grain,
+  Strip(const DriftDesign& design, const BlockNoise& noise, int plane, const Path& path,
         std::span<float> values);
 
   /// Leaves out what a stronger line has taken.
-  void erase(const Footprint& footprint, bool narrow);
+  void erase(const Footprint& footprint, Shape shape);
 
   /// Along the path, as the tree would now have it.
-  [[nodiscard]] double sum() const { return column_sum(kStripReach, 0, frames_); }
+  [[nodiscard]] double sum() const { return path_sum(0, frames_); }
 
-  /// With its power in cells.
   [[nodiscard]] Line measure();
 
  private:
   [[nodiscard]] float at(int row, int column) const;
-  [[nodiscard]] double column_sum(int column, int first, int end) const;
+  [[nodiscard]] double path_sum(int first, int end) const;
   [[nodiscard]] double linear_sum(int first, int end, bool levelled) const;
+  [[nodiscard]] std::array<double, 2> beside(float knee) const;
+  void level_frames();
   [[nodiscard]] bool stands_out();
   void find_span(Footprint& footprint) const;
+  [[nodiscard]] double place_of(const Footprint& footprint, int row) const;
   [[nodiscard]] double sum_along(const Footprint& footprint) const;
   void fit(Footprint& footprint) const;
+  void centre_on(const Footprint& footprint);
+  [[nodiscard]] double floor_range(const Footprint& footprint) const;
+  void find_shape(Line& line) const;
   [[nodiscard]] int find_reach(const Footprint& footprint) const;
 
-  enum class Owner : std::uint8_t { none, wide, line };
-
   const DriftDesign& design_;
+  const BlockNoise& block_noise_;
   const PlaneNoise& noise_;
   Path path_;
   int grain_;
   std::span<float> values_;
   int frames_;
+  float knee_;
   std::vector<double> middles_;  ///< [row]: the path's cell.
   std::vector<double> raised_;   ///< [row]: what its values have been divided by.
-  std::vector<Owner> owners_;    ///< Of each value.
+  std::vector<Shape> owners_;    ///< Of the line that has taken each value.
 };
 
 }  // namespace chirpd::dsp::drift

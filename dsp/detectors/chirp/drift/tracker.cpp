@@ -9,105 +9,102 @@
 namespace chirpd::dsp::drift {
 namespace {
 
-/// What the two ends of a line near the threshold may err by, together.
-constexpr double kEndErrorCells = 3;
+/// A line's frequency errs by this share of its width.
+constexpr double kWidthError = 0.4;
+/// Of a signal that no track foresees, as LineFilter::cost.
+constexpr double kNewCost = 10;
 
 }  // namespace
 
 Tracker::Tracker(const DriftDesign& design, const Search& search, Stages& stages)
     : design_(design), search_(search), stages_(stages), index_(design.layout.cells) {}
 
-/// Two lines are compared at both ends of the frames that they share, or where one follows on the
-/// other. Over a gap the longer one is carried on along all of the other, and grows less sure.
-double Tracker::distance(const Sighting& a, const Sighting& b) const {
-  const bool a_longer = a.end - a.first >= b.end - b.first;
-  const Sighting& longer = a_longer ? a : b;
-  const Sighting& shorter = a_longer ? b : a;
-  const std::int64_t gap = std::max(a.first, b.first) - std::min(a.end, b.end);
-  const Sighting& compared = gap > design_.step_frames ? shorter : longer;
-  // A frame that a signal fills only in part has it off the line by up to half of its sweep.
-  const double reach = std::max(a.reach, b.reach) + std::min(a.reach, b.reach) / 2 +
-                       design_.sweep_cells(std::abs(a.rate - b.rate)) / 2;
-  double furthest = 0;
-  for (const std::int64_t end : {compared.first, compared.end - 1}) {
-    const std::int64_t frame = std::clamp(end, shorter.first, shorter.end - 1);
-    const auto beyond =
-        static_cast<double>(std::abs(frame - std::clamp(frame, longer.first, longer.end)));
-    const auto at = static_cast<double>(frame);
-    furthest = std::max(furthest, std::abs(design_.apart(a.cell_at(at) - b.cell_at(at))) /
-                                      (reach + kEndErrorCells * beyond /
-                                                   static_cast<double>(longer.end - longer.first)));
-  }
-  return furthest;
+std::pair<double, double> Tracker::arc_of(const Sighting& sighting) const {
+  const LineFilter there =
+      sighting.middle.at(static_cast<double>(first_frame_) + design_.sum_frames / 2.0, 0, 0);
+  return {there.position, std::abs(there.rate) * design_.sum_frames +
+                              std::sqrt(2 * kNewCost * there.position_variance)};
 }
 
-/// A chord of a curve may also have each of its ends on another of the track's lines.
-double Tracker::distance(const Track& track, const Sighting& sighting) const {
-  double whole = distance(course_of(track), sighting);
-  double early = INFINITY;
-  double late = INFINITY;
-  for (const Sighting& known : track.recent) {
-    const auto at = [&](std::int64_t frame) {
-      if (frame < known.first - design_.step_frames || frame >= known.end + design_.step_frames)
-        return double{INFINITY};
-      return distance(known, {frame, frame + 1, sighting.cell_at(static_cast<double>(frame)),
-                              sighting.rate, sighting.reach});
-    };
-    whole = std::min(whole, distance(known, sighting));
-    early = std::min(early, at(sighting.first));
-    late = std::min(late, at(sighting.end - 1));
-  }
-  return std::min(whole, std::max(early, late));
+void Tracker::file(int track, const Sighting& sighting) {
+  const auto [middle, reach] = arc_of(sighting);
+  index_.add(track, middle, reach);
 }
 
-int Tracker::nearest_track(const Sighting& sighting, double frame, int own) {
-  std::pair nearest{1.0, own};
-  for (const int track :
-       index_.near(sighting.cell_at(frame),
-                   std::abs(sighting.rate) * design_.sum_frames + 4 * sighting.reach)) {
-    if (track != own && !tracks_[track].recent.empty())
-      nearest = std::min(nearest, {distance(tracks_[track], sighting), track});
-  }
-  return nearest.second;
+/// Blocks overlap, so two lines of one signal are not independent, but run through the same cells.
+/// They are compared in the frames that they share, or across the gap between them. Their rates
+/// need only agree as well as those frames can tell, which lets the chords of a curve meet.
+double Tracker::cost(const Sighting& known, const Sighting& seen) const {
+  const double first = std::max(known.first, seen.first);
+  const double end = std::min(known.end, seen.end);
+  const double time = std::clamp((first + end - 1) / 2, seen.first, seen.end - 1);
+  const LineFilter there = known.middle.at(time, 0, 0);
+  const LineFilter here = seen.middle.at(time, 0, 0);
+  const double variance = seen.middle.position_variance;
+  const double rate_variance = first - end > design_.step_frames
+                                   ? here.rate_variance
+                                   : 12 * variance / square(std::max(end - first, 1.0));
+  return there.cost({design_.apart(here.position - there.position), here.rate - there.rate,
+                     here.position_variance, rate_variance},
+                    std::sqrt(variance * rate_variance));
 }
 
-Tracker::Sighting Tracker::course_of(const Track& track) {
-  return {track.born, track.end, track.whole.bin_at(static_cast<double>(track.born)),
-          track.whole.rate(), track.recent.back().reach};
-}
-
-void Tracker::file(int track, const Sighting& sighting, double frame) {
-  index_.add(track, sighting.cell_at(frame),
-             std::abs(sighting.rate) * design_.sum_frames + 4 * sighting.reach);
-}
-
-void Tracker::extend(Track& track, Sighting sighting, const Line& line) const {
-  const auto frames = static_cast<double>(sighting.end - sighting.first);
-  const double middle = static_cast<double>(sighting.first) + (frames - 1) / 2;
-  if (track.recent.empty()) {
-    track.born = sighting.first;
-  } else {
-    const double known = track.recent.back().cell_at(middle);
-    sighting.start +=
-        known + design_.apart(sighting.cell_at(middle) - known) - sighting.cell_at(middle);
-  }
-  if (track.id == 0) track.born = track.begin = std::min(track.born, sighting.first);
-  if (sighting.end > track.end) {
-    track.end = sighting.end;
-    if (std::exchange(track.spent, false)) {
-      track.fit = {};
-      track.best = {};
+int Tracker::join(Sighting& sighting) {
+  double least = kNewCost;
+  auto chosen = static_cast<int>(tracks_.size());
+  double foreseen = sighting.middle.position;
+  const auto [middle, reach] = arc_of(sighting);
+  for (const int track : index_.near(middle, reach)) {
+    for (const Sighting& known : tracks_[track].recent) {
+      const double own = cost(known, sighting);
+      if (!(own < least)) continue;
+      least = own;
+      chosen = track;
+      foreseen = known.middle.at(sighting.middle.time, 0, 0).position;
     }
   }
+  sighting.middle.position = foreseen + design_.apart(sighting.middle.position - foreseen);
+  return chosen;
+}
+
+void Tracker::add_line(const Line& line) {
+  const Footprint& print = line.footprint;
+  const std::int64_t first = first_frame_ + print.first;
+  const std::int64_t end = first_frame_ + print.end;
+  const double frames = print.end - print.first;
+  // A frame that a signal fills only in part has it off the line by up to half of its sweep.
+  const double variance =
+      square(kWidthError * line.width) + square(design_.sweep_cells(print.rate) / (2 * frames));
+  Sighting sighting{{.time = static_cast<double>(first + end - 1) / 2,
+                     .position = print.start + print.rate * (print.first + print.end - 1) / 2,
+                     .rate = print.rate,
+                     .position_variance = variance,
+                     .rate_variance = 12 * variance / square(frames)},
+                    static_cast<double>(first),
+                    static_cast<double>(end)};
+  const int chosen = join(sighting);
+  if (chosen == std::ssize(tracks_)) tracks_.emplace_back().born = first;
+  file(chosen, sighting);
+
+  Track& track = tracks_[chosen];
+  if (track.id == 0) track.born = track.begin = std::min(track.born, first);
+  // Only a track that goes on needs more than one report. Its tip says little about its rate.
+  if (end > track.end && 2 * (track.end - track.born) >= design_.sum_frames &&
+      stages_.is_due(sample_of(track.end) - sample_of(track.begin), design_.hop) &&
+      report(track, false)) {
+    track.begin = track.end;
+    track.fit = {};
+    track.best = {};
+  }
+  track.end = std::max(track.end, end);
   if (line.snr > track.best.snr) track.best = line;
-  track.faint = 10 * std::log10(track.best.snr / 2) < design_.plan.threshold_db;
+  track.recent.push_back(sighting);
   // Two points, which weigh as all of its frames do.
   for (const double side : {-1, 1}) {
-    const double frame = middle + side * std::sqrt((frames * frames - 1) / 12);
-    for (chirp::LineFit* fit : {&track.fit, &track.whole})
-      fit->add(frame, sighting.cell_at(frame), sighting.rate, frames * std::log1p(line.snr));
+    const double frame = sighting.middle.time + side * std::sqrt((frames * frames - 1) / 12);
+    track.fit.add(frame, sighting.middle.at(frame, 0, 0).position, print.rate,
+                  frames * std::log1p(line.snr));
   }
-  track.recent.push_back(sighting);
 }
 
 /// A frame stands for the hop in its middle.
@@ -115,9 +112,9 @@ std::int64_t Tracker::sample_of(std::int64_t frame) const {
   return origin_ + (frame > 0 ? frame * design_.hop + (design_.bins - design_.hop) / 2 : 0);
 }
 
-bool Tracker::report(Track& track, std::int64_t end, bool final) {
+bool Tracker::report(Track& track, bool final) {
   const std::int64_t sample = sample_of(track.begin);
-  const std::int64_t samples = sample_of(end) - sample;
+  const std::int64_t samples = sample_of(track.end) - sample;
   const double middle = static_cast<double>(2 * (sample - origin_) + samples - design_.bins) / 2;
   const double offset_hz = design_.offset_hz(track.fit.bin_at(middle / design_.hop));
   if (track.id == 0 && is_ignored(search_, offset_hz, 0)) return false;
@@ -136,60 +133,31 @@ bool Tracker::report(Track& track, std::int64_t end, bool final) {
 void Tracker::add_block(std::span<const Line> lines, std::int64_t first_frame,
                         std::int64_t origin) {
   origin_ = origin;
-  const double middle = static_cast<double>(first_frame) + design_.sum_frames / 2.0;
+  first_frame_ = first_frame;
   index_.clear(tracks_.size() + lines.size());
   for (std::size_t track = 0; track < tracks_.size(); ++track) {
-    for (const Sighting& sighting : tracks_[track].recent)
-      file(static_cast<int>(track), sighting, middle);
-    file(static_cast<int>(track), course_of(tracks_[track]), middle);
+    for (const Sighting& known : tracks_[track].recent) file(static_cast<int>(track), known);
   }
   // In order of time, so that the chords of a curve join one after another.
   std::vector<Line> ordered(lines.begin(), lines.end());
   std::ranges::stable_sort(ordered, {}, [](const Line& line) { return line.footprint.first; });
-  const int known = static_cast<int>(tracks_.size());
-  for (const Line& line : ordered) {
-    const Footprint& print = line.footprint;
-    const Sighting sighting{first_frame + print.first, first_frame + print.end,
-                            print.start + print.rate * print.first, print.rate, 1.0 * print.reach};
-    const int chosen = nearest_track(sighting, middle, static_cast<int>(tracks_.size()));
-    if (chosen == std::ssize(tracks_)) tracks_.emplace_back();
-    extend(tracks_[chosen], sighting, line);
-    file(chosen, sighting, middle);
-  }
-  // A chord may have come before those that it lies between.
-  for (int own = known; own < std::ssize(tracks_); ++own) {
-    Track& lone = tracks_[own];
-    const int chosen = lone.recent.size() == 1 ? nearest_track(lone.recent[0], middle, own) : own;
-    if (chosen == own) continue;
-    extend(tracks_[chosen], lone.recent[0], lone.best);
-    lone.recent.clear();
-  }
+  for (const Line& line : ordered) add_line(line);
 
   const std::int64_t next_block = first_frame + design_.step_frames;
   for (Track& track : tracks_) {
-    if (track.recent.empty()) continue;
-    if (next_block >=
-        track.end + (track.faint ? design_.patience_frames : design_.sum_frames / 2)) {
-      report(track, track.end, true);
+    const bool faint = 10 * std::log10(track.best.snr / 2) < design_.plan.threshold_db;
+    if (next_block >= track.end + (faint ? design_.patience_frames : design_.sum_frames / 2)) {
+      report(track, true);
       track.recent.clear();
-      continue;
     }
-    std::erase_if(track.recent, [&](const Sighting& old) {
-      return old.end <= std::min(next_block, track.end - design_.step_frames);
-    });
-    // The tip of a signal says little about its rate. The last frame is left for the last report.
-    if (2 * (track.end - track.born) >= design_.sum_frames && !track.spent &&
-        stages_.is_due(sample_of(track.end - 1) - sample_of(track.begin), design_.hop) &&
-        report(track, track.end - 1, false)) {
-      track.begin = track.end - 1;
-      track.spent = true;
-    }
+    const auto oldest = static_cast<double>(std::min(next_block, track.end - design_.step_frames));
+    std::erase_if(track.recent, [&](const Sighting& old) { return old.end <= oldest; });
   }
   std::erase_if(tracks_, [](const Track& track) { return track.recent.empty(); });
 }
 
 void Tracker::close_all() {
-  for (Track& track : tracks_) report(track, track.end, true);
+  for (Track& track : tracks_) report(track, true);
   tracks_.clear();
 }
 

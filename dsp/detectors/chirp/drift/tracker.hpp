@@ -2,17 +2,19 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "dsp/detectors/chirp/drift/strip.hpp"
 #include "dsp/detectors/chirp/line_fit.hpp"
 #include "dsp/stages/frequency_index.hpp"
+#include "dsp/stages/line_filter.hpp"
 #include "dsp/stages/stages.hpp"
 
 namespace chirpd::dsp::drift {
 
-/// Joins the lines of one signal into a track, and reports the tracks. Blocks overlap, so those
-/// lines run through the same cells. Frames count from the last break.
+/// Joins the lines of one signal into a track, and reports the tracks. A line measures frequency
+/// and rate in the middle of its frames, which count from the last break.
 class Tracker {
  public:
   /// Keeps the references.
@@ -23,49 +25,39 @@ class Tracker {
   void close_all();
 
  private:
-  /// A line in frames since the break.
+  /// A line, with its errors. Within a track, cells do not wrap round.
   struct Sighting {
-    std::int64_t first = 0;
-    std::int64_t end = 0;
-    double start = 0;  ///< Its cell in frame `first`.
-    double rate = 0;
-    double reach = 0;
-
-    [[nodiscard]] double cell_at(double frame) const {
-      return start + rate * (frame - static_cast<double>(first));
-    }
+    LineFilter middle;
+    double first = 0;
+    double end = 0;
   };
 
   struct Track {
     std::uint64_t id = 0;
-    std::vector<Sighting> recent;  ///< Their cells do not wrap round.
+    std::vector<Sighting> recent;
     std::int64_t born = 0;
-    std::int64_t begin = 0;  ///< The frames not reported yet.
+    std::int64_t begin = 0;  ///< The frames not reported yet,
     std::int64_t end = 0;
-    bool faint = false;
-    chirp::LineFit whole;
-    // What the next report is made from. After a report it serves until a line goes further.
-    chirp::LineFit fit;
+    chirp::LineFit fit;  ///< and their lines.
     Line best;
-    bool spent = false;
   };
 
-  /// Over what two lines of one signal may lie apart.
-  [[nodiscard]] double distance(const Sighting& a, const Sighting& b) const;
-  [[nodiscard]] double distance(const Track& track, const Sighting& sighting) const;
-  /// Other than `own`, which is the answer if none is near enough.
-  [[nodiscard]] int nearest_track(const Sighting& sighting, double frame, int own);
-  /// The line through all of its sightings, which reaches further over a gap than any of them.
-  [[nodiscard]] static Sighting course_of(const Track& track);
-  void file(int track, const Sighting& sighting, double frame);
-  void extend(Track& track, Sighting sighting, const Line& line) const;
+  /// Where it is in the middle of the block, and how far from there it may pass the gate.
+  [[nodiscard]] std::pair<double, double> arc_of(const Sighting& sighting) const;
+  void file(int track, const Sighting& sighting);
+  [[nodiscard]] double cost(const Sighting& known, const Sighting& seen) const;
+  /// The track that makes it likeliest, or a new one. It is moved onto that track's turn of the
+  /// band.
+  [[nodiscard]] int join(Sighting& sighting);
+  void add_line(const Line& line);
   [[nodiscard]] std::int64_t sample_of(std::int64_t frame) const;
-  bool report(Track& track, std::int64_t end, bool final);
+  bool report(Track& track, bool final);
 
   const DriftDesign& design_;
   const Search& search_;
   Stages& stages_;
   std::int64_t origin_ = 0;
+  std::int64_t first_frame_ = 0;  ///< Of the latest block.
   std::vector<Track> tracks_;
   FrequencyIndex index_;
 };

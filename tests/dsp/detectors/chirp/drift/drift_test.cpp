@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 #include <random>
+#include <tuple>
 
 #include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/chirp/drift/engine.hpp"
@@ -122,6 +123,39 @@ TEST_P(DriftSignals, WeakCarriersThatCrossAndRunBesideAStrongOneAreKept) {
   for (std::size_t i = 0; i < chirps.size(); ++i) expect_on(tracks[i], chirps[i]);
 }
 
+TEST_P(DriftSignals, ACarrierSixBinsFromAStrongOneIsKeptAndSoIsOneThatIsSixtyDecibelsWeaker) {
+  for (const auto& [bins, strong_db, weak_db] :
+       {std::tuple{6, 45, 15}, {6, 20, 18}, {30, 72, 12}}) {
+    SCOPED_TRACE(strong_db);
+    const std::vector<Chirp> chirps{{0, kSpan, 1e5, 0.1 * kUnit, 1.0 * strong_db},
+                                    {0, kSpan, 1e5 + bins * kStepHz, 0.1 * kUnit, 1.0 * weak_db}};
+    const auto tracks = find(chirps);
+    ASSERT_EQ(tracks.size(), chirps.size());
+    for (std::size_t i = 0; i < chirps.size(); ++i) expect_on(tracks[i], chirps[i]);
+  }
+}
+
+TEST_P(DriftSignals, TheSidelobesOfAKeyedCarrierMakeNoTracks) {
+  const Chirp carrier{0, kSpan, 1e5, 0.3 * kUnit, 45};
+  Signal keyed(kSpan);
+  add(keyed, carrier, kBins);
+  const Signal symbols = noise(kSpan, 2);
+  Signal x = noise(kSpan, 1);
+  for (std::int64_t n = 0; n < kSpan; ++n)
+    x[n] += symbols[n / (kBins / 8)].real() > 0 ? keyed[n] : -keyed[n];
+  const auto tracks = tracks_in(scan(search, backend, x));
+  ASSERT_EQ(tracks.size(), 1);
+  EXPECT_NEAR(estimate_of(tracks[0]).offset_hz, carrier.middle_hz, 4 * kStepHz);
+}
+
+TEST_P(DriftSignals, ACarrierThatJumpsIsTwoTracksAndNoneBetween) {
+  const std::vector<Chirp> chirps{{0, kSpan / 2, 1e5, 0, 25},
+                                  {kSpan / 2, kSpan / 2, 1e5 + 14 * kStepHz, 0, 20}};
+  const auto tracks = find(chirps);
+  ASSERT_EQ(tracks.size(), chirps.size());
+  for (std::size_t i = 0; i < chirps.size(); ++i) expect_on(tracks[i], chirps[i]);
+}
+
 TEST_P(DriftSignals, AWideBurstAFasterSweepAndAMirrorImageMakeNoTracks) {
   const Chirp carrier{0, kSpan, -3e5, 0.5 * kUnit, 45};
   Signal x = noise(kSpan, 1);
@@ -204,6 +238,26 @@ TEST_P(DriftSignals, InSpectraABandpassAMovingGainBurstsAndDeadValuesNeitherFire
   std::ranges::sort(tracks, {}, &Detection::snr_db);
   EXPECT_NEAR(estimate_of(tracks[0]).rate_hz_s, -0.9, 0.06);
   EXPECT_NEAR(estimate_of(tracks[1]).rate_hz_s, 1.2, 0.03);
+}
+
+TEST_P(DriftSignals, InSpectraScallopsHideNothingAndTheirSpikesDoNotDrift) {
+  Spectra spectra(16, 1024, 1000, 1);
+  spectra.add(720, 0.6, 0.16);
+  for (std::size_t i = 0; i < spectra.powers.size(); ++i) {
+    const double place = static_cast<double>(i % 64) / 32 - 1;
+    spectra.powers[i] *= static_cast<float>(place == 0 ? 30 : 1 - 0.7 * std::pow(place, 10));
+  }
+  Search wanted = spectra.search(16, 1);
+  wanted.reporting.interval_s = 1;
+  auto tracks = spectra.tracks(wanted, backend);
+  ASSERT_EQ(tracks.size(), 1024 / 64 + 1);
+  std::ranges::sort(tracks, {}, &Detection::snr_db);
+  EXPECT_NEAR(estimate_of(tracks[0]).rate_hz_s, 0.6, 0.1);
+  for (const Detection& spike : std::span(tracks).subspan(1)) {
+    EXPECT_NEAR(estimate_of(spike).rate_hz_s, 0, 0.01);
+    EXPECT_NEAR(std::fmod(estimate_of(spike).freq_hz, 64), 32, 0.3);
+    EXPECT_EQ(spike.samples, 16) << "A track of one block has one report";
+  }
 }
 
 using DriftSums = OnEachBackend;

@@ -1,0 +1,114 @@
+#include "dsp/detectors/chirp/drift/section.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace chirpd::dsp::drift {
+namespace {
+
+/// The columns on either side that a signal may fill. The lobes beside it are then in the strip.
+constexpr int kWidestLobe = kStripReach / 3;
+/// The next lobe is about as high as a sidelobe, and 0.05 of a main lobe.
+constexpr double kRivalShare = 0.3;
+/// What the floor of plain noise stays within.
+constexpr double kFloorRipple = 0.4;
+/// The error of a mean across a carrier's lobe, over that of one column.
+constexpr double kLobeError = 0.6;
+/// In fewer frames, a speckle of noise is as sharp and steady as a carrier.
+constexpr int kFewFrames = 6;
+
+}  // namespace
+
+Section::Section(const PlaneNoise& noise, int block_frames, int lobe_cells, double level,
+                 double sum)
+    : noise_(noise),
+      block_frames_(block_frames),
+      edge_(lobe_cells / 2 + 1),
+      most_(static_cast<float>(4 + 2 * std::max(level, 0.0))),
+      sum_(sum) {}
+
+void Section::add(std::span<const float> values, std::span<const Shape> owners) {
+  if (owners[kStripReach] != Shape::none) return;
+  const float own = std::min(values[kStripReach], most_);
+  ++frames_;
+  for (int column = 0; column < kStripColumns; ++column) {
+    const float value = std::min(values[column], most_);
+    cells_[column] += value;
+    unclaimed_[column] += owners[column] == Shape::narrow ? 0 : value;
+    products_[column] += value * own;
+  }
+}
+
+void Section::close() {
+  const auto frames = static_cast<float>(std::max(frames_, 1));
+  for (Columns* sums : {&cells_, &unclaimed_, &products_}) {
+    for (float& sum : *sums) sum /= frames;
+  }
+  Columns sorted = cells_;
+  std::ranges::nth_element(sorted, sorted.begin() + kStripColumns / 4);
+  base_ = sorted[kStripColumns / 4];
+  error_ = noise_.sum.deviation / std::sqrt(1.0 * block_frames_ * frames);
+}
+
+/// Of `count` columns about the one that lies `offset` from the line, or as near as they fit.
+double Section::mean(const Columns& columns, int offset, int count) {
+  const float* first =
+      &columns[std::clamp(kStripReach + offset - count / 2, 0, kStripColumns - count)];
+  return std::accumulate(first, first + count, 0.0) / count;
+}
+
+double Section::covariance(int offset) const {
+  return products_[kStripReach + offset] - cells_[kStripReach + offset] * cells_[kStripReach];
+}
+
+bool Section::flickers() const { return covariance(0) > height(0, 1) * height(0, 1) / 3; }
+
+/// As narrow as a carrier, and no speckle on a hump: it is steady, or would pass in the noise that
+/// lies just beside its lobe.
+bool Section::is_sharp() const {
+  const double shoulder = (height(-edge_, 2) + height(edge_ + 1, 2)) / 2;
+  const double hump = std::max(mean(unclaimed_, -edge_ - 4, 7), mean(unclaimed_, edge_ + 4, 7)) -
+                      kLobeError * error_;
+  return frames_ >= std::min(block_frames_ / 2, kFewFrames) &&
+         shoulder < height(0, 1) / 5 + 2 * error_ &&
+         (!flickers() ||
+          sum_ - hump * frames_ >= noise_.threshold * (1 + hump * noise_.cell_skewness / 2));
+}
+
+/// A keyed signal's spectrum repeats at its symbol rate. So a sharp line in a sidelobe flickers in
+/// step with one on either side, whose geometric mean is about its own height.
+bool Section::is_echo() const {
+  if (!flickers()) return false;
+  double product = 1;
+  for (const int side : {-1, 1}) {
+    double most = 0;
+    for (int distance = edge_; distance <= kStripReach; ++distance)
+      most = std::max(most, covariance(side * distance));
+    product *= std::max(most - 2 * error_ * std::sqrt(covariance(0)), 0.0) / covariance(0);
+  }
+  return product > kRivalShare * kRivalShare;
+}
+
+/// A broader line is modulated, or curves. If it is a sidelobe it has a rival: beside it, or in the
+/// floor, which takes in the lobes that last and lags behind their drift.
+std::optional<int> Section::width(double floor_range) const {
+  if (is_sharp()) return is_echo() ? std::nullopt : std::optional(edge_);
+  const int lobe = 2 * edge_ + 1;
+  const double rival = kRivalShare * height(0, lobe) + kLobeError * error_;
+  if (floor_range - base_ > std::max(rival, kFloorRipple)) return std::nullopt;
+  const double highest = std::max(base_, 0.0) + rival + 2 * kLobeError * error_;
+  int widest = edge_;
+  for (const int side : {-1, 1}) {
+    int distance = edge_;
+    while (distance <= kWidestLobe && height(side * distance, lobe) > rival) ++distance;
+    if (distance > kWidestLobe) return std::nullopt;
+    widest = std::max(widest, distance);
+    for (; distance <= kStripReach; ++distance) {
+      if (mean(unclaimed_, side * distance, lobe) > highest) return std::nullopt;
+    }
+  }
+  return widest;
+}
+
+}  // namespace chirpd::dsp::drift

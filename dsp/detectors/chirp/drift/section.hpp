@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "dsp/detectors/chirp/drift/block_noise.hpp"
+
+namespace chirpd::dsp::drift {
+
+enum class Shape : std::uint8_t {
+  none,
+  wide,  ///< Part of something wider, or one of its sidelobes. It is only cleared away.
+  narrow,
+};
+
+/// The cross-section of a line, as means over its frames. It tells a signal from a sidelobe.
+class Section {
+ public:
+  /// The line has about `level` in each frame, and `sum` in all. Keeps the reference.
+  Section(const PlaneNoise& noise, int block_frames, int lobe_cells, double level, double sum);
+
+  /// A row of its strip.
+  void add(std::span<const float> values, std::span<const Shape> owners);
+  /// Call it once, after the last row.
+  void close();
+
+  /// Whether its power comes and goes, as that of noise does.
+  [[nodiscard]] bool flickers() const;
+
+  /// The columns within which it falls away, if it is a signal of its own. `floor_range` is how far
+  /// the floor rises and falls across the strip, as a share of that under the line.
+  [[nodiscard]] std::optional<int> width(double floor_range) const;
+
+ private:
+  using Columns = std::array<float, kStripColumns>;
+
+  [[nodiscard]] static double mean(const Columns& columns, int offset, int count);
+  [[nodiscard]] double height(int offset, int count) const {
+    return mean(cells_, offset, count) - base_;
+  }
+  [[nodiscard]] double covariance(int offset) const;
+  [[nodiscard]] bool is_sharp() const;
+  [[nodiscard]] bool is_echo() const;
+
+  const PlaneNoise& noise_;
+  int block_frames_;
+  int edge_;    ///< The column in which a carrier has fallen to a tenth.
+  float most_;  ///< That a cell counts, so that whatever crosses the line adds little.
+  double sum_;
+  Columns cells_{};
+  Columns unclaimed_{};  ///< Without the signals that have been found.
+  Columns products_{};   ///< With the line's own cell.
+  int frames_ = 0;
+  double base_ = 0;   ///< Of the valleys.
+  double error_ = 0;  ///< Of a column, in noise.
+};
+
+}  // namespace chirpd::dsp::drift
