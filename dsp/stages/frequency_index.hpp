@@ -29,9 +29,9 @@ class FrequencyIndex {
     });
   }
 
-  /// The items that come within `reach` of `bin`, in ascending order. Valid until the next call.
-  [[nodiscard]] const std::vector<int>& near(double bin, double reach) {
-    found_.clear();
+  /// Calls `visit(item)` wherever one was added within `reach` of `bin`. Threads may share it.
+  template <class Visit>
+  void each_near(double bin, double reach, Visit visit) const {
     const Arc arc = arc_of(bin, reach);
     each_bucket(arc, [&](int bucket) {
       for (int at = newest_[bucket]; at != kNone; at = entries_[at].earlier) {
@@ -39,9 +39,15 @@ class FrequencyIndex {
         // Two arcs meet where the later one starts, which is in one bucket only.
         const std::uint32_t meeting = arc.holds(entry.arc.start) ? entry.arc.start : arc.start;
         if (bucket_of(meeting) == static_cast<std::uint64_t>(bucket) && entry.arc.holds(meeting))
-          found_.push_back(entry.item);
+          visit(entry.item);
       }
     });
+  }
+
+  /// Those items, in ascending order. Valid until the next call.
+  [[nodiscard]] const std::vector<int>& near(double bin, double reach) {
+    found_.clear();
+    each_near(bin, reach, [&](int item) { found_.push_back(item); });
     if (found_.size() > 1) {
       std::sort(found_.begin(), found_.end());
       found_.erase(std::unique(found_.begin(), found_.end()), found_.end());

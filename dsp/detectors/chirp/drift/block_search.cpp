@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <functional>
 #include <numeric>
-#include <tuple>
 
 namespace chirpd::dsp::drift {
 namespace {
@@ -74,28 +75,55 @@ double BlockSearch::owed(const Lead& strong, const Lead& weak) const {
   return share * strong.sum / weak.sum;
 }
 
-std::vector<BlockSearch::Lead> BlockSearch::choose(std::vector<Hit> hits) {
-  std::ranges::sort(hits, {}, [](const Hit& hit) { return std::tuple(-hit.sum, hit.cell); });
+BlockSearch::Lead BlockSearch::lead_of(const Hit& hit) const {
   const int rows = design_.layout.rows;
+  const int tree = hit.path / rows;
+  const Path path{hit.cell, design_.shears[tree], hit.path % rows};
+  const auto plane = std::ranges::upper_bound(design_.planes, tree, {}, &Plane::end_tree);
+  return {path, static_cast<int>(plane - design_.planes.begin()), hit.sum, path.rate(rows)};
+}
+
+/// The strongest first. Most hits are ghosts, which one stronger hit accounts for in full. So they
+/// are taken a share at a time, and all threads then strike out the ghosts of that share.
+std::vector<BlockSearch::Lead> BlockSearch::choose(std::vector<Hit> hits) {
+  constexpr std::ptrdiff_t kAtOnce = 512;
   const std::size_t room = design_.most_lines - lines_.size();
-  std::vector<Lead> possible;  // All but the ghosts, which one stronger hit accounts for in full.
+  std::vector<Lead> possible;  // All but the ghosts.
   std::vector<Lead> chosen;
-  lead_index_.clear(hits.size());
-  for (const Hit& hit : hits) {
-    if (chosen.size() == room) break;
-    const int tree = hit.path / rows;
-    const Path path{hit.cell, design_.shears[tree], hit.path % rows};
-    const auto plane = std::ranges::upper_bound(design_.planes, tree, {}, &Plane::end_tree);
-    const Lead lead{path, static_cast<int>(plane - design_.planes.begin()), hit.sum,
-                    path.rate(rows)};
-    const auto [middle, reach] = arc_of(path.start, lead.rate, design_.lobe_cells * plane->grain());
+  const auto arc = [&](const Lead& lead) {
+    return arc_of(lead.path.start, lead.rate,
+                  design_.lobe_cells * design_.planes[lead.plane].grain());
+  };
+  const auto most_owed = [&](const Lead& lead) {
+    const auto [middle, reach] = arc(lead);
     double most = 0;
-    for (const int other : lead_index_.near(middle, reach))
-      most = std::max(most, owed(possible[other], lead));
-    if (most <= kOwedShare) chosen.push_back(lead);
-    if (most >= 1) continue;
-    lead_index_.add(static_cast<int>(possible.size()), middle, reach);
-    possible.push_back(lead);
+    lead_index_.each_near(middle, reach,
+                          [&](int other) { most = std::max(most, owed(possible[other], lead)); });
+    return most;
+  };
+  const auto rank = [](const Hit& hit) { return key_of(hit.sum, hit.cell); };
+  lead_index_.clear(hits.size());
+  while (!hits.empty()) {
+    const auto share = hits.end() - std::min(std::ssize(hits), kAtOnce + std::ssize(hits) / 16);
+    std::ranges::nth_element(hits, share, {}, rank);
+    std::ranges::sort(share, hits.end(), std::greater(), rank);
+    for (const Hit& hit : std::span(share, hits.end())) {
+      const Lead lead = lead_of(hit);
+      const double most = most_owed(lead);
+      if (most <= kOwedShare) chosen.push_back(lead);
+      if (chosen.size() == room) return chosen;
+      if (most >= 1) continue;
+      const auto [middle, reach] = arc(lead);
+      lead_index_.add(static_cast<int>(possible.size()), middle, reach);
+      possible.push_back(lead);
+    }
+    hits.erase(share, hits.end());
+    pool_.run(divide_up(std::ssize(hits), kAtOnce), [&](std::int64_t part, int /*worker*/) {
+      const auto rest = std::span(hits).subspan(part * kAtOnce);
+      for (Hit& hit : rest.first(std::min(std::ssize(rest), kAtOnce)))
+        hit.sum = most_owed(lead_of(hit)) < 1 ? hit.sum : 0;
+    });
+    std::erase_if(hits, [](const Hit& hit) { return hit.sum == 0; });
   }
   return chosen;
 }

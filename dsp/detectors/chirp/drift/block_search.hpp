@@ -33,6 +33,7 @@ class BlockSearch {
   };
 
   void sum_plane(int plane, int round);
+  [[nodiscard]] Lead lead_of(const Hit& hit) const;
   [[nodiscard]] std::vector<Lead> choose(std::vector<Hit> hits);
   /// The most of its sum that `weak` may owe to `strong`, as a share.
   [[nodiscard]] double owed(const Lead& strong, const Lead& weak) const;

@@ -37,12 +37,13 @@ void Section::add(std::span<const float> values, std::span<const Shape> owners) 
     cells_[column] += value;
     unclaimed_[column] += owners[column] == Shape::narrow ? 0 : value;
     products_[column] += value * own;
+    squares_[column] += value * value;
   }
 }
 
 void Section::close() {
   const auto frames = static_cast<float>(std::max(frames_, 1));
-  for (Columns* sums : {&cells_, &unclaimed_, &products_}) {
+  for (Columns* sums : {&cells_, &unclaimed_, &products_, &squares_}) {
     for (float& sum : *sums) sum /= frames;
   }
   Columns sorted = cells_;
@@ -62,7 +63,11 @@ double Section::covariance(int offset) const {
   return products_[kStripReach + offset] - cells_[kStripReach + offset] * cells_[kStripReach];
 }
 
-bool Section::flickers() const { return covariance(0) > height(0, 1) * height(0, 1) / 3; }
+/// Noise has a variance of about half its squared height here, which few frames may understate.
+bool Section::flickers() const {
+  const double share = std::max(0.5 - 1 / std::sqrt(std::max(frames_, 1)), 0.1);
+  return covariance(0) > share * height(0, 1) * height(0, 1);
+}
 
 /// As narrow as a carrier, and no speckle on a hump: it is steady, or would pass in the noise that
 /// lies just beside its lobe.
@@ -83,9 +88,13 @@ bool Section::is_echo() const {
   double product = 1;
   for (const int side : {-1, 1}) {
     double most = 0;
-    for (int distance = edge_; distance <= kStripReach; ++distance)
-      most = std::max(most, covariance(side * distance));
-    product *= std::max(most - 2 * error_ * std::sqrt(covariance(0)), 0.0) / covariance(0);
+    for (int distance = edge_; distance <= kStripReach; ++distance) {
+      const int column = kStripReach + side * distance;
+      const double shared = covariance(side * distance);
+      const double variance = squares_[column] - cells_[column] * cells_[column];
+      if (2 * shared * shared > variance * covariance(0)) most = std::max(most, shared);
+    }
+    product *= most / covariance(0);
   }
   return product > kRivalShare * kRivalShare;
 }

@@ -52,6 +52,7 @@ class Section {
   Columns cells_{};
   Columns unclaimed_{};  ///< Without the signals that have been found.
   Columns products_{};   ///< With the line's own cell.
+  Columns squares_{};
   int frames_ = 0;
   double base_ = 0;   ///< Of the valleys.
   double error_ = 0;  ///< Of a column, in noise.
