@@ -92,11 +92,12 @@ bool Section::is_echo() const {
       const int column = kStripReach + side * distance;
       const double shared = covariance(side * distance);
       const double variance = squares_[column] - cells_[column] * cells_[column];
-      if (2 * shared * shared > variance * covariance(0)) most = std::max(most, shared);
+      if (shared > std::sqrt(std::max(variance, 0.0) * covariance(0) / 2))
+        most = std::max(most, height(side * distance, 1));
     }
-    product *= most / covariance(0);
+    product *= most;
   }
-  return product > kRivalShare * kRivalShare;
+  return 4 * product > height(0, 1) * height(0, 1);
 }
 
 /// A broader line is modulated, or curves. If it is a sidelobe it has a rival: beside it, or in the

@@ -11,6 +11,8 @@ namespace {
 
 /// A line's frequency errs by this share of its width.
 constexpr double kWidthError = 0.4;
+/// Of the variance that follows for its rate, what is left if the signal is straight.
+constexpr double kStraightShare = 0.15;
 /// Of a signal that no track foresees, as LineFilter::cost.
 constexpr double kNewCost = 10;
 
@@ -32,21 +34,28 @@ void Tracker::file(int track, const Sighting& sighting) {
 }
 
 /// Blocks overlap, so two lines of one signal are not independent, but run through the same cells.
-/// They are compared in the frames that they share, or across the gap between them. Their rates
-/// need only agree as well as those frames can tell, which lets the chords of a curve meet.
+/// They are compared in the frames that they share, and their rates need only agree as well as
+/// those can tell, which lets the chords of a curve meet. Across a gap only a straight line is
+/// followed: the longer one is carried on to the other, and the gap counts against it.
 double Tracker::cost(const Sighting& known, const Sighting& seen) const {
+  const auto [shorter, longer] = std::minmax(
+      known, seen, [](const auto& a, const auto& b) { return a.end - a.first < b.end - b.first; });
   const double first = std::max(known.first, seen.first);
-  const double end = std::min(known.end, seen.end);
-  const double time = std::clamp((first + end - 1) / 2, seen.first, seen.end - 1);
-  const LineFilter there = known.middle.at(time, 0, 0);
-  const LineFilter here = seen.middle.at(time, 0, 0);
-  const double variance = seen.middle.position_variance;
-  const double rate_variance = first - end > design_.step_frames
-                                   ? here.rate_variance
-                                   : 12 * variance / square(std::max(end - first, 1.0));
+  const double shared = std::min(known.end, seen.end) - first;
+  const bool gap = -shared > design_.step_frames;
+  const auto at_meeting = [&](LineFilter line) {
+    line.rate_variance *= gap ? kStraightShare : 1;
+    return line.at(std::clamp(first + (shared - 1) / 2, shorter.first, shorter.end - 1), 0, 0);
+  };
+  const LineFilter there = at_meeting(longer.middle);
+  const LineFilter here = at_meeting(shorter.middle);
+  const double variance = shorter.middle.position_variance;
+  const double rate_variance =
+      gap ? here.rate_variance : 12 * variance / square(std::max(shared, 1.0));
   return there.cost({design_.apart(here.position - there.position), here.rate - there.rate,
                      here.position_variance, rate_variance},
-                    std::sqrt(variance * rate_variance));
+                    std::sqrt(variance * rate_variance)) +
+         (gap ? -shared / (longer.end - longer.first) : 0);
 }
 
 int Tracker::join(Sighting& sighting) {
