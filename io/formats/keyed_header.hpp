@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "io/formats/recording.hpp"
+
 namespace chirpd::io {
 
 /// A file's header of keys and values. What it lacks, or has out of range, is a RecordingError.
@@ -36,6 +38,13 @@ class KeyedHeader {
 
   /// From the time between two samples, in units of which a second has `per_s`.
   [[nodiscard]] double rate_hz(std::string_view key, double per_s) const;
+
+  /// From the texts of these keys.
+  [[nodiscard]] SkyTarget target(std::string_view name, std::string_view right_ascension,
+                                 std::string_view declination) const {
+    return {std::string(text(name)), std::string(text(right_ascension)),
+            std::string(text(declination))};
+  }
 
   [[noreturn]] void refuse(std::string_view problem) const;
 

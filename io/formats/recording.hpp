@@ -47,6 +47,13 @@ struct Extent {
   friend bool operator==(const Extent&, const Extent&) = default;
 };
 
+/// Where a telescope pointed, in its header's words. Each is empty if it is not given.
+struct SkyTarget {
+  std::string name{};
+  std::string right_ascension{};  ///< Such as `17:10:03.98`.
+  std::string declination{};
+};
+
 /// What a recording says of itself. A raw one has only its name to say it with.
 struct RecordingInfo {
   std::string_view kind = "raw";  ///< Or the format's name for people, such as `WAV`.
@@ -61,6 +68,8 @@ struct RecordingInfo {
   std::int64_t meta_origin = 0;     ///< The index that the metadata gives the file's first sample.
   bool card_packets = false;        ///< Its samples are as a DCA1000 sent them.
   std::size_t coarse_channels = 1;  ///< In the file. A Recording gives one of them.
+  SkyTarget target{};
+  bool falling_channels = false;  ///< In a file of spectra. A Recording gives them rising.
 
   [[nodiscard]] bool changes_rate() const;
 };

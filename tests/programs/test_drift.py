@@ -28,7 +28,17 @@ def test_a_dat_file_has_a_row_for_each_track_with_its_frequency_at_the_start(spe
     _, rate, snr, mhz, _, index, *rest = map(float, row.split())
     assert rate == pytest.approx(-1, abs=0.04) and snr == pytest.approx(8 * 4, rel=0.25)
     assert mhz * 1e6 == pytest.approx(1400e6 - 300, abs=0.7)
-    assert index == pytest.approx(1999 - 300, abs=1) and len(rest) == 6
+    assert index == pytest.approx(300, abs=1) and len(rest) == 6
+    assert float(facts["DELTAF(Hz)"]) == -1 and facts["RA"] == "unknown"
+
+
+def test_a_dat_file_names_the_source_of_the_header_and_its_place(tmp_path):
+    power = 50 + np.random.default_rng(1).standard_normal((16, 100))
+    path = filterbank(tmp_path / "a.fil", power, "HIP:1\n", src_raj=71003.984, src_dej=-1058.8)
+    scan_file(path, *SEARCH, "--dat", tmp_path / "a.dat")
+    header = (tmp_path / "a.dat").read_text().splitlines()
+    assert header[3] == "# Source:HIP_1_"
+    assert header[4].endswith("\tRA: 07h10m03.984s\tDEC: -00d10m58.800s")
 
 
 def test_a_dat_file_is_refused_for_another_search_and_in_the_place_of_other_files(tmp_path):

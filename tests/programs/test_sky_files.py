@@ -158,14 +158,15 @@ def test_a_raw_file_takes_a_start_time(tmp_path, time):
     assert "is not a time with a zone" in chirpctl("scan", *words, "2023-02-25T12:00:00").stderr
 
 
-def filterbank(path, power):
+def filterbank(path, power, source=None, **more):
     """Falling from 1400 MHz in steps of 1 Hz."""
 
     def word(text):
         return struct.pack("<i", len(text)) + text.encode()
 
-    keys = dict(nchans=power.shape[1], nbits=32, fch1=1400.0, foff=-1e-6, tsamp=1.0)
+    keys = dict(nchans=power.shape[1], nbits=32, fch1=1400.0, foff=-1e-6, tsamp=1.0, **more)
     header = [word(k) + struct.pack("<i" if k[0] == "n" else "<d", v) for k, v in keys.items()]
+    header += [word("source_name"), word(source)] if source else []
     header = [word("HEADER_START"), *header, word("HEADER_END")]
     path.write_bytes(b"".join(header) + power.astype("<f4").tobytes())
     return path

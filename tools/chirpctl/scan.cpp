@@ -183,7 +183,8 @@ int run_scan(std::span<const std::string> args) {
   }
   if (line.has("annotate")) results.annotate(playback, streams);
   if (const auto path = line.value("cand")) results.cand.emplace(*path, line.operands[0]);
-  if (const auto path = line.value("dat")) results.dat.emplace(*path, line.operands[0]);
+  if (const auto path = line.value("dat"))
+    results.dat.emplace(*path, line.operands[0], playback.info());
 
   const dsp::Backend backend = chosen_backend(settings);
   note("back end " + daemon::describe(backend));

@@ -180,7 +180,8 @@ std::unique_ptr<Recording> open_dada(Candidate& candidate) {
                     .lower_sideband = width_hz != 0 ? std::optional(width_hz < 0) : std::nullopt,
                     .captures = {capture},
                     .from = {source, source, source, source, source},
-                    .coarse_channels = layout.coarse_channels},
+                    .coarse_channels = layout.coarse_channels,
+                    .target = header.target("SOURCE", "RA", "DEC")},
       layout, channel);
   if (!layout.polarisation_last && !header.has("ORDER")) {
     recording->warn(

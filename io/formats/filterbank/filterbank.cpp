@@ -22,13 +22,19 @@ namespace {
 constexpr std::string_view kFilterbankMagic{"\x0c\0\0\0HEADER_START", 16};
 constexpr std::size_t kMaxFilterbankHeaderBytes = std::size_t{64} << 10;
 
+/// -121058.8 is -12:10:58.800.
+std::string sexagesimal(double packed) {
+  if (!(std::abs(packed) < 1e6)) return "";
+  std::string text = fmt::format("{:010.3f}", std::abs(packed));
+  return (packed < 0 ? "-" : "") + text.insert(4, ":").insert(2, ":");
+}
+
 KeyedHeader read_filterbank_header(InputFile& file) {
   constexpr auto kWhole = std::to_array<std::string_view>(
       {"telescope_id", "machine_id", "data_type", "barycentric", "pulsarcentric", "nbits",
        "nsamples", "nchans", "nifs", "nbeams", "ibeam", "nbins"});
-  constexpr auto kReal =
-      std::to_array<std::string_view>({"az_start", "za_start", "src_raj", "src_dej", "tstart",
-                                       "tsamp", "fch1", "foff", "refdm", "refrf", "period"});
+  constexpr auto kReal = std::to_array<std::string_view>(
+      {"az_start", "za_start", "tstart", "tsamp", "fch1", "foff", "refdm", "refrf", "period"});
   KeyedHeader header(file.name(), "filterbank");
   const auto take = [&](std::uint64_t count) {
     if (file.position() + count > kMaxFilterbankHeaderBytes) {
@@ -48,8 +54,10 @@ KeyedHeader read_filterbank_header(InputFile& file) {
       header.add(key, fmt::to_string(std::bit_cast<double>(number(8))));
     } else if (key == "signed") {
       header.add(key, fmt::to_string(number(1)));
+    } else if (key == "src_raj" || key == "src_dej") {
+      header.add(key, sexagesimal(std::bit_cast<double>(number(8))));
     } else if (key == "source_name" || key == "rawdatafile") {
-      take(number(4));
+      header.add(key, take(number(4)));
     } else if (key == "FREQUENCY_START") {
       header.refuse("a table of channel frequencies is not supported, only fch1 and foff.");
     } else {
@@ -195,7 +203,9 @@ std::unique_ptr<Recording> open_filterbank(Candidate& candidate) {
       .channels = static_cast<int>(layout.channels),
       .channel_hz = std::abs(step_hz),
       .captures = {{.center_freq_hz = center_hz, .time = mjd > 0 ? from_mjd(mjd) : std::nullopt}},
-      .from = {source, source, source, source, source}};
+      .from = {source, source, source, source, source},
+      .target = header.target("source_name", "src_raj", "src_dej"),
+      .falling_channels = layout.falling};
   return std::make_unique<Filterbank>(std::move(candidate.file()), std::move(info), layout);
 }
 

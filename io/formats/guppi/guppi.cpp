@@ -175,7 +175,8 @@ class Guppi final : public DecodedRecording {
              .lower_sideband = layout_.width_hz < 0,
              .captures = {capture},
              .from = {source, source, source, source, source},
-             .coarse_channels = layout_.coarse_channels};
+             .coarse_channels = layout_.coarse_channels,
+             .target = first.target("SRC_NAME", "RA_STR", "DEC_STR")};
   }
 
   /// From the end of a block's samples.

@@ -7,6 +7,7 @@
 
 #include "dsp/detector.hpp"
 #include "io/events/event.hpp"
+#include "io/formats/recording.hpp"
 
 namespace chirpd::chirpctl {
 
@@ -14,7 +15,7 @@ namespace chirpd::chirpctl {
 class TurbosetiFile {
  public:
   /// Throws config::Error or io::RecordingError if it may not be written.
-  TurbosetiFile(std::string path, const std::string& recording);
+  TurbosetiFile(std::string path, const std::string& recording, const io::RecordingInfo& info);
 
   /// Throws config::Error unless it is the only one, and a search that sums frames.
   void add_stream(const dsp::Search& search, const dsp::Plan& plan);
@@ -25,15 +26,17 @@ class TurbosetiFile {
  private:
   struct Hit {
     dsp::Detection strongest;  ///< Of its track's reports.
-    double lowest_hz = 0;      ///< Of the band's bins.
+    double first_bin_hz = 0;
     int coarse_channel = 0;
   };
 
   std::string path_;
   std::string recording_;
+  io::SkyTarget target_;
+  bool falling_;
   std::optional<dsp::Plan> plan_;
   std::optional<io::Start> start_;
-  double lowest_hz_ = 0;
+  double first_bin_hz_ = 0;
   int coarse_channels_ = 0;
   std::map<std::uint64_t, Hit> hits_;
 };
