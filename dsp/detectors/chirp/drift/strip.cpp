@@ -138,7 +138,7 @@ bool Strip::stands_out() {
       linear_sum(0, frames_, true) <= kClearRatio * plain + threshold)
     return false;
   level_frames();
-  // With no knee, what little is left of a neighbour counts for little.
+  // At so low a knee, the few cells of a neighbour do not pass for raised noise.
   const double raised = std::max(beside(kRaisedMedian)[0] - error, 0.0) / frames_;
   return sum() >= threshold * (1 + raised * noise_.cell_skewness / 2);
 }
@@ -257,7 +257,7 @@ void Strip::find_shape(Line& line) const {
   if (!width) return;
   line.shape = Shape::narrow;
   // What is not always on its line may be anywhere within its reach.
-  line.width = std::max(*width * grain_, section.flickers() ? print.reach / 2 : 0);
+  line.width = std::max(1.0 * *width * grain_, section.flickers() ? print.reach / 2.0 : 0);
 }
 
 /// Outwards until the signal has sunk into the noise, or rises again to another.
