@@ -28,13 +28,15 @@ HeimdallFile::HeimdallFile(std::string path, const std::string& recording)
     : path_(std::move(path)) {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  if (!path_.ends_with(".cand") || fs::equivalent(path_, recording, ignored) ||
-      (fs::exists(path_, ignored) && !fs::is_regular_file(path_, ignored))) {
-    throw config::Error(
-        fmt::format("--cand {} must be a plain file of its own, with a name that ends in .cand.",
-                    dsp::quote(path_)));
+  for (const std::string& own : {path_, path_ + ".mjd"}) {
+    if (!path_.ends_with(".cand") || fs::equivalent(own, recording, ignored) ||
+        (fs::exists(own, ignored) && !fs::is_regular_file(own, ignored))) {
+      throw config::Error(
+          fmt::format("--cand {} must be a plain file of its own, with a name that ends in .cand.",
+                      dsp::quote(own)));
+    }
+    check_replaceable(own);
   }
-  check_replaceable(path_);
 }
 
 void HeimdallFile::add_stream(const std::string& name, const dsp::Search& search,
@@ -64,24 +66,25 @@ void HeimdallFile::take(const io::Event& event) {
   const std::int64_t hop = bands ? bands->hop_samples : 1;
   const double place =
       plan.trials > 1 ? (dm - plan.trial_min) / (plan.trial_max - plan.trial_min) : 0;
-  // S/N falls as the root of the mismatch, so a pulse passes at about so many widths and trials.
-  const double over = std::clamp(std::pow(found.sigma / plan.threshold_sigma, 2), 1.0, 1e6);
+  // S/N falls as the root of the mismatch, so a pulse passes heimdall's threshold at about so
+  // many widths and trials. Its readers drop candidates with few.
+  constexpr double kHeimdallThreshold = 6;
+  const double over = std::clamp(std::pow(found.sigma / kHeimdallThreshold, 2), 1.0, 1e6);
   const double members = (1 + 2 * std::log2(over)) * (2 * over - 1);
   text_ +=
-      fmt::format("{:.2f}\t{}\t{:.7f}\t{}\t{}\t{:.6g}\t{:.0f}\t{}\t{}", pulse.boxcar_snr.value(),
+      fmt::format("{:.2f}\t{}\t{:.7f}\t{}\t{}\t{:.6g}\t{:.0f}\t{}\t{}\n", pulse.boxcar_snr.value(),
                   peak / hop, static_cast<double>(peak) / input.sample_rate_hz,
                   std::lround(std::log2(dsp::divide_up(found.samples, hop))),
                   std::lround(std::clamp(place, 0.0, 1.0) * static_cast<double>(plan.trials - 1)),
                   dm, members, first / hop, (first + found.samples - 1) / hop);
-  if (report->time) {
-    const double later_s = static_cast<double>(peak - found.sample) / input.sample_rate_hz;
-    text_ += fmt::format(" # MJD {:.11f}", io::to_mjd(*report->time) + later_s / 86400);
-  }
-  text_ += '\n';
+  const double later_s = static_cast<double>(peak - found.sample) / input.sample_rate_hz;
+  mjds_ +=
+      fmt::format("{:.11f}\n", report->time ? io::to_mjd(*report->time) + later_s / 86400 : NAN);
 }
 
 void HeimdallFile::write() const {
   replace_file(path_, [&] { return text_; });
+  replace_file(path_ + ".mjd", [&] { return mjds_; });
 }
 
 }  // namespace chirpd::chirpctl

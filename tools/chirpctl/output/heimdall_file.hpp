@@ -8,8 +8,8 @@
 
 namespace chirpd::chirpctl {
 
-/// A scan's pulses as heimdall's candidates: nine columns, with times at the top of the band. The
-/// format has no column for the MJD, so that follows as a comment.
+/// A scan's pulses as heimdall's candidates: nine columns, with times at the top of the band. Its
+/// readers allow nothing more, so each row's MJD goes into a file of its own.
 class HeimdallFile {
  public:
   /// Throws config::Error or io::RecordingError if it may not be written.
@@ -29,6 +29,7 @@ class HeimdallFile {
   std::string path_;
   std::map<std::string, Stream> streams_;
   std::string text_;
+  std::string mjds_;
 };
 
 }  // namespace chirpd::chirpctl
