@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "dsp/core/errors.hpp"
+
 namespace chirpd::io {
 
 bool DecodedRecording::wait(std::chrono::milliseconds limit) const {
@@ -29,15 +31,45 @@ void DecodedRecording::note_truncation(std::string_view part) {
       fmt::format("the file is truncated: it ends within {}, at byte {}.", part, file_.position()));
 }
 
+void DecodedRecording::join_coarse_channels(const ReadOptions& options) {
+  try {
+    const dsp::SampleFacts facts{
+        info_.format, options.sample_rate_hz ? options.sample_rate_hz : info_.sample_rate_hz};
+    std::vector<dsp::Input> signals;
+    for (const Tuning& tuning : info_.tunings) {
+      dsp::Input& signal = signals.emplace_back(facts.input());
+      signal.center_freq_hz = tuning.center_freq_hz;
+      signal.lower_sideband = tuning.lower_sideband;
+    }
+    whole_band_ = std::make_unique<dsp::incoherent::WholeBand>(signals, options.whole_band.value(),
+                                                               options.threads);
+    if (auto& time = info_.captures.front().time)
+      time = advance(*time, whole_band_->lead(), signals.front().sample_rate_hz);
+  } catch (const dsp::SettingError& error) {
+    refuse(error.what());
+  }
+  const dsp::Input& spectra = whole_band_->spectra();
+  info_.format = spectra.format;
+  info_.sample_rate_hz = spectra.sample_rate_hz;
+  info_.channels = spectra.channels;
+  info_.channel_hz = spectra.channel_hz;
+  info_.lower_sideband.reset();
+  info_.captures.front().center_freq_hz = spectra.center_freq_hz;
+  info_.coarse_channels = 1;
+  stride_ = {};
+}
+
 void DecodedRecording::load() {
-  if (!unread_.empty() || ended_) return;
-  unread_ = decode_next();
-  ended_ = unread_.empty();
+  while (unread_.empty() && !ended_) {
+    unread_ = decode_next();
+    ended_ = unread_.empty();
+    if (whole_band_) unread_ = whole_band_->take(unread_, missing_);
+  }
 }
 
 std::int64_t DecodedRecording::missing() {
   load();
-  return missing_;
+  return whole_band_ ? whole_band_->missing() : missing_;
 }
 
 std::uint64_t DecodedRecording::passable_bytes() const {

@@ -3,10 +3,12 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "dsp/detectors/pulse/incoherent/whole_band.hpp"
 #include "io/formats/recording.hpp"
 
 namespace chirpd::io {
@@ -20,6 +22,10 @@ class DecodedRecording : public Recording {
   [[nodiscard]] std::int64_t missing() final;
   [[nodiscard]] std::uint64_t passable_bytes() const final;
   void pass(std::uint64_t bytes) final;
+
+  /// Gives power spectra in place of the voltages that info().tunings describe. Throws
+  /// RecordingError.
+  void join_coarse_channels(const ReadOptions& options);
 
  protected:
   /// Whole samples with no gap among them, valid until the next call. Empty at the end. It adds
@@ -47,6 +53,7 @@ class DecodedRecording : public Recording {
   std::size_t read_samples(std::span<std::byte> buffer) final;
   std::vector<Extent> locate_samples(std::size_t most) final;
 
+  std::unique_ptr<dsp::incoherent::WholeBand> whole_band_;
   std::vector<std::byte> stored_;
   std::span<const std::byte> unread_;
   bool ended_ = false;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "dsp/core/sample_format.hpp"
+#include "dsp/detectors/pulse/search.hpp"
 #include "io/formats/input_file.hpp"
 #include "io/stream/timestamp.hpp"
 
@@ -54,6 +55,13 @@ struct SkyTarget {
   std::string declination{};
 };
 
+/// Where one of a file's signals lies on the sky.
+struct Tuning {
+  double center_freq_hz = 0;
+  bool lower_sideband = false;
+  friend bool operator==(const Tuning&, const Tuning&) = default;
+};
+
 /// What a recording says of itself. A raw one has only its name to say it with.
 struct RecordingInfo {
   std::string_view kind = "raw";  ///< Or the format's name for people, such as `WAV`.
@@ -70,6 +78,8 @@ struct RecordingInfo {
   std::size_t coarse_channels = 1;  ///< In the file. A Recording gives one of them.
   SkyTarget target{};
   bool falling_channels = false;  ///< In a file of spectra. A Recording gives them rising.
+  /// Of each channel of the voltages, where those of all coarse channels make the spectra.
+  std::vector<Tuning> tunings{};
 
   [[nodiscard]] bool changes_rate() const;
 };
@@ -169,18 +179,14 @@ class SlicedRecording final : public Recording {
   bool last_in_file_;
 };
 
-/// Where one of a file's signals lies on the sky.
-struct Tuning {
-  double center_freq_hz = 0;
-  bool lower_sideband = false;
-  friend bool operator==(const Tuning&, const Tuning&) = default;
-};
-
 /// What a reader may have to be told.
 struct ReadOptions {
   std::size_t coarse_channel = 0;
   std::optional<double> sample_rate_hz{};  ///< For frames that are numbered within their second.
   std::vector<Tuning> tunings{};           ///< Of each signal, in a file that does not state them.
+  /// For this search, coarse channels whose frequencies are known become one band of power spectra.
+  std::optional<dsp::PulseSearch> whole_band{};
+  int threads = 1;  ///< That make them.
 };
 
 /// In lower case, with its dot.

@@ -9,6 +9,7 @@
 
 #include "io/formats/dada/dada.hpp"
 #include "io/formats/dca1000/dca1000.hpp"
+#include "io/formats/decoded_recording.hpp"
 #include "io/formats/filterbank/filterbank.hpp"
 #include "io/formats/guppi/guppi.hpp"
 #include "io/formats/npy/npy.hpp"
@@ -73,6 +74,8 @@ std::unique_ptr<Recording> open_recording(const std::string& path, const ReadOpt
   }
   auto recording = format.open(candidate);
   std::ignore = candidate.coarse_channel(recording->info().coarse_channels);
+  if (!recording->info().tunings.empty())
+    dynamic_cast<DecodedRecording&>(*recording).join_coarse_channels(options);
   return recording;
 }
 

@@ -24,6 +24,10 @@ class Candidate {
   /// The one that is asked for, of a file that has `count`. Throws RecordingError.
   [[nodiscard]] std::size_t coarse_channel(std::size_t count) const;
 
+  /// Whether a file that has `count`, and knows their frequencies, is to give them all as its
+  /// channels. It is then a DecodedRecording with RecordingInfo::tunings.
+  [[nodiscard]] bool wants_all(std::size_t count) const { return options_.whole_band && count > 1; }
+
   /// The path without the suffix of a compression.
   [[nodiscard]] std::string name() const { return plain_name(path_); }
 

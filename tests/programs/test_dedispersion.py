@@ -33,11 +33,12 @@ def test_a_cand_file_has_heimdalls_columns_with_times_at_the_top_of_the_band(spe
     start = "--start-time=2023-02-25T12:00:00Z"
     done = chirpctl("scan", spectra, *SPECTRA, *SEARCH, start, "--backend=cpu", "--cand", cand)
     assert done.returncode == 0, done.stderr
-    snr, sample, time, boxcar, _, dm, members, first, last = np.loadtxt(cand)
+    (row,) = cand.read_text().splitlines()  # Nine numbers, and no comment that a reader trips on.
+    snr, sample, time, boxcar, _, dm, members, first, last = map(float, row.split("\t"))
     top = 1502 + DISPERSION * 300 * (HZ[-1] ** -2 - 1400e6**-2) * 1e3
     assert (sample, time * 1e3, first + 2, last - 1) == pytest.approx([top] * 4, abs=2)
     assert (snr, dm) == pytest.approx((34, 300), abs=4) and boxcar == 2 and members > 3
-    mjd = float(cand.read_text().split("MJD")[1])
+    mjd = np.loadtxt(f"{cand}.mjd")
     assert (mjd - 60000.5) * 86400 == pytest.approx(time, abs=1e-5)
 
 
@@ -66,7 +67,8 @@ def test_a_burst_in_spectra_is_drawn_upright_and_where_it_is_bright(spectra):
     assert peaks[: len(peaks) // 5].mean() < 0.7 * peaks[len(peaks) // 3 :].mean()
 
 
-def test_a_burst_in_voltages_is_drawn_from_sub_bands(tmp_path):
+@pytest.mark.parametrize("method", ["coherent", "incoherent"])
+def test_a_wide_burst_in_voltages_is_drawn_from_sub_bands(tmp_path, method):
     rng = np.random.default_rng(2)
     x = rng.standard_normal((2, 1 << 19, 2)) @ [1, 1j]
     x[1, :300_000] = x[1, 302_048:] = 0
@@ -75,13 +77,14 @@ def test_a_burst_in_voltages_is_drawn_from_sub_bands(tmp_path):
     burst = np.fft.ifft(np.fft.fft(x[1]) * np.exp(2j * np.pi * turns))
     (x[0] + burst).astype("<c8").tofile(tmp_path / "sky.cf32")
     search = "--sample-rate=1M --center-freq=1G --dm=0:4000 --min-width=2ms --max-width=8ms"
-    charts = plot(tmp_path / "sky.cf32", "--detector=pulse", *search.split(), "--event=strongest")
+    search += f" --detector=pulse --dedispersion={method}"
+    charts = plot(tmp_path / "sky.cf32", *search.split(), "--event=strongest")
     expect_burst_in_the_middle(*charts[2:])
 
 
-@pytest.mark.parametrize("width, method", [("2ms", "incoherent, in 256"), ("100us", "coherent,")])
+@pytest.mark.parametrize("width, method", [("1ms", "incoherent, in "), ("10us", "coherent,")])
 def test_check_names_the_method(width, method):
-    search = "--format=ci8 --sample-rate=1M --center-freq=1G --detector=pulse --dm=0:2000"
+    search = "--format=ci8 --sample-rate=20M --center-freq=1G --detector=pulse --dm=0:300"
     widths = [f"--min-width={width}", "--max-width=2ms"]
     command = [BIN / "chirpd", "--check", "--backend=cpu", *search.split(), *widths]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)

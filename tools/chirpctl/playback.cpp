@@ -27,6 +27,22 @@ dsp::SampleFacts facts_of(const io::RecordingInfo& info) {
       info.channel_hz, info.lower_sideband};
 }
 
+const dsp::PulseSearch* dm_search_of(const config::StreamSettings& stream) {
+  const auto& own = stream.get<dsp::PulseSearch>();
+  return stream.detector().name == dsp::PulseSearch::kind().name && own.dm ? &own : nullptr;
+}
+
+/// The stream's search, if that is one for all coarse channels at once.
+std::optional<dsp::PulseSearch> whole_band_search(const config::StreamSettings& stream,
+                                                  const Reading& reading) {
+  const dsp::PulseSearch* own = dm_search_of(stream);
+  if (own == nullptr || own->dedispersion == dsp::Dedispersion::coherent || own->block_size ||
+      reading.coarse_channel) {
+    return std::nullopt;
+  }
+  return *own;
+}
+
 /// A settings file that was written for a radio can easily be wrong for a recording.
 void warn_of_overrides(const dsp::SampleFacts& settings, io::Recording& recording) {
   const auto compare = [&](std::string_view name, const auto& set, const auto& said, auto text) {
@@ -111,12 +127,27 @@ Playback::Playback(std::string path, const config::StreamSettings& stream, Readi
     : path_(std::move(path)),
       settings_(stream.samples()),
       reading_(std::move(reading)),
+      whole_band_(whole_band_search(stream, reading_)),
       faults_(faults) {
   open(reading_.coarse_channel.value_or(0), settings_.sample_rate_hz);
+  if (!info().tunings.empty()) {
+    settings_.sample_rate_hz.reset();  // It was that of the voltages.
+    if (settings_ != dsp::SampleFacts{} || stream.get<dsp::Input>().swap_iq) {
+      recording_->refuse(
+          "a DM is searched in all its coarse channels at once, as its own header describes them. "
+          "Leave out format, channels, center-freq, sideband and swap-iq, or pick one with "
+          "--coarse-channel.");
+    }
+  }
   facts_ = settings_.over(facts_of(info()));
   start_time_ = reading_.start_time ? reading_.start_time : info().captures.front().time;
   provenance_ = provenance_of(settings_, reading_.start_time.has_value(), info());
   check_coarse_channels();
+  if (coarse_channels() > 1 && dm_search_of(stream) != nullptr && !whole_band_) {
+    recording_->warn(
+        "coherent dedispersion searches each coarse channel alone, so a burst is an event in each, "
+        "and a weak one in none. dedispersion = auto searches the whole band.");
+  }
   if (info().card_packets) config::check_card_order(stream, dsp::printable(name()), true);
   try {
     input_ = facts_.input();
@@ -131,7 +162,8 @@ Playback::Playback(std::string path, const config::StreamSettings& stream, Readi
 }
 
 void Playback::open(std::size_t coarse_channel, std::optional<double> sample_rate_hz) {
-  recording_ = io::open_recording(path_, {coarse_channel, sample_rate_hz, reading_.tunings});
+  recording_ = io::open_recording(
+      path_, {coarse_channel, sample_rate_hz, reading_.tunings, whole_band_, reading_.threads});
   coarse_channel_ = coarse_channel;
   center_freq_hz_ = settings_.over(facts_of(info())).center_freq_hz;
   next_capture_ = filled_ = given_ = 0;
@@ -149,6 +181,17 @@ void Playback::check_coarse_channels() const {
   };
   if (path_ == "-" || !recording_->progress()) refuse("and a pipe can be read only once");
   if (settings_.center_freq_hz) refuse("and center-freq cannot be that of them all");
+}
+
+void Playback::check_serves(std::span<const config::StreamSettings> streams) const {
+  if (coarse_channels() == 1 && info().tunings.empty()) return;
+  for (const config::StreamSettings& stream : streams) {
+    if (whole_band_search(stream, reading_) == whole_band_) continue;
+    throw config::Error(fmt::format(
+        "streams {} and {} need the coarse channels read in different ways.\n  Pick one with "
+        "--stream, or a coarse channel with --coarse-channel.",
+        streams.front().name, stream.name));
+  }
 }
 
 bool Playback::counts_evenly() const {
@@ -217,6 +260,8 @@ std::string Playback::describe() const {
   }
   if (input_.lower_sideband) text += ", lower sideband";
   if (start_time_) text += ", from " + io::to_string(*start_time_);
+  if (!info().tunings.empty())
+    text += "\n  they are made of all its coarse channels, and samples and widths count them";
   if (info().coarse_channels > 1) {
     text += fmt::format("\n  that is coarse channel {} of {}{}", coarse_channel_,
                         info().coarse_channels,

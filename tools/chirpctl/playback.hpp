@@ -27,7 +27,7 @@ namespace chirpd::chirpctl {
 
 /// A recording as the messages that a sender would make of it, with the settings laid over what it
 /// says of itself. Its faults are printed as warnings. Coarse channels follow one another, each
-/// as a restart at its own frequency.
+/// as a restart at its own frequency. For a DM search they are one band of power spectra.
 class Playback {
  public:
   struct Block {
@@ -43,6 +43,9 @@ class Playback {
   /// settings cannot be those of the file.
   Playback(std::string path, const config::StreamSettings& stream, Reading reading = {},
            Faults faults = Faults::printed);
+
+  /// Throws config::Error if one of these streams needs the coarse channels read in another way.
+  void check_serves(std::span<const config::StreamSettings> streams) const;
 
   /// About `bytes` of samples, and at least one sample unless a pipe runs dry; empty at the end.
   [[nodiscard]] std::optional<Block> next(std::size_t bytes);
@@ -105,6 +108,7 @@ class Playback {
   std::string path_;
   dsp::SampleFacts settings_;
   Reading reading_;
+  std::optional<dsp::PulseSearch> whole_band_;
   std::size_t coarse_channel_ = 0;
   std::unique_ptr<io::Recording> recording_;
   dsp::SampleFacts facts_;

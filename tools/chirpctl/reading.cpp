@@ -70,7 +70,9 @@ std::vector<config::Option> with_reading_options(std::vector<config::Option> oth
         "The time of the first sample, such as 2026-03-01T12:00:00Z, or its MJD. Default: what the "
         "recording says."},
        {"coarse-channel", "N",
-        "Read only this one of a GUPPI, VDIF or DADA file, counted from 0. Default: each in turn."},
+        "Read only this one of a GUPPI, VDIF or DADA file, counted from 0. Default: each in turn, "
+        "or "
+        "for a DM search all as one band."},
        {"coarse-freqs", "LIST",
         "The center-freq of each signal in a VDIF file, by thread and then by channel, with :lower "
         "after a lower sideband. Those that are the same add their powers."}});

@@ -19,6 +19,7 @@ struct Reading {
   std::optional<io::Timestamp> start_time;
   std::optional<std::size_t> coarse_channel;  ///< Empty for each in turn.
   std::vector<io::Tuning> tunings;
+  int threads = 1;                  ///< That turn coarse channels into power spectra.
   std::optional<dsp::Width> start;  ///< These two are only scan's.
   std::optional<dsp::Width> length;
 };

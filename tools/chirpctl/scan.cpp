@@ -56,7 +56,9 @@ config::Command scan_command() {
            {"plan", "",
             "Search nothing, and print as JSON how the recording may be divided among several "
             "scans."},
-           {"cand", "FILE", "Write the dispersed pulses to a .cand file, as heimdall does."},
+           {"cand", "FILE",
+            "Write the dispersed pulses to a .cand file, as heimdall does, and their MJDs to "
+            "FILE.mjd."},
            {"stream", "NAME", "Run only this stream of --config, not all of them."}})),
       {Topic::file, Topic::samples, Topic::backend, Topic::search, Topic::detector, Topic::reports},
       {"snippets", "snippet-limit"},
@@ -175,10 +177,14 @@ int run_scan(std::span<const std::string> args) {
   const config::Settings settings = load_search_settings(line);
   const auto streams = pick_streams(settings, line);
   Results results(line);
-  Playback playback(line.operands[0], streams.front(), Reading(line));
+  const dsp::Backend backend = chosen_backend(settings);
+  Reading reading(line);
+  reading.threads = backend.threads;
+  Playback playback(line.operands[0], streams.front(), reading);
+  playback.check_serves(streams);
   note(playback.describe());
   if (line.has("plan")) {
-    print_result(describe_division(playback, streams, chosen_backend(settings)));
+    print_result(describe_division(playback, streams, backend));
     return 0;
   }
   if (line.has("annotate")) results.annotate(playback, streams);
@@ -186,7 +192,6 @@ int run_scan(std::span<const std::string> args) {
   if (const auto path = line.value("dat"))
     results.dat.emplace(*path, line.operands[0], playback.info());
 
-  const dsp::Backend backend = chosen_backend(settings);
   note("back end " + daemon::describe(backend));
   // Not from a settings file, whose folder is a daemon's: this would push out its snippets.
   std::optional<io::SnippetStore> snippets;

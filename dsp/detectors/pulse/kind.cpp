@@ -52,7 +52,8 @@ SettingList pulse_settings() {
        .group = "signal's shape"},
       {"dedispersion", "METHOD",
        "How a dm is undone: in the voltages, or by adding up the power of sub-bands. auto takes "
-       "the cheapest that loses at most 0.5 dB at min-width.",
+       "sub-bands where they lose at most 0.5 dB at min-width, and the voltages would be far more "
+       "work.",
        stored_in(&PulseSearch::dedispersion,
                  choice<Dedispersion>({"auto", "coherent", "incoherent"}))},
       {"min-width", "WIDTH",
@@ -79,7 +80,7 @@ PlanNotes pulse_notes(const Search& search, const Plan& plan) {
   PlanNotes notes{fmt::format("{} trial{} at widths of {} to {} samples", plan.trials,
                               plan.trials == 1 ? "" : "s", sizes.min_width, sizes.max_width)};
   if (pulse.dm) {
-    std::string method = "coherent, in the voltages";
+    std::string method = "coherent, in the voltages, with no loss to sub-bands";
     if (const auto& bands = sizes.sub_bands) {
       notes.summary +=
           fmt::format(" in {} sub-bands, from {:.1f} sigma", bands->channels, plan.threshold_sigma);

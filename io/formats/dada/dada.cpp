@@ -70,7 +70,13 @@ class Dada final : public DecodedRecording {
         fetch(std::max<std::size_t>(kBlockBytes / bits, 1) * bits);
     if (8 * bytes.size() % bits != 0) note_truncation("a sample");
     const std::size_t count = 8 * bytes.size() / bits;
-    if (coarse_channels == 1 && packing.bits >= 8) return bytes.first(count * bits / 8);
+    const bool all = coarse_channels == 1 || !info_.tunings.empty();
+    if (all && packing.bits >= 8) return bytes.first(count * bits / 8);
+    if (all) {
+      samples_.resize(count * layout_.values());
+      packing.unpack(bytes, {0, samples_.size(), 0, 1}, samples_.data(), 0);
+      return samples_;
+    }
     samples_.resize(count * polarisations * parts * packing.bytes());
     for (std::size_t i = 0; i < polarisations && count > 0; ++i) {
       const std::size_t signal = polarisation_last ? coarse_channel_ * polarisations + i
@@ -163,11 +169,21 @@ std::unique_ptr<Recording> open_dada(Candidate& candidate) {
       header.count("OBS_OFFSET", 0, 0x1p53, 0) * 8 / (layout.values() * bits);
   if (capture.time)
     capture.time = advance(*capture.time, static_cast<std::int64_t>(before), rate_hz);
+  std::vector<Tuning> tunings;
   if (header.has("FREQ") && header.has("BW")) {
-    // Real samples start from their band's edge.
-    const double place = static_cast<double>(channel) + (layout.parts == 2 ? 0.5 : 0);
-    capture.center_freq_hz = header.megahertz("FREQ") +
-                             width_hz * (place / static_cast<double>(layout.coarse_channels) - 0.5);
+    const auto center_hz_of = [&, middle_hz = header.megahertz("FREQ")](std::size_t coarse) {
+      // Real samples start from their band's edge.
+      const double place = static_cast<double>(coarse) + (layout.parts == 2 ? 0.5 : 0);
+      return middle_hz + width_hz * (place / static_cast<double>(layout.coarse_channels) - 0.5);
+    };
+    capture.center_freq_hz = center_hz_of(channel);
+    if (candidate.wants_all(layout.coarse_channels))
+      tunings.resize(layout.coarse_channels * layout.polarisations);
+    for (std::size_t i = 0; i < tunings.size(); ++i) {
+      tunings[i] = {center_hz_of(layout.polarisation_last ? i / layout.polarisations
+                                                          : i % layout.coarse_channels),
+                    width_hz < 0};
+    }
   }
   const std::string source = "the DADA header";
   auto recording = std::make_unique<Dada>(
@@ -181,7 +197,8 @@ std::unique_ptr<Recording> open_dada(Candidate& candidate) {
                     .captures = {capture},
                     .from = {source, source, source, source, source},
                     .coarse_channels = layout.coarse_channels,
-                    .target = header.target("SOURCE", "RA", "DEC")},
+                    .target = header.target("SOURCE", "RA", "DEC"),
+                    .tunings = tunings},
       layout, channel);
   if (!layout.polarisation_last && !header.has("ORDER")) {
     recording->warn(

@@ -86,6 +86,12 @@ struct GuppiLayout {
   [[nodiscard]] std::size_t run() const { return polarisations * parts; }
   [[nodiscard]] std::size_t hop() const { return samples - overlap; }
 
+  /// Real samples start from their band's edge.
+  [[nodiscard]] double center_hz_of(std::size_t coarse_channel) const {
+    const double place = static_cast<double>(coarse_channel) + (parts == 2 ? 0.5 : 0);
+    return center_hz.value() + width_hz * (place / static_cast<double>(coarse_channels) - 0.5);
+  }
+
   [[nodiscard]] Packing packing() const {
     return bits == 4 ? Packing::twos_complement_nibbles(true) : Packing{bits, {40, 12, -12, -40}};
   }
@@ -112,6 +118,9 @@ class Guppi final : public DecodedRecording {
       : DecodedRecording(std::move(candidate.file()), {}),
         layout_(first),
         coarse_channel_(candidate.coarse_channel(layout_.coarse_channels)),
+        given_(layout_.center_hz && candidate.wants_all(layout_.coarse_channels)
+                   ? layout_.coarse_channels
+                   : 1),
         padded_(is_padded(first)),
         first_index_(index_of(first)),
         stated_step_(first.count("PIPERBLK", 0, kMaxPacketIndex, 0)),
@@ -151,13 +160,7 @@ class Guppi final : public DecodedRecording {
 
   void describe(const KeyedHeader& first) {
     Capture capture;
-    if (layout_.center_hz) {
-      // Real samples start from their band's edge.
-      const double place = static_cast<double>(coarse_channel_) + (layout_.parts == 2 ? 0.5 : 0);
-      capture.center_freq_hz =
-          *layout_.center_hz +
-          layout_.width_hz * (place / static_cast<double>(layout_.coarse_channels) - 0.5);
-    }
+    if (layout_.center_hz) capture.center_freq_hz = layout_.center_hz_of(coarse_channel_);
     if (const double day = first.number("STT_IMJD", 0, 1e6, 0); day > 0) {
       const double blocks =
           (static_cast<double>(first_index_) - first.number("PKTSTART", 0, kMaxPacketIndex, 0)) /
@@ -177,6 +180,10 @@ class Guppi final : public DecodedRecording {
              .from = {source, source, source, source, source},
              .coarse_channels = layout_.coarse_channels,
              .target = first.target("SRC_NAME", "RA_STR", "DEC_STR")};
+    for (std::size_t i = 0; given_ > 1 && i < layout_.antennas * given_; ++i) {
+      info_.tunings.insert(info_.tunings.end(), layout_.polarisations,
+                           {layout_.center_hz_of(i % given_), layout_.width_hz < 0});
+    }
   }
 
   /// From the end of a block's samples.
@@ -215,29 +222,40 @@ class Guppi final : public DecodedRecording {
     return true;
   }
 
-  /// Reads a block, and gives the samples that it has of the coarse channel.
+  /// Reads a block, and gives the samples that it has of the coarse channels.
   std::size_t read_block() {
+    constexpr std::size_t kTile = 1024;  // Instants, which stay in the cache for all channels.
     const Packing packing = layout_.packing();
     const std::size_t run = layout_.run();
-    const std::size_t parts = layout_.time_first ? 1 : layout_.antennas * layout_.coarse_channels;
-    const std::size_t part_bytes = layout_.bytes / parts;
+    // In values: from one instant to the next, and from one coarse channel to the next.
+    const std::size_t stride = layout_.time_first ? layout_.coarse_channels * run : run;
+    const std::size_t apart = layout_.time_first ? run : layout_.samples * run;
+    const std::size_t instant = layout_.antennas * given_ * run;
+    const std::size_t before_last = layout_.time_first ? 0 : (given_ - 1) * apart;
     const std::uint64_t start = file_.position();
-    Picks picks{0, run, run, layout_.samples};
-    if (layout_.time_first) {
-      picks = {coarse_channel_ * run, run, layout_.coarse_channels * run, layout_.samples};
-    }
-    for (std::size_t antenna = 0; antenna < layout_.antennas; ++antenna) {
-      const std::size_t part = (antenna * layout_.coarse_channels + coarse_channel_) % parts;
-      file_.skip(start + part * part_bytes - file_.position());
-      const std::span<const std::byte> bytes = fetch(part_bytes);
-      picks.count = std::min(picks.count, 8 * bytes.size() / (picks.stride * packing.bits));
-      if (picks.count == 0) break;
-      samples_.resize(picks.count * layout_.antennas * run * packing.bytes());
-      packing.unpack(bytes, picks, &samples_[antenna * run * packing.bytes()],
-                     layout_.antennas * run);
+    std::size_t count = layout_.samples;
+    for (std::size_t antenna = 0; antenna < layout_.antennas && count > 0; ++antenna) {
+      const std::size_t first = (antenna * layout_.coarse_channels + coarse_channel_) * apart;
+      const std::size_t skipped = layout_.time_first ? 0 : first;
+      file_.skip(start + skipped * packing.bits / 8 - file_.position());
+      const std::span<const std::byte> bytes =
+          fetch((before_last + layout_.samples * stride) * packing.bits / 8);
+      const std::size_t values = 8 * bytes.size() / packing.bits;
+      count = std::min(count, (values - std::min(values, before_last)) / stride);
+      samples_.resize(count * instant * packing.bytes());
+      for (std::size_t time = 0; time < count; time += kTile) {
+        for (std::size_t i = 0; i < given_; ++i) {
+          packing.unpack(
+              bytes,
+              {first - skipped + i * apart + time * stride, run, stride,
+               std::min(kTile, count - time)},
+              &samples_[(time * instant + (antenna * given_ + i) * run) * packing.bytes()],
+              instant);
+        }
+      }
     }
     if (!file_.skip(start + layout_.bytes - file_.position())) note_truncation("a block");
-    return picks.count;
+    return count;
   }
 
   std::span<const std::byte> decode_next() override {
@@ -253,6 +271,7 @@ class Guppi final : public DecodedRecording {
 
   GuppiLayout layout_;
   std::size_t coarse_channel_;
+  std::size_t given_;  ///< Coarse channels, from that one on.
   bool padded_;
   std::int64_t first_index_;
   std::size_t stated_step_;

@@ -195,10 +195,11 @@ class Vdif final : public DecodedRecording {
     const auto numbers = coarse_channels_of(threads_.size(), first_.channels(), tunings);
     info_.coarse_channels = std::ranges::max(numbers) + 1;
     const std::size_t wanted = candidate.coarse_channel(info_.coarse_channels);
+    if (candidate.wants_all(info_.coarse_channels)) info_.tunings = tunings;
     std::size_t i = 0;
     for (const unsigned thread : threads_) {
       for (std::size_t channel = 0; channel < first_.channels(); ++channel, ++i) {
-        if (numbers[i] != wanted) continue;
+        if (numbers[i] != wanted && info_.tunings.empty()) continue;
         signals_.push_back({thread, channel});
         if (tunings.empty()) continue;
         info_.captures.front().center_freq_hz = tunings[i].center_freq_hz;
@@ -280,10 +281,8 @@ class Vdif final : public DecodedRecording {
                       strays_));
     }
     if (partial_ > 0) {
-      warn(
-          fmt::format("{} frames are left out, since the other polarisation has none of their "
-                      "time.",
-                      partial_));
+      warn(fmt::format("{} frames are left out, since another thread has none of their time.",
+                       partial_));
     }
     if (too_high_ > 0) {
       warn(

@@ -314,7 +314,7 @@ TEST_F(SkyFiles, InvalidMissingAndDamagedVdifFramesAreGapsOfTheirLength) {
   EXPECT_EQ(got.bytes.size(), 4U * 16);
   EXPECT_EQ(got.missing, (Gaps{{16, 8}, {32, 24}, {48, 32}}));
   EXPECT_EQ(start_of(got), "2024-01-01T00:01:00.250000000Z");
-  for (const char* phrase : {"invalid", "damaged", "other polarisation"}) {
+  for (const char* phrase : {"invalid", "damaged", "another thread"}) {
     EXPECT_PRED_FORMAT2(IsSubstring, phrase, got.warnings);
   }
   EXPECT_PRED_FORMAT2(IsSubstring, "too low", read(file, {0, 16}).warnings);

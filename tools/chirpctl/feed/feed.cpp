@@ -128,7 +128,10 @@ int run_feed(std::span<const std::string> args) {
   const bool fast = line.has("fast");
 
   const auto cadence = streams.front().samples().cadence;
-  Playback playback(line.operands[0], streams.front(), Reading(line));
+  Reading reading(line);
+  reading.threads = dsp::choose_backend({.kind = dsp::BackendKind::cpu}).threads;
+  Playback playback(line.operands[0], streams.front(), reading);
+  playback.check_serves(streams);
   const dsp::Input& input = playback.input();
   note(playback.describe());
   const std::size_t most =

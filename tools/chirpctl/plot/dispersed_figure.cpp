@@ -1,12 +1,15 @@
-// A burst that was found in sub-bands: its profile, its dedispersed spectrum, and DM against time.
+// A burst in sub-bands: its profile, its dedispersed spectrum, and DM against time.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "dsp/core/band_mask.hpp"
 #include "dsp/detectors/pulse/incoherent/cpu/spectrometer.hpp"
-#include "dsp/front/ranked.hpp"
+#include "dsp/detectors/pulse/incoherent/noise.hpp"
 #include "dsp/sideband.hpp"
 #include "tools/chirpctl/plot/captions.hpp"
 #include "tools/chirpctl/plot/chart.hpp"
@@ -15,52 +18,77 @@
 namespace chirpd::chirpctl::plot {
 namespace {
 
+using dsp::incoherent::scatter_of;
 using dsp::incoherent::SubBands;
 
-/// The median and the deviation of the values that are not NaN; 0 for both if there are none.
-std::pair<float, float> level_and_noise(std::span<const float> values) {
-  std::vector<float> known(values.begin(), values.end());
-  std::erase_if(known, [](float value) { return std::isnan(value); });
-  if (known.empty()) return {0, 0};
-  const float level = dsp::noise::ranked(known, known.size() / 2);
-  for (float& value : known) value = std::abs(value - level);
-  // Unlike the median, this quantile is not 0 for values of one or two bits.
-  return {level, dsp::noise::ranked(known, known.size() * 9 / 10) / 1.645F};
+/// Those of the search, if it had any.
+SubBands sub_bands_for(const dsp::Input& input, const dsp::Plan& plan, std::int64_t width,
+                       double dm) {
+  if (input.holds_spectra()) return SubBands::given_by(input);
+  const auto& sizes = plan.pulses.value().sub_bands;
+  if (!sizes) {
+    return dsp::incoherent::choose_sub_bands(input, static_cast<double>(width), std::abs(dm),
+                                             dsp::incoherent::kMinLength,
+                                             dsp::incoherent::kMaxLength);
+  }
+  const int length = sizes->channels * (input.format.complex ? 1 : 2);
+  return SubBands::made_of(input, length, 2 * sizes->hop_samples / length);
 }
 
-/// Each channel round the burst's sweep, in bins of about a third of its width, and in deviations
-/// of its own noise.
+/// Each channel round the burst's sweep, in bins of an eighth to a quarter of its width, and in
+/// deviations of its own noise.
 class SweepCutout {
  public:
-  static constexpr int kShown = 96;  ///< Bins.
-  static constexpr int kHeld = 3 * kShown;
+  static constexpr int kShown = 96;          ///< Bins.
+  static constexpr int kHeld = 11 * kShown;  ///< The rest show the noise.
+  static constexpr int kFirstShown = (kHeld - kShown) / 2;
 
   SweepCutout(const Survey& survey, const dsp::Detection& event, double dm)
       : search_(survey.search), dm_(dm) {
     search_.input.center_freq_hz = survey.run_at(event.sample).center_freq_hz;
     search_ = dsp::as_upper_sideband(search_);
-    const dsp::Input& input = search_.input;
-    const dsp::Plan::SubBands& sizes = survey.plan.pulses.value().sub_bands.value();
-    const int length = sizes.channels * (input.format.complex ? 1 : 2);
-    bands = input.holds_spectra()
-                ? SubBands::given_by(input)
-                : SubBands::made_of(input, length, 2 * sizes.hop_samples / length);
+    bands = sub_bands_for(search_.input, survey.plan, event.samples, dm);
     const auto spectra = dsp::divide_up(event.samples, bands.hop);
-    bin_spectra = std::max<std::int64_t>(spectra / 3, 1);
+    bin_spectra = std::max<std::int64_t>(spectra / 4, 1);
     width = static_cast<int>(
         std::lround(static_cast<double>(spectra) / static_cast<double>(bin_spectra)));
     read(survey, event.sample - bands.overlap() / 2);
     for (int channel = 0; channel < bands.channels; ++channel) normalise(channel);
+    align();
   }
 
-  /// Adds a channel's shown bins, as they are at another DM.
-  void add_to(std::span<float> sums, int channel, double dm) const {
-    const auto later =
-        std::lround((dm - dm_) * bands.delay(channel) / static_cast<double>(bin_spectra));
-    for (int bin = 0; bin < kShown; ++bin) {
-      const std::int64_t held = kShown + bin + later;
-      if (held >= 0 && held < kHeld) sums[bin] += bins_[std::int64_t{channel} * kHeld + held];
+  /// The middle `bins` of the sum of some channels, as it is at another DM. Its noise is the same
+  /// where a channel has no samples.
+  [[nodiscard]] std::vector<float> profile(double dm, int bins, int first, int end) const {
+    std::vector<float> sums(bins);
+    std::vector<float> counts(bins);
+    for (int channel = first; channel < end; ++channel) {
+      const double later = (dm * bands.delay(channel) - std::round(dm_ * bands.delay(channel))) /
+                           static_cast<double>(bin_spectra);
+      const int start = (kHeld - bins) / 2 + static_cast<int>(std::lround(later + phase_));
+      for (int bin = std::max(-start, 0); bin < std::min(bins, kHeld - start); ++bin) {
+        const float value = bins_[std::int64_t{channel} * kHeld + start + bin];
+        sums[bin] += value;
+        counts[bin] += value != 0 ? 1.0F : 0.0F;
+      }
     }
+    for (int bin = 0; bin < bins; ++bin) sums[bin] /= std::sqrt(std::max(counts[bin], 1.0F));
+    return sums;
+  }
+
+  [[nodiscard]] std::vector<float> profile(double dm, int bins) const {
+    return profile(dm, bins, 0, bands.channels);
+  }
+
+  /// Each bin becomes the sum of the `width` round it.
+  [[nodiscard]] std::vector<float> boxcars(std::vector<float> bins) const {
+    std::vector<float> totals(bins.size() + 1);
+    std::inclusive_scan(bins.begin(), bins.end(), totals.begin() + 1);
+    for (int bin = 0; bin < std::ssize(bins); ++bin) {
+      const int first = std::clamp<int>(bin - width / 2, 0, static_cast<int>(bins.size()) - width);
+      bins[bin] = totals[first + width] - totals[first];
+    }
+    return bins;
   }
 
   SubBands bands;
@@ -81,7 +109,7 @@ class SweepCutout {
     const auto sample_bytes = static_cast<std::int64_t>(input.sample_bytes());
     const std::int64_t needed = (bands.hop + bands.overlap()) * sample_bytes;
     dsp::cpu::Spectrometer spectrometer(input, bands);
-    const std::vector<float> gains(input.channels, 1);
+    std::vector<float> gains;
     std::vector<float> powers(bands.channels);
     std::vector<std::byte> held;
     std::int64_t held_from = 0;
@@ -95,6 +123,7 @@ class SweepCutout {
           first + dsp::divide_up(held_from - zero - first * bands.hop, bands.hop);
       std::int64_t at = (zero + spectrum * bands.hop - held_from) * sample_bytes;
       for (; at + needed <= std::ssize(held); at += bands.hop * sample_bytes, ++spectrum) {
+        if (gains.empty()) gains = dsp::incoherent::balance(input, held);
         spectrometer(std::span(held).subspan(at, needed), 0, gains.data(), powers.data());
         for (int channel = 0; channel < bands.channels; ++channel) {
           const std::int64_t index = spectrum - firsts[channel];
@@ -113,33 +142,39 @@ class SweepCutout {
     const std::size_t first = static_cast<std::size_t>(channel) * kHeld;
     const auto own = std::span(bins_).subspan(first, kHeld);
     for (int bin = 0; bin < kHeld; ++bin) own[bin] = counts_[first + bin] > 0 ? own[bin] : NAN;
-    const auto [level, noise] = level_and_noise(own);
+    const auto [level, noise] = scatter_of(own);
     const bool ignored = dsp::is_ignored(search_, bands.freq_hz(channel) - bands.center_hz, 0);
     for (float& bin : own)
-      bin = ignored || noise == 0 || std::isnan(bin) ? 0 : (bin - level) / noise;
+      bin =
+          ignored || noise == 0 || std::isnan(bin) ? 0 : static_cast<float>((bin - level) / noise);
+  }
+
+  /// An event's start is rounded, and a narrow burst is fitted to a part of a spectrum.
+  void align() {
+    double best = 0;
+    float highest = -INFINITY;
+    for (int sixths = -3; sixths < 3; ++sixths) {
+      phase_ = sixths / 6.0;
+      const float peak = std::ranges::max(boxcars(profile(dm_, 4 * width + 2)));
+      if (peak > highest) std::tie(highest, best) = std::pair(peak, phase_);
+    }
+    phase_ = best;
   }
 
   dsp::Search search_;
   double dm_;
+  double phase_ = 0;         ///< In bins.
   std::vector<float> bins_;  ///< [channel][kHeld]
   std::vector<float> counts_;
 };
 
-/// Turns the cells into deviations of their noise. Returns the highest.
-float in_deviations(std::vector<float>& cells) {
-  const auto [level, noise] = level_and_noise(cells);
-  for (float& cell : cells) cell = noise > 0 ? (cell - level) / noise : 0;
+/// Turns the cells into deviations of the noise in `like`. Returns the highest.
+float in_deviations(std::span<float> cells, std::vector<float> like) {
+  // Those are the bins before and after the recording.
+  std::erase(like, 0.0F);
+  const auto [level, noise] = scatter_of(like);
+  for (float& cell : cells) cell = noise > 0 ? static_cast<float>((cell - level) / noise) : 0;
   return std::max(std::ranges::max(cells), 3.0F);
-}
-
-/// Each bin becomes the sum of the `width` round it.
-void smooth(std::span<float> bins, int width) {
-  std::vector<float> totals(bins.size() + 1);
-  std::inclusive_scan(bins.begin(), bins.end(), totals.begin() + 1);
-  for (int bin = 0; bin < std::ssize(bins); ++bin) {
-    const int first = std::clamp<int>(bin - width / 2, 0, static_cast<int>(bins.size()) - width);
-    bins[bin] = totals[first + width] - totals[first];
-  }
 }
 
 }  // namespace
@@ -165,19 +200,29 @@ void draw_dispersed(const Survey& survey, const dsp::Detection& event, Canvas& c
       std::minmax({std::abs(bands.freq_hz(-0.5)), std::abs(bands.freq_hz(bands.channels - 0.5))});
   Grid spectrum{
       times.range, {low_hz, high_hz}, kBins, rows, std::vector<float>(std::size_t{kBins} * rows)};
-  std::vector<float> profile(kBins);
-  for (int channel = 0; channel < bands.channels; ++channel) {
-    const int row = channel * rows / bands.channels;
-    cutout.add_to(row_of(spectrum, bands.center_hz < 0 ? rows - 1 - row : row), channel, dm);
-    cutout.add_to(profile, channel, dm);
+  for (int row = 0; row < rows; ++row) {
+    std::ranges::copy(
+        cutout.profile(dm, kBins, row * bands.channels / rows, (row + 1) * bands.channels / rows),
+        row_of(spectrum, bands.center_hz < 0 ? rows - 1 - row : row).begin());
   }
-  const float peak = in_deviations(profile);
-  std::vector<Point> curve(kBins);
-  for (int bin = 0; bin < kBins; ++bin)
-    curve[bin] = {times.range.at((bin + 0.5) / kBins), profile[bin]};
-  Chart(canvas, cells[0], "Profile", times, {"S/N", "σ", {-4, peak * 1.1}})
-      .curve(curve, kAfter, "");
-  const float brightest = in_deviations(spectrum.dbfs);
+  const auto curve_of = [&](std::vector<float> held) {
+    const auto shown = std::span(held).subspan(SweepCutout::kFirstShown, kBins);
+    in_deviations(shown, held);
+    std::vector<Point> curve(kBins);
+    for (int bin = 0; bin < kBins; ++bin)
+      curve[bin] = {times.range.at((bin + 0.5) / kBins), shown[bin]};
+    return curve;
+  };
+  const std::vector<float> profile = cutout.profile(dm, SweepCutout::kHeld);
+  const std::vector<float> boxcars = cutout.boxcars(profile);
+  std::vector<Point> curve = curve_of(boxcars);
+  const double snr = std::get<dsp::PulseEstimate>(event.estimate).boxcar_snr.value();
+  const double peak = std::max({std::ranges::max(curve, {}, &Point::y).y, snr, 3.0});
+  Chart profiles(canvas, cells[0], "Profile", times, {"S/N", "σ", {-4, peak * 1.1}});
+  profiles.curve(curve_of(profile), kBefore, "each bin");
+  profiles.curve(curve, kAfter, "its boxcar");
+  profiles.guide_at_y(snr, kFound, "detection");
+  const float brightest = in_deviations(spectrum.dbfs, spectrum.dbfs);
   Chart(canvas, cells[2], "Dedispersed", times, {"Frequency", "Hz", spectrum.y})
       .picture(spectrum, {-1, brightest}, "S/N", "σ");
 
@@ -185,11 +230,10 @@ void draw_dispersed(const Survey& survey, const dsp::Detection& event, Canvas& c
   const Scale dms{"DM", "pc/cm³", {dm - reach, dm + reach}};
   Grid plane{times.range, dms.range, kBins, kDms, std::vector<float>(std::size_t{kBins} * kDms)};
   for (int row = 0; row < kDms; ++row) {
-    for (int channel = 0; channel < bands.channels; ++channel)
-      cutout.add_to(row_of(plane, row), channel, dms.range.at((row + 0.5) / kDms));
-    smooth(row_of(plane, row), std::min(cutout.width, kBins));
+    std::ranges::copy(cutout.boxcars(cutout.profile(dms.range.at((row + 0.5) / kDms), kBins)),
+                      row_of(plane, row).begin());
   }
-  const float best = in_deviations(plane.dbfs);
+  const float best = in_deviations(plane.dbfs, boxcars);
   Chart(canvas, cells[3], "DM against time", times, dms).picture(plane, {-1, best}, "S/N", "σ");
   curve.resize(kDms);
   for (int row = 0; row < kDms; ++row)

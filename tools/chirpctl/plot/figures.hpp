@@ -16,7 +16,7 @@ void draw_event(const Survey&, const dsp::Detection&, const dsp::ChirpEstimate&,
 void draw_event(const Survey&, const dsp::Detection&, const dsp::PulseEstimate&, Canvas&);
 void draw_event(const Survey&, const dsp::Detection&, const dsp::TargetEstimate&, Canvas&);
 
-/// For a pulse that was found in sub-bands.
+/// For a pulse that was found in sub-bands, or is wide enough to be drawn in them.
 void draw_dispersed(const Survey& survey, const dsp::Detection& event, Canvas& canvas);
 
 }  // namespace chirpd::chirpctl::plot

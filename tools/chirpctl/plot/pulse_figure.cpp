@@ -355,9 +355,11 @@ class PulseFigure {
 
 }  // namespace
 
-void draw_event(const Survey& survey, const dsp::Detection& event,
-                const dsp::PulseEstimate& /*pulse*/, Canvas& canvas) {
-  if (survey.plan.pulses.value().sub_bands) return draw_dispersed(survey, event, canvas);
+void draw_event(const Survey& survey, const dsp::Detection& event, const dsp::PulseEstimate& pulse,
+                Canvas& canvas) {
+  constexpr std::int64_t kWide = 1024;  // A few of the shortest frames.
+  if (survey.plan.pulses.value().sub_bands || (pulse.dm.value_or(0) != 0 && event.samples >= kWide))
+    return draw_dispersed(survey, event, canvas);
   PulseFigure(survey, event, canvas).draw();
 }
 

@@ -112,6 +112,12 @@ Span span_asked_for(const Survey& survey) {
   return {as_position(first * grain), as_position(end * grain)};
 }
 
+Reading reading_of(const Survey& survey) {
+  Reading reading = survey.request.reading;
+  reading.threads = survey.backend.threads;
+  return reading;
+}
+
 void refuse_to_replace(const std::string& output, const Playback& playback,
                        const Request& request) {
   for (const std::string& input : {request.recording, playback.name(), playback.info().meta_path}) {
@@ -152,7 +158,7 @@ void check_found(const Survey& survey, std::int64_t end) {
 Survey::Survey(const Request& asked, const config::StreamSettings& settings,
                const dsp::Backend& chosen)
     : request(asked), stream(settings), backend(chosen) {
-  Playback playback(request.recording, stream, request.reading);
+  Playback playback(request.recording, stream, reading_of(*this));
   refuse_to_replace(request.output, playback, request);
   note(playback.describe());
   search = stream.search(playback.facts());
@@ -217,7 +223,7 @@ Survey::Survey(const Request& asked, const config::StreamSettings& settings,
 
 void Survey::read(Span part,
                   const std::function<void(std::int64_t, std::span<const std::byte>)>& take) const {
-  Playback playback(request.recording, stream, request.reading, Playback::Faults::known);
+  Playback playback(request.recording, stream, reading_of(*this), Playback::Faults::known);
   Positions positions(*this);
   const std::size_t sample_bytes = input().sample_bytes();
   while (positions.end() < part.end) {

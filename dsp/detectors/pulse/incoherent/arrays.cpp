@@ -16,6 +16,8 @@ Arrays::Arrays(const Design& design, Arena& arena)
       gains(arena.take<float>(design.input.channels)),
       powers(arena.take<float>(std::int64_t{kPowerSlices} * slice * pitch)),
       nonfinite(arena.take<int>(std::int64_t{kPowerSlices} * slice)),
+      totals(arena.take<float>(std::int64_t{kPowerSlices} * slice * kParts)),
+      loud(arena.take<bool>(std::int64_t{kPowerSlices} * slice)),
       moments(arena.take<Moments>(std::int64_t{kMomentSlices} * channels)),
       levels(arena.take<Level>(std::int64_t{kBlockSlices} * channels)),
       grades(arena.take<Grade>(channels)),
@@ -24,6 +26,7 @@ Arrays::Arrays(const Design& design, Arena& arena)
       commons(arena.take<Common>(block())),
       cuts(arena.take<Cut>(block())),
       residuals(arena.take<Residual>(design.held_blocks() * block_residuals())),
+      blips(arena.take<Peak>(std::int64_t{block() / kRun} * channels)),
       scales(arena.take<Scales>(kChunkTrials / kGroupTrials)),
       probes(arena.take<Probe>(std::int64_t{kChunkTrials / kGroupTrials} * block() / kRowUnit)),
       peaks(arena.take<Peak>(std::int64_t{kChunkTrials / kGroupTrials} * block() / kSpan)) {

@@ -63,12 +63,16 @@ struct Common {
   float shared;
   float other;  ///< With half the band negated: the same noise, and nothing that is shared.
   float live;
+  bool loud;
+  bool noisy;  ///< Loud, and so unevenly that no subtraction would mend it.
 };
 
-/// What is taken from each pixel of a spectrum.
+/// What is done to each pixel of a spectrum. The residuals are spared the last two.
 struct Cut {
-  float always;
-  float in_search;  ///< The residuals keep this part.
+  float always = 0;  ///< Is subtracted.
+  float gain = 1;
+  float in_search = 0;  ///< Is subtracted.
+  bool searched = true;
 };
 
 /// One summand of a row: another row, from `offset` on.
@@ -88,7 +92,7 @@ struct Probe {
   float count[kWidths];
 };
 
-/// A slot's strongest cell.
+/// A slot's strongest cell, or a run's strongest stretch.
 struct Peak {
   float strength;  ///< Over its threshold.
   std::uint8_t trial;
@@ -144,6 +148,8 @@ struct Arrays {
   float* gains;         ///< [input channel], for the power of voltages.
   float* powers;        ///< [spectrum][pitch], round kPowerSlices. NaN where there is none.
   int* nonfinite;       ///< [spectrum], likewise: its samples that were.
+  float* totals;        ///< [spectrum][part], likewise: the sum of its powers.
+  bool* loud;           ///< [spectrum], likewise: much of the band is raised in it.
   Moments* moments;     ///< [slice][channel], round kMomentSlices.
   Level* levels;        ///< [slice][channel] of a block.
   Grade* grades;        ///< [channel].
@@ -152,6 +158,7 @@ struct Arrays {
   Common* commons;      ///< [spectrum] of a block.
   Cut* cuts;            ///< Likewise.
   Residual* residuals;  ///< [block][channel][residual_pitch]: pixels with no limit put on them.
+  Peak* blips;          ///< [run][channel] of a block. Their widths are in spectra.
   Scales* scales;       ///< [group] of a chunk.
   Probe* probes;        ///< [group][kRowUnit cells] of a chunk.
   Peak* peaks;          ///< [group][slot] of a chunk.

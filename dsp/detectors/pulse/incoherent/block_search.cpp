@@ -41,8 +41,11 @@ void BlockSearch::start_run() {
 void BlockSearch::condition(std::int64_t block, std::int64_t slices) {
   const int channels = design_.channels();
   const int spectra = design_.block();
-  if (slices > measured_)
-    engine_.run(MeasureSlices{measured_}, channels, static_cast<int>(slices - measured_));
+  if (const auto count = static_cast<int>(slices - measured_); count > 0) {
+    engine_.run(SumPowers{measured_ * design_.slice}, kParts, count * design_.slice);
+    engine_.run(MarkLoud{measured_ * design_.slice}, count * design_.slice / kRun, 1);
+    engine_.run(MeasureSlices{measured_}, channels, count);
+  }
   measured_ = slices;
   engine_.run(FindLevels{block * kBlockSlices, slices}, channels, kBlockSlices);
   engine_.read<Grade>(grades_, arrays_.grades);
@@ -52,14 +55,16 @@ void BlockSearch::condition(std::int64_t block, std::int64_t slices) {
 
   const auto skew = static_cast<float>(bad_channels_.skew());
   engine_.run(SumParts{block * spectra}, kParts, spectra);
-  engine_.run(FindCommon{skew}, spectra, 1);
+  engine_.run(FindCommon{block * spectra, skew}, spectra, 1);
   engine_.read<Common>(commons_, arrays_.commons);
   zero_dm_.add_block(block * spectra, commons_, skew, candidates_);
   engine_.write(arrays_.cuts, zero_dm_.cuts());
 
   const double limit =
       std::max(5.0, kLeastShare * design_.plan.threshold_sigma / std::sqrt(channels));
-  engine_.run(Clean{block * spectra, residuals_.add_block(block), ring_position(arrays_, 0, block),
+  const int held =
+      residuals_.add_block(block, noise_.shared_cut() ? zero_dm_.cuts() : std::span<const Cut>());
+  engine_.run(Clean{block * spectra, held, ring_position(arrays_, 0, block),
                     static_cast<float>(limit), skew},
               channels, spectra / kRun);
   for (int shift = 1; shift < std::ssize(design_.tiers); ++shift) {
@@ -68,6 +73,29 @@ void BlockSearch::condition(std::int64_t block, std::int64_t slices) {
                 (spectra >> shift) / kSpan, channels);
   }
   ++written_;
+}
+
+/// The strongest of each run, in each part of the band.
+void BlockSearch::find_blips(std::int64_t block) {
+  const int channels = design_.channels();
+  const int runs = design_.block() / kRun;
+  peaks_.resize(static_cast<std::size_t>(runs) * channels);
+  engine_.read<Peak>(peaks_, arrays_.blips);
+  for (int run = 0; run < runs; ++run) {
+    const auto row = peaks_.begin() + std::int64_t{run} * channels;
+    for (int part = 0; part < kParts; ++part) {
+      const auto end = row + (part + 1) * channels / kParts;
+      const auto blip =
+          std::ranges::max_element(row + part * channels / kParts, end, {}, &Peak::strength);
+      if (blip == end || blip->strength <= 1) continue;
+      sifter_.add_blip(
+          {.end = (block * runs + run) * kRun + blip->time + 1,
+           .channel = static_cast<int>(blip - row),
+           .width = blip->width,
+           .threshold = blip_threshold(blip->width, static_cast<float>(bad_channels_.skew())),
+           .strength = blip->strength});
+    }
+  }
 }
 
 void BlockSearch::search_chunk(const Tier& tier, int chunk, std::int64_t block) {
@@ -128,6 +156,7 @@ std::uint64_t BlockSearch::search(std::int64_t block, std::int64_t slices, bool 
     for (int chunk = 0; chunk * kChunkTrials < tier.trials(); ++chunk)
       search_chunk(tier, chunk, block);
   }
+  find_blips(block);
   const std::size_t kept = std::min<std::size_t>(candidates_.size(), 4096 + design_.block());
   if (kept < candidates_.size())
     std::ranges::sort(candidates_, std::greater(), &Candidate::strength);

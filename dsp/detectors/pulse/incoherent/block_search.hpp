@@ -24,6 +24,7 @@ class BlockSearch {
  private:
   void start_run();
   void condition(std::int64_t block, std::int64_t slices);
+  void find_blips(std::int64_t block);
   void search_chunk(const Tier& tier, int chunk, std::int64_t block);
 
   const Design& design_;

@@ -17,7 +17,6 @@ namespace chirpd::dsp::incoherent {
 namespace {
 
 constexpr int kFewestChannels = 2;
-constexpr int kMostChannels = 1 << 16;
 constexpr int kMostSpectra = 1 << 24;  ///< In a sweep, or in a block.
 
 /// What the settings ask for, before any table is made.
@@ -32,16 +31,14 @@ Request request_of(const Search& search, const Backend& backend) {
   const auto& own = std::get<PulseSearch>(search.detector);
   const Input& input = search.input;
   const auto [least, most] = pulse::widths_of(own, input.sample_rate_hz);
-  double dm = 0;
-  for (const BankRange& range : ranges_of(own.dm.value()))
-    dm = std::max({dm, -range.min, range.max});
+  const double dm = farthest_of(own.dm.value());
   int longest = kMaxLength;
   if constexpr (cuda::kBuilt) {
     if (backend.kind == BackendKind::cuda) longest = cuda::longest_sub_band_frame(backend.device);
   }
-  const SubBands bands = input.holds_spectra()
-                             ? SubBands::given_by(input)
-                             : choose_sub_bands(input, static_cast<double>(least), dm, longest);
+  const SubBands bands = input.holds_spectra() ? SubBands::given_by(input)
+                                               : choose_sub_bands(input, static_cast<double>(least),
+                                                                  dm, kMinLength, longest);
   const auto hop = static_cast<double>(bands.hop);
   return {bands, static_cast<double>(least) / hop, static_cast<double>(most) / hop, dm};
 }
@@ -229,8 +226,10 @@ bool is_chosen(const Search& search, const Backend& backend) {
   if (spectra || own.dedispersion == Dedispersion::incoherent) return true;
   if (own.block_size) return false;
 
-  // Sub-bands cost as much as a few coherent trials, which also need the whole smear in one block.
-  constexpr int kFewTrials = 8;
+  // The coherent search tells more, so it is kept unless it is dear: over ten times the work, and
+  // about all that a core can do in real time, or with a smear that needs a huge block.
+  constexpr double kManyTrials = 32;
+  constexpr double kManyCellsPerS = 1e8;
   constexpr double kLongSmear = 1 << 24;
   const Request request = request_of(search, backend);
   const SubBands& bands = request.bands;
@@ -240,9 +239,11 @@ bool is_chosen(const Search& search, const Backend& backend) {
   if (!(bands.loss_db(request.min_width, request.farthest_dm) <= 0.5)) return false;
   const double step = 0.86 * request.min_width / bands.sweep();
   constexpr double kMostSlicePixels = 1 << 22;
-  return smear > kLongSmear || (request.max_width * bands.channels <= kMostSlicePixels &&
-                                request.farthest_dm >= kFewTrials * step &&
-                                std::ssize(expand_bank(*own.dm, step, "dm")) >= kFewTrials);
+  const double trials =
+      std::max(kManyTrials, kManyCellsPerS / search.input.sample_rate_hz / search.input.channels);
+  return smear > kLongSmear ||
+         (request.max_width * bands.channels <= kMostSlicePixels &&
+          static_cast<double>(expand_bank(*own.dm, std::min(step, kMaxDm), "dm").size()) >= trials);
 }
 
 Design make_design(const Search& search, const Backend& backend) {

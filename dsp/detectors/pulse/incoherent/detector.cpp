@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <complex>
 #include <numeric>
 #include <utility>
 
@@ -20,29 +19,6 @@ Design design_with_thresholds(const Search& search, const Backend& backend) {
   Design design = make_design(search, backend);
   set_thresholds(search.threshold, design);
   return design;
-}
-
-/// Factors that give each channel of some voltages the same power of noise, and keep their total.
-/// All are 1 if one is silent.
-std::vector<float> balance(const Input& input, std::span<const std::byte> samples) {
-  std::vector<double> powers(input.channels);
-  const std::size_t count = samples.size() / input.sample_bytes();
-  for (int channel = 0; channel < input.channels; ++channel) {
-    std::complex<double> sum;
-    for (std::size_t at = channel * input.format.bytes(); at < samples.size();
-         at += input.sample_bytes()) {
-      const Sample sample = decode(&samples[at], input.format).or_zero();
-      const std::complex<double> value(sample.re, sample.im);
-      sum += value;
-      powers[channel] += std::norm(value);
-    }
-    powers[channel] -= std::norm(sum) / static_cast<double>(count);
-  }
-  std::vector<float> gains(input.channels, 1);
-  const double mean = std::accumulate(powers.begin(), powers.end(), 0.0) / input.channels;
-  if (std::ranges::min(powers) > 1e-8 * mean)
-    std::ranges::transform(powers, gains.begin(), [&](double power) { return mean / power; });
-  return gains;
 }
 
 /// What a retune replaces, since the delays depend on the frequency.

@@ -11,8 +11,22 @@
 namespace chirpd::dsp::incoherent {
 namespace {
 
+constexpr float kDeviationsInMad = 1.483F;
+
 float median_among(std::span<float> values) {
   return values.empty() ? 0 : noise::ranked(values, values.size() / 2);
+}
+
+/// Whether loud stretches come more often than one in each run, and are too short to be sweeps.
+bool are_dense(std::span<const Common> commons) {
+  std::int64_t starts = 0;
+  std::int64_t live = 0;
+  for (std::size_t t = 1; t < commons.size(); ++t) {
+    starts += commons[t].loud && !commons[t - 1].loud ? 1 : 0;
+    live += commons[t].live > 0 ? 1 : 0;
+  }
+  return starts >= kBlockSlices && starts * kRun > live &&
+         std::ranges::count(commons, true, &Common::loud) <= 4 * starts;
 }
 
 }  // namespace
@@ -20,7 +34,6 @@ float median_among(std::span<float> values) {
 /// Those that are 6 deviations over the median, and `least_excess` too.
 template <class Value>
 void BadChannels::leave_out(std::span<const Grade> grades, float least_excess, Value value) {
-  constexpr float kDeviationsInMad = 1.483F;
   values_.clear();
   for (std::size_t c = 0; c < grades.size(); ++c) {
     if (weights_[c] > 0 && grades[c].usual.spread > 0) values_.push_back(value(grades[c]));
@@ -65,30 +78,49 @@ ZeroDm::ZeroDm(const Design& design, Noise& noise)
 
 void ZeroDm::start_run() { std::ranges::fill(series_, 0.0F); }
 
-/// The median size of sums of `width` spectra.
-float ZeroDm::typical(std::span<const Common> commons, float Common::*member, int width) {
+/// The median size of sums of `width` spectra, without the loud ones.
+float ZeroDm::typical(std::span<const Common> commons, float Common::*member, int width,
+                      float offset) {
   values_.clear();
   for (std::size_t first = 0; first < commons.size(); first += width) {
     float sum = 0;
-    for (const Common& common : commons.subspan(first, width)) sum += common.*member;
+    for (const Common& common : commons.subspan(first, width))
+      sum += common.loud || common.live == 0 ? 0 : common.*member - offset;
     if (sum != 0) values_.push_back(std::abs(sum));
   }
   return median_among(values_);
 }
 
+/// A train of pulses lifts the channels' means, and so lowers all that lies between. Returns that
+/// part of Common::shared, or 0 if it may be chance.
+float ZeroDm::offset_of(std::span<const Common> commons, double skew) {
+  values_.clear();
+  for (const Common& common : commons) {
+    // A skewed sum's median lies under its mean.
+    if (common.live > 0 && !common.loud)
+      values_.push_back(common.shared + static_cast<float>(skew / 6) / std::sqrt(common.live));
+  }
+  const float median = median_among(values_);
+  const float deviation = kDeviationsInMad * typical(commons, &Common::shared, 1, median);
+  constexpr float kErrors = 6 * 1.25F;
+  return -median * std::sqrt(static_cast<float>(values_.size())) > kErrors * deviation ? median : 0;
+}
+
 /// Whether the channels share more than noise in most of the block. If the noise itself has
 /// changed, its variances are measured anew.
-bool ZeroDm::is_restless(std::span<const Common> commons) {
+bool ZeroDm::is_restless(std::span<const Common> commons, float offset) {
   // Four deviations of the ratio of two such medians.
   const auto chance = [&] {
     return 1.05 * std::exp(6.6 / std::sqrt(static_cast<double>(values_.size())));
   };
   bool restless = false;
   for (int width = 1; width * 32 <= design_.block(); width *= 4) {
-    const float shared = typical(commons, &Common::shared, width);
+    const float shared = typical(commons, &Common::shared, width, offset);
     const float other = typical(commons, &Common::other, width);
     if (other == 0) continue;
-    restless = restless || shared > other * chance();
+    // A train of pulses is in most wide sums, and to subtract it would leave a dip beside each.
+    restless =
+        restless || (offset < 0 ? width == 1 && shared > 3 * other : shared > other * chance());
     if (width > 1) continue;
     if (other > usual_ * chance() || usual_ > other * chance()) {
       noise_.forget();
@@ -100,18 +132,31 @@ bool ZeroDm::is_restless(std::span<const Common> commons) {
   return restless && design_.channels() >= kParts / 2;
 }
 
+/// The other spectra are raised to keep the noise of a sum.
+void ZeroDm::blank_noisy(std::span<const Common> commons) {
+  const auto live = std::ranges::count_if(commons, [](const Common& own) { return own.live > 0; });
+  const auto kept =
+      std::max<std::int64_t>(live - std::ranges::count(commons, true, &Common::noisy), 1);
+  const float gain = std::sqrt(static_cast<float>(live) / static_cast<float>(kept));
+  for (std::size_t t = 0; t < commons.size(); ++t) cuts_[t].gain = commons[t].noisy ? 0 : gain;
+}
+
 void ZeroDm::add_block(std::int64_t first, std::span<const Common> commons, double skew,
                        std::vector<Candidate>& out) {
-  const bool restless = is_restless(commons);
+  const float offset = offset_of(commons, skew);
+  const bool dense = are_dense(commons);
+  const bool restless = is_restless(commons, offset) || dense;
   noise_.add_block(commons, skew, restless);
   // A median of the slices' means lies this far under the mean of a skewed pixel.
   const auto bias = static_cast<float>(skew / (6.3 * design_.slice));
   std::copy_n(series_.end() - design_.widest, design_.widest, series_.begin());
   for (std::size_t t = 0; t < commons.size(); ++t) {
     const float root = std::sqrt(commons[t].live);
-    cuts_[t] = {restless && root > 0 ? commons[t].shared / root : bias, 0};
-    series_[design_.widest + t] = restless ? 0 : root * (commons[t].shared - root * bias);
+    const float taken = restless ? commons[t].shared : offset < 0 ? offset : root * bias;
+    cuts_[t] = {.always = root > 0 ? taken / root : 0};
+    series_[design_.widest + t] = root * (commons[t].shared - taken);
   }
+  if (dense) blank_noisy(commons);
   if (!restless) search(first, commons, out);
 }
 
@@ -162,6 +207,7 @@ void ZeroDm::search(std::int64_t first, std::span<const Common> commons,
       for (int t = std::max(end - width, taken); t < end; ++t) {
         if (t >= lead && series_[t] != 0) {
           cuts_[t - lead].in_search = series_[t] / commons[t - lead].live;
+          cuts_[t - lead].searched = !commons[t - lead].noisy;
           live -= commons[t - lead].live / static_cast<double>(commons.size());
         }
         series_[t] = 0;

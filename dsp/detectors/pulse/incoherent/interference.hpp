@@ -35,7 +35,7 @@ class BadChannels {
 
 /// Searches DM 0, and takes away what all channels share where that is more than noise: a burst,
 /// or ripple in the gain. To do so everywhere would cost a pulse with a short sweep most of its
-/// strength.
+/// strength. Dense pulses with noise of their own, as a radar's, are blanked.
 class ZeroDm {
  public:
   /// Keeps the references.
@@ -49,8 +49,11 @@ class ZeroDm {
   [[nodiscard]] std::span<const Cut> cuts() const { return cuts_; }
 
  private:
-  [[nodiscard]] float typical(std::span<const Common> commons, float Common::*member, int width);
-  [[nodiscard]] bool is_restless(std::span<const Common> commons);
+  [[nodiscard]] float typical(std::span<const Common> commons, float Common::*member, int width,
+                              float offset = 0);
+  [[nodiscard]] float offset_of(std::span<const Common> commons, double skew);
+  [[nodiscard]] bool is_restless(std::span<const Common> commons, float offset);
+  void blank_noisy(std::span<const Common> commons);
   void search(std::int64_t first, std::span<const Common> commons, std::vector<Candidate>& out);
 
   const Design& design_;

@@ -6,9 +6,12 @@
 #include <numbers>
 
 #include "dsp/core/statistics.hpp"
+#include "dsp/front/ranked.hpp"
 
 namespace chirpd::dsp::incoherent {
 namespace {
+
+constexpr double kTrimmedShare = 0.9939;  ///< Of a Gaussian's variance, within kTrim.
 
 bool has(unsigned widths, int index) { return (widths >> index & 1U) != 0; }
 
@@ -93,9 +96,33 @@ void set_thresholds(const Threshold& threshold, Design& design) {
   plan.pulses->widest_threshold_db = decibels(plan.pulses->max_width);
 }
 
+Scatter scatter_of(std::span<const float> values) {
+  std::vector<float> sizes(values.begin(), values.end());
+  std::erase_if(sizes, [](float value) { return std::isnan(value); });
+  if (sizes.empty()) return {};
+  const float median = noise::ranked(sizes, sizes.size() / 2);
+  for (float& size : sizes) size = std::abs(size - median);
+  // Unlike their median, this quantile is not 0 for values of one or two bits.
+  Scatter scatter{median, noise::ranked(sizes, sizes.size() * 3 / 4) / 1.15};
+  for (int round = 0; round < 4 && scatter.deviation > 0; ++round) {
+    double count = 0;
+    double sum = 0;
+    double squares = 0;
+    for (const float value : values) {
+      const double off = value - scatter.mean;
+      if (!(std::abs(off) < kTrim * scatter.deviation)) continue;
+      count += 1;
+      sum += off;
+      squares += off * off;
+    }
+    scatter = {scatter.mean + sum / count,
+               std::sqrt(std::max(squares - sum * sum / count, 0.0) / count / kTrimmedShare)};
+  }
+  return scatter;
+}
+
 Variance Variance::with(double squares, double expected, double independent) const {
-  constexpr double kTrimmedShare = 0.9939;  // Of a Gaussian's variance, within kTrim.
-  constexpr double kEnough = 40'000;        // That leaves a threshold 0.02 sigma out.
+  constexpr double kEnough = 40'000;  // That leaves a threshold 0.02 sigma out.
   if (!(expected > 0 && squares > 0)) return *this;
   const double kept = std::clamp(1 - independent / kEnough, 0.0, 63.0 / 64);
   Variance next = *this;
@@ -275,11 +302,11 @@ double Noise::variance_near(double dm, int width) const {
   return variance;
 }
 
-double Noise::deviation(double variance, int width) const {
+double Noise::deviation(double variance, double width) const {
   return std::sqrt(variance * live_ * width);
 }
 
-double Noise::skew_of(double variance, int width) const {
+double Noise::skew_of(double variance, double width) const {
   return std::clamp(skew_ * std::sqrt(variance / (live_ * width)), 1e-5, 2.0);
 }
 
@@ -291,7 +318,7 @@ double Noise::threshold(double variance, int width) const {
   return deviation(variance, width) * 2 / skew * (root * root * root - 1);
 }
 
-double Noise::sigma(double sum, double variance, int width) const {
+double Noise::sigma(double sum, double variance, double width) const {
   const double skew = skew_of(variance, width);
   return 6 / skew *
          (std::cbrt(1 + sum / deviation(variance, width) * skew / 2) - 1 + skew * skew / 36);

@@ -17,6 +17,15 @@ inline constexpr double kTrim = 3.5;
 /// The least sigma of a detection, with the plan's other thresholds. Throws SettingError.
 void set_thresholds(const Threshold& threshold, Design& design);
 
+struct Scatter {
+  double mean = 0;
+  double deviation = 0;
+};
+
+/// Of the noise among some values, of which a quarter may be pulses. NaN is left out. Both are 0
+/// if there is none.
+[[nodiscard]] Scatter scatter_of(std::span<const float> values);
+
 /// The variance of a boxcar for each of its pixels. Neighbouring channels and spectra are seldom
 /// independent, so it is measured.
 class Variance {
@@ -51,6 +60,8 @@ class Noise {
   /// `shared_cut` says that all that the channels share is taken from this block.
   void add_block(std::span<const Common> commons, double skew, bool shared_cut);
 
+  [[nodiscard]] bool shared_cut() const { return shared_cut_; }
+
   /// Those of Design::zero_widths.
   [[nodiscard]] std::span<Variance> at_dm_zero() { return zero_; }
 
@@ -66,16 +77,16 @@ class Noise {
   }
   /// That of the nearest boxcar that is searched.
   [[nodiscard]] double variance_near(double dm, int width) const;
-  /// Of a sum of `width` spectra.
-  [[nodiscard]] double deviation(double variance, int width) const;
+  /// Of a sum of `width` spectra. A part of the band counts as that share of the width.
+  [[nodiscard]] double deviation(double variance, double width) const;
+  [[nodiscard]] double skew_of(double variance, double width) const;
   [[nodiscard]] double threshold(double variance, int width) const;
   /// The Gaussian equivalent of such a sum.
-  [[nodiscard]] double sigma(double sum, double variance, int width) const;
+  [[nodiscard]] double sigma(double sum, double variance, double width) const;
 
  private:
   using Group = std::array<Variance, kWidths>;
 
-  [[nodiscard]] double skew_of(double variance, int width) const;
   [[nodiscard]] double prior_for(const Tier& tier, int group) const;
   [[nodiscard]] double live_along(double dm) const;
   [[nodiscard]] double ceiling_for(const Tier& tier, int group, int index) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -19,15 +20,18 @@ class Residuals {
       : engine_(engine),
         shift_(std::countr_zero(static_cast<unsigned>(design.block()))),
         pitch_(engine.arrays().residual_pitch),
-        held_(design.held_blocks()) {}
+        held_(design.held_blocks()),
+        shared_(held_.size()) {}
 
-  /// Block 0 starts a run. Returns its place among those held.
-  int add_block(std::int64_t block) {
+  /// Block 0 starts a run. `shared` has its cuts if they take all that the channels share, and is
+  /// otherwise empty. Returns its place among those held.
+  int add_block(std::int64_t block, std::span<const Cut> shared) {
     end_ = (block + 1) << shift_;
     first_block_ = std::max<std::int64_t>(block + 1 - std::ssize(held_), 0);
     first_place_ = static_cast<int>(first_block_ % std::ssize(held_));
     const int place = place_of(block);
     held_[place] = nullptr;
+    shared_[place].assign(shared.begin(), shared.end());
     return place;
   }
 
@@ -50,6 +54,21 @@ class Residuals {
     float total = 0;
     each(channel, start, count, [&](std::int64_t, Residual pixel) { total += value_of(pixel); });
     return total;
+  }
+
+  /// What the channels shared at each time from `start` on, as far as it was taken from their
+  /// pixels. Empty if none was.
+  [[nodiscard]] std::vector<float> shared(std::int64_t start, std::int64_t count) const {
+    std::vector<float> taken;
+    const std::int64_t end = std::min(start + count, end_);
+    for (std::int64_t time = std::max(start, first_block_ << shift_); time < end; ++time) {
+      const std::vector<Cut>& cuts = shared_[place_of(time >> shift_)];
+      if (cuts.empty()) continue;
+      taken.resize(count);
+      const Cut& cut = cuts[time & (std::ssize(cuts) - 1)];
+      taken[time - start] = cut.always * cut.gain;
+    }
+    return taken;
   }
 
   void clear(int channel, std::int64_t start, std::int64_t count, bool for_good) {
@@ -75,6 +94,7 @@ class Residuals {
   int shift_;
   std::int64_t pitch_;
   std::vector<Residual*> held_;
+  std::vector<std::vector<Cut>> shared_;
   std::int64_t first_block_ = 0;
   int first_place_ = 0;
   std::int64_t end_ = 0;

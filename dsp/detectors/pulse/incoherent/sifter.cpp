@@ -7,6 +7,8 @@
 #include <tuple>
 #include <utility>
 
+#include "dsp/detectors/pulse/incoherent/off_pulse.hpp"
+
 namespace chirpd::dsp::incoherent {
 namespace {
 
@@ -48,8 +50,9 @@ double Sifter::sum_of(const Fit& fit) {
 /// From the very pixels that the tree added up.
 double Sifter::strength_of(const Candidate& candidate) {
   const Tier* tier = candidate.tier;
+  const int last = candidate.channel.value_or(whole_.end - 1);
   double sum = 0;
-  for (int channel = 0; channel < whole_.end; ++channel) {
+  for (int channel = candidate.channel.value_or(0); channel <= last; ++channel) {
     const int lag = tier != nullptr ? tier->tree.lag(candidate.trial, channel) << tier->shift : 0;
     sum += residuals_.sum(channel, candidate.end - candidate.width - lag, candidate.width);
   }
@@ -107,6 +110,18 @@ Sifter::Fit Sifter::climb(Fit fit) {
   return fit;
 }
 
+/// From one channel to ever more round it. Each band knows the DM well enough for the next.
+Sifter::Fit Sifter::grow(Fit fit) {
+  const int channel = fit.band.first;
+  Fit best = fit;
+  for (int reach = 1; reach < 2 * whole_.size() && fit.snr > 0.6 * best.snr; reach *= 2) {
+    fit = climb(fit.within(
+        band_of(std::max(channel - reach, 0), std::min(channel + reach + 1, whole_.end))));
+    if (fit.snr > best.snr) best = fit;
+  }
+  return best;
+}
+
 /// The channels in which a boxcar has its highest S/N, if that is more than chance would gain.
 Sifter::Band Sifter::brightest_band(const Fit& fit) {
   totals_.assign(1, 0);
@@ -128,16 +143,61 @@ Sifter::Band Sifter::brightest_band(const Fit& fit) {
   }
   for (int from = 0; from < end; ++from) consider(from, end);
   for (int to = first + 1; to <= whole_.end; ++to) consider(first, to);
-  const double whole = merit(0, whole_.end);
-  return fit.snr * fit.snr * (best - whole) > 25 * whole ? band_of(first, end) : whole_;
+  const double variance = std::pow(fit.sum / fit.snr, 2) / fit.band.size();  // Of a channel.
+  return best - merit(0, whole_.end) > 25 * variance ? band_of(first, end) : whole_;
+}
+
+/// A wrong DM leaves a narrow pulse's outer channels out of its band, which then cannot mend the
+/// DM.
+Sifter::Fit Sifter::in_own_band(Fit fit) {
+  const auto narrowed = [&](const Fit& own) {
+    const Band band = brightest_band(own);
+    return band.first == own.band.first && band.end == own.band.end ? own : climb(own.within(band));
+  };
+  fit = narrowed(fit);
+  while (fit.dm != 0 && 4 * fit.band.size() < whole_.size()) {
+    const int more = 1 + fit.band.size() / 2;
+    const Fit other = narrowed(climb(fit.within(
+        band_of(std::max(fit.band.first - more, 0), std::min(fit.band.end + more, whole_.end)))));
+    if (other.snr <= 1.01 * fit.snr) return other.snr > fit.snr ? other : fit;
+    fit = other;
+  }
+  return fit;
+}
+
+/// The best boxcar at DM 0, in the channels and the time of a sweep.
+Sifter::Fit Sifter::at_dm_zero(const Fit& fit) {
+  const auto [early, late] =
+      std::minmax({start_in(fit, fit.band.first), start_in(fit, fit.band.end - 1)});
+  return best_within({fit.band, 0, static_cast<double>(early - fit.width),
+                      static_cast<int>(late - early) + 3 * fit.width});
+}
+
+/// Two that lie apart leave its middle empty. Two that adjoin fit as well at DM 0, each by itself.
+bool Sifter::may_be_two_blips(const Fit& fit) {
+  const Band& band = fit.band;
+  const Band middle = band_of(band.first + band.size() / 3, band.end - band.size() / 3);
+  if (sum_of(fit.within(middle)) * band.size() < fit.sum * middle.size() / 2) return true;
+  for (int cut = band.first + 1; cut < band.end; cut += 1 + band.size() / 16) {
+    if (std::hypot(at_dm_zero(fit.within(band_of(band.first, cut))).snr,
+                   at_dm_zero(fit.within(band_of(cut, band.end))).snr) > fit.snr) {
+      return true;
+    }
+  }
+  return false;
 }
 
 /// Whether a boxcar at DM 0 is about as good, and has most of the same power.
 bool Sifter::explains(const Fit& rival, const Fit& fit) {
-  // In few channels, two separate blips may lie on one sweep and gain √2 by it.
-  const double narrow = 1 - static_cast<double>(fit.band.size()) / whole_.size();
-  const double least = (1.05 + 0.75 * narrow * narrow) * rival.snr;
-  if (fit.snr * fit.snr > rival.snr * rival.snr + 16 && fit.snr > least) return false;
+  const double share = 1.0 * fit.band.size() / whole_.size();
+  // A strong signal has noise of its own, as uneven as that of a sum is skewed. In few channels,
+  // two separate blips may lie on one sweep and gain √2 by it.
+  const double by_chance = (1.05 + noise_.skew_of(1, fit.width * share) / 4) * rival.snr;
+  const double by_two = by_chance + 0.75 * (1 - share) * (1 - share) * rival.snr;
+  if (fit.snr * fit.snr > rival.snr * rival.snr + 16 && fit.snr > by_chance &&
+      (fit.snr > by_two || !may_be_two_blips(fit))) {
+    return false;
+  }
   const std::int64_t first = start_in(rival, rival.band.first);
   double shared = 0;
   for (int channel = fit.band.first; channel < fit.band.end; ++channel) {
@@ -150,7 +210,7 @@ bool Sifter::explains(const Fit& rival, const Fit& fit) {
 }
 
 /// With its tails, its smear, and whatever else stands out beside it in each channel.
-void Sifter::clear(Fit fit, bool for_good) {
+void Sifter::clear(Fit fit, const Band& band, bool for_good) {
   const int longest = kBlockSlices * design_.slice;
   const double faint = 2 * fit.sum / fit.snr;
   const Fit core = fit;
@@ -162,8 +222,6 @@ void Sifter::clear(Fit fit, bool for_good) {
       fit.width += core.width;
     }
   }
-  // Long interference in a few channels must not take a pulse that crosses it along.
-  const Band band = fit.dm == 0 && fit.width > kSpan ? fit.band : whole_;
   for (int channel = band.first; channel < band.end; ++channel) {
     const int margin =
         1 + core.width / 4 + static_cast<int>(std::abs(fit.dm) * design_.bands.smear(channel) / 2);
@@ -175,9 +233,22 @@ void Sifter::clear(Fit fit, bool for_good) {
   }
 }
 
+void Sifter::requote(const Fit& fit, double deviation, Pulse& pulse) {
+  std::vector<std::int64_t> starts(whole_.size());
+  for (int channel = 0; channel < whole_.end; ++channel) starts[channel] = start_in(fit, channel);
+  const Boxcar best = against_off_pulse(residuals_, starts, design_.reach + design_.block(),
+                                        {0, fit.width, pulse.snr}, deviation);
+  pulse.snr = best.snr;
+  if (fit.band.size() < whole_.size()) return;  // Its own channels tell its span better.
+  pulse.start += best.first;
+  pulse.width = best.width;
+}
+
 bool Sifter::sift(const Candidate& candidate, std::int64_t end, std::vector<Pulse>& out) {
   const Tier* tier = candidate.tier;
-  Fit fit{whole_, tier != nullptr ? tier->dms[candidate.trial] : 0,
+  const std::optional<int> blip = candidate.channel;
+  Fit fit{blip ? band_of(*blip, *blip + 1) : whole_,
+          tier != nullptr ? tier->dms[candidate.trial] : 0,
           static_cast<double>(candidate.end - candidate.width), candidate.width};
   if (tier != nullptr)
     fit.start -= (kLead << tier->shift) + design_.bands.last_delay(fit.dm) - fit.dm * whole_.delay;
@@ -188,22 +259,13 @@ bool Sifter::sift(const Candidate& candidate, std::int64_t end, std::vector<Puls
   };
   for (std::size_t i = 0; i < widths_.size(); ++i)
     deviations_[i] = noise_.deviation(variance_at(fit.dm, widths_[i]), widths_[i]);
-  const auto within = [](Fit own, const Band& band) {
-    own.start += own.dm * (band.delay - own.band.delay);
-    own.band = band;
-    return own;
-  };
   fit = climb(fit);
-  const Band band = brightest_band(fit);
+  fit = in_own_band(blip ? grow(fit) : fit);
+  const Band band = fit.band;
   const bool broad = band.size() == whole_.size();
-  if (!broad) fit = climb(within(fit, band));
 
   if (fit.dm != 0) {
-    const auto [early, late] =
-        std::minmax({start_in(fit, band.first), start_in(fit, band.end - 1)});
-    const Fit rival = best_within({band, 0, static_cast<double>(early - fit.width),
-                                   static_cast<int>(late - early) + 3 * fit.width});
-    if (explains(rival, fit)) fit = rival;
+    if (const Fit rival = at_dm_zero(fit); explains(rival, fit)) fit = rival;
   }
   // A longer sweep that is still coming could only cross a part of the band.
   const std::int64_t last = std::max(start_in(fit, 0), start_in(fit, whole_.end - 1));
@@ -212,28 +274,50 @@ bool Sifter::sift(const Candidate& candidate, std::int64_t end, std::vector<Puls
                          last + std::int64_t{kSpan} * fit.width + kRun <= end);
   if (!(fit.snr > 0)) return for_good;
 
-  const double sum = sum_of(within(fit, whole_));
+  const double sum = sum_of(fit.within(whole_));
   const double variance = variance_at(fit.dm, fit.width);
-  Pulse pulse{.start = fit.start - fit.dm * band.delay,
-              .width = fit.width,
-              .dm = fit.dm,
-              .channel = (band.first + band.end - 1) / 2.0,
-              .snr = sum / noise_.deviation(variance, fit.width),
-              .sigma = noise_.sigma(sum, variance, fit.width)};
-  clear(fit, for_good);
-  // Narrow interference counts only if it passes by itself, and a change of level is no pulse.
+  const double deviation = noise_.deviation(variance, fit.width);
+  const double sigma = noise_.sigma(sum, variance, fit.width);
+  const double in_band =
+      noise_.sigma(fit.sum, variance, 1.0 * fit.width * band.size() / whole_.size());
+  // Narrow interference must pass in the whole band, and a change of level is no pulse. A blip with
+  // a DM was picked from far more cells than the threshold allows for.
+  const double least = design_.plan.threshold_sigma;
   const bool interference = fit.dm == 0 && !broad;
-  if (!for_good || (interference && pulse.sigma < design_.plan.threshold_sigma) ||
-      (fit.dm == 0 && fit.width > std::max(design_.widest, design_.slice / 2)))
-    return for_good;
-  const double cell_sum = candidate.strength * candidate.threshold;
-  const double cell_sigma = noise_.sigma(cell_sum, candidate.variance, candidate.width);
-  if (!interference && cell_sigma > pulse.sigma) {
-    pulse.sigma = cell_sigma;
-    pulse.snr = cell_sum / noise_.deviation(candidate.variance, candidate.width);
+  const bool passes = sigma >= least || (!interference && (!blip || in_band >= 1.5 * least));
+  if (for_good && passes &&
+      (fit.dm != 0 || fit.width <= std::max(design_.widest, design_.slice / 2))) {
+    Pulse& pulse =
+        out.emplace_back(Pulse{.start = fit.start - fit.dm * band.delay,
+                               .width = fit.width,
+                               .dm = fit.dm,
+                               .channel = (band.first + band.end - 1) / 2.0,
+                               .snr = sum / deviation,
+                               .sigma = interference ? sigma : std::max(sigma, in_band)});
+    if (!interference && !blip) {
+      const double cell = candidate.strength * candidate.threshold;
+      pulse.snr = std::max(pulse.snr, cell / noise_.deviation(candidate.variance, candidate.width));
+      pulse.sigma = std::max(pulse.sigma, noise_.sigma(cell, candidate.variance, candidate.width));
+    }
+    if (!interference) requote(fit, deviation, pulse);
   }
-  out.push_back(pulse);
-  return true;
+  // Interference in a few channels that is long or common must not take a crossing pulse along.
+  clear(fit, (fit.dm == 0 && fit.width > kSpan) || (blip && !passes) ? band : whole_, for_good);
+  return for_good;
+}
+
+/// Those that are due and that no pulse has cleared, from the strongest on.
+void Sifter::sift_blips(std::int64_t end, std::vector<Pulse>& out) {
+  const auto due = std::ranges::stable_partition(
+      blips_, [&](const Candidate& blip) { return blip.end + design_.reach > end; });
+  std::ranges::stable_sort(due, std::greater(), &Candidate::strength);
+  // The last call settles many blocks.
+  std::int64_t room =
+      std::int64_t{design_.block()} / kRun * (end == kMaxSampleIndex ? design_.held_blocks() : 1);
+  for (const Candidate& blip : due) {
+    if (strength_of(blip) >= kLeastStrength && room-- > 0) sift(blip, end, out);
+  }
+  blips_.erase(due.begin(), due.end());
 }
 
 void Sifter::add(std::span<const Candidate> candidates) {
@@ -271,6 +355,7 @@ void Sifter::settle(std::int64_t end, std::vector<Pulse>& out) {
     if (settled || is_due(now)) waiting_[place].strength = 0;
     queue_.pop_back();
   }
+  sift_blips(end, out);
   residuals_.restore();
   std::erase_if(waiting_, [](const Candidate& each) { return each.strength == 0; });
 }

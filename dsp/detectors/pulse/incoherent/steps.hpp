@@ -20,20 +20,81 @@ CHIRPD_HOST_DEVICE float decode_power(const std::byte* at, bool big_endian) {
   return fabsf(value) <= 1e30F ? value + (std::is_unsigned_v<T> ? 1.0F : 0.0F) : NAN;
 }
 
-/// x is a channel, and y a slice after `first`.
+/// x is a part of the band, and y a spectrum after `first`.
+struct SumPowers {
+  std::int64_t first;
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
+    const float* powers = a.spectrum(first + y);
+    float total = 0;
+    for (int c = x * a.channels / kParts; c < (x + 1) * a.channels / kParts; ++c)
+      total += is_there(powers[c]) ? powers[c] : 0;
+    a.totals[std::int64_t{a.row_of(first + y)} * kParts + x] = total != 0 ? total : NAN;
+  }
+};
+
+/// Marks the spectra in which a third of the band's parts are 2.5 deviations high, by the quieter
+/// half of their slice, and those that adjoin them while two are. x is a run after spectrum
+/// `first`.
+struct MarkLoud {
+  std::int64_t first;
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int /*y*/) const {
+    const int row = a.row_of(first + std::int64_t{x} * kRun);
+    const float* slice = a.totals + std::int64_t{row / a.slice} * a.slice * kParts;
+    const int step = a.slice / noise::kSortSize;
+    float bars[kParts];
+    for (int part = 0; part < kParts; ++part) {
+      float picks[noise::kSortSize];
+      int count = 0;
+      for (int i = 0; i < noise::kSortSize; ++i) {
+        // Unevenly, so as not to keep step with a radar.
+        picks[count] = slice[std::int64_t{i * step + i * i / 3 % step} * kParts + part];
+        count += is_there(picks[count]) ? 1 : 0;
+      }
+      bars[part] = INFINITY;
+      if (count < kSpan) continue;
+      const auto value = [&](int i) { return picks[i]; };
+      const float median = noise::median_of<float>(count, value);
+      const float deviation = (median - noise::lower_quartile_of<float>(count, value)) / 0.674F;
+      if (deviation > 0) bars[part] = median + 2.5F * deviation;
+    }
+    std::uint64_t many = 0;  // A bit for each spectrum.
+    std::uint64_t some = 0;
+    for (int t = 0; t < kRun; ++t) {
+      const float* totals = a.totals + std::int64_t{row + t} * kParts;
+      int raised = 0;
+      for (int part = 0; part < kParts; ++part) raised += totals[part] > bars[part] ? 1 : 0;
+      many |= std::uint64_t{3 * raised > kParts} << t;
+      some |= std::uint64_t{raised > 1} << t;
+    }
+    std::uint64_t loud = 0;
+    while (loud != many) {
+      loud = many;
+      many |= some & (many << 1 | many >> 1);
+    }
+    for (int t = 0; t < kRun; ++t) a.loud[row + t] = (loud >> t & 1) != 0;
+  }
+};
+
+/// Without the loud spectra. x is a channel, and y a slice after `first`.
 struct MeasureSlices {
   std::int64_t first;
 
   CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
     const float* powers = a.spectrum((first + y) * a.slice) + x;
+    const bool* loud = a.loud + a.row_of((first + y) * a.slice);
     float mean = 0;
     float count = 0;
     float low = INFINITY;
     float high = -INFINITY;
+    float peak = -INFINITY;
     float origin = 0;
     for (std::int64_t t = 0; t < a.slice; ++t) {
       const float power = powers[t * a.pitch];
       if (!is_there(power)) continue;
+      peak = larger(peak, power);
+      if (loud[t]) continue;
       if (count == 0) origin = power;
       mean += power - origin;
       count += 1;
@@ -42,11 +103,11 @@ struct MeasureSlices {
     }
     Moments& out = a.moments_of(first + y)[x];
     mean = origin + mean / larger(count, 1.0F);
-    out = {mean, 0, 0, 0, 0, high};
+    out = {mean, 0, 0, 0, 0, peak};
     if (count < 2 * kSpan || !(high - low > 1e-36F)) return;
     const float scale = 1 / (high - low);  // Cubes of powers would overflow.
     const auto value_at = [&](std::int64_t t) {
-      return is_there(powers[t * a.pitch]) ? (powers[t * a.pitch] - mean) * scale : 0;
+      return is_there(powers[t * a.pitch]) && !loud[t] ? (powers[t * a.pitch] - mean) * scale : 0;
     };
     float squares = 0;
     float low_squares = 0;
@@ -84,7 +145,7 @@ struct MeasureSlices {
            flat ? 3 : cubes / (variance * sqrtf(variance)),
            squares / count / variance,
            (sum_squares / kept - kSpan * centre * centre) / variance,
-           high};
+           peak};
   }
 };
 
@@ -144,6 +205,7 @@ struct SumParts {
 /// x is a spectrum of the block. A part that stands out from the others holds something that they
 /// do not share, and counts as their median.
 struct FindCommon {
+  std::int64_t first;
   float skew;  ///< Of a pixel.
 
   CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int /*y*/) const {
@@ -153,10 +215,11 @@ struct FindCommon {
     for (int i = 0; i < kParts; ++i) {
       if (parts[i].live > 0) means[count++] = parts[i].sum / parts[i].live;
     }
-    Common common{0, 0, 0};
+    Common common{0, 0, 0, count > 0 && a.loud[a.row_of(first + x)], false};
     if (count > 0) {
       const float median =
           noise::median_of<float, false, kParts>(count, [&](int i) { return means[i]; });
+      float scatter = 0;  // Noise gives 1 for each part.
       for (int i = 0; i < kParts; ++i) {
         constexpr int kThueMorse = 0x6996;
         const float usual = median * parts[i].live;
@@ -165,9 +228,11 @@ struct FindCommon {
         common.shared += sum;
         common.other += (kThueMorse >> i & 1) != 0 ? usual - sum : sum - usual;
         common.live += parts[i].live;
+        scatter += (parts[i].sum - usual) * (parts[i].sum - usual) / larger(parts[i].live, 1.0F);
       }
       common.shared /= sqrtf(common.live);
       common.other /= sqrtf(common.live);
+      common.noisy = common.loud && scatter > 2.5F * static_cast<float>(count);
     }
     a.commons[x] = common;
   }
@@ -185,9 +250,32 @@ CHIRPD_HOST_DEVICE void put(const Ring& ring, int channel, int time, const Eight
     *reinterpret_cast<Eight<float>*>(row + time + ring.length) = pixels;
 }
 
+/// 6 sigma, for a sum of `width` pixels of one channel.
+CHIRPD_HOST_DEVICE float blip_threshold(int width, float skew) {
+  return 6 * sqrtf(static_cast<float>(width)) + skew * 35 / 6;
+}
+
+/// Keeps the strongest of `kCount` sums of `kWidth` pixels from time `first` on, and of their
+/// pairs, and so on. Returns their total.
+template <int kWidth, int kCount = kSpan>
+CHIRPD_HOST_DEVICE float find_blip(Eight<float> sums, int first, float skew, Peak& blip) {
+  const float threshold = blip_threshold(kWidth, skew);
+  for (int i = 0; i < kCount; ++i) {
+    if (sums.at[i] <= blip.strength * threshold) continue;
+    blip = {sums.at[i] / threshold, 0, kWidth,
+            static_cast<std::uint8_t>(first + (i + 1) * kWidth - 1)};
+  }
+  if constexpr (kCount == 1) {
+    return sums.at[0];
+  } else {
+    for (int i = 0; i < kCount; i += 2) sums.at[i / 2] = sums.at[i] + sums.at[i + 1];
+    return find_blip<2 * kWidth, kCount / 2>(sums, first, skew, blip);
+  }
+}
+
 /// Makes the residuals and the first tier. There a channel gives no more than noise could, over 1,
-/// 8 or 64 spectra: a pulse that counts is in many channels, however strong it is. x is a channel,
-/// and y a run of the block.
+/// 8 or 64 spectra, so that interference in a few channels fires no DM. What is far more is a blip,
+/// which the host looks at. x is a channel, and y a run of the block.
 struct Clean {
   std::int64_t first;
   int held_block;
@@ -207,24 +295,32 @@ struct Clean {
     const auto excess = [&](float sum, float root) {
       return (sum - bounded(sum, -limit * root, limit * root + tail)) / (root * root);
     };
+    Peak blip{1, 0, 0, 0};
     Eight<float> pixels[kRun / kSpan];
     float total = 0;
+    Eight<float> unlimited_sums;
     for (int i = 0; i < kRun / kSpan; ++i) {
       Eight<Residual> kept;
       float sum = 0;
+      Eight<float> unlimited;
       for (int j = 0; j < kSpan; ++j) {
         const float power = powers[std::int64_t{i * kSpan + j} * a.pitch];
         const Cut cut = a.cuts[start + i * kSpan + j];
         const bool live = is_there(power) && gain > 0;
-        const float pixel = bounded((power - level.mean) * gain, -1e9F, 1e9F) - cut.always;
-        kept.at[j] = to_residual(live ? pixel : 0);
-        sum += pixels[i].at[j] = live ? bounded(pixel - cut.in_search, -limit, limit + tail) : 0;
+        const float pixel =
+            cut.gain * (bounded((power - level.mean) * gain, -1e9F, 1e9F) - cut.always);
+        kept.at[j] = to_residual(live && cut.gain > 0 ? pixel : 0);
+        unlimited.at[j] = live && cut.searched ? pixel - cut.in_search : 0;
+        sum += pixels[i].at[j] = bounded(unlimited.at[j], -limit, limit + tail);
       }
       residuals[i] = kept;
+      unlimited_sums.at[i] = find_blip<1>(unlimited, i * kSpan, skew, blip);
       const float over = excess(sum, 2.8284271F);
       for (float& pixel : pixels[i].at) pixel -= over;
       total += sum - kSpan * over;
     }
+    find_blip<kSpan>(unlimited_sums, 0, skew, blip);
+    a.blips[std::int64_t{y} * a.channels + x] = blip;
     const float over = excess(total, 8);
     for (int i = 0; i < kRun / kSpan; ++i) {
       for (float& pixel : pixels[i].at) pixel -= over;
@@ -330,7 +426,7 @@ struct FindPeaks {
   }
 };
 
-using Step = std::variant<MeasureSlices, FindLevels, SumParts, FindCommon, Clean, Halve, ProbeNoise,
-                          FindPeaks>;
+using Step = std::variant<SumPowers, MarkLoud, MeasureSlices, FindLevels, SumParts, FindCommon,
+                          Clean, Halve, ProbeNoise, FindPeaks>;
 
 }  // namespace chirpd::dsp::incoherent

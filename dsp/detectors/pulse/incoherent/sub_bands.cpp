@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
+#include <numbers>
+#include <numeric>
 
 #include "dsp/detectors/pulse/design.hpp"
+#include "dsp/front/decode.hpp"
 
 namespace chirpd::dsp::incoherent {
 
@@ -55,7 +59,7 @@ double SubBands::loss_db(double width, double dm) const {
   return -10 * std::log10(kept);
 }
 
-SubBands choose_sub_bands(const Input& input, double width, double dm, int longest_frame) {
+SubBands choose_sub_bands(const Input& input, double width, double dm, int shortest, int longest) {
   constexpr double kMostPixels = (4LL << 30) / 12.0;  // One is held in about 12 bytes.
   const auto loss_of = [&](const SubBands& bands) {
     return bands.loss_db(width / static_cast<double>(bands.hop), dm);
@@ -64,8 +68,8 @@ SubBands choose_sub_bands(const Input& input, double width, double dm, int longe
     return SubBands::made_of(input, length,
                              std::max<std::int64_t>(std::llround(2 * width / length) / spectra, 1));
   };
-  SubBands best = with(kMinLength, 1);
-  for (int length = kMinLength; length <= longest_frame; length *= 2) {
+  SubBands best = with(shortest, 1);
+  for (int length = shortest; length <= longest; length *= 2) {
     for (const int spectra : {1, 2, 4, 6, 8}) {
       const SubBands bands = with(length, spectra);
       if (!(bands.channels * bands.sweep() * dm <= kMostPixels)) continue;
@@ -74,6 +78,37 @@ SubBands choose_sub_bands(const Input& input, double width, double dm, int longe
     }
   }
   return best;
+}
+
+double farthest_of(const Bank& dms) {
+  double dm = 0;
+  for (const BankRange& range : ranges_of(dms)) dm = std::max({dm, -range.min, range.max});
+  return dm;
+}
+
+float sine_tap(int index, int length) {
+  return static_cast<float>(std::sin(std::numbers::pi * (index + 0.5) / length));
+}
+
+std::vector<float> balance(const Input& input, std::span<const std::byte> samples) {
+  std::vector<double> powers(input.channels);
+  const std::size_t count = samples.size() / input.sample_bytes();
+  for (int channel = 0; channel < input.channels; ++channel) {
+    std::complex<double> sum;
+    for (std::size_t at = channel * input.format.bytes(); at < samples.size();
+         at += input.sample_bytes()) {
+      const Sample sample = decode(&samples[at], input.format).or_zero();
+      const std::complex<double> value(sample.re, sample.im);
+      sum += value;
+      powers[channel] += std::norm(value);
+    }
+    powers[channel] -= std::norm(sum) / static_cast<double>(count);
+  }
+  std::vector<float> gains(input.channels);
+  const double mean = std::accumulate(powers.begin(), powers.end(), 0.0) / input.channels;
+  std::ranges::transform(powers, gains.begin(),
+                         [&](double power) { return power > 1e-8 * mean ? mean / power : 1; });
+  return gains;
 }
 
 }  // namespace chirpd::dsp::incoherent

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
+#include <span>
+#include <vector>
 
+#include "dsp/core/bank.hpp"
 #include "dsp/core/host_device.hpp"
 #include "dsp/core/input.hpp"
 
@@ -10,6 +14,7 @@ namespace chirpd::dsp::incoherent {
 
 inline constexpr int kMinLength = 256;
 inline constexpr int kMaxLength = 8192;
+inline constexpr int kMostChannels = 1 << 16;
 inline constexpr double kSineWindowBins = 1.2337;  ///< The width of a channel's noise, in bins.
 
 /// The power spectra that are searched: the input itself, or those made of its voltages. For
@@ -57,8 +62,18 @@ struct SubBands {
 };
 
 /// The coarsest sub-bands in which a pulse of `width` samples loses at most 0.5 dB at `dm`. If
-/// there are none, those of least loss whose sweep takes up to 4 GiB.
-[[nodiscard]] SubBands choose_sub_bands(const Input& input, double width, double dm,
-                                        int longest_frame);
+/// there are none, those of least loss whose sweep takes up to 4 GiB. A frame's length is
+/// `shortest` times a power of two.
+[[nodiscard]] SubBands choose_sub_bands(const Input& input, double width, double dm, int shortest,
+                                        int longest);
+
+/// The size of a bank's largest DM, of either sign.
+[[nodiscard]] double farthest_of(const Bank& dms);
+
+/// Of a frame's sample.
+[[nodiscard]] float sine_tap(int index, int length);
+
+/// Factors that give each channel of some voltages the same power of noise. A silent one has 1.
+[[nodiscard]] std::vector<float> balance(const Input& input, std::span<const std::byte> samples);
 
 }  // namespace chirpd::dsp::incoherent

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "dsp/cpu/decode_channel.hpp"
 #include "dsp/detectors/pulse/incoherent/steps.hpp"
@@ -31,8 +30,7 @@ Spectrometer::Spectrometer(const Input& input, const incoherent::SubBands& bands
       window_(2 * padded(length_)),
       sums_(padded(length_)),
       scratch_(Fft::scratch_floats(length_)) {
-  for (int i = 0; i < length_; ++i)
-    window_.data()[i] = static_cast<float>(std::sin(std::numbers::pi * (i + 0.5) / length_));
+  for (int i = 0; i < length_; ++i) window_.data()[i] = incoherent::sine_tap(i, length_);
 }
 
 int Spectrometer::operator()(std::span<const std::byte> circle, std::int64_t first,

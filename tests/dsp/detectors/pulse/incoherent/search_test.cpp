@@ -40,13 +40,19 @@ TEST(SubBandPlan, AutoTakesSubBandsOnlyWhereTheyLoseLittleAndSaveWork) {
     return plan_search(search, cpu_backend()).pulses->sub_bands;
   };
   EXPECT_LE(sub_bands(wide_band(1400e6, 1000)).value().loss_db, 0.5);
-  const Bank bank = BankRange{0, 3000, {}};
-  EXPECT_TRUE(sub_bands(pulse_search({.dm = bank, .min_width{2048}, .max_width{4096}})));
-  EXPECT_FALSE(sub_bands(pulse_search({.dm = bank, .min_width{256}})));
-  EXPECT_FALSE(sub_bands(
-      pulse_search({.dm = BankRange{2990, 3000, {}}, .min_width{2048}, .max_width{4096}})));
-  EXPECT_FALSE(sub_bands(pulse_search(
-      {.dm = bank, .min_width{2048}, .max_width{4096}, .dedispersion = Dedispersion::coherent})));
+  const auto takes_them = [&](double rate_hz, const BankRange& dms, double width_s,
+                              Dedispersion method = Dedispersion::automatic) {
+    Search search = wide_band(1400e6, 0);
+    search.input.sample_rate_hz = rate_hz;
+    search.detector = PulseSearch{
+        .dm = dms, .min_width{width_s, true}, .max_width{2e-3, true}, .dedispersion = method};
+    return sub_bands(search).has_value();
+  };
+  EXPECT_TRUE(takes_them(20e6, {0, 1000, {}}, 1e-3));
+  EXPECT_FALSE(takes_them(20e6, {0, 1000, {}}, 1e-3, Dedispersion::coherent));
+  EXPECT_FALSE(takes_them(20e6, {0, 1000, {}}, 1e-5)) << "they would lose too much";
+  EXPECT_FALSE(takes_them(20e6, {900, 1000, {}}, 1e-3)) << "the trials are few";
+  EXPECT_FALSE(takes_them(1e6, {0, 12'000, {}}, 1e-3)) << "one core keeps up";
 }
 
 TEST(SubBandPlan, RefusalsNameTheirSetting) {

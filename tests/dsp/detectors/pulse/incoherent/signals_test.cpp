@@ -4,6 +4,7 @@
 #include <functional>
 #include <numbers>
 #include <tuple>
+#include <utility>
 
 #include "tests/dsp/backends.hpp"
 #include "tests/dsp/detectors/pulse/incoherent/sky.hpp"
@@ -70,14 +71,56 @@ TEST_P(SubBandSignals, BurstsAreFoundAtBothEndsAndAtEverySeam) {
   for (std::size_t i = 0; i < starts.size(); ++i) expect_burst(found[i], starts[i], 4, 60);
 }
 
-TEST_P(SubBandSignals, EachPulseOfABrightPulsarIsOneEventAndIsNotTakenForNoise) {
-  Sky sky(64, 2400, 12);
-  for (int pulse = 0; pulse < 25; ++pulse) sky.add_burst(200 + 80 * pulse, 3, 250, 40);
-  const auto found = sky.scan(sky.search(kSkyBank, 8), backend);
-  ASSERT_EQ(found.size(), 25);
-  for (int pulse = 0; pulse < 25; ++pulse) {
-    expect_burst(found[pulse], 200 + 80 * pulse, 3, 250);
-    EXPECT_GT(pulse_estimate(found[pulse]).boxcar_snr.value(), 18);
+TEST_P(SubBandSignals, EachPulseOfABrightPulsarIsOneEventWithItsSnrOverTheNoiseBetweenThem) {
+  // Its sweeps overlap, fill a third of the time, or are shorter than a pulse.
+  for (const auto& [dm, snr] : {std::pair(250.0, 60.0), {30.0, 25.0}, {30.0, 100.0}, {0.0, 60.0}}) {
+    SCOPED_TRACE(dm + snr);
+    Sky sky(64, 2400, 12);
+    for (int pulse = 0; pulse < 25; ++pulse) sky.add_burst(200 + 80 * pulse, 4, dm, snr);
+    const auto found = sky.scan(sky.search(kSkyBank, 8), backend);
+    ASSERT_EQ(found.size(), 25);
+    double mean = 0;
+    for (int pulse = 0; pulse < 25; ++pulse) {
+      expect_burst(found[pulse], 200 + 80 * pulse, 4, dm);
+      mean += pulse_estimate(found[pulse]).boxcar_snr.value() / 25;
+    }
+    // Whole spectra hold 94% of a pulse that starts between two.
+    EXPECT_NEAR(mean / snr, dm == 0 ? 1 : 0.92, 0.15);
+  }
+}
+
+TEST_P(SubBandSignals, ABurstInAThirtiethOfTheBandHasItsDm) {
+  Sky sky(256, 2000, 13);
+  sky.add_burst(1000, 2, 500, 30 / std::sqrt(32), 40, 48);
+  const auto found = sky.scan(sky.search(BankRange{0, 600, {}}, 8), backend);
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_NEAR(dm_of(found[0]), 500, 3 * 34);  // 34 sweep those channels over a spectrum.
+  EXPECT_NEAR(pulse_estimate(found[0]).freq_hz, 1316e6, 2e6);
+  EXPECT_NEAR(found[0].sigma, 26, 6);
+}
+
+TEST_P(SubBandSignals, TwoBlipsThatAdjoinAreNoBurst) {
+  Sky sky(128, 2000, 14);
+  sky.add_burst(1000, 6, 0, 12, 60, 64);
+  sky.add_burst(1005, 6, 0, 12, 56, 60);
+  EXPECT_TRUE(dispersed_among(sky.scan(sky.search(BankRange{0, 600, {}}), backend)).empty());
+}
+
+TEST_P(SubBandSignals, AFastRadarHidesNoBurstInVoltages) {
+  for (const Signal& pulse : {burst(100, 40, 0.2 * kRateHz), noise_burst(3, 35, 15),
+                              with_energy(sweep(100, 0.8 * kRateHz), 50)}) {
+    Signal x = noise(1 << 19, 16);
+    for (int start = 500; start < std::ssize(x); start += 3001) add(x, start, pulse);
+    add_dispersed(x, 300'000, noise_burst(2048, -3.5, 17), 1200);
+    const Search search = pulse_search({.dm = BankRange{0, 1400, {}},
+                                        .min_width{2048},
+                                        .max_width{4096},
+                                        .dedispersion = Dedispersion::incoherent});
+    const auto found = dispersed_among(pulses_in(scan(search, backend, x)));
+    ASSERT_EQ(found.size(), 1);
+    EXPECT_NEAR(middle_of(found[0]), 301'024, 600);
+    // The radiometer equation gives 20, and a fifth of the spectra are blanked.
+    EXPECT_GT(pulse_estimate(found[0]).boxcar_snr.value(), 12);
   }
 }
 
