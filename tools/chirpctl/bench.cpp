@@ -15,6 +15,7 @@
 #include "tools/bench/range_doppler/radar_benchmark.hpp"
 #include "tools/bench/report.hpp"
 #include "tools/bench/selection.hpp"
+#include "tools/bench/sensitivity/brute_force.hpp"
 #include "tools/bench/sensitivity/curve.hpp"
 #include "tools/bench/workloads.hpp"
 #include "tools/chirpctl/commands.hpp"
@@ -107,7 +108,8 @@ config::Command sensitivity_command(const bench::Names& cases) {
           "[CASE...] [options]",
           fmt::format("Measures the probability of detection against SNR beside an ideal "
                       "detector's, and the loss where each finds 50% and 90%. CASE is {}. With "
-                      "none named it runs them all.\n\n{}\n\n"
+                      "none named it runs them all. sub-bands compares incoherent dedispersion "
+                      "with brute force instead.\n\n{}\n\n"
                       "  chirpctl bench sensitivity dispersed lfm --signals 5000",
                       dsp::alternatives(cases), bench::kSensitivityTerms),
           with_output_options({{"signals", "N", "Sent at each SNR, from 20 to 1M. Default: 1000."},
@@ -173,7 +175,8 @@ int run_speed(std::span<const std::string> args) {
 
 int run_sensitivity(std::span<const std::string> args) {
   const auto cases = bench::sensitivity_cases();
-  const bench::Names names = bench::names_in(cases);
+  bench::Names names = bench::names_in(cases);
+  names.emplace_back("sub-bands");
   const auto line = bench::parse_with_names(sensitivity_command(names), args, names, "case");
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
@@ -186,6 +189,12 @@ int run_sensitivity(std::span<const std::string> args) {
     const bench::Curve curve = bench::measure_curve(each, backend, signals, seed);
     print_result(as_table ? '\n' + bench::curve_text(each, backend, curve)
                           : bench::curve_json(each, backend, curve));
+    flush_results();
+  }
+  for (const bench::SubBandCase& each : bench::kSubBandCases) {
+    if (!bench::selects(line, "sub-bands")) break;
+    const auto score = bench::compare_with_brute_force(each, backend, signals, seed);
+    print_result(bench::describe_score(each, score, !as_table));
     flush_results();
   }
   return 0;

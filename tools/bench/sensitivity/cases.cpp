@@ -86,6 +86,27 @@ SensitivityCase dispersed_case() {
       }};
 }
 
+SensitivityCase wide_case(dsp::Dedispersion method) {
+  constexpr int kWidth = 2048;
+  constexpr std::int64_t kLength = 16384;  // With the smear.
+  return {"wide",
+          fmt::format("a noise-like pulse of {} samples, of any DM from 300 to 700, {}", kWidth,
+                      method == dsp::Dedispersion::coherent ? "in the voltages" : "in sub-bands"),
+          search_for(dsp::PulseSearch{.dm = dsp::BankRange{300, 700, {}},
+                                      .min_width{kWidth},
+                                      .max_width{2 * kWidth},
+                                      .dedispersion = method}),
+          {kWidth, kPfa},
+          4 * kLength,
+          [](std::mt19937_64& random) {
+            constexpr std::int64_t kStart = (kLength - kWidth) / 2;
+            const double dm = uniform(random, 300, 700);
+            return TrialSignal{synth::dispersed(synth::noise_burst(kWidth, random), receiver(), dm,
+                                                kStart, kLength),
+                               kStart, kStart + kWidth};
+          }};
+}
+
 SensitivityCase lfm_case() {
   constexpr std::int64_t kLength = 250;
   constexpr double kSpan = 0.8;
@@ -131,10 +152,21 @@ SensitivityCase burst_case(int samples, int bins) {
 
 std::vector<SensitivityCase> sensitivity_cases() {
   // The envelope's widths lie midway between two levels, where a co-add fits them worst.
-  return {chirp_case(),          dispersed_case(),     lfm_case(),           envelope_case(3),
-          envelope_case(23),     envelope_case(181),   burst_case(1500, 23), burst_case(12'000, 45),
-          burst_case(46'000, 3), drift_case(-1, true), drift_case(2, true),  drift_case(20, true),
-          drift_case(20, false)};
+  return {chirp_case(),
+          dispersed_case(),
+          lfm_case(),
+          envelope_case(3),
+          envelope_case(23),
+          envelope_case(181),
+          burst_case(1500, 23),
+          burst_case(12'000, 45),
+          burst_case(46'000, 3),
+          drift_case(-1, true),
+          drift_case(2, true),
+          drift_case(20, true),
+          drift_case(20, false),
+          wide_case(dsp::Dedispersion::coherent),
+          wide_case(dsp::Dedispersion::incoherent)};
 }
 
 }  // namespace chirpd::bench
