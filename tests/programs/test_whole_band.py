@@ -3,10 +3,11 @@
 import json
 import struct
 import subprocess
+import tempfile
 
 import numpy as np
 import pytest
-from programs import BIN, PATIENCE, detections
+from programs import BIN, PATIENCE, Daemon, detections
 from test_dedispersion import DISPERSION, expect_burst_in_the_middle
 from test_plot import plot
 from test_sky_files import chirpctl, scan_file
@@ -48,7 +49,7 @@ def write_guppi(path, spectra, lower=False, blocks=range(8)):
 
 
 def expect_the_burst(events):
-    start = events[0]
+    (start,) = [event for event in events if event["type"] == "start"]
     (found,) = detections(events)
     middle_s = (found["sample"] + found["samples"] / 2) / start["sample_rate"]
     assert middle_s == pytest.approx(0.0905, abs=4e-4)
@@ -93,6 +94,24 @@ def test_a_pipe_with_a_lost_block_has_a_gap_and_keeps_its_times(spectra, tmp_pat
     (gap,) = [event for event in events if event["type"] == "gap"]
     times = np.array([gap["sample"], gap["samples"]]) / events[0]["sample_rate"]
     assert times == pytest.approx([0.016384] * 2, abs=4e-4)
+
+
+@pytest.fixture
+def daemon():
+    with tempfile.TemporaryDirectory(prefix="chirpd-") as folder:
+        started = Daemon(folder, *SEARCH)
+        yield started
+        started.kill()
+
+
+def test_a_daemon_is_fed_the_whole_band(spectra, tmp_path, daemon):
+    path = write_guppi(tmp_path / "a.raw", spectra)
+    (tmp_path / "dm.conf").write_text("".join(f"{flag[2:]}\n" for flag in SEARCH))
+    with daemon.subscriber(streams="main", until_end=True) as subscriber:
+        places = ["--to", daemon.listen, "--control", daemon.control]
+        done = chirpctl("feed", path, "--fast", "--config", tmp_path / "dm.conf", *places)
+        assert done.returncode == 0, done.stderr
+        expect_the_burst(list(subscriber))
 
 
 def test_the_burst_is_drawn_across_the_whole_band(spectra, tmp_path):

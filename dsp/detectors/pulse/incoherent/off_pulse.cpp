@@ -68,7 +68,11 @@ class DedispersedSeries {
 Boxcar against_off_pulse(Residuals& residuals, std::span<const std::int64_t> starts, int reach,
                          Boxcar found, double deviation) {
   const int width = found.width;
-  const auto lead = static_cast<int>(256 + std::min<std::int64_t>(128LL * width, reach));
+  // Some hundred boxcars, or some tens where the channels are so many that they would cost more
+  // than the fit.
+  const auto affordable = std::max<std::int64_t>((1 << 22) / std::ssize(starts), 32LL * width);
+  const auto lead =
+      static_cast<int>(std::min<std::int64_t>({256 + 128LL * width, affordable, reach}));
   const int length = 2 * lead + width;
   std::vector<float> sums(length);
   std::vector<float> counts(length);
