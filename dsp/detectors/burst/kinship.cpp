@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <ranges>
 #include <tuple>
 #include <utility>
-#include <valarray>
 
 #include "dsp/detectors/burst/thresholds.hpp"
 
@@ -26,17 +24,6 @@ constexpr double kClippedSpurShare = 0.3;
 constexpr double kSettlingS = 5e-3;
 
 double lesser_share(double a, double b) { return std::min(a, b) / std::max(a, b); }
-
-/// Somewhere in the band, one packet may follow another by chance. They are long, and are modulated
-/// or differ in power.
-bool are_packets(const Track& a, const Track& b) {
-  const auto is_long = [](const Track& each) {
-    return !each.whole && each.span.size() > kEpochFrames;
-  };
-  return a.span.gap_to(b.span) > -kTileFrames &&
-         ((is_long(a) && a.width > 4) || (is_long(b) && b.width > 4) ||
-          ((is_long(a) || is_long(b)) && lesser_share(a.energy, b.energy) < 0.7));
-}
 
 }  // namespace
 
@@ -73,79 +60,6 @@ bool Kinship::are_lopsided(const Track& a, const Track& b) const {
   return 3 * (between.size() < 6 ? map_.mean_excess(frames, between)
                                  : skirt_towards(map_, frames, weak.core, strong)) <
          weak.density();
-}
-
-/// A sender that hops is on one tone at a time, and never silent.
-std::vector<Track*> Kinship::hops_from(const Track& tone, int direction, Tracks& tracks) const {
-  const auto [low, high] = tone.span;
-  // Without its other end, if that leaves a frame.
-  const std::int64_t inside = std::clamp<std::int64_t>(high - low - 1, 1, kHopFrames);
-  const Frames edge = direction > 0 ? Frames{high - inside, high + kHopFrames}
-                                    : Frames{low - kHopFrames, low + inside};
-  const auto is_alike = [&](const Track& other) {
-    return &other != &tone && other.is_line() && other.span.overlaps(edge) &&
-           lesser_share(other.peak, tone.peak) > 0.25;
-  };
-  if (edge.within(map_.frames) != edge || std::ranges::none_of(tracks, is_alike)) return {};
-  const Frames around = edge.padded(kAheadFrames).within(map_.frames);
-  std::vector<bool> taken(design_.columns);
-  const auto band_of = [&](const Track& each) {
-    return each.core.padded(2).within(map_.columns());
-  };
-  const auto powers_of = [&](const Track& each) {
-    std::valarray<float> powers(around.size());
-    for (auto [column, end] = band_of(each); column < end; ++column) {
-      for (std::int64_t frame = around.low; frame < around.high && !taken[column]; ++frame)
-        powers[frame - around.low] += map_.powers(frame)[column] - 1;
-    }
-    return powers;
-  };
-  const auto take = [&](const Track& each) {
-    std::fill(taken.begin() + band_of(each).low, taken.begin() + band_of(each).high, true);
-  };
-  const std::slice at_edge(edge.low - around.low, edge.size(), 1);
-  // Whenever it is on, it is a plain tone.
-  const auto is_plain = [&](const Track& each, const std::valarray<float>& powers) {
-    const float least = powers.max() / 2;
-    double balance = 0;
-    for (std::int64_t frame = around.low; frame < around.high && !each.whole; ++frame) {
-      const float power = powers[frame - around.low];
-      if (power < least) continue;
-      const int top = map_.top(frame, band_of(each));
-      balance += 5 * map_.mean_excess({frame, frame + 1}, {top - 2, top + 3}) - 0.84 * power;
-    }
-    return balance >= 0;
-  };
-  std::valarray<float> total = powers_of(tone);
-  const std::valarray<bool> is_on = total > static_cast<float>(0.7 * tone.energy);
-  const bool is_tone = is_plain(tone, total);
-  take(tone);
-  const std::valarray<float> own = total[at_edge];
-  const float level = std::max(total.max(), tone.peak);
-  const float chance = 2.5F * std::sqrt(3 * level);
-  std::vector<Track*> hops;
-  for (Track& other : tracks | std::views::filter(is_alike)) {
-    const std::valarray<float> powers = powers_of(other);
-    const std::valarray<float> near = powers[at_edge];
-    const std::valarray<bool> together = is_on && powers > static_cast<float>(0.7 * other.energy);
-    // It is switched here, and is nowhere on together with the others.
-    if (5 * near.max() < level || 2 * powers.max() < level ||
-        std::ranges::count(together, true) > 2 ||
-        (other.whole ? 2.0F : 5.0F) * near.min() > near.max() ||
-        (total + powers).max() >
-            1.4F * std::max(level, other.whole ? powers.max() : other.peak) + chance)
-      continue;
-    if (!tone.is_near(other) && (are_packets(tone, other) || !is_tone || !is_plain(other, powers)))
-      continue;
-    total += powers;
-    take(other);
-    hops.push_back(&other);
-  }
-  const std::valarray<float> all = total[at_edge];
-  if (5 * own.min() > all.min() || all.min() < 0.6F * all.max() - chance ||
-      3 * all.min() < level - chance / 2)
-    hops.clear();
-  return hops;
 }
 
 bool Kinship::are_one(const Track& a, const Track& b) const {

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <vector>
-
 #include "dsp/detectors/burst/fitter.hpp"
 
 namespace chirpd::dsp::burst {
-
-/// A hop is known so many frames after it.
-inline constexpr int kHopFrames = 3;
 
 /// Tells which tracks are parts of one transmission, and which are only the doing of another, or of
 /// the receiver.
@@ -21,10 +16,6 @@ class Kinship {
   [[nodiscard]] bool are_one(const Track& a, const Track& b) const;
   /// Sidebands or tones that lie apart are known only by starting and ending together.
   [[nodiscard]] bool are_one_at_end(const Track& a, const Track& b) const;
-  /// The lines that have a tone's power just before its start, for a `direction` of -1, or else
-  /// after its end. Empty unless they make up for it, as the tones of a sender that hops do.
-  [[nodiscard]] std::vector<Track*> hops_from(const Track& tone, int direction,
-                                              Tracks& tracks) const;
 
   /// Whether a box that fired lies on a track's skirt, which rises from there to its core.
   [[nodiscard]] bool is_on_skirt(Frames span, Columns band, const Track& strong) const;

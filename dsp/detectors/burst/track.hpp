@@ -73,7 +73,6 @@ struct Track {
   Tally tally;
   /// Shared by the tones of a sender that hops. It gathers their tallies, and is reported for them.
   std::shared_ptr<Track> whole;
-  Frames linked{-1, -1};  ///< Its span when its ends were last tested for hops.
 
   /// Leaves it without a core, to be erased.
   void drop() {
@@ -82,7 +81,7 @@ struct Track {
   }
   [[nodiscard]] double off() const { return base + pedestal; }
   /// In any one frame, most of its power lies in a few columns.
-  [[nodiscard]] bool is_line() const { return energy > 4 * kStrong && energy < 3 * peak; }
+  [[nodiscard]] bool is_line() const { return peak > 2 * kStrong && energy < 3 * peak; }
   [[nodiscard]] bool is_near(const Track& other) const {
     return core.gap_to(other.core) <= std::min(core.size(), other.core.size());
   }

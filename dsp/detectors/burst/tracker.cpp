@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "dsp/core/band_mask.hpp"
+#include "dsp/detectors/burst/hops.hpp"
 #include "dsp/detectors/burst/measure.hpp"
 #include "dsp/detectors/burst/turns.hpp"
 
@@ -271,7 +272,6 @@ void Tracker::link(Track& a, Track& b) {
   for (Track* tone : {&a, &b}) {
     if (tone->whole) continue;
     tone->whole = std::make_shared<Track>();
-    tone->linked = {-1, -1};  // It is known to be no packet now.
     tone->whole->span = tone->span;
     tone->whole->id = std::exchange(tone->id, 0);
     tone->whole->tally.first_sample =
@@ -321,18 +321,11 @@ bool Tracker::link_turns() {
 void Tracker::link_hops() {
   for (Track& tone : tracks_) {
     if (tone.whole) tone.whole->span = tone.whole->span.joined(tone.span);
-    for (const int direction : {-1, 1}) {
-      const std::int64_t edge = direction < 0 ? tone.span.low : tone.span.high;
-      if (!is_open(tone) || !tone.is_line() || edge + kHopFrames > horizon_ ||
-          std::exchange(direction < 0 ? tone.linked.low : tone.linked.high, edge) == edge)
-        continue;
-      Track* own = &tone;
-      for (Track* other : kinship_.hops_from(tone, direction, tracks_)) {
-        if (!is_open(*other)) continue;
-        link(*own, *other);
-        if (Track* kept = own->is_near(*other) ? absorb(*own, *other) : nullptr) own = kept;
-      }
-    }
+  }
+  const auto hops = hops_among(tracks_, map_, horizon_);
+  for (const auto& [a, b] : hops) link(*a, *b);
+  for (const auto& [a, b] : hops) {
+    if (is_open(*a) && is_open(*b) && a->is_near(*b)) static_cast<void>(absorb(*a, *b));
   }
 }
 

@@ -316,6 +316,33 @@ TEST_P(BurstSignals, AToneThatHopsWidelyIsOneEventAndHidesNothingBetween) {
   }
 }
 
+TEST_P(BurstSignals, SoIsOneOf15DecibelsInABin) {
+  for (const std::int64_t dwell : {4000, 20'000}) {
+    x = noise(1 << 19, 1);
+    send_hops(280'000, dwell, static_cast<int>(180'000 / dwell), 0.18,
+              [](int hop) { return 5e4 + 4e4 * (3 * hop % 8); });
+    const auto events = found();
+    ASSERT_EQ(events.size(), 1) << dwell;
+    EXPECT_NEAR(events[0].sample, 280'000, 2000);
+    EXPECT_NEAR(events[0].samples, 180'000, 4000);
+  }
+}
+
+TEST_P(BurstSignals, KeyedCarriersThatNowAndThenTakeTurnsStayApart) {
+  x = noise(1 << 19, 1);
+  for (int sender = 0; sender < 4; ++sender) {
+    const std::int64_t symbol = 1500 + 700 * sender;
+    for (std::int64_t start = 0; start < 120'000; start += symbol) {
+      if (start / symbol % 3 == 0 || random() % 2 == 0)
+        send_hops(280'000 + 15'000 * sender + start, symbol, 1, 0.2,
+                  [&](int /*hop*/) { return 5e4 + 7e4 * sender; });
+    }
+  }
+  const auto events = found();
+  EXPECT_EQ(events.size(), 4);
+  for (const Detection& event : events) EXPECT_LT(box_of(event).bandwidth_hz, 2e4);
+}
+
 TEST_P(BurstSignals, ManyTonesThatEachLastLessThanAHopAreOneEvent) {
   for (const auto& [tones, apart_hz] : {std::pair(4, 3e4), std::pair(8, 1.6e4)}) {
     x = noise(1 << 19, 1);
