@@ -32,6 +32,8 @@ struct Keying {
   std::optional<double> evidence;
 };
 
+bool are_within(double factor, double a, double b) { return factor * a > b && factor * b > a; }
+
 /// Viterbi's best path through the states off and on, from how much likelier each frame is on.
 std::vector<Spell> spells_of(const std::vector<double>& scores, Frames frames) {
   std::vector<double> lead(scores.size());
@@ -57,9 +59,13 @@ std::vector<Spell> spells_of(const std::vector<double>& scores, Frames frames) {
 Keying keying_of(const Track& track, const Spectrogram& map, Frames window) {
   const Frames frames = track.span.padded(2).within(window);
   map.prefetch(frames, track.core);
+  // A strong one's clicks lift the level that a frame's cells are divided by.
+  const auto lift = [&](std::int64_t frame) {
+    return std::clamp(map.noise(frame, track.core) / track.noise, 1.0F, 1 + track.peak / 256);
+  };
   std::vector<double> heights;
   for (std::int64_t frame = frames.low; frame < frames.high; ++frame)
-    heights.push_back(std::sqrt(map.excess(frame, track.core).peak));
+    heights.push_back(std::sqrt(lift(frame) * map.excess(frame, track.core).peak));
   const double off =
       std::sqrt(track.off() * (1 + 0.8 * std::log(track.core.size()) / map.channels));
   Keying keying;
@@ -91,12 +97,14 @@ Keying keying_of(const Track& track, const Spectrogram& map, Frames window) {
   for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
     if (heights[frame - frames.low] < std::max(half, 0.85 * level - 2 * kDeviation)) continue;
     const int top = map.top(frame, track.core);
-    keying.power += map.excess(frame, Columns{top - 2, top + 3}.within(band)).sum;
-    whole += map.excess(frame, band).sum;
+    keying.power += lift(frame) * map.excess(frame, Columns{top - 2, top + 3}.within(band)).sum;
+    whole += lift(frame) * map.excess(frame, band).sum;
     keying.frames += 1;
   }
+  const bool is_packet = track.span.size() > kEpochFrames && track.width > 4;
   keying.plain =
-      track.whole || keying.power + 2 * std::sqrt(keying.frames * band.size()) > 0.84 * whole;
+      track.whole ||
+      (!is_packet && keying.power + 2 * std::sqrt(keying.frames * band.size()) > 0.84 * whole);
   keying.power /= keying.frames;
   return keying;
 }
@@ -131,8 +139,9 @@ class Lines {
     return *line.keying;
   }
 
+  /// The floor may differ by the receiver's gain, or by noise alone.
   static bool are_alike(const Track& a, const Track& b) {
-    return 4 * a.peak > b.peak && 4 * b.peak > a.peak;
+    return are_within(4, a.peak, b.peak) || are_within(4, a.peak * a.noise, b.peak * b.noise);
   }
 
   /// Whether one has lately started or stopped beside the other, with which it is not yet joined.
@@ -147,7 +156,7 @@ class Lines {
   /// How far apart the times of one hop may be read. Several hops within a frame blur each other.
   static double tolerance(const Keying& tone, Spell spell) {
     const double blur = kDeviation / tone.contrast;
-    return (spell.size() < 2.5 ? 0.7 : 0.25) + 3 * blur + 16 * blur * blur;
+    return (spell.size() < 2.5 ? 0.7 : 0.45) + 3 * blur + 16 * blur * blur;
   }
 
   /// Of about one level, and hardly ever on together.
@@ -211,13 +220,18 @@ class Lines {
     if (std::ranges::none_of(one.spells,
                              [&](Spell own) { return meetings(one, own, other.spells) > 0; }))
       return false;
-    const auto [lesser, greater] = std::minmax(one.power, other.power);
     // A tone of a frame or two does not show its whole power.
     const double fewest = std::min(one.frames, other.frames);
-    const bool equal = std::sqrt(lesser) + 3 * kDeviation / std::sqrt(fewest) >
-                       (fewest > 2 ? 0.85 : 0.6) * std::sqrt(greater);
-    const bool likely = a.track->is_near(*b.track) || (equal && one.plain && other.plain);
-    return std::min(evidence(a), evidence(b)) > (likely ? kLikely : kCertain);
+    const double factor =
+        (fewest > 2 ? 1.4 : 2.8) *
+        (1 + 7 * kDeviation / std::sqrt(fewest * std::min(one.power, other.power)));
+    const bool equal = are_within(factor, one.power, other.power) ||
+                       are_within(factor, one.power * a.track->noise, other.power * b.track->noise);
+    const bool is_first = fewest <= 2 && !a.track->whole && !b.track->whole;
+    const double needed = a.track->is_near(*b.track)          ? kLikely
+                          : equal && one.plain && other.plain ? (is_first ? 2 : 1) * kLikely
+                                                              : kCertain;
+    return std::min(evidence(a), evidence(b)) > needed;
   }
 
   const Spectrogram& map_;

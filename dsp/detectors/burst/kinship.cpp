@@ -325,6 +325,10 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
 bool Kinship::is_artefact(const Track& track) const {
   // No box fires on so little, so a later fit has lost what did.
   if (track.density() < 0.1) return true;
+  // A speckle of the skirts that it lies on.
+  if (track.span.size() * track.core.size() <= 8 && track.pedestal > 1 &&
+      track.density() < 4 * track.off())
+    return true;
   if (track.span.size() > kAheadFrames || track.span.low < map_.frames.low) return false;
   const std::span<const float> floor = map_.floor(track.span.low);
   float lowest = INFINITY;

@@ -81,7 +81,7 @@ struct Track {
   }
   [[nodiscard]] double off() const { return base + pedestal; }
   /// In any one frame, most of its power lies in a few columns.
-  [[nodiscard]] bool is_line() const { return peak > 2 * kStrong && energy < 3 * peak; }
+  [[nodiscard]] bool is_line() const { return peak > 2 * kStrong && energy < 4 * peak; }
   [[nodiscard]] bool is_near(const Track& other) const {
     return core.gap_to(other.core) <= std::min(core.size(), other.core.size());
   }

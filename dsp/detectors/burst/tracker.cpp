@@ -322,10 +322,14 @@ void Tracker::link_hops() {
   for (Track& tone : tracks_) {
     if (tone.whole) tone.whole->span = tone.whole->span.joined(tone.span);
   }
-  const auto hops = hops_among(tracks_, map_, horizon_);
-  for (const auto& [a, b] : hops) link(*a, *b);
-  for (const auto& [a, b] : hops) {
-    if (is_open(*a) && is_open(*b) && a->is_near(*b)) static_cast<void>(absorb(*a, *b));
+  // A second time, for those that need less evidence beside a known sender.
+  for (int round = 0; round < 2; ++round) {
+    const auto hops = hops_among(tracks_, map_, horizon_);
+    if (hops.empty()) break;
+    for (const auto& [a, b] : hops) link(*a, *b);
+    for (const auto& [a, b] : hops) {
+      if (is_open(*a) && is_open(*b) && a->is_near(*b)) static_cast<void>(absorb(*a, *b));
+    }
   }
 }
 

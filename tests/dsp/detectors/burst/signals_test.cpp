@@ -316,10 +316,10 @@ TEST_P(BurstSignals, AToneThatHopsWidelyIsOneEventAndHidesNothingBetween) {
   }
 }
 
-TEST_P(BurstSignals, SoIsOneOf15DecibelsInABin) {
-  for (const std::int64_t dwell : {4000, 20'000}) {
+TEST_P(BurstSignals, SoIsOneOf15Or60DecibelsInABin) {
+  for (const auto& [dwell, amplitude] : {std::pair(4000, 0.18), {20'000, 0.18}, {3000, 30}}) {
     x = noise(1 << 19, 1);
-    send_hops(280'000, dwell, static_cast<int>(180'000 / dwell), 0.18,
+    send_hops(280'000, dwell, 180'000 / dwell, amplitude,
               [](int hop) { return 5e4 + 4e4 * (3 * hop % 8); });
     const auto events = found();
     ASSERT_EQ(events.size(), 1) << dwell;
@@ -378,8 +378,10 @@ TEST_P(BurstSignals, AToneOfFskAtTheCentreLeavesNoTail) {
   for (const std::int64_t dwell : {100, 1000}) {
     x = noise(1 << 19, 1);
     // Whole turns in each symbol keep the phase of the tone at 0 Hz, like an offset's.
-    send_hops(280'000, dwell, static_cast<int>(120'000 / dwell), 2,
-              [&](int /*hop*/) { return random() % 2 == 0 ? 0 : 2e4; });
+    // A long last run of it would be the same as an offset.
+    const auto hops = static_cast<int>(120'000 / dwell);
+    send_hops(280'000, dwell, hops, 2,
+              [&](int hop) { return random() % 2 == 0 && hop != hops - 2 ? 0 : 2e4; });
     const auto events = found();
     ASSERT_EQ(events.size(), 1) << dwell;
     EXPECT_NEAR(events[0].sample + events[0].samples, 400'000, 1000) << dwell;
