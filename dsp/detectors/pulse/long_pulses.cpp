@@ -171,10 +171,6 @@ bool LongPulses::breaks_off(const Signal& signal, std::int64_t position) const {
 bool LongPulses::has_ended(const Signal& signal) const {
   const float level =
       std::max(record_.level_at(followed_), record_.level_at(followed_ + design_.slice_samples()));
-  if (!signal.hidden || followed_ <= signal.piece.span.start) return false;
-  if ((signal.masked() || is_drowned(signal)) &&
-      !record_.whitening_at(followed_ + design_.slice_samples()).new_line)
-    return true;
   if (is_drowned(signal) || level >= least_level(signal, kTail)) return false;
   // A narrow band of noise has fades as quick as an end, and must stay away.
   if (20 * signal.flutter > signal.top - signal.rest) {
@@ -187,6 +183,16 @@ bool LongPulses::has_ended(const Signal& signal) const {
   }
   return (!signal.masked() && breaks_off(signal, followed_)) ||
          std::max<double>(level, level_ahead(followed_)) < least_level(signal, 0);
+}
+
+/// Of a hidden signal, if it is gone by the slice that is being followed.
+std::optional<std::int64_t> LongPulses::end_of(const Signal& signal) const {
+  if (!signal.hidden || followed_ <= signal.piece.span.start) return std::nullopt;
+  const Whitening& filter = record_.whitening_at(followed_ + design_.slice_samples());
+  if ((signal.masked() || is_drowned(signal)) && !filter.new_line)
+    return filter.line_end > signal.piece.span.start ? std::min(filter.line_end, followed_)
+                                                     : followed_;
+  return has_ended(signal) ? std::optional(followed_) : std::nullopt;
 }
 
 /// A carrier that swells slowly is blanked before it can lift the floor.
@@ -221,9 +227,9 @@ void LongPulses::follow_levels(std::int64_t position, std::vector<Sighting>& out
         std::min(std::abs(level - last), std::abs(last - record_.level_at(followed_ - 2 * slice)));
     top.flutter += (change / top.gain - top.flutter) / 16;
     std::erase_if(signals_, [&](Signal& signal) {
-      const bool ended = has_ended(signal);
-      if (ended) report(signal, followed_, false, out);
-      return ended;
+      const auto end = end_of(signal);
+      if (end) report(signal, *end, false, out);
+      return end.has_value();
     });
   }
 }
@@ -270,7 +276,10 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
   }
   follow_levels(std::min(sure, known - slice), out);
   for (Signal& signal : signals_) {
-    if (!signal.noise_like) report(signal, sure, !last, out);
+    // The spectra tell of a drowned one's end only afterwards.
+    const bool late = !last && signal.hidden && is_drowned(signal);
+    if (!signal.noise_like)
+      report(signal, sure - (late ? 2 * kSpectrumSlices * slice : 0), !last, out);
   }
   if (!last) return;
   signals_.clear();

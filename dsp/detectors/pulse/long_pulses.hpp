@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "dsp/detectors/pulse/noise_record.hpp"
@@ -58,6 +59,7 @@ class LongPulses {
   }
   [[nodiscard]] bool breaks_off(const Signal& signal, std::int64_t position) const;
   [[nodiscard]] bool has_ended(const Signal& signal) const;
+  [[nodiscard]] std::optional<std::int64_t> end_of(const Signal& signal) const;
   void look_under_blanking();
   void follow_levels(std::int64_t position, std::vector<Sighting>& out);
   static void report(Signal& signal, std::int64_t end, bool open, std::vector<Sighting>& out);

@@ -34,6 +34,8 @@ struct Whitening {
   float click = 0;                   ///< Whitener::click_energy().
   float stopped = 0;                 ///< Whitener::stopped_power().
   std::optional<double> new_line{};  ///< Whitener::new_line(), of any channel.
+  std::int64_t line_end =
+      0;  ///< Where the last of those stopped, if this filter is the first without.
 };
 
 /// A step of the floor, with absolute powers. It lies within a slice of this one.

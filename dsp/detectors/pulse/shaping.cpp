@@ -55,10 +55,23 @@ TileChoice Shaping::choose(std::int64_t group, int channel, std::int64_t tiles) 
     return tiles_.at(tile, channel).survey;
   };
   std::array<float, kSpectrumSlices> powers{};
+  const std::int64_t start = group * group_tiles();
+  const std::int64_t end = std::min(start + group_tiles(), tiles);
+  // What lies between zeros and is no longer than the waveform is an echo with no noise.
+  const std::int64_t echo_tiles = (std::ssize(design_.waveform) + 3 * kSegment) / kTile;
+  const auto is_echo = [&](std::int64_t tile) {
+    const auto is_whole = [&](std::int64_t each) { return survey(each).live == kTileSegments; };
+    if (!is_whole(tile)) return echo_tiles > 0;
+    std::int64_t low = tile;
+    std::int64_t high = tile + 1;
+    while (high - low <= echo_tiles && low > start && is_whole(low - 1)) --low;
+    while (high - low <= echo_tiles && high < end && is_whole(high)) ++high;
+    return high - low <= echo_tiles && high - low < end - start;
+  };
   int heard = 0;
   TileChoice choice{.channel = channel};
   for (int slice = 0; slice < kSpectrumSlices; ++slice) {
-    const std::int64_t first = group * group_tiles() + std::int64_t{slice} * design_.slice_tiles;
+    const std::int64_t first = start + std::int64_t{slice} * design_.slice_tiles;
     float lowest = INFINITY;
     std::int64_t best = -1;
     for (std::int64_t tile = first; tile < std::min(first + design_.slice_tiles, tiles); ++tile) {
@@ -68,7 +81,7 @@ TileChoice Shaping::choose(std::int64_t group, int channel, std::int64_t tiles) 
       if (steady && (best < 0 || survey(tile).variance < survey(best).variance / 2)) best = tile;
     }
     if (lowest < INFINITY) powers[heard++] = lowest;
-    if (best >= 0) choice.tiles[choice.count++] = best;
+    if (best >= 0 && !is_echo(best)) choice.tiles[choice.count++] = best;
   }
   if (heard == 0) return choice;
   const float quartile = noise::ranked(std::span(powers).first(heard), heard / 4);
@@ -107,17 +120,23 @@ void Shaping::install(int channel) {
   std::vector<float> least = tools_.mask;
   float click = 0;
   std::optional<double> line;
+  float absence = 0;
   for (const Whitener& each : whiteners_) {
     click = std::max(click, each.click_energy());
     line = std::max(line, each.new_line());
+    absence = std::max(absence, each.line_absence());
     for (std::size_t bin = 0; bin < each.blanking().size(); ++bin)
       least[bin] = std::min(least[bin], each.blanking()[bin]);
   }
-  record_.add(hops_ * kWhiteningHop, Whitening{Ringing(highest),
-                                               {least, tools_.present, response_bands_},
-                                               click,
-                                               std::ranges::max(stopped_power_),
-                                               line});
+  const std::int64_t position = hops_ * kWhiteningHop;
+  record_.add(
+      position,
+      Whitening{Ringing(highest),
+                {least, tools_.present, response_bands_},
+                click,
+                std::ranges::max(stopped_power_),
+                line,
+                position - std::llround(absence * static_cast<float>(group_tiles() * kTile))});
 }
 
 std::int64_t Shaping::advance(std::int64_t tiles, std::int64_t end, bool last) {

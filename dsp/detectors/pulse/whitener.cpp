@@ -94,6 +94,12 @@ Whitener::Whitener(WhiteningTools& tools)
 void Whitener::add(const TileSpectrum& spectrum, int tiles) {
   const float typical = typical_power(spectrum.lasting, tools_.mask, 9);
   if (!(typical > 0)) return;
+  if (new_bin_) {
+    const float height = std::max(history_[*new_bin_], designed_for_[*new_bin_]);
+    line_shares_ = {std::min(spectrum.all[*new_bin_] / typical / height, 1.0F), line_shares_[0]};
+  } else {
+    line_shares_ = {1, 1};
+  }
   std::array<float, kTile> power = with_flanks(spectrum, typical, tools_.mask);
   for (float& value : power) value = std::min(value / typical, 1e12F);
   const auto added = static_cast<float>(tiles);
@@ -151,6 +157,10 @@ bool Whitener::update() {
 std::optional<double> Whitener::new_line() const {
   if (!new_bin_) return std::nullopt;
   return std::remainder(1.0 * *new_bin_ / kTile, 1.0);
+}
+
+float Whitener::line_absence() const {
+  return 1 - line_shares_[0] + (line_shares_[0] < 0.1F ? 1 - line_shares_[1] : 0);
 }
 
 /// The noise without its narrow lines; exactly flat where it cannot be told from that.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -47,6 +48,8 @@ class Whitener {
   [[nodiscard]] float passed_share() const { return passed_share_; }
   /// In cycles a sample: the latest line to have come since the first filter, while it lasts.
   [[nodiscard]] std::optional<double> new_line() const;
+  /// The share of the latest two spectra's tiles in which that line was missing, from 0 to 2.
+  [[nodiscard]] float line_absence() const;
 
  private:
   [[nodiscard]] bool outdated() const;
@@ -65,6 +68,7 @@ class Whitener {
   float click_energy_ = 0;
   float passed_share_ = 1;
   std::optional<int> new_bin_;
+  std::array<float, 2> line_shares_{1, 1};  ///< The later first.
 };
 
 }  // namespace chirpd::dsp::pulse

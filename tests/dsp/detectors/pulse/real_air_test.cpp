@@ -363,8 +363,7 @@ TEST_P(PulseRealAir, OneThatIsLostInThePowerOfThatLastsAsLongAsItsLine) {
     add(x, 125000, burst(110000, 0, 1e5));
     const auto pulses = found();
     ASSERT_EQ(pulses.size(), 1);
-    EXPECT_GT(pulses[0].samples, 108000);
-    EXPECT_LT(pulses[0].samples, 110000 + 14 * 4096);
+    EXPECT_NEAR(pulses[0].samples, 110000, 6000);
     EXPECT_NEAR(pulses[0].snr_db, 3, 1);
   });
 }

@@ -207,6 +207,17 @@ TEST_P(PulseSignals, ALongEchoTrainIsNoPartOfTheNoise) {
   EXPECT_NEAR(pulses[40].snr_db, 50, 0.3);
 }
 
+TEST_P(PulseSignals, NorIsOneWithNoNoise) {
+  pulse_of(search) = {.waveform = Lfm{8e5, 1e-3}, .max_width = {1}};
+  for (const std::int64_t period : {1100, 2500}) {
+    x.assign(64 * period, {});
+    for (int echo = 0; echo < 63; ++echo) add(x, 300 + echo * period, sweep(1000, 8e5));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 63) << period;
+    EXPECT_EQ(pulses[40].sample, 300 + 40 * period);
+  }
+}
+
 TEST_P(PulseSignals, NoPulseIsLostOrDoubledAtASeam) {
   pulse_of(search) = {.waveform = Lfm{1e6, 1e-4}, .max_width = {16}};
   const std::int64_t hop = plan_search(search, backend).hop_samples;
