@@ -19,6 +19,7 @@ constexpr float kMostRipple = 2.5F;
 constexpr float kRippleEpochs = 4096;
 constexpr int kFallEpochs = 3;
 constexpr int kStrangeEpochs = 32;
+constexpr int kSectorBlocks = 4;
 
 /// Of a block's ratio to a floor that was measured over `floor_frames`.
 float deviation_of(int frames, int block_columns, double floor_frames) {
@@ -54,6 +55,7 @@ void Floors::start(Channel& channel, std::vector<std::span<const float>> rows,
   const int blocks = design_.columns / kBlock;
   channel = {first.shape,
              first.frames,
+             0,
              0,
              0,
              0,
@@ -98,6 +100,38 @@ float Floors::level_of(Channel& channel, std::span<const float> means, float dev
   }
   for (float& ratio : ratios) ratio /= level;
   return channel.level = level;
+}
+
+/// If much of the band has fallen and much has stayed at the `usual` level, that is no fall of the
+/// gain. A wide signal that was floor has stopped. True if the shape has been mended.
+bool Floors::take_out_stopped(Channel& channel, float usual, float deviation) {
+  const auto sectors = std::ssize(channel.ratios) / kSectorBlocks;
+  const float unit = channel.level / usual;
+  const auto sector = [&](std::int64_t i) {
+    return sum_of(four_at(&channel.ratios[i * kSectorBlocks])) / kSectorBlocks * unit;
+  };
+  const float low = 1 - 2.3F * deviation;
+  int stayed = 0;
+  int fallen = 0;
+  for (int i = 0; i < sectors; ++i) {
+    stayed += std::abs(sector(i) - 1) < deviation ? 1 : 0;
+    fallen += sector(i) < low ? 1 : 0;
+  }
+  if (4 * stayed < sectors || 8 * fallen < sectors) return false;
+  // It errs upwards, and leaves no dip at an edge: a floor that is too low is a signal for ever.
+  scratch_ = channel.shape;
+  for (int column = 0; column < design_.columns; ++column) {
+    const int block = column / kBlock;
+    if (const float own = sector(block / kSectorBlocks); own < 1 - deviation)
+      scratch_[column] *= std::min(std::max(own, channel.ratios[block] * unit), 1.0F);
+  }
+  for (int column = 0; column < design_.columns; ++column) {
+    const float beside = std::min(scratch_[std::max(column - kBlock, 0)],
+                                  scratch_[std::min(column + kBlock, design_.columns - 1)]);
+    channel.shape[column] = std::clamp(beside, scratch_[column], channel.shape[column]);
+  }
+  channel.level = usual;
+  return true;
 }
 
 void Floors::learn(Channel& channel, int frames, float deviation) {
@@ -164,7 +198,6 @@ void Floors::compare_channels(float deviation) {
 
 /// From the median deviation of the sectors that hold no signal.
 void Floors::gauge(const Channel& channel, float deviation) {
-  constexpr int kSectorBlocks = 4;
   constexpr double kMemory = 32;
   scratch_.clear();
   for (std::size_t block = 0; block < channel.ratios.size(); block += kSectorBlocks) {
@@ -210,7 +243,14 @@ void Floors::follow(std::span<const float> means, int frames, std::span<float> f
     if (channel.shape.empty() || channel.strange_epochs >= kStrangeEpochs)
       start(channel, {own}, frames);
     deviation = deviation_of(frames, kBlock, channel.frames);
-    const float level = level_of(channel, own, deviation);
+    // The epoch in which something stops may lie between the two levels.
+    const float usual =
+        std::max(std::exchange(channel.earlier_level, channel.level), channel.level);
+    float level = level_of(channel, own, deviation);
+    if (level < usual * (1 - deviation / 2) &&
+        (channel.quiet_level == 0 || usual < 1.3F * channel.quiet_level) &&
+        take_out_stopped(channel, usual, deviation))
+      level = level_of(channel, own, deviation);
     if (epochs_ % 2 == 0) gauge(channel, deviation);
     for (const int half : {0, design_.columns / 2}) {
       std::ranges::transform(std::span(channel.shape).subspan(half, design_.columns / 2),

@@ -41,6 +41,7 @@ class Floors {
     std::vector<float> shape;
     double frames = 0;
     float level = 0;
+    float earlier_level = 0;
     float quiet_level = 0;      ///< It falls with the level at once, and rises slowly.
     int strange_epochs = 0;     ///< In a row, in which most of the band was high.
     std::vector<float> ratios;  ///< Of each block of the latest epoch to its floor.
@@ -50,6 +51,7 @@ class Floors {
 
   void start(Channel& channel, std::vector<std::span<const float>> rows, int frames_each) const;
   [[nodiscard]] float level_of(Channel& channel, std::span<const float> means, float deviation);
+  [[nodiscard]] bool take_out_stopped(Channel& channel, float usual, float deviation);
   void learn(Channel& channel, int frames, float deviation);
   void compare_channels(float deviation);
   void gauge(const Channel& channel, float deviation);

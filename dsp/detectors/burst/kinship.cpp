@@ -322,9 +322,25 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
              0.002 + 2 / track.density();
 }
 
+/// When a wide signal that was floor stops, the level falls with it for a while. The rest of the
+/// band then stands out, with the power that it had before.
+bool Kinship::is_left_standing(const Track& track) const {
+  const Frames before{track.span.low - kAheadFrames, track.span.low - kTileFrames / 2};
+  const Frames own = track.span.within({track.span.low, track.span.low + kEpochFrames});
+  if (before.low < map_.frames.low || track.core.size() < kTileColumns) return false;
+  const auto noise_in = [&](Frames frames) {
+    double sum = 0;
+    for (std::int64_t frame = frames.low; frame < frames.high; ++frame)
+      sum += map_.noise(frame, track.core);
+    return sum / static_cast<double>(frames.size());
+  };
+  const double fall = noise_in(before) / noise_in(own) - 1;
+  return fall > 0.1 && lesser_share(fall, map_.mean_excess(own, track.core)) > 0.6;
+}
+
 bool Kinship::is_artefact(const Track& track) const {
   // No box fires on so little, so a later fit has lost what did.
-  if (track.density() < 0.1) return true;
+  if (track.density() < 0.1 || is_left_standing(track)) return true;
   // A speckle of the skirts that it lies on.
   if (track.span.size() * track.core.size() <= 8 && track.pedestal > 1 &&
       track.density() < 4 * track.off())

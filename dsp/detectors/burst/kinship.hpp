@@ -38,6 +38,7 @@ class Kinship {
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_under_skirt(const Track& weak, const Track& strong,
                                     double margin = 1) const;
+  [[nodiscard]] bool is_left_standing(const Track& track) const;
   [[nodiscard]] bool is_lobe(const Track& weak, const Track& strong) const;
 
   const BurstDesign& design_;

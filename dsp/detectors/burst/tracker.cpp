@@ -33,6 +33,13 @@ bool is_open(const Track& track) { return !track.closed && track.core.size() > 0
 /// 0 until it has been reported.
 std::uint64_t number_of(const Track& track) { return track.whole ? track.whole->id : track.id; }
 
+/// 0 for what may be a speckle of the track that it lies on.
+double own_energy(const Track& track) {
+  return track.base > 2 && track.density() < 8 * track.base && track.span.size() <= kTileFrames
+             ? 0
+             : track.energy;
+}
+
 /// It says nothing of where the whole starts and ends, since another signal may take its place.
 bool is_side_lobe(const Track& part, const Track& whole) {
   return whole.density() > kStrong && 5 * part.energy < whole.energy &&
@@ -212,7 +219,7 @@ void Tracker::search_skirts() {
 Track* Tracker::absorb(Track& a, Track& b) {
   if (number_of(a) != 0 && number_of(b) != 0 && number_of(a) != number_of(b)) return nullptr;
   const auto seniority = [](const Track& track) {
-    return std::tuple(track.id != 0, track.first_sample.has_value(), track.energy);
+    return std::tuple(track.id != 0, track.first_sample.has_value(), own_energy(track));
   };
   Track& kept = seniority(a) < seniority(b) ? b : a;
   Track& part = &kept == &a ? b : a;
@@ -244,7 +251,7 @@ Track* Tracker::absorb(Track& a, Track& b) {
     const double whole =
         map_.mean_excess(kept.span.last(kEpochFrames), kept.core) * kept.core.size();
     kept.energy =
-        std::clamp(whole, std::max(kept.energy, part.energy), 2 * (kept.energy + part.energy));
+        std::clamp(whole, std::max(kept.energy, own_energy(part)), 2 * (kept.energy + part.energy));
     kept.peak = std::max(kept.peak, part.peak);
     kept.moves += part.moves;
     kept.clipped = kept.clipped || part.clipped;

@@ -195,6 +195,14 @@ TEST_P(BurstSignals, AFaintSignalThatFillsMostOfTheWarmUpIsNoFloor) {
   expect_one_at(events, 1e5, 10'000, 185'000, 8000);
 }
 
+TEST_P(BurstSignals, AWideOneThatWasFloorLeavesNothingWhenItStops) {
+  for (const double snr_db : {-3, 0, 3}) {
+    x = noise(1 << 19, 1);
+    send({"noise-like", 0, 350'000, 2.7e5, 4e5, snr_db, random()});
+    EXPECT_EQ(found().size(), 0) << snr_db;
+  }
+}
+
 TEST_P(BurstSignals, AFaintLineKeepsItsLengthAndPowerThroughASkirt) {
   send_hard_keyed(340'000, 90'000, 2e5);
   send_tone(290'000, 200'000, 2.35e5, -20);
