@@ -67,6 +67,8 @@ constexpr auto kUsualWorkloads = std::to_array<Workload>({
 /// These run only when named, and only on the chosen back end.
 constexpr auto kSystemWorkloads = std::to_array<Workload>({
     {"busy", bench::measure_busy},
+    {"channels", measure<bench::channels_benchmark, 2>},
+    {"channels", measure<bench::channels_benchmark, 8>},
     {"dedispersion", bench::measure_dedispersion},
     {"angles", bench::measure_angles},
     {"drift", bench::measure_drift},

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <random>
 
+#include "dsp/core/statistics.hpp"
 #include "dsp/core/window.hpp"
 #include "dsp/cpu/thread_pool.hpp"
 #include "dsp/detector.hpp"
@@ -45,13 +46,15 @@ dsp::Search ChirpWorkload::bank_search(int bins, int trials, double sample_rate_
 }
 
 ChirpWorkload::ChirpWorkload(int bins, int trials, const dsp::Backend& backend,
-                             std::int64_t samples)
+                             std::int64_t samples, int channels)
     : bins_(bins),
       search_(bank_search(bins, trials, bins)),
       rate_units_(
           std::get<std::vector<double>>(std::get<dsp::ChirpSearch>(search_.detector).rates_hz_s)),
-      frames_(frames_for(search_, backend, samples)),
-      recording_(frames_ * bins, backend.kind) {
+      frames_(frames_for(search_, backend, samples) / channels),
+      recording_(frames_ * bins * channels, backend.kind) {
+  search_.input.channels = channels;
+  search_.threshold.value = 10 * std::log10(dsp::snr_for_log_tail(-threshold(), channels));
   search_.reporting.interval_s = 1000;
   std::mt19937_64 random(1);
   std::uniform_real_distribution<double> uniform;
@@ -66,12 +69,15 @@ ChirpWorkload::ChirpWorkload(int bins, int trials, const dsp::Backend& backend,
 }
 
 void ChirpWorkload::add_signals() {
-  const double amplitude = std::sqrt(std::pow(10, kSignalDb / 10) / bins_);
+  const int channels = search_.input.channels;
+  const double amplitude = std::sqrt(std::pow(10, kSignalDb / 10) / bins_ / channels);
   for (const Mark& signal : sent_) {
     for (int n = 0; n < kSignalFrames * bins_; ++n) {
       const double time = 1.0 * n / bins_ - 0.5;
       const double phase = kPi * time * (2 * signal.bin + signal.rate_units * time);
-      recording_.add(signal.frame * bins_ + n, std::polar(amplitude, phase));
+      for (int channel = 0; channel < channels; ++channel)
+        recording_.add((signal.frame * bins_ + n) * channels + channel,
+                       std::polar(amplitude, phase));
     }
   }
 }
@@ -131,6 +137,20 @@ Benchmark detector_benchmark(const std::shared_ptr<const ChirpWorkload>& workloa
           kCells,
           workload->cells(),
           {Contender("chirpd", workload, pass)}};
+}
+
+Benchmark channels_benchmark(int channels, const dsp::Backend& backend) {
+  const std::int64_t values = backend.kind == dsp::BackendKind::cuda ? 1 << 26 : 1 << 21;
+  const auto with = [&](int count) {
+    return detector_benchmark(
+        std::make_shared<const ChirpWorkload>(4096, 256, backend, values, count), backend);
+  };
+  Benchmark benchmark = with(channels);
+  benchmark.shape += fmt::format(", {} channels", channels);
+  benchmark.sizes.emplace_back("channels", channels);
+  benchmark.contenders.push_back(with(1).contenders.front());
+  benchmark.contenders.back().name = "one channel";
+  return benchmark;
 }
 
 Benchmark chirp_benchmark(const Options& options, const dsp::Backend& backend) {

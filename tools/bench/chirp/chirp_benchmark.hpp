@@ -30,12 +30,15 @@ class ChirpWorkload {
 
   /// With no `samples` it is sized to keep the back end busy for some tens of milliseconds.
   /// Throws dsp::SettingError.
-  ChirpWorkload(int bins, int trials, const dsp::Backend& backend, std::int64_t samples = 0);
+  ChirpWorkload(int bins, int trials, const dsp::Backend& backend, std::int64_t samples = 0,
+                int channels = 1);
 
   [[nodiscard]] int bins() const { return bins_; }
   [[nodiscard]] int trials() const { return static_cast<int>(rate_units_.size()); }
   [[nodiscard]] std::int64_t frames() const { return frames_; }
-  [[nodiscard]] double cells() const { return static_cast<double>(frames_) * bins_ * trials(); }
+  [[nodiscard]] double cells() const {
+    return static_cast<double>(frames_) * bins_ * trials() * search_.input.channels;
+  }
   [[nodiscard]] double rate_units(int trial) const { return rate_units_[trial]; }
   [[nodiscard]] const dsp::Search& search() const { return search_; }
   /// Pinned, for a GPU.
@@ -63,6 +66,9 @@ class ChirpWorkload {
 
 /// The chirp detector, and on a GPU the cuFFT chain.
 [[nodiscard]] Benchmark chirp_benchmark(const Options& options, const dsp::Backend& backend);
+
+/// The detector on several channels, beside as many values in one.
+[[nodiscard]] Benchmark channels_benchmark(int channels, const dsp::Backend& backend);
 
 /// The detector alone.
 [[nodiscard]] Benchmark detector_benchmark(const std::shared_ptr<const ChirpWorkload>& workload,

@@ -31,6 +31,11 @@ def gpu_chirp(points: int) -> Row:
     return Row("chirp", name, command, ceiling=ceilings.chirp)
 
 
+def channels(count: int) -> Row:
+    name = f"`chirp`, {count} channels, beside one"
+    return Row("channels", name, (*BENCH, "channels"), {"channels": count}, ceilings.chirp)
+
+
 def cpu_chirp(points: int, on: str) -> Row:
     rates = {16384: 128, 65536: 64}.get(points, 256)
     size = (f"--points={points}", f"--rates={rates}")
@@ -90,6 +95,8 @@ ROWS = [
     *(gpu_chirp(2**power) for power in range(8, 15)),
     *(gpu_chirp(2**power) for power in (17, 20)),
     *(gpu_chirp(points) for points in (1000, 4099, 9830)),
+    channels(2),
+    channels(8),
     Row("cufftdx", "`chirp`, 4096 points, beside cuFFTDx", CUFFTDX, {}, ceilings.chirp),
     pulse(4096),
     pulse(32768),

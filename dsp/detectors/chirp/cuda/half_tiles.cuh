@@ -100,8 +100,12 @@ __device__ __forceinline__ Tile times_minus_j(const Tile& a) {
   return turned;
 }
 
-__device__ __forceinline__ __half2 power(const Tile& a, int pair) {
-  return __hfma2(a.re.pairs[pair], a.re.pairs[pair], __hmul2(a.im.pairs[pair], a.im.pairs[pair]));
+__device__ __forceinline__ void add_powers(TilePart& sums, const Tile& a) {
+#pragma unroll
+  for (int r = 0; r < 4; ++r) {
+    const __half2 re = a.re.pairs[r], im = a.im.pairs[r];
+    sums.pairs[r] = __hfma2(re, re, __hfma2(im, im, sums.pairs[r]));
+  }
 }
 
 __device__ __forceinline__ __half2 larger_pair(__half2 a, [[maybe_unused]] __half2 b) {

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "dsp/core/fft_lengths.hpp"
+#include "dsp/core/statistics.hpp"
 #include "dsp/cuda/runtime.hpp"
 
 namespace chirpd::dsp::cuda {
@@ -13,6 +14,7 @@ namespace {
 
 constexpr double kHalfRounding = 0x1p-11;
 constexpr int kMostScreenOffsets = 4;
+constexpr int kMostScreenChannels = 64;
 
 // Times for one point, in units of the screen's at up to 8192 points, as on an H100.
 constexpr double kLongestPassCost = 1.7;
@@ -25,7 +27,8 @@ constexpr double kSlowCufftCost = 80;
 /// For one frame of noise, with its marked rows at `row_cost` each.
 double screened_cost(const chirp::ChirpDesign& design, const ScreenShape& shape, double row_cost) {
   const double limit = shape.limit(design.rules.threshold, 1);
-  const double marked = std::min(1.0, std::exp(-limit * limit) * shape.length * shape.offsets);
+  const double marked = std::min(
+      1.0, std::exp(log_tail(limit * limit, shape.channels)) * shape.length * shape.offsets);
   const double point_cost = shape.length > kMostOnePassLength    ? kTwoPassCost
                             : shape.length == kMostOnePassLength ? kLongestPassCost
                                                                  : 1;
@@ -36,7 +39,7 @@ double screened_cost(const chirp::ChirpDesign& design, const ScreenShape& shape,
 
 }  // namespace
 
-ScreenShape screen_shape(int bins, int offsets) {
+ScreenShape screen_shape(int bins, int offsets, int channels) {
   int length = std::max(static_cast<int>(std::bit_ceil(1U * bins)), kLeastScreenLength);
   if (length > kMostOnePassLength) length = std::max(length, kScreenSplit * kLeastScreenLength);
   // Between the points of a finer grid, a spectrum of N samples falls from its top no faster than
@@ -45,23 +48,30 @@ ScreenShape screen_shape(int bins, int offsets) {
   const double between =
       length % bins == 0 ? 1 : std::cos(std::numbers::pi * (bins - 1) / (2 * grid));
   // On its way to a cell of up to 4096 points, a sample meets at most 24 roundings. If they all
-  // point one way, they add up to that many of Σ|x|, which is at most √N times the norm. Longer
-  // frames keep that figure, which is hundreds of times what their roundings come to at random,
-  // and the share of the amplitude covers those that follow a signal.
-  return {length, offsets, static_cast<float>(between - 64 * kHalfRounding),
-          static_cast<float>(24 * kHalfRounding * std::sqrt(std::min(bins, 4096)))};
+  // point one way, they add up to that many of Σ|x|, which is at most √N times the norm. Frames
+  // of more values keep that figure, which is hundreds of times what their roundings come to at
+  // random, and the share of the amplitude covers those that follow a signal, and the sum over
+  // channels.
+  const double values = std::min(bins * channels, 4096);
+  return {.length = length,
+          .offsets = offsets,
+          .reach = static_cast<float>(between - (63 + channels) * kHalfRounding),
+          .error = static_cast<float>(24 * kHalfRounding * std::sqrt(values / channels)),
+          .channels = channels};
 }
 
 std::optional<ScreenShape> choose_screen(const chirp::ChirpDesign& design, bool fused) {
-  // Sums over channels have thresholds too near the noise to leave room for the margin.
-  if (design.input.channels != 1 || design.bins > kMostScreenBins) return std::nullopt;
+  const int channels = design.input.channels;
+  if (channels > kMostScreenChannels ||
+      design.bins > (channels > 1 ? kMostSummedLength : kMostScreenBins))
+    return std::nullopt;
   const double row_cost = design.bins * (fused                         ? kFusedCost
                                          : is_fast_length(design.bins) ? kFastCufftCost
                                                                        : kSlowCufftCost);
   std::optional<ScreenShape> best;
   double least = 0.8 * row_cost * design.rules.trials;  // Signals will take some of the gain.
   for (int offsets = 1; offsets <= kMostScreenOffsets; ++offsets) {
-    const ScreenShape shape = screen_shape(design.bins, offsets);
+    const ScreenShape shape = screen_shape(design.bins, offsets, channels);
     if (const double cost = screened_cost(design, shape, row_cost); cost < least) {
       least = cost;
       best = shape;
@@ -91,7 +101,7 @@ Screen::Screen(const ScreenShape& shape, std::span<const chirp::PhaseStep> steps
   view_.probe_count = static_cast<int>(probes_.size());
   view_.probes = arena.take<ScreenProbe>(view_.probe_count);
   view_.scales = arena.take<float>(rows);
-  view_.packed = arena.take<uint4>(rows * shape.length / 4);
+  view_.packed = arena.take<uint4>(rows * shape.channels * shape.length / 4);
   if (shape.length <= kMostOnePassLength) return;
   // A megabyte for each multiprocessor gives every launch several blocks for each.
   const std::int64_t points = std::int64_t{std::bit_ceil(1U * view_.multiprocessors)} << 18;

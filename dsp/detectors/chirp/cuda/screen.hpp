@@ -13,8 +13,9 @@ namespace chirpd::dsp::cuda {
 
 inline constexpr int kMostScreenBins = kScreenSplit * kMostOnePassLength;
 
-/// The shape that misses no cell of a frame of `bins`, which is at most kMostScreenBins.
-[[nodiscard]] ScreenShape screen_shape(int bins, int offsets);
+/// The shape that misses no cell of a frame of `bins`, which is at most kMostScreenBins,
+/// or kMostSummedLength with several channels.
+[[nodiscard]] ScreenShape screen_shape(int bins, int offsets, int channels = 1);
 
 /// The shape with which a search of noise ends soonest; empty if that is without a screen. `fused`
 /// says whether the marked rows go to the fused kernel, and not through cuFFT.

@@ -15,8 +15,8 @@ constexpr int kScreenThreads = 32 * kScreenWarps;
 constexpr int kPlanePoints = kScreenWarps * Tile::kPoints;
 constexpr int kExchangeBytes = 4 * sizeof(TileExchange);
 
-/// Frames are scaled so that this is their limit. Their norm is then under 16, and no sum of 2^22
-/// samples passes 32768, which half precision still holds.
+/// Frames are scaled so that this is their limit. The norm of one channel is then under 16, and no
+/// sum of 2^22 samples passes 32768, which half precision still holds. That of several is under 32.
 constexpr float kScaledLimit = 32;
 
 /// Block (frame, version). Marks all or none of the frame's rows, and picks its scale.
@@ -25,10 +25,11 @@ __global__ void weigh_frames(ScreenView screen, BankView bank, const FrameGate* 
   __shared__ float sums[32];
   const std::int64_t frame = blockIdx.x;
   const bool notched = blockIdx.y != 0;
-  const float2* samples = (notched ? bank.notched : bank.frames) + frame * bank.bins;
+  const int values = bank.bins * bank.channels;
+  const float2* samples = (notched ? bank.notched : bank.frames) + frame * values;
   float energy = 0;
 #pragma unroll 8
-  for (int n = threadIdx.x; n < bank.bins; n += blockDim.x) {
+  for (int n = threadIdx.x; n < values; n += blockDim.x) {
     const float2 x = __ldg(samples + n);
     energy += fmaf(x.x, x.x, x.y * x.y);
   }
@@ -54,11 +55,12 @@ __global__ void pack_frames(ScreenView screen, BankView bank, int frames) {
   const std::int64_t index = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   const int tile = static_cast<int>(index) & (tiles - 1);
   const int lane = static_cast<int>(index >> shift) & 31;
-  const std::int64_t frame = index >> (shift + 5);
-  if (frame >= frames) return;
-  const std::int64_t packed_row = std::int64_t{blockIdx.y} * frames + frame;
-  const float scale = screen.scales[packed_row];
-  const float2* samples = (blockIdx.y != 0 ? bank.notched : bank.frames) + frame * bank.bins;
+  const auto own_row = static_cast<int>(index >> (shift + 5));  // One channel of one frame.
+  if (own_row >= frames * bank.channels) return;
+  const std::int64_t packed_row = std::int64_t{blockIdx.y} * frames * bank.channels + own_row;
+  const float scale = screen.scales[blockIdx.y * frames + own_row / bank.channels];
+  const float2* samples =
+      (blockIdx.y != 0 ? bank.notched : bank.frames) + std::int64_t{own_row} * bank.bins;
   Tile::of(lane, [&](int row, int column) {
     const int n = tile + tiles * (row + 16 * column);
     const float2 x = n < bank.bins && scale > 0 ? __ldg(samples + n) : float2{};
@@ -186,9 +188,10 @@ struct Join {
 /// Sets bit 16 · plane + row of `hits` for each row that reaches the limit; or just bit 0, if the
 /// planes are all one probe's.
 template <bool kOneProbe, int kPlanes>
-__device__ __forceinline__ void note_hits(const Tile (&x)[kPlanes], int lane, unsigned& hits) {
+__device__ __forceinline__ void note_hits(const TilePart (&powers)[kPlanes], int lane,
+                                          unsigned& hits) {
   const auto top = [&](int i) {
-    return larger_pair(power(x[i / 2], i % 2), power(x[i / 2], i % 2 + 2));
+    return larger_pair(powers[i / 2].pairs[i % 2], powers[i / 2].pairs[i % 2 + 2]);
   };
   const auto over = [](__half2 powers) {
     return !__hblt2(powers, __float2half2_rn(kScaledLimit * kScaledLimit));
@@ -208,7 +211,8 @@ __device__ __forceinline__ void note_hits(const Tile (&x)[kPlanes], int lane, un
 /// Block (group of probes, group of items). Each warp dechirps and transforms a tile of each plane,
 /// and after one exchange a third matrix transforms across the warps. Under 4096 points a plane
 /// holds several probes side by side, each in `tiles` warps, and that matrix is block-diagonal.
-template <int kPlanes, Planes kUse>
+/// A step takes one channel of one item.
+template <int kPlanes, Planes kUse, bool kSummed = false>
 __global__ void __launch_bounds__(kScreenThreads, 1)
     mark_rows(const __grid_constant__ ScreenView screen, const __grid_constant__ Sweep sweep,
               std::uint8_t* __restrict__ marks) {
@@ -239,14 +243,23 @@ __global__ void __launch_bounds__(kScreenThreads, 1)
   const int count = work.count;
   if (count == 0) return;
 
-  const std::int64_t item_parts = screen.shape.length / 4;
+  const int channels = kSummed ? screen.shape.channels : 1;
+  const unsigned per_channel = kSummed ? ~0U / channels + 1 : 0;
+  const auto item_of = [&](int step) {
+    return kSummed ? static_cast<int>(__umulhi(step, per_channel)) : step;
+  };
+  const std::int64_t row_parts = screen.shape.length / 4;
+  const std::int64_t item_parts = row_parts * channels;
   const uint4* rows = split ? screen.split + number(warp, 0) * (sweep.length / 4)
                             : screen.packed + probe(warp, 0).version * item_parts * sweep.frames;
   rows += (kJoined ? kPlanes * tile : tile) * Tile::kParts + lane;
   const int plane_parts = kJoined ? Tile::kParts : sweep.length / 4;
   Tile samples[kLoads];
-  const auto load = [&](int place) {
-    const uint4* row = rows + work.items[min(place, count - 1)].index * item_parts;
+  const auto load = [&](int step) {
+    const int place = item_of(step);
+    const uint4* row =
+        rows +
+        (work.items[min(place, count - 1)].index * channels + step - place * channels) * row_parts;
 #pragma unroll
     for (int p = 0; p < kLoads; ++p) samples[p] = Tile::load(row + p * plane_parts);
   };
@@ -266,28 +279,34 @@ __global__ void __launch_bounds__(kScreenThreads, 1)
       }));
   const Join<kPlanes> join(warp, lane);
 
-  const auto exchange = [](int place) { return exchanges + (kRoomy ? place % 2 * kPlanes : 0); };
-  const auto begin = [&](int place) {
-    if (!kRoomy) load(place);
+  const auto exchange = [](int step) { return exchanges + (kRoomy ? step % 2 * kPlanes : 0); };
+  const auto begin = [&](int step) {
+    if (!kRoomy) load(step);
     Tile x[kPlanes];
 #pragma unroll
     for (int p = 0; p < kPlanes; ++p) x[p] = multiply(samples[p % kLoads], factors[p]);
-    kRoomy ? load(place + 1) : __syncthreads();
+    kRoomy ? load(step + 1) : __syncthreads();
 #pragma unroll
-    for (int p = 0; p < kPlanes; ++p) exchange(place)[p].put(warp, lane, fft(x[p]));
+    for (int p = 0; p < kPlanes; ++p) exchange(step)[p].put(warp, lane, fft(x[p]));
   };
   if (kRoomy) begin(0);
-  for (int place = 0; place < count; ++place) {
-    if (!kRoomy) begin(place);
-    __syncthreads();
-    Tile x[kPlanes];
+  for (int place = 0, step = 0; place < count; ++place) {
+    TilePart powers[kPlanes]{};
+#pragma unroll 1
+    for (int channel = 0; channel < channels; ++channel, ++step) {
+      if (!kRoomy) begin(step);
+      __syncthreads();
+      Tile x[kPlanes];
 #pragma unroll
-    for (int p = 0; p < kPlanes; ++p) x[p] = exchange(place)[p].take(warp, lane);
-    if (kRoomy) begin(place + 1);
+      for (int p = 0; p < kPlanes; ++p) x[p] = exchange(step)[p].take(warp, lane);
+      if (kRoomy) begin(step + 1);
 #pragma unroll
-    for (int p = 0; p < kPlanes; ++p) x[p] = across(x[p]);
-    if (kJoined) join(x);
-    note_hits<kJoined>(x, lane, work.items[place].hits);
+      for (int p = 0; p < kPlanes; ++p) x[p] = across(x[p]);
+      if (kJoined) join(x);
+#pragma unroll
+      for (int p = 0; p < kPlanes; ++p) add_powers(powers[p], x[p]);
+    }
+    note_hits<kJoined>(powers, lane, work.items[place].hits);
   }
 
   __syncthreads();
@@ -356,10 +375,10 @@ Kernel with_exchanges(Kernel kernel) {
   return kernel;
 }
 
-/// A multiprocessor runs one block at a time, whose start costs about as much as four items.
-int best_block_items(int items, int columns, int multiprocessors) {
+/// A multiprocessor runs one block at a time, whose start costs about as much as four steps.
+int best_block_items(int items, int channels, int columns, int multiprocessors) {
   const auto time = [&](int each) {
-    return divide_up(columns * divide_up(items, each), multiprocessors) * (each + 4);
+    return divide_up(columns * divide_up(items, each), multiprocessors) * (each * channels + 4);
   };
   const int fewest = divide_up(items, kScreenThreads);
   int best = divide_up(items, fewest);
@@ -371,20 +390,24 @@ int best_block_items(int items, int columns, int multiprocessors) {
 
 void launch_marking(const ScreenView& screen, Sweep sweep, int probes, std::uint8_t* marks,
                     cudaStream_t stream) {
-  const auto kernel =
-      with_exchanges(sweep.length == 4 * kPlanePoints   ? mark_rows<4, Planes::joined>
-                     : sweep.length == 2 * kPlanePoints ? mark_rows<2, Planes::joined>
-                     : sweep.split_probes != nullptr    ? mark_rows<2, Planes::apart>
-                                                        : mark_rows<2, Planes::same_frame>);
+  const int channels = screen.shape.channels;
+  const auto joined =
+      channels > 1 ? mark_rows<2, Planes::joined, true> : mark_rows<2, Planes::joined>;
+  const auto side_by_side =
+      channels > 1 ? mark_rows<2, Planes::same_frame, true> : mark_rows<2, Planes::same_frame>;
+  const auto kernel = with_exchanges(sweep.length == 4 * kPlanePoints ? mark_rows<4, Planes::joined>
+                                     : sweep.length == 2 * kPlanePoints ? joined
+                                     : sweep.split_probes != nullptr ? mark_rows<2, Planes::apart>
+                                                                     : side_by_side);
   const int each = block_probes(sweep.length);
   // Under 10 ms a launch on any GPU, far under a display's watchdog.
-  const std::int64_t column_points = std::int64_t{each} * sweep.length * sweep.items;
+  const std::int64_t column_points = std::int64_t{each} * sweep.length * sweep.items * channels;
   const auto most_columns = static_cast<int>(
       std::max<std::int64_t>((std::int64_t{screen.multiprocessors} << 24) / column_points, 1));
   for (; sweep.first_probe < probes; sweep.first_probe = sweep.end_probe) {
     const int columns = std::min(most_columns, divide_up(probes - sweep.first_probe, each));
     sweep.end_probe = std::min(probes, sweep.first_probe + columns * each);
-    sweep.block_items = best_block_items(sweep.items, columns, screen.multiprocessors);
+    sweep.block_items = best_block_items(sweep.items, channels, columns, screen.multiprocessors);
     const dim3 grid(columns, divide_up(sweep.items, sweep.block_items));
     kernel<<<grid, kScreenThreads, kExchangeBytes, stream>>>(screen, sweep, marks);
     check_launch("mark_rows");
@@ -425,8 +448,8 @@ void launch_screen(const ScreenView& screen, const BankView& bank, int frames,
   weigh_frames<<<dim3(frames, versions), std::clamp(length / 16, 32, 1024), 0, stream>>>(
       screen, bank, gates, marks);
   check_launch("weigh_frames");
-  const auto blocks =
-      static_cast<unsigned>(divide_up<std::int64_t>(std::int64_t{frames} * length / 8, 256));
+  const auto blocks = static_cast<unsigned>(
+      divide_up<std::int64_t>(std::int64_t{frames} * bank.channels * length / 8, 256));
   pack_frames<<<dim3(blocks, versions), 256, 0, stream>>>(screen, bank, frames);
   check_launch("pack_frames");
   const Sweep sweep{length, 0, 0, frames, 0, frames, bank.trials, bank.bins};

@@ -11,6 +11,8 @@ namespace chirpd::dsp::cuda {
 
 inline constexpr int kLeastScreenLength = 256;
 inline constexpr int kMostOnePassLength = 16384;
+/// The powers of several channels are added in registers, which longer transforms do not leave.
+inline constexpr int kMostSummedLength = 8192;
 /// Two passes split a transform into this many, of a length that one pass can take.
 inline constexpr int kScreenSplit = 256;
 
@@ -26,13 +28,15 @@ struct ScreenShape {
   /// Signals with this many times the cutoff over the noise, as a mean of the frame's cells, show
   /// in most trials.
   float crowding = INFINITY;
+  int channels = 1;
 
   /// A row is marked from this amplitude up. 0 means that the screen would mark nearly all of the
   /// frame's rows, or that half precision could not carry it.
   [[nodiscard]] CHIRPD_HOST_DEVICE float limit(float cutoff, float norm) const {
     const float amplitude = reach * sqrtf(cutoff) - error * norm;
     const bool crowded = norm * norm > 1 + larger(crowding * cutoff, 0.5F);
-    return amplitude > 2 * norm && !crowded ? amplitude : 0;
+    return amplitude > norm + norm / sqrtf(static_cast<float>(channels)) && !crowded ? amplitude
+                                                                                     : 0;
   }
 };
 
@@ -53,7 +57,7 @@ struct ScreenView {
   ScreenProbe* probes = nullptr;
   int probe_count = 0;
   float* scales = nullptr;  ///< [version][frame]. 0 for a frame that is not screened.
-  uint4* packed = nullptr;  ///< [version][frame][sample / 4]
+  uint4* packed = nullptr;  ///< [version][frame][channel][sample / 4]
   uint4* split = nullptr;   ///< [row][sample / 4], between two passes.
   int split_rows = 0;
 };
@@ -62,7 +66,7 @@ struct ScreenView {
 [[nodiscard]] bool can_screen();
 
 /// Sets `marks`, which is [frame][trial], to 0 for the rows in which no cell reaches the frame's
-/// cutoff, and to 1 for the others and for a few more. The bank has one channel.
+/// cutoff, and to 1 for the others and for a few more.
 void launch_screen(const ScreenView& screen, const BankView& bank, int frames,
                    const FrameGate* gates, std::uint8_t* marks, cudaStream_t stream);
 

@@ -17,30 +17,41 @@ namespace {
 
 /// Frames with noise of `noise_norm` and one chirp of amplitude 10, whose rate is one trial's and
 /// far from the others'. The chirp is only in the version of the frame that its trial searches.
+/// Channels share its power unevenly.
 class PlantedBank {
  public:
   static constexpr chirp::TrialRange kSlow{2, 5};
 
-  PlantedBank(int bins, int trials, int frames, double noise_norm)
-      : bins_(bins), frames_(frames), samples_(std::size_t{2} * frames * bins) {
+  PlantedBank(int bins, int trials, int frames, double noise_norm, int channels = 1)
+      : bins_(bins),
+        frames_(frames),
+        channels_(channels),
+        samples_(std::size_t{2} * frames * channels * bins) {
     std::mt19937_64 random(bins);
     steps_.resize(trials);
     std::ranges::generate(steps_, std::ref(random));
-    const test::Signal noise = test::noise(std::int64_t{bins} + frames, bins);
+    const test::Signal noise = test::noise(std::int64_t{bins} * channels + frames, bins);
     for (int frame = 0; frame < frames; ++frame) {
       const int trial = (trials - 1 + 3 * frame) % trials;
       const auto bin = static_cast<std::int64_t>(random() % bins);
-      auto* x = &samples_[std::size_t{1} * (frame + (kSlow.excludes(trial) ? frames : 0)) * bins];
-      std::complex<double> cell;
-      for (int n = 0; n < bins; ++n) {
-        const double half_turns = 2.0 * static_cast<double>(bin * n % bins) / bins -
-                                  chirp::dechirp_half_turns(steps_[trial], n, bins);
-        const std::complex<double> wave = std::polar(1.0, std::numbers::pi * half_turns);
-        x[n] = wave * (10.0 / bins) + noise[frame + n] * (noise_norm / std::sqrt(bins));
-        cell += std::complex<double>(x[n]) * std::conj(wave);
+      auto* x = &samples_[std::size_t{1} * (frame + (kSlow.excludes(trial) ? frames : 0)) *
+                          channels * bins];
+      double power = 0;
+      for (int channel = 0; channel < channels; ++channel, x += bins) {
+        const double amplitude = 10 * std::sqrt((2.0 * channel + 1) / (channels * channels));
+        std::complex<double> cell;
+        for (int n = 0; n < bins; ++n) {
+          const double half_turns = 2.0 * static_cast<double>(bin * n % bins) / bins -
+                                    chirp::dechirp_half_turns(steps_[trial], n, bins);
+          const std::complex<double> wave = std::polar(1.0, std::numbers::pi * half_turns);
+          x[n] = wave * std::polar(amplitude / bins, 1.0 * channel) +
+                 noise[frame + channel * bins + n] * (noise_norm / std::sqrt(bins * channels));
+          cell += std::complex<double>(x[n]) * std::conj(wave);
+        }
+        power += std::norm(cell);
       }
       planted_.push_back(frame * trials + trial);
-      powers_.push_back(std::norm(cell));
+      powers_.push_back(power);
     }
   }
 
@@ -65,8 +76,8 @@ class PlantedBank {
     const DeviceMemory their_gates = sent(gates);
     const DeviceMemory their_marks = sent(marks);
     const auto* frames = reinterpret_cast<float2*>(samples.get());
-    screen.mark({frames, nullptr, bins_, 1, trials, frames + samples_.size() / 2, kSlow}, frames_,
-                reinterpret_cast<FrameGate*>(their_gates.get()),
+    screen.mark({frames, nullptr, bins_, channels_, trials, frames + samples_.size() / 2, kSlow},
+                frames_, reinterpret_cast<FrameGate*>(their_gates.get()),
                 reinterpret_cast<std::uint8_t*>(their_marks.get()));
     copy_now(marks.data(), their_marks.get(), marks.size(), stream_.get());
     std::vector<int> rows;
@@ -86,7 +97,8 @@ class PlantedBank {
 
   int bins_;
   int frames_;
-  std::vector<std::complex<float>> samples_;  ///< [version][frame][sample]
+  int channels_;
+  std::vector<std::complex<float>> samples_;  ///< [version][frame][channel][sample]
   std::vector<chirp::PhaseStep> steps_;
   std::vector<int> planted_;
   std::vector<double> powers_;
@@ -102,10 +114,10 @@ class ChirpScreen : public test::OnGpu {
   }
 
   /// With no margin at all.
-  void expect_accurate(int bins, int trials, int frames) const {
+  void expect_accurate(int bins, int trials, int frames, int channels = 1) const {
     SCOPED_TRACE(bins);
-    const PlantedBank bank(bins, trials, frames, 1);
-    const ScreenShape bare{screen_shape(bins, 1).length, 1, 1, 0};
+    const PlantedBank bank(bins, trials, frames, 1, channels);
+    const ScreenShape bare{screen_shape(bins, 1).length, 1, 1, 0, INFINITY, channels};
     EXPECT_EQ(bank.marked(bare, 0.996, backend.device), bank.planted());
     EXPECT_EQ(bank.marked(bare, 1.004, backend.device), std::vector<int>{});
   }
@@ -114,6 +126,20 @@ class ChirpScreen : public test::OnGpu {
 TEST_F(ChirpScreen, EachKernelIsGoodToFourPartsInAThousand) {
   for (const int bins : {256, 512, 1024, 2048, 4096, 8192, 16384, 65536})
     expect_accurate(bins, 37, 9);
+}
+
+TEST_F(ChirpScreen, SoAreSumsOverChannels) {
+  for (const int channels : {2, 3, 8}) {
+    for (const int bins : {256, 1024, 4096, 8192}) expect_accurate(bins, 37, 9, channels);
+  }
+  expect_accurate(256, 7, 1100, 7);
+  for (const int bins : {100, 1000, 4096, 8192}) {
+    for (const int channels : {2, 5, 64}) {
+      const PlantedBank bank(bins, 7, 12, 1, channels);
+      EXPECT_EQ(bank.marked(screen_shape(bins, 3, channels), 1, backend.device), bank.planted())
+          << bins << " x " << channels;
+    }
+  }
 }
 
 TEST_F(ChirpScreen, TheLongestFramesAndBatchesAreAsGood) {
@@ -193,6 +219,31 @@ TEST_P(ChirpScreenOrNot, TheSameIsFoundBesideASignalOfSixtyDecibels) {
     EXPECT_NEAR(screened[i].snr_db, general[i].snr_db, slack);
     EXPECT_NEAR(test::estimate_of(screened[i]).offset_hz, test::estimate_of(general[i]).offset_hz,
                 slack * test::kRateHz / static_cast<double>(frame));
+  }
+}
+
+TEST_F(ChirpScreen, TheSameIsFoundAtTheThresholdOfSeveralChannels) {
+  for (const auto& [frame, channels] : {std::pair(1024, 2), {1000, 3}, {4096, 8}}) {
+    SCOPED_TRACE(channels);
+    Search search = test::search_of(frame, 200);
+    search.input.channels = channels;
+    const chirp::ChirpDesign design = chirp::make_design(search, backend);
+    ASSERT_TRUE(choose_screen(design, is_fused_length(frame)));
+    test::Signal sent(200L * frame);
+    for (int i = 0; i < 60; ++i) {
+      test::add(sent,
+                {(3L * i + 9) * frame, frame, 1.3e4 * (i * 37 % 60) - 3.9e5,
+                 (3.1 * i - 92) * std::pow(test::kRateHz / frame, 2),
+                 design.plan.threshold_db + 0.05 * i + 0.5},
+                frame);
+    }
+    test::Signal x = test::noise(std::ssize(sent) * channels, 1);
+    for (std::size_t n = 0; n < x.size(); ++n) x[n] += sent[n / channels];
+    const Findings screened = test::scan(search, backend, x);
+    const test::GeneralPath general_path;
+    EXPECT_EQ(screened, test::scan(search, backend, x));
+    EXPECT_GT(screened.size(), 10);
+    EXPECT_LT(screened.size(), 60);
   }
 }
 
