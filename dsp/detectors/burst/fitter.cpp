@@ -1,5 +1,6 @@
 #include "dsp/detectors/burst/fitter.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "dsp/detectors/burst/thresholds.hpp"
@@ -197,14 +198,19 @@ std::optional<Spectrogram::Excess> Fitter::excess(const Track& track, std::int64
 void Fitter::set_base(Track& track, Frames frames) {
   covers_.find(map_, tracks_, track, frames);
   track.pedestal = covers_.skirt_in(track.span);
-  track.base = 1;
+  track.base = base_of(track);
+}
+
+/// With the weaker tracks that were in its band before it.
+double Fitter::base_of(const Track& track) const {
+  double base = 1;
   for (const Track& other : tracks_) {
     const bool under = &other != &track && kOnTop * other.peak < track.peak &&
                        other.span.low + 4 < track.span.low && other.is_on_in(track.span);
     if (under)
-      track.base +=
-          other.density() * std::max(-other.core.gap_to(track.core), 0) / track.core.size();
+      base += other.density() * std::max(-other.core.gap_to(track.core), 0) / track.core.size();
   }
+  return base;
 }
 
 void Fitter::trim_span(Track& track) const {
@@ -286,6 +292,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
     }
     track.width = std::max(track.width, track.core.size() / 4.0);
     track.peak = std::max(track.peak, outside.peak);
+    track.base = base_of(track);
     return gained;
   }
   return 0;
@@ -544,6 +551,42 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
 void Fitter::trim(Track& track) {
   set_base(track, track.span);
   trim_span(track);
+}
+
+void Fitter::tighten(Track& track) const {
+  const Frames frames = track.span.last(kLongestBox);
+  const bool bloated =
+      track.moves > 0 || track.peak > 2 * track.energy || track.core.size() > 2 * track.width + 1;
+  if (!bloated || track.density() < kStrong || track.span.size() < 2L * kLongestBox ||
+      frames.low < map_.frames.low)
+    return;
+  std::array<std::vector<float>, 2> halves;
+  halves.fill(std::vector<float>(track.core.size()));
+  float peak = 0;
+  for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
+    const float* row = map_.powers(frame) + track.core.low;
+    for (float& sum : halves.at(2 * (frame - frames.low) / kLongestBox)) {
+      peak = std::max(peak, *row);
+      sum += *row++ - 1;
+    }
+  }
+  const auto band_in = [&](const std::vector<float>& sums) {
+    const auto counts = [least = std::ranges::max(sums) / kOnOffRatio](float sum) {
+      return sum >= least;
+    };
+    return Columns{
+        track.core.low + static_cast<int>(std::ranges::find_if(sums, counts) - sums.begin()),
+        track.core.high -
+            static_cast<int>(std::find_if(sums.rbegin(), sums.rend(), counts) - sums.rbegin())};
+  };
+  // One that moves will be back.
+  if (const Columns band = band_in(halves[0]); band.size() > 0 && band == band_in(halves[1])) {
+    track.core = band;
+    track.skirts = {};
+    track.peak = std::min(track.peak, peak);
+    track.width = std::min<double>(track.width, band.size());
+    track.moves = 0;
+  }
 }
 
 void Fitter::follow(Track& track, std::int64_t horizon) {

@@ -66,7 +66,10 @@ class Fitter {
   void follow(Track& track, std::int64_t horizon);
   /// Takes the best part of its span, and measures it there.
   void trim(Track& track);
+  /// Lets a lasting signal forget the band and the peak of what once passed over it.
+  void tighten(Track& track) const;
 
+  [[nodiscard]] double base_of(const Track& track) const;
   /// The longest silence within it, in frames.
   [[nodiscard]] double max_gap(const Track& track) const;
   /// How unsure its ends are, in frames.

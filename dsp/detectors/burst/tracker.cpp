@@ -233,7 +233,8 @@ Track* Tracker::absorb(Track& a, Track& b) {
     kept.tally.columns = kept.tally.columns.joined(part.tally.columns);
   }
   kept.skirts = kept.with_skirts().joined(part.with_skirts());
-  if (is_side_lobe(part, kept)) {
+  const bool widened = !is_side_lobe(part, kept);
+  if (!widened) {
     kept.add_skirt(part.core, part.peak);
   } else {
     if (!kept.first_sample) {
@@ -258,6 +259,7 @@ Track* Tracker::absorb(Track& a, Track& b) {
   }
   if (kept.whole || part.whole) link(kept, part);
   part.drop();
+  if (widened) kept.base = fitter_.base_of(kept);
   fitter_.follow(kept, horizon_);
   return &kept;
 }
@@ -497,6 +499,7 @@ void Tracker::keep_up(Track& track) {
   if (settled <= track.span.low && track.span.low > horizon_ - 2L * kSettlingFrames) return;
   sum_up_to(track, settled);
   if (horizon_ % kSettlingFrames < kEpochFrames) part_ways(track);
+  if (horizon_ % kLongestBox < kEpochFrames) fitter_.tighten(track);
   if (track.span.high < horizon_ - kSettlingFrames &&
       std::exchange(track.last_sample_for, track.span.high) != track.span.high) {
     sum_up_to(track, track.span.high);

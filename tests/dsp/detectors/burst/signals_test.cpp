@@ -203,6 +203,27 @@ TEST_P(BurstSignals, AWideOneThatWasFloorLeavesNothingWhenItStops) {
   }
 }
 
+TEST_P(BurstSignals, ASweepThatEndsOnACarrierLeavesItWhole) {
+  send_tone(280'000, 220'000, 2e5, -5);
+  add(x, {330'000, 40'000, 1.9e5, 5.5e5, 6}, 1);
+  const auto events = found();
+  ASSERT_EQ(events.size(), 2);
+  EXPECT_NEAR(events[0].samples, 220'000, 1000);
+  EXPECT_NEAR(events[1].samples, 40'000, 1000);
+}
+
+TEST_P(BurstSignals, ALastingCarrierForgetsWhatPassedOverIt) {
+  burst().fft_size = 256;
+  send_tone(70'000, 450'000, 2e5, 5);
+  // It shifts for a moment, to where a packet comes later.
+  for (std::int64_t n = 100'000; n < 104'000; ++n)
+    x[n] *= std::polar(1.0, synth::kTurn * 0.02 * static_cast<double>(n - 100'000));
+  send({"fsk", 400'000, 40'000, 2.24e5, 8e3, 25, random()});
+  const auto events = found();
+  EXPECT_EQ(events.size(), 2);
+  expect_one_at(events, 2.24e5, 400'000, 40'000, 1000);
+}
+
 TEST_P(BurstSignals, AFaintLineKeepsItsLengthAndPowerThroughASkirt) {
   send_hard_keyed(340'000, 90'000, 2e5);
   send_tone(290'000, 200'000, 2.35e5, -20);
