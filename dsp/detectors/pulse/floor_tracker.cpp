@@ -291,10 +291,10 @@ float FloorTracker::next() {
     drift_.forget_level();
     swelling_ = step_ == Step::rise && (swelling_ || !alike(was, character_));
     onset_ = std::max(onset_, before);
-    // What decays began higher than any whole slice of it.
+    // What decays began higher than any whole slice of it. A slice full of pulses is uneven.
     if (const auto near = waiting(4); (swelling_ || long_run_.power > 2 * before) &&
                                       near.size() == 4 && near[2].samples > 0 &&
-                                      near[3].samples > 0) {
+                                      near[3].samples > 0 && near[2].segment_square < 1.5F) {
       onset_ =
           near[2].power * std::clamp(std::pow(near[2].power / near[3].power, 2.0F), 1.0F, 4.0F);
       onset_slices_ = 2;

@@ -345,6 +345,25 @@ TEST_P(PulseRealAir, ACarrierIsATrackThoughItIsBlankedAsItSwells) {
   });
 }
 
+TEST_P(PulseRealAir, AKeyedPacketWithSoftEdgesKeepsItsFirstPulses) {
+  on_each_seed(200000, [&](unsigned seed) {
+    const std::int64_t start = 140000 + 250 * seed;
+    // Its first gaps never reach the noise, and its later ones hardly do.
+    for (int n = 0; n < 40000; ++n) {
+      const double rise = std::sin(n * std::numbers::pi / 272);
+      const double edge = std::max(n < 3000 ? std::abs(rise) : 1.6 * std::abs(rise) - 0.6, 0.0);
+      x[start + n] += std::polar(1 + 8 * edge * edge, 0.9 * n);
+    }
+    const auto pulses = found();
+    for (std::int64_t crest = start + 136; crest < start + 3000; crest += 272) {
+      EXPECT_TRUE(std::ranges::any_of(pulses, [&](const Detection& each) {
+        return each.sample < crest &&
+               crest < each.sample + std::min<std::int64_t>(each.samples, 5000);
+      })) << crest - start;
+    }
+  });
+}
+
 TEST_P(PulseRealAir, ACarrierKeepsItsLengthBesideAStrongerOneThatIsBlanked) {
   pulse_of(search) = {.dm = std::vector<double>{100}};
   on_each_seed(260000, [&](unsigned seed) {
