@@ -25,8 +25,9 @@ constexpr std::size_t kMaxFilterbankHeaderBytes = std::size_t{64} << 10;
 /// -121058.8 is -12:10:58.800.
 std::string sexagesimal(double packed) {
   if (!(std::abs(packed) < 1e6)) return "";
-  std::string text = fmt::format("{:010.3f}", std::abs(packed));
-  return (packed < 0 ? "-" : "") + text.insert(4, ":").insert(2, ":");
+  const std::string text = fmt::format("{:010.3f}", std::abs(packed));
+  return fmt::format("{}{}:{}:{}", packed < 0 ? "-" : "", text.substr(0, 2), text.substr(2, 2),
+                     text.substr(4));
 }
 
 KeyedHeader read_filterbank_header(InputFile& file) {
