@@ -30,11 +30,13 @@ if(NOT CHIRPD_SANITIZE)  # Each shuffled round has other noise.
   add_test(NAME PulseAndRadarSignalsOnSixteenSeeds COMMAND dsp_tests --gtest_brief=1
     --gtest_repeat=16 --gtest_shuffle --gtest_random_seed=1
     --gtest_filter=PulseSignals.*:SubBandSignals.*:RadarTargets.*:RadarAngles.*)
+  add_test(NAME BurstSignalsOnSixteenSeeds COMMAND dsp_tests --gtest_brief=1 --gtest_repeat=16
+    --gtest_shuffle --gtest_random_seed=1 --gtest_filter=BurstSignals.*-*FalseAlarms*)
   # These have four seeds of their own.
   add_test(NAME PulseRealAirOnSixteenSeeds COMMAND dsp_tests --gtest_brief=1 --gtest_repeat=4
     --gtest_shuffle --gtest_random_seed=1 --gtest_filter=PulseRealAir.*)
   set_tests_properties(ChirpSignalsOnSixteenSeeds PulseAndRadarSignalsOnSixteenSeeds
-    PulseRealAirOnSixteenSeeds PROPERTIES TIMEOUT 900 COST 100)
+    BurstSignalsOnSixteenSeeds PulseRealAirOnSixteenSeeds PROPERTIES TIMEOUT 900 COST 100)
 endif()
 chirpd_test(config chirpd::daemon)
 chirpd_test(io chirpd::io PkgConfig::zmq)

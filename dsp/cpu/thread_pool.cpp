@@ -46,20 +46,29 @@ void ThreadPool::stop() {
 
 // Indices go in runs that shorten towards the end, since taking one costs as much as a small task.
 void ThreadPool::work(int worker) {
-  for (std::int64_t end = 0; end < count_;) {
-    const std::int64_t run = std::max<std::int64_t>((count_ - next_) / (3 * shares_), 1);
-    const std::int64_t first = next_.fetch_add(run);
-    end = std::min(first + run, count_);
-    for (std::int64_t index = first; index < end; ++index) call_(task_, index, worker);
+  for (std::size_t i = 0; i < shares_.size(); ++i) {
+    Share& share = shares_[(worker + i) % shares_.size()];
+    for (std::int64_t left = 0; (left = share.end - share.next) > 0;) {
+      const std::int64_t run = std::max<std::int64_t>(left / 4, 1);
+      const std::int64_t first = share.next.fetch_add(run);
+      const std::int64_t end = std::min(first + run, share.end);
+      for (std::int64_t index = first; index < end; ++index) call_(task_, index, worker);
+    }
   }
 }
 
 void ThreadPool::run(std::int64_t count, const void* task, Call call) {
+  if (count <= 1 || threads_.empty()) {
+    for (std::int64_t index = 0; index < count; ++index) call(task, index, 0);
+    return;
+  }
   task_ = task;
   call_ = call;
-  count_ = count;
-  next_ = 0;
-  if (count <= 1 || threads_.empty()) return work(0);
+  const std::int64_t shares = std::ssize(shares_);
+  for (std::int64_t i = 0; i < shares; ++i) {
+    shares_[i].next.store((i * count + shares - 1) / shares, std::memory_order_relaxed);
+    shares_[i].end = ((i + 1) * count + shares - 1) / shares;
+  }
   open_ = true;
   {
     const std::lock_guard lock(mutex_);

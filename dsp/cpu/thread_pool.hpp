@@ -10,7 +10,8 @@
 namespace chirpd::dsp::cpu {
 
 /// A parallel loop that allocates nothing. The calling thread is worker 0, and the rest sleep
-/// unless one loop closely follows another.
+/// unless one loop closely follows another. Each starts on its own share of the indices, so that it
+/// finds in its cache what it left there in the last loop, and then helps the others.
 class ThreadPool {
  public:
   explicit ThreadPool(int workers);
@@ -29,12 +30,17 @@ class ThreadPool {
  private:
   using Call = void (*)(const void*, std::int64_t, int);
 
+  struct alignas(64) Share {
+    std::atomic<std::int64_t> next = 0;
+    std::int64_t end = 0;
+  };
+
   void run(std::int64_t count, const void* task, Call call);
   void work(int worker);
   void serve(int worker);
   void stop();
 
-  std::int64_t shares_;
+  std::vector<Share> shares_;
   std::mutex mutex_;  ///< Only for going to sleep.
   std::condition_variable opened_;
   std::condition_variable emptied_;
@@ -44,8 +50,6 @@ class ThreadPool {
   std::atomic<int> busy_ = 0;
   const void* task_ = nullptr;
   Call call_ = nullptr;
-  std::int64_t count_ = 0;
-  std::atomic<std::int64_t> next_ = 0;
   std::vector<std::thread> threads_;
 };
 

@@ -124,7 +124,7 @@ Track* Sector::open(const Sighting& sighting, const Track* carrier) {
   if (sighting.parent >= 0) births_.push_back({&track, carrier, sighting.parent});
   note_flicker(track, sighting);
   measure(track, sighting);
-  leads.push_back({std::move(spare_.back()), gate_.reach_of(track, frame_.start), track.width});
+  leads.push_back({std::move(spare_.back()), gate_.reach_of(track, frame_.start)});
   spare_.pop_back();
   enter(leads.size() - 1);
   return &track;
@@ -252,9 +252,7 @@ Track* Sector::place(const Sighting& sighting, const Track* carrier) {
 }
 
 /// A line that is missed in another signal's region may be there all the same.
-void Sector::hide_under(const Sighting& sighting, const Track* own_track) {
-  const Patch& extent = sighting.extent;
-  if (extent.width == 0) return;
+void Sector::hide_under(const Patch& extent, const Track* own_track) {
   for (const int i : index_.near(extent.centre, extent.width / 2)) {
     Track& track = *leads[i].track;
     if (&track == own_track || !track.is_firm_line()) continue;
@@ -301,21 +299,31 @@ bool Sector::report(Track& track, bool final) {
 
 void Sector::add_frame(const SightedFrame& frame) {
   frame_ = frame;
+  // Another core made them.
+  for (const int i : own) {
+    __builtin_prefetch(&frame.sightings[i]);
+    __builtin_prefetch(&frame.sightings[i].parent);
+  }
+  std::erase_if(leads, [](const Lead& lead) { return !lead.track; });
   if (!own.empty()) {
     index_.clear(frame.sectors * (leads.size() + own.size() / 2));
     for (std::size_t i = 0; i < leads.size(); ++i) enter(i);
   }
   for (const int i : own) {
     const Sighting& sighting = frame.sightings[i];
-    if (Track* carrier = place_carrier(sighting)) {
-      Sighting around = sighting.as_patch();
+    Track* track = place_carrier(sighting);
+    if (track == nullptr) {
+      track = place(sighting, nullptr);
+    } else if (Sighting around = sighting.as_patch(); around.wide_patch()) {
       around.parent = i;
-      frame.placed[i] = around.wide_patch() ? place(around, carrier) : carrier;
-    } else {
-      frame.placed[i] = place(sighting, nullptr);
+      track = place(around, track);
     }
+    // Only where it is needed, since all sectors write to these lines of the cache.
+    if (sighting.has_child || sighting.extent.width > 0) frame.placed[i] = track;
   }
-  for (const int i : own) hide_under(frame.sightings[i], frame.placed[i]);
+  for (const int i : own) {
+    if (frame.sightings[i].extent.width > 0) hide_under(frame.sightings[i].extent, frame.placed[i]);
+  }
   own.clear();
   retire();
 }
@@ -327,7 +335,6 @@ void Sector::retire() {
     if (!track.absorbed) {
       if (!has_ended(track)) {
         lead.reach = gate_.reach_of(track, frame_.start + design_.hop);
-        lead.width = track.width;
         return false;
       }
       if (track.on_line) lapsed_bins_.push_back(track.line.position);

@@ -17,7 +17,6 @@ namespace chirpd::dsp::chirp {
 struct Lead {
   std::unique_ptr<Track> track;
   Patch reach;
-  double width = 0;  ///< The track's, for those who would else fetch all of it from another core.
 };
 
 /// What all sectors see of one frame.
@@ -26,7 +25,7 @@ struct SightedFrame {
   std::int64_t age = 0;  ///< Frames since the noise model began.
   std::size_t sectors = 1;
   std::span<const Sighting> sightings;
-  std::span<Track*> placed;  ///< Each sighting's track, which its sector fills in.
+  std::span<Track*> placed;  ///< The tracks of the sightings with a child or a region.
 };
 
 /// Joins the sightings of one part of the band to its tracks. Sectors may work side by side: only
@@ -36,8 +35,8 @@ class alignas(64) Sector {
   /// Keeps the references.
   Sector(const ChirpDesign& design, const Search& search, Stages& stages, Lapses& lapses);
 
-  std::vector<Lead> leads;
-  std::vector<int> own;  ///< Which of the frame's sightings it takes, the strongest first.
+  std::vector<Lead> leads;  ///< One whose track is taken away is dropped.
+  std::vector<int> own;     ///< Which of the frame's sightings it takes, the strongest first.
 
   void add_frame(const SightedFrame& frame);
   /// Keeps up the patches that have joined the floor.
@@ -68,7 +67,7 @@ class alignas(64) Sector {
   Track* open(const Sighting& sighting, const Track* carrier);
   [[nodiscard]] bool overlaps(const Track& track, const Patch& patch) const;
   void absorb_fragments(Track& best, const Sighting& sighting);
-  void hide_under(const Sighting& sighting, const Track* own_track);
+  void hide_under(const Patch& extent, const Track* own_track);
   void extend(Track& track, const Sighting& sighting, const Gate::Match& match);
   void enter(std::size_t lead);
   void retire();

@@ -149,6 +149,7 @@ void Sightings::make(std::int64_t frame_start, std::span<const Peak> peaks) {
     const double margin_hz = sighting.noise_like ? sighting.core.width * design_.bin_hz() / 2 : 0;
     const double bin = sighting.noise_like ? sighting.core.centre : sighting.bin;
     if (is_ignored(search_, offset_hz_of(design_, bin), margin_hz)) continue;
+    if (sighting.parent >= 0) sightings_[sighting.parent].has_child = true;
     sightings_.push_back(sighting);
   }
 }

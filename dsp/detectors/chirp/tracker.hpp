@@ -30,8 +30,16 @@ class Tracker {
   void close_all();
 
  private:
+  /// A frame's sightings, or a sector's tracks, with their places among the cuts.
+  template <class Items>
+  struct Marked {
+    Items items;
+    alignas(64) std::vector<BandCuts::Mark> marks{};
+  };
+
   void sight(const BatchResult& batch, std::size_t first, std::int64_t frame_start);
-  void deal(std::span<const Sighting> sightings);
+  void mark(Marked<Sector>& sector) const;
+  void deal(const Marked<Sightings>& sightings);
 
   /// On the sectors in use.
   template <class Step>
@@ -41,10 +49,10 @@ class Tracker {
   cpu::ThreadPool pool_;
   Lapses lapses_;
   BandCuts cuts_;
-  std::vector<Sightings> ahead_;  ///< Of a few frames, which threads turn into sightings at once.
-  std::vector<Sector> sectors_;
+  std::vector<Marked<Sightings>>
+      ahead_;  ///< Of a few frames, which threads turn into sightings at once.
+  std::vector<Marked<Sector>> sectors_;
   std::size_t used_ = 1;
-  std::vector<Lead> dealing_;
   std::vector<Track*> placed_;
 };
 

@@ -39,9 +39,9 @@ TEST(FrequencyIndex, FindsWhatALookAtEveryItemFinds) {
   }
 }
 
-TEST(BandCuts, PartsAreLargeEnoughAndNoItemReachesOutOfItsOwn) {
+TEST(BandCuts, PartsAreEvenAndNoItemReachesOutOfItsOwn) {
   constexpr int kBins = 20000;
-  constexpr int kLeast = 20;
+  constexpr int kParts = 20;
   std::mt19937 random(1);
   std::uniform_real_distribution<double> bin(-3.0 * kBins, 3.0 * kBins);
   std::uniform_real_distribution<double> share(0, 1);
@@ -50,16 +50,17 @@ TEST(BandCuts, PartsAreLargeEnoughAndNoItemReachesOutOfItsOwn) {
     std::vector<std::pair<double, double>> items;
     for (int item = 0; item < 400; ++item) {
       items.emplace_back(bin(random), std::exp2(round % 16) * share(random));
-      cuts.add(items.back().first, items.back().second);
+      cuts.add(cuts.mark(items.back().first, items.back().second));
     }
-    std::vector<int> sizes(cuts.cut(kLeast));
+    cuts.cut(400, kParts);
+    const auto part_of = [&](double at) { return cuts.part_of(cuts.mark(at, 0)); };
+    std::vector<int> sizes(kParts);
     for (const auto& [at, reach] : items) {
-      ++sizes.at(cuts.part_of(at));
+      ++sizes.at(part_of(at));
       for (const double side : {-1.0, -0.5, 0.5, 1.0})
-        ASSERT_EQ(cuts.part_of(at + side * reach), cuts.part_of(at)) << round;
+        ASSERT_EQ(part_of(at + side * reach), part_of(at)) << round;
     }
-    for (const int size : sizes) EXPECT_GE(size, kLeast);
-    EXPECT_GE(sizes.size(), round % 16 < 4 ? 400 / kLeast - 3 : 1);
+    EXPECT_LE(std::ranges::max(sizes), round % 16 < 4 ? 400 / kParts + 6 : 400);
   }
 }
 
