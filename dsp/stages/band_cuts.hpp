@@ -44,8 +44,9 @@ class BandCuts {
     for (int first = 0, end = 0; first < kCells; first = end) {
       int own = 0;
       do {
-        own += cells_[end].items;
-      } while (++end < kCells && (over += cells_[end].change) > 0);
+        own += cells_[end++].items;
+        over += cells_[end % kCells].change;
+      } while (end < kCells && over > 0);
       const int part = (before + own / 2) * parts / (items + 1);
       std::fill(parts_.begin() + first, parts_.begin() + end,
                 end == kCells && first > 0 && joined_round ? parts_[0] : part);

@@ -64,6 +64,7 @@ Keying keying_of(const Track& track, const Spectrogram& map, Frames window) {
     return std::clamp(map.noise(frame, track.core) / track.noise, 1.0F, 1 + track.peak / 256);
   };
   std::vector<double> heights;
+  heights.reserve(frames.size());
   for (std::int64_t frame = frames.low; frame < frames.high; ++frame)
     heights.push_back(std::sqrt(lift(frame) * map.excess(frame, track.core).peak));
   const double off =
@@ -86,8 +87,8 @@ Keying keying_of(const Track& track, const Spectrogram& map, Frames window) {
   // A frame that holds a hop has any share of the level.
   const double slope = keying.contrast / (kDeviation * kDeviation + 0.015 * level * level);
   const double half = std::hypot(level / 2, off);
-  std::vector<double> scores;
-  for (const double height : heights) scores.push_back(slope * (height - half));
+  std::vector<double> scores = heights;
+  for (double& score : scores) score = slope * (score - half);
   if (frames.low > window.low) scores.front() = std::min(scores.front(), -2 * kSwitchCost);
   if (frames.high < window.high) scores.back() = std::min(scores.back(), -2 * kSwitchCost);
   keying.spells = spells_of(scores, frames);
@@ -159,9 +160,25 @@ class Lines {
     return (spell.size() < 2.5 ? 0.7 : 0.45) + 3 * blur + 16 * blur * blur;
   }
 
+  /// A few frames show that of most pairs, and spare measuring them.
+  [[nodiscard]] bool are_plainly_together(const Track& a, const Track& b) const {
+    constexpr int kProbes = 6;
+    const Frames shared = a.span.within(b.span).padded(-1).within(window_);
+    int together = 0;
+    for (int probe = 0; probe < kProbes && shared.size() >= kProbes; ++probe) {
+      const auto is_on = [&,
+                          frame = shared.low + probe * shared.size() / kProbes](const Track& each) {
+        return map_.excess(frame, each.core).peak > kStrong + each.peak / 8;
+      };
+      together += is_on(a) && is_on(b) ? 1 : 0;
+    }
+    return together >= kProbes - 1;
+  }
+
   /// Of about one level, and hardly ever on together.
   bool take_turns(Line& a, Line& b) const {
-    if (&a == &b || !are_alike(*a.track, *b.track)) return false;
+    if (&a == &b || !are_alike(*a.track, *b.track) || are_plainly_together(*a.track, *b.track))
+      return false;
     const Keying& one = keying(a);
     const Keying& other = keying(b);
     double together = 0;
