@@ -119,11 +119,13 @@ class Lines {
     }
   }
 
-  std::vector<std::pair<Track*, Track*>> hops() {
-    std::vector<std::pair<Track*, Track*>> found;
+  Hops hops() {
+    Hops found;
     for (auto a = lines_.begin(); a != lines_.end(); ++a) {
       for (auto b = lines_.begin(); b != a && !a->track->closed; ++b) {
-        if (is_news(*a->track, *b->track) && is_hop(*a, *b)) found.emplace_back(a->track, b->track);
+        if (is_news(*a->track, *b->track) && is_hop(*a, *b) && !has_rival(*a, *b) &&
+            !has_rival(*b, *a))
+          found.emplace_back(a->track, b->track);
       }
     }
     return found;
@@ -160,6 +162,18 @@ class Lines {
     return (spell.size() < 2.5 ? 0.7 : 0.45) + 3 * blur + 16 * blur * blur;
   }
 
+  /// Beyond what the blur of a hop explains.
+  double frames_together(Line& a, Line& b) const {
+    const Keying& one = keying(a);
+    double together = 0;
+    const Spell bounds{static_cast<double>(window_.low), static_cast<double>(window_.high)};
+    for (const Spell own : one.spells) {
+      for (const Spell spell : keying(b).spells)
+        together += std::max(-spell.gap_to(own.within(bounds)) - tolerance(one, own), 0.0);
+    }
+    return together;
+  }
+
   /// A few frames show that of most pairs, and spare measuring them.
   [[nodiscard]] bool are_plainly_together(const Track& a, const Track& b) const {
     constexpr int kProbes = 6;
@@ -179,15 +193,21 @@ class Lines {
   bool take_turns(Line& a, Line& b) const {
     if (&a == &b || !are_alike(*a.track, *b.track) || are_plainly_together(*a.track, *b.track))
       return false;
-    const Keying& one = keying(a);
-    const Keying& other = keying(b);
-    double together = 0;
-    const Spell bounds{static_cast<double>(window_.low), static_cast<double>(window_.high)};
-    for (const Spell own : one.spells) {
-      for (const Spell spell : other.spells)
-        together += std::max(-spell.gap_to(own.within(bounds)) - tolerance(one, own), 0.0);
-    }
-    return 5 * together < std::min(one.frames, other.frames);
+    return 5 * frames_together(a, b) < std::min(keying(a).frames, keying(b).frames);
+  }
+
+  /// Of tones that shift together, each goes on in the nearest. So this is one that is on when
+  /// `partner` is, and lies nearer to `line`.
+  bool has_rival(const Line& line, Line& partner) {
+    const auto apart = [&](const Line& each) { return each.track->core.gap_to(line.track->core); };
+    return std::ranges::any_of(lines_, [&](Line& other) {
+      return &other != &line && apart(other) < apart(partner) &&
+             are_alike(*other.track, *partner.track) && !other.track->is_near(*partner.track) &&
+             other.track->span.within(partner.track->span.padded(kHopFrames)) ==
+                 other.track->span &&
+             3 * frames_together(other, partner) >
+                 std::max(keying(other).frames, keying(partner).frames);
+    });
   }
 
   /// How many of a tone's starts and stops meet an end of one of the `spells`.
@@ -258,8 +278,7 @@ class Lines {
 
 }  // namespace
 
-std::vector<std::pair<Track*, Track*>> hops_among(Tracks& tracks, const Spectrogram& map,
-                                                  std::int64_t horizon) {
+Hops hops_among(Tracks& tracks, const Spectrogram& map, std::int64_t horizon) {
   return Lines(tracks, map, Frames{horizon - kWindowFrames, horizon}.within(map.frames)).hops();
 }
 

@@ -361,6 +361,14 @@ TEST_P(BurstSignals, SoIsOneOf15Or60DecibelsInABin) {
   }
 }
 
+TEST_P(BurstSignals, TwoTonesThatShiftTogetherAreNotJoined) {
+  for (const double first_hz : {-2.8e5, 3e5})
+    send_hops(300'000, 10'000, 2, 0.5, [&](int hop) { return first_hz + 7e4 * hop; });
+  const auto events = found();
+  ASSERT_EQ(events.size(), 2);
+  for (const Detection& event : events) EXPECT_LT(box_of(event).bandwidth_hz, 1e5);
+}
+
 TEST_P(BurstSignals, KeyedCarriersThatNowAndThenTakeTurnsStayApart) {
   x = noise(1 << 19, 1);
   for (int sender = 0; sender < 4; ++sender) {
