@@ -34,6 +34,11 @@ struct Keying {
 
 bool are_within(double factor, double a, double b) { return factor * a > b && factor * b > a; }
 
+bool is_modulated(const Track& track) { return !track.whole && track.width > 4; }
+bool is_packet(const Track& track) {
+  return is_modulated(track) && track.span.size() > kEpochFrames;
+}
+
 /// Viterbi's best path through the states off and on, from how much likelier each frame is on.
 std::vector<Spell> spells_of(const std::vector<double>& scores, Frames frames) {
   std::vector<double> lead(scores.size());
@@ -102,10 +107,9 @@ Keying keying_of(const Track& track, const Spectrogram& map, Frames window) {
     whole += lift(frame) * map.excess(frame, band).sum;
     keying.frames += 1;
   }
-  const bool is_packet = track.span.size() > kEpochFrames && track.width > 4;
   keying.plain =
-      track.whole ||
-      (!is_packet && keying.power + 2 * std::sqrt(keying.frames * band.size()) > 0.84 * whole);
+      track.whole || (!is_packet(track) &&
+                      keying.power + 2 * std::sqrt(keying.frames * band.size()) > 0.84 * whole);
   keying.power /= keying.frames;
   return keying;
 }
@@ -150,6 +154,8 @@ class Lines {
   /// Whether one has lately started or stopped beside the other, with which it is not yet joined.
   [[nodiscard]] bool is_news(const Track& a, const Track& b) const {
     if (b.closed || !are_alike(a, b) || (a.whole && a.whole == b.whole && !a.is_near(b)))
+      return false;
+    if (is_modulated(a) && is_modulated(b) && (is_packet(a) || is_packet(b)) && !a.is_near(b))
       return false;
     const Frames shared{std::max(a.span.low, b.span.low), std::min(a.span.high, b.span.high)};
     const Frames lately = window_.last(2L * kEpochFrames + kHopFrames).padded(-kHopFrames + 1);
