@@ -1,7 +1,6 @@
 #include "dsp/detectors/burst/hops.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <optional>
 
@@ -31,8 +30,6 @@ struct Keying {
   bool plain = false;
   std::optional<double> evidence;
 };
-
-bool are_within(double factor, double a, double b) { return factor * a > b && factor * b > a; }
 
 bool is_modulated(const Track& track) { return !track.whole && track.width > 4; }
 bool is_packet(const Track& track) {

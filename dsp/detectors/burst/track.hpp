@@ -15,6 +15,10 @@ inline constexpr float kOnTop = 4;
 /// A cell's mean excess from which a few frames are enough to measure a signal.
 inline constexpr double kStrong = 4;
 
+[[nodiscard]] inline bool are_within(double factor, double a, double b) {
+  return factor * a > b && factor * b > a;
+}
+
 /// How far the search for one end of a transmission has got, past the last frame that it was in.
 struct Walk {
   std::int64_t next = 0;

@@ -73,9 +73,8 @@ void keep_steadiest(std::vector<Tone>& tones, Swing& total) {
 }
 
 bool is_as_strong(const Track& a, const Track& b) {
-  const auto are_alike = [](double x, double y) { return 4 * x > y && 4 * y > x; };
   // One that already holds several tones has the power of them all.
-  return are_alike(a.energy, b.energy) || are_alike(a.peak, b.peak);
+  return are_within(4, a.energy, b.energy) || are_within(4, a.peak, b.peak);
 }
 
 }  // namespace

@@ -4,11 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <utility>
 
 #include "config/error.hpp"
-#include "dsp/core/settings/text.hpp"
 #include "dsp/detectors/pulse/design.hpp"
 #include "tools/chirpctl/output/replace_file.hpp"
 
@@ -26,17 +24,7 @@ double top_hz(const dsp::Input& input) {
 
 HeimdallFile::HeimdallFile(std::string path, const std::string& recording)
     : path_(std::move(path)) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  for (const std::string& own : {path_, path_ + ".mjd"}) {
-    if (!path_.ends_with(".cand") || fs::equivalent(own, recording, ignored) ||
-        (fs::exists(own, ignored) && !fs::is_regular_file(own, ignored))) {
-      throw config::Error(
-          fmt::format("--cand {} must be a plain file of its own, with a name that ends in .cand.",
-                      dsp::quote(own)));
-    }
-    check_replaceable(own);
-  }
+  for (const char* suffix : {"", ".mjd"}) check_results_file("cand", path_, recording, suffix);
 }
 
 void HeimdallFile::add_stream(const std::string& name, const dsp::Search& search,

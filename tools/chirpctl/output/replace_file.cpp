@@ -10,6 +10,8 @@
 #include <filesystem>
 #include <random>
 
+#include "config/error.hpp"
+#include "dsp/core/settings/text.hpp"
 #include "io/formats/input_file.hpp"
 #include "io/system/descriptor.hpp"
 #include "io/system/write_all.hpp"
@@ -34,6 +36,19 @@ void check_replaceable(const std::string& path) {
     throw io::RecordingError(
         path, "it or its folder cannot be written: " + std::generic_category().message(errno));
   }
+}
+
+void check_results_file(std::string_view kind, const std::string& path,
+                        const std::string& recording, const std::string& suffix) {
+  const std::string own = path + suffix;
+  std::error_code ignored;
+  if (!path.ends_with(fmt::format(".{}", kind)) || fs::equivalent(own, recording, ignored) ||
+      (fs::exists(own, ignored) && !fs::is_regular_file(own, ignored))) {
+    throw config::Error(
+        fmt::format("--{0} {1} must be a plain file of its own, with a name that ends in .{0}.",
+                    kind, dsp::quote(own)));
+  }
+  check_replaceable(own);
 }
 
 void replace_file(const std::string& path,

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "config/error.hpp"
-#include "dsp/core/settings/text.hpp"
 #include "tools/chirpctl/output/replace_file.hpp"
 
 namespace chirpd::chirpctl {
@@ -49,15 +48,7 @@ TurbosetiFile::TurbosetiFile(std::string path, const std::string& recording,
       recording_(recording),
       target_(info.target),
       falling_(info.falling_channels) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  if (!path_.ends_with(".dat") || fs::equivalent(path_, recording, ignored) ||
-      (fs::exists(path_, ignored) && !fs::is_regular_file(path_, ignored))) {
-    throw config::Error(
-        fmt::format("--dat {} must be a plain file of its own, with a name that ends in .dat.",
-                    dsp::quote(path_)));
-  }
-  check_replaceable(path_);
+  check_results_file("dat", path_, recording);
 }
 
 void TurbosetiFile::add_stream(const dsp::Search& search, const dsp::Plan& plan) {
