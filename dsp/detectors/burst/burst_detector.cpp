@@ -1,7 +1,6 @@
 #include "dsp/detectors/burst/burst_detector.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <deque>
 #include <numeric>
@@ -111,25 +110,11 @@ class BurstDetector final : public BatchDetector<Stretches> {
     }
   }
 
-  /// Finer stretches show a signal's gaps, and longer ones are each more sure.
-  void warm_up() {
-    const auto frames = static_cast<int>(std::min<std::int64_t>(frames_, kWarmFrames));
-    const auto each =
-        static_cast<int>(std::bit_floor(1U * std::clamp(frames / 16, 1, kTileFrames)));
-    const Stretches stretches{0, each, frames / each, frames};
-    floors_.start(stretches, engine_->average(stretches));
-    const Stretches epochs{0, kEpochFrames, divide_up(frames, kEpochFrames), frames};
-    const std::span<const float> means = engine_->average(epochs);
-    const std::size_t size = means.size() / epochs.count;
-    for (int i = 0; i < epochs.count; ++i)
-      floors_.rehearse(means.subspan(i * size, size),
-                       std::min(kEpochFrames, frames - i * kEpochFrames));
-  }
-
   /// Every whole epoch, and with `last` the rest too.
   void search_epochs(bool last, Findings& out) {
     if (frames_ == 0 || (!floors_.warm() && !last && frames_ < kWarmFrames)) return;
-    if (!floors_.warm()) warm_up();
+    if (!floors_.warm())
+      floors_.start(*engine_, static_cast<int>(std::min<std::int64_t>(frames_, kWarmFrames)));
     const auto count =
         static_cast<int>((frames_ - searched_ + (last ? kEpochFrames - 1 : 0)) / kEpochFrames);
     if (count <= 0) return;

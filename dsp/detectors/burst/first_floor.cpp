@@ -19,8 +19,11 @@ constexpr float kLeastPlateau = 4;
 /// One around 0 Hz that stands out this far is a channel filter's pass band.
 constexpr float kLeastStopBand = 1000;
 
-/// Drops the rows in which the gain is higher, or a strong signal's skirts lift the whole band.
-void keep_quiet_rows(std::vector<Row>& rows, int frames_each) {
+/// Drops dead rows, and those in which the gain is higher or a strong signal's skirts lift the whole
+/// band. Returns how many are of that kind.
+std::size_t keep_quiet_rows(std::vector<Row>& rows, int frames_each) {
+  std::erase_if(rows, [](Row row) { return row[0] == 0; });
+  if (rows.empty()) return 0;
   std::vector<float> values;
   const auto level_of = [&](Row row) {
     values.assign(row.begin(), row.end());
@@ -31,7 +34,7 @@ void keep_quiet_rows(std::vector<Row>& rows, int frames_each) {
   const float low = noise::ranked(levels, levels.size() / 8);
   const double deviation =
       2.3 / std::sqrt(independent_cells(frames_each, static_cast<double>(rows[0].size())));
-  std::erase_if(rows, [&](Row row) { return level_of(row) > low * (1.1 + 4 * deviation); });
+  return std::erase_if(rows, [&](Row row) { return level_of(row) > low * (1.1 + 4 * deviation); });
 }
 
 /// Each column's mean, without the rows that lie far above its lower quartile.
@@ -170,14 +173,28 @@ void add_ripple(const std::vector<Row>& rows, int frames_each, const std::vector
 }  // namespace
 
 FirstFloor first_floor(std::vector<Row> rows, int frames_each, int zero_column) {
-  std::erase_if(rows, [](Row row) { return row[0] == 0; });
+  const std::size_t loud = keep_quiet_rows(rows, frames_each);
   if (rows.empty()) return {};
-  keep_quiet_rows(rows, frames_each);
   const std::vector<float> smooth = without_lines(steady_powers(rows, frames_each));
-  FirstFloor floor{smooth, static_cast<double>(rows.size()) * frames_each};
+  FirstFloor floor{smooth, static_cast<double>(rows.size()) * frames_each, 3 * loud > rows.size()};
   bridge_plateaus(floor.shape, zero_column);
   add_ripple(rows, frames_each, smooth, floor.shape);
   return floor;
+}
+
+std::vector<std::vector<float>> quiet_means(std::vector<Row> frames, int frames_each) {
+  keep_quiet_rows(frames, 1);
+  std::vector<std::vector<float>> means(frames.size() / frames_each);
+  auto frame = frames.begin();
+  for (std::vector<float>& mean : means) {
+    mean.resize(frame->size());
+    for (int i = 0; i < frames_each; ++i) {
+      std::ranges::transform(mean, *frame++, mean.begin(), [&](float sum, float power) {
+        return sum + power / static_cast<float>(frames_each);
+      });
+    }
+  }
+  return means;
 }
 
 std::vector<Leak> leaks_in(std::span<const float> shape) {

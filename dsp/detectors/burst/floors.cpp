@@ -1,6 +1,7 @@
 #include "dsp/detectors/burst/floors.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -27,6 +28,16 @@ float deviation_of(int frames, int block_columns, double floor_frames) {
       std::sqrt(1 / independent_cells(frames, block_columns) + 0.25 / floor_frames));
 }
 
+/// One channel's, of what Engine::average gives.
+std::vector<std::span<const float>> rows_of(std::span<const float> means, const BurstDesign& design,
+                                            std::size_t channel) {
+  const std::size_t columns = design.columns;
+  std::vector<std::span<const float>> rows;
+  for (std::size_t at = channel * columns; at < means.size(); at += design.input.channels * columns)
+    rows.push_back(means.subspan(at, columns));
+  return rows;
+}
+
 struct Cluster {
   float sum;
   float count;
@@ -49,30 +60,46 @@ Cluster cluster_of(std::span<const float> values, float least, float most) {
 
 }  // namespace
 
-void Floors::start(Channel& channel, std::vector<std::span<const float>> rows,
-                   int frames_each) const {
-  FirstFloor first = first_floor(std::move(rows), frames_each, design_.first_bin);
+void Floors::start(Channel& channel, const FirstFloor& first) const {
   const int blocks = design_.columns / kBlock;
-  channel = {first.shape,
-             first.frames,
-             0,
-             0,
-             0,
-             0,
-             std::vector<float>(blocks),
-             std::vector<int>(blocks),
-             leaks_in(first.shape)};
+  channel = {.shape = first.shape,
+             .frames = first.frames,
+             .ratios = std::vector<float>(blocks),
+             .earlier_ratios = std::vector<float>(blocks),
+             .low_epochs = std::vector<int>(blocks),
+             .leaks = leaks_in(first.shape)};
 }
 
-void Floors::start(const Stretches& stretches, std::span<const float> means) {
-  for (std::size_t channel = 0; channel < channels_.size(); ++channel) {
-    std::vector<std::span<const float>> rows(stretches.count);
-    for (std::size_t i = 0; i < rows.size(); ++i)
-      rows[i] = means.subspan((i * channels_.size() + channel) * design_.columns, design_.columns);
-    start(channels_[channel], std::move(rows), stretches.frames_each);
+FirstFloor Floors::between_clicks(Engine& engine, std::size_t channel,
+                                  const Stretches& stretches) const {
+  std::vector<std::vector<float>> frames;
+  for (std::int64_t first = 0; first < stretches.end; first += stretches.count) {
+    const auto count = std::min<std::int64_t>(stretches.count, stretches.end - first);
+    const auto means = engine.average({first, 1, static_cast<int>(count), stretches.end});
+    for (const auto row : rows_of(means, design_, channel)) frames.emplace_back(row.begin(), row.end());
   }
+  const auto rows = quiet_means({frames.begin(), frames.end()}, stretches.frames_each);
+  return first_floor({rows.begin(), rows.end()}, stretches.frames_each, design_.first_bin);
+}
+
+void Floors::start(Engine& engine, int frames) {
+  // Finer stretches show a signal's gaps, and longer ones are each more sure.
+  const auto each = static_cast<int>(std::bit_floor(1U * std::clamp(frames / 16, 1, kTileFrames)));
+  const Stretches stretches{0, each, frames / each, frames};
+  std::vector<FirstFloor> firsts;
+  std::span<const float> means = engine.average(stretches);
+  for (std::size_t i = 0; i < channels_.size(); ++i)
+    firsts.push_back(first_floor(rows_of(means, design_, i), each, design_.first_bin));
+  for (std::size_t i = 0; i < channels_.size(); ++i)
+    start(channels_[i], firsts[i].disturbed ? between_clicks(engine, i, stretches) : firsts[i]);
   warm_ = stretches.start_of(stretches.count) >= kWarmFrames;
+
   products_ = squares_ = compared_ = rough_variance_ = gauged_ = 0;
+  const Stretches epochs{0, kEpochFrames, divide_up(frames, kEpochFrames), frames};
+  means = engine.average(epochs);
+  const std::size_t size = means.size() / epochs.count;
+  for (int i = 0; i < epochs.count; ++i)
+    rehearse(means.subspan(i * size, size), std::min(kEpochFrames, frames - i * kEpochFrames));
 }
 
 /// The mean of the lowest cluster of the blocks' ratios to the shape. It leaves them over that.
@@ -132,6 +159,19 @@ bool Floors::take_out_stopped(Channel& channel, float usual, float deviation) {
   }
   channel.level = usual;
   return true;
+}
+
+/// Whether much of what was noise now stands out, though it has fallen too. Then the shape was that
+/// of a signal's skirts, which had filled the band from the start.
+bool Floors::has_lost_shape(const Channel& channel, float usual, float deviation) {
+  const float most = 1 + kAgreement * deviation;
+  std::size_t left = 0;
+  for (std::size_t i = 0; i < channel.ratios.size(); ++i) {
+    const float now = channel.ratios[i];
+    const float before = channel.earlier_ratios[i];
+    left += now > most * std::max(before, 1.0F) && now * channel.level < most * before * usual ? 1 : 0;
+  }
+  return 4 * left > channel.ratios.size();
 }
 
 void Floors::learn(Channel& channel, int frames, float deviation) {
@@ -214,6 +254,7 @@ void Floors::gauge(const Channel& channel, float deviation) {
       (variance - 1.5 * deviation * deviation / kSectorBlocks - rough_variance_) / gauged_;
 }
 
+/// Shows them an epoch of the warm-up, so that they know how well they fit.
 void Floors::rehearse(std::span<const float> means, int frames) {
   float deviation = 0;
   for (Channel& channel : channels_) {
@@ -241,16 +282,23 @@ void Floors::follow(std::span<const float> means, int frames, std::span<float> f
     }
     // The receiver has changed, or had not been heard yet.
     if (channel.shape.empty() || channel.strange_epochs >= kStrangeEpochs)
-      start(channel, {own}, frames);
+      start(channel, first_floor({own}, frames, design_.first_bin));
     deviation = deviation_of(frames, kBlock, channel.frames);
     // The epoch in which something stops may lie between the two levels.
     const float usual =
         std::max(std::exchange(channel.earlier_level, channel.level), channel.level);
+    channel.earlier_ratios.swap(channel.ratios);
+    const float last = channel.level;
     float level = level_of(channel, own, deviation);
     if (level < usual * (1 - deviation / 2) &&
         (channel.quiet_level == 0 || usual < 1.3F * channel.quiet_level) &&
         take_out_stopped(channel, usual, deviation))
       level = level_of(channel, own, deviation);
+    if (1.5F * level < channel.quiet_level && has_lost_shape(channel, last, deviation)) {
+      start(channel, first_floor({own}, frames, design_.first_bin));
+      deviation = deviation_of(frames, kBlock, channel.frames);
+      level = level_of(channel, own, deviation);
+    }
     if (epochs_ % 2 == 0) gauge(channel, deviation);
     for (const int half : {0, design_.columns / 2}) {
       std::ranges::transform(std::span(channel.shape).subspan(half, design_.columns / 2),

@@ -17,10 +17,8 @@ class Floors {
 
   /// Whether they rest on a whole warm-up. If not, start() is due after a break.
   [[nodiscard]] bool warm() const { return warm_; }
-  /// `means` are as from Engine::average.
-  void start(const Stretches& stretches, std::span<const float> means);
-  /// Then shows them each epoch of the warm-up, so that they know how well they fit.
-  void rehearse(std::span<const float> means, int frames);
+  /// From the engine's first `frames`.
+  void start(Engine& engine, int frames);
   void forget() { warm_ = false; }
 
   /// Takes in the `means` of an epoch of so many frames, and writes its floors as [channel][bin].
@@ -45,11 +43,16 @@ class Floors {
     float quiet_level = 0;      ///< It falls with the level at once, and rises slowly.
     int strange_epochs = 0;     ///< In a row, in which most of the band was high.
     std::vector<float> ratios;  ///< Of each block of the latest epoch to its floor.
+    std::vector<float> earlier_ratios;
     std::vector<int> low_epochs;
     std::vector<Leak> leaks;
   };
 
-  void start(Channel& channel, std::vector<std::span<const float>> rows, int frames_each) const;
+  void start(Channel& channel, const FirstFloor& first) const;
+  [[nodiscard]] FirstFloor between_clicks(Engine& engine, std::size_t channel,
+                                          const Stretches& stretches) const;
+  void rehearse(std::span<const float> means, int frames);
+  [[nodiscard]] static bool has_lost_shape(const Channel& channel, float usual, float deviation);
   [[nodiscard]] float level_of(Channel& channel, std::span<const float> means, float deviation);
   [[nodiscard]] bool take_out_stopped(Channel& channel, float usual, float deviation);
   void learn(Channel& channel, int frames, float deviation);

@@ -28,6 +28,8 @@ class Kinship {
   /// Of the spectrum on both sides, and by more than a speckle of that would.
   [[nodiscard]] bool stands_out(const Track& track, Frames frames) const;
   [[nodiscard]] bool stands_out(const Track& track) const { return stands_out(track, track.span); }
+  [[nodiscard]] bool is_under_skirt(const Track& weak, const Track& strong,
+                                    double margin = 1) const;
 
  private:
   [[nodiscard]] std::int64_t slack(const Track& a, const Track& b) const;
@@ -36,8 +38,6 @@ class Kinship {
   [[nodiscard]] bool are_lopsided(const Track& a, const Track& b) const;
   [[nodiscard]] bool follows(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;
-  [[nodiscard]] bool is_under_skirt(const Track& weak, const Track& strong,
-                                    double margin = 1) const;
   [[nodiscard]] bool is_left_standing(const Track& track) const;
   [[nodiscard]] bool is_lobe(const Track& weak, const Track& strong) const;
 

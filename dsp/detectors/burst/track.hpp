@@ -84,8 +84,8 @@ struct Track {
     closed = walk.ended = true;
   }
   [[nodiscard]] double off() const { return base + pedestal; }
-  /// In any one frame, most of its power lies in a few columns.
-  [[nodiscard]] bool is_line() const { return peak > 2 * kStrong && energy < 4 * peak; }
+  /// A short stay of such a tone may fire no box.
+  [[nodiscard]] bool is_faint_line() const { return core.size() <= 2 * kTileColumns && peak < 100; }
   [[nodiscard]] bool is_near(const Track& other) const {
     return core.gap_to(other.core) <= std::min(core.size(), other.core.size());
   }

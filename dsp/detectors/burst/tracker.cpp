@@ -7,9 +7,8 @@
 #include <utility>
 
 #include "dsp/core/band_mask.hpp"
-#include "dsp/detectors/burst/hops.hpp"
 #include "dsp/detectors/burst/measure.hpp"
-#include "dsp/detectors/burst/turns.hpp"
+#include "dsp/detectors/burst/senders.hpp"
 
 namespace chirpd::dsp::burst {
 namespace {
@@ -18,8 +17,6 @@ namespace {
 constexpr std::size_t kMostTracks = 1024;
 /// A track is closed this long after its end at the earliest, when what follows it is known.
 constexpr int kClosingFrames = 4;
-/// Parts that lie further apart leave room for another signal between them.
-constexpr int kFarColumns = 24;
 
 std::optional<double> gap_frames(const BurstDesign& design, const Search& search) {
   const auto gap_s = std::get<BurstSearch>(search.detector).max_gap_s;
@@ -202,7 +199,10 @@ void Tracker::search_skirts() {
              (other.span.low > strong.span.low + kTileFrames || kinship_.stands_out(other));
     };
     if (const auto known = std::ranges::find_if(tracks_, is_there); known != tracks_.end()) {
-      if (!kinship_.stands_out(*known) && known->span.low > strong.span.low)
+      const auto explains = [&](const Track& other) {
+        return is_there(other) && kinship_.stands_out(other);
+      };
+      if (known->span.low > strong.span.low && std::ranges::none_of(tracks_, explains))
         known->skirt = found->skirt;
       continue;
     }
@@ -299,47 +299,47 @@ void Tracker::link(Track& a, Track& b) {
   }
 }
 
-/// True if a track has grown.
-bool Tracker::link_turns() {
-  bool grown = false;
+/// A faint line waits until it can be told whether it is one of a sender's tones.
+bool Tracker::has_ended(const Track& track) const {
+  const int wait = track.is_faint_line() ? kSettlingFrames : kClosingFrames;
+  return is_open(track) && (finishing_ || (track.walk.ended && track.span.high + wait <= horizon_));
+}
+
+/// Just before anything is said of a track, when the most is known. Tones that lie apart keep their
+/// own tracks, so that the band between them is searched as ever.
+void Tracker::link_senders() {
+  due_.clear();
+  for (Track& track : tracks_) {
+    if (track.whole) track.whole->span = track.whole->span.joined(track.span);
+    const bool settles = track.first_sample ? horizon_ % kSettlingFrames < kEpochFrames
+                                            : track.span.low < horizon_ - kSettlingFrames;
+    if (has_ended(track) || (is_open(track) && settles && number_of(track) == 0))
+      due_.push_back(&track);
+  }
+  // The clicks of a sender that hops outlast any one of its tones.
+  const std::size_t count = due_.size();
   for (Track& tone : tracks_) {
-    if (!is_open(tone) || (tone.first_sample && !tone.whole)) continue;
-    for (Track& earlier : tracks_) {
-      if (!tone.whole && earlier.closed && is_return_of(tone, earlier) &&
-          std::ranges::any_of(tracks_, [&](const Track& each) {
-            return is_open(each) && each.whole == earlier.whole;
-          }))
-        link(tone, earlier);
+    const auto may_be_click = [&](const Track* weak) {
+      return 10 * weak->energy < tone.energy && weak->span.overlaps(tone.span) &&
+             weak->span.within(tone.span.padded(1)) != weak->span &&
+             kinship_.is_under_skirt(*weak, tone);
+    };
+    if (is_open(tone) && std::ranges::any_of(std::span(due_).first(count), may_be_click))
+      due_.push_back(&tone);
+  }
+  bool grown = false;
+  for (const Sender& tones : senders_of(due_, tracks_, map_, fitter_, horizon_)) {
+    for (Track* tone : tones) {
+      if (tone != tones.front()) link(*tones.front(), *tone);
     }
-    Track* own = &tone;
-    for (Track* other : taking_turns_with(tone, map_, fitter_, tracks_)) {
-      const bool far = own->core.gap_to(other->core) >
-                       kFarColumns + std::max(own->core.size(), other->core.size());
-      if (far) {
-        link(*own, *other);
-      } else if (Track* kept = absorb(*own, *other)) {
-        own = kept;
-        grown = true;
+    for (Track* a : tones) {
+      for (Track* b : tones) {
+        if (a != b && is_open(*a) && is_open(*b) && a->span.gap_to(b->span) <= kHopFrames && a->is_near(*b))
+          grown = absorb(*a, *b) != nullptr || grown;
       }
     }
   }
-  return grown;
-}
-
-/// Tones that lie apart keep their own tracks, so that the band between them is searched as ever.
-void Tracker::link_hops() {
-  for (Track& tone : tracks_) {
-    if (tone.whole) tone.whole->span = tone.whole->span.joined(tone.span);
-  }
-  // A second time, for those that need less evidence beside a known sender.
-  for (int round = 0; round < 2; ++round) {
-    const auto hops = hops_among(tracks_, map_, horizon_);
-    if (hops.empty()) break;
-    for (const auto& [a, b] : hops) link(*a, *b);
-    for (const auto& [a, b] : hops) {
-      if (is_open(*a) && is_open(*b) && a->is_near(*b)) static_cast<void>(absorb(*a, *b));
-    }
-  }
+  if (grown) join_parts();
 }
 
 /// Neighbours that start together are fitted as one. A hump that stops was a transmission of its
@@ -534,6 +534,7 @@ void Tracker::start_after(Track& track, const Track& closed) const {
 }
 
 void Tracker::close(Track& track) {
+  if (getenv("TRACE")) fprintf(stderr, "close h%ld t%ld-%ld c%d-%d peak %.0f en %.0f whole %p ghost %d\n", horizon_, track.span.low, track.span.high, track.core.low, track.core.high, track.peak, track.energy, (void*)track.whole.get(), is_ghost(track)); //TRACE
   track.closed = true;
   if (!is_ghost(track)) {
     sum_up_to(track, std::min(track.span.high + 1, map_.frames.high));
@@ -548,11 +549,8 @@ void Tracker::close(Track& track) {
   track.tally = {};
 }
 
-void Tracker::close_ended(bool all) {
-  const auto has_ended = [&](const Track& track) {
-    return is_open(track) &&
-           (all || (track.walk.ended && track.span.high + kClosingFrames <= horizon_));
-  };
+void Tracker::close_ended() {
+  link_senders();
   for (Track& track : tracks_) {
     for (auto other = tracks_.begin(); other != tracks_.end() && has_ended(track); ++other) {
       if (&*other != &track && is_open(*other) && kinship_.are_one_at_end(track, *other) &&
@@ -600,9 +598,7 @@ void Tracker::advance(std::int64_t horizon) {
                             lost);
   search_skirts();
   join_parts();
-  if (link_turns()) join_parts();
-  link_hops();
-  close_ended(false);
+  close_ended();
   // By index, since it may add tracks.
   for (std::size_t i = 0; i < tracks_.size(); ++i) {
     if (is_open(tracks_[i])) keep_up(tracks_[i]);
@@ -625,7 +621,9 @@ void Tracker::advance(std::int64_t horizon) {
 
 void Tracker::finish() {
   advance(map_.frames.high);
-  close_ended(true);
+  finishing_ = true;
+  close_ended();
+  finishing_ = false;
   while (!occupancy_.empty()) stages_.add(occupancy_.take());
   tracks_.clear();
   horizon_ = 0;

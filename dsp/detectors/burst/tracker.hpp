@@ -54,8 +54,8 @@ class Tracker {
   [[nodiscard]] Track* absorb(Track& a, Track& b);
   void join_parts();
   void link(Track& a, Track& b);
-  [[nodiscard]] bool link_turns();
-  void link_hops();
+  [[nodiscard]] bool has_ended(const Track& track) const;
+  void link_senders();
   void part_ways(Track& track);
   void note_clipping(Track& track, std::int64_t from) const;
   void sum_up_to(Track& track, std::int64_t frame);
@@ -69,7 +69,7 @@ class Tracker {
   void start_after(Track& track, const Track& closed) const;
   void close(Track& track);
   void count(Track& track);
-  void close_ended(bool all);
+  void close_ended();
 
   const BurstDesign& design_;
   const Search& search_;
@@ -86,7 +86,9 @@ class Tracker {
   std::vector<Slot> fired_;
   std::vector<Task> tasks_;
   std::vector<Claim> claims_;
+  std::vector<Track*> due_;
   std::int64_t horizon_ = 0;
+  bool finishing_ = false;
 };
 
 }  // namespace chirpd::dsp::burst

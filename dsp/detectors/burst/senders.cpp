@@ -1,0 +1,364 @@
+#include "dsp/detectors/burst/senders.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio> //TRACE
+#include <deque>
+#include <numeric>
+
+#include "dsp/detectors/burst/keying.hpp"
+
+// A sender's power is steady, so whatever one of its tones loses, the others gain. The products of
+// the tones' steps therefore make the Laplacian of a graph whose edges are its hops, and a set of
+// tones is one sender's if no cut through that graph is weak.
+namespace chirpd::dsp::burst {
+namespace {
+
+constexpr std::size_t kMostParts = 64;
+/// Logarithms of odds. A cut of two tones needs the last, and one of ever more nears the second.
+/// The first is enough where the two sides are all that a hop leads one to expect.
+constexpr double kLikely = 2;
+constexpr double kMember = 3;
+constexpr double kCertain = 9;
+
+bool is_alike(const Track& a, const Track& b) {
+  // One that holds several tones has the power of them all. The floor may differ by the receiver's
+  // gain, or by noise alone.
+  return are_within(4, a.energy, b.energy) || are_within(4, a.peak, b.peak) ||
+         are_within(4, a.peak * a.noise, b.peak * b.noise);
+}
+
+bool is_same_tone(const Track& a, const Track& b) {
+  const auto [narrower, wider] = std::minmax({a.core.size(), b.core.size()});
+  return -2 * a.core.gap_to(b.core) >= narrower && wider <= 4 * narrower + 4;
+}
+
+bool have_one_whole(const Track& a, const Track& b) { return a.whole && a.whole == b.whole; }
+
+Frames extent_of(const Track& track) { return track.whole ? track.whole->span : track.span; }
+
+/// Tracks that are known to go together, if they go with anything: a whole's, or one tone's.
+struct Part {
+  std::vector<Track*> tracks;
+  Keying keying;
+  bool due = false;
+  bool ended = false;  ///< One that is due has.
+};
+using Parts = std::vector<const Part*>;
+
+/// Of parts or of tracks.
+template <class Test>
+bool any_pair(const auto& some, const auto& others, Test test) {
+  return std::ranges::any_of(some, [&](const auto* a) {
+    return std::ranges::any_of(others, [&](const auto* b) { return test(*a, *b); });
+  });
+}
+
+Keying total_of(const Parts& parts) {
+  Keying total;
+  for (const Part* part : parts) total += part->keying;
+  return total;
+}
+
+/// Parts on two sides of a cut, and the products of their steps.
+class Cut {
+ public:
+  explicit Cut(const Parts& parts) : count_(parts.size()), products_(count_ * count_) {
+    for (std::size_t i = 0; i < count_; ++i) {
+      for (std::size_t j = 0; j <= i; ++j) {
+        products_[i * count_ + j] = products_[j * count_ + i] =
+            dot(parts[i]->keying.steps, parts[j]->keying.steps);
+      }
+    }
+  }
+
+  /// The side with two parts or more that is least opposed to the rest. From each part in turn, a
+  /// side takes in whichever it is most opposed to, as in Stoer and Wagner's minimum cut.
+  std::vector<bool> weakest() {
+    std::vector<bool> best;
+    double highest = -HUGE_VAL;
+    for (std::size_t seed = 0; seed < count_; ++seed) {
+      reset();
+      for (std::size_t next = seed, taken = 1; taken + 2 <= count_; ++taken) {
+        take(next);
+        if (const double own = across_ / std::sqrt(inner_ * outer_); taken > 1 && own > highest) {
+          highest = own;
+          best = inside_;
+        }
+        next = most_opposed();
+      }
+    }
+    return best;
+  }
+
+ private:
+  void reset() {
+    inside_.assign(count_, false);
+    with_inside_.assign(count_, 0);
+    inner_ = across_ = 0;
+    outer_ = std::reduce(products_.begin(), products_.end());
+  }
+
+  void take(std::size_t part) {
+    const std::span row = std::span(products_).subspan(part * count_, count_);
+    const double with_outside = std::reduce(row.begin(), row.end()) - with_inside_[part] - row[part];
+    inner_ += 2 * with_inside_[part] + row[part];
+    outer_ -= 2 * with_outside + row[part];
+    across_ += with_outside - with_inside_[part];
+    inside_[part] = true;
+    std::ranges::transform(with_inside_, row, with_inside_.begin(), std::plus());
+  }
+
+  [[nodiscard]] std::size_t most_opposed() const {
+    std::pair<double, std::size_t> best{HUGE_VAL, 0};
+    for (std::size_t i = 0; i < count_; ++i) {
+      if (!inside_[i])
+        best = std::min(best, {with_inside_[i] / std::sqrt(products_[i * count_ + i] + 1e-9), i});
+    }
+    return best.second;
+  }
+
+  std::size_t count_;
+  std::vector<double> products_;
+  std::vector<bool> inside_;
+  std::vector<double> with_inside_;
+  double inner_ = 0, outer_ = 0, across_ = 0;
+};
+
+class Finder {
+ public:
+  Finder(std::span<Track* const> due, Tracks& tracks, const Spectrogram& map, const Fitter& fitter,
+         std::int64_t horizon)
+      : due_(due),
+        tracks_(tracks),
+        map_(map),
+        fitter_(fitter),
+        window_(Frames{horizon - Keying::kFrames, horizon}.within(map.frames)) {}
+
+  std::vector<Sender> senders() {
+    for (const Track* track : due_) {
+      const auto holds = [&](const Part& part) { return std::ranges::count(part.tracks, track) > 0; };
+      if (std::ranges::none_of(parts_, holds) && has_partner(*track)) sort_out(parts_like(*track));
+    }
+    return found_;
+  }
+
+ private:
+  [[nodiscard]] bool is_steady(const Track& track) const {
+    const Frames frames = track.span.padded(-1).within(window_).last(kEpochFrames);
+    for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
+      if (std::abs(map_.excess(frame, track.core).sum / track.energy - 1) > 0.3) return false;
+    }
+    return track.span.size() > 2 * kHopFrames;
+  }
+
+  /// How far a tone may lie from the rest of its sender. A faint one is not always seen.
+  [[nodiscard]] std::int64_t reach(const Track& track) const {
+    return track.is_faint_line() ? std::llround(fitter_.max_gap(track)) + kHopFrames : kHopFrames;
+  }
+
+  /// Whether it rises there, for a `sign` of 1, or falls.
+  [[nodiscard]] bool switches_at(const Track& track, std::int64_t frame, int sign) const {
+    const double rise = map_.mean_excess({frame, frame + 2}, track.core) -
+                        map_.mean_excess({frame - 2, frame}, track.core);
+    return 3 * sign * rise > track.density();
+  }
+
+  /// Most tracks have none, which spares measuring them.
+  [[nodiscard]] bool has_partner(const Track& track) const {
+    bool overlapped = false;
+    for (const Track& other : tracks_) {
+      if (&other == &track || other.closed || have_one_whole(track, other) ||
+          extent_of(other).gap_to(track.span) > reach(track) || !is_alike(track, other))
+        continue;
+      if (other.span.gap_to(track.span) >= -kHopFrames || track.whole || other.whole ||
+          switches_at(other, track.span.low, -1) || switches_at(other, track.span.high, 1))
+        return true;
+      overlapped = true;
+    }
+    return overlapped && !is_steady(track);
+  }
+
+  /// Each cell once. A faint line is read throughout, since a short stay of it may fire no box.
+  void measure(Part& part, const std::vector<const Track*>& all) const {
+    using Box = Keying::Box;
+    std::vector<Box> boxes;
+    for (const Track* track : part.tracks) {
+      Box box{window_, track->core, track};
+      if (!track->is_faint_line()) {
+        box.frames = track->span.padded(kHopFrames);
+        box.band = track->core.padded(1).within(map_.columns());
+      }
+      const auto is_taken_in = [&](const Box& other) {
+        if (!other.frames.overlaps(box.frames) || other.band.gap_to(box.band) > -2) return false;
+        box = {box.frames.joined(other.frames), box.band.joined(other.band),
+               other.strongest->peak > box.strongest->peak ? other.strongest : box.strongest};
+        return true;
+      };
+      while (std::erase_if(boxes, is_taken_in) > 0) {
+      }
+      boxes.push_back(box);
+    }
+    std::vector<const Track*> others;
+    for (const Box& box : boxes) {
+      others.clear();
+      std::ranges::copy_if(all, std::back_inserter(others), [&](const Track* other) {
+        return other->core.gap_to(box.band) < -1 &&
+               (other->core.size() < box.band.size() || box.frames == window_) &&
+               std::ranges::count(part.tracks, other) == 0;
+      });
+      part.keying.add(map_, window_, box, others);
+    }
+  }
+
+  /// Measures those of about its level, from the nearest on.
+  Parts parts_like(const Track& first) {
+    std::vector<Track*> left;
+    for (Track& track : tracks_) {
+      if (track.core.size() > 0 && track.span.overlaps(window_) &&
+          (!track.closed || track.whole || track.is_faint_line() ||
+           track.span.gap_to(first.span) <= kHopFrames))
+        left.push_back(&track);
+    }
+    std::vector<const Track*> wholes{first.whole.get()};
+    for (const Track* track : left) {
+      if (track->whole && is_alike(*track, first)) wholes.push_back(track->whole.get());
+    }
+    std::erase_if(left, [&](const Track* track) {
+      return track->whole ? std::ranges::count(wholes, track->whole.get()) == 0
+                          : !is_alike(*track, first);
+    });
+    std::ranges::sort(left, std::greater(), [&](const Track* track) {
+      return std::pair(track != &first, track->core.gap_to(first.core));
+    });
+    const std::vector<const Track*> all(left.begin(), left.end());
+    Parts parts;
+    while (!left.empty() && parts.size() < kMostParts) {
+      Part& part = parts_.emplace_back();
+      part.tracks = {left.back()};
+      left.pop_back();
+      for (std::size_t i = 0; i < part.tracks.size(); ++i) {
+        const Track& known = *part.tracks[i];
+        if (std::ranges::count(due_, &known) > 0) {
+          part.due = true;
+          part.ended = part.ended || known.walk.ended || window_.high == map_.frames.high;
+        }
+        std::erase_if(left, [&](Track* track) {
+          if (!have_one_whole(*track, known) && !is_same_tone(*track, known)) return false;
+          part.tracks.push_back(track);
+          return true;
+        });
+      }
+      measure(part, all);
+      parts.push_back(&part);
+    }
+    return parts;
+  }
+
+  /// By how much the evidence for a cut's sides being one sender exceeds what that takes.
+  [[nodiscard]] double margin(const Parts& some, const Keying& a, const Parts& others,
+                              const Keying& b) const {
+    const double evidence = opposition(a, b);
+    const auto any_tracks = [&](auto test) {
+      return any_pair(some, others, [&](const Part& one, const Part& other) {
+        return any_pair(one.tracks, other.tracks, test);
+      });
+    };
+    if (evidence < kLikely) return evidence - kCertain;
+    const double fewest = std::min(a.frames_on(), b.frames_on());
+    const double together = dot(a.powers, b.powers) / (a.level() * b.level());
+    const bool take_turns = together < 0.3 + 0.2 * fewest;
+    // A tone of a frame or two does not show its whole power.
+    const double factor =
+        (fewest > 2 ? 1.4 : 2.8) * (1 + 5 / std::sqrt(fewest * std::min(a.level(), b.level())));
+    const bool are_twins = a.is_plain() && b.is_plain() && are_within(factor, a.level(), b.level());
+    const bool is_last_chance = std::ranges::any_of(some, &Part::ended) || std::ranges::any_of(others, &Part::ended);
+    if (take_turns && is_last_chance &&
+        (are_twins || any_tracks([](const Track& x, const Track& y) { return x.is_near(y); })))
+      return evidence - kLikely;
+    // Senders that are keyed at like rates cancel in part, by more than chance. One sender's steps
+    // cancel whole, but for the noise in them.
+    const double level = std::min(a.level(), b.level());
+    const double cancelled =
+        -dot(a.steps, b.steps) / std::min(dot(a.steps, a.steps), dot(b.steps, b.steps));
+    if (!take_turns && cancelled < 0.6 * level / (level + 20)) return cancelled - 1;
+    // A common start is evidence too. A converter that clips holds the sum of any senders steady.
+    const bool start_together = any_tracks([&](const Track& x, const Track& y) {
+      return static_cast<double>(std::abs(x.span.low - y.span.low)) <=
+             2 + std::min(fitter_.max_gap(x), fitter_.max_gap(y));
+    });
+    if (!take_turns && !start_together &&
+        any_tracks([](const Track& x, const Track& y) { return x.clipped && y.clipped; }))
+      return -1;
+    const double spared = start_together ? 1.5 : 1;
+    return evidence - kMember -
+           (kCertain - kMember) / spared / static_cast<double>(some.size() + others.size() - 1);
+  }
+
+  /// Cuts a set where it is weakest, until only senders are left.
+  void sort_out(const Parts& parts) {
+    if (std::ranges::none_of(parts, &Part::due)) return;
+    const Keying total = total_of(parts);
+    std::pair<Parts, Parts> sides;
+    double lowest = 0;
+    const auto weigh = [&](const std::vector<bool>& inside) {
+      std::pair<Parts, Parts> own;
+      for (std::size_t i = 0; i < parts.size(); ++i)
+        (inside[i] ? own.first : own.second).push_back(parts[i]);
+      const Keying first = total_of(own.first);
+      const double left = margin(own.first, first, own.second, Keying(total) -= first);
+      if (getenv("TRACE")) { fprintf(stderr, " h%ld n%zu [", window_.high, parts.size()); for (auto p : own.first) fprintf(stderr, "%d:%ld-%ld%s/%zu ", p->tracks[0]->core.low, p->tracks[0]->span.low, p->tracks[0]->span.high, p->tracks[0]->whole ? "w" : "", p->tracks.size()); fprintf(stderr, "] ev %.1f margin %.1f lvl %.0f on %.1f plain %d rho %.2f %.2f\n", opposition(first, Keying(total) -= first), left, first.level(), first.frames_on(), first.is_plain(), 1 - dot(first.steps, total.steps) / dot(first.steps, first.steps), -dot(first.steps, (Keying(total) -= first).steps) / dot((Keying(total) -= first).steps, (Keying(total) -= first).steps)); } //TRACE
+      if (left >= lowest) return;
+      lowest = left;
+      sides = own;
+    };
+    for (std::size_t i = parts.size() > 2 ? 0 : 1; i < parts.size(); ++i) {
+      std::vector<bool> inside(parts.size());
+      inside[i] = true;
+      weigh(inside);
+    }
+    if (parts.size() >= 4 && lowest > kLikely - kCertain) weigh(Cut(parts).weakest());
+    if (lowest == 0) return keep(parts);
+    sort_out(sides.first);
+    sort_out(sides.second);
+  }
+
+  /// The rest of the tracks can wait for more evidence.
+  void keep(const Parts& parts) {
+    Sender left;
+    for (const Part* part : parts) left.insert(left.end(), part->tracks.begin(), part->tracks.end());
+    if (parts.size() == 1 && std::ranges::none_of(left, [](const Track* track) {
+          return track->whole && !track->closed;
+        }))
+      return;
+    std::int64_t needed = 0;
+    for (const Track* track : due_) needed = std::max(needed, track->span.high + reach(*track));
+    std::erase_if(left, [&](const Track* track) { return track->span.low > needed && !track->whole; });
+    // A tone may be used again by a later transmission.
+    std::ranges::sort(left, {}, [](const Track* track) { return extent_of(*track).low; });
+    std::int64_t end = -kMaxSampleIndex;
+    for (Track* track : left) {
+      if (extent_of(*track).low > end + reach(*track)) found_.emplace_back();
+      end = std::max(end, extent_of(*track).high);
+      if (!track->closed) found_.back().push_back(track);
+    }
+  }
+
+  std::span<Track* const> due_;
+  Tracks& tracks_;
+  const Spectrogram& map_;
+  const Fitter& fitter_;
+  Frames window_;
+  std::deque<Part> parts_;
+  std::vector<Sender> found_;
+};
+
+}  // namespace
+
+std::vector<Sender> senders_of(std::span<Track* const> due, Tracks& tracks, const Spectrogram& map,
+                               const Fitter& fitter, std::int64_t horizon) {
+  if (due.empty()) return {};
+  return Finder(due, tracks, map, fitter, horizon).senders();
+}
+
+}  // namespace chirpd::dsp::burst
