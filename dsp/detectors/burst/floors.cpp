@@ -38,6 +38,13 @@ std::vector<std::span<const float>> rows_of(std::span<const float> means, const 
   return rows;
 }
 
+/// In a quarter of the band. Picking quiet frames out of mere noise lowers a few columns.
+bool is_clearly_lower(const std::vector<float>& shape, const std::vector<float>& other) {
+  std::size_t lower = 0;
+  for (std::size_t i = 0; i < shape.size(); ++i) lower += 1.3F * shape[i] < other[i] ? 1 : 0;
+  return 4 * lower > other.size();
+}
+
 struct Cluster {
   float sum;
   float count;
@@ -90,8 +97,10 @@ void Floors::start(Engine& engine, int frames) {
   std::span<const float> means = engine.average(stretches);
   for (std::size_t i = 0; i < channels_.size(); ++i)
     firsts.push_back(first_floor(rows_of(means, design_, i), each, design_.first_bin));
-  for (std::size_t i = 0; i < channels_.size(); ++i)
-    start(channels_[i], firsts[i].disturbed ? between_clicks(engine, i, stretches) : firsts[i]);
+  for (std::size_t i = 0; i < channels_.size(); ++i) {
+    const FirstFloor finer = firsts[i].disturbed ? between_clicks(engine, i, stretches) : FirstFloor{};
+    start(channels_[i], is_clearly_lower(finer.shape, firsts[i].shape) ? finer : firsts[i]);
+  }
   warm_ = stretches.start_of(stretches.count) >= kWarmFrames;
 
   products_ = squares_ = compared_ = rough_variance_ = gauged_ = 0;

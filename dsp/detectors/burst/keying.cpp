@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "dsp/front/ranked.hpp"
+
 namespace chirpd::dsp::burst {
 namespace {
 
@@ -82,6 +84,23 @@ void smooth(const std::vector<const Levels*>& seen, const Levels& values, std::s
   }
 }
 
+/// A strong signal's clicks lift the level that a frame's cells are divided by.
+double usual_noise(const Spectrogram& map, Frames frames, const Track& track) {
+  const Frames own = track.span.within(frames);
+  std::vector<float> noises{track.noise};
+  for (std::int64_t frame = own.low; frame < own.high; frame += 1 + own.size() / 16)
+    noises.push_back(map.noise(frame, track.core));
+  return std::max(noise::ranked(noises, noises.size() / 2), 1e-30F);
+}
+
+/// What stands for the `first` track's noise at another's place. Their floors may differ by the
+/// receiver's gain, or by noise alone: it is whichever makes the two more alike.
+double noise_for(const Spectrogram& map, std::int64_t frame, const Track& track, const Track& first) {
+  const double gain = (map.floor(frame, track.core) + 1e-30) / (map.floor(frame, first.core) + 1e-30);
+  const double apart = std::log(track.peak * track.noise / (first.peak * first.noise));
+  return first.noise * (std::abs(apart - std::log(gain)) < std::abs(apart) ? gain : 1);
+}
+
 /// What opposition() needs to know of one side's steps.
 struct StepSums {
   static constexpr int kLags = 4;
@@ -112,7 +131,7 @@ double dot(const Keying::Series& a, const Keying::Series& b) {
 }
 
 void Keying::add(const Spectrogram& map, Frames window, const Box& box,
-                 std::span<const Track* const> others) {
+                 std::span<const Track* const> others, const Track& first) {
   const Frames frames = box.frames.within(window);
   const Columns band = box.band;
   const Track& track = *box.strongest;
@@ -120,31 +139,42 @@ void Keying::add(const Spectrogram& map, Frames window, const Box& box,
   map.prefetch(frames, band);
   const double noise = band.size() * track.base;
   const double off = std::sqrt(noise - 0.45 / map.channels);
-  const double most = std::sqrt(noise + 3 * std::max(track.energy, 2.0 * track.peak)) - off;
+  const double most_excess = 3 * std::max(track.energy, 2.0 * track.peak);
+  const double most = std::sqrt(noise + most_excess) - off;
+  const double usual = usual_noise(map, frames, track);
+  const double unit = usual / noise_for(map, frames.low, track, first);
   std::vector<Spectrogram::Excess> read(frames.size());
   std::vector<double> heights(frames.size());
-  double spacing = kRootDeviation / std::sqrt(map.channels);
+  const double deviation = kRootDeviation / std::sqrt(map.channels);
+  double spacing = deviation;
   for (std::size_t i = 0; i < read.size(); ++i) {
     const std::int64_t frame = frames.low + static_cast<std::int64_t>(i);
-    // A strong one's clicks lift the level that a frame's cells are divided by.
-    const double lift = std::clamp(map.noise(frame, band) / track.noise, 1.0F, 1 + track.peak / 256);
+    const double lift = map.noise(frame, track.core) / usual;
     read[i] = map.excess(frame, band);
     for (const Track* other : others) {
       if (other->span.padded(1).holds(frame))
         read[i].sum -= map.excess(frame, other->core.padded(1).within(band)).sum;
     }
-    const double height = std::sqrt(lift * std::max<double>(read[i].sum + band.size(), 0)) - off;
-    heights[i] = height > most || map.facts(frame).level == 0 ? HUGE_VAL : height;
-    if (height <= most) spacing = std::max(spacing, height / (kLevels - 1));
+    const double height = 
+        std::sqrt(std::max(lift * read[i].sum + band.size(), 0.0)) - off;
+    heights[i] = 
+        (height > most && read[i].sum > most_excess) || lift == 0 || lift > 2 + track.peak / 16 ? HUGE_VAL : height;
+    if (heights[i] < HUGE_VAL) spacing = std::max(spacing, height / (kLevels - 1));
   }
-  std::vector<const Levels*> seen(read.size());
-  std::ranges::transform(heights, seen.begin(),
-                         [&](double height) { return &likelihoods_of(height / spacing); });
-  Levels values;
-  for (int s = 0; s < kLevels; ++s)
-    values[s] = static_cast<float>(s * spacing * (2 * off + s * spacing));
+  const auto power_of = [&](double height) {
+    return static_cast<float>(unit * height * (2 * off + height));
+  };
   std::vector<float> means(read.size());
-  smooth(seen, values, means);
+  if (spacing > deviation && std::ranges::max(heights) < HUGE_VAL) {  // It needs no smoothing.
+    std::ranges::transform(heights, means.begin(), power_of);
+  } else {
+    std::vector<const Levels*> seen(read.size());
+    std::ranges::transform(heights, seen.begin(),
+                           [&](double height) { return &likelihoods_of(height / spacing); });
+    Levels values;
+    for (int s = 0; s < kLevels; ++s) values[s] = power_of(s * spacing);
+    smooth(seen, values, means);
+  }
   for (std::size_t i = 0; i < means.size(); ++i) {
     const std::size_t place = frames.low - window.low + i;
     powers[place] += means[i];

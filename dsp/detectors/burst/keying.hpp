@@ -18,9 +18,10 @@ struct Keying {
     const Track* strongest;  ///< Whatever is far stronger there is another signal.
   };
 
-  /// Adds the tone in a box of the window, without the cells of some `others`.
+  /// Adds the tone in a box of the window, without the cells of some `others`. Its unit is the noise
+  /// of a `first` track.
   void add(const Spectrogram& map, Frames window, const Box& box,
-           std::span<const Track* const> others);
+           std::span<const Track* const> others, const Track& first);
   Keying& operator+=(const Keying& other);
   Keying& operator-=(const Keying& other);
 

@@ -47,7 +47,7 @@ bool Kinship::are_lopsided(const Track& a, const Track& b) const {
   const Track& weak = a.energy < b.energy ? a : b;
   const Track& strong = &weak == &a ? b : a;
   const Columns main = strong.core;
-  if (lesser_share(a.energy, b.energy) > 0.25 || weak.core.overlaps(main.padded(1))) return false;
+  if (lesser_share(a.energy, b.energy) > 0.25 || weak.core.overlaps(main.padded(2))) return false;
   const Frames frames = weak.span.last(kLongestBox).within(map_.frames);
   if (frames.size() == 0) return false;
   // They lie about a carrier, if there is one.

@@ -5,6 +5,7 @@
 #include <cstdio> //TRACE
 #include <deque>
 #include <numeric>
+#include <optional>
 
 #include "dsp/detectors/burst/keying.hpp"
 
@@ -30,7 +31,10 @@ bool is_alike(const Track& a, const Track& b) {
 
 bool is_same_tone(const Track& a, const Track& b) {
   const auto [narrower, wider] = std::minmax({a.core.size(), b.core.size()});
-  return -2 * a.core.gap_to(b.core) >= narrower && wider <= 4 * narrower + 4;
+  // A tone's clicks may widen its core at will.
+  const bool found_twice = a.span.overlaps(b.span) && are_within(1.5, a.energy, b.energy) &&
+                           are_within(1.5, a.peak, b.peak);
+  return -2 * a.core.gap_to(b.core) >= narrower && (wider <= 4 * narrower + 4 || found_twice);
 }
 
 bool have_one_whole(const Track& a, const Track& b) { return a.whole && a.whole == b.whole; }
@@ -45,6 +49,13 @@ struct Part {
   bool ended = false;  ///< One that is due has.
 };
 using Parts = std::vector<const Part*>;
+using Sides = std::pair<Parts, Parts>;
+
+bool are_opposed(const Part& one, const Part& other) {
+  const Keying::Series& a = one.keying.steps;
+  const Keying::Series& b = other.keying.steps;
+  return -3 * dot(a, b) > std::sqrt(dot(a, a) * dot(b, b));
+}
 
 /// Of parts or of tracks.
 template <class Test>
@@ -52,6 +63,12 @@ bool any_pair(const auto& some, const auto& others, Test test) {
   return std::ranges::any_of(some, [&](const auto* a) {
     return std::ranges::any_of(others, [&](const auto* b) { return test(*a, *b); });
   });
+}
+
+double stays(const Parts& parts) {
+  double count = 0;
+  for (const Part* part : parts) count += static_cast<double>(part->tracks.size());
+  return count;
 }
 
 Keying total_of(const Parts& parts) {
@@ -63,7 +80,8 @@ Keying total_of(const Parts& parts) {
 /// Parts on two sides of a cut, and the products of their steps.
 class Cut {
  public:
-  explicit Cut(const Parts& parts) : count_(parts.size()), products_(count_ * count_) {
+  Cut(const Parts& parts, int columns)
+      : parts_(parts), columns_(columns), count_(parts.size()), products_(count_ * count_) {
     for (std::size_t i = 0; i < count_; ++i) {
       for (std::size_t j = 0; j <= i; ++j) {
         products_[i * count_ + j] = products_[j * count_ + i] =
@@ -74,8 +92,8 @@ class Cut {
 
   /// The side with two parts or more that is least opposed to the rest. From each part in turn, a
   /// side takes in whichever it is most opposed to, as in Stoer and Wagner's minimum cut.
-  std::vector<bool> weakest() {
-    std::vector<bool> best;
+  Sides weakest() {
+    std::vector<bool> best(count_);
     double highest = -HUGE_VAL;
     for (std::size_t seed = 0; seed < count_; ++seed) {
       reset();
@@ -85,10 +103,12 @@ class Cut {
           highest = own;
           best = inside_;
         }
-        next = most_opposed();
+        next = most_opposed(next);
       }
     }
-    return best;
+    Sides sides;
+    for (std::size_t i = 0; i < count_; ++i) (best[i] ? sides.first : sides.second).push_back(parts_[i]);
+    return sides;
   }
 
  private:
@@ -109,15 +129,20 @@ class Cut {
     std::ranges::transform(with_inside_, row, with_inside_.begin(), std::plus());
   }
 
-  [[nodiscard]] std::size_t most_opposed() const {
+  /// Of tones that shift together, each goes on in the nearest.
+  [[nodiscard]] std::size_t most_opposed(std::size_t last) const {
     std::pair<double, std::size_t> best{HUGE_VAL, 0};
     for (std::size_t i = 0; i < count_; ++i) {
-      if (!inside_[i])
-        best = std::min(best, {with_inside_[i] / std::sqrt(products_[i * count_ + i] + 1e-9), i});
+      if (inside_[i]) continue;
+      const double apart = std::abs(parts_[i]->tracks[0]->core.low - parts_[last]->tracks[0]->core.low);
+      const double scale = std::sqrt(products_[i * count_ + i] + 1e-9) * (1 + 4 * apart / columns_);
+      best = std::min(best, {with_inside_[i] / scale, i});
     }
     return best.second;
   }
 
+  const Parts& parts_;
+  int columns_;
   std::size_t count_;
   std::vector<double> products_;
   std::vector<bool> inside_;
@@ -138,16 +163,20 @@ class Finder {
   std::vector<Sender> senders() {
     for (const Track* track : due_) {
       const auto holds = [&](const Part& part) { return std::ranges::count(part.tracks, track) > 0; };
+      if (getenv("WHY") && std::ranges::none_of(parts_, holds) && has_partner(*track)) fprintf(stderr, "why steady%d faint%d whole%d len%ld w%d en%.0f\n", is_steady(*track), track->is_faint_line(), !!track->whole, track->span.size(), track->core.size(), track->energy); //TRACE
       if (std::ranges::none_of(parts_, holds) && has_partner(*track)) sort_out(parts_like(*track));
     }
     return found_;
   }
 
  private:
+  /// A faint one cannot be seen to be.
   [[nodiscard]] bool is_steady(const Track& track) const {
-    const Frames frames = track.span.padded(-1).within(window_).last(kEpochFrames);
+    const Frames frames = track.span.padded(-2).within(window_).last(kEpochFrames);
+    const Columns band = track.core.padded(2).within(map_.columns());
+    const double leeway = track.is_faint_line() ? 0 : 0.3 + 5 / std::sqrt(track.energy);
     for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
-      if (std::abs(map_.excess(frame, track.core).sum / track.energy - 1) > 0.3) return false;
+      if (std::abs(map_.excess(frame, band).sum / track.energy - 1) > leeway) return false;
     }
     return track.span.size() > 2 * kHopFrames;
   }
@@ -166,6 +195,7 @@ class Finder {
 
   /// Most tracks have none, which spares measuring them.
   [[nodiscard]] bool has_partner(const Track& track) const {
+    if (!track.span.overlaps(window_)) return false;
     bool overlapped = false;
     for (const Track& other : tracks_) {
       if (&other == &track || other.closed || have_one_whole(track, other) ||
@@ -180,7 +210,7 @@ class Finder {
   }
 
   /// Each cell once. A faint line is read throughout, since a short stay of it may fire no box.
-  void measure(Part& part, const std::vector<const Track*>& all) const {
+  void measure(Part& part, const std::vector<const Track*>& all, const Track& first) const {
     using Box = Keying::Box;
     std::vector<Box> boxes;
     for (const Track* track : part.tracks) {
@@ -207,7 +237,7 @@ class Finder {
                (other->core.size() < box.band.size() || box.frames == window_) &&
                std::ranges::count(part.tracks, other) == 0;
       });
-      part.keying.add(map_, window_, box, others);
+      part.keying.add(map_, window_, box, others, first);
     }
   }
 
@@ -249,7 +279,7 @@ class Finder {
           return true;
         });
       }
-      measure(part, all);
+      measure(part, all, first);
       parts.push_back(&part);
     }
     return parts;
@@ -264,6 +294,13 @@ class Finder {
         return any_pair(one.tracks, other.tracks, test);
       });
     };
+    const double level = std::min(a.level(), b.level());
+    const double cancelled =
+        -dot(a.steps, b.steps) / std::min(dot(a.steps, a.steps), dot(b.steps, b.steps));
+    // Beside many stays of a sender, one more is likelier its own than a stranger's.
+    if (cancelled > 0.5 && are_within(4, a.level(), b.level()) &&
+        !are_within(8, a.frames_on(), b.frames_on()) && !are_within(6, stays(some), stays(others)) && (stays(some) < stays(others)) == (a.frames_on() < b.frames_on()))
+      return cancelled - 0.5;
     if (evidence < kLikely) return evidence - kCertain;
     const double fewest = std::min(a.frames_on(), b.frames_on());
     const double together = dot(a.powers, b.powers) / (a.level() * b.level());
@@ -274,13 +311,12 @@ class Finder {
     const bool are_twins = a.is_plain() && b.is_plain() && are_within(factor, a.level(), b.level());
     const bool is_last_chance = std::ranges::any_of(some, &Part::ended) || std::ranges::any_of(others, &Part::ended);
     if (take_turns && is_last_chance &&
-        (are_twins || any_tracks([](const Track& x, const Track& y) { return x.is_near(y); })))
+        (are_twins || any_tracks([&](const Track& x, const Track& y) {
+           return x.is_near(y) && !map_.is_central(x.core) && !map_.is_central(y.core);
+         })))
       return evidence - kLikely;
     // Senders that are keyed at like rates cancel in part, by more than chance. One sender's steps
     // cancel whole, but for the noise in them.
-    const double level = std::min(a.level(), b.level());
-    const double cancelled =
-        -dot(a.steps, b.steps) / std::min(dot(a.steps, a.steps), dot(b.steps, b.steps));
     if (!take_turns && cancelled < 0.6 * level / (level + 20)) return cancelled - 1;
     // A common start is evidence too. A converter that clips holds the sum of any senders steady.
     const bool start_together = any_tracks([&](const Track& x, const Track& y) {
@@ -295,32 +331,36 @@ class Finder {
            (kCertain - kMember) / spared / static_cast<double>(some.size() + others.size() - 1);
   }
 
-  /// Cuts a set where it is weakest, until only senders are left.
+  /// Cuts a set where it is weak, until only senders are left.
   void sort_out(const Parts& parts) {
     if (std::ranges::none_of(parts, &Part::due)) return;
     const Keying total = total_of(parts);
-    std::pair<Parts, Parts> sides;
-    double lowest = 0;
-    const auto weigh = [&](const std::vector<bool>& inside) {
-      std::pair<Parts, Parts> own;
-      for (std::size_t i = 0; i < parts.size(); ++i)
-        (inside[i] ? own.first : own.second).push_back(parts[i]);
-      const Keying first = total_of(own.first);
-      const double left = margin(own.first, first, own.second, Keying(total) -= first);
-      if (getenv("TRACE")) { fprintf(stderr, " h%ld n%zu [", window_.high, parts.size()); for (auto p : own.first) fprintf(stderr, "%d:%ld-%ld%s/%zu ", p->tracks[0]->core.low, p->tracks[0]->span.low, p->tracks[0]->span.high, p->tracks[0]->whole ? "w" : "", p->tracks.size()); fprintf(stderr, "] ev %.1f margin %.1f lvl %.0f on %.1f plain %d rho %.2f %.2f\n", opposition(first, Keying(total) -= first), left, first.level(), first.frames_on(), first.is_plain(), 1 - dot(first.steps, total.steps) / dot(first.steps, first.steps), -dot(first.steps, (Keying(total) -= first).steps) / dot((Keying(total) -= first).steps, (Keying(total) -= first).steps)); } //TRACE
-      if (left >= lowest) return;
-      lowest = left;
-      sides = own;
+    const auto is_weak = [&](const Sides& sides) {
+      const Keying first = total_of(sides.first);
+      const double left = margin(sides.first, first, sides.second, Keying(total) -= first);
+      if (getenv("TRACE")) { fprintf(stderr, " h%ld n%zu [", window_.high, parts.size()); for (auto p : sides.first) fprintf(stderr, "%d:%ld-%ld%s/%zu ", p->tracks[0]->core.low, p->tracks[0]->span.low, p->tracks[0]->span.high, p->tracks[0]->whole ? "w" : "", p->tracks.size()); fprintf(stderr, "] ev %.1f margin %.1f lvl %.0f on %.1f plain %d\n", opposition(first, Keying(total) -= first), left, first.level(), first.frames_on(), first.is_plain()); } //TRACE
+      return left < 0;
     };
-    for (std::size_t i = parts.size() > 2 ? 0 : 1; i < parts.size(); ++i) {
-      std::vector<bool> inside(parts.size());
-      inside[i] = true;
-      weigh(inside);
+    // A stranger's steps drown the evidence for the rest, so those that add the most go first.
+    std::vector<std::pair<double, const Part*>> added;
+    for (const Part* part : parts) {
+      const Keying::Series& steps = part->keying.steps;
+      added.emplace_back(2 * dot(steps, total.steps) - dot(steps, steps), part);
     }
-    if (parts.size() >= 4 && lowest > kLikely - kCertain) weigh(Cut(parts).weakest());
-    if (lowest == 0) return keep(parts);
-    sort_out(sides.first);
-    sort_out(sides.second);
+    std::ranges::sort(added, std::greater(), [](const auto& each) { return each.first; });
+    std::optional<Sides> cut;
+    for (std::size_t i = parts.size() > 2 ? 0 : 1; i < parts.size() && !cut; ++i) {
+      Sides sides{{added[i].second}, parts};
+      std::erase(sides.second, added[i].second);
+      if (is_weak(sides)) cut = sides;
+    }
+    // Among senders that hop on one clock, no single tone is opposed to the rest.
+    if (parts.size() >= 4 && (!cut || any_pair(cut->first, cut->second, are_opposed))) {
+      if (const Sides sides = Cut(parts, map_.columns().size()).weakest(); is_weak(sides)) cut = sides;
+    }
+    if (!cut) return keep(parts);
+    sort_out(cut->first);
+    sort_out(cut->second);
   }
 
   /// The rest of the tracks can wait for more evidence.

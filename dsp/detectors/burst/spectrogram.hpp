@@ -103,8 +103,11 @@ class Spectrogram {
   }
 
   /// Absolute, in a cell in the middle of `band`.
+  [[nodiscard]] float floor(std::int64_t frame, Columns band) const {
+    return floor(frame)[(band.low + band.high) / 2];
+  }
   [[nodiscard]] float noise(std::int64_t frame, Columns band) const {
-    return facts(frame).level * floor(frame)[(band.low + band.high) / 2];
+    return facts(frame).level * floor(frame, band);
   }
 
   /// The absolute powers of the live frames of a frame's epoch, averaged. They spare reading those.

@@ -313,7 +313,11 @@ void Tracker::link_senders() {
     if (track.whole) track.whole->span = track.whole->span.joined(track.span);
     const bool settles = track.first_sample ? horizon_ % kSettlingFrames < kEpochFrames
                                             : track.span.low < horizon_ - kSettlingFrames;
-    if (has_ended(track) || (is_open(track) && settles && number_of(track) == 0))
+    // A tone at 0 Hz is followed in another way once it is known to be keyed.
+    const bool is_urgent = !track.first_sample && !track.whole && map_.is_central(track.core);
+    const bool is_due =
+        has_ended(track) || (is_open(track) && (settles || is_urgent) && number_of(track) == 0);
+    if (is_due && (track.whole || !track.is_faint_line() || !is_ghost(track)))
       due_.push_back(&track);
   }
   // The clicks of a sender that hops outlast any one of its tones.

@@ -361,6 +361,28 @@ TEST_P(BurstSignals, SoIsOneOf15Or60DecibelsInABin) {
   }
 }
 
+TEST_P(BurstSignals, SoIsAStrongOneWhoseClicksFillTheWarmUp) {
+  send_hops(0, 2300, 120, 50, [](int hop) { return 5e4 + 4e4 * (3 * hop % 8); });
+  const auto events = found();
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_NEAR(events[0].samples, 276'000, 2000);
+}
+
+TEST_P(BurstSignals, TwoSendersThatHopAtOnceAreTwoEvents) {
+  send_hops(280'000, 1900, 80, 0.5, [](int hop) { return 5e4 + 8e4 * (2 * hop % 5); });
+  send_hops(300'000, 3100, 60, 0.5, [](int hop) { return 1e4 + 8e4 * (hop % 3); });
+  const auto events = found();
+  ASSERT_EQ(events.size(), 2);
+  EXPECT_NEAR(events[0].samples, 152'000, 1000);
+  EXPECT_NEAR(events[1].samples, 186'000, 1000);
+}
+
+TEST_P(BurstSignals, FaintSteadyCarriersStayApart) {
+  for (int sender = 0; sender < 6; ++sender)
+    send_hops(280'000 + 9000 * sender, 180'000, 1, 0.06, [&](int) { return 5e4 + 7e4 * sender; });
+  EXPECT_EQ(found().size(), 6);
+}
+
 TEST_P(BurstSignals, TwoTonesThatShiftTogetherAreNotJoined) {
   for (const double first_hz : {-2.8e5, 3e5})
     send_hops(300'000, 10'000, 2, 0.5, [&](int hop) { return first_hz + 7e4 * hop; });
