@@ -19,8 +19,8 @@ constexpr float kLeastPlateau = 4;
 /// One around 0 Hz that stands out this far is a channel filter's pass band.
 constexpr float kLeastStopBand = 1000;
 
-/// Drops dead rows, and those in which the gain is higher or a strong signal's skirts lift the whole
-/// band. Returns how many are of that kind.
+/// Drops dead rows, and those in which the gain is higher or a strong signal's skirts lift the
+/// whole band. Returns how many are of that kind.
 std::size_t keep_quiet_rows(std::vector<Row>& rows, int frames_each) {
   std::erase_if(rows, [](Row row) { return row[0] == 0; });
   if (rows.empty()) return 0;
@@ -173,13 +173,18 @@ void add_ripple(const std::vector<Row>& rows, int frames_each, const std::vector
 }  // namespace
 
 FirstFloor first_floor(std::vector<Row> rows, int frames_each, int zero_column) {
-  const std::size_t loud = keep_quiet_rows(rows, frames_each);
+  keep_quiet_rows(rows, frames_each);
   if (rows.empty()) return {};
   const std::vector<float> smooth = without_lines(steady_powers(rows, frames_each));
-  FirstFloor floor{smooth, static_cast<double>(rows.size()) * frames_each, 3 * loud > rows.size()};
+  FirstFloor floor{smooth, static_cast<double>(rows.size()) * frames_each};
   bridge_plateaus(floor.shape, zero_column);
   add_ripple(rows, frames_each, smooth, floor.shape);
   return floor;
+}
+
+bool have_clicks(std::vector<Row> frames) {
+  const std::size_t loud = keep_quiet_rows(frames, 1);
+  return 8 * loud > frames.size();
 }
 
 std::vector<std::vector<float>> quiet_means(std::vector<Row> frames, int frames_each) {

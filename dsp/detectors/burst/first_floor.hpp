@@ -8,7 +8,6 @@ namespace chirpd::dsp::burst {
 struct FirstFloor {
   std::vector<float> shape;  ///< For each column. Empty if no row is live.
   double frames = 0;         ///< That it was measured over.
-  bool disturbed = false;    ///< Many rows were louder throughout the band, and were left out.
 };
 
 /// The noise under one channel's spectra, which may hold signals that never stop. Each row is a
@@ -16,10 +15,12 @@ struct FirstFloor {
 [[nodiscard]] FirstFloor first_floor(std::vector<std::span<const float>> rows, int frames_each,
                                      int zero_column);
 
+/// Whether many of these spectra of single frames are loud throughout the band.
+[[nodiscard]] bool have_clicks(std::vector<std::span<const float>> frames);
 /// Rows for first_floor() from the spectra of single frames, without the loud ones. A strong sender
 /// that hops may leave no longer stretch free of its clicks.
-[[nodiscard]] std::vector<std::vector<float>> quiet_means(std::vector<std::span<const float>> frames,
-                                                          int frames_each);
+[[nodiscard]] std::vector<std::vector<float>> quiet_means(
+    std::vector<std::span<const float>> frames, int frames_each);
 
 /// Beside a steep filter's edge, a column holds mostly what the window lets through from `source`.
 /// That swells for longer, and in more columns at once, than noise does. So its floor is the most

@@ -167,13 +167,12 @@ bool Fitter::is_another(const Track& track, Frames frames) const {
 bool Fitter::is_only_offset(const Track& track, std::int64_t frame) const {
   const Columns centre = map_.centre;
   if (!track.core.overlaps(centre)) return false;
-  // The front end clicks when it changes its estimate, between groups of frames.
-  if (track.whole && track.walk.hidden > 0 && (frame + 1) % noise::kMostGroupFrames == 0) return true;
   const Columns band = track.core.joined(centre.padded(4)).within(map_.columns());
   const double line = map_.excess(frame, centre).sum;
   const double rest = map_.excess(frame, band).sum - line;
   const double chance = 7 * std::sqrt(2.0 * band.size());
-  if (line < 2 * kStrong || rest > std::min(line / 2, chance)) return false;
+  if (line < 2 * kStrong || rest > (track.whole ? chance : std::min(line / 2, chance)))
+    return false;
   // Unless it was no more than a line before, either.
   constexpr int kLatest = 4;
   const auto power_in = [&](Columns part) {

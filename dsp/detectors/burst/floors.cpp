@@ -83,7 +83,8 @@ FirstFloor Floors::between_clicks(Engine& engine, std::size_t channel,
   for (std::int64_t first = 0; first < stretches.end; first += stretches.count) {
     const auto count = std::min<std::int64_t>(stretches.count, stretches.end - first);
     const auto means = engine.average({first, 1, static_cast<int>(count), stretches.end});
-    for (const auto row : rows_of(means, design_, channel)) frames.emplace_back(row.begin(), row.end());
+    for (const auto row : rows_of(means, design_, channel))
+      frames.emplace_back(row.begin(), row.end());
   }
   const auto rows = quiet_means({frames.begin(), frames.end()}, stretches.frames_each);
   return first_floor({rows.begin(), rows.end()}, stretches.frames_each, design_.first_bin);
@@ -97,8 +98,10 @@ void Floors::start(Engine& engine, int frames) {
   std::span<const float> means = engine.average(stretches);
   for (std::size_t i = 0; i < channels_.size(); ++i)
     firsts.push_back(first_floor(rows_of(means, design_, i), each, design_.first_bin));
+  means = engine.average({(frames - stretches.count) / 2, 1, stretches.count, frames});
+  const bool clicks = have_clicks(rows_of(means, design_, 0));
   for (std::size_t i = 0; i < channels_.size(); ++i) {
-    const FirstFloor finer = firsts[i].disturbed ? between_clicks(engine, i, stretches) : FirstFloor{};
+    const FirstFloor finer = clicks ? between_clicks(engine, i, stretches) : FirstFloor{};
     start(channels_[i], is_clearly_lower(finer.shape, firsts[i].shape) ? finer : firsts[i]);
   }
   warm_ = stretches.start_of(stretches.count) >= kWarmFrames;
@@ -178,7 +181,8 @@ bool Floors::has_lost_shape(const Channel& channel, float usual, float deviation
   for (std::size_t i = 0; i < channel.ratios.size(); ++i) {
     const float now = channel.ratios[i];
     const float before = channel.earlier_ratios[i];
-    left += now > most * std::max(before, 1.0F) && now * channel.level < most * before * usual ? 1 : 0;
+    left +=
+        now > most * std::max(before, 1.0F) && now * channel.level < most * before * usual ? 1 : 0;
   }
   return 4 * left > channel.ratios.size();
 }

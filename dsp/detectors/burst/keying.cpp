@@ -27,7 +27,9 @@ float sum_of_products(const float* a, const float* b) {
   return sum_of(sums[0] + sums[1]);
 }
 
-float inner(const Levels& a, const Levels& b) { return sum_of_products<kLevels>(a.data(), b.data()); }
+float inner(const Levels& a, const Levels& b) {
+  return sum_of_products<kLevels>(a.data(), b.data());
+}
 
 /// Of each level, for a height that is measured with a deviation of one level. Negative heights are
 /// noise too, and one far over the last level says nothing.
@@ -49,8 +51,8 @@ const Levels& likelihoods_of(double height) {
 }
 
 /// A hidden Markov model of a level that jumps now and then. Baum and Welch's method learns how
-/// often, and where to. So a faint tone that stays on comes out as clean steps, and a strong or fast
-/// one as it was measured. Writes each frame's mean of the levels' `values`.
+/// often, and where to. So a faint tone that stays on comes out as clean steps, and a strong or
+/// fast one as it was measured. Writes each frame's mean of the levels' `values`.
 void smooth(const std::vector<const Levels*>& seen, const Levels& values, std::span<float> means) {
   Levels jumps;  // The chance of a jump to each level, in a frame.
   jumps.fill(0.1F / kLevels);
@@ -95,8 +97,10 @@ double usual_noise(const Spectrogram& map, Frames frames, const Track& track) {
 
 /// What stands for the `first` track's noise at another's place. Their floors may differ by the
 /// receiver's gain, or by noise alone: it is whichever makes the two more alike.
-double noise_for(const Spectrogram& map, std::int64_t frame, const Track& track, const Track& first) {
-  const double gain = (map.floor(frame, track.core) + 1e-30) / (map.floor(frame, first.core) + 1e-30);
+double noise_for(const Spectrogram& map, std::int64_t frame, const Track& track,
+                 const Track& first) {
+  const double gain =
+      (map.floor(frame, track.core) + 1e-30) / (map.floor(frame, first.core) + 1e-30);
   const double apart = std::log(track.peak * track.noise / (first.peak * first.noise));
   return first.noise * (std::abs(apart - std::log(gain)) < std::abs(apart) ? gain : 1);
 }
@@ -137,7 +141,7 @@ void Keying::add(const Spectrogram& map, Frames window, const Box& box,
   const Track& track = *box.strongest;
   if (frames.size() < 2) return;
   map.prefetch(frames, band);
-  const double noise = band.size() * track.base;
+  const double noise = band.size() * box.base;
   const double off = std::sqrt(noise - 0.45 / map.channels);
   const double most_excess = 3 * std::max(track.energy, 2.0 * track.peak);
   const double most = std::sqrt(noise + most_excess) - off;
@@ -155,10 +159,11 @@ void Keying::add(const Spectrogram& map, Frames window, const Box& box,
       if (other->span.padded(1).holds(frame))
         read[i].sum -= map.excess(frame, other->core.padded(1).within(band)).sum;
     }
-    const double height = 
-        std::sqrt(std::max(lift * read[i].sum + band.size(), 0.0)) - off;
-    heights[i] = 
-        (height > most && read[i].sum > most_excess) || lift == 0 || lift > 2 + track.peak / 16 ? HUGE_VAL : height;
+    const double height = std::sqrt(std::max(lift * read[i].sum + band.size(), 0.0)) - off;
+    heights[i] =
+        (height > most && read[i].sum > most_excess) || lift == 0 || lift > 2 + track.peak / 16
+            ? HUGE_VAL
+            : height;
     if (heights[i] < HUGE_VAL) spacing = std::max(spacing, height / (kLevels - 1));
   }
   const auto power_of = [&](double height) {
@@ -208,6 +213,8 @@ double Keying::frames_on() const {
   return std::reduce(powers.begin(), powers.end(), 0.0) / (level() + 1e-9);
 }
 
+double Keying::squares() const { return dot(steps, steps); }
+
 /// Under a Hann window that is 48% to 67%.
 bool Keying::is_plain() const { return peaks > 0.42 * sums; }
 
@@ -221,7 +228,8 @@ double opposition(const Keying& a, const Keying& b) {
   const StepSums other(b.steps);
   double frames_each = 1;
   for (int lag = 1; lag < StepSums::kLags; ++lag)
-    frames_each += 2 * one.products[lag] / one.products[0] * other.products[lag] / other.products[0];
+    frames_each +=
+        2 * one.products[lag] / one.products[0] * other.products[lag] / other.products[0];
   frames_each = std::max(frames_each, 1.0);
   // Senders on one clock meet more often than their rates say. The steps that add show how often.
   Keying::Series added;

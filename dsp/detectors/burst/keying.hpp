@@ -15,11 +15,12 @@ struct Keying {
   struct Box {
     Frames frames;
     Columns band;
+    double base;             ///< A cell's mean power with the tone off.
     const Track* strongest;  ///< Whatever is far stronger there is another signal.
   };
 
-  /// Adds the tone in a box of the window, without the cells of some `others`. Its unit is the noise
-  /// of a `first` track.
+  /// Adds the tone in a box of the window, without the cells of some `others`. Its unit is the
+  /// noise of a `first` track.
   void add(const Spectrogram& map, Frames window, const Box& box,
            std::span<const Track* const> others, const Track& first);
   Keying& operator+=(const Keying& other);
@@ -28,11 +29,13 @@ struct Keying {
   /// Its power while it is on, and for how many frames that is.
   [[nodiscard]] double level() const;
   [[nodiscard]] double frames_on() const;
+  /// Of its steps, summed.
+  [[nodiscard]] double squares() const;
   /// Whether it has as much of its power in one cell as a plain tone.
   [[nodiscard]] bool is_plain() const;
 
-  Series powers{};  ///< In units of a cell's noise, and smoothed as far as that calls for.
-  Series steps{};   ///< From the frame before to the one after, over which a window slides off.
+  Series powers{};   ///< In units of a cell's noise, and smoothed as far as that calls for.
+  Series steps{};    ///< From the frame before to the one after, over which a window slides off.
   double peaks = 0;  ///< A sum of the frames' strongest cells, and
   double sums = 0;   ///< of their whole excess. Both are weighted by `powers`.
 };

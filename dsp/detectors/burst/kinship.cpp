@@ -250,6 +250,12 @@ bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
          6;
 }
 
+bool Kinship::is_keyed_at(const Track& track, std::int64_t frame) const {
+  const Frames near = Frames{frame - 2, frame + 2}.within(map_.frames);
+  return near.size() > 0 && map_.difference(near.low, near.high - 1, track.core) > 0.9F &&
+         8 * map_.mean_excess(near, track.core) > track.density();
+}
+
 bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   const double share = weak.energy / strong.energy;
   if (share >= 1 || weak.span.gap_to(strong.span) > 2 * kEpochFrames) return false;
@@ -282,7 +288,10 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
       (together || weak.density() < kOnTop || weak.span.low <= 1))
     return true;
   if (share < 0.1 && is_lobe(weak, strong)) return true;
-  const bool at_edge = brief && !strong.span.padded(-kBriefFrames).overlaps(weak.span);
+  const bool at_edge =
+      (brief && !strong.span.padded(-kBriefFrames).overlaps(weak.span)) ||
+      (weak.span.size() <= kAheadFrames &&
+       (is_keyed_at(strong, weak.span.low + 1) || is_keyed_at(strong, weak.span.high - 1)));
   if (share <= 0.3 && is_under_skirt(weak, strong) &&
       (together || at_edge || weak.core.overlaps(strong.core) ||
        !(stands_out(weak) || (weak.span.size() > kAheadFrames && are_lopsided(weak, strong)))))

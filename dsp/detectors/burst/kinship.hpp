@@ -37,6 +37,7 @@ class Kinship {
   [[nodiscard]] bool end_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool are_lopsided(const Track& a, const Track& b) const;
   [[nodiscard]] bool follows(const Track& weak, const Track& strong) const;
+  [[nodiscard]] bool is_keyed_at(const Track& track, std::int64_t frame) const;
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_left_standing(const Track& track) const;
   [[nodiscard]] bool is_lobe(const Track& weak, const Track& strong) const;

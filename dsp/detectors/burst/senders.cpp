@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio> //TRACE
 #include <deque>
 #include <numeric>
 #include <optional>
@@ -51,21 +50,23 @@ struct Part {
 using Parts = std::vector<const Part*>;
 using Sides = std::pair<Parts, Parts>;
 
-bool are_opposed(const Part& one, const Part& other) {
-  const Keying::Series& a = one.keying.steps;
-  const Keying::Series& b = other.keying.steps;
-  return -3 * dot(a, b) > std::sqrt(dot(a, a) * dot(b, b));
+/// The share of the steps of a tone of this `level` that is not noise.
+double above_noise(double level) { return level / (level + 20); }
+
+/// Whether a test holds for some track of each side.
+bool any_tracks(const Sides& sides, auto test) {
+  for (const Part* one : sides.first) {
+    for (const Part* other : sides.second) {
+      for (const Track* a : one->tracks) {
+        if (std::ranges::any_of(other->tracks, [&](const Track* b) { return test(*a, *b); }))
+          return true;
+      }
+    }
+  }
+  return false;
 }
 
-/// Of parts or of tracks.
-template <class Test>
-bool any_pair(const auto& some, const auto& others, Test test) {
-  return std::ranges::any_of(some, [&](const auto* a) {
-    return std::ranges::any_of(others, [&](const auto* b) { return test(*a, *b); });
-  });
-}
-
-double stays(const Parts& parts) {
+double tracks_in(const Parts& parts) {
   double count = 0;
   for (const Part* part : parts) count += static_cast<double>(part->tracks.size());
   return count;
@@ -75,6 +76,17 @@ Keying total_of(const Parts& parts) {
   Keying total;
   for (const Part* part : parts) total += part->keying;
   return total;
+}
+
+/// Hardly any of its steps cancel, against all of the rest or against any one.
+bool is_stranger(const Part& part, const Parts& rest) {
+  const Keying::Series& own = part.keying.steps;
+  const double squares = part.keying.squares();
+  return -5 * dot(own, total_of(rest).steps) < squares &&
+         std::ranges::all_of(rest, [&](const Part* other) {
+           const Keying::Series& steps = other->keying.steps;
+           return -3 * dot(own, steps) < std::sqrt(squares * other->keying.squares());
+         });
 }
 
 /// Parts on two sides of a cut, and the products of their steps.
@@ -107,7 +119,8 @@ class Cut {
       }
     }
     Sides sides;
-    for (std::size_t i = 0; i < count_; ++i) (best[i] ? sides.first : sides.second).push_back(parts_[i]);
+    for (std::size_t i = 0; i < count_; ++i)
+      (best[i] ? sides.first : sides.second).push_back(parts_[i]);
     return sides;
   }
 
@@ -121,7 +134,8 @@ class Cut {
 
   void take(std::size_t part) {
     const std::span row = std::span(products_).subspan(part * count_, count_);
-    const double with_outside = std::reduce(row.begin(), row.end()) - with_inside_[part] - row[part];
+    const double with_outside =
+        std::reduce(row.begin(), row.end()) - with_inside_[part] - row[part];
     inner_ += 2 * with_inside_[part] + row[part];
     outer_ -= 2 * with_outside + row[part];
     across_ += with_outside - with_inside_[part];
@@ -134,7 +148,8 @@ class Cut {
     std::pair<double, std::size_t> best{HUGE_VAL, 0};
     for (std::size_t i = 0; i < count_; ++i) {
       if (inside_[i]) continue;
-      const double apart = std::abs(parts_[i]->tracks[0]->core.low - parts_[last]->tracks[0]->core.low);
+      const double apart =
+          std::abs(parts_[i]->tracks[0]->core.low - parts_[last]->tracks[0]->core.low);
       const double scale = std::sqrt(products_[i * count_ + i] + 1e-9) * (1 + 4 * apart / columns_);
       best = std::min(best, {with_inside_[i] / scale, i});
     }
@@ -162,8 +177,9 @@ class Finder {
 
   std::vector<Sender> senders() {
     for (const Track* track : due_) {
-      const auto holds = [&](const Part& part) { return std::ranges::count(part.tracks, track) > 0; };
-      if (getenv("WHY") && std::ranges::none_of(parts_, holds) && has_partner(*track)) fprintf(stderr, "why steady%d faint%d whole%d len%ld w%d en%.0f\n", is_steady(*track), track->is_faint_line(), !!track->whole, track->span.size(), track->core.size(), track->energy); //TRACE
+      const auto holds = [&](const Part& part) {
+        return std::ranges::count(part.tracks, track) > 0;
+      };
       if (std::ranges::none_of(parts_, holds) && has_partner(*track)) sort_out(parts_like(*track));
     }
     return found_;
@@ -214,7 +230,7 @@ class Finder {
     using Box = Keying::Box;
     std::vector<Box> boxes;
     for (const Track* track : part.tracks) {
-      Box box{window_, track->core, track};
+      Box box{window_, track->core, track->base, track};
       if (!track->is_faint_line()) {
         box.frames = track->span.padded(kHopFrames);
         box.band = track->core.padded(1).within(map_.columns());
@@ -222,6 +238,7 @@ class Finder {
       const auto is_taken_in = [&](const Box& other) {
         if (!other.frames.overlaps(box.frames) || other.band.gap_to(box.band) > -2) return false;
         box = {box.frames.joined(other.frames), box.band.joined(other.band),
+               std::min(box.base, other.base),
                other.strongest->peak > box.strongest->peak ? other.strongest : box.strongest};
         return true;
       };
@@ -285,61 +302,68 @@ class Finder {
     return parts;
   }
 
-  /// By how much the evidence for a cut's sides being one sender exceeds what that takes.
-  [[nodiscard]] double margin(const Parts& some, const Keying& a, const Parts& others,
-                              const Keying& b) const {
-    const double evidence = opposition(a, b);
-    const auto any_tracks = [&](auto test) {
-      return any_pair(some, others, [&](const Part& one, const Part& other) {
-        return any_pair(one.tracks, other.tracks, test);
-      });
-    };
-    const double level = std::min(a.level(), b.level());
-    const double cancelled =
-        -dot(a.steps, b.steps) / std::min(dot(a.steps, a.steps), dot(b.steps, b.steps));
-    // Beside many stays of a sender, one more is likelier its own than a stranger's.
-    if (cancelled > 0.5 && are_within(4, a.level(), b.level()) &&
-        !are_within(8, a.frames_on(), b.frames_on()) && !are_within(6, stays(some), stays(others)) && (stays(some) < stays(others)) == (a.frames_on() < b.frames_on()))
-      return cancelled - 0.5;
-    if (evidence < kLikely) return evidence - kCertain;
+  /// Whether one hop is enough: between plain tones of equal power, or tones that lie close.
+  [[nodiscard]] bool is_likely_hop(const Sides& sides, const Keying& a, const Keying& b) const {
+    // Until one has ended, there is time for more.
+    if (std::ranges::none_of(sides.first, &Part::ended) &&
+        std::ranges::none_of(sides.second, &Part::ended))
+      return false;
     const double fewest = std::min(a.frames_on(), b.frames_on());
-    const double together = dot(a.powers, b.powers) / (a.level() * b.level());
-    const bool take_turns = together < 0.3 + 0.2 * fewest;
+    const double level = std::min(a.level(), b.level());
     // A tone of a frame or two does not show its whole power.
-    const double factor =
-        (fewest > 2 ? 1.4 : 2.8) * (1 + 5 / std::sqrt(fewest * std::min(a.level(), b.level())));
-    const bool are_twins = a.is_plain() && b.is_plain() && are_within(factor, a.level(), b.level());
-    const bool is_last_chance = std::ranges::any_of(some, &Part::ended) || std::ranges::any_of(others, &Part::ended);
-    if (take_turns && is_last_chance &&
-        (are_twins || any_tracks([&](const Track& x, const Track& y) {
-           return x.is_near(y) && !map_.is_central(x.core) && !map_.is_central(y.core);
-         })))
-      return evidence - kLikely;
+    const double factor = (fewest > 2 ? 1.4 : 2.8) * (1 + 5 / std::sqrt(fewest * level));
+    const bool is_keyed_otherwise =
+        -5 * dot(a.steps, b.steps) < above_noise(level / 5) * std::max(a.squares(), b.squares());
+    return (a.is_plain() && b.is_plain() && are_within(factor, a.level(), b.level()) &&
+            !is_keyed_otherwise) ||
+           any_tracks(sides, [&](const Track& x, const Track& y) {
+             return x.is_near(y) && !map_.is_central(x.core) && !map_.is_central(y.core);
+           });
+  }
+
+  /// By how much the evidence for a cut's sides being one sender exceeds what that takes.
+  [[nodiscard]] double margin(const Sides& sides, const Keying& a, const Keying& b) const {
+    const double cancelled = -dot(a.steps, b.steps) / std::min(a.squares(), b.squares());
+    // Beside many stays of a sender, one more is likelier its own than a stranger's.
+    const double stays = tracks_in(sides.first) / tracks_in(sides.second);
+    const double frames = a.frames_on() / b.frames_on();
+    if (cancelled > 0.5 && are_within(4, a.level(), b.level()) &&
+        (std::min(stays, frames) >= 6 || 6 * std::max(stays, frames) <= 1))
+      return 0;
+    const double evidence = opposition(a, b);
+    if (evidence < kLikely) return evidence - kCertain;
+    const bool take_turns = dot(a.powers, b.powers) / (a.level() * b.level()) <
+                            0.3 + 0.2 * std::min(a.frames_on(), b.frames_on());
+    if (take_turns && is_likely_hop(sides, a, b)) return evidence - kLikely;
     // Senders that are keyed at like rates cancel in part, by more than chance. One sender's steps
     // cancel whole, but for the noise in them.
-    if (!take_turns && cancelled < 0.6 * level / (level + 20)) return cancelled - 1;
+    if (!take_turns && cancelled < 0.6 * above_noise(std::min(a.level(), b.level())))
+      return cancelled - 1;
     // A common start is evidence too. A converter that clips holds the sum of any senders steady.
-    const bool start_together = any_tracks([&](const Track& x, const Track& y) {
+    const bool start_together = any_tracks(sides, [&](const Track& x, const Track& y) {
       return static_cast<double>(std::abs(x.span.low - y.span.low)) <=
              2 + std::min(fitter_.max_gap(x), fitter_.max_gap(y));
     });
     if (!take_turns && !start_together &&
-        any_tracks([](const Track& x, const Track& y) { return x.clipped && y.clipped; }))
+        any_tracks(sides, [](const Track& x, const Track& y) { return x.clipped && y.clipped; }))
       return -1;
-    const double spared = start_together ? 1.5 : 1;
-    return evidence - kMember -
-           (kCertain - kMember) / spared / static_cast<double>(some.size() + others.size() - 1);
+    const auto others = static_cast<double>(sides.first.size() + sides.second.size() - 1);
+    return evidence - kMember - (kCertain - kMember) / (start_together ? 1.5 : 1) / others;
   }
 
   /// Cuts a set where it is weak, until only senders are left.
   void sort_out(const Parts& parts) {
     if (std::ranges::none_of(parts, &Part::due)) return;
     const Keying total = total_of(parts);
-    const auto is_weak = [&](const Sides& sides) {
+    std::optional<Sides> cut;
+    bool is_free = false;  // Nothing speaks for the cut's sides being one.
+    const auto weigh = [&](const Sides& sides) {
       const Keying first = total_of(sides.first);
-      const double left = margin(sides.first, first, sides.second, Keying(total) -= first);
-      if (getenv("TRACE")) { fprintf(stderr, " h%ld n%zu [", window_.high, parts.size()); for (auto p : sides.first) fprintf(stderr, "%d:%ld-%ld%s/%zu ", p->tracks[0]->core.low, p->tracks[0]->span.low, p->tracks[0]->span.high, p->tracks[0]->whole ? "w" : "", p->tracks.size()); fprintf(stderr, "] ev %.1f margin %.1f lvl %.0f on %.1f plain %d\n", opposition(first, Keying(total) -= first), left, first.level(), first.frames_on(), first.is_plain()); } //TRACE
-      return left < 0;
+      const double left = margin(sides, first, Keying(total) -= first);
+      if (left >= 0 || (cut && left > kLikely - kCertain && (is_free || sides.first.size() == 1)))
+        return;
+      cut = sides;
+      is_free = left <= kLikely - kCertain;
     };
     // A stranger's steps drown the evidence for the rest, so those that add the most go first.
     std::vector<std::pair<double, const Part*>> added;
@@ -348,16 +372,14 @@ class Finder {
       added.emplace_back(2 * dot(steps, total.steps) - dot(steps, steps), part);
     }
     std::ranges::sort(added, std::greater(), [](const auto& each) { return each.first; });
-    std::optional<Sides> cut;
-    for (std::size_t i = parts.size() > 2 ? 0 : 1; i < parts.size() && !cut; ++i) {
+    for (std::size_t i = parts.size() > 2 ? 0 : 1; i < parts.size() && !is_free; ++i) {
       Sides sides{{added[i].second}, parts};
       std::erase(sides.second, added[i].second);
-      if (is_weak(sides)) cut = sides;
+      weigh(sides);
     }
     // Among senders that hop on one clock, no single tone is opposed to the rest.
-    if (parts.size() >= 4 && (!cut || any_pair(cut->first, cut->second, are_opposed))) {
-      if (const Sides sides = Cut(parts, map_.columns().size()).weakest(); is_weak(sides)) cut = sides;
-    }
+    if (parts.size() >= 4 && (!is_free || !is_stranger(*cut->first[0], cut->second)))
+      weigh(Cut(parts, map_.columns().size()).weakest());
     if (!cut) return keep(parts);
     sort_out(cut->first);
     sort_out(cut->second);
@@ -366,14 +388,16 @@ class Finder {
   /// The rest of the tracks can wait for more evidence.
   void keep(const Parts& parts) {
     Sender left;
-    for (const Part* part : parts) left.insert(left.end(), part->tracks.begin(), part->tracks.end());
+    for (const Part* part : parts)
+      left.insert(left.end(), part->tracks.begin(), part->tracks.end());
     if (parts.size() == 1 && std::ranges::none_of(left, [](const Track* track) {
           return track->whole && !track->closed;
         }))
       return;
     std::int64_t needed = 0;
     for (const Track* track : due_) needed = std::max(needed, track->span.high + reach(*track));
-    std::erase_if(left, [&](const Track* track) { return track->span.low > needed && !track->whole; });
+    std::erase_if(left,
+                  [&](const Track* track) { return track->span.low > needed && !track->whole; });
     // A tone may be used again by a later transmission.
     std::ranges::sort(left, {}, [](const Track* track) { return extent_of(*track).low; });
     std::int64_t end = -kMaxSampleIndex;

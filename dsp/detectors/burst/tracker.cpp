@@ -243,7 +243,7 @@ Track* Tracker::absorb(Track& a, Track& b) {
       kept.tally.first_sample = std::min(kept.tally.first_sample, part.tally.first_sample);
     }
     // A line at 0 Hz may be the front end's, so the walk decides.
-    if (!map_.is_central(part.core) || map_.is_central(kept.core))
+    if (!map_.is_central(part.core) || (map_.is_central(kept.core) && !kept.whole))
       kept.span.high = std::max(kept.span.high, part.span.high);
     kept.walk = {.next = std::max(kept.span.high, map_.frames.low)};
     kept.core = kept.core.joined(part.core);
@@ -338,7 +338,8 @@ void Tracker::link_senders() {
     }
     for (Track* a : tones) {
       for (Track* b : tones) {
-        if (a != b && is_open(*a) && is_open(*b) && a->span.gap_to(b->span) <= kHopFrames && a->is_near(*b))
+        if (a != b && is_open(*a) && is_open(*b) && a->span.gap_to(b->span) <= kHopFrames &&
+            a->is_near(*b))
           grown = absorb(*a, *b) != nullptr || grown;
       }
     }
@@ -538,7 +539,6 @@ void Tracker::start_after(Track& track, const Track& closed) const {
 }
 
 void Tracker::close(Track& track) {
-  if (getenv("TRACE")) fprintf(stderr, "close h%ld t%ld-%ld c%d-%d peak %.0f en %.0f whole %p ghost %d\n", horizon_, track.span.low, track.span.high, track.core.low, track.core.high, track.peak, track.energy, (void*)track.whole.get(), is_ghost(track)); //TRACE
   track.closed = true;
   if (!is_ghost(track)) {
     sum_up_to(track, std::min(track.span.high + 1, map_.frames.high));
