@@ -6,12 +6,10 @@
 #include <numeric>
 #include <utility>
 
-#include "dsp/core/batch_detector.hpp"
-#include "dsp/core/sample_joiner.hpp"
 #include "dsp/detectors/burst/floors.hpp"
 #include "dsp/detectors/burst/thresholds.hpp"
 #include "dsp/detectors/burst/tracker.hpp"
-#include "dsp/front/framer.hpp"
+#include "dsp/front/framed_detector.hpp"
 #include "dsp/front/waterfall.hpp"
 
 namespace chirpd::dsp::burst {
@@ -26,37 +24,25 @@ std::unique_ptr<Engine> make_engine(const BurstDesign& design, const Backend& ba
   return cpu::make_burst_engine(design, backend.threads);
 }
 
-class BurstDetector final : public BatchDetector<Stretches> {
+class BurstDetector final : public front::FedDetector<BurstDesign, Engine, Stretches> {
  public:
   BurstDetector(const Search& search, const Backend& backend, std::uint64_t first_track)
-      : BatchDetector(search, backend, search.input.sample_rate_hz, first_track),
-        design_(make_design(search, backend)),
-        engine_(make_engine(design_, backend)),
+      : FedDetector(search, make_design(search, backend), backend, first_track, make_engine),
         viewer_(design_, search_.input, design_.plan.threshold_db, backend),
-        framer_(design_),
         floors_(design_),
         thresholds_(design_, search.threshold),
         map_(design_, engine_->rows()),
         occupancy_(design_, search_, map_),
         tracker_(design_, search_, map_, occupancy_, stages_) {}
 
-  void push(std::span<const std::byte> bytes, Findings& out) override {
-    joiner_.push(
-        bytes,
-        [&](auto samples) {
-          framer_.feed(samples, *engine_, [&] { take_frames(Framer::Urgency::full_batch, out); });
-        },
-        [&] { engine_->await_uploads(); });
-  }
-
   void drain(Findings& out) override {
-    take_frames(Framer::Urgency::whole_frames, out);
+    start_batches(Framer::Urgency::whole_frames, out);
     collect_all(out);
   }
 
   void finish(Findings& out) override {
     viewer_.expect_break(origin_ + framer_.position());
-    take_frames(Framer::Urgency::everything, out);
+    start_batches(Framer::Urgency::everything, out);
     search_epochs(true, out);
     collect_all(out);
     viewer_.finish();
@@ -66,12 +52,9 @@ class BurstDetector final : public BatchDetector<Stretches> {
     map_.frames = {};
     map_.last_sample = kMaxSampleIndex;
     frames_ = searched_ = on_grid_ = 0;
-    framer_.mark_break();
+    mark_break();
     framer_.forget_noise();  // The floors are kept.
-    joiner_.discard_partial();
   }
-
-  void seek(std::int64_t sample) override { origin_ = sample - framer_.position(); }
 
   void retune(double center_freq_hz) override {
     search_.input.center_freq_hz = center_freq_hz;
@@ -86,8 +69,6 @@ class BurstDetector final : public BatchDetector<Stretches> {
     return 10 * std::log10(noise * design_.full_scale());
   }
 
-  [[nodiscard]] const Plan& plan() const override { return design_.plan; }
-
  private:
   picture::Viewer& viewer() override { return viewer_; }
 
@@ -97,7 +78,7 @@ class BurstDetector final : public BatchDetector<Stretches> {
         .of_last_frame(engine_->frames(latest_run_), request, latest_sample_);
   }
 
-  void take_frames(Framer::Urgency urgency, Findings& out) {
+  void start_batches(Framer::Urgency urgency, Findings& out) override {
     while (const auto batch = framer_.next(urgency)) {
       if (frames_ == 0) map_.origin = origin_ + batch->position;
       engine_->transform(*batch);
@@ -175,27 +156,20 @@ class BurstDetector final : public BatchDetector<Stretches> {
     }
   }
 
-  BurstDesign design_;
-  std::unique_ptr<Engine> engine_;
   front::Waterfall viewer_;
-  Framer framer_;
   Floors floors_;
   Thresholds thresholds_;
   Spectrogram map_;
   OccupancyMeter occupancy_;
   Tracker tracker_;
-  SampleJoiner joiner_{search_.input.sample_bytes()};
   std::vector<float> epoch_floors_;
   std::vector<Gate> gates_;
   std::deque<double> independent_channels_;  ///< In the epochs that are not collected yet.
 
-  std::int64_t origin_ = 0;  ///< The sample index of the framer's position 0.
   // Frames since the latest break.
   std::int64_t frames_ = 0;
   std::int64_t on_grid_ = 0;
   std::int64_t searched_ = 0;
-  noise::Run latest_run_;
-  std::int64_t latest_sample_ = 0;
   std::span<const float> floor_;  ///< The latest.
 };
 

@@ -14,6 +14,8 @@ namespace {
 
 /// Of the root of a band's power, which is much the same with a tone in it or none.
 constexpr double kRootDeviation = 0.78;
+/// Sums of its squares still fit a float.
+constexpr double kMostPower = 1e15;
 constexpr int kLevels = 16;
 using Levels = std::array<float, kLevels>;
 
@@ -147,6 +149,7 @@ void Keying::add(const Spectrogram& map, Frames window, const Box& box,
   const double most = std::sqrt(noise + most_excess) - off;
   const double usual = usual_noise(map, frames, track);
   const double unit = usual / noise_for(map, frames.low, track, first);
+  if (!std::isfinite(unit)) return;  // It has not been heard yet.
   std::vector<Spectrogram::Excess> read(frames.size());
   std::vector<double> heights(frames.size());
   const double deviation = kRootDeviation / std::sqrt(map.channels);
@@ -167,7 +170,7 @@ void Keying::add(const Spectrogram& map, Frames window, const Box& box,
     if (heights[i] < HUGE_VAL) spacing = std::max(spacing, height / (kLevels - 1));
   }
   const auto power_of = [&](double height) {
-    return static_cast<float>(unit * height * (2 * off + height));
+    return static_cast<float>(std::min(unit * height * (2 * off + height), kMostPower));
   };
   std::vector<float> means(read.size());
   if (spacing > deviation && std::ranges::max(heights) < HUGE_VAL) {  // It needs no smoothing.

@@ -23,8 +23,6 @@ constexpr double kClippedSpurShare = 0.3;
 /// A transmitter's oscillator and amplifier settle within this.
 constexpr double kSettlingS = 5e-3;
 
-double lesser_share(double a, double b) { return std::min(a, b) / std::max(a, b); }
-
 }  // namespace
 
 std::int64_t Kinship::slack(const Track& a, const Track& b) const {

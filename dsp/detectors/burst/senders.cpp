@@ -3,14 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <numeric>
 #include <optional>
 
-#include "dsp/detectors/burst/keying.hpp"
+#include "dsp/detectors/burst/cuts.hpp"
 
-// A sender's power is steady, so whatever one of its tones loses, the others gain. The products of
-// the tones' steps therefore make the Laplacian of a graph whose edges are its hops, and a set of
-// tones is one sender's if no cut through that graph is weak.
 namespace chirpd::dsp::burst {
 namespace {
 
@@ -40,16 +36,6 @@ bool have_one_whole(const Track& a, const Track& b) { return a.whole && a.whole 
 
 Frames extent_of(const Track& track) { return track.whole ? track.whole->span : track.span; }
 
-/// Tracks that are known to go together, if they go with anything: a whole's, or one tone's.
-struct Part {
-  std::vector<Track*> tracks;
-  Keying keying;
-  bool due = false;
-  bool ended = false;  ///< One that is due has.
-};
-using Parts = std::vector<const Part*>;
-using Sides = std::pair<Parts, Parts>;
-
 /// The share of the steps of a tone of this `level` that is not noise.
 double above_noise(double level) { return level / (level + 20); }
 
@@ -71,99 +57,6 @@ double tracks_in(const Parts& parts) {
   for (const Part* part : parts) count += static_cast<double>(part->tracks.size());
   return count;
 }
-
-Keying total_of(const Parts& parts) {
-  Keying total;
-  for (const Part* part : parts) total += part->keying;
-  return total;
-}
-
-/// Hardly any of its steps cancel, against all of the rest or against any one.
-bool is_stranger(const Part& part, const Parts& rest) {
-  const Keying::Series& own = part.keying.steps;
-  const double squares = part.keying.squares();
-  return -5 * dot(own, total_of(rest).steps) < squares &&
-         std::ranges::all_of(rest, [&](const Part* other) {
-           const Keying::Series& steps = other->keying.steps;
-           return -3 * dot(own, steps) < std::sqrt(squares * other->keying.squares());
-         });
-}
-
-/// Parts on two sides of a cut, and the products of their steps.
-class Cut {
- public:
-  Cut(const Parts& parts, int columns)
-      : parts_(parts), columns_(columns), count_(parts.size()), products_(count_ * count_) {
-    for (std::size_t i = 0; i < count_; ++i) {
-      for (std::size_t j = 0; j <= i; ++j) {
-        products_[i * count_ + j] = products_[j * count_ + i] =
-            dot(parts[i]->keying.steps, parts[j]->keying.steps);
-      }
-    }
-  }
-
-  /// The side with two parts or more that is least opposed to the rest. From each part in turn, a
-  /// side takes in whichever it is most opposed to, as in Stoer and Wagner's minimum cut.
-  Sides weakest() {
-    std::vector<bool> best(count_);
-    double highest = -HUGE_VAL;
-    for (std::size_t seed = 0; seed < count_; ++seed) {
-      reset();
-      for (std::size_t next = seed, taken = 1; taken + 2 <= count_; ++taken) {
-        take(next);
-        if (const double own = across_ / std::sqrt(inner_ * outer_); taken > 1 && own > highest) {
-          highest = own;
-          best = inside_;
-        }
-        next = most_opposed(next);
-      }
-    }
-    Sides sides;
-    for (std::size_t i = 0; i < count_; ++i)
-      (best[i] ? sides.first : sides.second).push_back(parts_[i]);
-    return sides;
-  }
-
- private:
-  void reset() {
-    inside_.assign(count_, false);
-    with_inside_.assign(count_, 0);
-    inner_ = across_ = 0;
-    outer_ = std::reduce(products_.begin(), products_.end());
-  }
-
-  void take(std::size_t part) {
-    const std::span row = std::span(products_).subspan(part * count_, count_);
-    const double with_outside =
-        std::reduce(row.begin(), row.end()) - with_inside_[part] - row[part];
-    inner_ += 2 * with_inside_[part] + row[part];
-    outer_ -= 2 * with_outside + row[part];
-    across_ += with_outside - with_inside_[part];
-    inside_[part] = true;
-    std::ranges::transform(with_inside_, row, with_inside_.begin(), std::plus());
-  }
-
-  /// Of tones that shift together, each goes on in the nearest.
-  [[nodiscard]] std::size_t most_opposed(std::size_t last) const {
-    std::pair<double, std::size_t> best{HUGE_VAL, 0};
-    for (std::size_t i = 0; i < count_; ++i) {
-      if (inside_[i]) continue;
-      const double apart =
-          std::abs(parts_[i]->tracks[0]->core.low - parts_[last]->tracks[0]->core.low);
-      const double scale = std::sqrt(products_[i * count_ + i] + 1e-9) * (1 + 4 * apart / columns_);
-      best = std::min(best, {with_inside_[i] / scale, i});
-    }
-    return best.second;
-  }
-
-  const Parts& parts_;
-  int columns_;
-  std::size_t count_;
-  std::vector<double> products_;
-  std::vector<bool> inside_;
-  std::vector<double> with_inside_;
-  double inner_ = 0, outer_ = 0, across_ = 0;
-};
 
 class Finder {
  public:
@@ -313,6 +206,7 @@ class Finder {
     // A tone of a frame or two does not show its whole power.
     const double factor = (fewest > 2 ? 1.4 : 2.8) * (1 + 5 / std::sqrt(fewest * level));
     const bool is_keyed_otherwise =
+        tracks_in(sides.first) + tracks_in(sides.second) == 2 &&
         -5 * dot(a.steps, b.steps) < above_noise(level / 5) * std::max(a.squares(), b.squares());
     return (a.is_plain() && b.is_plain() && are_within(factor, a.level(), b.level()) &&
             !is_keyed_otherwise) ||
@@ -379,7 +273,7 @@ class Finder {
     }
     // Among senders that hop on one clock, no single tone is opposed to the rest.
     if (parts.size() >= 4 && (!is_free || !is_stranger(*cut->first[0], cut->second)))
-      weigh(Cut(parts, map_.columns().size()).weakest());
+      weigh(weakest_cut(parts, map_.columns().size()));
     if (!cut) return keep(parts);
     sort_out(cut->first);
     sort_out(cut->second);

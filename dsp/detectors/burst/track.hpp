@@ -15,8 +15,11 @@ inline constexpr float kOnTop = 4;
 /// A cell's mean excess from which a few frames are enough to measure a signal.
 inline constexpr double kStrong = 4;
 
+[[nodiscard]] inline double lesser_share(double a, double b) {
+  return std::min(a, b) / std::max(a, b);
+}
 [[nodiscard]] inline bool are_within(double factor, double a, double b) {
-  return factor * a > b && factor * b > a;
+  return std::min(a, b) > 0 && factor * lesser_share(a, b) > 1;
 }
 
 /// How far the search for one end of a transmission has got, past the last frame that it was in.
