@@ -18,6 +18,8 @@ PulseBlocks::PulseBlocks(const pulse::PulseDesign& design, int device, Arena& ar
     way_ = pulse_block_fits(size, device)                      ? Way::fused
            : size > kPartSize && size <= kMaxRadix * kPartSize ? Way::two_pass
                                                                : Way::cufft;
+    if (way_ == Way::two_pass) clusters_ = resident_pulse_clusters(size / kPartSize, device);
+    if (clusters_ > 0 && !getenv("TWO")) way_ = Way::clustered;
     forward_by_cufft_ = !is_fused_length(size) || !fused_length_fits(size, device);
   }
   // A few milliseconds a launch on any GPU, and less where its points have to be kept.
@@ -42,14 +44,15 @@ PulseBlocks::PulseBlocks(const pulse::PulseDesign& design, int device, Arena& ar
            turns_,
            dms_,
            size,
-           way_ == Way::two_pass ? size / kPartSize
-           : way_ == Way::fused  ? size / 2
-                                 : 1,
+           way_ == Way::cufft   ? 1
+           : way_ == Way::fused ? size / 2
+                                : size / kPartSize,
            design.input.channels,
            design.ring_blocks};
   response_ = arena.take<float2>(size);
   blocks_ = arena.take<float2>(values * forward_blocks_);
-  if (way_ != Way::fused) work_ = arena.take<float2>(values * launch_rows_);
+  if (way_ == Way::two_pass || way_ == Way::cufft)
+    work_ = arena.take<float2>(values * launch_rows_);
   if (forward_by_cufft_) preparing_area_ = take_work_area({forward_blocks_, 1}, arena);
   if (way_ == Way::cufft) searching_area_ = take_work_area({launch_rows_}, arena);
 }
@@ -130,6 +133,8 @@ void PulseBlocks::search_rows(const SampleRing& ring, PulseRows rows, std::int64
                                      searching_);
     case Way::fused:
       return launch_fused_pulses(bank_, rows, adds, multiprocessors_, searching_);
+    case Way::clustered:
+      return launch_clustered_pulses(bank_, rows, adds, clusters_, searching_);
     case Way::two_pass:
       return launch_two_pass_pulses(bank_, rows, work_, adds, multiprocessors_, searching_);
     case Way::cufft:

@@ -35,7 +35,7 @@ class PulseBlocks {
   }
 
  private:
-  enum class Way : std::uint8_t { envelope, fused, two_pass, cufft };
+  enum class Way : std::uint8_t { envelope, fused, clustered, two_pass, cufft };
 
   [[nodiscard]] std::byte* take_work_area(std::initializer_list<int> rows, Arena& arena) const;
   void transform(const std::optional<CufftPlan>& plan, int blocks) const;
@@ -44,6 +44,7 @@ class PulseBlocks {
 
   const pulse::PulseDesign& design_;
   int multiprocessors_;
+  int clusters_ = 0;  ///< That run at once.
   Way way_ = Way::envelope;
   bool forward_by_cufft_ = false;
   int forward_blocks_ = 1;  ///< In one forward transform.

@@ -1,33 +1,13 @@
 #include "dsp/detectors/pulse/cuda/search_kernels.hpp"
 
-#include <algorithm>
-
 #include "dsp/cuda/block_fft.cuh"
-#include "dsp/cuda/row_tiles.cuh"
 #include "dsp/cuda/runtime.hpp"
-#include "dsp/detectors/pulse/cuda/co_add.cuh"
-#include "dsp/detectors/pulse/filters.hpp"
+#include "dsp/detectors/pulse/cuda/rows.cuh"
 
 namespace chirpd::dsp::cuda {
 namespace {
 
-constexpr int kThreads = RowTiles::kThreads;
-/// What a multiprocessor holds at 128 registers a thread.
-constexpr int kResidentThreads = 512;
-
-constexpr int kMostPartItems = 64;
-
-__device__ __forceinline__ float norm(float2 x) { return fmaf(x.x, x.x, x.y * x.y); }
-
-__device__ __forceinline__ float2 factor_at(const PulseBank& bank, double dm, int place) {
-  float2 factor;
-  sincospif(pulse::dedispersion_half_turns(dm, __ldg(bank.turns + place)), &factor.y, &factor.x);
-  return factor;
-}
-
-__device__ __forceinline__ GroupPlace place_in(PulseRows rows, int row, int group) {
-  return {rows.first + row / rows.trials, rows.first_trial + row % rows.trials, row, group};
-}
+using namespace pulse_rows;
 
 __global__ void gather_blocks(SampleRing ring, std::int64_t first_start, int hop, int lead,
                               std::int64_t end, RowTiles tiles, float2* rows) {
@@ -91,9 +71,6 @@ constexpr int kFusedBytes =
 /// neighbouring trials read the same spectra, which therefore come from cache. The powers go
 /// through shared memory once, to come out in order of time. The next spectrum is on its way while
 /// they are co-added. The bank's radix is N / 2, so that bins k and k + N / 2 come in one load.
-///
-/// Each trial cuts its parts at other places, so that blocks end at all times and not in waves.
-/// Preparing the next batch takes several kernels in turn, and each must wait for a block to end.
 template <int N, bool kOneChannel>
 __global__ void __launch_bounds__(N / 16, kResidentThreads / (N / 16))
     fused_pulses(PulseBank bank, PulseRows rows, int part_blocks,
@@ -101,9 +78,7 @@ __global__ void __launch_bounds__(N / 16, kResidentThreads / (N / 16))
   using Fft = BlockFft<N>;
   extern __shared__ __align__(16) float2 shared[];
   __shared__ Screen screens[kMostPartItems];
-  const auto start = static_cast<int>(blockIdx.y * part_blocks - blockIdx.x % part_blocks);
-  const int begin = max(start, 0);
-  const int count = min(start + part_blocks, rows.blocks) - begin;
+  const auto [begin, count] = StaggeredPart(rows, part_blocks, blockIdx.x);
   if (count <= 0) return;
   const SharedGroups powers{reinterpret_cast<float*>(shared + Fft::kSharedPoints)};
   const int thread = threadIdx.x;
@@ -151,90 +126,7 @@ __global__ void __launch_bounds__(N / 16, kResidentThreads / (N / 16))
     }
     if (thread < adds.groups(0) && screen_group(own_powers, screens[i], sums, thread)) {
       examine_group(adds, own_powers, SharedGroups::kStride, 0, first_block + i, trial, thread);
-      // Fetched again, or the spectrum would be spilled round that call. The compiler must not see
-      // that it is the same.
-      int again = next;
-      asm volatile("" : "+r"(again));
-      fetch(again);
-    }
-  }
-}
-
-/// The first pass over a long block. Block (trial and residue, part of the blocks) transforms every
-/// radix-th bin, and writes the points in the order in which its threads hold them.
-__global__ void __launch_bounds__(kThreads, kResidentThreads / kThreads)
-    transform_parts(PulseBank bank, PulseRows rows, int part_blocks, float2* __restrict__ work) {
-  using Fft = BlockFft<kPartSize>;
-  __shared__ float2 shared[Fft::kSharedPoints];
-  const int trial = blockIdx.x / bank.radix;
-  const int first = blockIdx.x % bank.radix * kPartSize + threadIdx.x;
-  const Fft fft(threadIdx.x, shared);
-  float2 factors[16];
-#pragma unroll
-  for (int n = 0; n < 16; ++n)
-    factors[n] = factor_at(bank, bank.dms[rows.first_trial + trial], first + kThreads * n);
-
-  const int begin = blockIdx.y * part_blocks;
-  const int end = min(rows.blocks, begin + part_blocks);
-  auto slot = static_cast<int>((rows.batch_first + rows.first + begin) % bank.ring_blocks);
-  for (int block = begin; block < end; ++block, slot = wrap_once(slot + 1, bank.ring_blocks)) {
-    const float2* spectrum = bank.spectra + std::int64_t{slot} * bank.channels * bank.size + first;
-    float2* out =
-        work + std::int64_t{block * rows.trials + trial} * bank.channels * bank.size + first;
-    for (int channel = 0; channel < bank.channels;
-         ++channel, spectrum += bank.size, out += bank.size) {
-      float2 x[16];
-#pragma unroll
-      for (int n = 0; n < 16; ++n) x[n] = __ldg(spectrum + kThreads * n);
-      fft(x, factors);
-#pragma unroll
-      for (int n = 0; n < 16; ++n) __stcs(out + kThreads * bit_reversed<16>(n), x[n]);
-      __syncthreads();
-    }
-  }
-}
-
-/// The last pass. Block (run, part of the rows) takes a run of 256 points from each part, and gives
-/// as many runs of outputs, kPartSize apart. Eight more threads take the start of the next run.
-template <int kRadix>
-__global__ void __launch_bounds__(kThreads + 32)
-    join_parts(const float2* __restrict__ work, int channels, PulseRows rows, int part_rows,
-               const __grid_constant__ CoAdds adds) {
-  constexpr int kSize = kRadix * kPartSize;
-  constexpr int kRun = SharedGroups::floats(kThreads);
-  __shared__ __align__(8) float shared[2][kRadix * kRun];
-  const int thread = threadIdx.x;
-  const int run = blockIdx.x;
-  const bool loads = thread < kThreads + kGroupReach - 16;
-  const int in_run = thread < kThreads ? thread / 16 + thread % 16 * 16 : thread;
-  const int source = thread < kThreads ? run * kThreads + thread
-                                       : (run + 1) % 16 * kThreads + (thread - kThreads) * 16;
-  TwiddledDft<kRadix> join;
-  join.set(run * kThreads + in_run, kSize);
-
-  const int begin = blockIdx.y * part_rows;
-  for (int row = begin; row < min(rows.count(), begin + part_rows); ++row) {
-    float* powers = shared[row % 2];
-    const GroupPlace place =
-        place_in(rows, row, (thread / 16 * kPartSize + run * kThreads) / 16 + thread % 16);
-    const Screen screen = screen_of(adds.gates[place.block]);
-    for (int channel = 0; channel < channels && loads; ++channel) {
-      const float2* points = work + (std::int64_t{row} * channels + channel) * kSize + source;
-      float2 x[kRadix];
-#pragma unroll
-      for (int r = 0; r < kRadix; ++r) x[r] = __ldg(points + r * kPartSize);
-      join(x);
-#pragma unroll
-      for (int q = 0; q < kRadix; ++q) {
-        float& power = SharedGroups{powers + q * kRun}[in_run];
-        const float own = norm(x[bit_reversed<kRadix>(q)]);
-        power = channel > 0 ? power + own : own;
-      }
-    }
-    __syncthreads();
-    if (const int q = thread / 16; q < kRadix) {
-      co_add_powers_of(adds, powers + q * kRun + thread % 16 * SharedGroups::kStride, screen,
-                       place);
+      fetch(disguised(next));
     }
   }
 }
@@ -308,13 +200,6 @@ __global__ void collect_triggers(const __grid_constant__ CoAdds adds, int blocks
                            });
 }
 
-/// Items for each thread block. Setting up costs about two, and the last wave is partly idle.
-int part_size(int items, int columns, int resident_blocks) {
-  const auto even = static_cast<int>(std::clamp<std::int64_t>(
-      std::int64_t{items} * columns / (8 * resident_blocks), 1, kMostPartItems));
-  return divide_up(items, divide_up(items, even));
-}
-
 template <int N>
 void launch_fused(const PulseBank& bank, PulseRows rows, const CoAdds& adds, int multiprocessors,
                   cudaStream_t stream) {
@@ -323,8 +208,8 @@ void launch_fused(const PulseBank& bank, PulseRows rows, const CoAdds& adds, int
         "cudaFuncSetAttribute");
   const int part =
       part_size(rows.blocks, rows.trials, multiprocessors * kResidentThreads / (N / 16));
-  kernel<<<dim3(rows.trials, divide_up(rows.blocks + part - 1, part)), N / 16, kFusedBytes<N>,
-           stream>>>(bank, rows, part, adds);
+  kernel<<<dim3(rows.trials, StaggeredPart::parts(rows, part)), N / 16, kFusedBytes<N>, stream>>>(
+      bank, rows, part, adds);
   check_launch("fused_pulses");
 }
 
@@ -366,24 +251,6 @@ void launch_fused_pulses(const PulseBank& bank, PulseRows rows, const CoAdds& ad
                          int multiprocessors, cudaStream_t stream) {
   (bank.size == 4096 ? launch_fused<4096> : launch_fused<8192>)(bank, rows, adds, multiprocessors,
                                                                 stream);
-}
-
-void launch_two_pass_pulses(const PulseBank& bank, PulseRows rows, float2* work, const CoAdds& adds,
-                            int multiprocessors, cudaStream_t stream) {
-  const int columns = rows.trials * bank.radix;
-  const int part_blocks = part_size(rows.blocks, columns, multiprocessors);
-  transform_parts<<<dim3(columns, divide_up(rows.blocks, part_blocks)), kThreads, 0, stream>>>(
-      bank, rows, part_blocks, work);
-  check_launch("transform_parts");
-  const auto join = bank.radix == 2   ? join_parts<2>
-                    : bank.radix == 4 ? join_parts<4>
-                    : bank.radix == 8 ? join_parts<8>
-                                      : join_parts<kMaxRadix>;
-  constexpr int kRuns = kPartSize / kThreads;
-  const int part_rows = part_size(rows.count(), kRuns, 4 * multiprocessors);
-  join<<<dim3(kRuns, divide_up(rows.count(), part_rows)), kThreads + 32, 0, stream>>>(
-      work, bank.channels, rows, part_rows, adds);
-  check_launch("join_parts");
 }
 
 void launch_output_co_adds(const PulseBank& bank, PulseRows rows, const float2* work,

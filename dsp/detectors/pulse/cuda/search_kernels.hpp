@@ -75,10 +75,15 @@ void launch_store_spectra(const float2* rows, const float2* response, const Puls
 
 /// Whether the whole search of such a block is one kernel on this GPU.
 [[nodiscard]] bool pulse_block_fits(int size, int device);
+/// How many clusters of thread blocks the current GPU runs at once, with a long block in each. 0 if
+/// it has none.
+[[nodiscard]] int resident_pulse_clusters(int radix, int device);
 
-// Four ways to the first stage of co-adds. `work` is [row][channel][size].
+// Five ways to the first stage of co-adds. `work` is [row][channel][size].
 void launch_fused_pulses(const PulseBank& bank, PulseRows rows, const CoAdds& adds,
                          int multiprocessors, cudaStream_t stream);
+void launch_clustered_pulses(const PulseBank& bank, PulseRows rows, const CoAdds& adds,
+                             int resident_clusters, cudaStream_t stream);
 void launch_two_pass_pulses(const PulseBank& bank, PulseRows rows, float2* work, const CoAdds& adds,
                             int multiprocessors, cudaStream_t stream);
 /// For rows that launch_dedisperse() and a transform have filled.
