@@ -35,6 +35,7 @@ Grid make_grid(const Input& input, Window window, int bins, int hop, int batch_f
   grid.channels = input.channels;
   grid.remove_dc = input.remove_dc;
   grid.integers = input.format.kind != SampleFormat::Kind::floating;
+  grid.has_skirts = window == Window::hann;
   while (divide_up(bins, 1 << grid.band_shift) > kMaxBands) ++grid.band_shift;
   grid.bands = divide_up(bins, 1 << grid.band_shift);
   grid.band_stride = round_up(grid.bands, 16);
@@ -75,9 +76,11 @@ Model::Model(const Grid& design, Arena& arena) : grid(design) {
   groups = arena.take<Group>(channels * grid.group_ring);
   history = arena.take<Group>(channels * grid.group_ring);
   epochs = arena.take<Epoch>(channels * grid.epoch_ring);
+  lines = arena.take<StrongLine>(channels * grid.group_ring * grid.stretches());
   frame_power = arena.take<float>(row_floats * grid.frame_ring);
   history_power = arena.take<float>(row_floats * grid.group_ring);
-  for (float** rows : {&steady, &cleaned, &level_weight, &shape, &notched}) {
+  history_leak = arena.take<float>(row_floats * grid.group_ring);
+  for (float** rows : {&steady, &leak, &cleaned, &level_weight, &shape, &notched}) {
     *rows = arena.take<float>(row_floats * grid.epoch_ring);
   }
   frame_peak = grid.band_shift > 0 ? arena.take<float>(row_floats * grid.frame_ring) : frame_power;

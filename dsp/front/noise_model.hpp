@@ -18,6 +18,8 @@ namespace chirpd::dsp::noise {
 inline constexpr int kMostGroupFrames = 8;
 inline constexpr int kGroupsPerEpoch = 4;
 inline constexpr int kHistoryGroups = 32;
+/// A group knows of one strong line in so many bands.
+inline constexpr int kStretchBands = 16;
 
 struct Grid {
   int bins = 0;
@@ -36,6 +38,7 @@ struct Grid {
   int epoch_ring = 0;
   bool remove_dc = true;
   bool integers = false;
+  bool has_skirts = false;    ///< Its window is Hann's: see skirt_steps.hpp.
   float band_variance = 0;    ///< Relative, of one frame's band, allowing for overlap.
   float band_cluster = 0;     ///< Neighbouring bands that together count as one independent value.
   float median_variance = 0;  ///< Relative, of one frame's median.
@@ -44,6 +47,7 @@ struct Grid {
   [[nodiscard]] CHIRPD_HOST_DEVICE int outline_cells() const {
     return divide_up(bands, 1 << outline_shift);
   }
+  [[nodiscard]] CHIRPD_HOST_DEVICE int stretches() const { return divide_up(bands, kStretchBands); }
   /// The most groups that one run completes.
   [[nodiscard]] int batch_groups() const {
     return batch_frames / group_frames + 2 * kGroupsPerEpoch;
@@ -145,6 +149,12 @@ struct Group {
   std::int64_t live_groups;  ///< Up to and including this one. Only they enter the history.
 };
 
+struct StrongLine {
+  float power = 0;  ///< The sum of its bands. 0 if there is none.
+  int low = 0;      ///< Those bands, unwrapped.
+  int high = 0;
+};
+
 struct Epoch {
   Offset warm_up;  ///< Serves the first two epochs.
   int groups;      ///< In its history, which ends before live group `end`.
@@ -161,10 +171,13 @@ struct Model {
   Group* groups = nullptr;
   Group* history = nullptr;  ///< The live groups.
   Epoch* epochs = nullptr;
+  StrongLine* lines = nullptr;  ///< A row of stretches for each live group.
   float* frame_power = nullptr;  ///< Over the frame's gain.
   float* history_power = nullptr;
+  float* history_leak = nullptr;  ///< The most of that which is the skirt of a line.
   float* steady = nullptr;        ///< The history without its transients.
-  float* cleaned = nullptr;       ///< And without its narrow lines.
+  float* leak = nullptr;  ///< Likewise.
+  float* cleaned = nullptr;       ///< `steady` without its narrow lines and their skirts.
   float* level_weight = nullptr;  ///< 1 / an unbiased shape, against which levels are measured.
   float* shape = nullptr;         ///< Errs upwards at steep edges.
   float* notched = nullptr;       ///< The shape with its narrow lines.
