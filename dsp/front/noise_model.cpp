@@ -29,13 +29,14 @@ int warm_up_frames(std::int64_t bins) {
   return kGroupsPerEpoch * group_frames;
 }
 
-Grid make_grid(const Input& input, Window window, int bins, int hop, int batch_frames) {
+Grid make_grid(const Input& input, Window window, int bins, int hop, int batch_frames,
+               Skirts skirts) {
   Grid grid;
   grid.bins = bins;
   grid.channels = input.channels;
   grid.remove_dc = input.remove_dc;
   grid.integers = input.format.kind != SampleFormat::Kind::floating;
-  grid.has_skirts = window == Window::hann;
+  grid.retapered = skirts == Skirts::left_out && window == Window::hann;
   while (divide_up(bins, 1 << grid.band_shift) > kMaxBands) ++grid.band_shift;
   grid.bands = divide_up(bins, 1 << grid.band_shift);
   grid.band_stride = round_up(grid.bands, 16);
@@ -51,15 +52,18 @@ Grid make_grid(const Input& input, Window window, int bins, int hop, int batch_f
   grid.group_ring = batch_frames / grid.group_frames + kHistoryGroups + 2 * kGroupsPerEpoch;
   grid.epoch_ring = 2 * (batch_frames / warm_frames) + 3;  // A batch may be searched again late.
 
-  const float bin_cluster =
-      cluster_size(window, 8, [](int lag) { return CellOffset{.bins = 1.0 * lag}; });
+  const auto across_bins = [](int lag) { return CellOffset{.bins = 1.0 * lag}; };
+  const float bin_cluster = cluster_size(window, 8, across_bins);
+  // Nuttall's window is within 1% as wide as Blackman-Harris's.
+  const float shape_cluster =
+      grid.retapered ? cluster_size(Window::blackman_harris, 8, across_bins) : bin_cluster;
   grid.frame_cluster = cluster_size(window, std::min(bins / hop, 256), [&](int lag) {
     return CellOffset{.frames = 1.0 * lag * hop / bins};
   });
   const auto band_bins = static_cast<float>(1 << grid.band_shift);
-  const float independent_per_band = std::max(1.0F, band_bins / bin_cluster);
+  const float independent_per_band = std::max(1.0F, band_bins / shape_cluster);
   grid.band_variance = grid.frame_cluster / independent_per_band;
-  grid.band_cluster = independent_per_band * bin_cluster / band_bins;
+  grid.band_cluster = independent_per_band * shape_cluster / band_bins;
   // The median of n exponential values has a relative variance of 1 / (n ln²2). A real signal's
   // spectrum holds each value twice.
   const float cluster = std::max(1.0F, bin_cluster / static_cast<float>(grid.median_stride));
@@ -76,14 +80,12 @@ Model::Model(const Grid& design, Arena& arena) : grid(design) {
   groups = arena.take<Group>(channels * grid.group_ring);
   history = arena.take<Group>(channels * grid.group_ring);
   epochs = arena.take<Epoch>(channels * grid.epoch_ring);
-  lines = arena.take<StrongLine>(channels * grid.group_ring * grid.stretches());
   frame_power = arena.take<float>(row_floats * grid.frame_ring);
   history_power = arena.take<float>(row_floats * grid.group_ring);
-  history_leak = arena.take<float>(row_floats * grid.group_ring);
-  for (float** rows : {&steady, &leak, &cleaned, &level_weight, &shape, &notched}) {
+  for (float** rows : {&steady, &cleaned, &level_weight, &shape, &notched}) {
     *rows = arena.take<float>(row_floats * grid.epoch_ring);
   }
-  frame_peak = grid.band_shift > 0 ? arena.take<float>(row_floats * grid.frame_ring) : frame_power;
+  frame_peak = grid.has_own_peaks() ? arena.take<float>(row_floats * grid.frame_ring) : frame_power;
 }
 
 }  // namespace chirpd::dsp::noise

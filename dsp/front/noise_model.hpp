@@ -18,8 +18,6 @@ namespace chirpd::dsp::noise {
 inline constexpr int kMostGroupFrames = 8;
 inline constexpr int kGroupsPerEpoch = 4;
 inline constexpr int kHistoryGroups = 32;
-/// A group knows of one strong line in so many bands.
-inline constexpr int kStretchBands = 16;
 
 struct Grid {
   int bins = 0;
@@ -38,7 +36,7 @@ struct Grid {
   int epoch_ring = 0;
   bool remove_dc = true;
   bool integers = false;
-  bool has_skirts = false;    ///< Its window is Hann's: see skirt_steps.hpp.
+  bool retapered = false;     ///< The shape is measured as in retaper.hpp, and not the peaks.
   float band_variance = 0;    ///< Relative, of one frame's band, allowing for overlap.
   float band_cluster = 0;     ///< Neighbouring bands that together count as one independent value.
   float median_variance = 0;  ///< Relative, of one frame's median.
@@ -47,7 +45,9 @@ struct Grid {
   [[nodiscard]] CHIRPD_HOST_DEVICE int outline_cells() const {
     return divide_up(bands, 1 << outline_shift);
   }
-  [[nodiscard]] CHIRPD_HOST_DEVICE int stretches() const { return divide_up(bands, kStretchBands); }
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool has_own_peaks() const {
+    return band_shift > 0 || retapered;
+  }
   /// The most groups that one run completes.
   [[nodiscard]] int batch_groups() const {
     return batch_frames / group_frames + 2 * kGroupsPerEpoch;
@@ -80,8 +80,12 @@ CHIRPD_HOST_DEVICE BandPower band_power(const Grid& grid, int band, Power power)
 /// Frames gathered before the first estimate. Long frames need fewer: a band holds many bins.
 [[nodiscard]] int warm_up_frames(std::int64_t bins);
 
-[[nodiscard]] Grid make_grid(const Input& input, Window window, int bins, int hop,
-                             int batch_frames);
+/// Whether the shape takes in the skirts that Hann's window gives a strong line. Those of one that
+/// is 60 dB up fill half of the bands that are averaged, and so lift the floor all about it.
+enum class Skirts : std::uint8_t { taken_in, left_out };
+
+[[nodiscard]] Grid make_grid(const Input& input, Window window, int bins, int hop, int batch_frames,
+                             Skirts skirts = Skirts::taken_in);
 
 /// Consecutive frames that are processed together.
 struct Run {
@@ -149,12 +153,6 @@ struct Group {
   std::int64_t live_groups;  ///< Up to and including this one. Only they enter the history.
 };
 
-struct StrongLine {
-  float power = 0;  ///< The sum of its bands. 0 if there is none.
-  int low = 0;      ///< Those bands, unwrapped.
-  int high = 0;
-};
-
 struct Epoch {
   Offset warm_up;  ///< Serves the first two epochs.
   int groups;      ///< In its history, which ends before live group `end`.
@@ -171,17 +169,14 @@ struct Model {
   Group* groups = nullptr;
   Group* history = nullptr;  ///< The live groups.
   Epoch* epochs = nullptr;
-  StrongLine* lines = nullptr;  ///< A row of stretches for each live group.
   float* frame_power = nullptr;  ///< Over the frame's gain.
   float* history_power = nullptr;
-  float* history_leak = nullptr;  ///< The most of that which is the skirt of a line.
   float* steady = nullptr;        ///< The history without its transients.
-  float* leak = nullptr;  ///< Likewise.
-  float* cleaned = nullptr;       ///< `steady` without its narrow lines and their skirts.
+  float* cleaned = nullptr;       ///< And without its narrow lines.
   float* level_weight = nullptr;  ///< 1 / an unbiased shape, against which levels are measured.
   float* shape = nullptr;         ///< Errs upwards at steep edges.
   float* notched = nullptr;       ///< The shape with its narrow lines.
-  float* frame_peak = nullptr;    ///< Its highest bin; the same array where a band is one bin.
+  float* frame_peak = nullptr;    ///< Its highest bin; the same array where those are equal.
 
   Model() = default;
   Model(const Grid& design, Arena& arena);

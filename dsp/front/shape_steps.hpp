@@ -5,7 +5,6 @@
 #include "dsp/front/median.hpp"
 #include "dsp/front/noise_model.hpp"
 #include "dsp/front/offset_steps.hpp"
-#include "dsp/front/skirt_steps.hpp"
 
 // From frames' spectra to each epoch's noise shape. A step is built once for an item and channel,
 // and then gives bands: V is one float on the GPU, and a vector of neighbouring bands on the CPU.
@@ -17,7 +16,7 @@ inline constexpr float kLowestShape = 1e-8F;
 /// Bands from `band` on. The spectrum wraps round.
 template <class V>
 CHIRPD_HOST_DEVICE V load_bands(const float* row, int band, int bands) {
-  constexpr int kLanes = kLanesOf<V>;
+  constexpr int kLanes = sizeof(V) / sizeof(float);
   if constexpr (kLanes == 1) {
     return row[wrap_once(band, bands)];
   } else {
@@ -41,8 +40,7 @@ CHIRPD_HOST_DEVICE void store_bands(float* row, int band, V values) {
 }
 
 /// A group's mean, without the frames that lie 14 dB over its median. Noise hardly ever does, and a
-/// train of chirps, which passes each band only now and then, stays out of the floor. The plain
-/// mean waits in Model::history_leak, for FindLines.
+/// train of chirps, which passes each band only now and then, stays out of the floor.
 struct AverageGroup {
   CHIRPD_HOST_DEVICE AverageGroup(const Model& model, const Run& run, int item, int of_channel)
       : m(model),
@@ -51,11 +49,13 @@ struct AverageGroup {
             static_cast<int>((run.first_group() + item) * run.group_frames % m.grid.frame_ring)),
         frames(run.group_frames),
         channel(of_channel),
-        out_slot(m.group_slot(group.live_groups - 1, channel)) {}
+        out(group.live_frames > 0
+                ? m.row(m.history_power, m.group_slot(group.live_groups - 1, channel))
+                : nullptr) {}
 
   template <class V>
   CHIRPD_HOST_DEVICE void at(int band) const {
-    if (group.live_frames == 0) return;
+    if (out == nullptr) return;
     const auto frame = [&](int i) {  // A dead frame's row is zero.
       const std::int64_t slot = wrap_once(first_slot + i, m.grid.frame_ring);
       return load_bands<V>(m.row(m.frame_power, slot * m.grid.channels + channel), band,
@@ -64,24 +64,20 @@ struct AverageGroup {
     const V limit = group.live_frames == kMostGroupFrames
                         ? median_of<V, true, kMostGroupFrames>(kMostGroupFrames, frame) * 25.0F
                         : V{} + INFINITY;
-    V whole{};
     V sum{};
     V count = V{} + static_cast<float>(group.live_frames);
     for (int i = 0; i < frames; ++i) {
       const V value = frame(i);
-      whole += value;
       sum += value <= limit ? value : V{};
       count -= value <= limit ? V{} : V{} + 1.0F;
     }
-    store_bands(m.row(m.history_power, out_slot), band, sum / count);
-    store_bands(m.row(m.history_leak, out_slot), band,
-                whole / static_cast<float>(group.live_frames));
+    store_bands(out, band, sum / count);
   }
 
   const Model& m;
   Group group;
   int first_slot, frames, channel;
-  std::int64_t out_slot;
+  float* out;
 };
 
 struct EpochStep {
@@ -114,26 +110,19 @@ struct DropTransients : EpochStep {
 
   template <class V>
   CHIRPD_HOST_DEVICE void at(int band) const {
-    if (epoch.groups == 0) {
-      put(m.leak, band, V{});
-      return put(m.steady, band, V{} + 1.0F);
-    }
+    if (epoch.groups == 0) return put(m.steady, band, V{} + 1.0F);
     const auto group = [&](int age) {
       return load_bands<V>(m.row(m.history_power, slots[age]), band, m.grid.bands);
     };
     const float group_deviation = deviation * sqrtf(static_cast<float>(epoch.groups));
     const V limit = median_of<V, true>(epoch.groups, group) * (1 + 6 * group_deviation);
     V sum{};
-    V leak{};
     V count{};
     for (int age = 0; age < epoch.groups; ++age) {
       const V value = group(age);
       sum += value <= limit ? value : V{};
-      const V leaked = load_bands<V>(m.row(m.history_leak, slots[age]), band, m.grid.bands);
-      leak += value <= limit ? leaked : V{};
       count += value <= limit ? V{} + 1.0F : V{};
     }
-    put(m.leak, band, leak / count);
     put(m.steady, band, larger(sum / count, V{} + kLowestShape));
   }
 
@@ -151,20 +140,7 @@ struct DropLines : EpochStep {
     const int reach = m.grid.reach;
     const V median =
         median_of<V>(2 * reach + 1, [&](int i) { return get<V>(m.steady, band - reach + i); });
-    settle(band, get<V>(m.steady, band), median);
-
-    const float* steady = m.row(m.steady, slot);
-    const float* leak = m.row(m.leak, slot);
-    const float* weight = m.row(m.level_weight, slot);
-    for (int own = band; own < smaller(band + kLanesOf<V>, m.grid.bands); ++own) {
-      if (leak[own] * weight[own] < 0.01F) continue;
-      const float floor = smaller(floor_under_skirt(m.grid, steady, leak, own), 1 / weight[own]);
-      settle(own, bounded(floor, steady[own] - leak[own], steady[own]), floor);
-    }
-  }
-
-  template <class V>
-  CHIRPD_HOST_DEVICE void settle(int band, V own, V median) const {
+    const V own = get<V>(m.steady, band);
     put(m.cleaned, band, own <= median * (1 + 5 * deviation) ? own : median);
     put(m.level_weight, band, 1.0F / median);
   }
@@ -227,8 +203,6 @@ CHIRPD_HOST_DEVICE float outline_cell(const Model& m, const Run& run, int item, 
 template <class EachBand>
 void estimate_shapes(const Run& run, EachBand each_band) {
   each_band(run.groups(), std::type_identity<AverageGroup>{});
-  each_band(run.groups(), std::type_identity<FindLines>{});
-  each_band(run.groups(), std::type_identity<SpreadLines>{});
   each_band(run.epochs(), std::type_identity<DropTransients>{});
   each_band(run.epochs(), std::type_identity<DropLines>{});
   each_band(run.epochs(), std::type_identity<Smooth>{});

@@ -10,6 +10,7 @@
 #include "dsp/cpu/decode_channel.hpp"
 #include "dsp/front/decode.hpp"
 #include "dsp/front/level_step.hpp"
+#include "dsp/front/retaper.hpp"
 #include "dsp/front/shape_steps.hpp"
 #include "dsp/front/shared_noise.hpp"
 
@@ -18,6 +19,17 @@ namespace {
 
 /// Four neighbouring bands, in the vectors that every 64-bit processor has.
 using Bands = float __attribute__((vector_size(16)));
+
+void retaper(Planar x, float* __restrict power, int bins) {
+  constexpr int kReach = noise::kRetaperReach;
+  const auto at = [x](int bin) { return Sample{x.re[bin], x.im[bin]}; };
+  for (int bin = kReach; bin < bins - kReach; ++bin)
+    power[bin] = noise::retapered_power([&](int offset) { return at(bin + offset); });
+  for (int bin = -kReach; bin < kReach; ++bin) {
+    power[wrap_once(bin, bins)] =
+        noise::retapered_power([&](int offset) { return at(wrap_once(bin + offset, bins)); });
+  }
+}
 
 /// Calls `visit(raw, done, count)` for the one or two parts of a range in the circular buffer.
 template <class Visit>
@@ -142,15 +154,21 @@ void Conditioner::measure_gain(const noise::Run& run, int index, int channel,
   };
 
   float* bands = model_.row(model_.frame_power, slot);
-  if (grid.band_shift == 0) {
-    std::transform(power, power + grid.bins, bands, relative);
-  } else {
+  const auto store = [&](float* peaks) {
+    if (grid.band_shift == 0) {
+      std::transform(power, power + grid.bins, peaks != nullptr ? peaks : bands, relative);
+      return;
+    }
     for (int band = 0; band < grid.bands; ++band) {
       const auto found = noise::band_power(grid, band, [&](int bin) { return power[bin]; });
       bands[band] = relative(found.mean);
-      model_.row(model_.frame_peak, slot)[band] = relative(found.peak);
+      if (peaks != nullptr) peaks[band] = relative(found.peak);
     }
-  }
+  };
+  store(model_.row(model_.frame_peak, slot));
+  if (!grid.retapered) return;
+  retaper(frame(index, channel), scratch.power, grid.bins);
+  store(nullptr);
 }
 
 void Conditioner::measure_level(const noise::Run& run, int index, int channel,

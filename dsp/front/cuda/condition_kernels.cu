@@ -7,6 +7,7 @@
 #include "dsp/cuda/runtime.hpp"
 #include "dsp/front/decode.hpp"
 #include "dsp/front/level_step.hpp"
+#include "dsp/front/retaper.hpp"
 #include "dsp/front/shape_steps.hpp"
 #include "dsp/front/shared_noise.hpp"
 
@@ -141,6 +142,17 @@ struct Powers {
   }
 };
 
+struct RetaperedPowers {
+  const float2* spectrum;
+  int bins;
+  __device__ float operator()(int bin) const {
+    return noise::retapered_power([&](int offset) {
+      const float2 x = __ldg(spectrum + wrap_once(bin + offset, bins));
+      return Sample{x.x, x.y};
+    });
+  }
+};
+
 /// The mean of the noise among `total` powers, from their median. The whole block calls it.
 template <class Power>
 __device__ float noise_mean(int total, Power power) {
@@ -246,10 +258,12 @@ __global__ void store_frame_power(Model m, Run run, RowTiles tiles, const float2
     const noise::Frame& frame = m.frames[slots.frame];
     const float scale = frame.informative() ? 1 / frame.gain : 0;
     for (int band = first; band < end; band += kThreads) {
-      const noise::BandPower power =
-          noise::band_power(m.grid, band, Powers{spectra + row * m.grid.bins});
+      const float2* spectrum = spectra + row * m.grid.bins;
+      noise::BandPower power = noise::band_power(m.grid, band, Powers{spectrum});
+      if (m.grid.retapered)
+        power.mean = noise::band_power(m.grid, band, RetaperedPowers{spectrum, m.grid.bins}).mean;
       m.row(m.frame_power, slots.frame)[band] = larger(power.mean, frame.least) * scale;
-      if (m.grid.band_shift > 0)
+      if (m.grid.has_own_peaks())
         m.row(m.frame_peak, slots.frame)[band] = larger(power.peak, frame.least) * scale;
     }
   });

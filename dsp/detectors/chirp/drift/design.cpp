@@ -54,8 +54,8 @@ void set_frames(const ChirpSearch& chirp, const Backend& backend, DriftDesign& d
   // One more hop, because a stream's last frame may start that much before the next one would.
   design.staging_samples = design.span(design.batch_frames) + design.hop;
   if (design.spectra()) return;
-  design.grid =
-      noise::make_grid(input, design.window, design.bins, design.hop, design.batch_frames);
+  design.grid = noise::make_grid(input, design.window, design.bins, design.hop, design.batch_frames,
+                                 noise::Skirts::left_out);
   for (int lag = 1; lag * std::int64_t{design.hop} < design.bins; ++lag) {
     design.frame_correlation.push_back(
         noise_correlation(design.window, {.frames = 1.0 * lag * design.hop / design.bins}));
