@@ -6,20 +6,24 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <limits>
 
 #include "dsp/core/input.hpp"
 #include "dsp/core/settings/text.hpp"
+#include "io/formats/coarse_band.hpp"
 #include "io/formats/decoded_recording.hpp"
 #include "io/formats/keyed_header.hpp"
 #include "io/formats/packing.hpp"
 
 // HDR_SIZE bytes of text, with a key, a value and perhaps a comment on each line, and then samples.
+// Where files have been joined, another header follows each FILE_SIZE bytes of them.
 namespace chirpd::io {
 namespace {
 
 constexpr std::size_t kUsualDadaHeaderBytes = 4096;
 constexpr double kMaxDadaHeaderBytes = 1 << 20;
 constexpr double kMaxDadaChannels = 1 << 16;
+constexpr double kMaxDadaOffset = 0x1p53;
 
 KeyedHeader parse_dada_header(const std::string& file, std::string_view text) {
   KeyedHeader header(file, "DADA");
@@ -30,6 +34,11 @@ KeyedHeader parse_dada_header(const std::string& file, std::string_view text) {
     if (!value.empty() && value != "unset") header.add(line.substr(0, blank), value);
   }
   return header;
+}
+
+bool is_at_dada_header(InputFile& file) {
+  return is_text(file.peek(16)) &&
+         file.peek(kUsualDadaHeaderBytes).find("HDR_SIZE") != std::string_view::npos;
 }
 
 KeyedHeader read_dada_header(InputFile& file) {
@@ -53,21 +62,60 @@ struct DadaLayout {
 
 class Dada final : public DecodedRecording {
  public:
-  Dada(InputFile file, RecordingInfo info, const DadaLayout& layout, std::size_t coarse_channel)
+  Dada(InputFile file, RecordingInfo info, const KeyedHeader& header, const DadaLayout& layout,
+       std::size_t coarse_channel)
       : DecodedRecording(std::move(file), std::move(info)),
+        header_(header),
         layout_(layout),
         coarse_channel_(coarse_channel) {
-    stride_ = {layout.values() * layout.packing.bits,  // Of 8 instants.
+    begin_part(header);
+    if (bytes_left().value_or(0) > part_end_ - file_.position()) return;
+    stride_ = {instant_bits(),  // Of 8 instants.
                8 * layout.polarisations * layout.parts * layout.packing.bytes()};
   }
 
  private:
+  static constexpr std::uint64_t kNoEnd = std::numeric_limits<std::uint64_t>::max();
+
+  [[nodiscard]] std::size_t instant_bits() const { return layout_.values() * layout_.packing.bits; }
+
+  void begin_part(const KeyedHeader& header) {
+    const std::size_t bytes = header.count("FILE_SIZE", 0, kMaxDadaOffset, 0);
+    part_end_ = bytes > 0 && 8 * bytes % instant_bits() == 0 ? file_.position() + bytes : kNoEnd;
+    next_offset_ =
+        header.count("OBS_OFFSET", 0, kMaxDadaOffset, static_cast<double>(next_offset_)) + bytes;
+  }
+
+  /// FILE_SIZE is only what was asked of the writer, so more samples may follow instead.
+  void end_part() {
+    part_end_ = kNoEnd;
+    if (!is_at_dada_header(file_)) return;
+    const std::uint64_t position = file_.position();
+    const KeyedHeader next = read_dada_header(file_);
+    const auto refuse_change = [&](std::string_view key) {
+      next.refuse(
+          fmt::format("the header at byte {} does not follow on from the one before, by "
+                      "its {}. Scan the files one by one.",
+                      position, key));
+    };
+    for (const char* key :
+         {"NBIT", "NDIM", "NPOL", "NCHAN", "ORDER", "FREQ", "BW", "TSAMP", "UTC_START"}) {
+      if (next.text(key) != header_.text(key)) refuse_change(key);
+    }
+    const std::size_t offset =
+        next.count("OBS_OFFSET", 0, kMaxDadaOffset, static_cast<double>(next_offset_));
+    if (offset < next_offset_) refuse_change("OBS_OFFSET");
+    missing_ += static_cast<std::int64_t>(8 * (offset - next_offset_) / instant_bits());
+    begin_part(next);
+  }
+
   std::span<const std::byte> decode_next() override {
     constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
     const auto& [packing, parts, polarisations, coarse_channels, polarisation_last] = layout_;
-    const std::size_t bits = layout_.values() * packing.bits;  // So as many bytes hold 8 instants.
-    const std::span<const std::byte> bytes =
-        fetch(std::max<std::size_t>(kBlockBytes / bits, 1) * bits);
+    if (file_.position() == part_end_) end_part();
+    const std::size_t bits = instant_bits();  // So as many bytes hold 8 instants.
+    const std::span<const std::byte> bytes = fetch(std::min<std::uint64_t>(
+        std::max<std::size_t>(kBlockBytes / bits, 1) * bits, part_end_ - file_.position()));
     if (8 * bytes.size() % bits != 0) note_truncation("a sample");
     const std::size_t count = 8 * bytes.size() / bits;
     const bool all = coarse_channels == 1 || !info_.tunings.empty();
@@ -87,8 +135,11 @@ class Dada final : public DecodedRecording {
     return samples_;
   }
 
+  KeyedHeader header_;
   DadaLayout layout_;
   std::size_t coarse_channel_;
+  std::uint64_t part_end_ = kNoEnd;  ///< Where the next header may be,
+  std::size_t next_offset_ = 0;      ///< and its OBS_OFFSET if nothing is lost.
   std::vector<std::byte> samples_;
 };
 
@@ -149,9 +200,8 @@ std::optional<Timestamp> dada_start(const KeyedHeader& header) {
 
 bool is_dada(Candidate& candidate) {
   InputFile& file = candidate.file();
-  return is_text(file.peek(16)) &&
-         (extension_of(candidate.name()) == ".dada" ||
-          file.peek(kUsualDadaHeaderBytes).find("HDR_SIZE") != std::string_view::npos);
+  return is_at_dada_header(file) ||
+         (is_text(file.peek(16)) && extension_of(candidate.name()) == ".dada");
 }
 
 std::unique_ptr<Recording> open_dada(Candidate& candidate) {
@@ -166,22 +216,19 @@ std::unique_ptr<Recording> open_dada(Candidate& candidate) {
 
   Capture capture{.time = dada_start(header)};
   const std::size_t before =
-      header.count("OBS_OFFSET", 0, 0x1p53, 0) * 8 / (layout.values() * bits);
+      header.count("OBS_OFFSET", 0, kMaxDadaOffset, 0) * 8 / (layout.values() * bits);
   if (capture.time)
     capture.time = advance(*capture.time, static_cast<std::int64_t>(before), rate_hz);
   std::vector<Tuning> tunings;
   if (header.has("FREQ") && header.has("BW")) {
-    const auto center_hz_of = [&, middle_hz = header.megahertz("FREQ")](std::size_t coarse) {
-      // Real samples start from their band's edge.
-      const double place = static_cast<double>(coarse) + (layout.parts == 2 ? 0.5 : 0);
-      return middle_hz + width_hz * (place / static_cast<double>(layout.coarse_channels) - 0.5);
-    };
-    capture.center_freq_hz = center_hz_of(channel);
+    const CoarseBand band{header.megahertz("FREQ"), width_hz, layout.coarse_channels,
+                          layout.parts == 2};
+    capture.center_freq_hz = band.center_hz_of(channel);
     if (candidate.wants_all(layout.coarse_channels))
       tunings.resize(layout.coarse_channels * layout.polarisations);
     for (std::size_t i = 0; i < tunings.size(); ++i) {
-      tunings[i] = {center_hz_of(layout.polarisation_last ? i / layout.polarisations
-                                                          : i % layout.coarse_channels),
+      tunings[i] = {band.center_hz_of(layout.polarisation_last ? i / layout.polarisations
+                                                               : i % layout.coarse_channels),
                     width_hz < 0};
     }
   }
@@ -199,7 +246,7 @@ std::unique_ptr<Recording> open_dada(Candidate& candidate) {
                     .coarse_channels = layout.coarse_channels,
                     .target = header.target("SOURCE", "RA", "DEC"),
                     .tunings = tunings},
-      layout, channel);
+      header, layout, channel);
   if (!layout.polarisation_last && !header.has("ORDER")) {
     recording->warn(
         "it has no ORDER, and is read as TPF. If a channel's two polarisations lie "

@@ -9,6 +9,7 @@
 
 #include "dsp/core/input.hpp"
 #include "dsp/core/settings/text.hpp"
+#include "io/formats/coarse_band.hpp"
 #include "io/formats/decoded_recording.hpp"
 #include "io/formats/keyed_header.hpp"
 #include "io/formats/packing.hpp"
@@ -86,10 +87,9 @@ struct GuppiLayout {
   [[nodiscard]] std::size_t run() const { return polarisations * parts; }
   [[nodiscard]] std::size_t hop() const { return samples - overlap; }
 
-  /// Real samples start from their band's edge.
   [[nodiscard]] double center_hz_of(std::size_t coarse_channel) const {
-    const double place = static_cast<double>(coarse_channel) + (parts == 2 ? 0.5 : 0);
-    return center_hz.value() + width_hz * (place / static_cast<double>(coarse_channels) - 0.5);
+    return CoarseBand{center_hz.value(), width_hz, coarse_channels, parts == 2}.center_hz_of(
+        coarse_channel);
   }
 
   [[nodiscard]] Packing packing() const {

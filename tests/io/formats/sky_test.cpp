@@ -273,6 +273,20 @@ TEST_F(SkyFiles, DadaGivesACoarseChannelInEitherOrderFromItsOffset) {
   }
 }
 
+TEST_F(SkyFiles, JoinedDadaFilesLoseTheirHeadersAndAMissingOneIsAGap) {
+  const auto part = [](int offset, const std::string& samples, const char* freq = "1400") {
+    return dada({{"FILE_SIZE", "4"}, {"OBS_OFFSET", std::to_string(offset)}, {"FREQ", freq}}) +
+           samples;
+  };
+  const std::string joined = part(8, "abcd") + part(12, "efgh") + part(24, "ijklmn");
+  for (const auto& got : {read(joined), test::read_piped(joined)}) {
+    EXPECT_EQ(got.bytes, "abcdefghijklmn");
+    EXPECT_EQ(got.missing, (Gaps{{8, 8}}));
+  }
+  EXPECT_PRED_FORMAT2(IsSubstring, "OBS_OFFSET", refusal(part(8, "abcd") + part(8, "efgh")));
+  EXPECT_PRED_FORMAT2(IsSubstring, "FREQ", refusal(part(0, "abcd") + part(4, "efgh", "1500")));
+}
+
 TEST_F(SkyFiles, VdifPairsTwoThreadsInWhateverOrderTheirFramesCome) {
   for (int round = 0; round < 40; ++round) {
     const Frames frames{one_of({1, 2, 4, 8, 16}), one_of({0, 2}), round % 2 == 0, round % 3 == 0};
