@@ -6,6 +6,8 @@
 #include <functional>
 #include <numeric>
 
+#include "dsp/detectors/chirp/drift/splatter.hpp"
+
 namespace chirpd::dsp::drift {
 namespace {
 
@@ -36,6 +38,8 @@ std::pair<double, double> BlockSearch::arc_of(double start, double rate, double 
 Footprint BlockSearch::footprint_in(const Line& line, int plane) const {
   const Plane& there = design_.planes[plane];
   Footprint print = line.footprint;
+  print.start += (line.above - line.below) / 2.0;
+  print.reach = divide_up(line.above + line.below, 2);
   if (design_.spectra()) {
     print.reach += there.grain() - 1;
   } else {
@@ -212,7 +216,7 @@ void BlockSearch::measure(std::span<const Lead> leads) {
   for (const Line& line : measured) {
     if (line.shape == Shape::none) continue;
     const Footprint& print = line.footprint;
-    if (line.shape == Shape::narrow && !is_artefact(line)) found_.push_back(line);
+    if (line.shape >= Shape::narrow && !is_artefact(line)) found_.push_back(line);
     const auto [middle, reach] = arc_of(print.start, print.rate, print.reach);
     line_index_.add(static_cast<int>(lines_.size()), middle,
                     reach + design_.sweep_cells(std::abs(print.rate)));
@@ -235,8 +239,10 @@ const std::vector<Line>& BlockSearch::search(int frames) {
     }
     result = &engine_.end_round();
     lost_ = result->hits.size();
-    if (lost_ == 0 || round == kMostRounds || std::ssize(lines_) == design_.most_lines)
+    if (lost_ == 0 || round == kMostRounds || std::ssize(lines_) == design_.most_lines) {
+      drop_splatter(frames_, lines_, found_);
       return found_;
+    }
     const std::vector<Lead> leads = choose(result->hits);
     const std::size_t most = design_.strips_at_once;
     for (std::size_t first = 0; first < leads.size(); first += most)

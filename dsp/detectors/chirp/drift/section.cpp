@@ -28,12 +28,13 @@ Section::Section(const PlaneNoise& noise, int block_frames, int lobe_cells, doub
       most_(static_cast<float>(4 + 2 * std::max(level, 0.0))),
       sum_(sum) {}
 
-void Section::add(std::span<const float> values, std::span<const Shape> owners) {
+void Section::add(std::span<const float> values, std::span<const Shape> owners, bool raised) {
   if (owners[kStripReach] != Shape::none) return;
   const float own = std::min(values[kStripReach], most_);
   ++frames_;
+  raised_frames_ += raised ? 1 : 0;
   for (int column = 0; column < kStripColumns; ++column) {
-    const float value = std::min(values[column], most_);
+    const float value = owners[column] == Shape::tone ? 0 : std::min(values[column], most_);
     cells_[column] += value;
     unclaimed_[column] += owners[column] == Shape::narrow ? 0 : value;
     products_[column] += value * own;
@@ -41,7 +42,8 @@ void Section::add(std::span<const float> values, std::span<const Shape> owners) 
   }
 }
 
-void Section::close() {
+void Section::close(double floor_range) {
+  floor_range_ = floor_range;
   const auto frames = static_cast<float>(std::max(frames_, 1));
   for (Columns* sums : {&cells_, &unclaimed_, &products_, &squares_}) {
     for (float& sum : *sums) sum /= frames;
@@ -50,6 +52,7 @@ void Section::close() {
   std::ranges::nth_element(sorted, sorted.begin() + kStripColumns / 4);
   base_ = sorted[kStripColumns / 4];
   error_ = noise_.sum.deviation / std::sqrt(1.0 * block_frames_ * frames);
+  cluttered_ = is_cluttered();
 }
 
 /// Of `count` columns about the one that lies `offset` from the line, or as near as they fit.
@@ -69,16 +72,47 @@ bool Section::flickers() const {
   return covariance(0) > share * height(0, 1) * height(0, 1);
 }
 
-/// As narrow as a carrier, and no speckle on a hump: it is steady, or would pass in the noise that
-/// lies just beside its lobe.
+/// So steady that one speckle of noise in 10⁵ is. Of n exponential values, the variance lies under
+/// c times the squared mean with a chance of about (2.3 c)^((n - 1) / 2).
+bool Section::is_steady() const {
+  const double others = std::max(1 / (error_ * error_) - 1, 1.0);
+  return 2.3 * covariance(0) < std::exp(-23 / others) * height(0, 1) * height(0, 1);
+}
+
+bool Section::is_tone() const {
+  const double skirt = std::min(mean(cells_, -2 * edge_ - 4, 7), mean(cells_, 2 * edge_ + 4, 7));
+  return !flickers() && skirt < height(0, 1) / 1000 + 3 * kLobeError * error_;
+}
+
+/// Whether the noise about the line is not the one that the threshold is for: it is raised in many
+/// frames, close by on both sides or widely on one, or its floor is uneven.
+bool Section::is_cluttered() const {
+  const auto widely = [&](int side) {
+    double sum = 0;  // A few neighbours add little.
+    for (int distance = edge_; distance <= kStripReach; ++distance)
+      sum += std::min<double>(unclaimed_[kStripReach + side * distance], 2 * error_);
+    return sum / (kStripReach - edge_ + 1);
+  };
+  const double near = std::min(mean(unclaimed_, -edge_ - 4, 7), mean(unclaimed_, edge_ + 4, 7));
+  return 4 * raised_frames_ > frames_ || near > 2 * kLobeError * error_ ||
+         std::max(widely(-1), widely(1)) > 0.8 * error_ || floor_range_ > 2 * kFloorRipple;
+}
+
+/// Greatest-of CFAR, in the noise that lies just past `distance`. So few cells tell it poorly. In
+/// clutter, where it picks from many speckles, their error counts against the line.
+bool Section::passes_beyond(int distance) const {
+  const double growth = noise_.cell_skewness / 2;
+  double hump = std::max(mean(unclaimed_, -distance - 4, 7), mean(unclaimed_, distance + 4, 7));
+  hump += kLobeError * error_ * (cluttered_ ? 2 * (1 + hump * growth) : -1);
+  return sum_ - hump * frames_ >= noise_.threshold * (1 + hump * growth);
+}
+
+/// As narrow as a carrier, and no speckle on a hump.
 bool Section::is_sharp() const {
   const double shoulder = (height(-edge_, 2) + height(edge_ + 1, 2)) / 2;
-  const double hump = std::max(mean(unclaimed_, -edge_ - 4, 7), mean(unclaimed_, edge_ + 4, 7)) -
-                      kLobeError * error_;
   return frames_ >= std::min(block_frames_ / 2, kFewFrames) &&
          shoulder < height(0, 1) / 5 + 2 * error_ &&
-         (!flickers() ||
-          sum_ - hump * frames_ >= noise_.threshold * (1 + hump * noise_.cell_skewness / 2));
+         ((cluttered_ ? is_steady() : !flickers()) || passes_beyond(edge_));
 }
 
 /// A keyed signal's spectrum repeats at its symbol rate. So a sharp line in a sidelobe flickers in
@@ -102,11 +136,11 @@ bool Section::is_echo() const {
 
 /// A broader line is modulated, or curves. If it is a sidelobe it has a rival: beside it, or in the
 /// floor, which takes in the lobes that last and lags behind their drift.
-std::optional<int> Section::width(double floor_range) const {
+std::optional<int> Section::width() const {
   if (is_sharp()) return is_echo() ? std::nullopt : std::optional(edge_);
   const int lobe = 2 * edge_ + 1;
   const double rival = kRivalShare * height(0, lobe) + kLobeError * error_;
-  if (floor_range - base_ > std::max(rival, kFloorRipple)) return std::nullopt;
+  if (floor_range_ - base_ > std::max(rival, kFloorRipple)) return std::nullopt;
   const double highest = std::max(base_, 0.0) + rival + 2 * kLobeError * error_;
   int widest = edge_;
   for (const int side : {-1, 1}) {
@@ -118,7 +152,7 @@ std::optional<int> Section::width(double floor_range) const {
       if (mean(unclaimed_, side * distance, lobe) > highest) return std::nullopt;
     }
   }
-  return widest;
+  return !cluttered_ || passes_beyond(widest) ? std::optional(widest) : std::nullopt;
 }
 
 }  // namespace chirpd::dsp::drift

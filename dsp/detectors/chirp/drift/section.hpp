@@ -13,6 +13,7 @@ enum class Shape : std::uint8_t {
   none,
   wide,  ///< Part of something wider, or one of its sidelobes. It is only cleared away.
   narrow,
+  tone,  ///< Narrow, with no skirts but those of the window.
 };
 
 /// The cross-section of a line, as means over its frames. It tells a signal from a sidelobe.
@@ -21,17 +22,19 @@ class Section {
   /// The line has about `level` in each frame, and `sum` in all. Keeps the reference.
   Section(const PlaneNoise& noise, int block_frames, int lobe_cells, double level, double sum);
 
-  /// A row of its strip.
-  void add(std::span<const float> values, std::span<const Shape> owners);
-  /// Call it once, after the last row.
-  void close();
+  /// A row of its strip. `raised` says that it has been brought down to the noise of the others.
+  void add(std::span<const float> values, std::span<const Shape> owners, bool raised);
+  /// Call it once, after the last row. `floor_range` is how far the floor rises and falls across
+  /// the strip, as a share of that under the line.
+  void close(double floor_range);
 
   /// Whether its power comes and goes, as that of noise does.
   [[nodiscard]] bool flickers() const;
 
-  /// The columns within which it falls away, if it is a signal of its own. `floor_range` is how far
-  /// the floor rises and falls across the strip, as a share of that under the line.
-  [[nodiscard]] std::optional<int> width(double floor_range) const;
+  [[nodiscard]] bool is_tone() const;
+
+  /// The columns within which it falls away, if it is a signal of its own.
+  [[nodiscard]] std::optional<int> width() const;
 
  private:
   using Columns = std::array<float, kStripColumns>;
@@ -41,6 +44,9 @@ class Section {
     return mean(cells_, offset, count) - base_;
   }
   [[nodiscard]] double covariance(int offset) const;
+  [[nodiscard]] bool is_steady() const;
+  [[nodiscard]] bool is_cluttered() const;
+  [[nodiscard]] bool passes_beyond(int distance) const;
   [[nodiscard]] bool is_sharp() const;
   [[nodiscard]] bool is_echo() const;
 
@@ -54,8 +60,11 @@ class Section {
   Columns products_{};   ///< With the line's own cell.
   Columns squares_{};
   int frames_ = 0;
+  int raised_frames_ = 0;
+  double floor_range_ = 0;
   double base_ = 0;   ///< Of the valleys.
   double error_ = 0;  ///< Of a column, in noise.
+  bool cluttered_ = false;
 };
 
 }  // namespace chirpd::dsp::drift

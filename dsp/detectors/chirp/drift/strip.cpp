@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "dsp/core/statistics.hpp"
+#include "dsp/stages/line_filter.hpp"
 
 namespace chirpd::dsp::drift {
 namespace {
@@ -20,6 +21,10 @@ constexpr double kBackgroundError = 0.8;
 
 /// A signal that crosses the path puts about as much into each column. This is far more.
 constexpr double kClearRatio = 10;
+/// Over this share of a line lies more than the window's skirt, halfway across a strip.
+constexpr float kOwnSkirt = 1e-6F;
+/// Two or three blips fill fewer frames. Noise fills about half of a block's.
+constexpr double kFleetingFrames = 8;
 
 }  // namespace
 
@@ -64,13 +69,22 @@ double Strip::path_sum(int first, int end) const {
   return sum;
 }
 
-double Strip::linear_sum(int first, int end, bool levelled) const {
+double Strip::own(int row) const {
+  const int place = row * kStripColumns + kStripReach;
+  return owners_[place] == Shape::none ? values_[place] : 0;
+}
+
+double Strip::linear_sum(int first, int end) const {
   double sum = 0;
-  for (int row = first; row < end; ++row) {
-    const int place = row * kStripColumns + kStripReach;
-    if (owners_[place] == Shape::none) sum += values_[place] * (levelled ? 1 : raised_[row]);
-  }
+  for (int row = first; row < end; ++row) sum += own(row);
   return sum;
+}
+
+/// The mean of its cells as they were, in which a frame counts for less if its noise is raised.
+double Strip::level_of(const Footprint& footprint) const {
+  double weight = 0;
+  for (int row = footprint.first; row < footprint.end; ++row) weight += 1 / raised_[row];
+  return linear_sum(footprint.first, footprint.end) / weight;
 }
 
 /// The mean of the sums beside the path, on the side where it is greater: of cells that are
@@ -85,7 +99,7 @@ std::array<double, 2> Strip::beside(float knee) const {
       int count = 0;
       for (int i = 0; i <= kStripReach - design_.lobe_cells; ++i) {
         const int place = row * kStripColumns + first + i;
-        if (owners_[place] == Shape::narrow) continue;
+        if (owners_[place] >= Shape::narrow) continue;
         compressed += compress(values_[place], knee);
         plain += values_[place];
         ++count;
@@ -109,7 +123,7 @@ void Strip::level_frames() {
       int count = 0;
       for (int i = 0; i <= kStripReach - design_.lobe_cells; ++i) {
         const int place = row * kStripColumns + first + i;
-        if (owners_[place] == Shape::narrow) continue;
+        if (owners_[place] >= Shape::narrow) continue;
         high[highs] = values_[place];
         highs += values_[place] > kRaisedMedian ? 1 : 0;
         ++count;
@@ -119,7 +133,7 @@ void Strip::level_frames() {
       std::nth_element(high.begin(), high.begin() + rank, high.begin() + highs);
       median = std::max(median, high[rank]);
     }
-    if (median == 0) continue;
+    if (median <= kOwnSkirt * std::abs(values_[row * kStripColumns + kStripReach])) continue;
     const double floor = median * (1 + growth / 2);
     raised_[row] = 1 + floor * growth;
     for (float& value : values_.subspan(row * kStripColumns, kStripColumns))
@@ -135,7 +149,7 @@ bool Strip::stands_out() {
   const double error = kBackgroundError * noise_.sum.deviation;
   const auto [compressed, plain] = beside(knee_);
   if (sum() - (compressed - error) < threshold &&
-      linear_sum(0, frames_, true) <= kClearRatio * plain + threshold)
+      linear_sum(0, frames_) <= kClearRatio * plain + threshold)
     return false;
   level_frames();
   // At so low a knee, the few cells of a neighbour do not pass for raised noise.
@@ -167,6 +181,36 @@ void Strip::find_span(Footprint& footprint) const {
     first = absent(0, 1, end - 1);
     end = frames_ - absent(frames_ - 1, -1, frames_ - first - 1);
   }
+  footprint.first = first;
+  footprint.end = end;
+}
+
+/// Whether its power lies in a few frames, as the participation ratio counts them.
+bool Strip::is_fleeting(const Footprint& footprint) const {
+  double sum = 0;
+  double squares = 0;
+  for (int row = footprint.first; row < footprint.end; ++row) {
+    sum += 1 + own(row);
+    squares += square(1 + own(row));
+  }
+  return sum * sum < squares * std::min(frames_ / 3.0, kFleetingFrames);
+}
+
+/// Any two blips lie on a line, which does not make them one signal. The others are left to later
+/// rounds.
+void Strip::keep_strongest_blip(Footprint& footprint) {
+  int top = footprint.first;
+  for (int row = top; row < footprint.end; ++row) top = own(row) > own(top) ? row : top;
+  const double least = std::max(own(top) / 100, 2.0);
+  int first = top;
+  int end = top + 1;
+  while (first > footprint.first && own(first - 1) > least) --first;
+  while (end < footprint.end && own(end) > least) ++end;
+  const auto drop = [&](int from, int to) {
+    for (int row = from; row < to; ++row) owners_[row * kStripColumns + kStripReach] = Shape::wide;
+  };
+  drop(0, first);
+  drop(end, frames_);
   footprint.first = first;
   footprint.end = end;
 }
@@ -243,46 +287,69 @@ double Strip::floor_range(const Footprint& footprint) const {
   return (high - low) / block_noise_.unit_at(middle);
 }
 
-void Strip::find_shape(Line& line) const {
-  const Footprint& print = line.footprint;
+Section Strip::section_of(const Footprint& footprint) const {
   Section section(noise_, frames_, design_.lobe_cells,
-                  linear_sum(print.first, print.end, true) / (print.end - print.first),
-                  linear_sum(0, frames_, true));
-  for (int row = print.first; row < print.end; ++row) {
+                  linear_sum(footprint.first, footprint.end) / (footprint.end - footprint.first),
+                  linear_sum(0, frames_));
+  for (int row = footprint.first; row < footprint.end; ++row) {
     section.add(values_.subspan(row * kStripColumns, kStripColumns),
-                std::span(owners_).subspan(row * kStripColumns, kStripColumns));
+                std::span(owners_).subspan(row * kStripColumns, kStripColumns), raised_[row] > 1);
   }
-  section.close();
-  const auto width = section.width(floor_range(print));
-  if (!width) return;
-  line.shape = Shape::narrow;
-  // What is not always on its line may be anywhere within its reach.
-  line.width = std::max(1.0 * *width * grain_, section.flickers() ? print.reach / 2.0 : 0);
+  section.close(floor_range(footprint));
+  return section;
 }
 
-/// Outwards until the signal has sunk into the noise, or rises again to another.
-int Strip::find_reach(const Footprint& footprint) const {
-  const int frames = footprint.end - footprint.first;
+void Strip::find_shape(Line& line) const {
+  const Section section = section_of(line.footprint);
+  const auto width = section.width();
+  if (width) line.shape = section.is_tone() ? Shape::tone : Shape::narrow;
+  line.below = find_reach(line, -1);
+  line.above = find_reach(line, 1);
+  line.footprint.reach = std::max(line.below, line.above);
+  // What is not always on its line may be anywhere within its reach.
+  line.width = std::max(1.0 * width.value_or(0) * grain_,
+                        section.flickers() ? line.footprint.reach / 2.0 : 0);
+}
+
+/// Outwards until the signal has sunk into the noise, or another begins. A modulated one's own
+/// lobes rise and fall. A tone's skirts only fall, and are the same on both sides.
+int Strip::find_reach(const Line& line, int side) const {
+  const Footprint& print = line.footprint;
+  const bool tone = line.shape == Shape::tone;
+  const int frames = print.end - print.first;
   const double deviation = noise_.sum.deviation / std::sqrt(1.0 * frames_ * frames);
-  int reach = design_.lobe_cells;
-  for (const int side : {-1, 1}) {
-    const auto mean = [&](int distance) {
-      double sum = 0;
-      for (int row = footprint.first; row < footprint.end; ++row)
-        sum += at(row, kStripReach + side * distance);
-      return sum / frames;
-    };
-    double lowest = INFINITY;
-    for (int distance = design_.lobe_cells; distance < kStripReach; ++distance) {
-      // Of two, since every other cell may lie on a null between sidelobes.
-      const double level = std::max(mean(distance), mean(distance + 1));
-      if (level > lowest + std::max(4 * deviation, 2.0)) break;
-      if (level < lowest) reach = std::max(reach, distance);
-      lowest = std::min(lowest, level);
-      if (level < 2.5 * deviation) break;
+  const auto mean = [&](int offset) {
+    double sum = 0;
+    for (int row = print.first; row < print.end; ++row) {
+      const int column = kStripReach + offset;
+      sum += tone ? values_[row * kStripColumns + column] : at(row, column);
     }
+    return sum / frames;
+  };
+  // Of two, since every other cell may lie on a null between sidelobes.
+  const auto level_at = [&](int distance, int towards) {
+    return std::max(mean(towards * distance), mean(towards * (distance + 1)));
+  };
+  int reach = design_.lobe_cells;
+  double lowest = INFINITY;
+  for (int distance = design_.lobe_cells; distance < kStripReach; ++distance) {
+    const double level = level_at(distance, side);
+    const double most =
+        tone ? std::min(1.5 * lowest, 3 * std::max(level_at(distance - 1, -side), 0.0)) +
+                   4 * deviation
+             : lowest + std::max(4 * deviation, 2.0);
+    if (level > most) break;
+    if (level < lowest) reach = distance;
+    lowest = std::min(lowest, level);
+    if (level < 2.5 * deviation) break;
   }
   return reach * grain_;
+}
+
+double Strip::power_of(const Line& line) const {
+  const Footprint& print = line.footprint;
+  return line.level * noise_.gain *
+         block_noise_.unit_at(print.middle((print.first + print.end) / 2));
 }
 
 Line Strip::measure() {
@@ -292,22 +359,28 @@ Line Strip::measure() {
            .rate = path_.rate(design_.layout.rows),
            .reach = kStripReach * grain_};
   find_span(print);
-  line.level = linear_sum(print.first, print.end, false) / (print.end - print.first);
+  line.level = level_of(print);
   line.shape = Shape::wide;
+  line.below = line.above = print.reach;
+  line.power = power_of(line);
   if (!stands_out()) return line;
 
   find_span(print);
+  line.fleeting = is_fleeting(print);
+  if (line.fleeting) {
+    keep_strongest_blip(print);
+    line.level = level_of(print);
+  }
   // Compressed, a strong signal has a flat top, on which the tree's path may lie anywhere.
   knee_ += static_cast<float>(4 * std::max(line.level, 0.0));
   fit(print);
   knee_ = noise_.knee;
   if (line.level > knee_) centre_on(print);
-  print.reach = find_reach(print);
   find_shape(line);
-  line.level = linear_sum(print.first, print.end, false) / (print.end - print.first);
-  line.power =
-      line.level * noise_.gain * block_noise_.unit_at(print.middle((print.first + print.end) / 2));
-  line.snr = linear_sum(0, frames_, true) / noise_.sum.deviation;
+  if (line.fleeting && sum() < noise_.threshold) line.shape = Shape::wide;
+  line.level = level_of(print);
+  line.power = power_of(line);
+  line.snr = linear_sum(0, frames_) / noise_.sum.deviation;
   line.sigma = sigma_for_log_tail(noise_.sum.log_tail(line.snr));
   return line;
 }

@@ -12,7 +12,10 @@ namespace chirpd::dsp::drift {
 struct Line {
   Footprint footprint;
   Shape shape = Shape::none;
-  double width = 0;  ///< In cells, from its middle to where it has fallen away.
+  bool fleeting = false;  ///< Its power lies in a few frames.
+  double width = 0;       ///< In cells, from its middle to where it has fallen away.
+  int below = 0;          ///< The cells that it takes on each side. The footprint has the greater.
+  int above = 0;
   double snr = 0;
   double sigma = 0;
   double power = 0;  ///< In a frame, over full scale.
@@ -36,19 +39,26 @@ class Strip {
 
  private:
   [[nodiscard]] float at(int row, int column) const;
+  /// The path's cell, or 0 if a line has taken it.
+  [[nodiscard]] double own(int row) const;
   [[nodiscard]] double path_sum(int first, int end) const;
-  [[nodiscard]] double linear_sum(int first, int end, bool levelled) const;
+  [[nodiscard]] double linear_sum(int first, int end) const;
+  [[nodiscard]] double level_of(const Footprint& footprint) const;
   [[nodiscard]] std::array<double, 2> beside(float knee) const;
   void level_frames();
   [[nodiscard]] bool stands_out();
   void find_span(Footprint& footprint) const;
+  [[nodiscard]] bool is_fleeting(const Footprint& footprint) const;
+  void keep_strongest_blip(Footprint& footprint);
   [[nodiscard]] double place_of(const Footprint& footprint, int row) const;
   [[nodiscard]] double sum_along(const Footprint& footprint) const;
   void fit(Footprint& footprint) const;
   void centre_on(const Footprint& footprint);
   [[nodiscard]] double floor_range(const Footprint& footprint) const;
+  [[nodiscard]] Section section_of(const Footprint& footprint) const;
   void find_shape(Line& line) const;
-  [[nodiscard]] int find_reach(const Footprint& footprint) const;
+  [[nodiscard]] int find_reach(const Line& line, int side) const;
+  [[nodiscard]] double power_of(const Line& line) const;
 
   const DriftDesign& design_;
   const BlockNoise& block_noise_;
