@@ -216,7 +216,7 @@ void BlockSearch::measure(std::span<const Lead> leads) {
   for (const Line& line : measured) {
     if (line.shape == Shape::none) continue;
     const Footprint& print = line.footprint;
-    if (line.shape >= Shape::narrow && !is_artefact(line)) found_.push_back(line);
+    if (line.snr > 0 && !is_artefact(line)) found_.push_back(line);
     const auto [middle, reach] = arc_of(print.start, print.rate, print.reach);
     line_index_.add(static_cast<int>(lines_.size()), middle,
                     reach + design_.sweep_cells(std::abs(print.rate)));
@@ -240,7 +240,7 @@ const std::vector<Line>& BlockSearch::search(int frames) {
     result = &engine_.end_round();
     lost_ = result->hits.size();
     if (lost_ == 0 || round == kMostRounds || std::ssize(lines_) == design_.most_lines) {
-      drop_splatter(frames_, lines_, found_);
+      drop_splatter(design_, lines_, found_);
       return found_;
     }
     const std::vector<Lead> leads = choose(result->hits);

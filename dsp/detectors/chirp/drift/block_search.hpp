@@ -51,7 +51,7 @@ class BlockSearch {
   cpu::ThreadPool pool_;
   int frames_ = 0;
   std::vector<Line> lines_;  ///< All that have been erased,
-  std::vector<Line> found_;  ///< and the signals among them.
+  std::vector<Line> found_;  ///< and those that stand out and are no artefacts.
   FrequencyIndex line_index_;
   FrequencyIndex lead_index_;
   std::vector<Footprint> taken_;

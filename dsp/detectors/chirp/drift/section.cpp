@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "dsp/stages/line_filter.hpp"
+
 namespace chirpd::dsp::drift {
 namespace {
 
-/// The columns on either side that a signal may fill. The lobes beside it are then in the strip.
-constexpr int kWidestLobe = kStripReach / 3;
 /// The next lobe is about as high as a sidelobe, and 0.05 of a main lobe.
 constexpr double kRivalShare = 0.3;
 /// What the floor of plain noise stays within.
@@ -28,11 +28,10 @@ Section::Section(const PlaneNoise& noise, int block_frames, int lobe_cells, doub
       most_(static_cast<float>(4 + 2 * std::max(level, 0.0))),
       sum_(sum) {}
 
-void Section::add(std::span<const float> values, std::span<const Shape> owners, bool raised) {
+void Section::add(std::span<const float> values, std::span<const Shape> owners) {
   if (owners[kStripReach] != Shape::none) return;
   const float own = std::min(values[kStripReach], most_);
   ++frames_;
-  raised_frames_ += raised ? 1 : 0;
   for (int column = 0; column < kStripColumns; ++column) {
     const float value = owners[column] == Shape::tone ? 0 : std::min(values[column], most_);
     cells_[column] += value;
@@ -42,8 +41,8 @@ void Section::add(std::span<const float> values, std::span<const Shape> owners, 
   }
 }
 
-void Section::close(double floor_range) {
-  floor_range_ = floor_range;
+void Section::close(const Columns& floor) {
+  floor_ = floor;
   const auto frames = static_cast<float>(std::max(frames_, 1));
   for (Columns* sums : {&cells_, &unclaimed_, &products_, &squares_}) {
     for (float& sum : *sums) sum /= frames;
@@ -84,27 +83,53 @@ bool Section::is_tone() const {
   return !flickers() && skirt < height(0, 1) / 1000 + 3 * kLobeError * error_;
 }
 
-/// Whether the noise about the line is not the one that the threshold is for: it is raised in many
-/// frames, close by on both sides or widely on one, or its floor is uneven.
-bool Section::is_cluttered() const {
-  const auto widely = [&](int side) {
-    double sum = 0;  // A few neighbours add little.
-    for (int distance = edge_; distance <= kStripReach; ++distance)
-      sum += std::min<double>(unclaimed_[kStripReach + side * distance], 2 * error_);
-    return sum / (kStripReach - edge_ + 1);
-  };
-  const double near = std::min(mean(unclaimed_, -edge_ - 4, 7), mean(unclaimed_, edge_ + 4, 7));
-  return 4 * raised_frames_ > frames_ || near > 2 * kLobeError * error_ ||
-         std::max(widely(-1), widely(1)) > 0.8 * error_ || floor_range_ > 2 * kFloorRipple;
+double Section::roughness() const {
+  const auto gain = [&](int bin) { return 1 / std::sqrt(floor_[kStripReach + 2 * bin]); };
+  float most = 0;
+  for (const int bin : {-1, 0, 1})
+    most = std::max(most, std::abs(gain(bin) - (gain(bin - 1) + gain(bin + 1)) / 2));
+  return most;
 }
 
-/// Greatest-of CFAR, in the noise that lies just past `distance`. So few cells tell it poorly. In
-/// clutter, where it picks from many speckles, their error counts against the line.
-bool Section::passes_beyond(int distance) const {
-  const double growth = noise_.cell_skewness / 2;
-  double hump = std::max(mean(unclaimed_, -distance - 4, 7), mean(unclaimed_, distance + 4, 7));
-  hump += kLobeError * error_ * (cluttered_ ? 2 * (1 + hump * growth) : -1);
-  return sum_ - hump * frames_ >= noise_.threshold * (1 + hump * growth);
+/// Whether the noise about the line is not the one that the threshold is for: the columns have
+/// twice its mean square, as one strip in 300 has by chance.
+bool Section::is_cluttered() const {
+  double squares = 0;
+  for (int column = 0; column < kStripColumns; ++column) {
+    // A few neighbours add little.
+    if (std::abs(column - kStripReach) > edge_)
+      squares += std::min(square(unclaimed_[column] / error_), 9.0);
+  }
+  return squares > 4 * (kStripReach - edge_);
+}
+
+/// The noise just past `distance`, on the side where it is greater. In clutter that is before
+/// whitening: the floor lags behind a wide signal that drifts, and cuts a sharp line from its
+/// flank.
+double Section::hump_beyond(int distance) const {
+  const auto beside = [&](int offset) {
+    return (1 + mean(unclaimed_, offset, 7)) * (cluttered_ ? mean(floor_, offset, 7) : 1) - 1;
+  };
+  return std::max(beside(-distance - 4), beside(distance + 4));
+}
+
+/// The highest lobe past `distance` on one side.
+double Section::lobe_beyond(int distance, int side) const {
+  double highest = 0;
+  for (int far = distance + 4; far <= kStripReach; ++far)
+    highest = std::max(highest, mean(unclaimed_, side * far, 7));
+  return highest;
+}
+
+/// Whether the line passes its threshold in noise that is raised by `hump`.
+bool Section::passes_on(double hump) const {
+  return sum_ - hump * frames_ >= noise_.threshold * (1 + hump * noise_.cell_skewness / 2);
+}
+
+/// The highest lobe of plain noise is about a column's error.
+bool Section::has_peers(int width) const {
+  return !is_steady() &&
+         !passes_on(std::max(lobe_beyond(width, -1), lobe_beyond(width, 1)) - error_);
 }
 
 /// As narrow as a carrier, and no speckle on a hump.
@@ -112,7 +137,8 @@ bool Section::is_sharp() const {
   const double shoulder = (height(-edge_, 2) + height(edge_ + 1, 2)) / 2;
   return frames_ >= std::min(block_frames_ / 2, kFewFrames) &&
          shoulder < height(0, 1) / 5 + 2 * error_ &&
-         ((cluttered_ ? is_steady() : !flickers()) || passes_beyond(edge_));
+         ((cluttered_ ? is_steady() : !flickers()) ||
+          passes_on(hump_beyond(edge_) - (cluttered_ ? 0 : kLobeError * error_)));
 }
 
 /// A keyed signal's spectrum repeats at its symbol rate. So a sharp line in a sidelobe flickers in
@@ -140,7 +166,8 @@ std::optional<int> Section::width() const {
   if (is_sharp()) return is_echo() ? std::nullopt : std::optional(edge_);
   const int lobe = 2 * edge_ + 1;
   const double rival = kRivalShare * height(0, lobe) + kLobeError * error_;
-  if (floor_range_ - base_ > std::max(rival, kFloorRipple)) return std::nullopt;
+  const auto [lowest, top] = std::ranges::minmax(floor_);
+  if (top - lowest - base_ > std::max(rival, kFloorRipple)) return std::nullopt;
   const double highest = std::max(base_, 0.0) + rival + 2 * kLobeError * error_;
   int widest = edge_;
   for (const int side : {-1, 1}) {
@@ -152,7 +179,10 @@ std::optional<int> Section::width() const {
       if (mean(unclaimed_, side * distance, lobe) > highest) return std::nullopt;
     }
   }
-  return !cluttered_ || passes_beyond(widest) ? std::optional(widest) : std::nullopt;
+  // Among lobes, the search picks the highest of many speckles.
+  if (!cluttered_) return widest;
+  const double lobes = std::min(lobe_beyond(widest, -1), lobe_beyond(widest, 1));
+  return passes_on(std::max(hump_beyond(widest), lobes)) ? std::optional(widest) : std::nullopt;
 }
 
 }  // namespace chirpd::dsp::drift

@@ -7,9 +7,11 @@
 
 namespace chirpd::dsp::drift {
 
-/// A transmitter's clicks and harmonics are blips that may lie anywhere in the band. So a fleeting
-/// one of the `signals` is dropped if one of `all` lines is far stronger in most of its frames. A
-/// steady tone makes none.
-void drop_splatter(int frames, std::span<const Line> all, std::vector<Line>& signals);
+/// Drops the `signals` that a far stronger one of `all` lines accounts for. Any line has skirts.
+/// One that is no steady tone also has clicks and harmonics, which are fleeting and may lie
+/// anywhere in its frames, and sidelobes, which have peers and fall at least with the square of the
+/// distance.
+void drop_splatter(const DriftDesign& design, std::span<const Line> all,
+                   std::vector<Line>& signals);
 
 }  // namespace chirpd::dsp::drift

@@ -185,15 +185,20 @@ void Strip::find_span(Footprint& footprint) const {
   footprint.end = end;
 }
 
-/// Whether its power lies in a few frames, as the participation ratio counts them.
+/// Whether its power lies in a few frames, as the participation ratio counts them. A wide burst can
+/// make it seem so before levelling, and the line's own clicks after.
 bool Strip::is_fleeting(const Footprint& footprint) const {
-  double sum = 0;
-  double squares = 0;
-  for (int row = footprint.first; row < footprint.end; ++row) {
-    sum += 1 + own(row);
-    squares += square(1 + own(row));
-  }
-  return sum * sum < squares * std::min(frames_ / 3.0, kFleetingFrames);
+  const auto fills_few = [&](auto power) {
+    double sum = 0;
+    double squares = 0;
+    for (int row = footprint.first; row < footprint.end; ++row) {
+      sum += power(row);
+      squares += square(power(row));
+    }
+    return sum * sum < squares * std::min(frames_ / 3.0, kFleetingFrames);
+  };
+  return fills_few([&](int row) { return 1 + own(row); }) &&
+         fills_few([&](int row) { return power_in(row); });
 }
 
 /// Any two blips lie on a line, which does not make them one signal. The others are left to later
@@ -201,11 +206,11 @@ bool Strip::is_fleeting(const Footprint& footprint) const {
 void Strip::keep_strongest_blip(Footprint& footprint) {
   int top = footprint.first;
   for (int row = top; row < footprint.end; ++row) top = own(row) > own(top) ? row : top;
-  const double least = std::max(own(top) / 100, 2.0);
+  const auto goes_on = [&](int row) { return own(row) > 2 && power_in(row) > power_in(top) / 100; };
   int first = top;
   int end = top + 1;
-  while (first > footprint.first && own(first - 1) > least) --first;
-  while (end < footprint.end && own(end) > least) ++end;
+  while (first > footprint.first && goes_on(first - 1)) --first;
+  while (end < footprint.end && goes_on(end)) ++end;
   const auto drop = [&](int from, int to) {
     for (int row = from; row < to; ++row) owners_[row * kStripColumns + kStripReach] = Shape::wide;
   };
@@ -275,16 +280,14 @@ void Strip::centre_on(const Footprint& footprint) {
   }
 }
 
-double Strip::floor_range(const Footprint& footprint) const {
+Section::Columns Strip::floor_across(const Footprint& footprint) const {
   const std::int64_t middle = footprint.middle((footprint.first + footprint.end) / 2);
-  double low = HUGE_VAL;
-  double high = 0;
-  for (std::int64_t column = -kStripReach; column <= kStripReach; column += 4) {
-    const double unit = block_noise_.unit_at(middle + column * grain_);
-    low = std::min(low, unit);
-    high = std::max(high, unit);
-  }
-  return (high - low) / block_noise_.unit_at(middle);
+  const double under = block_noise_.unit_at(middle);
+  Section::Columns floor{};
+  for (std::int64_t column = 0; column < kStripColumns; ++column)
+    floor[column] =
+        static_cast<float>(block_noise_.unit_at(middle + (column - kStripReach) * grain_) / under);
+  return floor;
 }
 
 Section Strip::section_of(const Footprint& footprint) const {
@@ -293,9 +296,9 @@ Section Strip::section_of(const Footprint& footprint) const {
                   linear_sum(0, frames_));
   for (int row = footprint.first; row < footprint.end; ++row) {
     section.add(values_.subspan(row * kStripColumns, kStripColumns),
-                std::span(owners_).subspan(row * kStripColumns, kStripColumns), raised_[row] > 1);
+                std::span(owners_).subspan(row * kStripColumns, kStripColumns));
   }
-  section.close(floor_range(footprint));
+  section.close(floor_across(footprint));
   return section;
 }
 
@@ -303,12 +306,14 @@ void Strip::find_shape(Line& line) const {
   const Section section = section_of(line.footprint);
   const auto width = section.width();
   if (width) line.shape = section.is_tone() ? Shape::tone : Shape::narrow;
+  line.roughness = section.roughness();
+  line.has_peers = width && section.has_peers(*width);
   line.below = find_reach(line, -1);
   line.above = find_reach(line, 1);
   line.footprint.reach = std::max(line.below, line.above);
-  // What is not always on its line may be anywhere within its reach.
-  line.width = std::max(1.0 * width.value_or(0) * grain_,
-                        section.flickers() ? line.footprint.reach / 2.0 : 0);
+  // What is not always on its line may be anywhere within its reach. One side alone is a slope.
+  line.width = std::max(1.0 * width.value_or(kWidestLobe) * grain_,
+                        section.flickers() ? std::min(line.below, line.above) / 2.0 : 0);
 }
 
 /// Outwards until the signal has sunk into the noise, or another begins. A modulated one's own

@@ -12,11 +12,13 @@ namespace chirpd::dsp::drift {
 struct Line {
   Footprint footprint;
   Shape shape = Shape::none;
+  bool has_peers = false;
   bool fleeting = false;  ///< Its power lies in a few frames.
   double width = 0;       ///< In cells, from its middle to where it has fallen away.
   int below = 0;          ///< The cells that it takes on each side. The footprint has the greater.
   int above = 0;
-  double snr = 0;
+  double roughness = 0;  ///< See Section.
+  double snr = 0;        ///< 0 unless it stands out from its strip.
   double sigma = 0;
   double power = 0;  ///< In a frame, over full scale.
   double level = 0;  ///< The mean of its cells.
@@ -41,6 +43,8 @@ class Strip {
   [[nodiscard]] float at(int row, int column) const;
   /// The path's cell, or 0 if a line has taken it.
   [[nodiscard]] double own(int row) const;
+  /// The same with its noise, as it was before its frame was levelled.
+  [[nodiscard]] double power_in(int row) const { return (1 + own(row)) * raised_[row]; }
   [[nodiscard]] double path_sum(int first, int end) const;
   [[nodiscard]] double linear_sum(int first, int end) const;
   [[nodiscard]] double level_of(const Footprint& footprint) const;
@@ -54,7 +58,7 @@ class Strip {
   [[nodiscard]] double sum_along(const Footprint& footprint) const;
   void fit(Footprint& footprint) const;
   void centre_on(const Footprint& footprint);
-  [[nodiscard]] double floor_range(const Footprint& footprint) const;
+  [[nodiscard]] Section::Columns floor_across(const Footprint& footprint) const;
   [[nodiscard]] Section section_of(const Footprint& footprint) const;
   void find_shape(Line& line) const;
   [[nodiscard]] int find_reach(const Line& line, int side) const;

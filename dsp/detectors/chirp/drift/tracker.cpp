@@ -47,7 +47,11 @@ double Tracker::cost(const Sighting& known, const Sighting& seen) const {
     line.rate_variance *= gap ? kStraightShare : 1;
     return line.at(std::clamp(first + (shared - 1) / 2, shorter.first, shorter.end - 1), 0, 0);
   };
-  const LineFilter there = at_meeting(longer.middle);
+  LineFilter there = at_meeting(longer.middle);
+  if (gap && longer.fleeting) {  // Its rate is so vague that it could reach any other blip.
+    there.position_variance = longer.middle.position_variance;
+    there.covariance = 0;
+  }
   const LineFilter here = at_meeting(shorter.middle);
   const double variance = shorter.middle.position_variance;
   const double rate_variance =
@@ -58,12 +62,21 @@ double Tracker::cost(const Sighting& known, const Sighting& seen) const {
          (gap ? -shared / (longer.end - longer.first) : 0);
 }
 
-int Tracker::join(Sighting& sighting) {
+/// A modulated signal looks wide in some blocks. Nothing else goes on as a wide line.
+bool Tracker::may_join(const Track& track, const Line& line) const {
+  const Line& best = track.best;
+  return line.shape != Shape::wide ||
+         (best.width > design_.lobe_cells && !best.fleeting && !line.fleeting &&
+          std::abs(std::log10(line.power / best.power)) < 1);
+}
+
+int Tracker::join(const Line& line, Sighting& sighting) {
   double least = kNewCost;
   auto chosen = static_cast<int>(tracks_.size());
   double foreseen = sighting.middle.position;
   const auto [middle, reach] = arc_of(sighting);
   for (const int track : index_.near(middle, reach)) {
+    if (!may_join(tracks_[track], line)) continue;
     for (const Sighting& known : tracks_[track].recent) {
       const double own = cost(known, sighting);
       if (!(own < least)) continue;
@@ -90,9 +103,13 @@ void Tracker::add_line(const Line& line) {
                      .position_variance = variance,
                      .rate_variance = 12 * variance / square(frames)},
                     static_cast<double>(first),
-                    static_cast<double>(end)};
-  const int chosen = join(sighting);
-  if (chosen == std::ssize(tracks_)) tracks_.emplace_back().born = first;
+                    static_cast<double>(end),
+                    line.fleeting};
+  const int chosen = join(line, sighting);
+  if (chosen == std::ssize(tracks_)) {
+    if (line.shape == Shape::wide) return;
+    tracks_.emplace_back().born = first;
+  }
   file(chosen, sighting);
 
   Track& track = tracks_[chosen];

@@ -30,6 +30,7 @@ class Tracker {
     LineFilter middle;
     double first = 0;
     double end = 0;
+    bool fleeting = false;
   };
 
   struct Track {
@@ -46,9 +47,10 @@ class Tracker {
   [[nodiscard]] std::pair<double, double> arc_of(const Sighting& sighting) const;
   void file(int track, const Sighting& sighting);
   [[nodiscard]] double cost(const Sighting& known, const Sighting& seen) const;
+  [[nodiscard]] bool may_join(const Track& track, const Line& line) const;
   /// The track that makes it likeliest, or a new one. It is moved onto that track's turn of the
   /// band.
-  [[nodiscard]] int join(Sighting& sighting);
+  [[nodiscard]] int join(const Line& line, Sighting& sighting);
   void add_line(const Line& line);
   [[nodiscard]] std::int64_t sample_of(std::int64_t frame) const;
   bool report(Track& track, bool final);

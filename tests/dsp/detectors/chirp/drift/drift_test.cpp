@@ -123,9 +123,9 @@ TEST_P(DriftSignals, WeakCarriersThatCrossAndRunBesideAStrongOneAreKept) {
   for (std::size_t i = 0; i < chirps.size(); ++i) expect_on(tracks[i], chirps[i]);
 }
 
-TEST_P(DriftSignals, ACarrierSixBinsFromAStrongOneIsKeptAndSoIsOneThatIsSixtyDecibelsWeaker) {
+TEST_P(DriftSignals, ACarrierIsKeptWhereverItStandsAboveAStrongOnesSkirt) {
   for (const auto& [bins, strong_db, weak_db] :
-       {std::tuple{6, 45, 15}, {6, 20, 18}, {30, 72, 12}}) {
+       {std::tuple{6, 45, 15}, {6, 20, 18}, {7, 60, 12}, {12, 72, 12}, {24, 82, 12}}) {
     SCOPED_TRACE(strong_db);
     const std::vector<Chirp> chirps{{0, kSpan, 1e5, 0.1 * kUnit, 1.0 * strong_db},
                                     {0, kSpan, 1e5 + bins * kStepHz, 0.1 * kUnit, 1.0 * weak_db}};
@@ -136,19 +136,46 @@ TEST_P(DriftSignals, ACarrierSixBinsFromAStrongOneIsKeptAndSoIsOneThatIsSixtyDec
 }
 
 TEST_P(DriftSignals, TheSidelobesOfAKeyedCarrierAreClearedAway) {
-  const Chirp carrier{0, kSpan, 1e5, 0.3 * kUnit, 45};
-  Signal keyed(kSpan);
-  add(keyed, carrier, kBins);
-  const Signal symbols = noise(kSpan, 2);
-  Signal x = noise(kSpan, 1);
-  for (std::int64_t n = 0; n < kSpan; ++n)
-    x[n] += symbols[n / (kBins / 8)].real() > 0 ? keyed[n] : -keyed[n];
-  auto tracks = tracks_in(scan(search, backend, x));
-  std::ranges::sort(tracks, std::greater(), &Detection::snr_db);
-  // A dozen lobes pass the threshold. In one noise of 40, one of them is as sharp as a carrier.
-  ASSERT_GE(tracks.size(), 1);
-  EXPECT_LE(tracks.size(), 2);
-  EXPECT_NEAR(estimate_of(tracks[0]).offset_hz, carrier.middle_hz, 4 * kStepHz);
+  std::size_t ghosts = 0;
+  for (const auto& [frames, units, snr_db] :
+       {std::tuple{48, 0.3, 45}, {16, 0.7, 45}, {16, 0.3, 70}}) {
+    SCOPED_TRACE(testing::Message() << frames << " frames at " << snr_db);
+    const Chirp carrier{0, kSpan, 1e5, units * kUnit, 1.0 * snr_db};
+    Signal keyed(kSpan);
+    add(keyed, carrier, kBins);
+    const Signal symbols = noise(kSpan, 2);
+    Signal x = noise(kSpan, 1);
+    for (std::int64_t n = 0; n < kSpan; ++n)
+      x[n] += symbols[n / (kBins / 8)].real() > 0 ? keyed[n] : -keyed[n];
+    const auto tracks = tracks_in(scan(sums_of(frames, 1), backend, x));
+    ASSERT_GE(tracks.size(), 1);
+    const Detection best = std::ranges::max(tracks, {}, &Detection::snr_db);
+    EXPECT_NEAR(estimate_of(best).offset_hz, carrier.middle_hz, 4 * kStepHz);
+    ghosts += tracks.size() - 1;
+  }
+  // Dozens of lobes pass the threshold. In one noise of 20, one of them is as sharp as a carrier.
+  EXPECT_LE(ghosts, 1);
+}
+
+TEST_P(DriftSignals, TwoBlipsAreTwoTracksAndOneUnderAFarStrongerOneIsNone) {
+  const auto blip = [](int frame, double bin, double snr_db) {
+    return Chirp{frame * kBins, 3 * kBins / 2, bin * kStepHz, 0, snr_db};
+  };
+  search = sums_of(32, 2);
+  const auto tracks = find({blip(20, 100, 35), blip(30, 110, 33)});
+  EXPECT_EQ(tracks.size(), 2);
+  for (const Detection& track : tracks) EXPECT_LT(track.samples, 4 * kBins);
+
+  const auto with_harmonic = find({blip(20, -40, 60), blip(20, 120, 35)});
+  ASSERT_EQ(with_harmonic.size(), 1);
+  EXPECT_NEAR(estimate_of(with_harmonic[0]).offset_hz, -40 * kStepHz, kStepHz);
+}
+
+TEST_P(DriftSignals, WeakCarriersInACombAreNotTakenForLobes) {
+  std::vector<Chirp> comb;
+  comb.reserve(9);
+  for (int i = 0; i < 9; ++i) comb.push_back({0, kSpan, (40 + 11.1 * i) * kStepHz, 0, 7});
+  EXPECT_EQ(find(comb).size(), comb.size());
 }
 
 TEST_P(DriftSignals, ACarrierThatJumpsIsTwoTracksAndNoneBetween) {
