@@ -61,7 +61,9 @@ struct DriftDesign : front::Framing {
   /// Of a cell, or any alias of it.
   [[nodiscard]] double offset_hz(double cell) const;
   /// The shortest way round the plane.
-  [[nodiscard]] double apart(double cells) const { return std::remainder(cells, layout.cells); }
+  [[nodiscard]] double apart(double cells) const {
+    return 2 * std::abs(cells) <= layout.cells ? cells : std::remainder(cells, layout.cells);
+  }
 };
 
 /// Without the plan's memory. Throws SettingError.

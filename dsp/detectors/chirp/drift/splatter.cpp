@@ -51,6 +51,7 @@ void drop_splatter(const DriftDesign& design, std::span<const Line> all,
   const auto last = sources.begin() + std::min(std::ssize(sources), kMostSources);
   std::ranges::partial_sort(sources, last, std::greater(), &Line::power);
   std::erase_if(signals, [&](const Line& line) {
+    if (design.spectra() && !line.fleeting && !line.has_peers) return false;
     for (const Line* source : std::span(sources.begin(), last)) {
       if (line.power >= kSplatterShare * source->power) break;
       if (accounts_for(design, *source, line)) return true;

@@ -14,7 +14,9 @@
 namespace chirpd::dsp::drift {
 
 /// Joins the lines of one signal into a track, and reports the tracks. A line measures frequency
-/// and rate in the middle of its frames, which count from the last break.
+/// and rate in the middle of its frames, which count from the last break. The chirp
+/// tracker's gate and sectors do not fit: they take one independent frame at a time, while lines
+/// come late, span many frames, and share three quarters of their noise with the block before.
 class Tracker {
  public:
   /// Keeps the references.

@@ -82,11 +82,14 @@ class DriftSignals : public OnEachBackend {
     return tracks;
   }
 
-  static void expect_on(const Detection& track, const Chirp& chirp) {
+  static double hz_at_middle(const Detection& track, const Chirp& chirp) {
     const double late_s =
         static_cast<double>(2 * (track.sample - chirp.start) + track.samples - chirp.samples) / 2e6;
-    EXPECT_NEAR(estimate_of(track).offset_hz, chirp.middle_hz + chirp.rate_hz_s * late_s,
-                0.6 * kStepHz);
+    return chirp.middle_hz + chirp.rate_hz_s * late_s;
+  }
+
+  static void expect_on(const Detection& track, const Chirp& chirp) {
+    EXPECT_NEAR(estimate_of(track).offset_hz, hz_at_middle(track, chirp), 0.6 * kStepHz);
     EXPECT_NEAR(estimate_of(track).rate_hz_s, chirp.rate_hz_s, 0.1 * kUnit);
   }
 
@@ -150,7 +153,7 @@ TEST_P(DriftSignals, TheSidelobesOfAKeyedCarrierAreClearedAway) {
     const auto tracks = tracks_in(scan(sums_of(frames, 1), backend, x));
     ASSERT_GE(tracks.size(), 1);
     const Detection best = std::ranges::max(tracks, {}, &Detection::snr_db);
-    EXPECT_NEAR(estimate_of(best).offset_hz, carrier.middle_hz, 4 * kStepHz);
+    EXPECT_NEAR(estimate_of(best).offset_hz, hz_at_middle(best, carrier), 4 * kStepHz);
     ghosts += tracks.size() - 1;
   }
   // Dozens of lobes pass the threshold. In one noise of 20, one of them is as sharp as a carrier.
