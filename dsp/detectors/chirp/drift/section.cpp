@@ -80,7 +80,7 @@ bool Section::is_steady() const {
 
 bool Section::is_tone() const {
   const double skirt = std::min(mean(cells_, -2 * edge_ - 4, 7), mean(cells_, 2 * edge_ + 4, 7));
-  return !flickers() && skirt < height(0, 1) / 1000 + 3 * kLobeError * error_;
+  return !flickers() && is_steady() && skirt < height(0, 1) / 1000 + 3 * kLobeError * error_;
 }
 
 double Section::roughness() const {

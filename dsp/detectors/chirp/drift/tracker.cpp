@@ -62,8 +62,15 @@ double Tracker::cost(const Sighting& known, const Sighting& seen) const {
          (gap ? -shared / (longer.end - longer.first) : 0);
 }
 
-/// A modulated signal looks wide in some blocks. Nothing else goes on as a wide line.
-bool Tracker::may_join(const Track& track, const Line& line) const {
+/// Two tones side by side in one block are two signals. A modulated signal looks wide in some
+/// blocks, and nothing else goes on as a wide line.
+bool Tracker::may_join(const Track& track, const Line& line, const Sighting& seen) const {
+  const auto is_beside = [&](const Sighting& known) {
+    const double shared = std::min(known.end, seen.end) - std::max(known.first, seen.first);
+    const double whole = std::max(known.end, seen.end) - std::min(known.first, seen.first);
+    return known.tone_in == seen.tone_in && 4 * shared > 3 * whole;
+  };
+  if (seen.tone_in) return std::ranges::none_of(track.recent, is_beside);
   const Line& best = track.best;
   return line.shape != Shape::wide ||
          (best.width > design_.lobe_cells && !best.fleeting && !line.fleeting &&
@@ -76,7 +83,7 @@ int Tracker::join(const Line& line, Sighting& sighting) {
   double foreseen = sighting.middle.position;
   const auto [middle, reach] = arc_of(sighting);
   for (const int track : index_.near(middle, reach)) {
-    if (!may_join(tracks_[track], line)) continue;
+    if (!may_join(tracks_[track], line, sighting)) continue;
     for (const Sighting& known : tracks_[track].recent) {
       const double own = cost(known, sighting);
       if (!(own < least)) continue;
@@ -104,7 +111,8 @@ void Tracker::add_line(const Line& line) {
                      .rate_variance = 12 * variance / square(frames)},
                     static_cast<double>(first),
                     static_cast<double>(end),
-                    line.fleeting};
+                    line.fleeting,
+                    line.shape == Shape::tone ? std::optional(first_frame_) : std::nullopt};
   const int chosen = join(line, sighting);
   if (chosen == std::ssize(tracks_)) {
     if (line.shape == Shape::wide) return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -33,6 +34,7 @@ class Tracker {
     double first = 0;
     double end = 0;
     bool fleeting = false;
+    std::optional<std::int64_t> tone_in;  ///< The first frame of its block, if it is a tone.
   };
 
   struct Track {
@@ -49,7 +51,7 @@ class Tracker {
   [[nodiscard]] std::pair<double, double> arc_of(const Sighting& sighting) const;
   void file(int track, const Sighting& sighting);
   [[nodiscard]] double cost(const Sighting& known, const Sighting& seen) const;
-  [[nodiscard]] bool may_join(const Track& track, const Line& line) const;
+  [[nodiscard]] bool may_join(const Track& track, const Line& line, const Sighting& seen) const;
   /// The track that makes it likeliest, or a new one. It is moved onto that track's turn of the
   /// band.
   [[nodiscard]] int join(const Line& line, Sighting& sighting);

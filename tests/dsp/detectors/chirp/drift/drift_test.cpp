@@ -128,7 +128,7 @@ TEST_P(DriftSignals, WeakCarriersThatCrossAndRunBesideAStrongOneAreKept) {
 
 TEST_P(DriftSignals, ACarrierIsKeptWhereverItStandsAboveAStrongOnesSkirt) {
   for (const auto& [bins, strong_db, weak_db] :
-       {std::tuple{6, 45, 15}, {6, 20, 18}, {7, 60, 12}, {12, 72, 12}, {24, 82, 12}}) {
+       {std::tuple{6, 45, 15}, {6, 20, 18}, {3, 25, 23}, {7, 60, 12}, {12, 72, 12}, {24, 82, 12}}) {
     SCOPED_TRACE(strong_db);
     const std::vector<Chirp> chirps{{0, kSpan, 1e5, 0.1 * kUnit, 1.0 * strong_db},
                                     {0, kSpan, 1e5 + bins * kStepHz, 0.1 * kUnit, 1.0 * weak_db}};
