@@ -100,13 +100,17 @@ def write_noise(path, kind, deviation, **header):
 @pytest.mark.parametrize("bits, threads, channels", [(1, 1, 4), (2, 2, 4), (4, 4, 1), (8, 1, 2)])
 def test_vdif_that_baseband_writes(tmp_path, bits, threads, channels, is_complex):
     layout = dict(bps=bits, nthread=threads, nchan=channels, complex_data=is_complex)
-    check_voltages(write_noise(tmp_path / "a.vdif", "vdif", 1, edv=1, samples_per_frame=800, **layout))
+    check_voltages(
+        write_noise(tmp_path / "a.vdif", "vdif", 1, edv=1, samples_per_frame=800, **layout)
+    )
 
 
 @pytest.mark.parametrize("channels, is_complex", [(1, False), (1, True), (4, True)])
 @pytest.mark.parametrize("polarisations", [1, 2])
 @pytest.mark.parametrize("kind, name", [("dada", "a.dada"), ("guppi", "a.raw")])
-def test_dada_and_guppi_that_baseband_writes(tmp_path, kind, name, polarisations, channels, is_complex):
+def test_dada_and_guppi_that_baseband_writes(
+    tmp_path, kind, name, polarisations, channels, is_complex
+):
     layout = dict(bps=8, npol=polarisations, nchan=channels, complex_data=is_complex)
     more = dict(pktsize=256) if kind == "guppi" else {}
     check_voltages(write_noise(tmp_path / name, kind, 20, samples_per_frame=1024, **layout, **more))
@@ -131,7 +135,14 @@ def test_a_tone_in_setigens_guppi_file_has_its_frequency(tmp_path, ascending, bi
         block_size=(1 << 14) * 2 * bits,
         num_subblocks=1,
     )
-    backend.record(str(tmp_path / "a"), num_blocks=2, length_mode="num_blocks", header_dict={}, load_template=False, verbose=False)
+    backend.record(
+        str(tmp_path / "a"),
+        num_blocks=2,
+        length_mode="num_blocks",
+        header_dict={},
+        load_template=False,
+        verbose=False,
+    )
     events = scan_file(tmp_path / "a.0000.raw", "--fft-size=1024", "--pfa=1e-11")
     assert [e["freq_hz"] for e in detections(events)] == pytest.approx([tone_hz], abs=250)
 
@@ -154,7 +165,9 @@ def test_the_filterbank_that_setigen_carries_has_blimpys_spectra():
 
 @pytest.mark.parametrize("ascending", [True, False])
 def test_a_drift_in_setigens_filterbank_has_its_rate_and_frequency(tmp_path, ascending):
-    frame = setigen.Frame(fchans=1024, tchans=16, df=3, dt=18, fch1=1420e6, ascending=ascending, mjd=60000.25, seed=1)
+    frame = setigen.Frame(
+        fchans=1024, tchans=16, df=3, dt=18, fch1=1420e6, ascending=ascending, mjd=60000.25, seed=1
+    )
     frame.add_noise(x_mean=10, noise_type="chi2")
     start_hz = frame.get_frequency(300)
     frame.add_signal(
