@@ -284,9 +284,10 @@ Section::Columns Strip::floor_across(const Footprint& footprint) const {
   const std::int64_t middle = footprint.middle((footprint.first + footprint.end) / 2);
   const double under = block_noise_.unit_at(middle);
   Section::Columns floor{};
-  for (std::int64_t column = 0; column < kStripColumns; ++column)
-    floor[column] =
-        static_cast<float>(block_noise_.unit_at(middle + (column - kStripReach) * grain_) / under);
+  for (std::int64_t column = 0; column < kStripColumns; ++column) {
+    const double unit = block_noise_.unit_at(middle + (column - kStripReach) * grain_);
+    floor[column] = under > 0 ? static_cast<float>(unit / under) : 1;  // A dead channel has none.
+  }
   return floor;
 }
 
