@@ -36,6 +36,7 @@ struct Grid {
   int epoch_ring = 0;
   bool remove_dc = true;
   bool integers = false;
+  bool retapered = false;     ///< The shape is measured as in retaper.hpp, and not the peaks.
   float band_variance = 0;    ///< Relative, of one frame's band, allowing for overlap.
   float band_cluster = 0;     ///< Neighbouring bands that together count as one independent value.
   float median_variance = 0;  ///< Relative, of one frame's median.
@@ -43,6 +44,9 @@ struct Grid {
 
   [[nodiscard]] CHIRPD_HOST_DEVICE int outline_cells() const {
     return divide_up(bands, 1 << outline_shift);
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool has_own_peaks() const {
+    return band_shift > 0 || retapered;
   }
   /// The most groups that one run completes.
   [[nodiscard]] int batch_groups() const {
@@ -76,8 +80,12 @@ CHIRPD_HOST_DEVICE BandPower band_power(const Grid& grid, int band, Power power)
 /// Frames gathered before the first estimate. Long frames need fewer: a band holds many bins.
 [[nodiscard]] int warm_up_frames(std::int64_t bins);
 
-[[nodiscard]] Grid make_grid(const Input& input, Window window, int bins, int hop,
-                             int batch_frames);
+/// Whether the shape takes in the skirts that Hann's window gives a strong line. Those of one that
+/// is 60 dB up fill half of the bands that are averaged, and so lift the floor all about it.
+enum class Skirts : std::uint8_t { taken_in, left_out };
+
+[[nodiscard]] Grid make_grid(const Input& input, Window window, int bins, int hop, int batch_frames,
+                             Skirts skirts = Skirts::taken_in);
 
 /// Consecutive frames that are processed together.
 struct Run {
@@ -168,7 +176,7 @@ struct Model {
   float* level_weight = nullptr;  ///< 1 / an unbiased shape, against which levels are measured.
   float* shape = nullptr;         ///< Errs upwards at steep edges.
   float* notched = nullptr;       ///< The shape with its narrow lines.
-  float* frame_peak = nullptr;    ///< Its highest bin; the same array where a band is one bin.
+  float* frame_peak = nullptr;    ///< Its highest bin; the same array where those are equal.
 
   Model() = default;
   Model(const Grid& design, Arena& arena);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -14,7 +15,9 @@
 namespace chirpd::dsp::drift {
 
 /// Joins the lines of one signal into a track, and reports the tracks. A line measures frequency
-/// and rate in the middle of its frames, which count from the last break.
+/// and rate in the middle of its frames, which count from the last break. The chirp
+/// tracker's gate and sectors do not fit: they take one independent frame at a time, while lines
+/// come late, span many frames, and share three quarters of their noise with the block before.
 class Tracker {
  public:
   /// Keeps the references.
@@ -30,6 +33,8 @@ class Tracker {
     LineFilter middle;
     double first = 0;
     double end = 0;
+    bool fleeting = false;
+    std::optional<std::int64_t> tone_in;  ///< The first frame of its block, if it is a tone.
   };
 
   struct Track {
@@ -46,9 +51,10 @@ class Tracker {
   [[nodiscard]] std::pair<double, double> arc_of(const Sighting& sighting) const;
   void file(int track, const Sighting& sighting);
   [[nodiscard]] double cost(const Sighting& known, const Sighting& seen) const;
+  [[nodiscard]] bool may_join(const Track& track, const Line& line, const Sighting& seen) const;
   /// The track that makes it likeliest, or a new one. It is moved onto that track's turn of the
   /// band.
-  [[nodiscard]] int join(Sighting& sighting);
+  [[nodiscard]] int join(const Line& line, Sighting& sighting);
   void add_line(const Line& line);
   [[nodiscard]] std::int64_t sample_of(std::int64_t frame) const;
   bool report(Track& track, bool final);
