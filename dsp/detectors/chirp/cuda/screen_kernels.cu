@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "dsp/cuda/half_tiles.cuh"
 #include "dsp/cuda/runtime.hpp"
-#include "dsp/detectors/chirp/cuda/half_tiles.cuh"
 
 // A packed row of L samples is L / 256 tiles. Tile t has sample t + L / 256 · (row + 16 · column).
 namespace chirpd::dsp::cuda {
@@ -79,30 +79,6 @@ __device__ __forceinline__ Tile probe_tile(const ScreenProbe& probe, int bins, i
     return phasor(static_cast<Turns>(phase >> 32));
   });
 }
-
-/// A warp's share of a transform of `tiles` tiles: 256 points, with the twiddles that let a
-/// transform across the tiles finish it. Bin 16 · row + column comes out at that row and column.
-struct TileFft {
-  __device__ __forceinline__ TileFft(int tile, int tiles, int lane)
-      : first(roots(1, 0, 16, lane)),
-        twiddles(roots(tiles, tile, 256 * tiles, lane)),
-        second(roots(tiles, tile, 16 * tiles, lane)) {}
-
-  /// exp(-2πj · row · (stride · column + start) / period).
-  __device__ __forceinline__ static Tile roots(int stride, int start, int period, int lane) {
-    return Tile::of(lane, [&](int row, int column) {
-      return phasor(turns_of(row * (stride * column + start), period));
-    });
-  }
-
-  __device__ __forceinline__ Tile operator()(const Tile& x) const {
-    return second(multiply(first(x), twiddles));
-  }
-
-  TileTransform first;
-  Tile twiddles;
-  TileTransform second;
-};
 
 /// What one launch of mark_rows covers: every probe of every item.
 struct Sweep {
@@ -435,11 +411,7 @@ void launch_two_passes(const ScreenView& screen, Sweep sweep, std::uint8_t* mark
 
 }  // namespace
 
-bool can_screen() {
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, split_rows), "cudaFuncGetAttributes");
-  return attributes.ptxVersion >= 80;
-}
+bool can_screen() { return runs_tiles(split_rows); }
 
 void launch_screen(const ScreenView& screen, const BankView& bank, int frames,
                    const FrameGate* gates, std::uint8_t* marks, cudaStream_t stream) {

@@ -10,6 +10,12 @@
 #include "dsp/detectors/pulse/filters.hpp"
 
 namespace chirpd::dsp::cuda {
+namespace {
+
+/// Packing a block costs as much as searching a few trials.
+constexpr int kLeastScreenedTrials = 16;
+
+}  // namespace
 
 PulseBlocks::PulseBlocks(const pulse::PulseDesign& design, int device, Arena& arena)
     : design_(design), multiprocessors_(multiprocessors(device)) {
@@ -53,6 +59,14 @@ PulseBlocks::PulseBlocks(const pulse::PulseDesign& design, int device, Arena& ar
   blocks_ = arena.take<float2>(values * forward_blocks_);
   if (way_ == Way::two_pass || way_ == Way::cufft)
     work_ = arena.take<float2>(values * launch_rows_);
+  if (size == PulseScreen::kSize && design.trials() >= kLeastScreenedTrials &&
+      !general_path_only() && can_screen_pulses() && !getenv("TWO")) {
+    screen_ = {arena.take<uint4>(values / 4 * design.batch_blocks),
+               arena.take<PulseScreen::Block>(design.batch_blocks),
+               arena.take<std::uint8_t>(std::int64_t{design.batch_blocks} * design.trials())};
+    adds_.marks = screen_.marks;
+    adds_.trials = design.trials();
+  }
   if (forward_by_cufft_) preparing_area_ = take_work_area({forward_blocks_, 1}, arena);
   if (way_ == Way::cufft) searching_area_ = take_work_area({launch_rows_}, arena);
 }
@@ -148,6 +162,10 @@ void PulseBlocks::search(const SampleRing& ring, pulse::Range blocks, std::int64
                          const pulse::Gate* gates, pulse::Trigger* out, unsigned* count) const {
   CoAdds adds = adds_;
   adds.gates = gates;
+  if (screen_.marks != nullptr) {
+    launch_pulse_screen(screen_, bank_, {blocks.first, 0, blocks.count, 0, design_.trials()}, gates,
+                        multiprocessors_, searching_);
+  }
   // Launches of even size, with enough blocks in each to be worth making a trial's factors.
   const auto even = [](int total, int most) { return divide_up(total, divide_up(total, most)); };
   const int launch_blocks =

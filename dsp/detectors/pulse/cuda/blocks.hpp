@@ -5,7 +5,7 @@
 
 #include "dsp/core/arena.hpp"
 #include "dsp/cuda/cufft_plan.hpp"
-#include "dsp/detectors/pulse/cuda/search_kernels.hpp"
+#include "dsp/detectors/pulse/cuda/screen_kernels.hpp"
 #include "dsp/detectors/pulse/design.hpp"
 
 namespace chirpd::dsp::cuda {
@@ -51,6 +51,7 @@ class PulseBlocks {
   int launch_rows_ = 1;
   PulseBank bank_;
   CoAdds adds_;
+  PulseScreen screen_;  ///< All null if there is none.
   double* turns_ = nullptr;
   double* dms_ = nullptr;
   float2* response_ = nullptr;

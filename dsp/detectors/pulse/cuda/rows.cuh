@@ -51,6 +51,23 @@ struct StaggeredPart {
   int begin, count;
 };
 
+/// Those of a part that have work, in any order. It lies in shared memory.
+struct BlockList {
+  /// The whole thread block calls it. Returns how many there are.
+  template <class HasWork>
+  __device__ int fill(StaggeredPart part, HasWork has_work) {
+    if (threadIdx.x == 0) count = 0;
+    __syncthreads();
+    if (const int i = threadIdx.x; i < part.count && has_work(part.begin + i))
+      blocks[atomicAdd(&count, 1)] = part.begin + i;
+    __syncthreads();
+    return count;
+  }
+
+  int count;
+  int blocks[kMostPartItems];
+};
+
 /// The same number, which the compiler cannot see. A spectrum that is fetched again by it need not
 /// be spilled round a call.
 __device__ __forceinline__ int disguised(int value) {

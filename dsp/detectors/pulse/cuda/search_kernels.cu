@@ -63,6 +63,13 @@ __device__ __forceinline__ T* kept(T* address) {
   return static_cast<T*>(__cvta_shared_to_generic(__shfl_sync(~0U, offset, threadIdx.x % 32)));
 }
 
+/// With one more after the last, so that a loop may fetch ahead.
+struct FusedItems {
+  BlockList list;
+  Screen screens[kMostPartItems + 1];
+  int spectra[kMostPartItems + 1];  ///< The first of each block's, in the ring.
+};
+
 template <int N>
 constexpr int kFusedBytes =
     BlockFft<N>::kSharedPoints * sizeof(float2) + SharedGroups::floats(N) * sizeof(float);
@@ -77,28 +84,32 @@ __global__ void __launch_bounds__(N / 16, kResidentThreads / (N / 16))
                  const __grid_constant__ CoAdds adds) {
   using Fft = BlockFft<N>;
   extern __shared__ __align__(16) float2 shared[];
-  __shared__ Screen screens[kMostPartItems];
-  const auto [begin, count] = StaggeredPart(rows, part_blocks, blockIdx.x);
-  if (count <= 0) return;
-  const SharedGroups powers{reinterpret_cast<float*>(shared + Fft::kSharedPoints)};
+  __shared__ FusedItems items;
   const int thread = threadIdx.x;
   const int trial = rows.first_trial + blockIdx.x;
-  const int first_block = rows.first + begin;
+  const int count = items.list.fill(StaggeredPart(rows, part_blocks, blockIdx.x), [&](int block) {
+    return adds.is_marked(rows.first + block, trial);
+  });
+  if (count == 0) return;
+  const int channels = kOneChannel ? 1 : bank.channels;
+  if (thread <= count) {
+    const int block = rows.first + items.list.blocks[min(thread, count - 1)];
+    items.screens[thread] = screen_of(adds.gates[block]);
+    items.spectra[thread] =
+        static_cast<int>((rows.batch_first + block) % bank.ring_blocks) * channels;
+  }
+  const SharedGroups powers{reinterpret_cast<float*>(shared + Fft::kSharedPoints)};
   const Fft fft(thread, shared);
   float2 factors[16];
 #pragma unroll
   for (int n = 0; n < 16; ++n)
     factors[n] = factor_at(bank, bank.dms[trial], 2 * (thread + Fft::kThreads * (n % 8)) + n / 8);
   if (thread < kGroupReach - 16) powers[N + thread] = 0;
-  if (thread < count) screens[thread] = screen_of(adds.gates[first_block + thread]);
+  __syncthreads();
 
-  const int channels = kOneChannel ? 1 : bank.channels;
   float* const first_power = kept(&powers[fft.bin(0)]);
   const float* const own_powers = powers.values + thread * SharedGroups::kStride;
-  float* sums = sum_of(adds, 0, begin * rows.trials + static_cast<int>(blockIdx.x), 0);
-  const int sums_step = sums == nullptr ? 0 : rows.trials * adds.stride(0);
-  // The ring holds [block][channel], so each spectrum follows the one before.
-  auto next = static_cast<int>((rows.batch_first + first_block) % bank.ring_blocks) * channels;
+  int next = items.spectra[0];
   float2 x[16];
   const auto fetch = [&](int which) {
     const auto* pairs =
@@ -112,7 +123,7 @@ __global__ void __launch_bounds__(N / 16, kResidentThreads / (N / 16))
   };
   fetch(next);
 #pragma unroll 1
-  for (int i = 0; i < count; ++i, sums += sums_step) {
+  for (int i = 0; i < count; ++i) {
     for (int channel = 0; channel < channels; ++channel) {
       fft(x, factors);  // Its barrier comes after every thread has read the powers before.
 #pragma unroll
@@ -120,12 +131,14 @@ __global__ void __launch_bounds__(N / 16, kResidentThreads / (N / 16))
         float& power = first_power[N / 256 * bit_reversed<16>(n) * SharedGroups::kStride];
         power = channel > 0 ? power + norm(x[n]) : norm(x[n]);
       }
-      next = next + 1 == bank.ring_blocks * channels ? 0 : next + 1;
+      next = channel + 1 < channels ? next + 1 : items.spectra[i + 1];
       __syncthreads();
       fetch(next);  // After the last one, this goes unused.
     }
-    if (thread < adds.groups(0) && screen_group(own_powers, screens[i], sums, thread)) {
-      examine_group(adds, own_powers, SharedGroups::kStride, 0, first_block + i, trial, thread);
+    const int block = items.list.blocks[i];
+    float* sums = sum_of(adds, 0, block * rows.trials + static_cast<int>(blockIdx.x), 0);
+    if (thread < adds.groups(0) && screen_group(own_powers, items.screens[i], sums, thread)) {
+      examine_group(adds, own_powers, SharedGroups::kStride, 0, rows.first + block, trial, thread);
       fetch(disguised(next));
     }
   }
@@ -185,7 +198,8 @@ __global__ void co_add_sums(PulseRows rows, int stage, const __grid_constant__ C
   const unsigned index = blockIdx.x * kThreads + threadIdx.x;
   const auto row = static_cast<int>(index / adds.groups(stage));
   const auto group = static_cast<int>(index % adds.groups(stage));
-  if (row < rows.count()) co_add_sums_of(adds, stage, place_in(rows, row, group));
+  const GroupPlace at = place_in(rows, row, group);
+  if (row < rows.count() && adds.is_marked(at.block, at.trial)) co_add_sums_of(adds, stage, at);
 }
 
 /// Thread (span of a block).
@@ -243,7 +257,7 @@ bool pulse_block_fits(int size, int device) {
         "cudaDeviceGetAttribute");
   constexpr int kOnTuring = 64 << 10;
   if (general_path_only()) most = kOnTuring;
-  most -= kMostPartItems * sizeof(Screen);
+  most -= sizeof(FusedItems);
   return (size == 4096 && kFusedBytes<4096> <= most) || (size == 8192 && kFusedBytes<8192> <= most);
 }
 

@@ -55,7 +55,13 @@ struct CoAdds {
   const pulse::Gate* gates = nullptr;  ///< [block of the batch]
   pulse::Slot* slots = nullptr;        ///< [block of the batch][slot]
   float* sums[kCoAddStages] = {};      ///< [row][stride(stage)]; null if no stage needs them.
+  /// [block of the batch][trial], from a screen. Only rows with a mark are searched. Null for all.
+  const std::uint8_t* marks = nullptr;
+  int trials = 0;
 
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool is_marked(std::int64_t block, int trial) const {
+    return marks == nullptr || marks[block * trials + trial] != 0;
+  }
   [[nodiscard]] CHIRPD_HOST_DEVICE int groups(int stage) const {
     return ((cells.span() - 1) >> (4 * stage + 4)) + 1;
   }

@@ -3,6 +3,9 @@
 #include <map>
 #include <numbers>
 #include <numeric>
+#include <random>
+#include <set>
+#include <tuple>
 
 #include "dsp/detectors/pulse/filters.hpp"
 #include "dsp/detectors/pulse/pulse_detector.hpp"
@@ -153,10 +156,76 @@ TEST_P(PulseEngine, EveryCellOfEveryBlockSizeIsThePlainSum) {
 TEST_P(PulseEngine, EveryCellIsThePlainSumWithTuringsSharedMemory) {
   if (backend.kind != BackendKind::cuda) GTEST_SKIP() << "the CPU has one path";
   const GeneralPath general;
-  for (const std::int64_t block : {4096, 8192}) {
+  for (const std::int64_t block : {4096, 8192, 16384, 32768, 65536}) {
     const Signal x = noise(block + 777, 1);
     load(pulse_search({.dm = std::vector<double>{-100, 30}, .block_size = block}), x);
     expect_strongest_cells(x, 1);
+  }
+}
+
+TEST_P(PulseEngine, ALargeBatchGivesTheTriggersOfItsBlocksAlone) {
+  if (backend.kind != BackendKind::cuda) GTEST_SKIP() << "the CPU takes each block alone";
+  std::vector<double> dms(512);
+  std::iota(dms.begin(), dms.end(), -256.0);
+  for (const std::int64_t block : {4096, 8192, 16384, 32768, 65536}) {
+    for (const int channels : {1, 2}) {
+      SCOPED_TRACE(testing::Message() << block << " " << channels);
+      Search search = pulse_search({.dm = dms, .max_width = {512}, .block_size = block});
+      search.input.channels = channels;
+      const Signal x = noise(channels << 19, 1);
+      load(search, x);
+      // Noise passes these in a few cells of ten million.
+      pulse::Gate gate{};
+      std::ranges::fill(gate.least, INFINITY);
+      for (int level = 0; level <= 9; ++level) {
+        const auto terms = static_cast<float>(channels << level);
+        gate.least[level] = terms + 5 * std::sqrt(terms) + (level < 3 ? 20.0F : 8.0F);
+      }
+      const pulse::Range all{0, static_cast<int>(end / design.cells.hop)};
+      const std::vector<pulse::Gate> gates(all.count, gate);
+      std::set<std::tuple<int, int, int, int, float>> together;
+      auto alone = together;
+      const auto search_into = [&](auto& found, pulse::Range range) {
+        engine->start(range, std::span(gates).first(range.count), end);
+        for (const pulse::Trigger& each : engine->collect(range))
+          found.emplace(range.first + each.block, each.level, each.start, each.trial, each.sum);
+      };
+      search_into(together, all);
+      // A block of 4096 then has no screen.
+      const auto general = block == 4096 ? std::make_unique<GeneralPath>() : nullptr;
+      load(search, x);
+      for (int i = 0; i < all.count; ++i) search_into(alone, {i, 1});
+      EXPECT_GT(alone.size(), 0);
+      EXPECT_EQ(together, alone);
+    }
+  }
+}
+
+TEST_P(PulseEngine, TheScreenLetsThroughAPulseOnItsThreshold) {
+  if (backend.kind != BackendKind::cuda) GTEST_SKIP() << "the CPU has no screen";
+  std::vector<double> dms(17);
+  std::iota(dms.begin(), dms.end(), -8.0);
+  std::mt19937 random(seed_in_this_round(1));
+  for (int round = 0; round < 220; ++round) {
+    const int level = round % 11;
+    const int width = pulse::width_of(level);
+    Search search = pulse_search({.dm = dms, .max_width = {1024}, .block_size = 4096});
+    const int channels = search.input.channels = 1 + round % 3;
+    // Without noise, nothing but the margin makes up for the rounding.
+    Signal x = round % 2 == 0 ? noise(4096L * channels, round) : Signal(4096L * channels);
+    const auto start = static_cast<int>(random() % 1900);
+    for (int n = start * channels; n < (start + width) * channels; ++n)
+      x[n] += std::polar(1 + 8 / std::sqrt(width), round + 0.01 * n);
+    load(search, x);
+    pulse::Gate gate{};
+    std::ranges::fill(gate.least, INFINITY);
+    gate.least[level] = 0;  // No block is screened for that.
+    for (int pass = 0; pass < 2; ++pass) {
+      engine->start({0, 1}, {&gate, 1}, end);
+      const auto triggers = engine->collect({0, 1});
+      ASSERT_FALSE(triggers.empty()) << round;
+      gate.least[level] = std::ranges::max(triggers, {}, &pulse::Trigger::sum).sum;
+    }
   }
 }
 

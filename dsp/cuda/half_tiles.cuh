@@ -5,10 +5,19 @@
 #include <cstdint>
 
 #include "dsp/core/host_device.hpp"
+#include "dsp/cuda/runtime.hpp"
 
 // Complex 16 × 16 matrices in half precision, each spread over a warp as the tensor cores take it.
 // They need compute capability 8.0. For an older GPU they compile to a trap.
 namespace chirpd::dsp::cuda {
+
+/// Whether the current GPU runs a version of `kernel` that has them.
+template <class Kernel>
+bool runs_tiles(Kernel kernel) {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel), "cudaFuncGetAttributes");
+  return attributes.ptxVersion >= 80;
+}
 
 /// A phase in 2^-32 turns, so that whole turns fall off the top.
 using Turns = std::uint32_t;
@@ -158,6 +167,30 @@ class TileTransform {
 
   Tile matrix_;
   TilePart minus_im_;
+};
+
+/// A warp's share of a transform of `tiles` tiles: 256 points, with the twiddles that let a
+/// transform across the tiles finish it. Bin 16 · row + column comes out at that row and column.
+struct TileFft {
+  __device__ __forceinline__ TileFft(int tile, int tiles, int lane)
+      : first(roots(1, 0, 16, lane)),
+        twiddles(roots(tiles, tile, 256 * tiles, lane)),
+        second(roots(tiles, tile, 16 * tiles, lane)) {}
+
+  /// exp(-2πj · row · (stride · column + start) / period).
+  __device__ __forceinline__ static Tile roots(int stride, int start, int period, int lane) {
+    return Tile::of(lane, [&](int row, int column) {
+      return phasor(turns_of(row * (stride * column + start), period));
+    });
+  }
+
+  __device__ __forceinline__ Tile operator()(const Tile& x) const {
+    return second(multiply(first(x), twiddles));
+  }
+
+  TileTransform first;
+  Tile twiddles;
+  TileTransform second;
 };
 
 /// Shared memory through which 16 warps swap a tile each. Warp w's tile becomes column w of all
