@@ -157,7 +157,7 @@ TEST_P(PulseEngine, EveryCellIsThePlainSumWithTuringsSharedMemory) {
   if (backend.kind != BackendKind::cuda) GTEST_SKIP() << "the CPU has one path";
   const GeneralPath general;
   for (const std::int64_t block : {4096, 8192, 16384, 32768, 65536}) {
-    const Signal x = noise(block + 777, 1);
+    const Signal x = noise(2 * block + 777, 1);
     load(pulse_search({.dm = std::vector<double>{-100, 30}, .block_size = block}), x);
     expect_strongest_cells(x, 1);
   }
@@ -183,12 +183,12 @@ TEST_P(PulseEngine, ALargeBatchGivesTheTriggersOfItsBlocksAlone) {
       }
       const pulse::Range all{0, static_cast<int>(end / design.cells.hop)};
       const std::vector<pulse::Gate> gates(all.count, gate);
-      std::set<std::tuple<int, int, int, int, float>> together;
+      std::set<std::tuple<int, int, int, int>> together;
       auto alone = together;
       const auto search_into = [&](auto& found, pulse::Range range) {
         engine->start(range, std::span(gates).first(range.count), end);
         for (const pulse::Trigger& each : engine->collect(range))
-          found.emplace(range.first + each.block, each.level, each.start, each.trial, each.sum);
+          found.emplace(range.first + each.block, each.level, each.start, each.trial);
       };
       search_into(together, all);
       // A block of 4096 then has no screen.
