@@ -1,7 +1,6 @@
 // The pulse search of blocks that are too long for one thread block.
-#include <type_traits>
-
 #include "dsp/cuda/block_fft.cuh"
+#include "dsp/cuda/cluster_inbox.cuh"
 #include "dsp/cuda/runtime.hpp"
 #include "dsp/detectors/pulse/cuda/rows.cuh"
 
@@ -89,24 +88,6 @@ __global__ void __launch_bounds__(kThreads + 32)
   }
 }
 
-#if __CUDA_ARCH__ >= 900
-/// Where `place` is in this thread block's shared memory, in that of the cluster's `rank`.
-__device__ __forceinline__ unsigned address_in(int rank, const void* place) {
-  auto address = static_cast<unsigned>(__cvta_generic_to_shared(place));
-  asm volatile("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
-  return address;
-}
-__device__ __forceinline__ void store_in(int rank, float2* place, float2 value) {
-  asm volatile("st.shared::cluster.v2.f32 [%0], {%1, %2};" ::"r"(address_in(rank, place)),
-               "f"(value.x), "f"(value.y)
-               : "memory");
-}
-__device__ __forceinline__ void store_in(int rank, float* place, float value) {
-  asm volatile("st.shared::cluster.f32 [%0], %1;" ::"r"(address_in(rank, place)), "f"(value)
-               : "memory");
-}
-#endif
-
 /// A thread block's shared memory, in a cluster of kRadix.
 template <int kRadix>
 struct ClusterShare {
@@ -116,15 +97,18 @@ struct ClusterShare {
   float2 transform[BlockFft<kPartSize>::kSharedPoints];
   float2 points[kRuns][kRadix][kThreads];  ///< From each part, in the order of its threads.
   float2 twiddles[kRuns][kRadix / 2][kThreads];
-  float powers[kRadix][kStretch];  ///< Stretches of outputs, kPartSize apart.
+  float powers[kRadix][kStretch];           ///< Stretches of outputs, kPartSize apart.
+  float ends[2][kRadix][kGroupReach - 16];  ///< What follows each stretch, in every other block.
   Screen screens[kMostPartItems];
+  ClusterInbox for_points;
+  ClusterInbox for_ends[2];
 };
 
 /// Both passes in one, on Hopper. Cluster (trial, part of the blocks) has a thread block for each
 /// residue, and those hand their points to each other's shared memory. Each then joins its share of
 /// the runs. It co-adds them after its next transform, when the first powers of the next share have
 /// long arrived.
-template <int kRadix>
+template <int kRadix, bool kOneChannel>
 __global__ void __launch_bounds__(kThreads, kResidentThreads / kThreads)
     clustered_pulses(PulseBank bank, PulseRows rows, int part_blocks,
                      const __grid_constant__ CoAdds adds) {
@@ -153,8 +137,14 @@ __global__ void __launch_bounds__(kThreads, kResidentThreads / kThreads)
     for (int i = 0; i < kRadix / 2; ++i) own.twiddles[run][i][thread] = join.twiddles[i];
   }
   if (thread < count) own.screens[thread] = screen_of(adds.gates[first_block + thread]);
+  if (thread == 0) {
+    own.for_points.open();
+    own.for_ends[0].open();
+    own.for_ends[1].open();
+  }
   __cluster_barrier_arrive();
 
+  const int channels = kOneChannel ? 1 : bank.channels;
   float2 x[16];
   const auto fetch = [&](int which) {
 #pragma unroll
@@ -165,29 +155,37 @@ __global__ void __launch_bounds__(kThreads, kResidentThreads / kThreads)
   // True if it has made a call.
   const auto co_add = [&](int i) {
     const int group = thread / kGroups * (kPartSize / 16) + rank * kGroups + thread % kGroups;
-    const float* from = &own.powers[thread / kGroups][thread % kGroups * SharedGroups::kStride];
+    float* from = &own.powers[thread / kGroups][thread % kGroups * SharedGroups::kStride];
+    own.for_ends[i % 2].await(i / 2);
+    if (thread % kGroups == kGroups - 1) {
+#pragma unroll
+      for (int n = 0; n < kGroupReach - 16; ++n)
+        from[SharedGroups::kStride + n] = own.ends[i % 2][thread / kGroups][n];
+    }
     float* sums = sum_of(adds, 0, (begin + i) * rows.trials + column, 0);
     if (group >= adds.groups(0) || !screen_group(from, own.screens[i], sums, group)) return false;
     examine_group(adds, from, SharedGroups::kStride, 0, first_block + i, trial, group);
     return true;
   };
-  auto next = static_cast<int>((rows.batch_first + first_block) % bank.ring_blocks) * bank.channels;
+  auto next = static_cast<int>((rows.batch_first + first_block) % bank.ring_blocks) * channels;
   fetch(next);
 #pragma unroll 1
   for (int i = 0; i < count; ++i) {
 #pragma unroll 1
-    for (int channel = 0; channel < bank.channels; ++channel) {
+    for (int channel = 0; channel < channels; ++channel) {
       fft(x, factors);
-      __cluster_barrier_wait();
+      __cluster_barrier_wait();  // All have read the points before.
+      if (thread == 0) own.for_points.expect(sizeof own.points);
+      if (thread == 0 && channel == 0) own.for_ends[i % 2].expect(sizeof own.ends[0]);
 #pragma unroll
       for (int run = 0; run < 16; ++run)
-        store_in(run / Share::kRuns, &own.points[run % Share::kRuns][rank][thread],
-                 x[bit_reversed<16>(run)]);
-      next = next + 1 == bank.ring_blocks * bank.channels ? 0 : next + 1;
+        own.for_points.send(run / Share::kRuns, &own.points[run % Share::kRuns][rank][thread],
+                            x[bit_reversed<16>(run)]);
+      next = next + 1 == bank.ring_blocks * channels ? 0 : next + 1;
       fetch(next);  // After the last one, this goes unused.
       if (i > 0 && channel == 0 && co_add(i - 1)) fetch(disguised(next));
-      __cluster_barrier_arrive();
-      __cluster_barrier_wait();
+      __syncthreads();
+      own.for_points.await(i * channels + channel);
 #pragma unroll
       for (int run = 0; run < Share::kRuns; ++run) {
         float2 y[kRadix];
@@ -202,50 +200,47 @@ __global__ void __launch_bounds__(kThreads, kResidentThreads / kThreads)
           power = (channel > 0 ? power : 0) + norm(y[bit_reversed<kRadix>(q)]);
         }
       }
-      // The start of each stretch is also the end of the one before it.
-      if (in_run < kGroupReach - 16) {
+      __cluster_barrier_arrive_relaxed();
+    }
+    if (in_run >= kGroupReach - 16) continue;
 #pragma unroll
-        for (int q = 0; q < kRadix; ++q) {
-          const int before = (q * kRadix + rank + kRadix * kRadix - 1) % (kRadix * kRadix);
-          store_in(before % kRadix,
-                   &own.powers[before / kRadix][kGroups * SharedGroups::kStride + in_run],
-                   own.powers[q][in_run]);
-        }
-      }
-      __cluster_barrier_arrive();
+    for (int q = 0; q < kRadix; ++q) {
+      const int before = (q * kRadix + rank + kRadix * kRadix - 1) % (kRadix * kRadix);
+      own.for_ends[i % 2].send(before % kRadix, &own.ends[i % 2][before / kRadix][in_run],
+                               own.powers[q][in_run]);
     }
   }
   __cluster_barrier_wait();
+  __syncthreads();
   co_add(count - 1);
 #endif
 }
 
-template <int kRadix>
+/// With 16 parts, too many multiprocessors are left over, and two passes are faster.
 struct ClusterLaunch {
-  ClusterLaunch(int trials, int parts, cudaStream_t stream) {
-    config = {
-        dim3(trials * kRadix, parts), kThreads, sizeof(ClusterShare<kRadix>), stream, &size, 1};
+  static bool takes(int radix) { return radix == 4 || radix == 8; }
+
+  ClusterLaunch(int radix, int channels, dim3 clusters, cudaStream_t stream)
+      : kernel(radix == 4
+                   ? (channels == 1 ? clustered_pulses<4, true> : clustered_pulses<4, false>)
+                   : (channels == 1 ? clustered_pulses<8, true> : clustered_pulses<8, false>)) {
+    config = {dim3(clusters.x * radix, clusters.y),
+              kThreads,
+              radix == 4 ? sizeof(ClusterShare<4>) : sizeof(ClusterShare<8>),
+              stream,
+              &size,
+              1};
     size.id = cudaLaunchAttributeClusterDimension;
-    size.val.clusterDim = {kRadix, 1, 1};
+    size.val.clusterDim = {static_cast<unsigned>(radix), 1, 1};
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               sizeof(ClusterShare<kRadix>)),
-          "cudaFuncSetAttribute");
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+                               static_cast<int>(config.dynamicSmemBytes)),
           "cudaFuncSetAttribute");
   }
 
-  static constexpr auto kernel = clustered_pulses<kRadix>;
+  void (*kernel)(PulseBank, PulseRows, int, CoAdds);
   cudaLaunchAttribute size{};
   cudaLaunchConfig_t config{};
 };
-
-template <class Visit>
-auto with_radix(int radix, Visit visit) {
-  return radix == 2   ? visit(std::integral_constant<int, 2>{})
-         : radix == 4 ? visit(std::integral_constant<int, 4>{})
-         : radix == 8 ? visit(std::integral_constant<int, 8>{})
-                      : visit(std::integral_constant<int, kMaxRadix>{});
-}
 
 }  // namespace
 
@@ -256,7 +251,10 @@ void launch_two_pass_pulses(const PulseBank& bank, PulseRows rows, float2* work,
   transform_parts<<<dim3(columns, divide_up(rows.blocks, part_blocks)), kThreads, 0, stream>>>(
       bank, rows, part_blocks, work);
   check_launch("transform_parts");
-  const auto join = with_radix(bank.radix, [](auto radix) { return join_parts<radix()>; });
+  const auto join = bank.radix == 2   ? join_parts<2>
+                    : bank.radix == 4 ? join_parts<4>
+                    : bank.radix == 8 ? join_parts<8>
+                                      : join_parts<kMaxRadix>;
   constexpr int kRuns = kPartSize / kThreads;
   const int part_rows = part_size(rows.count(), kRuns, 4 * multiprocessors);
   join<<<dim3(kRuns, divide_up(rows.count(), part_rows)), kThreads + 32, 0, stream>>>(
@@ -268,29 +266,26 @@ int resident_pulse_clusters(int radix, int device) {
   int most = 0;
   check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
         "cudaDeviceGetAttribute");
-  return with_radix(radix, [&](auto size) {
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, clustered_pulses<size()>), "cudaFuncGetAttributes");
-    // It pays where a multiprocessor holds two thread blocks.
-    if (general_path_only() || attributes.ptxVersion < 90 ||
-        2 * sizeof(ClusterShare<size()>) > static_cast<std::size_t>(most))
-      return 0;
-    const ClusterLaunch<size()> launch(1, 1, nullptr);
-    int clusters = 0;
-    check(cudaOccupancyMaxActiveClusters(&clusters, launch.kernel, &launch.config),
-          "cudaOccupancyMaxActiveClusters");
-    return clusters;
-  });
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, clustered_pulses<8, true>), "cudaFuncGetAttributes");
+  // It pays where a multiprocessor holds two thread blocks.
+  if (!ClusterLaunch::takes(radix) || general_path_only() || attributes.ptxVersion < 90 ||
+      2 * sizeof(ClusterShare<8>) > static_cast<std::size_t>(most))
+    return 0;
+  const ClusterLaunch launch(radix, 1, {}, nullptr);
+  int clusters = 0;
+  check(cudaOccupancyMaxActiveClusters(&clusters, launch.kernel, &launch.config),
+        "cudaOccupancyMaxActiveClusters");
+  return clusters;
 }
 
 void launch_clustered_pulses(const PulseBank& bank, PulseRows rows, const CoAdds& adds,
                              int resident_clusters, cudaStream_t stream) {
   const int part = part_size(rows.blocks, rows.trials, resident_clusters);
-  with_radix(bank.radix, [&](auto radix) {
-    const ClusterLaunch<radix()> launch(rows.trials, StaggeredPart::parts(rows, part), stream);
-    check(cudaLaunchKernelEx(&launch.config, launch.kernel, bank, rows, part, adds),
-          "clustered_pulses");
-  });
+  const ClusterLaunch launch(bank.radix, bank.channels,
+                             dim3(rows.trials, StaggeredPart::parts(rows, part)), stream);
+  check(cudaLaunchKernelEx(&launch.config, launch.kernel, bank, rows, part, adds),
+        "clustered_pulses");
 }
 
 }  // namespace chirpd::dsp::cuda
