@@ -25,7 +25,7 @@ PulseBlocks::PulseBlocks(const pulse::PulseDesign& design, int device, Arena& ar
            : size > kPartSize && size <= kMaxRadix * kPartSize ? Way::two_pass
                                                                : Way::cufft;
     if (way_ == Way::two_pass) clusters_ = resident_pulse_clusters(size / kPartSize, device);
-    if (clusters_ > 0 && !getenv("TWO")) way_ = Way::clustered;
+    if (clusters_ > 0) way_ = Way::clustered;
     forward_by_cufft_ = !is_fused_length(size) || !fused_length_fits(size, device);
   }
   // A few milliseconds a launch on any GPU, and less where its points have to be kept.
@@ -60,7 +60,7 @@ PulseBlocks::PulseBlocks(const pulse::PulseDesign& design, int device, Arena& ar
   if (way_ == Way::two_pass || way_ == Way::cufft)
     work_ = arena.take<float2>(values * launch_rows_);
   if (size == PulseScreen::kSize && design.trials() >= kLeastScreenedTrials &&
-      !general_path_only() && can_screen_pulses() && !getenv("TWO")) {
+      !general_path_only() && can_screen_pulses()) {
     screen_ = {arena.take<uint4>(values / 4 * design.batch_blocks),
                arena.take<PulseScreen::Block>(design.batch_blocks),
                arena.take<std::uint8_t>(std::int64_t{design.batch_blocks} * design.trials())};
