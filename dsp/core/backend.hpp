@@ -13,6 +13,8 @@
 namespace chirpd::dsp {
 
 inline constexpr int kMaxThreads = 1024;
+/// For the work between a back end's peaks and the events, whose steps are too short for more.
+inline constexpr int kMostHostThreads = 8;
 
 enum class BackendKind : std::uint8_t { cpu, cuda };
 

@@ -223,7 +223,8 @@ void set_sections(const Backend& backend, PulseDesign& design) {
       static_cast<int>((std::size_t{128} << 20) / Series::bytes(design, Series::Of::outputs));
   const auto useful =
       static_cast<int>(divide_up<std::int64_t>(design.batch_blocks, design.section_blocks)) + 1;
-  design.lanes = shared ? std::clamp(std::min({backend.threads, affordable, useful}), 2, 8) : 1;
+  design.lanes =
+      shared ? std::clamp(std::min({backend.threads, affordable, useful}), 2, kMostHostThreads) : 1;
   design.fitting_threads = std::min(design.lanes, backend.threads);
 }
 

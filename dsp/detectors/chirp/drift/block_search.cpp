@@ -10,7 +10,6 @@ namespace chirpd::dsp::drift {
 namespace {
 
 constexpr int kMostRounds = 8;
-constexpr int kMostWorkers = 8;
 /// A hit that owes this much of its sum to stronger ones waits until they are erased.
 constexpr double kOwedShare = 0.25;
 /// A receiver's mirror image is at least 15 dB down.
@@ -22,7 +21,7 @@ BlockSearch::BlockSearch(const DriftDesign& design, Engine& engine, BlockNoise& 
     : design_(design),
       engine_(engine),
       noise_(noise),
-      pool_(std::min(threads, kMostWorkers)),
+      pool_(std::min(threads, kMostHostThreads)),
       line_index_(design.layout.cells),
       lead_index_(design.layout.cells) {}
 
