@@ -21,11 +21,12 @@ void Limiter::gather(const Overflow& lost) {
 }
 
 void Limiter::pass(Findings& findings, const Progress& progress) {
-  reports_.clear();
+  ranks_.clear();
   summaries_.clear();
-  for (Finding& finding : findings) {
+  offered_.swap(findings);
+  for (Finding& finding : offered_) {
     if (const auto* report = std::get_if<Detection>(&finding)) {
-      reports_.push_back(*report);
+      ranks_.push_back({report->sigma, report});
     } else if (const auto* lost = std::get_if<Overflow>(&finding)) {
       gather(*lost);
     } else {
@@ -36,10 +37,11 @@ void Limiter::pass(Findings& findings, const Progress& progress) {
 
   tokens_ =
       std::min(capacity_, tokens_ + static_cast<double>(progress.samples) * tokens_per_sample_);
-  std::ranges::sort(reports_, [](const Detection& a, const Detection& b) {
-    return a.sigma != b.sigma ? a.sigma > b.sigma : a.track < b.track;
+  std::ranges::sort(ranks_, [](const Rank& a, const Rank& b) {
+    return a.sigma != b.sigma ? a.sigma > b.sigma : a.report->track < b.report->track;
   });
-  for (const Detection& report : reports_) {
+  for (const Rank& rank : ranks_) {
+    const Detection& report = *rank.report;
     if (report.final && open_tracks_.erase(report.track) > 0) {
       findings.emplace_back(report);
     } else if (tokens_ >= 1) {

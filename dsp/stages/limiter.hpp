@@ -22,9 +22,16 @@ class Limiter final : public Stage {
   void pass(Findings& findings, const Progress& progress) override;
 
  private:
+  /// Far less to sort than the report itself.
+  struct Rank {
+    double sigma;
+    const Detection* report;
+  };
+
   void gather(const Overflow& lost);
 
-  std::vector<Detection> reports_;
+  Findings offered_;
+  std::vector<Rank> ranks_;
   Findings summaries_;  ///< Groups and occupancy, which say most when detections are held back.
   double tokens_per_sample_;
   double capacity_;
