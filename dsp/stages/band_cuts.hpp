@@ -2,81 +2,116 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <cstdint>
+#include <span>
+#include <vector>
 
 namespace chirpd::dsp {
 
-/// Cuts a spectrum that wraps round into parts with about as many items each, and only where no
-/// item reaches. Items of different parts therefore never meet.
+/// Cuts a spectrum that wraps round into parts, and only where no item reaches. Items of different
+/// parts therefore never meet. Cutting looks at no item, so threads can do all the work on those.
 class BandCuts {
  public:
-  /// Where an item lies, and the cuts that it forbids.
-  struct Mark {
-    std::int16_t centre, first, end;
-    bool round;  ///< It comes round from the top of the band.
+  /// A cut lies at the lower edge of one of these.
+  static constexpr int kCells = 1024;
+  using Cells = std::bitset<kCells>;
+
+  /// Where some items lie, and the cuts that they forbid.
+  class Marks {
+   public:
+    explicit Marks(int bins) : cells_per_bin_(static_cast<double>(kCells) / bins) {}
+
+    void clear() {
+      cells_.clear();
+      held_ = crossed_ = {};
+    }
+
+    /// The next item covers `reach` bins on either side of `bin`.
+    void add(double bin, double reach) {
+      const double centre = bin * cells_per_bin_;
+      const double side = std::min<double>(kCells, reach * cells_per_bin_);
+      cells_.push_back(wrap(below(centre)));
+      held_[cells_.back()] = true;
+      const std::int64_t first = below(centre - side) + 1;
+      const std::int64_t end = below(centre + side) + 1;
+      if (end - first == 1) crossed_[wrap(first)] = true;
+      if (end - first > 1) crossed_ |= cells_between(first, end);
+    }
+
+    /// Calls `visit(item)` for those that lie in `part`, in ascending order. Threads may share it.
+    template <class Visit>
+    void each_in(const Cells& part, Visit visit) const {
+      if ((held_ & part).none()) return;
+      std::array<std::size_t, 64> found{};  // Gathered with no branch, which none could predict.
+      for (std::size_t item = 0; item < cells_.size();) {
+        std::size_t count = 0;
+        for (const auto end = std::min(item + found.size(), cells_.size()); item < end; ++item) {
+          found[count] = item;
+          count += part[cells_[item]] ? 1 : 0;
+        }
+        for (const std::size_t own : std::span(found).first(count)) visit(static_cast<int>(own));
+      }
+    }
+
+    /// The cells at which so many parts would begin, were they to have as many items each.
+    void share_out(int parts, std::vector<int>& starts) const {
+      starts.assign(1, 0);
+      if (parts == 1) return;
+      std::array<int, kCells> items{};
+      for (const int cell : cells_) ++items[cell];
+      for (std::int64_t cell = 0, before = 0; cell < kCells; before += items[cell++]) {
+        if (std::ssize(starts) < parts && before * parts >= std::ssize(starts) * std::ssize(cells_))
+          starts.push_back(static_cast<int>(cell));
+      }
+    }
+
+   private:
+    friend BandCuts;
+
+    [[nodiscard]] static std::int64_t below(double place) {
+      const auto whole = static_cast<std::int64_t>(place);
+      return whole - (place < static_cast<double>(whole) ? 1 : 0);
+    }
+
+    double cells_per_bin_;
+    std::vector<std::uint16_t> cells_;  ///< Of each item's centre.
+    Cells held_;
+    Cells crossed_;  ///< An item reaches over their lower edges.
   };
 
-  explicit BandCuts(int bins) : cells_per_bin_(static_cast<double>(kCells) / bins) {}
+  void add(const Marks& marks) { crossed_ |= marks.crossed_; }
 
-  /// Of an item that covers `reach` bins on either side of `bin`.
-  [[nodiscard]] Mark mark(double bin, double reach) const {
-    const double centre = bin * cells_per_bin_;
-    const double side = reach * cells_per_bin_;
-    if (!(2 * side < kCells - 2)) return {cell_of(centre), 0, 0, true};
-    const std::int16_t first = cell_of(centre - side + 1);
-    const std::int16_t end = cell_of(centre + side + 1);
-    return {cell_of(centre), first, end, first > end};
-  }
-
-  void add(Mark mark) {
-    ++cells_[mark.centre].items;
-    ++cells_[mark.first].change;
-    --cells_[mark.end].change;
-    over_first_ += mark.round ? 1 : 0;
-  }
-
-  /// Shares out the `items` that were added since the last call. A part keeps about the same place
-  /// from call to call, and is empty if there is no room to cut there.
-  void cut(int items, int parts) {
-    const bool joined_round = over_first_ + cells_[0].change > 0;
-    int over = over_first_ + cells_[0].change;
-    int before = 0;
-    for (int first = 0, end = 0; first < kCells; first = end) {
-      int own = 0;
-      do {
-        own += cells_[end++].items;
-        over += cells_[end % kCells].change;
-      } while (end < kCells && over > 0);
-      const int part = (before + own / 2) * parts / (items + 1);
-      std::fill(parts_.begin() + first, parts_.begin() + end,
-                end == kCells && first > 0 && joined_round ? parts_[0] : part);
-      before += own;
+  /// Cuts at the first place from each of `starts` on that the marks leave free. Parts are empty
+  /// where there is none.
+  void cut(std::span<const int> starts, std::vector<Cells>& parts) const {
+    const int first = free_from(0, kCells);
+    parts.clear();
+    for (int from = first; parts.size() < starts.size();) {
+      const std::size_t next = parts.size() + 1;
+      const int to = next < starts.size() ? free_from(std::max(starts[next], from), first + kCells)
+                                          : first + kCells;
+      parts.push_back(cells_between(from, to));
+      from = to;
     }
-    cells_.fill({});
-    over_first_ = 0;
   }
-
-  [[nodiscard]] int part_of(Mark mark) const { return parts_[mark.centre]; }
 
  private:
-  static constexpr int kCells = 1024;
-
-  struct Cell {
-    int items = 0;
-    int change = 0;  ///< In the number of items that reach over its lower edge.
-  };
-
-  [[nodiscard]] static std::int16_t cell_of(double place) {
-    const auto whole = static_cast<std::int64_t>(place);
-    return static_cast<std::int16_t>((whole - (place < static_cast<double>(whole) ? 1 : 0)) &
-                                     (kCells - 1));
+  [[nodiscard]] static std::uint16_t wrap(std::int64_t cell) {
+    return static_cast<std::uint16_t>(cell & (kCells - 1));
   }
 
-  double cells_per_bin_;
-  // Other threads make marks meanwhile.
-  alignas(64) int over_first_ = 0;  ///< Items that come round from the top of the band.
-  std::array<Cell, kCells> cells_{};
-  std::array<int, kCells> parts_{};
+  [[nodiscard]] static Cells cells_between(std::int64_t first, std::int64_t end) {
+    const Cells run = ~Cells() >> std::max<std::int64_t>(kCells - (end - first), 0);
+    return run << wrap(first) | run >> (kCells - wrap(first));
+  }
+
+  [[nodiscard]] int free_from(int cell, int end) const {
+    while (cell < end && crossed_[wrap(cell)]) ++cell;
+    return cell;
+  }
+
+  Cells crossed_;
 };
 
 }  // namespace chirpd::dsp

@@ -51,14 +51,13 @@ class ChirpDetector final : public front::FramedDetector<ChirpDesign, Engine> {
     nonfinite_ += result.nonfinite;
     std::int64_t position = batch.position;
     std::int64_t age = batch.run.first;
-    std::span<const float> outline(result.outlines, design_.grid.outline_cells());
+    const float* outlines = result.outlines;
     for (std::size_t frame = 0; frame < result.frames.size(); ++frame) {
       const std::int64_t sample = origin_ + position;
-      tracker_.add_frame(result, frame, sample, age);
-      if (++age % batch.run.group_frames == 0) {
-        tracker_.add_outline(outline);
-        outline = {std::to_address(outline.end()), outline.size()};
-      }
+      const bool ends_group = (age + 1) % batch.run.group_frames == 0;
+      const std::span<const float> outline(outlines, ends_group ? design_.grid.outline_cells() : 0);
+      outlines += outline.size();
+      tracker_.add_frame(result, frame, sample, age++, outline);
       if (const auto lost = result.frames[frame].lost; lost > 0)
         stages_.lose_candidates(sample, design_.bins, lost);
       advance_to(position + design_.bins, out);

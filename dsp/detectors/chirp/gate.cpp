@@ -143,6 +143,14 @@ std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sight
   return best.cost < 0 ? std::optional(best) : std::nullopt;
 }
 
+/// The cost of a direct hit, on a line that is known exactly.
+double Gate::least_cost(double track_width, const Sighting& sighting) const {
+  const auto cell = [&](double width) {
+    return bin_deviation(width) * rate_deviation(width, sighting.snr);
+  };
+  return std::log(cell(track_width) / cell(Reading(sighting).width)) - kBirthCost;
+}
+
 void Gate::begin(Track& track, const Sighting& sighting) const {
   const Reading reading(sighting);
   const double width = std::max(reading.width, hidden_width(sighting));

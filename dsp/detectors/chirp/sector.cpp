@@ -14,15 +14,22 @@ Sector::Sector(const ChirpDesign& design, const Search& search, Stages& stages, 
       stages_(stages),
       lapses_(lapses),
       gate_(design),
-      index_(design.bins) {}
+      index_(design.bins),
+      backdrops_(design.bins) {}
 
 /// A frame answers for the hop of samples around its centre.
 std::int64_t Sector::share_begin(std::int64_t frame_start) const {
   return frame_start + (design_.bins - design_.hop) / 2;
 }
 
-bool Sector::is_young(const Track& track) const {
-  return !track.reported && share_begin(frame_.start) - track.born <= design_.bins;
+bool Sector::is_young(const Track& track, std::int64_t frame_start) const {
+  return !track.reported && share_begin(frame_start) - track.born <= design_.bins;
+}
+
+/// A wide signal that no firm line takes for a fragment of itself. Its gate spans many lines.
+bool Sector::is_backdrop(const Track& track, std::int64_t frame_start) const {
+  return track.width > kWideBins && !track.is_firm_line() && !track.flickers &&
+         (!is_young(track, frame_start) || track.votes.covered > 0);
 }
 
 /// It has lain in a stronger signal's region, with no sign of a life of its own.
@@ -102,7 +109,8 @@ void Sector::measure(Track& track, const Sighting& sighting) const {
 }
 
 void Sector::enter(std::size_t lead) {
-  index_.add(static_cast<int>(lead), leads[lead].reach.centre, leads[lead].reach.width / 2);
+  const auto& [track, reach, backdrop] = leads[lead];
+  (backdrop ? backdrops_ : index_).add(static_cast<int>(lead), reach.centre, reach.width / 2);
 }
 
 Track* Sector::open(const Sighting& sighting, const Track* carrier) {
@@ -124,7 +132,8 @@ Track* Sector::open(const Sighting& sighting, const Track* carrier) {
   if (sighting.parent >= 0) births_.push_back({&track, carrier, sighting.parent});
   note_flicker(track, sighting);
   measure(track, sighting);
-  leads.push_back({std::move(spare_.back()), gate_.reach_of(track, frame_.start)});
+  leads.push_back({std::move(spare_.back()), gate_.reach_of(track, frame_.start),
+                   is_backdrop(track, frame_.start)});
   spare_.pop_back();
   enter(leads.size() - 1);
   return &track;
@@ -184,7 +193,7 @@ bool Sector::overlaps(const Track& track, const Patch& patch) const {
 
 /// Blurred tracks that share a sighting are fragments of one signal.
 void Sector::absorb_fragments(Track& best, const Sighting& sighting) {
-  for (const auto& [other, match] : matches_) {
+  for (const auto& [lead, other, match] : options_) {
     if (other == &best || other->reported || other->is_firm_line() ||
         (best.is_firm_line() && (!is_young(*other) || other->votes.covered > 0)) ||
         !overlaps(*other, sighting.core) ||
@@ -216,11 +225,11 @@ Track* Sector::place_carrier(const Sighting& sighting) {
   return nullptr;
 }
 
-/// Returns the sighting's track. `carrier` is the line that it lies around, if any.
-Track* Sector::place(const Sighting& sighting, const Track* carrier) {
-  matches_.clear();
+/// Adds the tracks that it may belong to to `options_`.
+void Sector::weigh_near(const Sighting& sighting, bool backdrops) {
   const Patch reach = Gate::reach_of(sighting);
-  for (const int i : index_.near(reach.centre, reach.width / 2)) {
+  for (const int i : (backdrops ? backdrops_ : index_).near(reach.centre, reach.width / 2)) {
+    if (leads[i].backdrop != backdrops) continue;
     Track& track = *leads[i].track;
     // Lines that start together are one region in the frame that they start in.
     track.absorbed |= sighting.sharp() && track.width > kWideBins && track.is_patch() &&
@@ -229,25 +238,44 @@ Track* Sector::place(const Sighting& sighting, const Track* carrier) {
     // A signal does not go on from the first debris of another.
     const bool debris = track.votes.debris == track.votes.all && track.votes.all < 4;
     if (track.absorbed || (debris && sighting.parent < 0)) continue;
-    if (const auto match = gate_.match(track, sighting)) matches_.emplace_back(&track, *match);
+    if (const auto match = gate_.match(track, sighting))
+      options_.insert(std::ranges::upper_bound(options_, i, {}, &Option::lead),
+                      {i, &track, *match});
   }
-  if (matches_.empty()) return open(sighting, carrier);
+}
 
-  auto best = std::ranges::min_element(matches_, {}, [](const auto& m) { return m.second.cost; });
-  for (auto other = matches_.begin(); other != matches_.end(); ++other) {
+/// Returns the sighting's track. `carrier` is the line that it lies around, if any.
+Track* Sector::place(const Sighting& sighting, const Track* carrier) {
+  const auto likeliest = [&] {
+    return std::ranges::min_element(options_, {}, [](const auto& m) { return m.match.cost; });
+  };
+  options_.clear();
+  weigh_near(sighting, false);
+  if (options_.empty() || !sighting.sharp() || !likeliest()->track->is_firm_line() ||
+      likeliest()->match.cost >= gate_.least_cost(kWideBins, sighting)) {
+    weigh_near(sighting, true);
+  }
+  if (options_.empty()) return open(sighting, carrier);
+
+  auto best = likeliest();
+  for (auto other = options_.begin(); other != options_.end(); ++other) {
     // Of fragments, the oldest goes on.
-    const Track& chosen = *best->first;
-    const Track& older = *other->first;
+    const Track& chosen = *best->track;
+    const Track& older = *other->track;
     if (older.born < chosen.born && !chosen.is_firm_line() && !older.is_firm_line() &&
         overlaps(older, sighting.core) && older.power > kWeakShare * chosen.power &&
         !is_sideband(older)) {
       best = other;
     }
   }
-  Track& track = *best->first;
+  Track& track = *best->track;
   if (sighting.parent < 0) absorb_fragments(track, sighting);
   // Unless a stronger part of the same signal came first.
-  if (track.seen != frame_.start) extend(track, sighting, best->second);
+  if (track.seen != frame_.start) extend(track, sighting, best->match);
+  if (Lead& lead = leads[best->lead]; lead.backdrop && !is_backdrop(track, frame_.start)) {
+    lead.backdrop = false;
+    enter(best->lead);
+  }
   return &track;
 }
 
@@ -299,18 +327,18 @@ bool Sector::report(Track& track, bool final) {
 
 void Sector::add_frame(const SightedFrame& frame) {
   frame_ = frame;
-  // Another core made them.
-  for (const int i : own) {
-    __builtin_prefetch(&frame.sightings[i]);
-    __builtin_prefetch(&frame.sightings[i].parent);
-  }
-  std::erase_if(leads, [](const Lead& lead) { return !lead.track; });
   if (!own.empty()) {
-    index_.clear(frame.sectors * (leads.size() + own.size() / 2));
+    index_.clear(4 * frame.sightings.size());
+    backdrops_.clear(frame.sightings.size() / 8);
     for (std::size_t i = 0; i < leads.size(); ++i) enter(i);
   }
-  for (const int i : own) {
+  for (std::size_t turn = 0; turn < own.size(); ++turn) {
+    const int i = own[turn];
     const Sighting& sighting = frame.sightings[i];
+    // Another core made them.
+    const Sighting& coming = frame.sightings[own[std::min(turn + 4, own.size() - 1)]];
+    __builtin_prefetch(&coming);
+    __builtin_prefetch(&coming.parent);
     Track* track = place_carrier(sighting);
     if (track == nullptr) {
       track = place(sighting, nullptr);
@@ -324,7 +352,6 @@ void Sector::add_frame(const SightedFrame& frame) {
   for (const int i : own) {
     if (frame.sightings[i].extent.width > 0) hide_under(frame.sightings[i].extent, frame.placed[i]);
   }
-  own.clear();
   retire();
 }
 
@@ -334,7 +361,9 @@ void Sector::retire() {
     Track& track = *lead.track;
     if (!track.absorbed) {
       if (!has_ended(track)) {
+        if (!frame_.outline.empty() && track.is_patch()) follow_outline(track);
         lead.reach = gate_.reach_of(track, frame_.start + design_.hop);
+        lead.backdrop = is_backdrop(track, frame_.start + design_.hop);
         return false;
       }
       if (track.on_line) lapsed_bins_.push_back(track.line.position);
@@ -345,31 +374,28 @@ void Sector::retire() {
   });
 }
 
-void Sector::add_outline(std::span<const float> outline) {
-  const noise::Grid& grid = design_.grid;
-  const int cell_bins = 1 << (grid.band_shift + grid.outline_shift);
-  for (const Lead& lead : leads) {
-    Track& track = *lead.track;
-    if (!track.is_patch()) continue;
-    const int count = static_cast<int>(track.width / cell_bins) + 1;
-    double level = 0;
-    for (int i = 0; i < count; ++i) {
-      const double bin =
-          wrapped(track.line.position + (i - (count - 1) / 2.0) * cell_bins, design_.bins);
-      level += outline[wrap_once(static_cast<int>(std::lround(bin)), design_.bins) / cell_bins];
-    }
-    level /= count;
-    if (may_have_joined_floor(track)) {
-      if (square(level) < track.outline * track.first_floor) {
-        track.outline = 0;
-        continue;
-      }
-      if (track.seen != frame_.start) report_if_due(track);
-      track.end = share_begin(frame_.start) + design_.hop;
-      track.hidden = frame_.start;
-    }
-    track.outline = track.outline > 0 ? std::lerp(track.outline, level, 0.25) : level;
+/// Keeps up a patch that has joined the floor.
+void Sector::follow_outline(Track& track) {
+  const int cell_bins = 1 << (design_.grid.band_shift + design_.grid.outline_shift);
+  const int count = static_cast<int>(track.width / cell_bins) + 1;
+  double level = 0;
+  for (int i = 0; i < count; ++i) {
+    const double bin =
+        wrapped(track.line.position + (i - (count - 1) / 2.0) * cell_bins, design_.bins);
+    level +=
+        frame_.outline[wrap_once(static_cast<int>(std::lround(bin)), design_.bins) / cell_bins];
   }
+  level /= count;
+  if (may_have_joined_floor(track)) {
+    if (square(level) < track.outline * track.first_floor) {
+      track.outline = 0;
+      return;
+    }
+    if (track.seen != frame_.start) report_if_due(track);
+    track.end = share_begin(frame_.start) + design_.hop;
+    track.hidden = frame_.start;
+  }
+  track.outline = track.outline > 0 ? std::lerp(track.outline, level, 0.25) : level;
 }
 
 void Sector::close_all() {

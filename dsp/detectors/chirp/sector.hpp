@@ -17,15 +17,16 @@ namespace chirpd::dsp::chirp {
 struct Lead {
   std::unique_ptr<Track> track;
   Patch reach;
+  bool backdrop = false;
 };
 
 /// What all sectors see of one frame.
 struct SightedFrame {
   std::int64_t start = 0;
   std::int64_t age = 0;  ///< Frames since the noise model began.
-  std::size_t sectors = 1;
   std::span<const Sighting> sightings;
-  std::span<Track*> placed;  ///< The tracks of the sightings with a child or a region.
+  std::span<Track*> placed;        ///< The tracks of the sightings with a child or a region.
+  std::span<const float> outline;  ///< Empty unless it ends a group.
 };
 
 /// Joins the sightings of one part of the band to its tracks. Sectors may work side by side: only
@@ -35,15 +36,13 @@ class alignas(64) Sector {
   /// Keeps the references.
   Sector(const ChirpDesign& design, const Search& search, Stages& stages, Lapses& lapses);
 
-  std::vector<Lead> leads;  ///< One whose track is taken away is dropped.
-  std::vector<int> own;     ///< Which of the frame's sightings it takes, the strongest first.
+  std::vector<Lead> leads;
+  std::vector<int> own;  ///< Which of the frame's sightings it takes, the strongest first.
 
   void add_frame(const SightedFrame& frame);
-  /// Keeps up the patches that have joined the floor.
-  void add_outline(std::span<const float> outline);
   void close_all();
 
-  /// Call after each of those three, once all sectors are through it.
+  /// Call after either of those, once all sectors are through it.
   void publish();
 
  private:
@@ -54,8 +53,17 @@ class alignas(64) Sector {
     int parent;
   };
 
+  /// A track that a sighting may belong to.
+  struct Option {
+    int lead;
+    Track* track;
+    Gate::Match match;
+  };
+
   [[nodiscard]] std::int64_t share_begin(std::int64_t frame_start) const;
-  [[nodiscard]] bool is_young(const Track& track) const;
+  [[nodiscard]] bool is_young(const Track& track, std::int64_t frame_start) const;
+  [[nodiscard]] bool is_young(const Track& track) const { return is_young(track, frame_.start); }
+  [[nodiscard]] bool is_backdrop(const Track& track, std::int64_t frame_start) const;
   [[nodiscard]] bool is_tail(const Track& track, const Sighting& sighting) const;
   [[nodiscard]] bool is_sideband(const Track& track) const;
   [[nodiscard]] bool is_artefact(const Track& track, bool final) const;
@@ -63,6 +71,7 @@ class alignas(64) Sector {
   [[nodiscard]] bool may_have_joined_floor(const Track& track) const;
 
   Track* place_carrier(const Sighting& sighting);
+  void weigh_near(const Sighting& sighting, bool backdrops);
   Track* place(const Sighting& sighting, const Track* carrier);
   Track* open(const Sighting& sighting, const Track* carrier);
   [[nodiscard]] bool overlaps(const Track& track, const Patch& patch) const;
@@ -71,6 +80,7 @@ class alignas(64) Sector {
   void extend(Track& track, const Sighting& sighting, const Gate::Match& match);
   void enter(std::size_t lead);
   void retire();
+  void follow_outline(Track& track);
   void note_flicker(Track& track, const Sighting& sighting) const;
   void measure(Track& track, const Sighting& sighting) const;
   bool report_if_due(Track& track);
@@ -82,8 +92,9 @@ class alignas(64) Sector {
   Lapses& lapses_;
   Gate gate_;
   FrequencyIndex index_;
+  FrequencyIndex backdrops_;  ///< The leads that are, and that are left out of `index_`.
   SightedFrame frame_;
-  std::vector<std::pair<Track*, Gate::Match>> matches_;
+  std::vector<Option> options_;  ///< In the order of the leads.
   std::vector<std::unique_ptr<Track>> spare_;
 
   // These wait for publish().

@@ -22,7 +22,7 @@ struct Patch {
 
 /// One signal in one frame, as a line through time and frequency. Frequencies are in bins, times in
 /// frame lengths, and rates in bins a frame.
-struct Sighting {
+struct alignas(64) Sighting {
   std::int64_t frame_start = 0;  ///< A sample index.
   double bin = 0;                ///< At the frame's centre, modulo the number of bins.
   double rate = 0;

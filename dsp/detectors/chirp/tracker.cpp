@@ -1,118 +1,114 @@
 #include "dsp/detectors/chirp/tracker.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace chirpd::dsp::chirp {
 namespace {
 
 /// Shorter frames hold too few signals to be worth sharing out.
 constexpr int kLeastSharedBins = 8192;
-constexpr int kMostThreads = 8;
-constexpr int kMostSectors = 3 * kMostThreads;
+constexpr int kMostSectors = 2 * kMostHostThreads;
 /// Enough that one slow frame does not keep the other threads waiting.
-constexpr int kSightedFrames = 4 * kMostThreads;
-/// Fewer tracks and sightings take less time than handing them to a thread.
-constexpr int kLeastItems = 96;
-/// A wide track's gate is many times as wide as it, and one such would forbid every cut. In a
-/// crowd, what lies further than this outside it is likelier another signal.
+constexpr int kSightedFrames = 4 * kMostHostThreads;
+/// Fewer take less time than handing them to a thread.
+constexpr int kLeastSightings = 48;
+
+/// A wide signal's gate is far wider than it, and a few such would forbid every cut. In a crowd,
+/// what lies further than this outside it is likelier another signal.
 constexpr double kMarginBins = 32;
 
-bool is_shared(const ChirpDesign& design) { return design.bins >= kLeastSharedBins; }
+void mark(BandCuts::Marks& marks, const Patch& reach, double signal_width) {
+  marks.add(reach.centre, std::min(reach.width / 2, kMarginBins + signal_width / 2));
+}
 
 }  // namespace
 
 Tracker::Tracker(const ChirpDesign& design, const Search& search, Stages& stages, int threads)
     : design_(design),
-      pool_(is_shared(design) ? std::min(threads, kMostThreads) : 1),
+      pool_(design.bins >= kLeastSharedBins ? std::min(threads, kMostHostThreads) : 1),
       lapses_(design),
-      cuts_(design.bins),
-      ahead_(pool_.workers() > 1 ? kSightedFrames : 1, {Sightings(design, search)}) {
-  for (int i = 0; i < (is_shared(design) ? kMostSectors : 1); ++i)
-    sectors_.push_back({Sector(design, search, stages, lapses_)});
-}
-
-template <class Step>
-void Tracker::run(const Step& step) {
-  pool_.run(static_cast<std::int64_t>(used_),
-            [&](std::int64_t sector, int /*worker*/) { step(sectors_[sector]); });
-  for (auto& sector : std::span(sectors_).first(used_)) sector.items.publish();
+      ahead_(pool_.workers() > 1 ? kSightedFrames : 1,
+             {Sightings(design, search), BandCuts::Marks(design.bins)}) {
+  for (int i = 0; i < (design.bins >= kLeastSharedBins ? kMostSectors : 1); ++i) {
+    sectors_.emplace_back(design, search, stages, lapses_);
+    left_.push_back({{}, BandCuts::Marks(design.bins)});
+    leaving_.push_back({{}, BandCuts::Marks(design.bins)});
+  }
 }
 
 void Tracker::sight(const BatchResult& batch, std::size_t first, std::int64_t frame_start) {
   const auto frames =
       batch.frames.subspan(first, std::min(ahead_.size(), batch.frames.size() - first));
   const auto one = [&](std::int64_t i, int /*worker*/) {
-    auto& [sightings, marks] = ahead_[i];
+    auto& [sightings, marks, starts] = ahead_[i];
     sightings.make(frame_start + i * design_.hop,
                    {batch.peaks + (first + i) * design_.rules.max_peaks,
                     static_cast<std::size_t>(frames[i].peaks)});
-    if (sectors_.size() == 1) return;
+    if (!is_shared()) return;
     marks.clear();
-    for (const Sighting& each : sightings.all())
-      marks.push_back(cuts_.mark(each.bin, Gate::reach_of(each).width / 2));
+    for (const Sighting& each : sightings.all()) {
+      const double centre = each.extent.width > 0 ? each.extent.centre : each.bin;
+      mark(marks, {centre, Gate::reach_of(each).width}, each.extent.width + std::abs(each.rate));
+    }
+    const auto count = static_cast<int>(sightings.all().size());
+    marks.share_out(std::clamp(count / kLeastSightings, 1, kMostSectors), starts);
   };
-  if (frames.front().peaks >= kLeastItems) return pool_.run(std::ssize(frames), one);
+  if (frames.front().peaks >= kLeastSightings) return pool_.run(std::ssize(frames), one);
   for (std::int64_t i = 0; i < std::ssize(frames); ++i) one(i, 0);
 }
 
-void Tracker::mark(Marked<Sector>& sector) const {
-  if (sectors_.size() == 1) return;
-  sector.marks.clear();
-  for (const auto& [track, reach] : sector.items.leads) {
-    sector.marks.push_back(
-        cuts_.mark(reach.centre, std::min(reach.width / 2, kMarginBins + track->width / 2)));
-  }
+/// Each track lies in one part, so no two threads move the same.
+void Tracker::take_over(Sector& sector, const BandCuts::Cells& part) {
+  sector.leads.clear();
+  for (Handover& left : std::span(left_).first(left_count_))
+    left.marks.each_in(part, [&](int i) { sector.leads.push_back(std::move(left.leads[i])); });
 }
 
-/// It reads only marks, and moves few tracks, so the rest stay in the caches of their threads.
-void Tracker::deal(const Marked<Sightings>& sightings) {
-  const auto before = std::span(sectors_).first(used_);
-  const auto count = static_cast<int>(sightings.items.all().size());
-  int items = count;
-  for (const auto& sector : before) items += static_cast<int>(sector.marks.size());
-  if (used_ == 1 && (sectors_.size() == 1 || items < 2 * kLeastItems)) {
-    for (int i = 0; i < count; ++i) sectors_[0].items.own.push_back(i);
-    return;
-  }
-  for (const auto& sector : before) {
-    for (const BandCuts::Mark mark : sector.marks) cuts_.add(mark);
-  }
-  for (const BandCuts::Mark mark : sightings.marks) cuts_.add(mark);
-  used_ = std::clamp(items / kLeastItems, 1, kMostSectors);
-  cuts_.cut(items, static_cast<int>(used_));
-  for (std::size_t own = 0; own < before.size(); ++own) {
-    auto& [sector, marks] = sectors_[own];
-    for (std::size_t i = 0; i < marks.size(); ++i) {
-      if (const std::size_t part = cuts_.part_of(marks[i]); part != own)
-        sectors_[part].items.leads.push_back(std::move(sector.leads[i]));
-    }
-    if (own >= used_) sector.leads.clear();
-  }
-  for (int i = 0; i < count; ++i)
-    sectors_[cuts_.part_of(sightings.marks[i])].items.own.push_back(i);
+/// Sectors keep about the same place from frame to frame, so most tracks stay in one core's cache.
+void Tracker::share(const Sighted& sighted, const SightedFrame& frame) {
+  if (frame.sightings.empty() && left_count_ <= 1 && left_.front().leads.empty()) return;
+  BandCuts cuts;
+  cuts.add(sighted.marks);
+  for (const Handover& left : std::span(left_).first(left_count_)) cuts.add(left.marks);
+  cuts.cut(sighted.starts, parts_);
+  pool_.run(std::ssize(parts_), [&](std::int64_t i, int /*worker*/) {
+    Sector& sector = sectors_[i];
+    sector.own.clear();
+    sighted.marks.each_in(parts_[i], [&](int own) { sector.own.push_back(own); });
+    take_over(sector, parts_[i]);
+    sector.add_frame(frame);
+    auto& [leads, marks] = leaving_[i];
+    leads.swap(sector.leads);
+    marks.clear();
+    for (const Lead& lead : leads) mark(marks, lead.reach, lead.track->width);
+  });
+  left_.swap(leaving_);
+  left_count_ = parts_.size();
+  for (Sector& sector : std::span(sectors_).first(parts_.size())) sector.publish();
 }
 
 void Tracker::add_frame(const BatchResult& batch, std::size_t frame, std::int64_t frame_start,
-                        std::int64_t age) {
-  if (frame % ahead_.size() == 0) sight(batch, frame, frame_start);
-  deal(ahead_[frame % ahead_.size()]);
-  const std::span<const Sighting> sightings = ahead_[frame % ahead_.size()].items.all();
+                        std::int64_t age, std::span<const float> outline) {
+  const std::size_t slot = frame % ahead_.size();
+  if (slot == 0) sight(batch, frame, frame_start);
+  const std::span<const Sighting> sightings = ahead_[slot].sightings.all();
   placed_.resize(sightings.size());
-  run([&](Marked<Sector>& sector) {
-    sector.items.add_frame({frame_start, age, used_, sightings, placed_});
-    mark(sector);
-  });
-}
-
-void Tracker::add_outline(std::span<const float> outline) {
-  run([&](Marked<Sector>& sector) { sector.items.add_outline(outline); });
+  const SightedFrame sighted{frame_start, age, sightings, placed_, outline};
+  if (is_shared()) return share(ahead_[slot], sighted);
+  Sector& whole = sectors_.front();
+  whole.own.resize(sightings.size());
+  std::iota(whole.own.begin(), whole.own.end(), 0);
+  whole.add_frame(sighted);
+  whole.publish();
 }
 
 void Tracker::close_all() {
-  run([](Marked<Sector>& sector) {
-    sector.items.close_all();
-    sector.marks.clear();
-  });
+  Sector& whole = sectors_.front();
+  if (is_shared()) take_over(whole, ~BandCuts::Cells());
+  left_count_ = 0;
+  whole.close_all();
+  whole.publish();
   lapses_.clear();
 }
 

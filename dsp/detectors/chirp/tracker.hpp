@@ -20,39 +20,39 @@ class Tracker {
   Tracker(const ChirpDesign& design, const Search& search, Stages& stages, int threads);
 
   /// Call for every frame of each batch, in order. `age` counts the frames since the noise model
-  /// began.
+  /// began. Only the last frame of a group has an `outline`.
   void add_frame(const BatchResult& batch, std::size_t frame, std::int64_t frame_start,
-                 std::int64_t age);
-
-  /// Call after the last frame of each group.
-  void add_outline(std::span<const float> outline);
+                 std::int64_t age, std::span<const float> outline);
 
   void close_all();
 
  private:
-  /// A frame's sightings, or a sector's tracks, with their places among the cuts.
-  template <class Items>
-  struct Marked {
-    Items items;
-    alignas(64) std::vector<BandCuts::Mark> marks{};
+  struct Sighted {
+    Sightings sightings;
+    BandCuts::Marks marks;
+    std::vector<int> starts{};  ///< Where its sectors would best begin.
   };
 
-  void sight(const BatchResult& batch, std::size_t first, std::int64_t frame_start);
-  void mark(Marked<Sector>& sector) const;
-  void deal(const Marked<Sightings>& sightings);
+  /// The tracks that a sector leaves to those of the next frame.
+  struct alignas(64) Handover {
+    std::vector<Lead> leads;
+    BandCuts::Marks marks;
+  };
 
-  /// On the sectors in use.
-  template <class Step>
-  void run(const Step& step);
+  [[nodiscard]] bool is_shared() const { return sectors_.size() > 1; }
+  void sight(const BatchResult& batch, std::size_t first, std::int64_t frame_start);
+  void share(const Sighted& sighted, const SightedFrame& frame);
+  void take_over(Sector& sector, const BandCuts::Cells& part);
 
   const ChirpDesign& design_;
   cpu::ThreadPool pool_;
   Lapses lapses_;
-  BandCuts cuts_;
-  std::vector<Marked<Sightings>>
-      ahead_;  ///< Of a few frames, which threads turn into sightings at once.
-  std::vector<Marked<Sector>> sectors_;
-  std::size_t used_ = 1;
+  std::vector<Sighted> ahead_;  ///< A few frames, which threads turn into sightings at once.
+  std::vector<Sector> sectors_;
+  std::vector<BandCuts::Cells> parts_;  ///< Of the sectors in use.
+  std::vector<Handover> left_;          ///< By the last frame's sectors,
+  std::size_t left_count_ = 0;
+  std::vector<Handover> leaving_;  ///< and by this one's.
   std::vector<Track*> placed_;
 };
 

@@ -42,25 +42,39 @@ TEST(FrequencyIndex, FindsWhatALookAtEveryItemFinds) {
 TEST(BandCuts, PartsAreEvenAndNoItemReachesOutOfItsOwn) {
   constexpr int kBins = 20000;
   constexpr int kParts = 20;
+  constexpr int kItems = 400;
   std::mt19937 random(1);
   std::uniform_real_distribution<double> bin(-3.0 * kBins, 3.0 * kBins);
   std::uniform_real_distribution<double> share(0, 1);
-  BandCuts cuts(kBins);
-  for (int round = 0; round < 64; ++round) {
-    std::vector<std::pair<double, double>> items;
-    for (int item = 0; item < 400; ++item) {
-      items.emplace_back(bin(random), std::exp2(round % 16) * share(random));
-      cuts.add(cuts.mark(items.back().first, items.back().second));
+  BandCuts::Marks marks(kBins);
+  for (int round = 0; round < 32; ++round) {
+    marks.clear();
+    BandCuts::Marks probes(kBins);  // Four within the reach of each item.
+    for (int item = 0; item < kItems; ++item) {
+      const double at = bin(random);
+      const double reach = std::exp2(round % 16) * share(random);
+      marks.add(at, reach);
+      for (const double side : {-1.0, -0.5, 0.5, 1.0}) probes.add(at + side * reach, 0);
     }
-    cuts.cut(400, kParts);
-    const auto part_of = [&](double at) { return cuts.part_of(cuts.mark(at, 0)); };
-    std::vector<int> sizes(kParts);
-    for (const auto& [at, reach] : items) {
-      ++sizes.at(part_of(at));
-      for (const double side : {-1.0, -0.5, 0.5, 1.0})
-        ASSERT_EQ(part_of(at + side * reach), part_of(at)) << round;
+    BandCuts cuts;
+    cuts.add(marks);
+    std::vector<int> starts;
+    marks.share_out(kParts, starts);
+    std::vector<BandCuts::Cells> parts;
+    cuts.cut(starts, parts);
+    std::vector<int> times_taken(kItems);
+    for (const BandCuts::Cells& part : parts) {
+      std::vector<int> expected;
+      marks.each_in(part, [&](int item) {
+        ++times_taken.at(item);
+        expected.insert(expected.end(), 4, item);
+      });
+      std::vector<int> probed;
+      probes.each_in(part, [&](int probe) { probed.push_back(probe / 4); });
+      ASSERT_EQ(probed, expected) << round;
+      EXPECT_LE(expected.size() / 4, round % 16 < 4 ? kItems / kParts + 6 : kItems);
     }
-    EXPECT_LE(std::ranges::max(sizes), round % 16 < 4 ? 400 / kParts + 6 : 400);
+    EXPECT_EQ(times_taken, std::vector(kItems, 1)) << round;
   }
 }
 
