@@ -30,11 +30,16 @@ Tracker::Tracker(const ChirpDesign& design, const Search& search, Stages& stages
       lapses_(design),
       ahead_(pool_.workers() > 1 ? kSightedFrames : 1,
              {Sightings(design, search), BandCuts::Marks(design.bins)}) {
-  for (int i = 0; i < (design.bins >= kLeastSharedBins ? kMostSectors : 1); ++i) {
+  for (int i = 0; i < (design.bins >= kLeastSharedBins ? kMostSectors : 1); ++i)
     sectors_.emplace_back(design, search, stages, lapses_);
+  for (std::size_t i = 0; i < sectors_.size(); ++i) {
     left_.push_back({{}, BandCuts::Marks(design.bins)});
     leaving_.push_back({{}, BandCuts::Marks(design.bins)});
   }
+}
+
+int Tracker::sectors_for(const Sightings& sightings) const {
+  return static_cast<int>(std::min(sightings.all().size() / kLeastSightings, sectors_.size()));
 }
 
 void Tracker::sight(const BatchResult& batch, std::size_t first, std::int64_t frame_start) {
@@ -45,29 +50,40 @@ void Tracker::sight(const BatchResult& batch, std::size_t first, std::int64_t fr
     sightings.make(frame_start + i * design_.hop,
                    {batch.peaks + (first + i) * design_.rules.max_peaks,
                     static_cast<std::size_t>(frames[i].peaks)});
-    if (!is_shared()) return;
+    if (sectors_for(sightings) <= 1) return;
     marks.clear();
     for (const Sighting& each : sightings.all()) {
       const double centre = each.extent.width > 0 ? each.extent.centre : each.bin;
       mark(marks, {centre, Gate::reach_of(each).width}, each.extent.width + std::abs(each.rate));
     }
-    const auto count = static_cast<int>(sightings.all().size());
-    marks.share_out(std::clamp(count / kLeastSightings, 1, kMostSectors), starts);
+    marks.share_out(sectors_for(sightings), starts);
   };
   if (frames.front().peaks >= kLeastSightings) return pool_.run(std::ssize(frames), one);
   for (std::int64_t i = 0; i < std::ssize(frames); ++i) one(i, 0);
 }
 
+void Tracker::Handover::take_from(Sector& sector) {
+  leads.clear();
+  leads.swap(sector.leads);
+  marks.clear();
+  for (const Lead& lead : leads) mark(marks, lead.reach, lead.track->width);
+}
+
 /// Each track lies in one part, so no two threads move the same.
 void Tracker::take_over(Sector& sector, const BandCuts::Cells& part) {
-  sector.leads.clear();
   for (Handover& left : std::span(left_).first(left_count_))
     left.marks.each_in(part, [&](int i) { sector.leads.push_back(std::move(left.leads[i])); });
 }
 
+Sector& Tracker::whole_band() {
+  if (left_count_ > 0) take_over(sectors_.front(), ~BandCuts::Cells());
+  left_count_ = 0;
+  return sectors_.front();
+}
+
 /// Sectors keep about the same place from frame to frame, so most tracks stay in one core's cache.
 void Tracker::share(const Sighted& sighted, const SightedFrame& frame) {
-  if (frame.sightings.empty() && left_count_ <= 1 && left_.front().leads.empty()) return;
+  if (left_count_ == 0) left_[left_count_++].take_from(sectors_.front());
   BandCuts cuts;
   cuts.add(sighted.marks);
   for (const Handover& left : std::span(left_).first(left_count_)) cuts.add(left.marks);
@@ -78,10 +94,7 @@ void Tracker::share(const Sighted& sighted, const SightedFrame& frame) {
     sighted.marks.each_in(parts_[i], [&](int own) { sector.own.push_back(own); });
     take_over(sector, parts_[i]);
     sector.add_frame(frame);
-    auto& [leads, marks] = leaving_[i];
-    leads.swap(sector.leads);
-    marks.clear();
-    for (const Lead& lead : leads) mark(marks, lead.reach, lead.track->width);
+    leaving_[i].take_from(sector);
   });
   left_.swap(leaving_);
   left_count_ = parts_.size();
@@ -92,21 +105,19 @@ void Tracker::add_frame(const BatchResult& batch, std::size_t frame, std::int64_
                         std::int64_t age, std::span<const float> outline) {
   const std::size_t slot = frame % ahead_.size();
   if (slot == 0) sight(batch, frame, frame_start);
-  const std::span<const Sighting> sightings = ahead_[slot].sightings.all();
-  placed_.resize(sightings.size());
-  const SightedFrame sighted{frame_start, age, sightings, placed_, outline};
-  if (is_shared()) return share(ahead_[slot], sighted);
-  Sector& whole = sectors_.front();
-  whole.own.resize(sightings.size());
+  const Sightings& sightings = ahead_[slot].sightings;
+  placed_.resize(sightings.all().size());
+  const SightedFrame sighted{frame_start, age, sightings.all(), placed_, outline};
+  if (sectors_for(sightings) > 1) return share(ahead_[slot], sighted);
+  Sector& whole = whole_band();
+  whole.own.resize(sightings.all().size());
   std::iota(whole.own.begin(), whole.own.end(), 0);
   whole.add_frame(sighted);
   whole.publish();
 }
 
 void Tracker::close_all() {
-  Sector& whole = sectors_.front();
-  if (is_shared()) take_over(whole, ~BandCuts::Cells());
-  left_count_ = 0;
+  Sector& whole = whole_band();
   whole.close_all();
   whole.publish();
   lapses_.clear();

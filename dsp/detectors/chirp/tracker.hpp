@@ -37,12 +37,16 @@ class Tracker {
   struct alignas(64) Handover {
     std::vector<Lead> leads;
     BandCuts::Marks marks;
+
+    void take_from(Sector& sector);
   };
 
-  [[nodiscard]] bool is_shared() const { return sectors_.size() > 1; }
+  [[nodiscard]] int sectors_for(const Sightings& sightings) const;
   void sight(const BatchResult& batch, std::size_t first, std::int64_t frame_start);
   void share(const Sighted& sighted, const SightedFrame& frame);
   void take_over(Sector& sector, const BandCuts::Cells& part);
+  /// The first sector, once it has every track.
+  [[nodiscard]] Sector& whole_band();
 
   const ChirpDesign& design_;
   cpu::ThreadPool pool_;
@@ -51,8 +55,8 @@ class Tracker {
   std::vector<Sector> sectors_;
   std::vector<BandCuts::Cells> parts_;  ///< Of the sectors in use.
   std::vector<Handover> left_;          ///< By the last frame's sectors,
-  std::size_t left_count_ = 0;
-  std::vector<Handover> leaving_;  ///< and by this one's.
+  std::vector<Handover> leaving_;       ///< and by this one's.
+  std::size_t left_count_ = 0;          ///< 0 while the first sector keeps every track.
   std::vector<Track*> placed_;
 };
 
