@@ -16,6 +16,8 @@ class BandCuts {
   /// A cut lies at the lower edge of one of these.
   static constexpr int kCells = 1024;
   using Cells = std::bitset<kCells>;
+  /// A bit for each cell's lower edge, and a spare one for the items that cross none.
+  using Edges = std::bitset<kCells + 1>;
 
   /// Where some items lie, and the cuts that they forbid.
   class Marks {
@@ -24,7 +26,8 @@ class BandCuts {
 
     void clear() {
       cells_.clear();
-      held_ = crossed_ = {};
+      held_ = {};
+      crossed_ = {};
     }
 
     /// The next item covers `reach` bins on either side of `bin`.
@@ -33,10 +36,11 @@ class BandCuts {
       const double side = std::min<double>(kCells, reach * cells_per_bin_);
       cells_.push_back(wrap(below(centre)));
       held_[cells_.back()] = true;
-      const std::int64_t first = below(centre - side) + 1;
-      const std::int64_t end = below(centre + side) + 1;
-      if (end - first == 1) crossed_[wrap(first)] = true;
-      if (end - first > 1) crossed_ |= cells_between(first, end);
+      const std::int64_t low = below(centre - side);
+      const std::int64_t high = below(centre + side);
+      // Most cross one edge or none, which no branch could predict.
+      crossed_[high > low ? wrap(high) : kCells] = true;
+      for (std::int64_t cell = low + 1; cell < high; ++cell) crossed_[wrap(cell)] = true;
     }
 
     /// Calls `visit(item)` for those that lie in `part`, in ascending order. Threads may share it.
@@ -57,7 +61,6 @@ class BandCuts {
     /// The cells at which so many parts would begin, were they to have as many items each.
     void share_out(int parts, std::vector<int>& starts) const {
       starts.assign(1, 0);
-      if (parts == 1) return;
       std::array<int, kCells> items{};
       for (const int cell : cells_) ++items[cell];
       for (std::int64_t cell = 0, before = 0; cell < kCells; before += items[cell++]) {
@@ -77,20 +80,19 @@ class BandCuts {
     double cells_per_bin_;
     std::vector<std::uint16_t> cells_;  ///< Of each item's centre.
     Cells held_;
-    Cells crossed_;  ///< An item reaches over their lower edges.
+    Edges crossed_;
   };
 
   void add(const Marks& marks) { crossed_ |= marks.crossed_; }
 
-  /// Cuts at the first place from each of `starts` on that the marks leave free. Parts are empty
-  /// where there is none.
+  /// Cuts as near to each of `starts` as the marks allow, which may leave parts empty.
   void cut(std::span<const int> starts, std::vector<Cells>& parts) const {
     const int first = free_from(0, kCells);
     parts.clear();
     for (int from = first; parts.size() < starts.size();) {
       const std::size_t next = parts.size() + 1;
-      const int to = next < starts.size() ? free_from(std::max(starts[next], from), first + kCells)
-                                          : first + kCells;
+      const int to =
+          next < starts.size() ? free_near(starts[next], from, first + kCells) : first + kCells;
       parts.push_back(cells_between(from, to));
       from = to;
     }
@@ -101,9 +103,17 @@ class BandCuts {
     return static_cast<std::uint16_t>(cell & (kCells - 1));
   }
 
-  [[nodiscard]] static Cells cells_between(std::int64_t first, std::int64_t end) {
-    const Cells run = ~Cells() >> std::max<std::int64_t>(kCells - (end - first), 0);
+  [[nodiscard]] static Cells cells_between(int first, int end) {
+    const Cells run = ~Cells() >> (kCells - (end - first));
     return run << wrap(first) | run >> (kCells - wrap(first));
+  }
+
+  /// From `low` to `high`, which count as free.
+  [[nodiscard]] int free_near(int cell, int low, int high) const {
+    int down = std::max(cell, low);
+    const int up = free_from(down, high);
+    while (down > low && crossed_[wrap(down)]) --down;
+    return cell - down < up - cell ? down : up;
   }
 
   [[nodiscard]] int free_from(int cell, int end) const {
@@ -111,7 +121,7 @@ class BandCuts {
     return cell;
   }
 
-  Cells crossed_;
+  Edges crossed_;
 };
 
 }  // namespace chirpd::dsp

@@ -23,8 +23,8 @@ void Limiter::gather(const Overflow& lost) {
 void Limiter::pass(Findings& findings, const Progress& progress) {
   ranks_.clear();
   summaries_.clear();
-  offered_.swap(findings);
-  for (Finding& finding : offered_) {
+  passed_.clear();
+  for (Finding& finding : findings) {
     if (const auto* report = std::get_if<Detection>(&finding)) {
       ranks_.push_back({report->sigma, report});
     } else if (const auto* lost = std::get_if<Overflow>(&finding)) {
@@ -33,7 +33,6 @@ void Limiter::pass(Findings& findings, const Progress& progress) {
       summaries_.push_back(std::move(finding));
     }
   }
-  findings.clear();
 
   tokens_ =
       std::min(capacity_, tokens_ + static_cast<double>(progress.samples) * tokens_per_sample_);
@@ -43,16 +42,17 @@ void Limiter::pass(Findings& findings, const Progress& progress) {
   for (const Rank& rank : ranks_) {
     const Detection& report = *rank.report;
     if (report.final && open_tracks_.erase(report.track) > 0) {
-      findings.emplace_back(report);
+      passed_.emplace_back(report);
     } else if (tokens_ >= 1) {
       // A track's first report also pays for its last, so that none is left open for good.
       tokens_ -= !report.final && open_tracks_.insert(report.track).second ? 2 : 1;
-      findings.emplace_back(report);
+      passed_.emplace_back(report);
     } else {
       gather({Overflow::Cause::max_events, report.sample, report.samples, 1});
     }
   }
-  std::ranges::move(summaries_, std::back_inserter(findings));
+  std::ranges::move(summaries_, std::back_inserter(passed_));
+  findings.swap(passed_);
 
   if (losses_[0] || losses_[1]) gathering_for_ += progress.samples;
   if (!progress.at_break && static_cast<double>(gathering_for_) < announce_after_) return;

@@ -30,8 +30,8 @@ class Limiter final : public Stage {
 
   void gather(const Overflow& lost);
 
-  Findings offered_;
   std::vector<Rank> ranks_;
+  Findings passed_;
   Findings summaries_;  ///< Groups and occupancy, which say most when detections are held back.
   double tokens_per_sample_;
   double capacity_;

@@ -11,7 +11,8 @@
 namespace chirpd::dsp {
 
 /// All that follows a detector's tracks: long ones are split into reports, which are filtered and
-/// numbered, and then go through each Stage. `max-events` is the last.
+/// numbered, and then go through each Stage. `max-events` is the last. Other threads may call
+/// is_due() and admits() at any time.
 class Stages {
  public:
   Stages(const Reporting& reporting, double samples_per_s, std::uint64_t first_track);

@@ -1,6 +1,7 @@
 #include "dsp/detectors/chirp/chirp_detector.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "dsp/core/band_mask.hpp"
@@ -49,20 +50,26 @@ class ChirpDetector final : public front::FramedDetector<ChirpDesign, Engine> {
   void collect(const Batch& batch, Findings& out) override {
     const BatchResult result = engine_->collect(batch);
     nonfinite_ += result.nonfinite;
-    std::int64_t position = batch.position;
-    std::int64_t age = batch.run.first;
+    const auto position_of = [&](std::size_t frame) {
+      return batch.position + static_cast<std::int64_t>(frame) * design_.hop;
+    };
+    // A frame's reports go through the stages while the next frame is tracked.
+    std::size_t tracked = 0;
+    const std::function<void()> pass_on_last = [&] {
+      if (tracked == 0) return;
+      if (const auto lost = result.frames[tracked - 1].lost; lost > 0)
+        stages_.lose_candidates(origin_ + position_of(tracked - 1), design_.bins, lost);
+      advance_to(position_of(tracked - 1) + design_.bins, out);
+    };
     const float* outlines = result.outlines;
-    for (std::size_t frame = 0; frame < result.frames.size(); ++frame) {
-      const std::int64_t sample = origin_ + position;
+    for (std::int64_t age = batch.run.first; tracked < result.frames.size(); ++tracked, ++age) {
       const bool ends_group = (age + 1) % batch.run.group_frames == 0;
       const std::span<const float> outline(outlines, ends_group ? design_.grid.outline_cells() : 0);
       outlines += outline.size();
-      tracker_.add_frame(result, frame, sample, age++, outline);
-      if (const auto lost = result.frames[frame].lost; lost > 0)
-        stages_.lose_candidates(sample, design_.bins, lost);
-      advance_to(position + design_.bins, out);
-      position += design_.hop;
+      tracker_.add_frame(result, tracked, origin_ + position_of(tracked), age, outline,
+                         pass_on_last);
     }
+    pass_on_last();
   }
 
   Waterfall viewer_{design_, search_.input, design_.plan.threshold_db, backend_};

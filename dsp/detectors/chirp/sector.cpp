@@ -328,7 +328,7 @@ bool Sector::report(Track& track, bool final) {
 void Sector::add_frame(const SightedFrame& frame) {
   frame_ = frame;
   if (!own.empty()) {
-    index_.clear(4 * frame.sightings.size());
+    index_.clear(2 * frame.sightings.size());
     backdrops_.clear(frame.sightings.size() / 8);
     for (std::size_t i = 0; i < leads.size(); ++i) enter(i);
   }

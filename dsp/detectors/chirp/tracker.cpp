@@ -82,13 +82,16 @@ Sector& Tracker::whole_band() {
 }
 
 /// Sectors keep about the same place from frame to frame, so most tracks stay in one core's cache.
-void Tracker::share(const Sighted& sighted, const SightedFrame& frame) {
+void Tracker::share(const Sighted& sighted, const SightedFrame& frame,
+                    const std::function<void()>& meanwhile) {
   if (left_count_ == 0) left_[left_count_++].take_from(sectors_.front());
   BandCuts cuts;
   cuts.add(sighted.marks);
   for (const Handover& left : std::span(left_).first(left_count_)) cuts.add(left.marks);
   cuts.cut(sighted.starts, parts_);
-  pool_.run(std::ssize(parts_), [&](std::int64_t i, int /*worker*/) {
+  pool_.run(1 + std::ssize(parts_), [&](std::int64_t task, int /*worker*/) {
+    if (task == 0) return meanwhile();
+    const std::int64_t i = task - 1;
     Sector& sector = sectors_[i];
     sector.own.clear();
     sighted.marks.each_in(parts_[i], [&](int own) { sector.own.push_back(own); });
@@ -102,13 +105,15 @@ void Tracker::share(const Sighted& sighted, const SightedFrame& frame) {
 }
 
 void Tracker::add_frame(const BatchResult& batch, std::size_t frame, std::int64_t frame_start,
-                        std::int64_t age, std::span<const float> outline) {
+                        std::int64_t age, std::span<const float> outline,
+                        const std::function<void()>& meanwhile) {
   const std::size_t slot = frame % ahead_.size();
   if (slot == 0) sight(batch, frame, frame_start);
   const Sightings& sightings = ahead_[slot].sightings;
   placed_.resize(sightings.all().size());
   const SightedFrame sighted{frame_start, age, sightings.all(), placed_, outline};
-  if (sectors_for(sightings) > 1) return share(ahead_[slot], sighted);
+  if (sectors_for(sightings) > 1) return share(ahead_[slot], sighted, meanwhile);
+  meanwhile();
   Sector& whole = whole_band();
   whole.own.resize(sightings.all().size());
   std::iota(whole.own.begin(), whole.own.end(), 0);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -20,9 +21,11 @@ class Tracker {
   Tracker(const ChirpDesign& design, const Search& search, Stages& stages, int threads);
 
   /// Call for every frame of each batch, in order. `age` counts the frames since the noise model
-  /// began. Only the last frame of a group has an `outline`.
+  /// began. Only the last frame of a group has an `outline`. It calls `meanwhile` once, on any of
+  /// its threads, before it gives the stages this frame's reports.
   void add_frame(const BatchResult& batch, std::size_t frame, std::int64_t frame_start,
-                 std::int64_t age, std::span<const float> outline);
+                 std::int64_t age, std::span<const float> outline,
+                 const std::function<void()>& meanwhile);
 
   void close_all();
 
@@ -43,7 +46,8 @@ class Tracker {
 
   [[nodiscard]] int sectors_for(const Sightings& sightings) const;
   void sight(const BatchResult& batch, std::size_t first, std::int64_t frame_start);
-  void share(const Sighted& sighted, const SightedFrame& frame);
+  void share(const Sighted& sighted, const SightedFrame& frame,
+             const std::function<void()>& meanwhile);
   void take_over(Sector& sector, const BandCuts::Cells& part);
   /// The first sector, once it has every track.
   [[nodiscard]] Sector& whole_band();

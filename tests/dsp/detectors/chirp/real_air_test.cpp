@@ -211,7 +211,10 @@ TEST_P(ChirpRealAir, EachOfHundredsOfKeyedCarriersIsOneTrackAndItsImageNone) {
   }
   search = search_of(kLong);
   search.reporting.interval_s = 100;
+  backend.threads = 4;
   auto tracks = found();
+  backend.threads = 1;
+  EXPECT_TRUE(found() == tracks);
   ASSERT_EQ(tracks.size(), kCarriers);
   std::ranges::sort(tracks, {}, [](const Detection& d) { return estimate_of(d).offset_hz; });
   for (int i = 0; i < kCarriers; ++i) {
