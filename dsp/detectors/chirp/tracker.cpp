@@ -17,6 +17,8 @@ constexpr int kLeastSightings = 48;
 /// A wide signal's gate is far wider than it, and a few such would forbid every cut. In a crowd,
 /// what lies further than this outside it is likelier another signal.
 constexpr double kMarginBins = 32;
+/// A region's core follows from its moments, and sticks out of it if the power lies at the edges.
+constexpr double kCoreExcess = 1.25;
 
 void mark(BandCuts::Marks& marks, const Patch& reach, double signal_width) {
   marks.add(reach.centre, std::min(reach.width / 2, kMarginBins + signal_width / 2));
@@ -54,7 +56,8 @@ void Tracker::sight(const BatchResult& batch, std::size_t first, std::int64_t fr
     marks.clear();
     for (const Sighting& each : sightings.all()) {
       const double centre = each.extent.width > 0 ? each.extent.centre : each.bin;
-      mark(marks, {centre, Gate::reach_of(each).width}, each.extent.width + std::abs(each.rate));
+      mark(marks, {centre, Gate::reach_of(each).width},
+           kCoreExcess * each.extent.width + std::abs(each.rate));
     }
     marks.share_out(sectors_for(sightings), starts);
   };
