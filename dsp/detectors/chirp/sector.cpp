@@ -225,7 +225,7 @@ Track* Sector::place_carrier(const Sighting& sighting) {
   return nullptr;
 }
 
-/// Adds the tracks that it may belong to to `options_`.
+/// Adds its options among the backdrops, or among the other leads.
 void Sector::weigh_near(const Sighting& sighting, bool backdrops) {
   const Patch reach = Gate::reach_of(sighting);
   for (const int i : (backdrops ? backdrops_ : index_).near(reach.centre, reach.width / 2)) {
@@ -251,6 +251,7 @@ Track* Sector::place(const Sighting& sighting, const Track* carrier) {
   };
   options_.clear();
   weigh_near(sighting, false);
+  // Backdrops change nothing if a firm line is likelier than any of them can be.
   if (options_.empty() || !sighting.sharp() || !likeliest()->track->is_firm_line() ||
       likeliest()->match.cost >= gate_.least_cost(kWideBins, sighting)) {
     weigh_near(sighting, true);

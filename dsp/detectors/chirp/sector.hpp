@@ -91,8 +91,8 @@ class alignas(64) Sector {
   Stages& stages_;
   Lapses& lapses_;
   Gate gate_;
-  FrequencyIndex index_;
-  FrequencyIndex backdrops_;  ///< The leads that are, and that are left out of `index_`.
+  FrequencyIndex index_;  ///< Of the leads, but for the backdrops.
+  FrequencyIndex backdrops_;
   SightedFrame frame_;
   std::vector<Option> options_;  ///< In the order of the leads.
   std::vector<std::unique_ptr<Track>> spare_;
