@@ -226,7 +226,7 @@ Track* Sector::place_carrier(const Sighting& sighting) {
 }
 
 /// Adds its options among the backdrops, or among the other leads.
-void Sector::weigh_near(const Sighting& sighting, bool backdrops) {
+[[gnu::flatten]] void Sector::weigh_near(const Sighting& sighting, bool backdrops) {
   const Patch reach = Gate::reach_of(sighting);
   for (const int i : (backdrops ? backdrops_ : index_).near(reach.centre, reach.width / 2)) {
     if (leads[i].backdrop != backdrops) continue;
@@ -356,7 +356,7 @@ void Sector::add_frame(const SightedFrame& frame) {
   retire();
 }
 
-void Sector::retire() {
+[[gnu::flatten]] void Sector::retire() {
   spare_.resize(std::min(spare_.size(), leads.size() + 16));
   std::erase_if(leads, [&](Lead& lead) {
     Track& track = *lead.track;
