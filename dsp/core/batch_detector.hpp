@@ -27,7 +27,7 @@ class BatchDetector : public Detector {
   void take_pictures(Pictures& out) final { viewer().take(out); }
 
   [[nodiscard]] std::uint64_t nonfinite_samples() const override { return nonfinite_; }
-  [[nodiscard]] std::uint64_t next_track() const final { return stages_.next_track(); }
+  [[nodiscard]] std::uint64_t next_track() const override { return stages_.next_track(); }
 
  protected:
   /// `samples_per_s` is the sample rate, unless there is silence between frames.
@@ -47,11 +47,14 @@ class BatchDetector : public Detector {
   /// Waits for every batch, and for the pictures of them.
   void collect_all(Findings& out) {
     while (!running_.empty()) collect_oldest(out);
+    settle(out);
     viewer().drain();
   }
 
   /// Waits for the back end's oldest batch, and reports its tracks to the stages.
   virtual void collect(const Batch& batch, Findings& out) = 0;
+  /// Waits for what collect() has left to another thread.
+  virtual void settle(Findings& /*out*/) {}
 
   [[nodiscard]] virtual picture::Viewer& viewer() = 0;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <future>
 #include <utility>
 
 #include "dsp/core/band_mask.hpp"
@@ -30,6 +31,11 @@ class ChirpDetector final : public front::FramedDetector<ChirpDesign, Engine> {
     return front::noise_dbfs(design_, engine_->latest_bands(latest_run_));
   }
 
+  [[nodiscard]] std::uint64_t next_track() const override {
+    if (tracking_.valid()) tracking_.wait();
+    return stages_.next_track();
+  }
+
  private:
   picture::Viewer& viewer() override { return viewer_; }
 
@@ -43,13 +49,30 @@ class ChirpDetector final : public front::FramedDetector<ChirpDesign, Engine> {
   void close_tracks() override { tracker_.close_all(); }
 
   void start(const Batch& batch) override {
+    if (tracking_.valid()) tracking_.wait();  // The new batch overwrites its peaks.
     engine_->start(batch);
     if (batch.run.frames > 0) viewer_.add_run(engine_->frames(batch.run), origin_ + batch.position);
   }
 
+  /// A crowded batch is tracked while the caller publishes findings and fetches samples.
   void collect(const Batch& batch, Findings& out) override {
+    settle(out);
     const BatchResult result = engine_->collect(batch);
     nonfinite_ += result.nonfinite;
+    if (!tracker_.is_crowded(result)) return track(batch, result, out);
+    tracking_ =
+        std::async(std::launch::async, [this, batch, result] { track(batch, result, found_); });
+  }
+
+  void settle(Findings& out) override {
+    if (!tracking_.valid()) return;
+    tracking_.get();
+    if (out.empty()) out.swap(found_);
+    out.insert(out.end(), found_.begin(), found_.end());
+    found_.clear();
+  }
+
+  void track(const Batch& batch, const BatchResult& result, Findings& out) {
     const auto position_of = [&](std::size_t frame) {
       return batch.position + static_cast<std::int64_t>(frame) * design_.hop;
     };
@@ -74,6 +97,10 @@ class ChirpDetector final : public front::FramedDetector<ChirpDesign, Engine> {
 
   Waterfall viewer_{design_, search_.input, design_.plan.threshold_db, backend_};
   Tracker tracker_{design_, search_, stages_, backend_.threads};
+  Findings found_;
+  /// Until it ends, it alone uses the tracker, the stages and `found_`. It is last, since its
+  /// destructor waits.
+  std::future<void> tracking_;
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ struct FrameResult {
   float threshold;
 };
 
-/// Valid until the engine's next call.
+/// Valid until the engine's next start() or collect(). Any thread may read it.
 struct BatchResult {
   std::span<const FrameResult> frames;
   const Peak* peaks = nullptr;      ///< [frame][Rules::max_peaks], the strongest first.

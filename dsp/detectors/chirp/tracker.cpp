@@ -13,6 +13,8 @@ constexpr int kMostSectors = 2 * kMostHostThreads;
 constexpr int kSightedFrames = 4 * kMostHostThreads;
 /// Fewer take less time than handing them to a thread.
 constexpr int kLeastSightings = 48;
+/// About a millisecond of work.
+constexpr int kCrowdedPeaks = 2048;
 
 /// A wide signal's gate is far wider than it, and a few such would forbid every cut. In a crowd,
 /// what lies further than this outside it is likelier another signal.
@@ -38,6 +40,14 @@ Tracker::Tracker(const ChirpDesign& design, const Search& search, Stages& stages
     left_.push_back({{}, BandCuts::Marks(design.bins)});
     leaving_.push_back({{}, BandCuts::Marks(design.bins)});
   }
+}
+
+bool Tracker::is_crowded(const BatchResult& batch) const {
+  if (pool_.workers() == 1) return false;
+  int peaks = 0;
+  for (const FrameResult& frame : batch.frames)
+    peaks += frame.peaks >= kLeastSightings ? frame.peaks : 0;
+  return peaks >= kCrowdedPeaks;
 }
 
 int Tracker::sectors_for(const Sightings& sightings) const {

@@ -29,6 +29,9 @@ class Tracker {
 
   void close_all();
 
+  /// Whether it has threads, and the batch takes far longer than starting one more.
+  [[nodiscard]] bool is_crowded(const BatchResult& batch) const;
+
  private:
   struct Sighted {
     Sightings sightings;

@@ -44,6 +44,24 @@ TEST_P(ChirpStreaming, CutsAndThreadsChangeNothing) {
   }
 }
 
+TEST_P(ChirpStreaming, ThreadsChangeNothingInCrowdedBatchesAndADrainHoldsNothingBack) {
+  constexpr std::int64_t kLong = 8192;
+  search = search_of(kLong);
+  search.threshold = {Threshold::Kind::pfa, 0.05};
+  const std::vector<std::byte> bytes = encode(noise(40 * kLong, 1), search.input.format);
+  const auto drained = [&](int threads) {
+    backend.threads = threads;
+    const auto detector = make_detector(search, backend);
+    Findings found;
+    detector->push(bytes, found);
+    detector->drain(found);
+    return std::pair(found, detector->next_track());
+  };
+  const auto alone = drained(1);
+  EXPECT_GT(alone.second, 1000);
+  EXPECT_TRUE(drained(2) == alone);
+}
+
 TEST_P(ChirpStreaming, AStreamLongerThanTheBuffersLosesAndDoublesNothing) {
   const auto detector = make_detector(search, backend);
   Signal x = noise(100 * kFrame + 512, 2);
