@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "dsp/detectors/pulse/clean.hpp"
+
 namespace chirpd::dsp::pulse {
 namespace {
 
@@ -79,28 +81,23 @@ void Clusterer::look_beside(const Pulse& pulse) {
 
 void Clusterer::work_off() {
   // Each pulse may put a ghost on every other within a filter's length.
-  const std::size_t most =
-      design_.filtered() ? 4096 + design_.cells.hop / 256 : std::numeric_limits<std::size_t>::max();
-  std::make_heap(queue_.begin(), queue_.end());
-  while (!queue_.empty()) {
-    std::pop_heap(queue_.begin(), queue_.end());
-    const Cell cell = queue_.back().cell;
-    queue_.pop_back();
+  const std::size_t most = design_.filtered() ? most_fits(design_.cells.hop / 256)
+                                              : std::numeric_limits<std::size_t>::max();
+  std::optional<CellTest::Residue> residue;
+  const auto weigh = [&](Queued& own) {
     if (found_.size() >= most) {
-      passed_over_ += cell.window.end <= horizon_ ? 1 : 0;
-      continue;
+      passed_over_ += own.cell.window.end <= horizon_ ? 1 : 0;
+      return false;
     }
-    const auto residue = cell_test_.residue_of(cell);
-    if (!residue) continue;
-    const Queued own{rank_of(cell, residue->energy), cell};
-    if (queue_.empty() || own.rank >= 0.999 * queue_.front().rank) {
-      cell_test_.remember(found_.emplace_back(cell_test_.resolve(cell, *residue)));
-      if (found_.back().reported) look_beside(found_.back());
-    }
-    // It goes back with what it has left, since a window may hold more than one pulse.
-    queue_.push_back(own);
-    std::push_heap(queue_.begin(), queue_.end());
-  }
+    residue = cell_test_.residue_of(own.cell);
+    if (residue) own.rank = rank_of(own.cell, residue->energy);
+    return residue.has_value();
+  };
+  clean(queue_, 0.999, weigh, [&](const Queued& own) {
+    cell_test_.remember(found_.emplace_back(cell_test_.resolve(own.cell, *residue)));
+    if (found_.back().reported) look_beside(found_.back());
+    return true;  // A window may hold more than one pulse.
+  });
 }
 
 void Clusterer::find_cells(int trial, Span span, Widths widths, const Thresholds& thresholds) {

@@ -17,7 +17,6 @@ namespace {
 
 constexpr int kLags = kNoiseBands / 2;
 constexpr int kStretchLevel = 7;
-constexpr double kLeastSigma = 1;
 
 /// For each level up to `top`. `values` has at least twice as many points as there are lags that
 /// those levels span.
@@ -132,6 +131,18 @@ const char* name_of(Threshold::Kind kind) {
 
 }  // namespace
 
+double sigma_given_by(const Threshold& wanted, double terms) {
+  const double given = wanted.kind == Threshold::Kind::snr_db
+                           ? CoaddNoise(1, terms, {}).sigma(std::pow(10, wanted.value / 10))
+                       : wanted.kind == Threshold::Kind::pfa
+                           ? sigma_for_log_tail(std::log(wanted.value))
+                           : wanted.value;
+  if (given >= kLeastSigma) return given;
+  throw SettingError(name_of(wanted.kind),
+                     fmt::format("{:g} is a sigma of {:.2f}, and a pulse search needs at least {}",
+                                 wanted.value, given, kLeastSigma));
+}
+
 void Thresholds::raise_to(const Thresholds& other) {
   const Thresholds lower = other.severity > severity ? std::exchange(*this, other) : other;
   carriers |= lower.carriers;
@@ -178,19 +189,8 @@ ThresholdModel::ThresholdModel(const PulseDesign& design, const ResponseTraits& 
   for (const auto& [key, count] : steps)
     steps_.push_back({std::exp2(static_cast<double>(key) / 16), count});
 
-  const double given =
-      wanted.kind == Threshold::Kind::snr_db
-          ? CoaddNoise(1, design.input.channels, {}).sigma(std::pow(10, wanted.value / 10))
-      : wanted.kind == Threshold::Kind::pfa ? sigma_for_log_tail(std::log(wanted.value))
-                                            : wanted.value;
-  if (wanted.kind == Threshold::Kind::false_alarm_rate) return;
-  if (given < kLeastSigma) {
-    throw SettingError(
-        name_of(wanted.kind),
-        fmt::format("{:g} is a sigma of {:.2f}, and a pulse search needs at least {}", wanted.value,
-                    given, kLeastSigma));
-  }
-  wanted_ = {Threshold::Kind::sigma, given};
+  if (wanted.kind != Threshold::Kind::false_alarm_rate)
+    wanted_ = {Threshold::Kind::sigma, sigma_given_by(wanted, design.input.channels)};
 }
 
 /// Keeps the lags of the measured correlation that are more than chance. Returns whether any is.

@@ -14,6 +14,12 @@
 
 namespace chirpd::dsp::pulse {
 
+inline constexpr double kLeastSigma = 1;
+
+/// Of a threshold that is no false-alarm rate. One in dB holds for the mean of `terms` powers.
+/// Throws SettingError under kLeastSigma.
+[[nodiscard]] double sigma_given_by(const Threshold& wanted, double terms);
+
 /// What noise does at each level, and what it takes to stand out of it. Sums are of scaled powers.
 struct Thresholds {
   std::array<CoaddNoise, kLevels> noise{};

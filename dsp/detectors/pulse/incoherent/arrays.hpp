@@ -5,14 +5,15 @@
 
 #include "dsp/core/arena.hpp"
 #include "dsp/core/host_device.hpp"
+#include "dsp/detectors/pulse/incoherent/variance.hpp"
 
 // What a back end holds. A pixel is one channel of one spectrum.
 namespace chirpd::dsp::incoherent {
 
 struct Design;
 
-inline constexpr int kBlockSlices = 8;
-inline constexpr int kAheadSlices = 7;  ///< A slice's level comes from so many on each side.
+inline constexpr int kStretchSlices = 8;  ///< Are judged as one, and make the longest block.
+inline constexpr int kLevelSlices = 15;   ///< A slice's level comes from so many round it.
 inline constexpr int kPowerSlices = 16;
 inline constexpr int kMomentSlices = 32;
 inline constexpr int kRun = 64;    ///< The longest stretch of a channel that is limited as one.
@@ -29,6 +30,19 @@ inline constexpr int kMaxTiers = 24;
 CHIRPD_HOST_DEVICE constexpr int boxcar_width(int index) {
   return index < 4 ? index + 1 : 2 * index - 2;
 }
+
+/// Of a set with a bit for each boxcar.
+CHIRPD_HOST_DEVICE constexpr bool has_boxcar(unsigned widths, int index) {
+  return (widths >> index & 1U) != 0;
+}
+
+/// Some neighbouring channels.
+struct Channels {
+  int first = 0;
+  int end = 0;
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE int size() const { return end - first; }
+};
 
 /// Of a channel in a slice. One with too few values, or only one level, has a spread of 0.
 struct Moments {
@@ -81,9 +95,35 @@ struct alignas(8) Term {
   int offset;
 };
 
-/// A factor for each boxcar of a group; 0 for one that is not searched.
-struct Scales {
-  float of[kWidths];
+/// The sums along one trial's sweep, over the whole band or a part of it.
+struct Row {
+  int trial;
+  /// Slots by which a pulse in its channels shows sooner here than in the group's slowest row.
+  int lead;
+};
+
+/// Rows of the same channels and of neighbouring trials, which share their thresholds.
+struct RowGroup {
+  Channels channels;
+  int first_row;  ///< Of its chunk.
+  int rows;
+  int slots;        ///< Those of a block, and the most that a row leads by.
+  unsigned widths;  ///< A bit for each boxcar that is searched.
+  int whole;        ///< The group of its chunk that has such DMs in the whole band.
+  float sweep;      ///< How much longer that of its last row is than the first's, in its channels.
+};
+
+/// For each boxcar of a group.
+struct Gate {
+  float scales[kWidths];  ///< One over a trim or a threshold; 0 if it is not searched.
+  float variances[kWidths];
+};
+
+/// Of one boxcar of a group, in a part of the band.
+struct PartVariance {
+  Variance before;  ///< The latest block.
+  Variance now;
+  float value;
 };
 
 /// For each boxcar, the squares of the scaled sums that were under 1, and their count.
@@ -95,9 +135,23 @@ struct Probe {
 /// A slot's strongest cell, or a run's strongest stretch.
 struct Peak {
   float strength;  ///< Over its threshold.
-  std::uint8_t trial;
+  std::uint8_t row;
   std::uint8_t width;
   std::uint8_t time;
+};
+
+/// A peak over its threshold, for the host.
+struct Hit {
+  int line;   ///< A group of a chunk, or a run of a block.
+  int place;  ///< A slot, or a channel.
+  Peak peak;
+  float variance;
+  float threshold;
+};
+
+struct Tally {
+  int hits;
+  int bad_trims;
 };
 
 /// [channel][time], round and round. What lies past `length` repeats the start, so that a reader
@@ -143,6 +197,7 @@ struct Arrays {
   int channels;
   int pitch;  ///< Of powers. It is an odd number of cache lines, for those who read down a channel.
   int slice;
+  int block_slices;
   int residual_pitch;
   std::byte* staging;
   float* gains;         ///< [input channel], for the power of voltages.
@@ -158,14 +213,15 @@ struct Arrays {
   Common* commons;      ///< [spectrum] of a block.
   Cut* cuts;            ///< Likewise.
   Residual* residuals;  ///< [block][channel][residual_pitch]: pixels with no limit put on them.
-  Peak* blips;          ///< [run][channel] of a block. Their widths are in spectra.
-  Scales* scales;       ///< [group] of a chunk.
-  Probe* probes;        ///< [group][kRowUnit cells] of a chunk.
-  Peak* peaks;          ///< [group][slot] of a chunk.
+  int* live_under;      ///< [channel], and the end: those under it that count in a sweep.
+  Tally* tally;
+  Gate* gates;    ///< [group] of a chunk.
+  Probe* probes;  ///< [group][kRowUnit cells] of a chunk.
+  Hit* hits;      ///< In any order. There is room for every slot of a chunk.
   float* inner_rows;
-  float* outer_rows;  ///< [trial] of a chunk. A row starts kSpan before its block.
+  float* outer_rows;  ///< [row] of a chunk. A row starts kSpan before its block.
 
-  [[nodiscard]] CHIRPD_HOST_DEVICE int block() const { return kBlockSlices * slice; }
+  [[nodiscard]] CHIRPD_HOST_DEVICE int block() const { return block_slices * slice; }
   [[nodiscard]] CHIRPD_HOST_DEVICE int row_of(std::int64_t spectrum) const {
     return static_cast<int>(spectrum & (kPowerSlices * slice - 1));
   }
@@ -183,6 +239,10 @@ struct Arrays {
     Ring ring;
     Term* inner;
     Term* outer;
+    Term* part_terms;
+    Row* rows;
+    RowGroup* groups;
+    PartVariance* variances;  ///< [group][boxcar].
     int inner_width;
     int outer_width;
   };

@@ -2,9 +2,29 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
+#include <utility>
 
 namespace chirpd::dsp::incoherent {
+namespace {
+
+constexpr int kMostProbes = 4;
+
+/// Visits the hits that are no weaker than those next to them in their line, if they `touch` those.
+template <class Touch, class Visit>
+void each_leader(std::span<const Hit> hits, Touch touch, Visit visit) {
+  const auto joined = [&](const Hit& first, const Hit& second) {
+    return first.line == second.line && first.place + 1 == second.place && touch(first, second);
+  };
+  for (std::size_t i = 0; i < hits.size(); ++i) {
+    const float own = hits[i].peak.strength;
+    if (i > 0 && hits[i - 1].peak.strength > own && joined(hits[i - 1], hits[i])) continue;
+    if (i + 1 < hits.size() && hits[i + 1].peak.strength > own && joined(hits[i], hits[i + 1]))
+      continue;
+    visit(hits[i]);
+  }
+}
+
+}  // namespace
 
 BlockSearch::BlockSearch(const Design& design, Engine& engine)
     : design_(design),
@@ -47,11 +67,15 @@ void BlockSearch::condition(std::int64_t block, std::int64_t slices) {
     engine_.run(MeasureSlices{measured_}, channels, count);
   }
   measured_ = slices;
-  engine_.run(FindLevels{block * kBlockSlices, slices}, channels, kBlockSlices);
+  const std::int64_t first_slice = block * design_.block_slices;
+  engine_.run(FindLevels{first_slice, slices, design_.ahead_slices}, channels,
+              design_.block_slices);
   engine_.read<Grade>(grades_, arrays_.grades);
   // Past the end of a run there is nothing to judge.
-  if (block * kBlockSlices < slices) bad_channels_.judge(grades_);
+  if (first_slice < slices) bad_channels_.judge(grades_);
   engine_.write(arrays_.weights, bad_channels_.weights());
+  noise_.add_channels(bad_channels_.weights(), grades_);
+  engine_.write(arrays_.live_under, noise_.live_under());
 
   const auto skew = static_cast<float>(bad_channels_.skew());
   engine_.run(SumParts{block * spectra}, kParts, spectra);
@@ -75,76 +99,101 @@ void BlockSearch::condition(std::int64_t block, std::int64_t slices) {
   ++written_;
 }
 
-/// The strongest of each run, in each part of the band.
-void BlockSearch::find_blips(std::int64_t block) {
-  const int channels = design_.channels();
-  const int runs = design_.block() / kRun;
-  peaks_.resize(static_cast<std::size_t>(runs) * channels);
-  engine_.read<Peak>(peaks_, arrays_.blips);
-  for (int run = 0; run < runs; ++run) {
-    const auto row = peaks_.begin() + std::int64_t{run} * channels;
-    for (int part = 0; part < kParts; ++part) {
-      const auto end = row + (part + 1) * channels / kParts;
-      const auto blip =
-          std::ranges::max_element(row + part * channels / kParts, end, {}, &Peak::strength);
-      if (blip == end || blip->strength <= 1) continue;
-      sifter_.add_blip(
-          {.end = (block * runs + run) * kRun + blip->time + 1,
-           .channel = static_cast<int>(blip - row),
-           .width = blip->width,
-           .threshold = blip_threshold(blip->width, static_cast<float>(bad_channels_.skew())),
-           .strength = blip->strength});
-    }
-  }
+bool BlockSearch::take_hits() {
+  Tally tally{};
+  engine_.read<Tally>({&tally, 1}, arrays_.tally);
+  hits_.resize(tally.hits);
+  if (tally.hits > 0) engine_.read<Hit>(hits_, arrays_.hits);
+  if (tally.hits + tally.bad_trims > 0)
+    engine_.fill(arrays_.tally, 0, sizeof tally, sizeof tally, 1);
+  std::ranges::sort(hits_, {}, [](const Hit& hit) { return std::pair(hit.line, hit.place); });
+  return tally.bad_trims == 0;
 }
 
-void BlockSearch::search_chunk(const Tier& tier, int chunk, std::int64_t block) {
-  constexpr int kMostProbes = 4;
-  const int first = chunk * (kChunkTrials / kGroupTrials);
-  const int trials = std::min(tier.trials() - chunk * kChunkTrials, kChunkTrials);
-  const int groups = divide_up(trials, kGroupTrials);
-  const int cells = design_.block() >> tier.shift;
-  const int pitch = arrays_.tiers[tier.shift].outer_width;
-  transform(engine_, tier, chunk, block);
+void BlockSearch::find_blips(std::int64_t block) {
+  take_hits();
+  // Of those that touch in neighbouring channels, the strongest stands for all.
+  const auto touch = [](const Hit& low, const Hit& high) {
+    return high.peak.time - high.peak.width <= low.peak.time &&
+           low.peak.time - low.peak.width <= high.peak.time;
+  };
+  each_leader(hits_, touch, [&](const Hit& hit) {
+    candidates_.push_back(
+        {.end = block * design_.block() + std::int64_t{hit.line} * kRun + hit.peak.time + 1,
+         .channels = {hit.place, hit.place + 1},
+         .width = hit.peak.width,
+         .variance = hit.variance,
+         .threshold = hit.threshold,
+         .strength = hit.peak.strength});
+  });
+}
 
-  scales_.resize(groups);
-  probes_.resize(static_cast<std::size_t>(groups) * (cells / kRowUnit));
+void BlockSearch::gate_whole_band(const Tier& tier, int chunk, const Groups& in) {
+  const int first = chunk * (kChunkTrials / kGroupTrials);
+  const int groups = tier.layout.chunks[chunk].whole_groups;
+  const int units = in.units();
+  gates_.resize(groups);
+  probes_.resize(static_cast<std::size_t>(groups) * units);
   for (int probe = 0; probe < kMostProbes; ++probe) {
-    noise_.trims(tier, first, scales_);
-    engine_.write<Scales>(arrays_.scales, scales_);
-    engine_.run(ProbeNoise{pitch, trials}, cells / kRowUnit, groups);
+    noise_.trims(tier, first, gates_);
+    engine_.write<Gate>(arrays_.gates, gates_);
+    engine_.run(ProbeNoise{in, -1}, units, groups);
     engine_.read<Probe>(probes_, arrays_.probes);
     if (noise_.measure(tier, first, probes_, probe > 0)) break;
   }
+  noise_.gates(tier, first, gates_);
+  engine_.write<Gate>(arrays_.gates, gates_);
+}
 
-  const int slots = cells / kSpan;
-  noise_.gates(tier, first, scales_);
-  engine_.write<Scales>(arrays_.scales, scales_);
-  engine_.run(FindPeaks{pitch, trials}, slots, groups);
-  peaks_.resize(static_cast<std::size_t>(groups) * slots);
-  engine_.read<Peak>(peaks_, arrays_.peaks);
-  for (int index = 0; index < std::ssize(peaks_); ++index) {
-    const Peak& peak = peaks_[index];
-    if (peak.strength <= 1) continue;
-    const int group = index / slots;
-    const int slot = index % slots;
-    // Boxcars that touch are of one pulse, or of one ghost.
-    const auto leads = [&](int side) {
-      if (slot + side < 0 || slot + side == slots) return true;
-      const Peak& other = peaks_[index + side];
-      return other.strength <= peak.strength || kSpan + side * (other.time - peak.time) >
-                                                    boxcar_width((side > 0 ? other : peak).width);
-    };
-    if (!leads(-1) || !leads(1)) continue;
-    const int time = slot * kSpan + peak.time;
-    candidates_.push_back({.end = (block * cells + time + 1) << tier.shift,
-                           .tier = &tier,
-                           .trial = (first + group) * kGroupTrials + peak.trial,
-                           .width = boxcar_width(peak.width) << tier.shift,
-                           .variance = noise_.variance(tier, first + group, peak.width),
-                           .threshold = 1.0 / scales_[group].of[peak.width],
-                           .strength = peak.strength});
+/// The parts of the band have many times the groups of the whole, so the back end gates them.
+void BlockSearch::search_chunk(const Tier& tier, int chunk, std::int64_t block) {
+  const Arrays::Tier& own = arrays_.tiers[tier.shift];
+  const Layout::Chunk& sizes = tier.layout.chunks[chunk];
+  const Groups all{own.groups + sizes.first_group,
+                   own.rows + sizes.first_row,
+                   own.variances + std::int64_t{sizes.first_group} * kWidths,
+                   0,
+                   design_.block() >> tier.shift,
+                   own.outer_width,
+                   tier.shift};
+  Groups parts = all;
+  parts.first = sizes.whole_groups;
+  transform(engine_, tier, chunk, block);
+  gate_whole_band(tier, chunk, all);
+  transform_parts(engine_, tier, chunk);
+  for (int probe = 0; probe < kMostProbes; ++probe) {
+    if (const int count = sizes.groups - parts.first; count > 0) {
+      engine_.run(TrimParts{parts, noise_.is_fresh(), probe > 0}, kWidths, count);
+      engine_.run(ProbeNoise{parts, 0}, parts.units(), count);
+      engine_.run(GateParts{parts, static_cast<float>(design_.part_sigma),
+                            static_cast<float>(bad_channels_.skew())},
+                  kWidths, count);
+    }
+    engine_.run(FindPeaks{all}, sizes.slots, sizes.groups);
+    if (take_hits()) break;
   }
+  add_peaks(tier, chunk, block);
+}
+
+void BlockSearch::add_peaks(const Tier& tier, int chunk, std::int64_t block) {
+  const Layout::Chunk& sizes = tier.layout.chunks[chunk];
+  // Boxcars that touch are of one pulse, or of one ghost.
+  const auto touch = [](const Hit& early, const Hit& late) {
+    return kSpan + late.peak.time - early.peak.time <= boxcar_width(late.peak.width);
+  };
+  each_leader(hits_, touch, [&](const Hit& hit) {
+    const RowGroup& group = tier.layout.groups[sizes.first_group + hit.line];
+    const Row row = tier.layout.rows[sizes.first_row + group.first_row + hit.peak.row];
+    const int time = (hit.place - row.lead) * kSpan + hit.peak.time;
+    candidates_.push_back({.end = block * design_.block() + ((time + 1) << tier.shift),
+                           .tier = &tier,
+                           .trial = row.trial,
+                           .channels = group.channels,
+                           .width = boxcar_width(hit.peak.width) << tier.shift,
+                           .variance = hit.variance,
+                           .threshold = hit.threshold,
+                           .strength = hit.peak.strength});
+  });
 }
 
 std::uint64_t BlockSearch::search(std::int64_t block, std::int64_t slices, bool last,
@@ -152,17 +201,13 @@ std::uint64_t BlockSearch::search(std::int64_t block, std::int64_t slices, bool 
   if (block == 0) start_run();
   candidates_.clear();
   condition(block, slices);
+  find_blips(block);
   for (const Tier& tier : design_.tiers) {
-    for (int chunk = 0; chunk * kChunkTrials < tier.trials(); ++chunk)
+    for (int chunk = 0; chunk < std::ssize(tier.layout.chunks); ++chunk)
       search_chunk(tier, chunk, block);
   }
-  find_blips(block);
-  const std::size_t kept = std::min<std::size_t>(candidates_.size(), 4096 + design_.block());
-  if (kept < candidates_.size())
-    std::ranges::sort(candidates_, std::greater(), &Candidate::strength);
-  sifter_.add(std::span(candidates_).first(kept));
-  sifter_.settle(last ? kMaxSampleIndex : (block + 1) * design_.block(), out);
-  return candidates_.size() - kept;
+  const std::uint64_t lost = sifter_.add(candidates_);
+  return lost + sifter_.settle(last ? kMaxSampleIndex : (block + 1) * design_.block(), out);
 }
 
 }  // namespace chirpd::dsp::incoherent

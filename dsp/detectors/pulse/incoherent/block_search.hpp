@@ -24,8 +24,12 @@ class BlockSearch {
  private:
   void start_run();
   void condition(std::int64_t block, std::int64_t slices);
+  /// Into `hits_`, in order. Returns whether the parts were trimmed well.
+  bool take_hits();
   void find_blips(std::int64_t block);
+  void gate_whole_band(const Tier& tier, int chunk, const Groups& in);
   void search_chunk(const Tier& tier, int chunk, std::int64_t block);
+  void add_peaks(const Tier& tier, int chunk, std::int64_t block);
 
   const Design& design_;
   Engine& engine_;
@@ -39,9 +43,9 @@ class BlockSearch {
   std::int64_t written_;       ///< Blocks since the rings were cleared.
   std::vector<Grade> grades_;
   std::vector<Common> commons_;
-  std::vector<Scales> scales_;
+  std::vector<Gate> gates_;
   std::vector<Probe> probes_;
-  std::vector<Peak> peaks_;
+  std::vector<Hit> hits_;
   std::vector<Candidate> candidates_;
 };
 

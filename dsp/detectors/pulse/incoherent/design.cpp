@@ -18,6 +18,8 @@ namespace {
 
 constexpr int kFewestChannels = 2;
 constexpr int kMostSpectra = 1 << 24;  ///< In a sweep, or in a block.
+constexpr int kLatencyFrames = 8;
+constexpr int kLeastFrameSamples = 4096;
 
 /// What the settings ask for, before any table is made.
 struct Request {
@@ -25,6 +27,7 @@ struct Request {
   double min_width = 0;  ///< In spectra.
   double max_width = 0;
   double farthest_dm = 0;
+  std::int64_t frame_samples = 0;  ///< The unit of latency.
 };
 
 Request request_of(const Search& search, const Backend& backend) {
@@ -36,11 +39,18 @@ Request request_of(const Search& search, const Backend& backend) {
   if constexpr (cuda::kBuilt) {
     if (backend.kind == BackendKind::cuda) longest = cuda::longest_sub_band_frame(backend.device);
   }
-  const SubBands bands = input.holds_spectra() ? SubBands::given_by(input)
-                                               : choose_sub_bands(input, static_cast<double>(least),
-                                                                  dm, kMinLength, longest);
+  SubBands bands = input.holds_spectra() ? SubBands::given_by(input)
+                                         : choose_sub_bands(input, static_cast<double>(least), dm,
+                                                            kMinLength, longest);
+  const double sweep = std::fmin(dm * bands.sweep(), kMostSpectra) * static_cast<double>(bands.hop);
+  const auto frame = std::max<std::int64_t>({kLeastFrameSamples, most, std::llround(sweep)});
+  // The shortest slice must be no more than two frames.
+  if (const std::int64_t most_hop = 2 * frame / kRun; bands.hop > most_hop) {
+    bands = SubBands::made_of(input, bands.length,
+                              std::max<std::int64_t>(2 * most_hop / bands.length, 1));
+  }
   const auto hop = static_cast<double>(bands.hop);
-  return {bands, static_cast<double>(least) / hop, static_cast<double>(most) / hop, dm};
+  return {bands, static_cast<double>(least) / hop, static_cast<double>(most) / hop, dm, frame};
 }
 
 double lowest_hz(const Input& input, const SubBands& bands) {
@@ -66,9 +76,9 @@ void check(const Search& search, const Request& request) {
                                          "Use a smaller dm or a narrower band",
                                          sweep, kMostSpectra));
   }
-  if (request.max_width * kBlockSlices > kMostSpectra) {
+  if (request.max_width * kStretchSlices > kMostSpectra) {
     throw SettingError("max-width", fmt::format("is {:.9g} spectra, and the limit is {}",
-                                                request.max_width, kMostSpectra / kBlockSlices));
+                                                request.max_width, kMostSpectra / kStretchSlices));
   }
 }
 
@@ -118,7 +128,7 @@ void set_tiers(const Request& request, std::span<const double> bank, Design& des
     tier.first_group = design.groups;
     design.groups += tier.groups();
     for (int i = 0; i < kWidths; ++i) {
-      if ((widths_at(request, 0, shift) >> i & 1U) != 0)
+      if (has_boxcar(widths_at(request, 0, shift), i))
         design.zero_widths.push_back(boxcar_width(i) << shift);
     }
     for (const unsigned widths : tier.widths) {
@@ -127,10 +137,35 @@ void set_tiers(const Request& request, std::span<const double> bank, Design& des
     }
   }
   while (!design.tiers.empty() && design.tiers.back().dms.empty()) design.tiers.pop_back();
-  if (design.tiers.empty() || design.widest > kMostSpectra / kBlockSlices) {
+  if (design.tiers.empty() || design.widest > kMostSpectra / kStretchSlices) {
     throw SettingError("dm", fmt::format("smears a pulse over more than {} spectra in a channel",
-                                         kMostSpectra / kBlockSlices));
+                                         kMostSpectra / kStretchSlices));
   }
+}
+
+/// The most spectra from the end of a pulse to its report, before its block is counted. A cell ends
+/// up to a sum of its tier later than its lead, and a spectrum needs half a frame more.
+int delay_of(const Design& design) {
+  return design.reach + ((kLead + 1) << design.tiers.back().shift) + 1;
+}
+
+/// The longest blocks that answer in time. They are the fastest, and levels from both sides follow
+/// a step the best.
+void set_blocks(const Request& request, Design& design) {
+  const std::int64_t frame = request.frame_samples / design.bands.hop;
+  // A block is at most a frame, unless the widest boxcar needs a longer slice.
+  const auto in_frame = static_cast<unsigned>(frame / kStretchSlices);
+  design.slice = std::max(std::clamp(static_cast<int>(std::bit_floor(in_frame)), kRun, 256),
+                          static_cast<int>(std::bit_ceil(static_cast<unsigned>(design.widest))));
+  // The bank's own cells are within 3 frames. The rest is for a pulse beyond it.
+  const double fitted = std::max(design.highest_dm, -design.lowest_dm) * design.bands.sweep();
+  design.reach = static_cast<int>(
+      std::min(fitted + 2 * design.widest, kLatencyFrames / 2.0 * static_cast<double>(frame)));
+  const auto slices = static_cast<int>(std::clamp<std::int64_t>(
+      (kLatencyFrames * frame - delay_of(design)) / design.slice, 1, kLevelSlices));
+  design.block_slices = kStretchSlices;
+  while (design.block_slices + design.block_slices / 2 > slices) design.block_slices /= 2;
+  design.ahead_slices = std::min(slices - design.block_slices, kLevelSlices / 2);
 }
 
 void set_plan(const Request& request, std::span<const double> bank, Design& design) {
@@ -140,14 +175,9 @@ void set_plan(const Request& request, std::span<const double> bank, Design& desi
   };
   const double sweep = request.farthest_dm * bands.sweep();
   Plan& plan = design.plan;
-  plan.frame_samples = std::max({4096LL, samples(request.max_width), samples(sweep)});
-  // A block is at most a frame, unless the widest boxcar needs a longer slice.
-  const auto in_frame = static_cast<unsigned>(plan.frame_samples / bands.hop / kBlockSlices);
-  design.slice = std::max({std::clamp(static_cast<int>(std::bit_floor(in_frame)), kRun, 256),
-                           static_cast<int>(std::bit_ceil(static_cast<unsigned>(design.widest))),
-                           kRowUnit / kBlockSlices << design.tiers.back().shift});
+  plan.frame_samples = request.frame_samples;
   plan.hop_samples = samples(design.block());
-  plan.memory_samples = 16 * plan.hop_samples;
+  plan.memory_samples = 16 * samples(design.stretch());
   plan.least_samples = samples(2 * kSpan) + bands.overlap();
   plan.tuned = true;
   plan.trial_min = bank.front();
@@ -160,8 +190,9 @@ void set_plan(const Request& request, std::span<const double> bank, Design& desi
   }
   std::ranges::sort(dms);
   plan.trials = std::unique(dms.begin(), dms.end()) - dms.begin();
-  plan.warm_up_s = (kBlockSlices + kAheadSlices) * design.slice / bands.rate_hz;
-  plan.latency_s = plan.warm_up_s + design.reach / bands.rate_hz;
+  plan.warm_up_s = kLevelSlices * design.slice / bands.rate_hz;
+  plan.latency_s =
+      (delay_of(design) + design.block() + design.ahead_slices * design.slice) / bands.rate_hz;
   plan.pulses = Plan::Pulses{
       .block_samples = plan.hop_samples,
       .filter_samples = samples(sweep),
@@ -176,15 +207,17 @@ void check_memory(const Backend& backend, Design& design, double terms = 0) {
   Arena arena;
   const Arrays arrays(design, arena);
   std::size_t tables = 0;
-  for (const Tier& tier : design.tiers)
-    tables += sizeof(Term) * (tier.tree.inner.size() + tier.tree.outer.size());
+  for (const Tier& tier : design.tiers) {
+    tables +=
+        sizeof(Term) * (tier.tree.inner.size() + tier.tree.outer.size() + tier.layout.terms.size());
+  }
   const std::size_t bytes = arena.used() + static_cast<std::size_t>(terms * sizeof(Term));
   const std::size_t residuals = sizeof(Residual) * design.held_blocks() * arrays.block_residuals();
   const MemoryNeed need = backend.kind == BackendKind::cuda ? MemoryNeed{tables + residuals, bytes}
                                                             : MemoryNeed{tables + bytes, 0};
   if (const auto shortage = memory_shortage(need, backend)) {
     throw SettingError(
-        design.reach > 8 * design.block() || design.slice <= 256 ? "dm" : "max-width",
+        design.reach > 8 * design.stretch() || design.slice <= 256 ? "dm" : "max-width",
         fmt::format("makes sweeps of {} spectra of {} channels, in blocks of {}, and the search "
                     "{}.\n  Use a smaller dm or max-width, or a larger min-width.",
                     design.plan.pulses->filter_samples / design.bands.hop, design.channels(),
@@ -268,8 +301,7 @@ Design make_design(const Search& search, const Backend& backend) {
   const double margin = 2 * design.widest / bands.sweep();
   design.lowest_dm = bank.front() < 0 ? 1.1 * bank.front() - margin : 0;
   design.highest_dm = bank.back() > 0 ? 1.1 * bank.back() + margin : 0;
-  design.reach = static_cast<int>(std::max(design.highest_dm, -design.lowest_dm) * bands.sweep()) +
-                 2 * design.widest;
+  set_blocks(request, design);
   set_plan(request, bank, design);
 
   const std::int64_t piece_bytes = backend.kind == BackendKind::cuda ? 64 << 20 : 4 << 20;
@@ -284,6 +316,7 @@ Design make_design(const Search& search, const Backend& backend) {
   for (Tier& tier : design.tiers) {
     const double tolerance = tier.shift == 0 ? std::clamp(step_of(request) / 2, 1.0, 2.0) : 1;
     tier.tree = Tree(bands, tier.dms, tier.shift, tolerance);
+    tier.layout = lay_out(design, tier);
   }
   check_memory(backend, design);
   return design;

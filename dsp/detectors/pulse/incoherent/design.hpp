@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "dsp/detector.hpp"
+#include "dsp/detectors/pulse/incoherent/layout.hpp"
 #include "dsp/detectors/pulse/incoherent/sub_bands.hpp"
 #include "dsp/detectors/pulse/incoherent/tree.hpp"
 
@@ -20,6 +21,7 @@ struct Tier {
   std::vector<unsigned> widths{};  ///< For each group, a bit for each boxcar that is searched.
   int first_group = 0;             ///< Among those of all tiers.
   Tree tree{};
+  Layout layout{};
 
   [[nodiscard]] int trials() const { return static_cast<int>(dms.size()); }
   [[nodiscard]] int groups() const { return static_cast<int>(widths.size()); }
@@ -36,23 +38,27 @@ struct Design {
   std::vector<float> wanted{};  ///< For each channel 1, or 0 if it is ignored.
   int widest = 0;               ///< Of all boxcars.
   int slice = 0;                ///< Spectra that share a channel's mean and spread.
-  double lowest_dm = 0;         ///< That a pulse may be fitted with.
+  int block_slices = 0;
+  int ahead_slices = 0;  ///< A block waits for so many more, for its levels.
+  double lowest_dm = 0;  ///< That a pulse may be fitted with.
   double highest_dm = 0;
-  int reach = 0;  ///< The farthest apart that two cells can end, and share a pixel.
+  int reach = 0;  ///< Two cells that end farther apart share no pixel, and no pulse.
   std::vector<Tier> tiers{};
   int groups = 0;
   std::vector<int> zero_widths{};  ///< The boxcars at DM 0, which is searched apart.
   int piece = 0;                   ///< The most spectra that are taken in at once.
   Plan plan{};                     ///< Without the thresholds.
+  double part_sigma = 0;           ///< The threshold in a part of the band, likewise.
 
   [[nodiscard]] int channels() const { return bands.channels; }
-  [[nodiscard]] int block() const { return kBlockSlices * slice; }
+  [[nodiscard]] int block() const { return block_slices * slice; }
+  [[nodiscard]] int stretch() const { return kStretchSlices * slice; }
   /// The independent powers in so many of the input's samples, by the radiometer equation.
   [[nodiscard]] double terms(std::int64_t samples) const;
   /// Turns a channel's power into a share of that of a tone at full scale.
   [[nodiscard]] double full_scale_gain() const;
   /// Blocks of residuals that a pulse may need until it is settled.
-  [[nodiscard]] int held_blocks() const { return divide_up(2 * reach, block()) + 2; }
+  [[nodiscard]] int held_blocks() const { return divide_up(2 * reach + stretch(), block()) + 1; }
   /// The circular buffer of samples.
   [[nodiscard]] std::int64_t staging_samples() const { return piece * bands.hop + bands.overlap(); }
 };

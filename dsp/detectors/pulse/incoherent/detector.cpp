@@ -9,6 +9,7 @@
 #include "dsp/core/spectrum.hpp"
 #include "dsp/detectors/pulse/incoherent/block_search.hpp"
 #include "dsp/detectors/pulse/incoherent/slice_viewer.hpp"
+#include "dsp/detectors/pulse/incoherent/thresholds.hpp"
 #include "dsp/detectors/pulse/reporter.hpp"
 #include "dsp/stages/stages.hpp"
 
@@ -122,7 +123,9 @@ class IncoherentDetector final : public Detector {
 
   /// The spectra that the next block needs.
   [[nodiscard]] std::int64_t needed() const {
-    return (block_ + 1) * design().block() + std::int64_t{kAheadSlices} * design().slice;
+    return design().slice *
+           std::max<std::int64_t>((block_ + 1) * design().block_slices + design().ahead_slices,
+                                  kLevelSlices);
   }
 
   [[nodiscard]] double noise_power() const {
@@ -150,9 +153,10 @@ class IncoherentDetector final : public Detector {
       received_ += static_cast<std::int64_t>(part.size() / sample_bytes);
       samples = samples.subspan(part.size());
       if (received_ == full) detect();
-      if (detected_ < needed()) continue;
-      count_nonfinite();
-      search_block(needed() / design().slice, false, out);
+      while (detected_ == needed()) {
+        count_nonfinite();
+        search_block(needed() / design().slice, false, out);
+      }
     }
   }
 
@@ -187,8 +191,9 @@ class IncoherentDetector final : public Detector {
   void search_block(std::int64_t slices, bool last, Findings& out) {
     pulses_.clear();
     const std::uint64_t lost = tuning_->blocks->search(block_, slices, last, pulses_);
-    const std::int64_t first_slice = block_ * kBlockSlices;
-    if (const auto count = std::min<std::int64_t>(slices - first_slice, kBlockSlices); count > 0) {
+    const std::int64_t first_slice = block_ * design().block_slices;
+    if (const auto count = std::min<std::int64_t>(slices - first_slice, design().block_slices);
+        count > 0) {
       tuning_->viewer.add_slices(first_slice, static_cast<int>(count), origin_);
       latest_slice_ = {first_slice + count - 1, origin_};
     }

@@ -5,6 +5,23 @@
 #include "dsp/cuda/backend.hpp"
 
 namespace chirpd::dsp::incoherent {
+namespace {
+
+/// Makes outer rows, of `count` inner ones each.
+void add_inner_rows(Engine& engine, const Arrays::Tier& tier, const Term* terms, int count,
+                    int first_row, int rows) {
+  engine.add_rows({.from = engine.arrays().inner_rows,
+                   .from_pitch = tier.inner_width,
+                   .position = 0,
+                   .length = 0,
+                   .terms = terms,
+                   .count = count,
+                   .to = engine.arrays().outer_rows + std::int64_t{first_row} * tier.outer_width,
+                   .width = tier.outer_width,
+                   .rows = rows});
+}
+
+}  // namespace
 
 std::unique_ptr<Engine> make_engine(const Design& design, const Backend& backend) {
   std::unique_ptr<Engine> engine = [&] {
@@ -16,8 +33,12 @@ std::unique_ptr<Engine> make_engine(const Design& design, const Backend& backend
   }();
   for (const Tier& tier : design.tiers) {
     if (tier.dms.empty()) continue;
-    engine->write<Term>(engine->arrays().tiers[tier.shift].inner, tier.tree.inner);
-    engine->write<Term>(engine->arrays().tiers[tier.shift].outer, tier.tree.outer);
+    const Arrays::Tier& own = engine->arrays().tiers[tier.shift];
+    engine->write<Term>(own.inner, tier.tree.inner);
+    engine->write<Term>(own.outer, tier.tree.outer);
+    if (!tier.layout.terms.empty()) engine->write<Term>(own.part_terms, tier.layout.terms);
+    engine->write<Row>(own.rows, tier.layout.rows);
+    engine->write<RowGroup>(own.groups, tier.layout.groups);
   }
   return engine;
 }
@@ -40,15 +61,16 @@ void transform(Engine& engine, const Tier& tier, int chunk, std::int64_t block) 
                    .to = arrays.inner_rows,
                    .width = own.inner_width,
                    .rows = tree.first_rows[chunk + 1] - tree.first_rows[chunk]});
-  engine.add_rows({.from = arrays.inner_rows,
-                   .from_pitch = own.inner_width,
-                   .position = 0,
-                   .length = 0,
-                   .terms = own.outer + std::int64_t{first_trial} * tree.branches,
-                   .count = tree.branches,
-                   .to = arrays.outer_rows,
-                   .width = own.outer_width,
-                   .rows = std::min(tier.trials() - first_trial, kChunkTrials)});
+  add_inner_rows(engine, own, own.outer + std::int64_t{first_trial} * tree.branches, tree.branches,
+                 0, std::min(tier.trials() - first_trial, kChunkTrials));
+}
+
+void transform_parts(Engine& engine, const Tier& tier, int chunk) {
+  const Arrays::Tier& own = engine.arrays().tiers[tier.shift];
+  for (const Layout::Size& size : tier.layout.chunks[chunk].sizes) {
+    add_inner_rows(engine, own, own.part_terms + size.first_term, size.branches, size.first_row,
+                   size.rows);
+  }
 }
 
 }  // namespace chirpd::dsp::incoherent

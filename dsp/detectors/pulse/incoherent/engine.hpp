@@ -39,11 +39,14 @@ class Engine : public front::Intake {
   virtual void copy(void* to, const void* from, std::size_t bytes, bool waits) = 0;
 };
 
-/// With the trees in place. Keeps the reference to `design`.
+/// With the trees and layouts in place. Keeps the reference to `design`.
 [[nodiscard]] std::unique_ptr<Engine> make_engine(const Design& design, const Backend& backend);
 
-/// The DM transform of one chunk of a tier's trials, into Arrays::outer_rows.
+/// The DM transform of one chunk of a tier's trials, into the first of Arrays::outer_rows.
 void transform(Engine& engine, const Tier& tier, int chunk, std::int64_t block);
+
+/// After that, the rows of the parts of the band.
+void transform_parts(Engine& engine, const Tier& tier, int chunk);
 
 /// Where a block starts in a tier's ring.
 [[nodiscard]] int ring_position(const Arrays& arrays, int shift, std::int64_t block);

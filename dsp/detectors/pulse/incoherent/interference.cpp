@@ -25,7 +25,7 @@ bool are_dense(std::span<const Common> commons) {
     starts += commons[t].loud && !commons[t - 1].loud ? 1 : 0;
     live += commons[t].live > 0 ? 1 : 0;
   }
-  return starts >= kBlockSlices && starts * kRun > live &&
+  return starts >= kStretchSlices && starts * kRun > live &&
          std::ranges::count(commons, true, &Common::loud) <= 4 * starts;
 }
 
@@ -74,9 +74,13 @@ ZeroDm::ZeroDm(const Design& design, Noise& noise)
       noise_(noise),
       series_(design.widest + design.block()),
       totals_(series_.size() + 1),
+      recent_(design.stretch()),
       cuts_(design.block()) {}
 
-void ZeroDm::start_run() { std::ranges::fill(series_, 0.0F); }
+void ZeroDm::start_run() {
+  std::ranges::fill(series_, 0.0F);
+  std::ranges::fill(recent_, Common{});
+}
 
 /// The median size of sums of `width` spectra, without the loud ones.
 float ZeroDm::typical(std::span<const Common> commons, float Common::*member, int width,
@@ -106,7 +110,7 @@ float ZeroDm::offset_of(std::span<const Common> commons, double skew) {
   return -median * std::sqrt(static_cast<float>(values_.size())) > kErrors * deviation ? median : 0;
 }
 
-/// Whether the channels share more than noise in most of the block. If the noise itself has
+/// Whether the channels share more than noise in most of a stretch. If the noise itself has
 /// changed, its variances are measured anew.
 bool ZeroDm::is_restless(std::span<const Common> commons, float offset) {
   // Four deviations of the ratio of two such medians.
@@ -114,7 +118,7 @@ bool ZeroDm::is_restless(std::span<const Common> commons, float offset) {
     return 1.05 * std::exp(6.6 / std::sqrt(static_cast<double>(values_.size())));
   };
   bool restless = false;
-  for (int width = 1; width * 32 <= design_.block(); width *= 4) {
+  for (int width = 1; width * 32 <= design_.stretch(); width *= 4) {
     const float shared = typical(commons, &Common::shared, width, offset);
     const float other = typical(commons, &Common::other, width);
     if (other == 0) continue;
@@ -143,9 +147,10 @@ void ZeroDm::blank_noisy(std::span<const Common> commons) {
 
 void ZeroDm::add_block(std::int64_t first, std::span<const Common> commons, double skew,
                        std::vector<Candidate>& out) {
-  const float offset = offset_of(commons, skew);
-  const bool dense = are_dense(commons);
-  const bool restless = is_restless(commons, offset) || dense;
+  std::ranges::copy(commons, std::shift_left(recent_.begin(), recent_.end(), std::ssize(commons)));
+  const float offset = offset_of(recent_, skew);
+  const bool dense = are_dense(recent_);
+  const bool restless = is_restless(recent_, offset) || dense;
   noise_.add_block(commons, skew, restless);
   // A median of the slices' means lies this far under the mean of a skewed pixel.
   const auto bias = static_cast<float>(skew / (6.3 * design_.slice));
@@ -176,7 +181,7 @@ void ZeroDm::search(std::int64_t first, std::span<const Common> commons,
     const auto sum_before = [&](int end) { return totals_[end] - totals_[end - width]; };
     Variance& variance = noise_.at_dm_zero()[index];
     if (!variance.measured()) variance.settle(prior);
-    const double trim = kTrim * noise_.deviation(variance.value(), width);
+    const double trim = kTrim * noise_.of(variance.value(), width).deviation;
     double squares = 0;
     double count = 0;
     for (int end = lead + stride; end <= std::ssize(series_); end += stride) {
@@ -189,13 +194,15 @@ void ZeroDm::search(std::int64_t first, std::span<const Common> commons,
     prior = variance.value();
 
     // To take out what noise often does would leave too little of it for the wider boxcars.
+    const SumNoise own = noise_.of(prior, width);
     const double threshold =
-        std::max(noise_.threshold(prior, width), kTrim * noise_.deviation(prior, width));
+        std::max(own.sum_at(design_.plan.threshold_sigma), kTrim * own.deviation);
     int taken = 0;
     for (int end = lead + stride; end <= std::ssize(series_); end += stride) {
       const double strength = sum_before(end) / threshold;
       if (std::abs(strength) <= 1) continue;
       const Candidate found{.end = first + end - lead,
+                            .channels = {0, design_.channels()},
                             .width = width,
                             .variance = prior,
                             .threshold = threshold,

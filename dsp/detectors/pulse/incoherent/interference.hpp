@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "dsp/detectors/pulse/incoherent/candidate.hpp"
 #include "dsp/detectors/pulse/incoherent/noise.hpp"
-#include "dsp/detectors/pulse/incoherent/sifter.hpp"
 
 namespace chirpd::dsp::incoherent {
 
@@ -61,6 +61,7 @@ class ZeroDm {
   std::vector<float> series_;  ///< The block's sums, after Design::widest of the block before.
   std::vector<double> totals_;
   std::vector<float> values_;
+  std::vector<Common> recent_;  ///< The stretch that ends with the block.
   std::vector<Cut> cuts_;
   float usual_ = 0;  ///< The typical size of Common::other.
 };

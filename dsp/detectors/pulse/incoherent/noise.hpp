@@ -11,12 +11,6 @@
 
 namespace chirpd::dsp::incoherent {
 
-/// Sums beyond so many deviations are signals, and are left out of the noise.
-inline constexpr double kTrim = 3.5;
-
-/// The least sigma of a detection, with the plan's other thresholds. Throws SettingError.
-void set_thresholds(const Threshold& threshold, Design& design);
-
 struct Scatter {
   double mean = 0;
   double deviation = 0;
@@ -25,28 +19,6 @@ struct Scatter {
 /// Of the noise among some values, of which a quarter may be pulses. NaN is left out. Both are 0
 /// if there is none.
 [[nodiscard]] Scatter scatter_of(std::span<const float> values);
-
-/// The variance of a boxcar for each of its pixels. Neighbouring channels and spectra are seldom
-/// independent, so it is measured.
-class Variance {
- public:
-  /// With a block more: the sum of its squares, what that would be for a variance of 1, and the
-  /// count of independent values that it is worth.
-  [[nodiscard]] Variance with(double squares, double expected, double independent) const;
-  /// `prior`, that of a like boxcar, holds as far as the measurements allow it.
-  void settle(double prior, double ceiling = HUGE_VAL);
-  /// The most that it can well be.
-  [[nodiscard]] double ceiling() const;
-
-  [[nodiscard]] bool measured() const { return expected_ > 0; }
-  [[nodiscard]] double value() const { return value_; }
-
- private:
-  double squares_ = 0;
-  double expected_ = 0;
-  double independent_ = 0;
-  double value_ = 1;
-};
 
 /// What noise does in each boxcar of a search, and the thresholds that follow.
 class Noise {
@@ -59,30 +31,37 @@ class Noise {
   void start_run();
   /// `shared_cut` says that all that the channels share is taken from this block.
   void add_block(std::span<const Common> commons, double skew, bool shared_cut);
+  /// Those that count in the latest block have a weight and a spread.
+  void add_channels(std::span<const float> weights, std::span<const Grade> grades);
 
   [[nodiscard]] bool shared_cut() const { return shared_cut_; }
+  /// Whether the latest block is the first since forget().
+  [[nodiscard]] bool is_fresh() const { return blocks_ == 1; }
+  /// For Arrays::live_under.
+  [[nodiscard]] std::span<const int> live_under() const { return live_under_; }
 
   /// Those of Design::zero_widths.
   [[nodiscard]] std::span<Variance> at_dm_zero() { return zero_; }
 
   /// For ProbeNoise, from group `first` on.
-  void trims(const Tier& tier, int first, std::span<Scales> scales);
+  void trims(const Tier& tier, int first, std::span<Gate> out);
   /// Takes what it found. False if the trims were far out: `again` then has it called once more.
   bool measure(const Tier& tier, int first, std::span<const Probe> probes, bool again);
   /// For FindPeaks: one over each threshold.
-  void gates(const Tier& tier, int first, std::span<Scales> scales) const;
+  void gates(const Tier& tier, int first, std::span<Gate> out) const;
 
-  [[nodiscard]] double variance(const Tier& tier, int group, int index) const {
-    return groups_[tier.first_group + group][index].value();
-  }
-  /// That of the nearest boxcar that is searched.
+  /// The variance of the nearest boxcar that is searched.
   [[nodiscard]] double variance_near(double dm, int width) const;
-  /// Of a sum of `width` spectra. A part of the band counts as that share of the width.
-  [[nodiscard]] double deviation(double variance, double width) const;
-  [[nodiscard]] double skew_of(double variance, double width) const;
-  [[nodiscard]] double threshold(double variance, int width) const;
-  /// The Gaussian equivalent of such a sum.
-  [[nodiscard]] double sigma(double sum, double variance, double width) const;
+  /// In a sum of `width` spectra, over the whole band.
+  [[nodiscard]] SumNoise of(double variance, int width) const {
+    return {variance, live_ * width, skew_};
+  }
+  /// Over some channels.
+  [[nodiscard]] SumNoise of(double variance, int width, Channels channels) const {
+    return {variance, live_ * width * share_of(channels), skew_};
+  }
+  /// Of the channels that count.
+  [[nodiscard]] double share_of(Channels channels) const;
 
  private:
   using Group = std::array<Variance, kWidths>;
@@ -97,6 +76,9 @@ class Noise {
   std::vector<Group> before_;        ///< A chunk's, without the latest block.
   std::vector<double> live_before_;  ///< Pixels before each run of kRun spectra, round the history.
   std::int64_t runs_ = 0;
+  std::int64_t blocks_ = 0;
+  std::vector<int> live_for_;  ///< The blocks for which each channel may still be in a sweep.
+  std::vector<int> live_under_;
   std::deque<float> most_live_;  ///< In a spectrum of each block that a sweep reaches.
   double live_ = 0;
   double skew_ = 0;

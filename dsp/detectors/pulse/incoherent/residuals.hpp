@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <span>
@@ -18,6 +19,7 @@ class Residuals {
   /// Keeps the reference to `engine`.
   Residuals(const Design& design, Engine& engine)
       : engine_(engine),
+        channels_(design.channels()),
         shift_(std::countr_zero(static_cast<unsigned>(design.block()))),
         pitch_(engine.arrays().residual_pitch),
         held_(design.held_blocks()),
@@ -35,24 +37,21 @@ class Residuals {
     return place;
   }
 
+  [[nodiscard]] int channels() const { return channels_; }
+
   /// Calls `visit(index, pixel)` for those from `start` on.
   template <class Visit>
   void each(int channel, std::int64_t start, std::int64_t count, Visit visit) {
-    const std::int64_t end = std::min(start + count, end_);
-    for (std::int64_t time = std::max(start, first_block_ << shift_); time < end;) {
-      const std::int64_t block = time >> shift_;
-      Residual*& held = held_[place_of(block)];
-      if (held == nullptr) held = engine_.residuals(place_of(block));
-      Residual* pixels = held + channel * pitch_ + (time - (block << shift_));
-      const std::int64_t length = std::min(end, (block + 1) << shift_) - time;
-      for (std::int64_t i = 0; i < length; ++i) visit(time - start + i, pixels[i]);
-      time += length;
-    }
+    each_stretch(channel, start, count, [&](std::int64_t first, Residual* pixels, int length) {
+      for (int i = 0; i < length; ++i) visit(first + i, pixels[i]);
+    });
   }
 
   [[nodiscard]] float sum(int channel, std::int64_t start, std::int64_t count) {
     float total = 0;
-    each(channel, start, count, [&](std::int64_t, Residual pixel) { total += value_of(pixel); });
+    each_stretch(channel, start, count, [&](std::int64_t, const Residual* pixels, int length) {
+      total += sum_of(pixels, length);
+    });
     return total;
   }
 
@@ -78,6 +77,9 @@ class Residuals {
     });
   }
 
+  /// Whether all that has been cleared is so for good.
+  [[nodiscard]] bool is_settled() const { return cleared_.empty(); }
+
   /// Puts back what was not cleared for good.
   void restore() {
     for (const auto& [place, pixel] : cleared_) *place = pixel;
@@ -85,12 +87,44 @@ class Residuals {
   }
 
  private:
+  /// In several sums at once, which the compiler may not make of one.
+  [[nodiscard]] static float sum_of(const Residual* pixels, int length) {
+    std::array<float, kSpan> sums{};
+    for (; length >= kSpan; length -= kSpan, pixels += kSpan) {
+      for (int i = 0; i < kSpan; ++i) sums[i] += value_of(pixels[i]);
+    }
+    float rest = 0;
+    for (int i = 0; i < length; ++i) rest += value_of(pixels[i]);
+    return rest + ((sums[0] + sums[4]) + (sums[1] + sums[5])) +
+           ((sums[2] + sums[6]) + (sums[3] + sums[7]));
+  }
+
+  /// Calls `visit(index, pixels, length)` for each block's share of those from `start` on.
+  template <class Visit>
+  void each_stretch(int channel, std::int64_t start, std::int64_t count, Visit visit) {
+    const std::int64_t end = std::min(start + count, end_);
+    for (std::int64_t time = std::max(start, first_block_ << shift_); time < end;) {
+      const std::int64_t block = time >> shift_;
+      Residual*& held = held_[place_of(block)];
+      if (held == nullptr) held = engine_.residuals(place_of(block));
+      Residual* pixels = held + channel * pitch_ + (time - (block << shift_));
+      const auto length = static_cast<int>(std::min(end, (block + 1) << shift_) - time);
+      // Readers go up the band, and each channel is in a page of its own.
+      const Residual* soon = pixels + std::min(kSpan, channels_ - 1 - channel) * pitch_;
+      __builtin_prefetch(soon);
+      __builtin_prefetch(soon + length - 1);
+      visit(time - start, pixels, length);
+      time += length;
+    }
+  }
+
   [[nodiscard]] int place_of(std::int64_t block) const {
     return wrap_once(first_place_ + static_cast<int>(block - first_block_),
                      static_cast<int>(held_.size()));
   }
 
   Engine& engine_;
+  int channels_;
   int shift_;
   std::int64_t pitch_;
   std::vector<Residual*> held_;

@@ -1,13 +1,15 @@
 #include "dsp/detectors/pulse/incoherent/sifter.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
-#include <numeric>
-#include <tuple>
 #include <utility>
 
+#include "dsp/detectors/pulse/clean.hpp"
+#include "dsp/detectors/pulse/engine.hpp"
 #include "dsp/detectors/pulse/incoherent/off_pulse.hpp"
+#include "dsp/detectors/pulse/incoherent/patch.hpp"
 
 namespace chirpd::dsp::incoherent {
 namespace {
@@ -18,346 +20,247 @@ constexpr double kLeastStrength = 0.998;
 /// From this strength on, a pulse shows whether it fills the band.
 constexpr double kPlainStrength = 2;
 
+/// A fit climbs to the top by itself, so the order need not be exact.
+constexpr double kSlack = 0.9;
+
+/// The times of its pixels.
+pulse::Span span_of(const Candidate& candidate) {
+  const auto [early, late] = std::minmax({candidate.start_in(candidate.channels.first),
+                                          candidate.start_in(candidate.channels.end - 1)});
+  return {early, late + candidate.width};
+}
+
+bool is_spent(const Candidate& candidate) { return candidate.strength < kLeastStrength; }
+
 }  // namespace
 
 Sifter::Sifter(const Design& design, const Noise& noise, Residuals& residuals)
-    : design_(design), noise_(noise), residuals_(residuals), delays_(design.channels()) {
-  for (int channel = 0; channel < design.channels(); ++channel)
-    delays_[channel] = design.bands.delay(channel);
-  whole_ = band_of(0, design.channels());
-  for (int width = 1; width <= 2 * design.slice; width += 1 + width / 8) widths_.push_back(width);
-  deviations_.resize(widths_.size());
+    : design_(design), noise_(noise), residuals_(residuals), fitter_(design, noise, residuals) {}
+
+/// Whether all the cells that share a pixel with it have come.
+bool Sifter::is_due(const Candidate& candidate) const {
+  return (is_narrow(candidate) ? span_of(candidate).end : candidate.end) + design_.reach <= end_;
 }
 
-Sifter::Band Sifter::band_of(int first, int end) const {
-  return {first, end,
-          std::accumulate(delays_.begin() + first, delays_.begin() + end, 0.0) / (end - first)};
-}
-
-std::int64_t Sifter::start_in(const Fit& fit, int channel) const {
-  const double start = fit.start + fit.dm * (delays_[channel] - fit.band.delay) + 0.5;
-  const auto whole = static_cast<std::int64_t>(start);
-  return whole - (start < static_cast<double>(whole) ? 1 : 0);
-}
-
-double Sifter::sum_of(const Fit& fit) {
-  double sum = 0;
-  for (int channel = fit.band.first; channel < fit.band.end; ++channel)
-    sum += residuals_.sum(channel, start_in(fit, channel), fit.width);
-  return sum;
-}
-
-/// From the very pixels that the tree added up.
 double Sifter::strength_of(const Candidate& candidate) {
-  const Tier* tier = candidate.tier;
-  const int last = candidate.channel.value_or(whole_.end - 1);
   double sum = 0;
-  for (int channel = candidate.channel.value_or(0); channel <= last; ++channel) {
-    const int lag = tier != nullptr ? tier->tree.lag(candidate.trial, channel) << tier->shift : 0;
-    sum += residuals_.sum(channel, candidate.end - candidate.width - lag, candidate.width);
-  }
+  for (int channel = candidate.channels.first; channel < candidate.channels.end; ++channel)
+    sum += residuals_.sum(channel, candidate.start_in(channel), candidate.width);
   return sum / candidate.threshold;
 }
 
-/// The boxcar of highest S/N inside a wider one.
-Sifter::Fit Sifter::best_within(Fit frame) {
-  profile_.assign(frame.width, 0);
-  for (int channel = frame.band.first; channel < frame.band.end; ++channel) {
-    residuals_.each(
-        channel, start_in(frame, channel), frame.width,
-        [sums = profile_.data()](std::int64_t i, Residual pixel) { sums[i] += value_of(pixel); });
-  }
-  totals_.assign(profile_.size() + 1, 0);
-  std::inclusive_scan(profile_.begin(), profile_.end(), totals_.begin() + 1, std::plus(), 0.0);
-  const double share = std::sqrt(static_cast<double>(frame.band.size()) / whole_.size());
-  Fit best{frame.band, frame.dm, frame.start, 1, 0, 0};
-  for (std::size_t index = 0; index < widths_.size() && widths_[index] <= frame.width; ++index) {
-    const int width = widths_[index];
-    const double deviation = deviations_[index] * share;
-    for (int first = 0; first + width <= frame.width; first += 1 + width / 32) {
-      const double sum = totals_[first + width] - totals_[first];
-      if (sum > best.snr * deviation)
-        best = {frame.band, frame.dm, frame.start + first, width, sum, sum / deviation};
-    }
-  }
-  return best;
-}
-
-/// Uphill in DM, by steps that grow while they gain and shrink when they do not.
-Sifter::Fit Sifter::climb(Fit fit) {
-  constexpr int kMostSteps = 48;
-  const auto gains = [&](double dm, double later, double room) {
-    const int margin = fit.width + 2 + static_cast<int>(room);
-    const Fit other =
-        best_within({fit.band, dm, fit.start + later - margin, fit.width + 2 * margin});
-    const bool better = other.snr > fit.snr;
-    if (better) fit = other;
-    return better;
+Sifter::Verdict Sifter::fit_from(const Candidate& candidate) {
+  const bool narrow = is_narrow(candidate);
+  // What the channels share adds to the noise at DM 0 alone.
+  const auto variance_at = [&](double dm, int width) {
+    return std::max(noise_.variance_near(dm, width),
+                    !narrow && candidate.tier == nullptr && dm == 0 ? candidate.variance : 0);
   };
-  fit.snr = -1;
-  gains(fit.dm, 0, 0);
-  const double sweep = std::abs(delays_[fit.band.first] - delays_[fit.band.end - 1]);
-  double step = std::max(fit.width, 2);  // Of the sweep, with its sign.
-  for (int i = 0; i < kMostSteps && sweep > 0; ++i) {
-    const auto gains_by = [&](double change) {
-      const double dm = std::clamp(fit.dm + change / sweep, design_.lowest_dm, design_.highest_dm);
-      return dm != fit.dm && gains(dm, 0, std::abs(change) / 2);
-    };
-    step *= gains_by(step) ? 2 : gains_by(-step) ? -1 : 0.5;
-    if (std::abs(step) < std::max(0.5, fit.width / 16.0)) break;
+  const double dm = candidate.dm();
+  const double excess =
+      narrow ? std::max(candidate.variance / variance_at(dm, candidate.width), 1.0) : 1;
+  fitter_.expect([&](int width) { return excess * variance_at(dm, width); });
+  Fit fit = fitter_.climb(fitter_.cell_of(candidate));
+  fit = fitter_.in_own_band(narrow ? fitter_.grow(fit) : fit);
+  if (fit.dm != 0) {
+    if (const Fit rival = fitter_.at_dm_zero(fit); fitter_.explains(rival, fit)) fit = rival;
   }
-  if (fit.width < kSpan && !gains(fit.dm, 1 / 3.0, 0)) gains(fit.dm, -1 / 3.0, 0);
-  return fit;
+  return {fit, fit.band.size() == design_.channels(), variance_at(fit.dm, fit.width), excess};
 }
 
-/// From one channel to ever more round it. Each band knows the DM well enough for the next.
-Sifter::Fit Sifter::grow(Fit fit) {
-  const int channel = fit.band.first;
-  Fit best = fit;
-  for (int reach = 1; reach < 2 * whole_.size() && fit.snr > 0.6 * best.snr; reach *= 2) {
-    fit = climb(fit.within(
-        band_of(std::max(channel - reach, 0), std::min(channel + reach + 1, whole_.end))));
-    if (fit.snr > best.snr) best = fit;
-  }
-  return best;
+/// Empty if it does not pass.
+std::optional<Pulse> Sifter::pulse_of(const Candidate& candidate, const Verdict& verdict) {
+  const Fit& fit = verdict.fit;
+  const double sum = fitter_.sum_of(fit.within(fitter_.whole()));
+  const SumNoise whole = noise_.of(verdict.variance, fit.width);
+  Pulse pulse{.start = fit.start - fit.dm * fit.band.delay,
+              .width = fit.width,
+              .dm = fit.dm,
+              .channel = (fit.band.first + fit.band.end - 1) / 2.0,
+              .snr = sum / whole.deviation,
+              .sigma = whole.sigma(sum)};
+  const double least = design_.plan.threshold_sigma;
+  // Narrow interference must pass in the whole band.
+  if (verdict.is_interference() || (fit.dm == 0 && is_narrow(candidate)))
+    return pulse.sigma >= least ? std::optional(pulse) : std::nullopt;
+
+  const double in_band =
+      noise_.of(verdict.excess * verdict.variance, fit.width, fit.band).sigma(fit.sum);
+  // A blip with a DM was picked from far more cells than the threshold allows for.
+  if (candidate.is_blip() && pulse.sigma < least && in_band < 1.5 * least) return std::nullopt;
+  pulse.sigma = std::max(pulse.sigma, in_band);
+  if (candidate.is_blip()) return pulse;
+  const double cell = candidate.strength * candidate.threshold;
+  const SumNoise own = noise_.of(candidate.variance, candidate.width, candidate.channels);
+  pulse.sigma = std::max(pulse.sigma, own.sigma(cell));
+  if (!is_narrow(candidate)) pulse.snr = std::max(pulse.snr, cell / own.deviation);
+  return pulse;
 }
 
-/// The channels in which a boxcar has its highest S/N, if that is more than chance would gain.
-Sifter::Band Sifter::brightest_band(const Fit& fit) {
-  totals_.assign(1, 0);
-  for (int channel = 0; channel < whole_.end; ++channel)
-    totals_.push_back(totals_.back() + residuals_.sum(channel, start_in(fit, channel), fit.width));
-  int first = 0;
-  int end = whole_.end;
-  const auto merit = [&](int from, int to) {
-    const double sum = totals_[to] - totals_[from];
-    return sum * std::abs(sum) / (to - from);
-  };
-  double best = merit(first, end);
-  const auto consider = [&](int from, int to) {
-    if (merit(from, to) > best) std::tie(best, first, end) = std::tuple(merit(from, to), from, to);
-  };
-  for (int size = 1; size < whole_.end; size *= 2) {
-    for (int from = 0; from < whole_.end; from += std::max(size / 4, 1))
-      consider(from, std::min(from + size, whole_.end));
-  }
-  for (int from = 0; from < end; ++from) consider(from, end);
-  for (int to = first + 1; to <= whole_.end; ++to) consider(first, to);
-  const double variance = std::pow(fit.sum / fit.snr, 2) / fit.band.size();  // Of a channel.
-  return best - merit(0, whole_.end) > 25 * variance ? band_of(first, end) : whole_;
-}
-
-/// A wrong DM leaves a narrow pulse's outer channels out of its band, which then cannot mend the
-/// DM.
-Sifter::Fit Sifter::in_own_band(Fit fit) {
-  const auto narrowed = [&](const Fit& own) {
-    const Band band = brightest_band(own);
-    return band.first == own.band.first && band.end == own.band.end ? own : climb(own.within(band));
-  };
-  fit = narrowed(fit);
-  while (fit.dm != 0 && 4 * fit.band.size() < whole_.size()) {
-    const int more = 1 + fit.band.size() / 2;
-    const Fit other = narrowed(climb(fit.within(
-        band_of(std::max(fit.band.first - more, 0), std::min(fit.band.end + more, whole_.end)))));
-    if (other.snr <= 1.01 * fit.snr) return other.snr > fit.snr ? other : fit;
-    fit = other;
-  }
-  return fit;
-}
-
-/// The best boxcar at DM 0, in the channels and the time of a sweep.
-Sifter::Fit Sifter::at_dm_zero(const Fit& fit) {
-  const auto [early, late] =
-      std::minmax({start_in(fit, fit.band.first), start_in(fit, fit.band.end - 1)});
-  return best_within({fit.band, 0, static_cast<double>(early - fit.width),
-                      static_cast<int>(late - early) + 3 * fit.width});
-}
-
-/// Two that lie apart leave its middle empty. Two that adjoin fit as well at DM 0, each by itself.
-bool Sifter::may_be_two_blips(const Fit& fit) {
-  const Band& band = fit.band;
-  const Band middle = band_of(band.first + band.size() / 3, band.end - band.size() / 3);
-  if (sum_of(fit.within(middle)) * band.size() < fit.sum * middle.size() / 2) return true;
-  for (int cut = band.first + 1; cut < band.end; cut += 1 + band.size() / 16) {
-    if (std::hypot(at_dm_zero(fit.within(band_of(band.first, cut))).snr,
-                   at_dm_zero(fit.within(band_of(cut, band.end))).snr) > fit.snr) {
-      return true;
-    }
-  }
-  return false;
-}
-
-/// Whether a boxcar at DM 0 is about as good, and has most of the same power.
-bool Sifter::explains(const Fit& rival, const Fit& fit) {
-  const double share = 1.0 * fit.band.size() / whole_.size();
-  // A strong signal has noise of its own, as uneven as that of a sum is skewed. In few channels,
-  // two separate blips may lie on one sweep and gain √2 by it.
-  const double by_chance = (1.05 + noise_.skew_of(1, fit.width * share) / 4) * rival.snr;
-  const double by_two = by_chance + 0.75 * (1 - share) * (1 - share) * rival.snr;
-  if (fit.snr * fit.snr > rival.snr * rival.snr + 16 && fit.snr > by_chance &&
-      (fit.snr > by_two || !may_be_two_blips(fit))) {
-    return false;
-  }
-  const std::int64_t first = start_in(rival, rival.band.first);
-  double shared = 0;
-  for (int channel = fit.band.first; channel < fit.band.end; ++channel) {
-    const std::int64_t own = start_in(fit, channel);
-    const std::int64_t start = std::max(own, first);
-    shared +=
-        residuals_.sum(channel, start, std::min(own + fit.width, first + rival.width) - start);
-  }
-  return shared > std::min(fit.sum, rival.sum) / 2;
-}
-
-/// With its tails, its smear, and whatever else stands out beside it in each channel.
-void Sifter::clear(Fit fit, const Band& band, bool for_good) {
-  const int longest = kBlockSlices * design_.slice;
-  const double faint = 2 * fit.sum / fit.snr;
-  const Fit core = fit;
-  for (const int side : {-1, 1}) {
-    Fit beside = core;
-    for (beside.start += side * core.width; fit.width < longest && sum_of(beside) > faint;
-         beside.start += side * core.width) {
-      fit.start = std::min(fit.start, beside.start);
-      fit.width += core.width;
-    }
-  }
-  for (int channel = band.first; channel < band.end; ++channel) {
-    const int margin =
-        1 + core.width / 4 + static_cast<int>(std::abs(fit.dm) * design_.bands.smear(channel) / 2);
-    std::int64_t start = start_in(fit, channel) - margin;
-    std::int64_t end = start + fit.width + std::int64_t{2} * margin;
-    while (end - start < longest && residuals_.sum(channel, start - 1, 1) > 3) --start;
-    while (end - start < longest && residuals_.sum(channel, end, 1) > 3) ++end;
-    residuals_.clear(channel, start, end - start, for_good);
-  }
-}
-
-void Sifter::requote(const Fit& fit, double deviation, Pulse& pulse) {
-  std::vector<std::int64_t> starts(whole_.size());
-  for (int channel = 0; channel < whole_.end; ++channel) starts[channel] = start_in(fit, channel);
-  const Boxcar best = against_off_pulse(residuals_, starts, design_.reach + design_.block(),
-                                        {0, fit.width, pulse.snr}, deviation);
+void Sifter::requote(const Verdict& verdict, Pulse& pulse) {
+  const Fit& fit = verdict.fit;
+  std::vector<std::int64_t> starts(design_.channels());
+  for (int channel = 0; channel < design_.channels(); ++channel)
+    starts[channel] = fitter_.start_in(fit, channel);
+  const Boxcar best = against_off_pulse(residuals_, starts, design_.reach + design_.stretch(),
+                                        {0, fit.width, pulse.snr},
+                                        noise_.of(verdict.variance, fit.width).deviation);
   pulse.snr = best.snr;
-  if (fit.band.size() < whole_.size()) return;  // Its own channels tell its span better.
+  if (!verdict.broad) return;  // Its own channels tell its span better.
   pulse.start += best.first;
   pulse.width = best.width;
 }
 
-bool Sifter::sift(const Candidate& candidate, std::int64_t end, std::vector<Pulse>& out) {
-  const Tier* tier = candidate.tier;
-  const std::optional<int> blip = candidate.channel;
-  Fit fit{blip ? band_of(*blip, *blip + 1) : whole_,
-          tier != nullptr ? tier->dms[candidate.trial] : 0,
-          static_cast<double>(candidate.end - candidate.width), candidate.width};
-  if (tier != nullptr)
-    fit.start -= (kLead << tier->shift) + design_.bands.last_delay(fit.dm) - fit.dm * whole_.delay;
-  // What the channels share adds to the noise at DM 0 alone.
-  const auto variance_at = [&](double dm, int width) {
-    return std::max(noise_.variance_near(dm, width),
-                    tier == nullptr && dm == 0 ? candidate.variance : 0);
-  };
-  for (std::size_t i = 0; i < widths_.size(); ++i)
-    deviations_[i] = noise_.deviation(variance_at(fit.dm, widths_[i]), widths_[i]);
-  fit = climb(fit);
-  fit = in_own_band(blip ? grow(fit) : fit);
-  const Band band = fit.band;
-  const bool broad = band.size() == whole_.size();
-
-  if (fit.dm != 0) {
-    if (const Fit rival = at_dm_zero(fit); explains(rival, fit)) fit = rival;
-  }
+bool Sifter::sift(const Candidate& candidate, std::vector<Pulse>& out) {
+  const Verdict verdict = fit_from(candidate);
+  const Fit& fit = verdict.fit;
+  const Band& whole = fitter_.whole();
   // A longer sweep that is still coming could only cross a part of the band.
-  const std::int64_t last = std::max(start_in(fit, 0), start_in(fit, whole_.end - 1));
-  const bool for_good = candidate.end + design_.reach <= end ||
-                        (candidate.strength >= kPlainStrength && 2 * band.size() > whole_.size() &&
-                         last + std::int64_t{kSpan} * fit.width + kRun <= end);
+  const std::int64_t last =
+      std::max(fitter_.start_in(fit, 0), fitter_.start_in(fit, whole.end - 1));
+  const bool for_good =
+      is_due(candidate) ||
+      (candidate.strength >= kPlainStrength && 2 * fit.band.size() > whole.size() &&
+       last + std::int64_t{kSpan} * fit.width + kRun <= end_);
   if (!(fit.snr > 0)) return for_good;
 
-  const double sum = sum_of(fit.within(whole_));
-  const double variance = variance_at(fit.dm, fit.width);
-  const double deviation = noise_.deviation(variance, fit.width);
-  const double sigma = noise_.sigma(sum, variance, fit.width);
-  const double in_band =
-      noise_.sigma(fit.sum, variance, 1.0 * fit.width * band.size() / whole_.size());
-  // Narrow interference must pass in the whole band, and a change of level is no pulse. A blip with
-  // a DM was picked from far more cells than the threshold allows for.
-  const double least = design_.plan.threshold_sigma;
-  const bool interference = fit.dm == 0 && !broad;
-  const bool passes = sigma >= least || (!interference && (!blip || in_band >= 1.5 * least));
-  if (for_good && passes &&
+  const std::optional<Pulse> pulse = pulse_of(candidate, verdict);
+  // A change of level is no pulse.
+  if (for_good && pulse &&
       (fit.dm != 0 || fit.width <= std::max(design_.widest, design_.slice / 2))) {
-    Pulse& pulse =
-        out.emplace_back(Pulse{.start = fit.start - fit.dm * band.delay,
-                               .width = fit.width,
-                               .dm = fit.dm,
-                               .channel = (band.first + band.end - 1) / 2.0,
-                               .snr = sum / deviation,
-                               .sigma = interference ? sigma : std::max(sigma, in_band)});
-    if (!interference && !blip) {
-      const double cell = candidate.strength * candidate.threshold;
-      pulse.snr = std::max(pulse.snr, cell / noise_.deviation(candidate.variance, candidate.width));
-      pulse.sigma = std::max(pulse.sigma, noise_.sigma(cell, candidate.variance, candidate.width));
-    }
-    if (!interference) requote(fit, deviation, pulse);
+    out.push_back(*pulse);
+    if (!verdict.is_interference()) requote(verdict, out.back());
   }
   // Interference in a few channels that is long or common must not take a crossing pulse along.
-  clear(fit, (fit.dm == 0 && fit.width > kSpan) || (blip && !passes) ? band : whole_, for_good);
+  const bool spares_others = (fit.dm == 0 && fit.width > kSpan) || (is_narrow(candidate) && !pulse);
+  fitter_.clear(fit, spares_others ? fit.band : whole, for_good);
   return for_good;
 }
 
-/// Those that are due and that no pulse has cleared, from the strongest on.
-void Sifter::sift_blips(std::int64_t end, std::vector<Pulse>& out) {
-  const auto due = std::ranges::stable_partition(
-      blips_, [&](const Candidate& blip) { return blip.end + design_.reach > end; });
-  std::ranges::stable_sort(due, std::greater(), &Candidate::strength);
+/// Clears a blip that is plainly interference, and too weak for the whole band, without a fit.
+bool Sifter::dismiss_blip(const Candidate& blip) {
+  constexpr double kLeastTilt = 1.5;
+  const Patch patch = patch_of(blip, residuals_);
+  // A fitted boxcar may hold a third more than the blip's.
+  if (!patch.whole ||
+      noise_.of(1, blip.width).sigma(1.4 * patch.sum) >= design_.plan.threshold_sigma)
+    return false;
+  const double later = tilt_of(blip, patch.channels, residuals_);
+  const double tilt = design_.bands.delay(0) > design_.bands.delay(1) ? later : -later;
+  if ((design_.highest_dm > 0 && tilt > kLeastTilt) ||
+      (design_.lowest_dm < 0 && tilt < -kLeastTilt))
+    return false;
+  Fit fit = fitter_.cell_of(blip);
+  fit.band = fitter_.band_of(patch.channels.first, patch.channels.end);
+  fit.sum = patch.sum;
+  fit.snr = patch.sum / noise_.of(1, blip.width, fit.band).deviation;
+  fitter_.clear(fit, fit.band, is_due(blip));
+  return true;
+}
+
+/// Weak ones wait until they or others are due, or `all` are wanted.
+void Sifter::sift_broad(bool all, std::vector<Pulse>& out) {
+  auto due = std::ranges::count_if(broad_, [&](const Candidate& each) { return is_due(each); });
+  for (Candidate& each : broad_) {
+    // The bank's sums are limited, so those at DM 0 must be too.
+    queue_.push_back(
+        {std::min(each.strength, each.tier != nullptr ? HUGE_VAL : kLeastShare / 2), &each});
+  }
+  bool settled = true;  // All that has been cleared.
+  const auto leave = [&](Candidate& own) {
+    due -= is_due(own) ? 1 : 0;
+    if (settled || is_due(own)) own.strength = 0;
+    return false;
+  };
+  const auto weigh = [&](Queued& own) {
+    if (!all && due == 0 && own.rank < kPlainStrength) return false;
+    own.rank = strength_of(*own.candidate);
+    return own.rank >= kLeastStrength || leave(*own.candidate);
+  };
+  pulse::clean(queue_, kSlack, weigh, [&](Queued& own) {
+    Candidate now = *own.candidate;
+    now.strength = own.rank;
+    settled = sift(now, out) && settled;
+    // It may have led to interference that crossed it.
+    own.rank = strength_of(now);
+    return (own.rank >= kLeastStrength && own.rank < now.strength) || leave(*own.candidate);
+  });
+  std::erase_if(broad_, is_spent);
+}
+
+/// Its rank is in deviations, and a blip's is that of its patch.
+bool Sifter::weigh_narrow(Queued& queued) {
+  Candidate& own = *queued.candidate;
+  const double strength = strength_of(own);
+  if (strength < kLeastStrength) {
+    // What has been cleared for now may yet prove to be nothing.
+    if (residuals_.is_settled()) own.strength = 0;
+    return false;
+  }
+  own.strength = strength;
+  const Patch patch =
+      own.is_blip() ? patch_of(own, residuals_) : Patch{own.channels, strength * own.threshold};
+  queued.rank = patch.sum / noise_.of(own.variance, own.width, patch.channels).deviation;
+  return true;
+}
+
+std::uint64_t Sifter::sift_narrow(std::vector<Pulse>& out) {
   // The last call settles many blocks.
   std::int64_t room =
-      std::int64_t{design_.block()} / kRun * (end == kMaxSampleIndex ? design_.held_blocks() : 1);
-  for (const Candidate& blip : due) {
-    if (strength_of(blip) >= kLeastStrength && room-- > 0) sift(blip, end, out);
-  }
-  blips_.erase(due.begin(), due.end());
+      std::int64_t{design_.block()} / 4 * (end_ == kMaxSampleIndex ? design_.held_blocks() : 1);
+  std::uint64_t passed_over = 0;
+  const auto weigh = [&](Queued& own) { return weigh_narrow(own); };
+  pulse::clean(queue_, 1, weigh, [&](const Queued& own) {
+    Candidate& now = *own.candidate;
+    if (!(now.is_blip() && dismiss_blip(now))) {
+      if (room-- > 0) {
+        sift(now, out);
+        if (const double left = strength_of(now); left >= kLeastStrength && left < now.strength)
+          return true;
+      } else {
+        passed_over += is_due(now) ? 1 : 0;
+      }
+    }
+    if (is_due(now)) now.strength = 0;
+    return false;
+  });
+  return passed_over;
 }
 
-void Sifter::add(std::span<const Candidate> candidates) {
-  waiting_.insert(waiting_.end(), candidates.begin(), candidates.end());
+std::uint64_t Sifter::add(std::span<Candidate> candidates) {
+  // The work of weighing one goes with its channels.
+  const auto most =
+      static_cast<std::int64_t>(pulse::most_fits(design_.block())) * design_.channels();
+  std::array room{most, most};
+  std::ranges::stable_sort(candidates, std::greater(), &Candidate::strength);
+  std::uint64_t lost = 0;
+  for (const Candidate& each : candidates) {
+    if ((room[is_narrow(each) ? 1 : 0] -= each.channels.size()) < 0) {
+      ++lost;
+    } else {
+      (is_narrow(each) ? narrow_ : broad_).push_back(each);
+    }
+  }
+  return lost;
 }
 
-void Sifter::settle(std::int64_t end, std::vector<Pulse>& out) {
-  const auto is_due = [&](const Candidate& each) { return each.end + design_.reach <= end; };
-  auto due = std::ranges::count_if(waiting_, is_due);
-  queue_.clear();
-  for (std::size_t i = 0; i < waiting_.size(); ++i) {
-    // The bank's sums are limited, so those at DM 0 must be too.
-    const double most = waiting_[i].tier != nullptr ? HUGE_VAL : kLeastShare / 2;
-    queue_.emplace_back(std::min(waiting_[i].strength, most), i);
+std::uint64_t Sifter::settle(std::int64_t end, std::vector<Pulse>& out) {
+  end_ = end;
+  // Other narrow ones share no pixel with one that is due.
+  const auto ripe = std::ranges::stable_partition(
+      narrow_, [&](const Candidate& each) { return span_of(each).start + design_.reach > end; });
+  for (Candidate& each : ripe) each.strength = strength_of(each);
+  const bool any_due = std::ranges::any_of(
+      ripe, [&](const Candidate& each) { return !is_spent(each) && is_due(each); });
+  sift_broad(any_due, out);
+  for (Candidate& each : ripe) {
+    if (Queued own{0, &each}; any_due && !is_spent(each) && weigh_narrow(own))
+      queue_.push_back(own);
   }
-  std::ranges::make_heap(queue_);
-  bool settled = true;  // All that has been cleared.
-  while (!queue_.empty() && (due > 0 || queue_.front().first >= kPlainStrength)) {
-    std::ranges::pop_heap(queue_);
-    auto& [strength, place] = queue_.back();
-    Candidate now = waiting_[place];
-    now.strength = strength_of(now);
-    bool stays = now.strength >= kLeastStrength;
-    if (std::exchange(strength, now.strength) * 0.9 <= now.strength && stays) {
-      settled = sift(now, end, out) && settled;
-      // It may have led to interference that crossed it.
-      strength = strength_of(now);
-      stays = strength >= kLeastStrength && strength < now.strength;
-    }
-    if (stays) {
-      std::ranges::push_heap(queue_);
-      continue;
-    }
-    due -= is_due(now) ? 1 : 0;
-    if (settled || is_due(now)) waiting_[place].strength = 0;
-    queue_.pop_back();
-  }
-  sift_blips(end, out);
+  const std::uint64_t passed_over = sift_narrow(out);
   residuals_.restore();
-  std::erase_if(waiting_, [](const Candidate& each) { return each.strength == 0; });
+  std::erase_if(narrow_, is_spent);
+  return passed_over;
 }
 
 }  // namespace chirpd::dsp::incoherent

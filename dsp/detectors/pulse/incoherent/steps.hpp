@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cmath>
 #include <cstdint>
 #include <variant>
@@ -12,6 +13,15 @@
 namespace chirpd::dsp::incoherent {
 
 CHIRPD_HOST_DEVICE bool is_there(float power) { return fabsf(power) < INFINITY; }
+
+/// Counts one more, and returns the count before.
+CHIRPD_HOST_DEVICE int count_up(int& count) {
+#ifdef __CUDA_ARCH__
+  return atomicAdd(&count, 1);
+#else
+  return std::atomic_ref(count).fetch_add(1, std::memory_order_relaxed);
+#endif
+}
 
 /// A value of a power spectrum. An unsigned one counts from 0.
 template <class T>
@@ -149,35 +159,38 @@ struct MeasureSlices {
   }
 };
 
-/// Medians over the slices on both sides, which follow a step and pass over a pulse. x is a
-/// channel, and y a slice of the block. The middle one grades the channel too.
+/// Medians over the slices on both sides, which follow a step and pass over a pulse. Earlier slices
+/// stand in for those that the block cannot wait for. x is a channel, and y a slice of the block.
+/// The middle one grades the channel too.
 struct FindLevels {
   std::int64_t first;
   std::int64_t end;  ///< Of the slices that are measured.
+  int ahead;         ///< Of the block, while the run lasts.
 
   CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
-    constexpr int kWindow = 2 * kAheadSlices + 1;
-    Moments near[kWindow + 1];
+    Moments near[kLevelSlices + 1];
     int count = 0;
-    const std::int64_t last = smaller(first + y + kAheadSlices, end - 1);
-    for (auto slice = larger<std::int64_t>(first + y - kAheadSlices, 0); slice <= last; ++slice) {
+    const std::int64_t window_end =
+        first + smaller(y + kLevelSlices / 2 + 1, a.block_slices + ahead);
+    for (auto slice = larger<std::int64_t>(window_end - kLevelSlices, 0);
+         slice < smaller(larger<std::int64_t>(window_end, kStretchSlices), end); ++slice) {
       near[count] = a.moments_of(slice)[x];
       count += near[count].spread > 0 ? 1 : 0;
     }
     const auto median = [&](float Moments::*member) {
       if (count == 0) return 0.0F;
-      return noise::median_of<float, false, kWindow + 1>(count,
-                                                         [&](int i) { return near[i].*member; });
+      return noise::median_of<float, false, kLevelSlices + 1>(
+          count, [&](int i) { return near[i].*member; });
     };
     const float mean = median(&Moments::mean);
     const float spread = median(&Moments::spread);
     a.levels[y * a.channels + x] = {mean, count > 0 ? 1 / spread : 0};
-    if (y != kBlockSlices / 2) return;
+    if (y != a.block_slices / 2) return;
     // A slice counts for 5 deviations at most, so one pulse is no wander.
     float wander = 0;
     for (int i = 0; i < count; ++i) {
       const float off = (near[i].mean - mean) / spread;
-      wander += smaller(off * off * static_cast<float>(a.slice), 25.0F) / kWindow;
+      wander += smaller(off * off * static_cast<float>(a.slice), 25.0F) / kLevelSlices;
     }
     a.grades[x] = {{mean, spread, median(&Moments::skew), median(&Moments::spikes),
                     median(&Moments::unrest), 0},
@@ -275,7 +288,7 @@ CHIRPD_HOST_DEVICE float find_blip(Eight<float> sums, int first, float skew, Pea
 
 /// Makes the residuals and the first tier. There a channel gives no more than noise could, over 1,
 /// 8 or 64 spectra, so that interference in a few channels fires no DM. What is far more is a blip,
-/// which the host looks at. x is a channel, and y a run of the block.
+/// whose Hit has a width in spectra. x is a channel, and y a run of the block.
 struct Clean {
   std::int64_t first;
   int held_block;
@@ -320,7 +333,8 @@ struct Clean {
       total += sum - kSpan * over;
     }
     find_blip<kSpan>(unlimited_sums, 0, skew, blip);
-    a.blips[std::int64_t{y} * a.channels + x] = blip;
+    if (blip.strength > 1)
+      a.hits[count_up(a.tally->hits)] = {y, x, blip, 1, blip_threshold(blip.width, skew)};
     const float over = excess(total, 8);
     for (int i = 0; i < kRun / kSpan; ++i) {
       for (float& pixel : pixels[i].at) pixel -= over;
@@ -349,19 +363,19 @@ struct Halve {
 
 /// The boxcars that end in the second of two spans, each times its scale.
 struct Boxcars {
-  CHIRPD_HOST_DEVICE Boxcars(const float* spans, const Scales& scales) {
+  CHIRPD_HOST_DEVICE Boxcars(const float* spans, const Gate& gate) {
     const float* x = static_cast<const float*>(__builtin_assume_aligned(spans, 16)) + kSpan;
     for (int i = 0; i < kSpan; ++i) {
       const float two = x[i] + x[i - 1];
       const float three = two + x[i - 2];
       const float four = three + x[i - 3];
       const float six = four + (x[i - 4] + x[i - 5]);
-      sums[0][i] = x[i] * scales.of[0];
-      sums[1][i] = two * scales.of[1];
-      sums[2][i] = three * scales.of[2];
-      sums[3][i] = four * scales.of[3];
-      sums[4][i] = six * scales.of[4];
-      sums[5][i] = (six + (x[i - 6] + x[i - 7])) * scales.of[5];
+      sums[0][i] = x[i] * gate.scales[0];
+      sums[1][i] = two * gate.scales[1];
+      sums[2][i] = three * gate.scales[2];
+      sums[3][i] = four * gate.scales[3];
+      sums[4][i] = six * gate.scales[4];
+      sums[5][i] = (six + (x[i - 6] + x[i - 7])) * gate.scales[5];
     }
   }
 
@@ -377,56 +391,136 @@ struct Boxcars {
   float sums[kWidths][kSpan];
 };
 
+/// The tables of one chunk of a tier, from some group on.
+struct Groups {
+  const RowGroup* groups;
+  const Row* rows;
+  PartVariance* variances;
+  int first;
+  int cells;  ///< Of a row.
+  int pitch;
+  int shift;
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE int units() const { return divide_up(cells, int{kRowUnit}); }
+  [[nodiscard]] CHIRPD_HOST_DEVICE const float* row(const Arrays& a, int index) const {
+    return a.outer_rows + std::int64_t{index} * pitch;
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE Probe* probes(const Arrays& a, int group) const {
+    return a.probes + std::int64_t{group} * units();
+  }
+  /// In a boxcar of a group.
+  [[nodiscard]] CHIRPD_HOST_DEVICE double pixels(const Arrays& a, int group, int index) const {
+    const Channels own = groups[group].channels;
+    return 1.0 * larger(a.live_under[own.end] - a.live_under[own.first], 1) *
+           (boxcar_width(index) << shift);
+  }
+};
+
 /// Measures the noise of a chunk. x is a unit of a row, and y a group.
 struct ProbeNoise {
-  int pitch;
-  int trials;
+  Groups in;
+  float least;  ///< Squares count from here on. At 0, sums of lost pixels do not.
 
   CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
-    const Scales scales = a.scales[y];
+    const RowGroup group = in.groups[in.first + y];
+    const Gate gate = a.gates[in.first + y];
     Probe probe{};
-    const int end = smaller((y + 1) * kGroupTrials, trials);
-    for (int trial = end - 1; trial >= y * kGroupTrials; trial -= kProbeTrials) {
-      for (int time = x * kRowUnit; time < (x + 1) * kRowUnit; time += kSpan) {
-        const Boxcars boxcars(a.outer_rows + std::int64_t{trial} * pitch + time, scales);
+    for (int row = group.rows - 1; row >= 0; row -= kProbeTrials) {
+      for (int time = x * kRowUnit; time < smaller((x + 1) * kRowUnit, in.cells); time += kSpan) {
+        const Boxcars boxcars(in.row(a, group.first_row + row) + time, gate);
         for (int width = 0; width < kWidths; ++width) {
           for (const float sum : boxcars.sums[width]) {
             probe.squares[width] += sum * sum < 1 ? sum * sum : 0;
-            probe.count[width] += sum * sum < 1 ? 1.0F : 0.0F;
+            probe.count[width] += sum * sum < 1 && sum * sum > least ? 1.0F : 0.0F;
           }
         }
       }
     }
-    a.probes[y * (pitch / kRowUnit - 1) + x] = probe;
+    in.probes(a, in.first + y)[x] = probe;
   }
 };
 
-/// Keeps the strongest cell of each slot, which bounds what any flood can cost. x is a span, and y
-/// a group.
-struct FindPeaks {
-  int pitch;
-  int trials;
+/// Sets the trims of the parts of the band, once the whole band has its variances. x is a boxcar,
+/// and y a group.
+struct TrimParts {
+  Groups in;
+  bool forget;  ///< All that was measured.
+  bool again;   ///< In the same block.
 
   CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
-    const Scales scales = a.scales[y];
+    const int index = in.first + y;
+    PartVariance& own = in.variances[index * kWidths + x];
+    if (forget && !again) own = {};
+    if (!again) own.before = own.now;
+    own.value = larger(own.value, a.gates[in.groups[index].whole].variances[x]);
+    const double trim = kTrim * sqrt(own.value * in.pixels(a, index, x));
+    a.gates[index].scales[x] =
+        has_boxcar(in.groups[index].widths, x) ? static_cast<float>(1 / trim) : 0;
+  }
+};
+
+/// Sets their thresholds, from their probes. A part has the variance of the whole band, unless it
+/// has shown more, of late or in this block. x and y are as for TrimParts.
+struct GateParts {
+  Groups in;
+  float sigma;
+  float skew;
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
+    const int index = in.first + y;
+    const RowGroup group = in.groups[index];
+    if (!has_boxcar(group.widths, x)) return;
+    float trimmed = 0;
+    float count = 0;
+    for (int unit = 0; unit < in.units(); ++unit) {
+      trimmed += in.probes(a, index)[unit].squares[x];
+      count += in.probes(a, index)[unit].count[x];
+    }
+    PartVariance& own = in.variances[index * kWidths + x];
+    const double squares = kTrim * kTrim * own.value * trimmed;
+    const double independent = independent_among(
+        count, boxcar_width(x), divide_up(group.rows, int{kProbeTrials}), group.sweep);
+    own.now = own.before.with(squares, count, independent);
+    const double shown =
+        larger(own.now.least(2), Variance().with(squares, count, independent).least(4));
+    if (shown > kBadTrim * own.value) count_up(a.tally->bad_trims);
+    own.value = larger(static_cast<float>(shown), a.gates[group.whole].variances[x]);
+    a.gates[index].variances[x] = own.value;
+    a.gates[index].scales[x] =
+        static_cast<float>(1 / SumNoise(own.value, in.pixels(a, index, x), skew).sum_at(sigma));
+  }
+};
+
+/// Keeps the strongest cell of each slot, which bounds what any flood can cost. x is a slot, and y
+/// a group.
+struct FindPeaks {
+  Groups in;
+
+  CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
+    const RowGroup group = in.groups[y];
+    if (x >= group.slots) return;
+    const Gate gate = a.gates[y];
     Peak peak{1, 0, 0, 0};
-    for (int trial = 0; trial < smaller(kGroupTrials, trials - y * kGroupTrials); ++trial) {
-      const float* row = a.outer_rows + std::int64_t{y * kGroupTrials + trial} * pitch;
-      const Boxcars boxcars(row + std::int64_t{kSpan} * x, scales);
+    for (int row = 0; row < group.rows; ++row) {
+      const int time = kSpan * (x - in.rows[group.first_row + row].lead);
+      if (time < 0 || time >= in.cells) continue;
+      const Boxcars boxcars(in.row(a, group.first_row + row) + time, gate);
       if (!boxcars.any_over(peak.strength)) continue;
       for (int width = 0; width < kWidths; ++width) {
         for (int i = 0; i < kSpan; ++i) {
           if (boxcars.sums[width][i] <= peak.strength) continue;
-          peak = {boxcars.sums[width][i], static_cast<std::uint8_t>(trial),
+          peak = {boxcars.sums[width][i], static_cast<std::uint8_t>(row),
                   static_cast<std::uint8_t>(width), static_cast<std::uint8_t>(i)};
         }
       }
     }
-    a.peaks[y * ((pitch - kRowUnit) / kSpan) + x] = peak;
+    if (peak.strength <= 1) return;
+    a.hits[count_up(a.tally->hits)] = {y, x, peak, a.gates[y].variances[peak.width],
+                                       1 / a.gates[y].scales[peak.width]};
   }
 };
 
 using Step = std::variant<SumPowers, MarkLoud, MeasureSlices, FindLevels, SumParts, FindCommon,
-                          Clean, Halve, ProbeNoise, FindPeaks>;
+                          Clean, Halve, ProbeNoise, TrimParts, GateParts, FindPeaks>;
 
 }  // namespace chirpd::dsp::incoherent
