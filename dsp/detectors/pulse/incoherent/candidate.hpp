@@ -22,7 +22,6 @@ struct Candidate {
 
   [[nodiscard]] bool is_blip() const { return channels.size() == 1; }
   [[nodiscard]] double dm() const { return tier != nullptr ? tier->dms[trial] : 0; }
-  /// Of the very pixels that the tree added up.
   [[nodiscard]] std::int64_t start_in(int channel) const {
     return end - width - (tier != nullptr ? tier->tree.lag(trial, channel) << tier->shift : 0);
   }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <utility>
 #include <vector>
@@ -48,11 +48,36 @@ class Residuals {
   }
 
   [[nodiscard]] float sum(int channel, std::int64_t start, std::int64_t count) {
-    float total = 0;
-    each_stretch(channel, start, count, [&](std::int64_t, const Residual* pixels, int length) {
-      total += sum_of(pixels, length);
-    });
-    return total;
+    Total total;
+    add_to(total, channel, start, count);
+    return total.value();
+  }
+
+  /// Over the channels from `channel` on, each of which starts its lag before `start`.
+  [[nodiscard]] float sum_along(int channel, std::span<const int> lags, std::int64_t start,
+                                int count) {
+    Total total;
+    for (std::size_t i = 0; i < lags.size();) {
+      // Most of a sweep's neighbouring channels lie within one block.
+      const std::int64_t block = (start - lags[i]) >> shift_;
+      const std::int64_t own = start - (block << shift_);
+      const auto is_within = [&](int lag) {
+        return lag <= own && own - lag + count <= 1 << shift_;
+      };
+      if (block < first_block_ || block << shift_ >= end_ || !is_within(lags[i])) {
+        add_to(total, channel++, start - lags[i++], count);
+        continue;
+      }
+      const Residual* pixels = pixels_of(block);
+      Total part;
+      for (; i < lags.size() && is_within(lags[i]); ++i, ++channel) {
+        const Residual* first = pixels + channel * pitch_ + (own - lags[i]);
+        prefetch(first, channel, count);
+        part.add(first, count);
+      }
+      total.rest += part.value();
+    }
+    return total.value();
   }
 
   /// What the channels shared at each time from `start` on, as far as it was taken from their
@@ -88,15 +113,48 @@ class Residuals {
 
  private:
   /// In several sums at once, which the compiler may not make of one.
-  [[nodiscard]] static float sum_of(const Residual* pixels, int length) {
-    std::array<float, kSpan> sums{};
-    for (; length >= kSpan; length -= kSpan, pixels += kSpan) {
-      for (int i = 0; i < kSpan; ++i) sums[i] += value_of(pixels[i]);
+  struct Total {
+    using Words = std::uint32_t __attribute__((vector_size(16)));
+    using Sums = float __attribute__((vector_size(16)));
+
+    void add(const Residual* pixels, int length) {
+      for (; length >= kSpan; length -= kSpan, pixels += kSpan) {
+        Words pairs;
+        std::memcpy(&pairs, pixels, sizeof pairs);
+        even += std::bit_cast<Sums>(pairs << 16);
+        odd += std::bit_cast<Sums>(pairs & 0xFFFF0000);
+      }
+      float few = 0;
+      for (int i = 0; i < length; ++i) few += value_of(pixels[i]);
+      rest += few;
     }
+    [[nodiscard]] float value() const {
+      const Sums all = even + odd;
+      return rest + (all[0] + all[1]) + (all[2] + all[3]);
+    }
+
+    Sums even{};
+    Sums odd{};
     float rest = 0;
-    for (int i = 0; i < length; ++i) rest += value_of(pixels[i]);
-    return rest + ((sums[0] + sums[4]) + (sums[1] + sums[5])) +
-           ((sums[2] + sums[6]) + (sums[3] + sums[7]));
+  };
+
+  void add_to(Total& total, int channel, std::int64_t start, std::int64_t count) {
+    each_stretch(channel, start, count, [&](std::int64_t, const Residual* pixels, int length) {
+      total.add(pixels, length);
+    });
+  }
+
+  [[nodiscard]] Residual* pixels_of(std::int64_t block) {
+    Residual*& held = held_[place_of(block)];
+    if (held == nullptr) held = engine_.residuals(place_of(block));
+    return held;
+  }
+
+  /// Readers go up the band, and each channel is in a page of its own.
+  void prefetch(const Residual* pixels, int channel, int length) const {
+    const Residual* soon = pixels + std::min(2 * kSpan, channels_ - 1 - channel) * pitch_;
+    __builtin_prefetch(soon);
+    __builtin_prefetch(soon + length - 1);
   }
 
   /// Calls `visit(index, pixels, length)` for each block's share of those from `start` on.
@@ -105,14 +163,9 @@ class Residuals {
     const std::int64_t end = std::min(start + count, end_);
     for (std::int64_t time = std::max(start, first_block_ << shift_); time < end;) {
       const std::int64_t block = time >> shift_;
-      Residual*& held = held_[place_of(block)];
-      if (held == nullptr) held = engine_.residuals(place_of(block));
-      Residual* pixels = held + channel * pitch_ + (time - (block << shift_));
+      Residual* pixels = pixels_of(block) + channel * pitch_ + (time - (block << shift_));
       const auto length = static_cast<int>(std::min(end, (block + 1) << shift_) - time);
-      // Readers go up the band, and each channel is in a page of its own.
-      const Residual* soon = pixels + std::min(kSpan, channels_ - 1 - channel) * pitch_;
-      __builtin_prefetch(soon);
-      __builtin_prefetch(soon + length - 1);
+      prefetch(pixels, channel, length);
       visit(time - start, pixels, length);
       time += length;
     }

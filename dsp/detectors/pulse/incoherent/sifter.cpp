@@ -42,11 +42,14 @@ bool Sifter::is_due(const Candidate& candidate) const {
   return (is_narrow(candidate) ? span_of(candidate).end : candidate.end) + design_.reach <= end_;
 }
 
+/// From the very pixels that the tree added up.
 double Sifter::strength_of(const Candidate& candidate) {
-  double sum = 0;
-  for (int channel = candidate.channels.first; channel < candidate.channels.end; ++channel)
-    sum += residuals_.sum(channel, candidate.start_in(channel), candidate.width);
-  return sum / candidate.threshold;
+  lags_.assign(candidate.channels.size(), 0);
+  if (const Tier* tier = candidate.tier; tier != nullptr)
+    tier->tree.lags(candidate.trial, candidate.channels, tier->shift, lags_);
+  return residuals_.sum_along(candidate.channels.first, lags_, candidate.end - candidate.width,
+                              candidate.width) /
+         candidate.threshold;
 }
 
 Sifter::Verdict Sifter::fit_from(const Candidate& candidate) {

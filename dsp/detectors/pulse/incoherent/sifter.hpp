@@ -66,6 +66,7 @@ class Sifter {
   std::vector<Candidate> broad_;
   std::vector<Candidate> narrow_;
   std::vector<Queued> queue_;
+  std::vector<int> lags_;
 };
 
 }  // namespace chirpd::dsp::incoherent

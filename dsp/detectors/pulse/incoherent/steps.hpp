@@ -424,16 +424,28 @@ struct ProbeNoise {
   CHIRPD_HOST_DEVICE void operator()(const Arrays& a, int x, int y) const {
     const RowGroup group = in.groups[in.first + y];
     const Gate gate = a.gates[in.first + y];
-    Probe probe{};
+    constexpr int kLanes = 4;  // Sums that a CPU makes side by side.
+    float squares[kWidths][kLanes] = {};
+    int counts[kWidths][kLanes] = {};
     for (int row = group.rows - 1; row >= 0; row -= kProbeTrials) {
       for (int time = x * kRowUnit; time < smaller((x + 1) * kRowUnit, in.cells); time += kSpan) {
         const Boxcars boxcars(in.row(a, group.first_row + row) + time, gate);
         for (int width = 0; width < kWidths; ++width) {
-          for (const float sum : boxcars.sums[width]) {
-            probe.squares[width] += sum * sum < 1 ? sum * sum : 0;
-            probe.count[width] += sum * sum < 1 && sum * sum > least ? 1.0F : 0.0F;
+          for (int i = 0; i < kSpan; i += kLanes) {
+            for (int lane = 0; lane < kLanes; ++lane) {
+              const float square = boxcars.sums[width][i + lane] * boxcars.sums[width][i + lane];
+              squares[width][lane] += square < 1 ? square : 0;
+              counts[width][lane] += (square < 1 ? 1 : 0) & (square > least ? 1 : 0);
+            }
           }
         }
+      }
+    }
+    Probe probe{};
+    for (int width = 0; width < kWidths; ++width) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        probe.squares[width] += squares[width][lane];
+        probe.count[width] += static_cast<float>(counts[width][lane]);
       }
     }
     in.probes(a, in.first + y)[x] = probe;

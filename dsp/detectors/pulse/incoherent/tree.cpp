@@ -69,4 +69,15 @@ int Tree::lag(int trial, int channel) const {
   return -kSpan - inner[row * radix + channel % radix].offset - branch.offset;
 }
 
+void Tree::lags(int trial, Channels channels, int shift, std::span<int> out) const {
+  const Term* branch = &outer[std::int64_t{trial} * branches + channels.first / radix];
+  for (int first = 0; first < channels.size(); first += radix, ++branch) {
+    const Term* terms =
+        &inner[std::int64_t{first_rows[trial / kChunkTrials] + branch->row} * radix];
+    const int shared = -kSpan - branch->offset;
+    const int count = std::min(radix, channels.size() - first);
+    for (int i = 0; i < count; ++i) out[first + i] = (shared - terms[i].offset) << shift;
+  }
+}
+
 }  // namespace chirpd::dsp::incoherent

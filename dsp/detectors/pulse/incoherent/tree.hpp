@@ -22,6 +22,8 @@ struct Tree {
 
   /// How long before a cell's time its pixel of `channel` lies.
   [[nodiscard]] int lag(int trial, int channel) const;
+  /// Those of some whole branches, times 2^shift.
+  void lags(int trial, Channels channels, int shift, std::span<int> out) const;
 
   int radix = 0;  ///< Channels in a branch.
   int branches = 0;
