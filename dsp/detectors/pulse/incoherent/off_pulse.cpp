@@ -105,4 +105,23 @@ Boxcar against_off_pulse(Residuals& residuals, std::span<const std::int64_t> sta
   return std::ranges::max(found, whole.best(scatter_of(whole.boxcars(width))), {}, &Boxcar::snr);
 }
 
+double deviation_beside(Residuals& residuals, int channel, std::span<const std::int64_t> starts,
+                        int width, double expected) {
+  constexpr std::int64_t kBoxcars = 64;
+  const double clearly = 1 + 4 / std::sqrt(2.0 * kBoxcars);
+  double most = 0;
+  for (const std::int64_t first : {-kBoxcars - 1, std::int64_t{2}}) {
+    std::vector<float> series(kBoxcars * width);
+    for (int i = 0; i < std::ssize(starts); ++i) {
+      residuals.each(
+          channel + i, starts[i] + first * width, std::ssize(series),
+          [sum = series.data()](std::int64_t t, Residual pixel) { sum[t] += value_of(pixel); });
+    }
+    std::vector<float> boxcars(kBoxcars);
+    for (std::size_t t = 0; t < series.size(); ++t) boxcars[t / width] += series[t];
+    most = std::max(most, scatter_of(boxcars).deviation);
+  }
+  return most > clearly * expected ? most : expected;
+}
+
 }  // namespace chirpd::dsp::incoherent

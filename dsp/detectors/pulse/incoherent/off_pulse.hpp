@@ -22,4 +22,10 @@ struct Boxcar {
 [[nodiscard]] Boxcar against_off_pulse(Residuals& residuals, std::span<const std::int64_t> starts,
                                        int reach, Boxcar found, double deviation);
 
+/// The deviation of a boxcar in the channels from `channel` on, just before a pulse or just after
+/// it. That is `expected`, unless one side is clearly noisier.
+[[nodiscard]] double deviation_beside(Residuals& residuals, int channel,
+                                      std::span<const std::int64_t> starts, int width,
+                                      double expected);
+
 }  // namespace chirpd::dsp::incoherent

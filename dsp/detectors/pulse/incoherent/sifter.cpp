@@ -20,6 +20,9 @@ constexpr double kLeastStrength = 0.998;
 /// From this strength on, a pulse shows whether it fills the band.
 constexpr double kPlainStrength = 2;
 
+/// Over the threshold, for a fit that was picked from far more cells than that allows for.
+constexpr double kPickedMargin = 1.5;
+
 /// A fit climbs to the top by itself, so the order need not be exact.
 constexpr double kSlack = 0.9;
 
@@ -87,10 +90,19 @@ std::optional<Pulse> Sifter::pulse_of(const Candidate& candidate, const Verdict&
   if (verdict.is_interference() || (fit.dm == 0 && is_narrow(candidate)))
     return pulse.sigma >= least ? std::optional(pulse) : std::nullopt;
 
-  const double in_band =
-      noise_.of(verdict.excess * verdict.variance, fit.width, fit.band).sigma(fit.sum);
-  // A blip with a DM was picked from far more cells than the threshold allows for.
-  if (candidate.is_blip() && pulse.sigma < least && in_band < 1.5 * least) return std::nullopt;
+  const SumNoise usual = noise_.of(verdict.excess * verdict.variance, fit.width, fit.band);
+  const double in_band = usual.sigma(fit.sum);
+  if (candidate.is_blip() && pulse.sigma < least && in_band < kPickedMargin * least)
+    return std::nullopt;
+  if (is_narrow(candidate)) {
+    // A few channels may be noisy for a shorter time than any threshold follows.
+    const double beside = deviation_beside(residuals_, fit.band.first, fitter_.starts_of(fit),
+                                           fit.width, usual.deviation);
+    if (beside > usual.deviation) {
+      pulse.sigma = usual.sigma(fit.sum * usual.deviation / beside);
+      return pulse.sigma >= kPickedMargin * least ? std::optional(pulse) : std::nullopt;
+    }
+  }
   pulse.sigma = std::max(pulse.sigma, in_band);
   if (candidate.is_blip()) return pulse;
   const double cell = candidate.strength * candidate.threshold;
@@ -102,9 +114,7 @@ std::optional<Pulse> Sifter::pulse_of(const Candidate& candidate, const Verdict&
 
 void Sifter::requote(const Verdict& verdict, Pulse& pulse) {
   const Fit& fit = verdict.fit;
-  std::vector<std::int64_t> starts(design_.channels());
-  for (int channel = 0; channel < design_.channels(); ++channel)
-    starts[channel] = fitter_.start_in(fit, channel);
+  const std::vector<std::int64_t> starts = fitter_.starts_of(fit.within(fitter_.whole()));
   const Boxcar best = against_off_pulse(residuals_, starts, design_.reach + design_.stretch(),
                                         {0, fit.width, pulse.snr},
                                         noise_.of(verdict.variance, fit.width).deviation);

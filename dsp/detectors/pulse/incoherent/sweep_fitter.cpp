@@ -7,6 +7,11 @@
 #include <tuple>
 
 namespace chirpd::dsp::incoherent {
+namespace {
+
+constexpr double kClearGain = 16;  ///< In S/N squared, of one fit over another: 4 deviations.
+
+}  // namespace
 
 SweepFitter::SweepFitter(const Design& design, const Noise& noise, Residuals& residuals)
     : design_(design), noise_(noise), residuals_(residuals), delays_(design.channels()) {
@@ -36,6 +41,12 @@ std::int64_t SweepFitter::start_in(const Fit& fit, int channel) const {
   const double start = fit.start + fit.dm * (delays_[channel] - fit.band.delay) + 0.5;
   const auto whole = static_cast<std::int64_t>(start);
   return whole - (start < static_cast<double>(whole) ? 1 : 0);
+}
+
+std::vector<std::int64_t> SweepFitter::starts_of(const Fit& fit) const {
+  std::vector<std::int64_t> starts(fit.band.size());
+  for (int i = 0; i < fit.band.size(); ++i) starts[i] = start_in(fit, fit.band.first + i);
+  return starts;
 }
 
 double SweepFitter::sum_of(const Fit& fit) {
@@ -161,11 +172,29 @@ Fit SweepFitter::at_dm_zero(const Fit& fit) {
                       static_cast<int>(late - early) + 3 * fit.width});
 }
 
-/// Two that lie apart leave its middle empty. Two that adjoin fit as well at DM 0, each by itself.
-bool SweepFitter::may_be_two_blips(const Fit& fit) {
+bool SweepFitter::has_empty_middle(const Fit& fit) {
   const Band& band = fit.band;
   const Band middle = band_of(band.first + band.size() / 3, band.end - band.size() / 3);
-  if (sum_of(fit.within(middle)) * band.size() < fit.sum * middle.size() / 2) return true;
+  return sum_of(fit.within(middle)) * band.size() < fit.sum * middle.size() / 2;
+}
+
+/// Its two ends lie apart, and fit clearly better at DM 0 than along its sweep.
+bool SweepFitter::is_two_blips(const Fit& fit) {
+  if (!has_empty_middle(fit)) return false;
+  const int cut = (fit.band.first + fit.band.end) / 2;
+  double gain = 0;
+  for (const Band& half : {band_of(fit.band.first, cut), band_of(cut, fit.band.end)}) {
+    const Fit own = fit.within(half);
+    const Fit swept = best_within({half, own.dm, own.start - own.width, 3 * own.width});
+    gain += std::pow(at_dm_zero(own).snr, 2) - swept.snr * swept.snr;
+  }
+  return gain > kClearGain;
+}
+
+/// Two that lie apart leave its middle empty. Two that adjoin fit as well at DM 0, each by itself.
+bool SweepFitter::may_be_two_blips(const Fit& fit) {
+  if (has_empty_middle(fit)) return true;
+  const Band& band = fit.band;
   for (int cut = band.first + 1; cut < band.end; cut += 1 + band.size() / 16) {
     if (std::hypot(at_dm_zero(fit.within(band_of(band.first, cut))).snr,
                    at_dm_zero(fit.within(band_of(cut, band.end))).snr) > fit.snr) {
@@ -181,8 +210,8 @@ bool SweepFitter::explains(const Fit& rival, const Fit& fit) {
   // two separate blips may lie on one sweep and gain √2 by it.
   const double by_chance = (1.05 + noise_.of(1, fit.width, fit.band).skew / 4) * rival.snr;
   const double by_two = by_chance + 0.75 * (1 - share) * (1 - share) * rival.snr;
-  if (fit.snr * fit.snr > rival.snr * rival.snr + 16 && fit.snr > by_chance &&
-      (fit.snr > by_two || !may_be_two_blips(fit))) {
+  if (fit.snr * fit.snr > rival.snr * rival.snr + kClearGain && fit.snr > by_chance &&
+      !(fit.snr > by_two ? is_two_blips(fit) : may_be_two_blips(fit))) {
     return false;
   }
   const std::int64_t first = start_in(rival, rival.band.first);

@@ -46,6 +46,8 @@ class SweepFitter {
   /// With no sum yet.
   [[nodiscard]] Fit cell_of(const Candidate& candidate) const;
   [[nodiscard]] std::int64_t start_in(const Fit& fit, int channel) const;
+  /// In each channel of its band.
+  [[nodiscard]] std::vector<std::int64_t> starts_of(const Fit& fit) const;
   [[nodiscard]] double sum_of(const Fit& fit);
 
   /// Uphill in DM.
@@ -64,6 +66,8 @@ class SweepFitter {
  private:
   [[nodiscard]] Fit best_within(Fit frame);
   [[nodiscard]] Band brightest_band(const Fit& fit);
+  [[nodiscard]] bool has_empty_middle(const Fit& fit);
+  [[nodiscard]] bool is_two_blips(const Fit& fit);
   [[nodiscard]] bool may_be_two_blips(const Fit& fit);
 
   const Design& design_;

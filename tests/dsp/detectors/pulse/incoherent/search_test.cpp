@@ -191,6 +191,75 @@ TEST_P(SubBandSearch, GoesOnAfterAGapAndAnswersWithinItsLatency) {
   EXPECT_NEAR(pulses_in(findings)[0].sample, 1'000'200, 2);
 }
 
+TEST(SubBandPlan, TheLatencyIsWithinEightFramesAndTheWarmUpWithinThirtyTwo) {
+  const auto expect_prompt = [](Search search) {
+    search.threshold = {Threshold::Kind::sigma, 7};
+    const Plan plan = plan_search(search, cpu_backend());
+    const double frame_s = static_cast<double>(plan.frame_samples) / search.input.sample_rate_hz;
+    EXPECT_LE(plan.latency_s, 8 * frame_s);
+    EXPECT_LE(plan.warm_up_s, 32 * frame_s);
+  };
+  for (const double width : {4096, 4300, 16'385}) {
+    for (const double dm : {10, 500, 4000}) {
+      SCOPED_TRACE(testing::Message() << width << " at " << dm);
+      expect_prompt(Sky(2, 1, 1).search(BankRange{0.9 * dm, dm, {}}, width));
+      for (const double least : {1000.0, width}) {
+        expect_prompt(pulse_search({.dm = BankRange{0.9 * dm, dm, {}},
+                                    .min_width{least},
+                                    .max_width{width},
+                                    .dedispersion = Dedispersion::incoherent}));
+      }
+    }
+  }
+}
+
+TEST_P(SubBandSearch, AnswersWithinEightFramesWhereAFrameIsItsWidestPulse) {
+  for (const std::int64_t frame : {4500, 8192}) {
+    Signal x = noise(64 * frame, 19);
+    const std::array starts{frame * 51 / 2, frame * 43};
+    for (const std::int64_t start : starts) add_dispersed(x, start, noise_burst(2048, 0, 20), 400);
+    const auto detector = make_detector(pulse_search({.dm = BankRange{0, 500, {}},
+                                                      .min_width{1024},
+                                                      .max_width{static_cast<double>(frame)},
+                                                      .dedispersion = Dedispersion::incoherent}),
+                                        backend);
+    ASSERT_EQ(detector->plan().frame_samples, frame);
+    const std::vector<std::byte> bytes = encode(x);
+    std::size_t sent = 0;
+    for (const std::int64_t start : starts) {
+      const std::size_t end = (start + 2048 + 8 * frame + frame / 2) * (bytes.size() / x.size());
+      Findings findings;
+      detector->push(std::span(bytes).first(end).subspan(std::exchange(sent, end)), findings);
+      const auto found = pulses_in(findings);
+      ASSERT_EQ(found.size(), 1);
+      EXPECT_NEAR(middle_of(found[0]), start + 1024, 300);
+      EXPECT_NEAR(dm_of(found[0]), 400, 150);
+    }
+  }
+}
+
+TEST_P(SubBandSearch, BlipsThatFindNoRoomAreAnnounced) {
+  // Each goes on in the next channel, so it takes a fit. None passes, and clears no other.
+  Sky sky(64, 4096, 24);
+  for (int run = 0; run < 2048; run += 32) {
+    for (int channel = 0; channel < sky.channels; channel += 4) {
+      const auto t = static_cast<int>(run + sky.random() % 24);
+      sky.at(t + 1, channel) += 150;
+      sky.at(t, channel + 1) += 150;
+    }
+  }
+  Search search = sky.search(BankRange{70, 90, {}}, 2);
+  search.threshold = {Threshold::Kind::sigma, 50};
+  const auto detector = make_detector(search, backend);
+  Findings findings;
+  detector->push(sky.bytes(), findings);
+  detector->finish(findings);
+  EXPECT_TRUE(std::ranges::any_of(findings, [](const auto& each) {
+    const auto* overflow = std::get_if<Overflow>(&each);
+    return overflow != nullptr && overflow->cause == Overflow::Cause::candidates;
+  }));
+}
+
 TEST_P(SubBandSearch, DrawsAWaterfallOfItsChannels) {
   Sky sky(64, 4096, 8);
   for (int t = 0; t < sky.spectra; ++t) sky.at(t, 40) *= 10;

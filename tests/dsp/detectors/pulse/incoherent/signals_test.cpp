@@ -99,6 +99,59 @@ TEST_P(SubBandSignals, ABurstInAThirtiethOfTheBandHasItsDm) {
   EXPECT_NEAR(found[0].sigma, 26, 6);
 }
 
+TEST_P(SubBandSignals, ANarrowBurstTooWeakForTheWholeBandAndForOneChannelIsFound) {
+  // Each has an S/N of 13 in its own channels: at most 6.5 in all, and 3.6 in one.
+  Sky sky(256, 1800, 19);
+  const std::vector<std::pair<int, int>> bands{{7, 20}, {110, 140}, {192, 256}};
+  for (int i = 0; const auto& [first, end] : bands)
+    sky.add_burst(450 * ++i, 4, 400, 13 * std::sqrt((end - first) / 256.0), first, end);
+  const auto found = sky.scan(sky.search(BankRange{300, 500, {}}, 8), backend);
+  ASSERT_EQ(found.size(), bands.size());
+  for (int i = 0; const auto& [first, end] : bands) {
+    const Detection& burst = found[i++];
+    EXPECT_NEAR(dm_of(burst), 400, 2000.0 / (end - first));  // A sweep of 6 spectra in them.
+    EXPECT_NEAR(pulse_estimate(burst).freq_hz, 1272e6 + (first + end) * 0.5e6, 10e6);
+    EXPECT_NEAR(burst.sigma, 12.5, 4);
+  }
+}
+
+TEST_P(SubBandSignals, StrongerBlipsInEveryRunHideNoBurstInAFewChannels) {
+  Sky sky(256, 2000, 20);
+  for (int t = 10; t < 1990; t += 10) {
+    const int channel = 64 + t / 10 * 77 % 190;
+    sky.add_burst(t, 2, 0, 40.0 / 16, channel, channel + 1);
+  }
+  sky.add_burst(1000, 2, 500, 30 / std::sqrt(32), 20, 28);
+  const auto found = dispersed_among(sky.scan(sky.search(BankRange{400, 600, {}}, 4), backend));
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_NEAR(pulse_estimate(found[0]).freq_hz, 1296e6, 2e6);
+}
+
+TEST_P(SubBandSignals, ChannelsThatAreNoisyForAWhileHoldNoBurst) {
+  Sky sky(64, 4096, 21);
+  for (int t = 1500; t < 2500; ++t) {
+    for (int channel = 20; channel < 32; ++channel)
+      sky.at(t, channel) = 100 + 2.2F * (sky.at(t, channel) - 100);
+  }
+  EXPECT_TRUE(dispersed_among(sky.scan(sky.search(kSkyBank, 8), backend)).empty());
+}
+
+TEST_P(SubBandSignals, TwoUprightPatchesOnOneSweepAreNoBurst) {
+  Sky sky(128, 2000, 22);
+  sky.add_burst(1000, 12, 0, 20, 72, 104);
+  sky.add_burst(1050, 12, 0, 20, 8, 40);
+  EXPECT_TRUE(dispersed_among(sky.scan(sky.search(kSkyBank), backend)).empty());
+}
+
+TEST_P(SubBandSignals, ABurstInTwoPatchesHasItsDm) {
+  Sky sky(128, 2000, 23);
+  sky.add_burst(1000, 12, 130, 20, 72, 104);
+  sky.add_burst(1000, 12, 130, 20, 8, 40);
+  const auto found = sky.scan(sky.search(kSkyBank), backend);
+  ASSERT_EQ(found.size(), 1);
+  expect_burst(found[0], 1000, 12, 130);
+}
+
 TEST_P(SubBandSignals, TwoBlipsThatAdjoinAreNoBurst) {
   Sky sky(128, 2000, 14);
   sky.add_burst(1000, 6, 0, 12, 60, 64);
