@@ -20,8 +20,8 @@ constexpr double kLeastStrength = 0.998;
 /// From this strength on, a pulse shows whether it fills the band.
 constexpr double kPlainStrength = 2;
 
-/// Over the threshold, for a fit that was picked from far more cells than that allows for.
-constexpr double kPickedMargin = 1.5;
+/// From this one on, it is not worth the work of measuring the noise beside it.
+constexpr double kSureStrength = 4;
 
 /// A fit climbs to the top by itself, so the order need not be exact.
 constexpr double kSlack = 0.9;
@@ -92,15 +92,16 @@ std::optional<Pulse> Sifter::pulse_of(const Candidate& candidate, const Verdict&
 
   const SumNoise usual = noise_.of(verdict.excess * verdict.variance, fit.width, fit.band);
   const double in_band = usual.sigma(fit.sum);
-  if (candidate.is_blip() && pulse.sigma < least && in_band < kPickedMargin * least)
-    return std::nullopt;
-  if (is_narrow(candidate)) {
-    // A few channels may be noisy for a shorter time than any threshold follows.
+  // A blip with a DM was picked from far more cells than the threshold allows for.
+  const double needed = candidate.is_blip() ? 1.5 * least : least;
+  if (candidate.is_blip() && pulse.sigma < least && in_band < needed) return std::nullopt;
+  // The noise may be up for a shorter time than any threshold follows.
+  if (fit.dm != 0 && in_band < kSureStrength * least) {
     const double beside = deviation_beside(residuals_, fit.band.first, fitter_.starts_of(fit),
                                            fit.width, usual.deviation);
     if (beside > usual.deviation) {
       pulse.sigma = usual.sigma(fit.sum * usual.deviation / beside);
-      return pulse.sigma >= kPickedMargin * least ? std::optional(pulse) : std::nullopt;
+      return pulse.sigma >= needed ? std::optional(pulse) : std::nullopt;
     }
   }
   pulse.sigma = std::max(pulse.sigma, in_band);

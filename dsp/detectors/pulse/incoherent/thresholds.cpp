@@ -11,6 +11,9 @@
 namespace chirpd::dsp::incoherent {
 namespace {
 
+/// The most false alarms that the parts of the band give, for each one of the whole band.
+constexpr double kPartsOverWhole = 1.0 / 3;
+
 // The axes are not independent, and some leaders are one pulse: measured on noise.
 constexpr double kPulsesOfLeaders = 0.8;
 constexpr double kPulsesOfPartLeaders = 0.6;  ///< Parts overlap, too.
@@ -91,8 +94,8 @@ double sigma_for_rate(const Design& design, double per_s) {
     }
     return high;
   };
-  double sigma = in_whole_band(0.5);
-  if (const double parts = parts_over_whole(design, sigma); parts < 1)
+  double sigma = in_whole_band(1 / (1 + kPartsOverWhole));
+  if (const double parts = parts_over_whole(design, sigma); parts < kPartsOverWhole)
     sigma = in_whole_band(1 / (1 + parts));
   if (sigma >= pulse::kLeastSigma) return sigma;
   throw SettingError("false-alarm-rate",
@@ -106,12 +109,12 @@ void set_thresholds(const Threshold& threshold, Design& design) {
                            ? sigma_for_rate(design, threshold.value)
                            : pulse::sigma_given_by(threshold, design.terms(1));
   const double parts = parts_over_whole(design, sigma);
-  design.part_sigma =
-      sigma_for_log_tail(log_tail_for_sigma(sigma) - std::log(std::max(parts, 1.0)));
+  design.part_sigma = sigma_for_log_tail(log_tail_for_sigma(sigma) -
+                                         std::log(std::max(parts / kPartsOverWhole, 1.0)));
   Plan& plan = design.plan;
   plan.threshold_sigma = sigma;
   plan.pfa = std::exp(log_tail_for_sigma(sigma));
-  plan.false_alarms_per_s = alarms_per_s(design, sigma) * (1 + std::min(parts, 1.0));
+  plan.false_alarms_per_s = alarms_per_s(design, sigma) * (1 + std::min(parts, kPartsOverWhole));
   const auto decibels = [&](std::int64_t samples) {
     return 10 * std::log10(snr_for_log_tail(log_tail_for_sigma(sigma), design.terms(samples)));
   };

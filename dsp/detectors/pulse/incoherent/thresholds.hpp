@@ -5,7 +5,7 @@
 namespace chirpd::dsp::incoherent {
 
 /// The least sigma of a detection, with the plan's other thresholds. That of the parts of the band
-/// is raised until they give no more false alarms than the whole band does. Throws SettingError.
+/// is raised until they give a quarter of the false alarms at most. Throws SettingError.
 void set_thresholds(const Threshold& threshold, Design& design);
 
 }  // namespace chirpd::dsp::incoherent

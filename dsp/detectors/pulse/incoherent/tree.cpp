@@ -4,9 +4,20 @@
 #include <cmath>
 
 namespace chirpd::dsp::incoherent {
+namespace {
+
+/// √N takes the fewest additions. Parts of the band are made of whole branches, though, and a burst
+/// in a twentieth of it needs some that are narrower than itself.
+int radix_for(int channels) {
+  constexpr int kBranches = 32;
+  return std::min(static_cast<int>(std::ceil(std::sqrt(channels))),
+                  std::max(divide_up(channels, kBranches), 4));
+}
+
+}  // namespace
 
 Tree::Tree(const SubBands& bands, std::span<const double> dms, int shift, double tolerance)
-    : radix(static_cast<int>(std::ceil(std::sqrt(bands.channels)))),
+    : radix(radix_for(bands.channels)),
       branches(divide_up(bands.channels, radix)),
       outer(dms.size() * branches) {
   for (int first = 0; first < std::ssize(dms); first += kChunkTrials) {

@@ -11,9 +11,9 @@ namespace chirpd::dsp::incoherent {
 /// A cell's sweep ends this long before its time, so that no rounding reaches past that.
 inline constexpr int kLead = 2;
 
-/// The DM transform, by the sub-band method. An inner row adds up a branch of √N channels along one
-/// sweep, and serves every trial that looks the same across so narrow a band. A trial's outer row
-/// adds one inner row of each branch. That is about 2√N additions for a trial, and not N.
+/// The DM transform, by the sub-band method. An inner row adds up a branch of up to √N channels
+/// along one sweep, and serves every trial that looks the same across so narrow a band. A trial's
+/// outer row adds one inner row of each branch. That is about 2√N additions for a trial, and not N.
 struct Tree {
   Tree() = default;
   /// For rising `dms`, in spectra added up 2^shift at a time. Trials share an inner row if their

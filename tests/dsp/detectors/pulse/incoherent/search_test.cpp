@@ -240,15 +240,15 @@ TEST_P(SubBandSearch, AnswersWithinEightFramesWhereAFrameIsItsWidestPulse) {
 
 TEST_P(SubBandSearch, BlipsThatFindNoRoomAreAnnounced) {
   // Each goes on in the next channel, so it takes a fit. None passes, and clears no other.
-  Sky sky(64, 4096, 24);
-  for (int run = 0; run < 2048; run += 32) {
+  Sky sky(192, 3900, 24);
+  for (int run = 0; run < 2048; run += 64) {
     for (int channel = 0; channel < sky.channels; channel += 4) {
-      const auto t = static_cast<int>(run + sky.random() % 24);
+      const auto t = static_cast<int>(run + sky.random() % 56);
       sky.at(t + 1, channel) += 150;
       sky.at(t, channel + 1) += 150;
     }
   }
-  Search search = sky.search(BankRange{70, 90, {}}, 2);
+  Search search = sky.search(BankRange{245, 250, {}}, 2);
   search.threshold = {Threshold::Kind::sigma, 50};
   const auto detector = make_detector(search, backend);
   Findings findings;
