@@ -67,11 +67,21 @@ Sifter::Verdict Sifter::fit_from(const Candidate& candidate) {
       narrow ? std::max(candidate.variance / variance_at(dm, candidate.width), 1.0) : 1;
   fitter_.expect([&](int width) { return excess * variance_at(dm, width); });
   Fit fit = fitter_.climb(fitter_.cell_of(candidate));
-  fit = fitter_.in_own_band(narrow ? fitter_.grow(fit) : fit);
+  if (narrow) fit = fitter_.grow(fit);
+  // A weak pulse is taken to fill the band, but not one that only a part of it shows.
+  if (const Fit own = fitter_.in_own_band(fit); !narrow || own.snr > std::sqrt(0.5) * fit.snr)
+    fit = own;
   if (fit.dm != 0) {
     if (const Fit rival = fitter_.at_dm_zero(fit); fitter_.explains(rival, fit)) fit = rival;
   }
   return {fit, fit.band.size() == design_.channels(), variance_at(fit.dm, fit.width), excess};
+}
+
+/// How many times the deviation that `variance` gives it has.
+double Sifter::noise_beside(const Fit& fit, double variance) {
+  const double expected = noise_.of(variance, fit.width, fit.band).deviation;
+  return deviation_beside(residuals_, fit.band.first, fitter_.starts_of(fit), fit.width, expected) /
+         expected;
 }
 
 /// Empty if it does not pass.
@@ -97,10 +107,11 @@ std::optional<Pulse> Sifter::pulse_of(const Candidate& candidate, const Verdict&
   if (candidate.is_blip() && pulse.sigma < least && in_band < needed) return std::nullopt;
   // The noise may be up for a shorter time than any threshold follows.
   if (fit.dm != 0 && in_band < kSureStrength * least) {
-    const double beside = deviation_beside(residuals_, fit.band.first, fitter_.starts_of(fit),
-                                           fit.width, usual.deviation);
-    if (beside > usual.deviation) {
-      pulse.sigma = usual.sigma(fit.sum * usual.deviation / beside);
+    double noisier = noise_beside(fit, verdict.excess * verdict.variance);
+    if (is_narrow(candidate) && !candidate.is_blip())
+      noisier = std::max(noisier, noise_beside(fitter_.cell_of(candidate), candidate.variance));
+    if (noisier > 1) {
+      pulse.sigma = usual.sigma(fit.sum / noisier);
       return pulse.sigma >= needed ? std::optional(pulse) : std::nullopt;
     }
   }

@@ -49,6 +49,7 @@ class Sifter {
   [[nodiscard]] bool is_due(const Candidate& candidate) const;
   [[nodiscard]] double strength_of(const Candidate& candidate);
   [[nodiscard]] Verdict fit_from(const Candidate& candidate);
+  [[nodiscard]] double noise_beside(const Fit& fit, double variance);
   [[nodiscard]] std::optional<Pulse> pulse_of(const Candidate& candidate, const Verdict& verdict);
   void requote(const Verdict& verdict, Pulse& pulse);
   /// True if it is settled.

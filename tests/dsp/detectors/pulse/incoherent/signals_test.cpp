@@ -130,7 +130,7 @@ TEST_P(SubBandSignals, StrongerBlipsInEveryRunHideNoBurstInAFewChannels) {
 TEST_P(SubBandSignals, ChannelsThatAreNoisyForAWhileHoldNoBurst) {
   Sky sky(64, 4096, 21);
   for (int t = 1500; t < 2500; ++t) {
-    for (int channel = 20; channel < 32; ++channel)
+    for (int channel = 20; channel < 26; ++channel)
       sky.at(t, channel) = 100 + 2.2F * (sky.at(t, channel) - 100);
   }
   EXPECT_TRUE(dispersed_among(sky.scan(sky.search(kSkyBank, 8), backend)).empty());
