@@ -94,16 +94,21 @@ Fit SweepFitter::climb(Fit fit) {
   fit.snr = -1;
   gains(fit.dm, 0, 0);
   const double sweep = std::abs(delays_[fit.band.first] - delays_[fit.band.end - 1]);
+  const auto gains_by = [&](double change) {
+    if (sweep == 0) return false;
+    const double dm = std::clamp(fit.dm + change / sweep, design_.lowest_dm, design_.highest_dm);
+    return dm != fit.dm && gains(dm, 0, std::abs(change) / 2);
+  };
   double step = std::max(fit.width, 2);  // Of the sweep, with its sign.
-  for (int i = 0; i < kMostSteps && sweep > 0; ++i) {
-    const auto gains_by = [&](double change) {
-      const double dm = std::clamp(fit.dm + change / sweep, design_.lowest_dm, design_.highest_dm);
-      return dm != fit.dm && gains(dm, 0, std::abs(change) / 2);
-    };
+  for (int i = 0; i < kMostSteps; ++i) {
     step *= gains_by(step) ? 2 : gains_by(-step) ? -1 : 0.5;
     if (std::abs(step) < std::max(0.5, fit.width / 16.0)) break;
   }
-  if (fit.width < kSpan && !gains(fit.dm, 1 / 3.0, 0)) gains(fit.dm, -1 / 3.0, 0);
+  // A narrow pulse's place within a spectrum counts too, and moves its best DM.
+  for (int i = 0; i < kMostSteps && fit.width < kSpan; ++i) {
+    if (!gains(fit.dm, 1 / 3.0, 0) && !gains(fit.dm, -1 / 3.0, 0)) break;
+    if (!gains_by(0.5) && !gains_by(-0.5)) break;
+  }
   return fit;
 }
 
