@@ -33,6 +33,14 @@ pulse::Span span_of(const Candidate& candidate) {
   return {early, late + candidate.width};
 }
 
+/// Whether a sweep in a part of the band shares pixels with one in all of it.
+bool crosses(const Candidate& part, const Candidate& whole) {
+  const auto later = [&](int channel) { return part.start_in(channel) - whole.start_in(channel); };
+  const auto [least, most] =
+      std::minmax({later(part.channels.first), later(part.channels.end - 1)});
+  return least < whole.width && most > -part.width;
+}
+
 bool is_spent(const Candidate& candidate) { return candidate.strength < kLeastStrength; }
 
 }  // namespace
@@ -183,6 +191,26 @@ bool Sifter::dismiss_blip(const Candidate& blip) {
   return true;
 }
 
+/// The candidate in a part of the band that shows a weak one's pixels best, if that is clearly
+/// better. A fit from the whole band, which is mostly noise then, might not find those channels.
+std::optional<Candidate> Sifter::better_part(const Candidate& whole) {
+  if (whole.strength >= kPlainStrength) return std::nullopt;
+  const auto snr_of = [&](const Candidate& own) {
+    return own.strength * own.threshold /
+           noise_.of(own.variance, own.width, own.channels).deviation;
+  };
+  double most = std::sqrt(std::pow(snr_of(whole), 2) + kBandGain);
+  std::optional<Candidate> best;
+  for (Candidate part : narrow_) {
+    if (part.is_blip() || snr_of(part) <= most || !crosses(part, whole)) continue;
+    part.strength = strength_of(part);
+    if (is_spent(part) || snr_of(part) <= most) continue;
+    most = snr_of(part);
+    best = part;
+  }
+  return best;
+}
+
 /// Weak ones wait until they or others are due, or `all` are wanted.
 void Sifter::sift_broad(bool all, std::vector<Pulse>& out) {
   auto due = std::ranges::count_if(broad_, [&](const Candidate& each) { return is_due(each); });
@@ -205,6 +233,10 @@ void Sifter::sift_broad(bool all, std::vector<Pulse>& out) {
   pulse::clean(queue_, kSlack, weigh, [&](Queued& own) {
     Candidate now = *own.candidate;
     now.strength = own.rank;
+    if (const std::optional<Candidate> part = better_part(now)) {
+      settled = sift(*part, out) && settled;
+      if (strength_of(*part) < part->strength) return true;
+    }
     settled = sift(now, out) && settled;
     // It may have led to interference that crossed it.
     own.rank = strength_of(now);

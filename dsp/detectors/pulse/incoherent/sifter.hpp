@@ -55,6 +55,7 @@ class Sifter {
   /// True if it is settled.
   bool sift(const Candidate& candidate, std::vector<Pulse>& out);
   bool dismiss_blip(const Candidate& blip);
+  [[nodiscard]] std::optional<Candidate> better_part(const Candidate& whole);
   void sift_broad(bool all, std::vector<Pulse>& out);
   [[nodiscard]] std::uint64_t sift_narrow(std::vector<Pulse>& out);
   [[nodiscard]] bool weigh_narrow(Queued& queued);

@@ -149,7 +149,7 @@ Band SweepFitter::brightest_band(const Fit& fit) {
   for (int from = 0; from < end; ++from) consider(from, end);
   for (int to = first + 1; to <= whole_.end; ++to) consider(first, to);
   const double variance = std::pow(fit.sum / fit.snr, 2) / fit.band.size();  // Of a channel.
-  return best - merit(0, whole_.end) > 25 * variance ? band_of(first, end) : whole_;
+  return best - merit(0, whole_.end) > kBandGain * variance ? band_of(first, end) : whole_;
 }
 
 /// A wrong DM leaves a narrow pulse's outer channels out of its band, which then cannot mend the

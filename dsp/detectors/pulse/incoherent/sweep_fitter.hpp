@@ -9,6 +9,9 @@
 
 namespace chirpd::dsp::incoherent {
 
+/// In S/N squared, what the best of all bands must gain over the whole to be more than chance.
+inline constexpr double kBandGain = 25;
+
 struct Band : Channels {
   double delay = 0;  ///< Their mean, about which a change of DM turns a sweep.
 };

@@ -110,7 +110,8 @@ TEST_P(SubBandSignals, ANarrowBurstTooWeakForTheWholeBandAndForOneChannelIsFound
   for (int i = 0; const auto& [first, end] : bands) {
     const Detection& burst = found[i++];
     EXPECT_NEAR(dm_of(burst), 400, 2000.0 / (end - first));  // A sweep of 6 spectra in them.
-    EXPECT_NEAR(pulse_estimate(burst).freq_hz, 1272e6 + (first + end) * 0.5e6, 10e6);
+    EXPECT_NEAR(pulse_estimate(burst).freq_hz, 1272e6 + (first + end) * 0.5e6,
+                (end - first) * 0.5e6 + 2e6);
     EXPECT_NEAR(burst.sigma, 12.5, 4);
   }
 }
