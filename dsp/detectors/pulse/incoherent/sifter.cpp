@@ -292,7 +292,9 @@ std::uint64_t Sifter::add(std::span<Candidate> candidates) {
   std::ranges::stable_sort(candidates, std::greater(), &Candidate::strength);
   std::uint64_t lost = 0;
   for (const Candidate& each : candidates) {
-    if ((room[is_narrow(each) ? 1 : 0] -= each.channels.size()) < 0) {
+    std::int64_t& left = room[is_narrow(each) ? 1 : 0];
+    left -= each.channels.size();
+    if (left < 0) {
       ++lost;
     } else {
       (is_narrow(each) ? narrow_ : broad_).push_back(each);

@@ -214,10 +214,10 @@ TEST(SubBandPlan, TheLatencyIsWithinEightFramesAndTheWarmUpWithinThirtyTwo) {
 }
 
 TEST_P(SubBandSearch, AnswersWithinEightFramesWhereAFrameIsItsWidestPulse) {
-  for (const std::int64_t frame : {4500, 8192}) {
-    Signal x = noise(64 * frame, 19);
+  for (const int frame : {4500, 8192}) {
+    Signal x = noise(64L * frame, 19);
     const std::array starts{frame * 51 / 2, frame * 43};
-    for (const std::int64_t start : starts) add_dispersed(x, start, noise_burst(2048, 0, 20), 400);
+    for (const int start : starts) add_dispersed(x, start, noise_burst(2048, 0, 20), 400);
     const auto detector = make_detector(pulse_search({.dm = BankRange{0, 500, {}},
                                                       .min_width{1024},
                                                       .max_width{static_cast<double>(frame)},
@@ -226,7 +226,7 @@ TEST_P(SubBandSearch, AnswersWithinEightFramesWhereAFrameIsItsWidestPulse) {
     ASSERT_EQ(detector->plan().frame_samples, frame);
     const std::vector<std::byte> bytes = encode(x);
     std::size_t sent = 0;
-    for (const std::int64_t start : starts) {
+    for (const int start : starts) {
       const std::size_t end = (start + 2048 + 8 * frame + frame / 2) * (bytes.size() / x.size());
       Findings findings;
       detector->push(std::span(bytes).first(end).subspan(std::exchange(sent, end)), findings);
