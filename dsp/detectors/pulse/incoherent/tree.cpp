@@ -4,9 +4,20 @@
 #include <cmath>
 
 namespace chirpd::dsp::incoherent {
+namespace {
+
+/// √N takes the fewest additions. Parts of the band are made of whole branches, though, and a burst
+/// in a twentieth of it needs some that are narrower than itself.
+int radix_for(int channels) {
+  constexpr int kBranches = 32;
+  return std::min(static_cast<int>(std::ceil(std::sqrt(channels))),
+                  std::max(divide_up(channels, kBranches), 4));
+}
+
+}  // namespace
 
 Tree::Tree(const SubBands& bands, std::span<const double> dms, int shift, double tolerance)
-    : radix(static_cast<int>(std::ceil(std::sqrt(bands.channels)))),
+    : radix(radix_for(bands.channels)),
       branches(divide_up(bands.channels, radix)),
       outer(dms.size() * branches) {
   for (int first = 0; first < std::ssize(dms); first += kChunkTrials) {
@@ -67,6 +78,17 @@ int Tree::lag(int trial, int channel) const {
   const Term& branch = outer[std::int64_t{trial} * branches + channel / radix];
   const std::int64_t row = first_rows[trial / kChunkTrials] + branch.row;
   return -kSpan - inner[row * radix + channel % radix].offset - branch.offset;
+}
+
+void Tree::lags(int trial, Channels channels, int shift, std::span<int> out) const {
+  const Term* branch = &outer[std::int64_t{trial} * branches + channels.first / radix];
+  for (int first = 0; first < channels.size(); first += radix, ++branch) {
+    const Term* terms =
+        &inner[std::int64_t{first_rows[trial / kChunkTrials] + branch->row} * radix];
+    const int shared = -kSpan - branch->offset;
+    const int count = std::min(radix, channels.size() - first);
+    for (int i = 0; i < count; ++i) out[first + i] = (shared - terms[i].offset) << shift;
+  }
 }
 
 }  // namespace chirpd::dsp::incoherent
