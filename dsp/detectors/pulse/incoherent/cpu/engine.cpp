@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dsp/cpu/thread_pool.hpp"
+#include "dsp/detectors/pulse/incoherent/cpu/peak_search.hpp"
 #include "dsp/detectors/pulse/incoherent/cpu/row_sums.hpp"
 #include "dsp/detectors/pulse/incoherent/cpu/spectrometer.hpp"
 
@@ -49,6 +50,12 @@ class IncoherentEngine final : public incoherent::Engine {
   }
 
   void run(const incoherent::Step& step, int width, int height) override {
+    if (const auto* peaks = std::get_if<incoherent::FindPeaks>(&step)) {
+      pool_.run(height, [&](std::int64_t group, int /*worker*/) {
+        find_peaks(*peaks, arrays_, static_cast<int>(group));
+      });
+      return;
+    }
     constexpr int kTogether = 256;
     const int parts = divide_up(width, kTogether);
     std::visit(
