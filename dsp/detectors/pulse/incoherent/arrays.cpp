@@ -22,6 +22,8 @@ Arrays::Arrays(const Design& design, Arena& arena)
       moments(arena.take<Moments>(std::int64_t{kMomentSlices} * channels)),
       levels(arena.take<Level>(std::int64_t{block_slices} * channels)),
       grades(arena.take<Grade>(channels)),
+      suspects(arena.take<Suspect>(channels)),
+      flashes(arena.take<Flash>(std::int64_t{kLevelSlices} * channels)),
       weights(arena.take<float>(channels)),
       parts(arena.take<Part>(std::int64_t{kParts} * block())),
       commons(arena.take<Common>(block())),

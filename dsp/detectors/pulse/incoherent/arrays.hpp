@@ -66,6 +66,20 @@ struct Grade {
   float wander;  ///< The variance of the slices' means, over what independent values would give.
 };
 
+/// A channel that stands out, with others near it that do.
+struct Suspect {
+  float lag;   ///< From it to the next channel, for a DM of 1. 0 if it is no suspect.
+  int sweeps;  ///< The DMs that explain it.
+};
+
+/// A suspect's strongest stretch in a slice. Its width is 0 if noise would do as much.
+struct Flash {
+  int start;
+  int width;
+  float sum;
+  bool brief;  ///< Those of half its height fill a third of the slice at most.
+};
+
 /// A sum of pixels, and their count.
 struct Part {
   float sum;
@@ -208,6 +222,8 @@ struct Arrays {
   Moments* moments;     ///< [slice][channel], round kMomentSlices.
   Level* levels;        ///< [slice][channel] of a block.
   Grade* grades;        ///< [channel].
+  Suspect* suspects;    ///< [channel].
+  Flash* flashes;       ///< [slice][channel] of kLevelSlices.
   float* weights;       ///< [channel], 1 or 0.
   Part* parts;          ///< [spectrum][part] of a block.
   Common* commons;      ///< [spectrum] of a block.

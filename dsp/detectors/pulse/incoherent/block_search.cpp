@@ -37,6 +37,7 @@ BlockSearch::BlockSearch(const Design& design, Engine& engine)
       sifter_(design, noise_, residuals_),
       written_(design.held_blocks() + 64),
       grades_(design.channels()),
+      suspects_(design.channels()),
       commons_(design.block()) {}
 
 void BlockSearch::start_run() {
@@ -58,6 +59,27 @@ void BlockSearch::start_run() {
   written_ = 0;
 }
 
+void BlockSearch::judge_channels(std::int64_t first_slice, std::int64_t slices) {
+  bad_channels_.judge(grades_);
+  if (!bad_channels_.find_suspects(grades_, suspects_)) return;
+  // The last block of a run is filled up with blanks, in the place of the oldest slices.
+  const std::int64_t oldest = std::max<std::int64_t>(
+      std::max(slices, first_slice + design_.block_slices) - kLevelSlices, 0);
+  const HeldSlices held{oldest, static_cast<int>(slices - oldest)};
+  engine_.write<Suspect>(arrays_.suspects, suspects_);
+  engine_.run(FindFlashes{held, static_cast<float>(bad_channels_.skew())}, design_.channels(),
+              held.count);
+  for (const double dm : {design_.lowest_dm, design_.highest_dm}) {
+    // The trials go down to a sweep of one spectrum.
+    const double sweep = std::abs(dm) * design_.bands.sweep();
+    if (sweep < 1) continue;
+    const int trials = 1 + static_cast<int>(std::log(sweep) / -std::log(FollowFlashes::kRatio));
+    engine_.run(FollowFlashes{held, static_cast<float>(dm)}, trials, design_.channels());
+  }
+  engine_.read<Suspect>(suspects_, arrays_.suspects);
+  bad_channels_.acquit(suspects_);
+}
+
 void BlockSearch::condition(std::int64_t block, std::int64_t slices) {
   const int channels = design_.channels();
   const int spectra = design_.block();
@@ -72,7 +94,7 @@ void BlockSearch::condition(std::int64_t block, std::int64_t slices) {
               design_.block_slices);
   engine_.read<Grade>(grades_, arrays_.grades);
   // Past the end of a run there is nothing to judge.
-  if (first_slice < slices) bad_channels_.judge(grades_);
+  if (first_slice < slices) judge_channels(first_slice, slices);
   engine_.write(arrays_.weights, bad_channels_.weights());
   noise_.add_channels(bad_channels_.weights(), grades_);
   engine_.write(arrays_.live_under, noise_.live_under());

@@ -23,6 +23,7 @@ class BlockSearch {
 
  private:
   void start_run();
+  void judge_channels(std::int64_t first_slice, std::int64_t slices);
   void condition(std::int64_t block, std::int64_t slices);
   /// Into `hits_`, in order. Returns whether the parts were trimmed well.
   bool take_hits();
@@ -42,6 +43,7 @@ class BlockSearch {
   std::int64_t measured_ = 0;  ///< Slices.
   std::int64_t written_;       ///< Blocks since the rings were cleared.
   std::vector<Grade> grades_;
+  std::vector<Suspect> suspects_;
   std::vector<Common> commons_;
   std::vector<Gate> gates_;
   std::vector<Probe> probes_;

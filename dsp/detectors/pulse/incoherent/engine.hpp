@@ -4,13 +4,19 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <variant>
 
 #include "dsp/core/memory.hpp"
 #include "dsp/detectors/pulse/incoherent/design.hpp"
+#include "dsp/detectors/pulse/incoherent/repeaters.hpp"
 #include "dsp/detectors/pulse/incoherent/steps.hpp"
 #include "dsp/front/intake.hpp"
 
 namespace chirpd::dsp::incoherent {
+
+using Step =
+    std::variant<SumPowers, MarkLoud, MeasureSlices, FindLevels, FindFlashes, FollowFlashes,
+                 SumParts, FindCommon, Clean, Halve, ProbeNoise, TrimParts, GateParts, FindPeaks>;
 
 /// A back end. Its work is done in the order given, and only reading waits for it.
 class Engine : public front::Intake {

@@ -1,6 +1,7 @@
 #include "dsp/detectors/pulse/incoherent/interference.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -67,6 +68,30 @@ void BadChannels::judge(std::span<const Grade> grades) {
   // A gamma law's skew is about so much more than that of a slice without its highest values.
   skew_ = skew * (1 + 6.0 / design_.slice + 0.12 * skew * skew);
   mean_power_ = power / count;
+}
+
+bool BadChannels::find_suspects(std::span<const Grade> grades, std::span<Suspect> out) const {
+  const auto stands_out = [&](int c) {
+    return c >= 0 && c < design_.channels() && weights_[c] == 0 &&
+           design_.wanted[c] * grades[c].usual.spread > 0;
+  };
+  bool any = false;
+  for (int c = 0; c < design_.channels(); ++c) {
+    out[c] = {};
+    if (!stands_out(c)) continue;
+    const std::array near{c - 2, c - 1, c + 1, c + 2};
+    if (std::ranges::count_if(near, stands_out) < 2) continue;
+    out[c].lag =
+        static_cast<float>(design_.bands.delay(c + 0.25) - design_.bands.delay(c - 0.25)) * 2;
+    any = true;
+  }
+  return any;
+}
+
+void BadChannels::acquit(std::span<const Suspect> suspects) {
+  for (std::size_t c = 0; c < suspects.size(); ++c) {
+    if (suspects[c].sweeps > 0) weights_[c] = 1;
+  }
 }
 
 ZeroDm::ZeroDm(const Design& design, Noise& noise)

@@ -16,6 +16,10 @@ class BadChannels {
   explicit BadChannels(const Design& design) : design_(design), weights_(design.channels()) {}
 
   void judge(std::span<const Grade> grades);
+  /// Those that were just left out beside two more, as bursts would have them. False for none.
+  [[nodiscard]] bool find_suspects(std::span<const Grade> grades, std::span<Suspect> out) const;
+  /// Takes back those that a sweep explains.
+  void acquit(std::span<const Suspect> suspects);
 
   [[nodiscard]] std::span<const float> weights() const { return weights_; }
   /// Of a pixel of the others.

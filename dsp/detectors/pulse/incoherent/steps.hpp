@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cmath>
 #include <cstdint>
-#include <variant>
 
 #include "dsp/detectors/pulse/incoherent/arrays.hpp"
 #include "dsp/front/decode.hpp"
@@ -531,8 +530,5 @@ struct FindPeaks {
                                        1 / a.gates[y].scales[peak.width]};
   }
 };
-
-using Step = std::variant<SumPowers, MarkLoud, MeasureSlices, FindLevels, SumParts, FindCommon,
-                          Clean, Halve, ProbeNoise, TrimParts, GateParts, FindPeaks>;
 
 }  // namespace chirpd::dsp::incoherent

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "dsp/detectors/pulse/incoherent/design.hpp"
-#include "dsp/detectors/pulse/incoherent/steps.hpp"
+#include "dsp/detectors/pulse/incoherent/engine.hpp"
 
 // As the calls of incoherent::Engine.
 namespace chirpd::dsp::cuda {

@@ -41,11 +41,11 @@ TEST_P(SubBandSignals, ABurstOfAnyStrengthWidthOrSignIsOneEvent) {
                                        {24.0, 100.0, 16.0},
                                        {2.0, 20.0, 300.0}}) {
     SCOPED_TRACE(snr);
-    Sky sky(64, 3000, 2);
-    sky.add_burst(1500.3, width, dm, snr);
+    Sky sky(64, 1500, 2);
+    sky.add_burst(750.3, width, dm, snr);
     const auto found = sky.scan(sky.search(BankRange{-150, 300, {}}), backend);
     ASSERT_EQ(found.size(), 1);
-    expect_burst(found[0], 1500.3, width, dm);
+    expect_burst(found[0], 750.3, width, dm);
     EXPECT_GT(pulse_estimate(found[0]).boxcar_snr.value(), 0.55 * snr);
   }
 }
@@ -90,8 +90,8 @@ TEST_P(SubBandSignals, EachPulseOfABrightPulsarIsOneEventWithItsSnrOverTheNoiseB
 }
 
 TEST_P(SubBandSignals, ABurstInAThirtiethOfTheBandHasItsDm) {
-  Sky sky(256, 2000, 13);
-  sky.add_burst(1000, 2, 500, 30 / std::sqrt(32), 40, 48);
+  Sky sky(256, 1400, 13);
+  sky.add_burst(700, 2, 500, 30 / std::sqrt(32), 40, 48);
   const auto found = sky.scan(sky.search(BankRange{0, 600, {}}, 8), backend);
   ASSERT_EQ(found.size(), 1);
   EXPECT_NEAR(dm_of(found[0]), 500, 3 * 34);  // 34 sweep those channels over a spectrum.
@@ -128,6 +128,24 @@ TEST_P(SubBandSignals, StrongerBlipsInEveryRunHideNoBurstInAFewChannels) {
   EXPECT_NEAR(pulse_estimate(found[0]).freq_hz, 1296e6, 2e6);
 }
 
+TEST_P(SubBandSignals, BurstsThatKeepToTheSameChannelsAreNoKeyedTransmitter) {
+  constexpr int kBursts = 12;
+  Sky sky(64, 2048, 25);
+  for (int i = 0; i < kBursts; ++i) sky.add_burst(100 + 160 * i, 4, 150, 60, 8, 16);
+  // One transmitter is keyed in two steps, and one sweeps as a burst does, but for half the time.
+  for (int t = 60; t < 2000; t += 110) {
+    sky.add_burst(t, 6, 0, 30, 28, 32);
+    sky.add_burst(t + 5, 6, 0, 30, 24, 28);
+  }
+  for (int t = 0; t < 2100; t += 8) sky.add_burst(t, 4, 150, 30, 50, 56);
+  const auto found = sky.scan(sky.search(BankRange{100, 200, {}}, 8), backend);
+  ASSERT_EQ(found.size(), kBursts);
+  for (const Detection& burst : found) {
+    EXPECT_NEAR(dm_of(burst), 150, 20);  // That sweeps those channels over 2 spectra.
+    EXPECT_NEAR(pulse_estimate(burst).freq_hz, 1320e6, 8e6);
+  }
+}
+
 TEST_P(SubBandSignals, ChannelsThatAreNoisyForAWhileHoldNoBurst) {
   Sky sky(64, 4096, 21);
   for (int t = 1500; t < 2500; ++t) {
@@ -161,9 +179,10 @@ TEST_P(SubBandSignals, TwoBlipsThatAdjoinAreNoBurst) {
 }
 
 TEST_P(SubBandSignals, AFastRadarHidesNoBurstInVoltages) {
+  const Signal quiet = noise(1 << 19, 16);
   for (const Signal& pulse : {burst(100, 40, 0.2 * kRateHz), noise_burst(3, 35, 15),
                               with_energy(sweep(100, 0.8 * kRateHz), 50)}) {
-    Signal x = noise(1 << 19, 16);
+    Signal x = quiet;
     for (int start = 500; start < std::ssize(x); start += 3001) add(x, start, pulse);
     add_dispersed(x, 300'000, noise_burst(2048, -3.5, 17), 1200);
     const Search search = pulse_search({.dm = BankRange{0, 1400, {}},
@@ -179,8 +198,8 @@ TEST_P(SubBandSignals, AFastRadarHidesNoBurstInVoltages) {
 }
 
 TEST_P(SubBandSignals, ABurstInPartOfTheBandHasItsFrequency) {
-  Sky sky(128, 3000, 5);
-  sky.add_burst(1500, 3, 250, 14, 96, 128);
+  Sky sky(128, 1600, 5);
+  sky.add_burst(800, 3, 250, 14, 96, 128);
   const auto found = sky.scan(sky.search(kSkyBank), backend);
   ASSERT_EQ(found.size(), 1);
   EXPECT_NEAR(dm_of(found[0]), 250, 15);
@@ -228,10 +247,11 @@ TEST_P(SubBandSignals, InterferenceHasNoDmAndHidesNoBurst) {
          std::fill_n(&sky.at(2500, 0), 64 * 100, NAN);
          sky.at(3000, 7) = INFINITY;
        }}};
+  Sky quiet(64, 4096, 6);
+  quiet.add_burst(2000, 4, 200, 20);
   for (const auto& [name, add_to] : kinds) {
     SCOPED_TRACE(name);
-    Sky sky(64, 4096, 6);
-    sky.add_burst(2000, 4, 200, 20);
+    Sky sky = quiet;
     add_to(sky);
     const auto found = dispersed_among(sky.scan(sky.search(kSkyBank), backend));
     ASSERT_EQ(found.size(), 1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <random>
 #include <span>
 #include <vector>
@@ -15,14 +16,20 @@ namespace chirpd::dsp::test {
 /// of them. The noise has a mean of 100 and a deviation of 10.
 struct Sky {
   /// With `terms`, the noise is the mean of so many powers, and has their deviation.
-  Sky(int its_channels, int its_spectra, unsigned seed, float terms = 0)
+  Sky(int its_channels, int its_spectra, unsigned seed, int terms = 0)
       : channels(its_channels),
         spectra(its_spectra),
         powers(static_cast<std::size_t>(channels) * spectra),
         random(seed_in_this_round(seed)) {
-    std::normal_distribution<float> gaussian(100, 10);
-    std::gamma_distribution<float> gamma(std::max(terms, 1.0F), 100 / std::max(terms, 1.0F));
-    for (float& power : powers) power = terms > 0 ? gamma(random) : gaussian(random);
+    // The standard library's distributions would take a third of these tests' time.
+    const auto uniform = [&] { return (static_cast<float>(random() >> 9) + 0.5F) * 0x1p-23F; };
+    for (float& power : powers) {
+      for (int i = 0; i < terms; ++i)
+        power -= 100 * std::log(uniform()) / static_cast<float>(terms);
+      if (terms > 0) continue;
+      const float radius = std::sqrt(-2 * std::log(uniform()));  // Box and Muller.
+      power = 100 + 10 * radius * std::cos(2 * std::numbers::pi_v<float> * uniform());
+    }
   }
 
   [[nodiscard]] float& at(std::int64_t time, int channel) {
