@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "dsp/detectors/burst/thresholds.hpp"
+#include "dsp/front/image.hpp"
 
 namespace chirpd::dsp::burst {
 namespace {
@@ -15,9 +16,7 @@ namespace {
 constexpr int kBriefFrames = 3;
 /// A part with less of a transmission's power is outside the band that holds 99% of it.
 constexpr double kLeastPart = 0.01;
-/// An image is at least this far under its signal: I and Q would have to differ by 20 degrees.
-constexpr double kImageShare = 0.03;
-/// Harmonics and intermodulation are this far under it, unless the converter clips.
+/// Harmonics and intermodulation are this far under their signal, unless the converter clips.
 constexpr double kSpurShare = 0.003;
 constexpr double kClippedSpurShare = 0.3;
 /// A transmitter's oscillator and amplifier settle within this.
@@ -248,7 +247,9 @@ bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
          6;
 }
 
+/// Whether a tone starts, stops or hops there.
 bool Kinship::is_keyed_at(const Track& track, std::int64_t frame) const {
+  if (!track.whole && !track.is_line()) return false;
   const Frames near = Frames{frame - 2, frame + 2}.within(map_.frames);
   return near.size() > 0 && map_.difference(near.low, near.high - 1, track.core) > 0.9F &&
          8 * map_.mean_excess(near, track.core) > track.density();
@@ -281,7 +282,7 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   if (together && share < (strong.clipped ? kClippedSpurShare : kSpurShare)) return true;
   const Columns mirror{design_.columns + 1 - strong.core.high,
                        design_.columns + 1 - strong.core.low};
-  if (design_.input.format.complex && share < kImageShare && weak.core.overlaps(mirror) &&
+  if (design_.input.format.complex && share < front::kImageShare && weak.core.overlaps(mirror) &&
       weak.core.size() <= 2 * mirror.size() + 4 &&
       (together || weak.density() < kOnTop || weak.span.low <= 1))
     return true;
@@ -294,7 +295,7 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
       (together || at_edge || weak.core.overlaps(strong.core) ||
        !(stands_out(weak) || (weak.span.size() > kAheadFrames && are_lopsided(weak, strong)))))
     return true;
-  return share < (strong.clipped ? kImageShare : kSpurShare / 10) &&
+  return share < (strong.clipped ? front::kImageShare : kSpurShare / 10) &&
          ((strong.clipped && start_together(weak, strong)) || follows(weak, strong));
 }
 

@@ -208,10 +208,13 @@ class Finder {
     const bool is_keyed_otherwise =
         tracks_in(sides.first) + tracks_in(sides.second) == 2 &&
         -5 * dot(a.steps, b.steps) < above_noise(level / 5) * std::max(a.squares(), b.squares());
+    const auto is_free_line = [&](const Track& track) {
+      return track.is_line() && !map_.is_central(track.core);
+    };
     return (a.is_plain() && b.is_plain() && are_within(factor, a.level(), b.level()) &&
             !is_keyed_otherwise) ||
            any_tracks(sides, [&](const Track& x, const Track& y) {
-             return x.is_near(y) && !map_.is_central(x.core) && !map_.is_central(y.core);
+             return x.is_near(y) && is_free_line(x) && is_free_line(y);
            });
   }
 

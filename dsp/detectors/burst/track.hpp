@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "dsp/core/findings.hpp"
 #include "dsp/detectors/burst/spectrogram.hpp"
 
 namespace chirpd::dsp::burst {
@@ -78,6 +79,7 @@ struct Track {
   std::int64_t last_sample = 0;
   std::int64_t last_sample_for = -1;  ///< The end of the span that it was found for.
   Tally tally;
+  std::shared_ptr<const Detection> reported;  ///< The latest that it was heard in.
   /// Shared by the tones of a sender that hops. It gathers their tallies, and is reported for them.
   std::shared_ptr<Track> whole;
 
@@ -87,8 +89,9 @@ struct Track {
     closed = walk.ended = true;
   }
   [[nodiscard]] double off() const { return base + pedestal; }
+  [[nodiscard]] bool is_line() const { return core.size() <= 2 * kTileColumns; }
   /// A short stay of such a tone may fire no box.
-  [[nodiscard]] bool is_faint_line() const { return core.size() <= 2 * kTileColumns && peak < 100; }
+  [[nodiscard]] bool is_faint_line() const { return is_line() && peak < 100; }
   [[nodiscard]] bool is_near(const Track& other) const {
     return core.gap_to(other.core) <= std::min(core.size(), other.core.size());
   }

@@ -283,6 +283,7 @@ void Tracker::link(Track& a, Track& b) {
     tone->whole = std::make_shared<Track>();
     tone->whole->span = tone->span;
     tone->whole->id = std::exchange(tone->id, 0);
+    tone->whole->reported = tone->reported;
     tone->whole->tally.first_sample =
         tone->whole->id != 0 ? tone->tally.first_sample : kMaxSampleIndex;
   }
@@ -438,11 +439,21 @@ bool Tracker::is_ghost(const Track& track) {
 bool Tracker::report(Track& track, std::int64_t last_sample, bool final) {
   Detection found = report_of(design_, map_, track, last_sample, search_.input.center_freq_hz);
   found.final = final;
-  const auto& estimate = std::get<BurstEstimate>(found.estimate);
+  auto& estimate = std::get<BurstEstimate>(found.estimate);
   // A track that was hidden throughout has no power of its own.
-  if (track.id == 0 && (found.snr_db < -30 || kinship_.is_offset(track, estimate) ||
-                        is_ignored(search_, estimate.offset_hz, 0)))
+  const bool hidden = found.snr_db < -30;
+  if (track.id == 0 &&
+      (hidden || kinship_.is_offset(track, estimate) || is_ignored(search_, estimate.offset_hz, 0)))
     return false;
+  if (hidden && track.reported) {
+    const bool truncated = estimate.truncated;
+    found.snr_db = track.reported->snr_db;
+    found.power_dbfs = track.reported->power_dbfs;
+    estimate = std::get<BurstEstimate>(track.reported->estimate);
+    estimate.truncated = truncated;
+  } else if (!final) {
+    track.reported = std::make_shared<Detection>(found);
+  }
   count(track);
   return stages_.report(track.id, track.first_sample.value_or(0), found);
 }

@@ -4,15 +4,13 @@
 #include <cmath>
 
 #include "dsp/core/band_mask.hpp"
+#include "dsp/front/image.hpp"
 
 namespace chirpd::dsp::chirp {
 namespace {
 
 /// The peak of a narrow modulated carrier hops about within this many bins.
 constexpr double kRoughWidth = 14;
-
-/// An image is at least this far under its signal: I and Q would have to differ by 20 degrees.
-constexpr double kImageShare = 0.03;
 
 /// Sidebands and splatter are at least this far under their signal.
 constexpr double kSkirtShare = 0.1;
@@ -61,11 +59,11 @@ double Sightings::apart(double bin, double other) const {
 
 int Sightings::source_of_image(const Sighting& weak) {
   if (!design_.input.format.complex || sightings_.empty() ||
-      weak.power > kImageShare * sightings_[0].power)
+      weak.power > front::kImageShare * sightings_[0].power)
     return -1;
   for (const int i : near(-weak.bin, weak.width)) {
     const Sighting& strong = sightings_[i];
-    if (weak.power > kImageShare * strong.power) continue;
+    if (weak.power > front::kImageShare * strong.power) continue;
     // An image is exact, but for what noise moves it by: near the threshold, a bin and a few
     // trials.
     const double error = 0.1 + 6 / std::sqrt(weak.snr);

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "dsp/detectors/chirp/drift/splatter.hpp"
+#include "dsp/front/image.hpp"
 
 namespace chirpd::dsp::drift {
 namespace {
@@ -14,8 +15,6 @@ namespace {
 constexpr int kMostRounds = 8;
 /// A hit that owes this much of its sum to stronger ones waits until they are erased.
 constexpr double kOwedShare = 0.25;
-/// A receiver's mirror image is at least 15 dB down.
-constexpr double kImageShare = 0.03;
 
 }  // namespace
 
@@ -145,7 +144,7 @@ bool BlockSearch::is_artefact(const Line& line) {
   const auto [middle, reach] = arc_of(-own.start, -own.rate, own.reach);
   return std::ranges::any_of(line_index_.near(middle, reach), [&](int index) {
     const Line& other = lines_[index];
-    return line.snr < kImageShare * other.snr &&
+    return line.snr < front::kImageShare * other.snr &&
            stays_within(own.reach, own.start + other.footprint.start,
                         own.rate + other.footprint.rate);
   });

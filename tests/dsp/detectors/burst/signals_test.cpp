@@ -254,6 +254,20 @@ TEST_P(BurstSignals, SoItDoesWhenTheCoverIsLongerThanAnyBox) {
   EXPECT_NEAR(expect_one_at(events, 2e5, 240'000, 270'000, 5000).snr_db, 4, 1.5);
 }
 
+TEST_P(BurstSignals, ReportsFromUnderACoverRepeatTheLatestFigures) {
+  search.reporting.interval_s = 0.03;
+  send_tone(0, std::ssize(x), 2e5, -15);
+  send({"noise-like", 200'000, 160'000, 2.2e5, 1e5, 30, random()});
+  int repeats = 0;
+  double latest_dbfs = 0;
+  for (const Detection& report : reports_in(scan(search, backend, x))) {
+    if (std::abs(box_of(report).offset_hz - 2e5) > 5e3) continue;
+    repeats += std::exchange(latest_dbfs, report.power_dbfs) == report.power_dbfs ? 1 : 0;
+    EXPECT_NEAR(report.power_dbfs, -15, 2) << report.sample;
+  }
+  EXPECT_GE(repeats, 1);
+}
+
 TEST_P(BurstSignals, AWiderSignalAfterACoverIsAnother) {
   send({"noise-like", 240'000, 40'000, 2e5, 8e3, 4, random()});
   send({"noise-like", 280'000, 160'000, 2.1e5, 6e4, 30, random()});
