@@ -108,6 +108,7 @@ class BurstDetector final : public front::FedDetector<BurstDesign, Engine, Stret
       add_epoch(
           {epochs.start_of(i), std::min(epochs.start_of(i + 1), frames_)},
           means.subspan(i * channels * design_.columns, channels * design_.columns),
+          engine_->live_frames() + i * channels,
           std::span(epoch_floors_).subspan(i * channels * design_.bins, channels * design_.bins));
     }
     engine_->start(epochs, epoch_floors_, gates_);
@@ -121,8 +122,9 @@ class BurstDetector final : public front::FedDetector<BurstDesign, Engine, Stret
     started(epochs, design_.depth, out);
   }
 
-  void add_epoch(Frames frames, std::span<const float> means, std::span<float> floors) {
-    floors_.follow(means, static_cast<int>(frames.size()), floors);
+  void add_epoch(Frames frames, std::span<const float> means, const float* live_frames,
+                 std::span<float> floors) {
+    floors_.follow(means, live_frames, floors);
     const int channels = design_.input.channels;
     gates_.push_back(
         thresholds_.gate(floors_.frames(), floors_.roughness(), floors_.correlation()));

@@ -41,6 +41,8 @@ class Engine : public front::Intake {
   /// The mean power of each stretch's live frames, as [stretch][channel][column]. 0 if it has none.
   /// Valid until the next call.
   [[nodiscard]] virtual std::span<const float> average(const Stretches& stretches) = 0;
+  /// How many frames each of those means is of, as [stretch][channel].
+  [[nodiscard]] virtual const float* live_frames() const = 0;
 
   /// Whitens and searches whole epochs. `floors` is [epoch][channel][bin], and 0 for a dead
   /// channel. At most BurstDesign::depth searches may be started and not collected.

@@ -21,6 +21,8 @@ constexpr float kRippleEpochs = 4096;
 constexpr int kFallEpochs = 3;
 constexpr int kStrangeEpochs = 32;
 constexpr int kSectorBlocks = 4;
+/// Beside lost samples, an epoch may have fewer live frames. Those say too little of the floor.
+constexpr int kLeastFrames = kTileFrames;
 
 /// Of a block's ratio to a floor that was measured over `floor_frames`.
 float deviation_of(int frames, int block_columns, double floor_frames) {
@@ -111,7 +113,7 @@ void Floors::start(Engine& engine, int frames) {
   means = engine.average(epochs);
   const std::size_t size = means.size() / epochs.count;
   for (int i = 0; i < epochs.count; ++i)
-    rehearse(means.subspan(i * size, size), std::min(kEpochFrames, frames - i * kEpochFrames));
+    rehearse(means.subspan(i * size, size), engine.live_frames() + i * channels_.size());
 }
 
 /// The mean of the lowest cluster of the blocks' ratios to the shape. It leaves them over that.
@@ -268,11 +270,12 @@ void Floors::gauge(const Channel& channel, float deviation) {
 }
 
 /// Shows them an epoch of the warm-up, so that they know how well they fit.
-void Floors::rehearse(std::span<const float> means, int frames) {
+void Floors::rehearse(std::span<const float> means, const float* live_frames) {
   float deviation = 0;
   for (Channel& channel : channels_) {
     const auto own = std::exchange(means, means.subspan(design_.columns)).first(design_.columns);
-    if (own[0] == 0 || channel.shape.empty()) return;
+    const auto frames = static_cast<int>(*live_frames++);
+    if (own[0] == 0 || frames < kLeastFrames || channel.shape.empty()) return;
     deviation = deviation_of(frames, kBlock, channel.frames);
     static_cast<void>(level_of(channel, own, deviation));
     gauge(channel, deviation);
@@ -282,55 +285,71 @@ void Floors::rehearse(std::span<const float> means, int frames) {
 
 double Floors::roughness() const { return std::sqrt(std::max(rough_variance_, 0.0)); }
 
-void Floors::follow(std::span<const float> means, int frames, std::span<float> floors) {
+void Floors::write(const Channel& channel, std::span<float> floor) const {
+  const float level = channel.level;
+  for (const int half : {0, design_.columns / 2}) {
+    std::ranges::transform(std::span(channel.shape).subspan(half, design_.columns / 2),
+                           &floor[design_.bin_of(half)],
+                           [level](float shape) { return shape * level; });
+  }
+  for (const auto [column, source, share] : channel.leaks) {
+    float& own = floor[design_.bin_of(column)];
+    own = std::max(own, share * channel.shape[source] * level);
+  }
+}
+
+/// Returns the deviation of its blocks.
+float Floors::take_in(Channel& channel, std::span<const float> means, int frames,
+                      std::span<float> floor) {
+  // The receiver has changed, or had not been heard yet.
+  if (channel.shape.empty() || channel.strange_epochs >= kStrangeEpochs)
+    start(channel, first_floor({means}, frames, design_.first_bin));
+  float deviation = deviation_of(frames, kBlock, channel.frames);
+  // The epoch in which something stops may lie between the two levels.
+  const float usual = std::max(std::exchange(channel.earlier_level, channel.level), channel.level);
+  channel.earlier_ratios.swap(channel.ratios);
+  const float last = channel.level;
+  float level = level_of(channel, means, deviation);
+  if (level < usual * (1 - deviation / 2) &&
+      (channel.quiet_level == 0 || usual < 1.3F * channel.quiet_level) &&
+      take_out_stopped(channel, usual, deviation))
+    level = level_of(channel, means, deviation);
+  if (1.5F * level < channel.quiet_level && has_lost_shape(channel, last, deviation)) {
+    start(channel, first_floor({means}, frames, design_.first_bin));
+    deviation = deviation_of(frames, kBlock, channel.frames);
+    level = level_of(channel, means, deviation);
+  }
+  if (epochs_ % 2 == 0) gauge(channel, deviation);
+  write(channel, floor);
+
+  const float high = cluster_of(channel.ratios, 1 + kAgreement * deviation, INFINITY).count;
+  const bool strange = high > 0.7F * static_cast<float>(channel.ratios.size());
+  channel.strange_epochs = strange ? channel.strange_epochs + 1 : 0;
+  // A strong signal's skirts lift the level, and have another shape.
+  const float rise = 6 * high > static_cast<float>(channel.ratios.size()) ? 1.002F : 1.05F;
+  channel.quiet_level =
+      channel.quiet_level > 0 ? std::min(level, rise * channel.quiet_level) : level;
+  if (!strange && level < 1.3F * channel.quiet_level) learn(channel, frames, deviation);
+  return deviation;
+}
+
+void Floors::follow(std::span<const float> means, const float* live_frames,
+                    std::span<float> floors) {
   ++epochs_;
   float deviation = 0;
   for (Channel& channel : channels_) {
     const auto own = std::exchange(means, means.subspan(design_.columns)).first(design_.columns);
     const auto out = std::exchange(floors, floors.subspan(design_.bins)).first(design_.bins);
-    if (own[0] == 0) {
-      std::ranges::fill(out, 0);
-      std::ranges::fill(channel.ratios, 1);
+    const auto frames = static_cast<int>(*live_frames++);
+    if (own[0] != 0 && (frames >= kLeastFrames || channel.level == 0)) {
+      deviation = take_in(channel, own, frames, out);
       continue;
     }
-    // The receiver has changed, or had not been heard yet.
-    if (channel.shape.empty() || channel.strange_epochs >= kStrangeEpochs)
-      start(channel, first_floor({own}, frames, design_.first_bin));
-    deviation = deviation_of(frames, kBlock, channel.frames);
-    // The epoch in which something stops may lie between the two levels.
-    const float usual =
-        std::max(std::exchange(channel.earlier_level, channel.level), channel.level);
-    channel.earlier_ratios.swap(channel.ratios);
-    const float last = channel.level;
-    float level = level_of(channel, own, deviation);
-    if (level < usual * (1 - deviation / 2) &&
-        (channel.quiet_level == 0 || usual < 1.3F * channel.quiet_level) &&
-        take_out_stopped(channel, usual, deviation))
-      level = level_of(channel, own, deviation);
-    if (1.5F * level < channel.quiet_level && has_lost_shape(channel, last, deviation)) {
-      start(channel, first_floor({own}, frames, design_.first_bin));
-      deviation = deviation_of(frames, kBlock, channel.frames);
-      level = level_of(channel, own, deviation);
-    }
-    if (epochs_ % 2 == 0) gauge(channel, deviation);
-    for (const int half : {0, design_.columns / 2}) {
-      std::ranges::transform(std::span(channel.shape).subspan(half, design_.columns / 2),
-                             &out[design_.bin_of(half)],
-                             [level](float shape) { return shape * level; });
-    }
-    for (const auto [column, source, share] : channel.leaks) {
-      float& floor = out[design_.bin_of(column)];
-      floor = std::max(floor, share * channel.shape[source] * level);
-    }
-
-    const float high = cluster_of(channel.ratios, 1 + kAgreement * deviation, INFINITY).count;
-    const bool strange = high > 0.7F * static_cast<float>(channel.ratios.size());
-    channel.strange_epochs = strange ? channel.strange_epochs + 1 : 0;
-    // A strong signal's skirts lift the level, and have another shape.
-    const float rise = 6 * high > static_cast<float>(channel.ratios.size()) ? 1.002F : 1.05F;
-    channel.quiet_level =
-        channel.quiet_level > 0 ? std::min(level, rise * channel.quiet_level) : level;
-    if (!strange && level < 1.3F * channel.quiet_level) learn(channel, frames, deviation);
+    std::ranges::fill(channel.ratios, 1);
+    if (own[0] == 0)
+      std::ranges::fill(out, 0);
+    else
+      write(channel, out);
   }
   if (channels_.size() > 1) compare_channels(deviation);
 }

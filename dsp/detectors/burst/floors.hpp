@@ -21,8 +21,9 @@ class Floors {
   void start(Engine& engine, int frames);
   void forget() { warm_ = false; }
 
-  /// Takes in the `means` of an epoch of so many frames, and writes its floors as [channel][bin].
-  void follow(std::span<const float> means, int frames, std::span<float> floors);
+  /// Takes in the `means` of an epoch, with so many live frames in each channel, and writes its
+  /// floors as [channel][bin].
+  void follow(std::span<const float> means, const float* live_frames, std::span<float> floors);
 
   /// That the least known floor was measured over.
   [[nodiscard]] double frames() const;
@@ -51,7 +52,9 @@ class Floors {
   void start(Channel& channel, const FirstFloor& first) const;
   [[nodiscard]] FirstFloor between_clicks(Engine& engine, std::size_t channel,
                                           const Stretches& stretches) const;
-  void rehearse(std::span<const float> means, int frames);
+  void rehearse(std::span<const float> means, const float* live_frames);
+  float take_in(Channel& channel, std::span<const float> means, int frames, std::span<float> floor);
+  void write(const Channel& channel, std::span<float> floor) const;
   [[nodiscard]] static bool has_lost_shape(const Channel& channel, float usual, float deviation);
   [[nodiscard]] float level_of(Channel& channel, std::span<const float> means, float deviation);
   [[nodiscard]] bool take_out_stopped(Channel& channel, float usual, float deviation);

@@ -370,8 +370,9 @@ bool Kinship::is_artefact(const Track& track) const {
     return map_.noise(frame, track.core) * (1 + map_.mean_excess({frame, frame + 1}, track.core));
   };
   const float after = map_.noise(around.high - 1, track.core);
-  const float usual =
-      track.span.low > 0 ? std::min(map_.noise(around.low, track.core), after) : after;
+  const float before = track.span.low > 0 ? map_.noise(around.low, track.core) : after;
+  // So does a frame with only a few live samples, beside lost ones.
+  const float usual = before > 0 && after > 0 ? std::min(before, after) : before + after;
   if (2 * lowest < usual && absolute((track.span.low + track.span.high) / 2) < 2 * usual)
     return true;
   // A break in the samples spreads the noise over the band, which shows where that is quietest.

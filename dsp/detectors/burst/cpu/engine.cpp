@@ -64,6 +64,8 @@ struct BurstArrays {
         rows(design.take_rows(arena)),
         means(arena.take<float>(std::int64_t{burst::most_stretches(design)} *
                                 design.input.channels * design.columns)),
+        live_frames(
+            arena.take<float>(std::int64_t{burst::most_stretches(design)} * design.input.channels)),
         epoch_ring(design.most_epochs + kEarlierEpochs),
         epoch_sums(arena.take<float>(std::int64_t{epoch_ring} * design.columns)) {
     for (int worker = 0; worker < workers; ++worker) {
@@ -82,6 +84,7 @@ struct BurstArrays {
   Conditioner conditioner;
   burst::Rows rows;
   float* means;
+  float* live_frames;
   int epoch_ring;
   float* epoch_sums;  ///< Of whitened rows.
   std::vector<Scratch> scratch;
@@ -133,9 +136,12 @@ class BurstEngine final : public burst::Engine {
         each_half([&](int column, int bin, int size) { add_to(mean + column, power + bin, size); });
       }
       for (int i = 0; i < columns_; ++i) mean[i] /= std::max(live, 1.0F);
+      arrays_.live_frames[task] = live;
     });
     return {arrays_.means, static_cast<std::size_t>(count * columns_)};
   }
+
+  [[nodiscard]] const float* live_frames() const override { return arrays_.live_frames; }
 
   void start(const Stretches& epochs, std::span<const float> floors,
              std::span<const burst::Gate> gates) override {

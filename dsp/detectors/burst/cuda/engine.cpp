@@ -29,6 +29,8 @@ struct BurstArrays {
         rows(design.take_rows(pinned)),
         means(pinned.take<float>(std::int64_t{burst::most_stretches(design)} *
                                  design.input.channels * design.columns)),
+        live_frames(pinned.take<float>(std::int64_t{burst::most_stretches(design)} *
+                                       design.input.channels)),
         counted(pinned.take<unsigned long long>(1)) {
     for (burst::Gate*& gates : slots) gates = device.take<burst::Gate>(design.most_epochs);
   }
@@ -42,6 +44,7 @@ struct BurstArrays {
   // Pinned:
   burst::Rows rows;
   float* means;
+  float* live_frames;
   unsigned long long* counted;
 };
 
@@ -88,11 +91,13 @@ class BurstEngine final : public burst::Engine {
   }
 
   std::span<const float> average(const Stretches& stretches) override {
-    launch_average(arrays_.view, stretches, arrays_.means, compute_);
+    launch_average(arrays_.view, stretches, arrays_.means, arrays_.live_frames, compute_);
     await(compute_, "measuring the floor");
     return {arrays_.means,
             static_cast<std::size_t>(stretches.count) * design_.input.channels * design_.columns};
   }
+
+  [[nodiscard]] const float* live_frames() const override { return arrays_.live_frames; }
 
   void start(const Stretches& epochs, std::span<const float> floors,
              std::span<const burst::Gate> gates) override {

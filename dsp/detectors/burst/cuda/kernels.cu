@@ -34,7 +34,8 @@ __global__ void keep_spectra(const __grid_constant__ BurstView view, std::int64_
 }
 
 /// Block (stretch, channel, part of its columns).
-__global__ void average(const __grid_constant__ BurstView view, Stretches stretches, float* means) {
+__global__ void average(const __grid_constant__ BurstView view, Stretches stretches, float* means,
+                        float* live_frames) {
   const noise::Model& m = view.model;
   const int column = blockIdx.z * kThreads + threadIdx.x;
   if (column >= view.rows.columns) return;
@@ -53,6 +54,7 @@ __global__ void average(const __grid_constant__ BurstView view, Stretches stretc
   }
   means[(std::int64_t{blockIdx.x} * gridDim.y + blockIdx.y) * view.rows.columns + column] =
       sum / fmaxf(live, 1.0F);
+  if (column == 0) live_frames[blockIdx.x * gridDim.y + blockIdx.y] = live;
 }
 
 /// Block (frame). It holds one channel's powers over the floor, and eight neighbouring threads sum
@@ -164,10 +166,10 @@ void launch_keep_spectra(const BurstView& view, const noise::Run& run, const flo
 }
 
 void launch_average(const BurstView& view, const Stretches& stretches, float* means,
-                    cudaStream_t stream) {
+                    float* live_frames, cudaStream_t stream) {
   const dim3 grid(stretches.count, view.model.grid.channels,
                   divide_up(view.rows.columns, kThreads));
-  average<<<grid, kThreads, 0, stream>>>(view, stretches, means);
+  average<<<grid, kThreads, 0, stream>>>(view, stretches, means, live_frames);
   check_launch("average");
 }
 

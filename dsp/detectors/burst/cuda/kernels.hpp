@@ -21,7 +21,7 @@ void launch_keep_spectra(const BurstView& view, const noise::Run& run, const flo
 
 /// As Engine::average.
 void launch_average(const BurstView& view, const burst::Stretches& stretches, float* means,
-                    cudaStream_t stream);
+                    float* live_frames, cudaStream_t stream);
 
 /// Divides the epochs' powers by Model::shape and their levels, and searches their boxes.
 void launch_box_search(const BurstView& view, const burst::Stretches& epochs,

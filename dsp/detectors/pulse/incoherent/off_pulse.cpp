@@ -109,19 +109,31 @@ double deviation_beside(Residuals& residuals, int channel, std::span<const std::
                         int width, double expected) {
   constexpr std::int64_t kBoxcars = 64;
   const double clearly = 1 + 4 / std::sqrt(2.0 * kBoxcars);
-  double most = 0;
+  // A few channels that are far noisier show by themselves before they do in the sum.
+  const double usual = expected * expected / static_cast<double>(starts.size());
+  double most = expected;
+  std::vector<float> own(kBoxcars * width);
   for (const std::int64_t first : {-kBoxcars - 1, std::int64_t{2}}) {
-    std::vector<float> series(kBoxcars * width);
-    for (int i = 0; i < std::ssize(starts); ++i) {
-      residuals.each(
-          channel + i, starts[i] + first * width, std::ssize(series),
-          [sum = series.data()](std::int64_t t, Residual pixel) { sum[t] += value_of(pixel); });
-    }
     std::vector<float> boxcars(kBoxcars);
-    for (std::size_t t = 0; t < series.size(); ++t) boxcars[t / width] += series[t];
-    most = std::max(most, scatter_of(boxcars).deviation);
+    double added = 0;
+    for (int i = 0; i < std::ssize(starts); ++i) {
+      std::ranges::fill(own, 0);
+      residuals.each(
+          channel + i, starts[i] + first * width, std::ssize(own),
+          [value = own.data()](std::int64_t t, Residual pixel) { value[t] = value_of(pixel); });
+      double variance = 0;
+      for (std::int64_t n = 0; n < kBoxcars; ++n) {
+        const float sum = std::reduce(&own[n * width], &own[n * width] + width);
+        boxcars[n] += sum;
+        variance += std::min(double{sum} * sum, 16 * usual) / kBoxcars;
+      }
+      added += variance > 2.5 * usual ? variance - usual : 0;
+    }
+    const double together = scatter_of(boxcars).deviation;
+    most = std::max({most, together > clearly * expected ? together : 0,
+                     added > 0 ? std::sqrt(expected * expected + added) : 0});
   }
-  return most > clearly * expected ? most : expected;
+  return most;
 }
 
 }  // namespace chirpd::dsp::incoherent

@@ -473,6 +473,15 @@ TEST_P(BurstSignals, NeitherASteepFiltersCornerNorAPauseOfWhatFillsItIsAnEvent) 
   EXPECT_EQ(found().size(), 0);
 }
 
+TEST_P(BurstSignals, MutedSamplesLeaveNoEventWhereverTheyStartAndEnd) {
+  for (int gap = 0; gap < 4; ++gap) {
+    // The floor is measured in every 32 hops, of which this leaves only a few.
+    const auto start = static_cast<std::int64_t>((544 + 96 * gap) * 512 + random() % 2500);
+    std::fill_n(x.begin() + start, 60 * 512 - random() % 1000, 0);
+  }
+  EXPECT_EQ(found().size(), 0);
+}
+
 TEST_P(BurstSignals, WhatTheWindowLetsPastADeepFiltersEdgeIsNoEvent) {
   const Signal passed =
       filtered(noise(std::ssize(x), 2), [](double f) { return std::abs(f) < 0.3719 ? 1 : 0; });

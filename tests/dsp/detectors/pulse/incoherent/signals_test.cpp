@@ -152,7 +152,9 @@ TEST_P(SubBandSignals, ChannelsThatAreNoisyForAWhileHoldNoBurst) {
     for (int channel = 20; channel < 26; ++channel)
       sky.at(t, channel) = 100 + 2.2F * (sky.at(t, channel) - 100);
   }
-  EXPECT_TRUE(dispersed_among(sky.scan(sky.search(kSkyBank, 8), backend)).empty());
+  for (const Detection& each : dispersed_among(sky.scan(sky.search(kSkyBank, 8), backend)))
+    ADD_FAILURE() << each.sample << " for " << each.samples << ", DM " << dm_of(each) << ", "
+                  << pulse_estimate(each).freq_hz << " Hz, sigma " << each.sigma;
 }
 
 TEST_P(SubBandSignals, TwoUprightPatchesOnOneSweepAreNoBurst) {
