@@ -96,10 +96,10 @@ void Floors::start(Engine& engine, int frames) {
   // Finer stretches show a signal's gaps, and longer ones are each more sure.
   const auto each = static_cast<int>(std::bit_floor(1U * std::clamp(frames / 16, 1, kTileFrames)));
   const Stretches stretches{0, each, frames / each, frames};
-  std::vector<FirstFloor> firsts;
+  std::vector<FirstFloor> firsts(channels_.size());
   std::span<const float> means = engine.average(stretches);
   for (std::size_t i = 0; i < channels_.size(); ++i)
-    firsts.push_back(first_floor(rows_of(means, design_, i), each, design_.first_bin));
+    firsts[i] = first_floor(rows_of(means, design_, i), each, design_.first_bin);
   means = engine.average({(frames - stretches.count) / 2, 1, stretches.count, frames});
   const bool clicks = have_clicks(rows_of(means, design_, 0));
   for (std::size_t i = 0; i < channels_.size(); ++i) {
