@@ -1,6 +1,9 @@
 #include "daemon/event_queue.hpp"
 
+#include <algorithm>
 #include <utility>
+
+#include "daemon/picture_merging.hpp"
 
 namespace chirpd::daemon {
 
@@ -15,7 +18,21 @@ void EventQueue::publish(io::Event event) {
 
 void EventQueue::offer(const std::string& stream, const dsp::Picture& picture) {
   std::unique_lock lock(mutex_);
-  if (events_.size() >= kCapacity / 2 || pictures_ >= kMaxPictures / 2) return;
+  if (events_.size() >= kCapacity / 2 || pictures_ >= kMaxPictures / 2) {
+    const auto last = std::find_if(events_.rbegin(), events_.rend(), [&](const io::Event& event) {
+      return (is_for_viewers(event) || std::holds_alternative<io::StartEvent>(event.body)) &&
+             event.stream == stream;
+    });
+    if (last != events_.rend() && is_for_viewers(*last)) {
+      std::visit(
+          [&]<class Kind>(Kind& into) {
+            if (const auto* later = std::get_if<Kind>(&picture)) merge(into, *later);
+          },
+          std::get<io::SpectrumEvent>(last->body).picture);
+      return;
+    }
+    if (events_.size() >= kCapacity || pictures_ >= kMaxPictures) return;
+  }
   add({stream, 0, 0, io::SpectrumEvent{picture}}, std::move(lock));
 }
 

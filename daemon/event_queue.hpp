@@ -27,7 +27,7 @@ class EventQueue final : public io::EventSink {
 
   void publish(io::Event event) override;
 
-  /// Queues a viewer's picture if there is room, and never waits.
+  /// Queues a viewer's picture, and never waits. If room is short, it joins the stream's last one.
   void offer(const std::string& stream, const dsp::Picture& picture);
 
   /// Replaces `events` with all that is queued.

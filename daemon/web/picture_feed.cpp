@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <span>
 
+#include "daemon/picture_merging.hpp"
+
 namespace chirpd::daemon::web {
 namespace {
 
@@ -53,32 +55,13 @@ std::string map_message(const dsp::RadarMap& map) {
   return message;
 }
 
-/// Extends a picture over a later one of the same segment. False if their shapes differ.
-template <class Picture>
-bool merge_peaks(Picture& into, const Picture& later) {
-  if (into.power_dbfs.size() != later.power_dbfs.size() || later.sample < into.sample) return false;
-  std::ranges::transform(into.power_dbfs, later.power_dbfs, into.power_dbfs.begin(),
-                         [](float a, float b) { return std::max(a, b); });
-  into.samples = later.sample + later.samples - into.sample;
-  return true;
-}
-
-void merge_rows(dsp::SpectrumRow& into, const dsp::SpectrumRow& later) {
-  if (merge_peaks(into, later)) {
-    into.floor_dbfs = later.floor_dbfs;
-    into.threshold_dbfs = later.threshold_dbfs;
-  } else {
-    into = later;
-  }
-}
-
 }  // namespace
 
 void PictureFeed::add(const dsp::Picture& picture) {
   if (const auto* row = std::get_if<dsp::SpectrumRow>(&picture)) return add_row(*row);
   const auto& map = std::get<dsp::RadarMap>(picture);
-  if (map_ && merge_peaks(*map_, map)) {
-    map_->frame = map.frame;
+  if (map_) {
+    merge(*map_, map);
   } else {
     map_ = map;
   }
@@ -86,13 +69,13 @@ void PictureFeed::add(const dsp::Picture& picture) {
 
 void PictureFeed::add_row(const dsp::SpectrumRow& row) {
   if (!rows_.empty() && merged_ < stride_) {
-    merge_rows(rows_.back(), row);
+    merge(rows_.back(), row);
     ++merged_;
     return;
   }
   if (rows_.size() == kMaxRows) {
     for (std::size_t i = 0; i < kMaxRows / 2; ++i) {
-      merge_rows(rows_[2 * i], rows_[2 * i + 1]);
+      merge(rows_[2 * i], rows_[2 * i + 1]);
       if (i > 0) rows_[i] = std::move(rows_[2 * i]);
     }
     rows_.resize(kMaxRows / 2);

@@ -75,6 +75,25 @@ TEST(Stream, OneThatFallsBehindOnASharedSourceLosesSamplesAlone) {
                                         "track 1 at 6144", "track 2 at 7168", "end after 8192"}));
 }
 
+TEST(EventQueue, RowsThatFindNoRoomJoinTheLastAndKeepTheirPeaks) {
+  constexpr int kRows = 2 * EventQueue::kMaxPictures;
+  EventQueue queue([] {});
+  for (int i = 0; i < kRows; ++i) {
+    dsp::SpectrumRow row;
+    row.sample = i;
+    row.samples = 1;
+    row.power_dbfs = {i == kRows - 7 ? -30.0F : -90.0F};
+    queue.offer("main", row);
+  }
+  std::vector<io::Event> events;
+  queue.take(events);
+  ASSERT_EQ(events.size(), EventQueue::kMaxPictures / 2);
+  const auto& last =
+      std::get<dsp::SpectrumRow>(std::get<io::SpectrumEvent>(events.back().body).picture);
+  EXPECT_EQ(last.sample + last.samples, kRows);
+  EXPECT_EQ(last.power_dbfs.at(0), -30);
+}
+
 TEST(EventQueue, AFullQueueMakesAStreamWaitAndLosesNothing) {
   constexpr std::size_t kEvents = 3 * EventQueue::kCapacity;
   EventQueue queue([] {});
