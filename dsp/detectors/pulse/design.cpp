@@ -12,14 +12,12 @@
 #include "dsp/detectors/pulse/cpu/engine.hpp"
 #include "dsp/detectors/pulse/cuda/engine.hpp"
 #include "dsp/detectors/pulse/gain_drift.hpp"
+#include "dsp/detectors/pulse/latency.hpp"
 #include "dsp/detectors/pulse/series.hpp"
 #include "dsp/detectors/pulse/shared_noise.hpp"
 
 namespace chirpd::dsp::pulse {
 namespace {
-
-constexpr std::int64_t kLeastFrame = 4096;
-constexpr int kLatencyFrames = 8;
 
 std::int64_t power_of_two_at_least(std::int64_t value) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));

@@ -12,14 +12,13 @@
 #include "dsp/cuda/backend.hpp"
 #include "dsp/detectors/pulse/design.hpp"
 #include "dsp/detectors/pulse/incoherent/engine.hpp"
+#include "dsp/detectors/pulse/latency.hpp"
 
 namespace chirpd::dsp::incoherent {
 namespace {
 
 constexpr int kFewestChannels = 2;
 constexpr int kMostSpectra = 1 << 24;  ///< In a sweep, or in a block.
-constexpr int kLatencyFrames = 8;
-constexpr int kLeastFrameSamples = 4096;
 
 /// What the settings ask for, before any table is made.
 struct Request {
@@ -43,7 +42,7 @@ Request request_of(const Search& search, const Backend& backend) {
                                          : choose_sub_bands(input, static_cast<double>(least), dm,
                                                             kMinLength, longest);
   const double sweep = std::fmin(dm * bands.sweep(), kMostSpectra) * static_cast<double>(bands.hop);
-  const auto frame = std::max<std::int64_t>({kLeastFrameSamples, most, std::llround(sweep)});
+  const auto frame = std::max<std::int64_t>({pulse::kLeastFrame, most, std::llround(sweep)});
   // The shortest slice must be no more than two frames.
   if (const std::int64_t most_hop = 2 * frame / kRun; bands.hop > most_hop) {
     bands = SubBands::made_of(input, bands.length,
@@ -159,10 +158,10 @@ void set_blocks(const Request& request, Design& design) {
                           static_cast<int>(std::bit_ceil(static_cast<unsigned>(design.widest))));
   // The bank's own cells are within 3 frames. The rest is for a pulse beyond it.
   const double fitted = std::max(design.highest_dm, -design.lowest_dm) * design.bands.sweep();
-  design.reach = static_cast<int>(
-      std::min(fitted + 2 * design.widest, kLatencyFrames / 2.0 * static_cast<double>(frame)));
+  design.reach = static_cast<int>(std::min(
+      fitted + 2 * design.widest, pulse::kLatencyFrames / 2.0 * static_cast<double>(frame)));
   const auto slices = static_cast<int>(std::clamp<std::int64_t>(
-      (kLatencyFrames * frame - delay_of(design)) / design.slice, 1, kLevelSlices));
+      (pulse::kLatencyFrames * frame - delay_of(design)) / design.slice, 1, kLevelSlices));
   design.block_slices = kStretchSlices;
   while (design.block_slices + design.block_slices / 2 > slices) design.block_slices /= 2;
   design.ahead_slices = std::min(slices - design.block_slices, kLevelSlices / 2);
