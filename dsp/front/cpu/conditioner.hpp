@@ -14,8 +14,10 @@ namespace chirpd::dsp::cpu {
 
 /// One worker's arrays.
 struct Scratch {
-  Scratch(int bins, Arena& arena)
-      : fft(arena.take<float>(Fft::scratch_floats(bins))), power(arena.take<float>(padded(bins))) {}
+  /// `least_fft_floats` is for a detector that has transforms of its own.
+  Scratch(int bins, Arena& arena, std::int64_t least_fft_floats = 0)
+      : fft(arena.take<float>(larger(Fft::scratch_floats(bins), least_fft_floats))),
+        power(arena.take<float>(padded(bins))) {}
 
   float* fft;
   float* power;

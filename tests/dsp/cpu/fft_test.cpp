@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "dsp/detectors/chirp/cpu/bank_screen.hpp"
+#include "dsp/detectors/chirp/cpu/sweep_kernels.hpp"
 #include "tests/dsp/scene.hpp"
 
 namespace chirpd::dsp::cpu {
@@ -136,7 +137,7 @@ TEST(BankScreen, GivesEachTrialItsHighestPower) {
       const Floats chirps(BankScreen::chirp_floats(size));
       const Floats work(BankScreen::work_floats(size));
       screen.fill_chirps(std::span(steps).first(BankScreen::trials()), chirps.data());
-      const auto highest = screen.highest(Array(x).view, chirps.data(), work.data());
+      const auto highest = screen.highest(Array(x).view, chirps.data(), work.data(), 0);
       for (int trial = 0; trial < BankScreen::trials(); ++trial) {
         EXPECT_NEAR(highest.at(trial) / expected[trial], 1, 1e-5) << trial;
       }
@@ -144,7 +145,9 @@ TEST(BankScreen, GivesEachTrialItsHighestPower) {
   }
 }
 
+// A lone tone has all of its block's energy, so the bound that rules blocks out has no slack.
 TEST(BankScreen, NeitherScreenMissesABin) {
+  constexpr float kFloor = 0.9999F;
   for (const int size : {512, 1024}) {
     const Signal chirp = test::noise(size, 4);
     Signal roots(size);
@@ -160,10 +163,49 @@ TEST(BankScreen, NeitherScreenMissesABin) {
       for (int bin = 0; bin < size; ++bin) {
         Signal x(size);
         for (int n = 0; n < size; ++n) x[n] = roots[bin * n % size];
-        ASSERT_NEAR(bank.highest(Array(x).view, chirps.data(), work.data())[0], 1, 1e-5) << bin;
+        ASSERT_NEAR(bank.highest(Array(x).view, chirps.data(), work.data(), kFloor)[0], 1, 1e-5)
+            << bin;
         for (int n = 0; n < size; ++n) x[n] *= std::conj(chirp[n]) / std::norm(chirp[n]);
-        ASSERT_NEAR(trial.highest(Array(x).view, factor.view, work.data()), 1, 1e-5) << bin;
+        ASSERT_NEAR(trial.highest(Array(x).view, factor.view, work.data(), kFloor), 1, 1e-5) << bin;
       }
+    });
+  }
+}
+
+TEST(BankScreen, BothScreensFindWhatTheExactSearchDoesAtTheThreshold) {
+  for (const int size : {128, 256, 512, 1024, 2048, 4096, 8192, 16384}) {
+    SCOPED_TRACE(size);
+    const chirp::PhaseStep step = chirp::phase_step(0.37 / size, 1);
+    Signal x = test::noise(size, size);
+    for (int n = 0; n < size; ++n) {  // 15 dB, between two bins.
+      const double turns = 0.185 / size * std::pow(n - size / 2, 2) + (size / 3 + 0.3) * n / size;
+      x[n] += std::polar(std::sqrt(40.0 / size), 2 * std::numbers::pi * turns);
+    }
+    const Array frame(x);
+    on_each_instruction_set([&] {
+      const Array factor{Signal(size)};
+      const Floats power(padded(size));
+      const Floats work(BankScreen::work_floats(size));
+      fill_dechirp(step, factor.view, size);
+      const float exact =
+          Fft(size).power(frame.view, factor.view, false, power.data(), work.data());
+      const float floor = exact * (1 - BankScreen::kTolerance);
+
+      // The other lanes' rates are far off, and give the block no reason to be finished.
+      std::vector<chirp::PhaseStep> steps(BankScreen::trials(), chirp::phase_step(-0.5 / size, 1));
+      const std::size_t lane = size / 128 % steps.size();
+      steps[lane] = step;
+      const BankScreen bank(size);
+      const Floats chirps(BankScreen::chirp_floats(size));
+      bank.fill_chirps(steps, chirps.data());
+      const auto highest = bank.highest(frame.view, chirps.data(), work.data(), floor);
+      EXPECT_NEAR(highest.at(lane) / exact, 1, 1e-4);
+
+      if (size < 512) return;
+      const Floats own_work(TrialScreen::work_floats(size));
+      const float alone =
+          TrialScreen(size).highest(frame.view, factor.view, own_work.data(), floor);
+      EXPECT_NEAR(alone / exact, 1, 1e-4);
     });
   }
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -12,21 +11,18 @@
 
 namespace chirpd::dsp::cpu {
 
-/// Of a screen's transform of a power of two, whose later passes all have radix 4.
-constexpr int first_radix(int points) {
-  return std::countr_zero(static_cast<unsigned>(points)) % 2 == 1 ? 2 : 4;
-}
-
 /// Finds the highest power of several trials of one frame at once, a trial in each vector lane.
 /// Nearly every trial has nothing over the threshold, and this shows it sooner than Fft::power
-/// does: no lane meets another, the bins need no order, and no spectrum is written.
+/// does: no lane meets another, the bins need no order, no spectrum is written, and bins that add
+/// up to less than a floor are never told apart.
 /// Threads may share one, each with `chirps` and `work` of its own.
 class BankScreen {
  public:
   static constexpr int kMostTrials = 16;
   using Powers = std::array<float, kMostTrials>;
 
-  /// A result falls short of Fft::power's by less than this share of it.
+  /// Rounding makes a power, or a sum of powers, fall short of Fft::power's by less than this
+  /// share.
   static constexpr float kTolerance = 0.01F;
 
   /// Trials at once: the floats in this processor's widest vector.
@@ -35,8 +31,8 @@ class BankScreen {
   /// Whether `bins` is a power of two, and short enough for all the lanes to stay cached.
   [[nodiscard]] static bool suits(int bins);
 
-  [[nodiscard]] static std::int64_t chirp_floats(int bins) { return (bins + 2L) * trials(); }
-  [[nodiscard]] static std::int64_t work_floats(int bins) { return 2L * bins * trials(); }
+  [[nodiscard]] static std::int64_t chirp_floats(int bins) { return (bins + 32L) * trials(); }
+  [[nodiscard]] static std::int64_t work_floats(int bins) { return 2 * (bins + 16L) * trials(); }
 
   /// Takes a length that suits().
   explicit BankScreen(int bins);
@@ -44,12 +40,12 @@ class BankScreen {
   /// Takes up to trials() steps. `chirps` is aligned, as is `work` below.
   void fill_chirps(std::span<const chirp::PhaseStep> steps, float* chirps) const;
 
-  /// In the order of the steps.
-  [[nodiscard]] Powers highest(Planar frame, const float* chirps, float* work) const;
+  /// In the order of the steps. One that is under `floor` may come out lower still.
+  [[nodiscard]] Powers highest(Planar frame, const float* chirps, float* work, float floor) const;
 
  private:
   int bins_;
-  std::vector<float> twiddles_;  ///< [block, depth first][w, w², w³][re, im]
+  std::vector<float> twiddles_;  ///< [block][power of w, from 0 to 7][re, im]
 };
 
 /// The same for one trial, with neighbouring samples in the lanes. It has to transpose once, but
@@ -58,18 +54,22 @@ class TrialScreen {
  public:
   /// Whether `bins` is a power of two that this is quicker for than Fft::power.
   [[nodiscard]] static bool suits(int bins);
-  [[nodiscard]] static std::size_t table_bytes(int bins) { return 12UL * bins; }
+  [[nodiscard]] static std::size_t table_bytes(int bins) {
+    return 24UL * bins / BankScreen::trials();
+  }
+  [[nodiscard]] static std::int64_t work_floats(int bins) {
+    return 2 * (bins + 8L * BankScreen::kMostTrials);
+  }
 
   /// Takes a power of two from 512 up.
   explicit TrialScreen(int bins);
 
-  /// `work` is 2 · bins aligned floats.
-  [[nodiscard]] float highest(Planar frame, Planar chirp, float* work) const;
+  /// As BankScreen's.
+  [[nodiscard]] float highest(Planar frame, Planar chirp, float* work, float floor) const;
 
   struct Tables {
-    std::vector<float> along;   ///< As BankScreen's, for the transform within each lane,
-    Floats between;             ///< then [lanes of points][lane][re, im][point],
-    std::vector<float> across;  ///< and as BankScreen's for the one across the lanes.
+    std::vector<float> along;  ///< As BankScreen's, for the transform within each lane.
+    Floats across;             ///< [halving twiddle, w][lanes of points][re, im][point]
   };
 
  private:

@@ -112,10 +112,10 @@ void BankSearch::search_tile(const Batch& batch, const Tile& tile, std::span<Can
     const float quiet = list.threshold() * (1 - BankScreen::kTolerance);
     const bool together = screen != nullptr && worth_screening(count - busy.count());
     BankScreen::Powers screened{};
-    if (together) screened = screen->highest(samples, own.screen_chirps, own.screen_work);
+    if (together) screened = screen->highest(samples, own.screen_chirps, own.screen_work, quiet);
     for (std::size_t i = 0; i < count; ++i) {
       const bool alone = !together && trial_screen_ && !busy[i] && steps.at(i) != 0;
-      if (alone) screened.at(i) = trial_screen_->highest(samples, chirp_of(i), scratch.fft);
+      if (alone) screened.at(i) = trial_screen_->highest(samples, chirp_of(i), scratch.fft, quiet);
       busy.reset(i);
       if ((together || alone) && screened.at(i) < quiet) continue;
       float highest = 0;

@@ -27,8 +27,8 @@ class BankSearch {
   struct Batch {
     const Conditioner& frames;
     const Fft& fft;
-    std::span<CandidateList> lists;  ///< One for each frame, reset to its threshold.
-    std::span<const Scratch> scratch;
+    std::span<CandidateList> lists;    ///< One for each frame, reset to its threshold.
+    std::span<const Scratch> scratch;  ///< With room for a TrialScreen in `fft`.
   };
 
   void search(const Batch& batch, ThreadPool& pool) const;

@@ -26,7 +26,8 @@ struct Arrays {
         peaks(arena.take<chirp::Peak>(std::int64_t{design.rules.max_peaks} * design.batch_frames)),
         outlines(arena.take<float>(std::int64_t{design.grid.batch_groups()} *
                                    design.grid.outline_cells())) {
-    for (int worker = 0; worker < workers; ++worker) scratch.emplace_back(design.bins, arena);
+    for (int worker = 0; worker < workers; ++worker)
+      scratch.emplace_back(design.bins, arena, TrialScreen::work_floats(design.bins));
   }
 
   static std::size_t bytes(const ChirpDesign& design, int workers) {
