@@ -121,7 +121,12 @@ void Stream::join_ring() {
 
 void Stream::read_until_closed() {
   for (bool drained = true;;) {
-    const io::Ring::Reader::Item item = reader_.next(bytes_per_call());
+    // What came during the last push waits for the next batch. A push to a GPU takes as long as
+    // the time between small messages, so the ring might otherwise never be found dry.
+    const bool due = !drained && reader_.caught_up();
+    if (due) reader_.release();
+    const io::Ring::Reader::Item item =
+        due ? io::Ring::Reader::Dry{} : reader_.next(bytes_per_call());
     // After next(), since samples that were sent after a change must find it made.
     if (changing_ && pipeline_.bytes_to_next_sample() == 0) step([this] { take_change(); });
     if (std::holds_alternative<io::Ring::Reader::Closed>(item)) break;

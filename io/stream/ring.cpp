@@ -171,12 +171,19 @@ Ring::Reader::Reader(Ring& ring, std::size_t history_bytes)
   ring_.readers_.push_back(this);
 }
 
+void Ring::Reader::release() {
+  const std::lock_guard lock(ring_.mutex_);
+  release_locked();
+}
+
+void Ring::Reader::release_locked() {
+  if (std::exchange(released_, read_) != read_) ring_.writable_.notify_one();
+}
+
 Ring::Reader::Item Ring::Reader::next(std::size_t max_bytes) {
   const std::lock_guard lock(ring_.mutex_);
-  if (released_ != read_) {
-    released_ = read_;
-    ring_.writable_.notify_one();
-  }
+  release_locked();
+  caught_up_ = false;
   if (memory_ != ring_.memory_) memory_ = ring_.memory_;
   const Limit limit = limit_.value_or(Limit{ring_.written_, ring_.marks_written_});
   const std::size_t offset = read_ % ring_.capacity();
@@ -198,6 +205,8 @@ Ring::Reader::Item Ring::Reader::next(std::size_t max_bytes) {
     return ring_.closed_ || (limit_ && read_ == limit.bytes) ? Item(Closed{}) : Item(Dry{});
   const std::span<const std::byte> bytes = memory_->bytes().subspan(offset, end - read_);
   read_ = end;
+  caught_up_ =
+      end == ring_.written_ && marks_read_ == ring_.marks_written_ && bytes.size() < max_bytes;
   return bytes;
 }
 

@@ -97,8 +97,8 @@ class Ring {
   bool closed_ = false;
 };
 
-/// Sees what is written after it was made. It must not outlive its ring. next(), wait() and
-/// recall() are for one thread.
+/// Sees what is written after it was made. It must not outlive its ring. next(), release(),
+/// wait() and recall() are for one thread.
 class Ring::Reader {
  public:
   struct Dry {};
@@ -119,6 +119,12 @@ class Ring::Reader {
   /// `max_bytes`, the next mark or the ring's seam, and may end inside a sample. An Anchor names
   /// its sample, so it comes ahead of the bytes around it instead of cutting them in two.
   [[nodiscard]] Item next(std::size_t max_bytes);
+
+  /// Whether next() last gave fewer bytes than it was asked for, since the ring had no more.
+  [[nodiscard]] bool caught_up() const { return caught_up_; }
+
+  /// Gives up the bytes last handed out, as next() does.
+  void release();
 
   /// While it is parked it uses none of the ring's bytes, not even those last handed out, and the
   /// writer may overtake it.
@@ -174,6 +180,7 @@ class Ring::Reader {
   [[nodiscard]] std::uint64_t kept_from() const { return kept_with(history_bytes_); }
   [[nodiscard]] std::uint64_t kept_with(std::size_t history_bytes) const;
   [[nodiscard]] double fill_locked() const;
+  void release_locked();
 
   struct Timed {
     std::uint64_t end = 0;
@@ -192,6 +199,7 @@ class Ring::Reader {
   bool woken_ = false;
   mutable bool parked_ = false;  ///< recall() lifts it while it copies.
   bool overtaken_ = false;
+  bool caught_up_ = false;
   std::size_t history_bytes_;
   std::uint64_t first_ = 0;  ///< Nothing before this is kept for it, read or not.
   std::uint64_t released_ = 0;

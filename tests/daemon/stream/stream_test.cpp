@@ -48,6 +48,27 @@ TEST(Stream, TakesAllThatTheRingHasABatchAtATimeAndAnswersWhenItRunsDry) {
   EXPECT_EQ(pushes, (std::vector<std::size_t>{1024, 1024, 452}));
 }
 
+TEST(Stream, AnswersOnceItHasCaughtUpThoughMoreArrivesDuringEveryPush) {
+  io::Ring ring(1 << 16, dsp::BackendKind::cpu);
+  io::RingWriter writer(ring, io::WhenFull::wait, [] {});
+  RecordedEvents events;
+  std::vector<std::size_t> found_before_push;
+  {
+    const auto send_more = [&](const dsp::Search& /*search*/, std::size_t /*bytes*/) {
+      found_before_push.push_back(events.only<io::DetectionEvent>().size());
+      if (found_before_push.size() < 4) writer.samples(signals_at(25, {7}));
+    };
+    Stream stream(prepared(settings_from({}).streams[0], fake_detectors(send_more)), ring, events,
+                  ignore, {});
+    writer.mark(kStart);
+    writer.samples(signals_at(25, {7}));
+    stream.start(expect_no_failure);
+    EXPECT_TRUE(eventually([&] { return events.only<io::DetectionEvent>().size() == 4; }));
+    ring.close();
+  }
+  EXPECT_EQ(found_before_push, (std::vector<std::size_t>{0, 1, 2, 3}));
+}
+
 TEST(Stream, OneThatFallsBehindOnASharedSourceLosesSamplesAlone) {
   const config::StreamSettings settings = settings_from({"--when-full=drop"}).streams[0];
   io::Ring ring(40'000, dsp::BackendKind::cpu);
