@@ -178,7 +178,7 @@ TEST(BankScreen, BothScreensFindWhatTheExactSearchDoesAtTheThreshold) {
     const chirp::PhaseStep step = chirp::phase_step(0.37 / size, 1);
     Signal x = test::noise(size, size);
     for (int n = 0; n < size; ++n) {  // 15 dB, between two bins.
-      const double turns = 0.185 / size * std::pow(n - size / 2, 2) + (size / 3 + 0.3) * n / size;
+      const double turns = 0.185 / size * std::pow(n - size / 2, 2) + (0.25 + 1.3 / size) * n;
       x[n] += std::polar(std::sqrt(40.0 / size), 2 * std::numbers::pi * turns);
     }
     const Array frame(x);
