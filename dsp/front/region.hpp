@@ -103,6 +103,7 @@ class WhitenedFrame {
   [[nodiscard]] CHIRPD_HOST_DEVICE Moments block_at(int first, int about, float ceiling) const {
     const Grid& grid = m_.grid;
     const bool wraps = last_band_ == grid.bands - 1;
+    const float share = 1 / static_cast<float>(grid.channels);
     Moments sums;
     for (int channel = 0; channel < grid.channels; ++channel) {
       const Frame& frame = m_.frames[frame_slot_ + channel];
@@ -114,7 +115,7 @@ class WhitenedFrame {
         const bool counts = i < block_ && (wraps || (first + i >= 0 && first + i <= last_band_));
         const int band = counts ? wrap_once(first + i, grid.bands) : 0;
         const float value = smaller(power[band] * scale / shape[band] - 1, ceiling);
-        const float excess = counts ? value / static_cast<float>(grid.channels) : 0;
+        const float excess = counts ? value * share : 0;
         const auto at = static_cast<float>(first + i - about);
         sums.add({excess, excess * at, excess * at * at});
       }

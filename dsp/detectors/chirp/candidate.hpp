@@ -36,7 +36,7 @@ struct CellRules {
 /// A peak is the highest cell within so many bins.
 inline constexpr int kPeakReach = 6;
 
-namespace detail {
+// The steps of examine_cell(). `power(k)` gives the power k bins from the cell.
 
 inline constexpr int kNeighbourhoodBins = 128;
 
@@ -62,31 +62,6 @@ CHIRPD_HOST_DEVICE Surroundings surroundings(const CellRules& rules, Power power
   return over_high > kSide ? Surroundings::high : Surroundings::raised;
 }
 
-struct Side {
-  float shoulder = 0;
-  float background = 0;
-};
-
-/// Four blocks of cells beside a peak. The shoulder is the nearest. The background is the two
-/// lowest, which a neighbouring peak leaves alone, scaled to read about 1 in noise.
-template <class Power>
-CHIRPD_HOST_DEVICE Side measure_side(Power power, int direction, int bins) {
-  const int block_bins = bounded(bins / 16, 1, 4);
-  Side side;
-  float lowest = INFINITY;
-  float second = INFINITY;
-  for (int block = 0; block < 4; ++block) {
-    float mean = 0;
-    for (int i = 0; i < block_bins; ++i) mean += power(direction * (3 + block * block_bins + i));
-    mean /= static_cast<float>(block_bins);
-    if (block == 0) side.shoulder = mean;
-    second = smaller(second, larger(lowest, mean));
-    lowest = smaller(lowest, mean);
-  }
-  side.background = (lowest + second) * 0.7F;
-  return side;
-}
-
 /// Whether the spectrum reaches a valley on one side of a cell before anything exceeds that. In a
 /// valley, four cells average 14 dB less, or are noise. A step up by as much is another signal.
 template <class Power>
@@ -107,23 +82,65 @@ CHIRPD_HOST_DEVICE bool reaches_valley(Power power, int direction, int bins) {
   return true;
 }
 
-/// Bins to the first cell on one side that is 6 dB down.
+/// One side of a peak, as in Candidate.
+struct Flank {
+  float fall = 0;  ///< The logarithm of the next cell's share of the peak.
+  int width = 1;
+  float shoulder = 0;
+  float background = 0;
+};
+
+/// Of four blocks of cells beside a peak, the shoulder is the nearest. The background is the two
+/// lowest, which a neighbouring peak leaves alone, scaled to read about 1 in noise.
 template <class Power>
-CHIRPD_HOST_DEVICE int half_width(Power power, int direction, int bins) {
+CHIRPD_HOST_DEVICE Flank measure_flank(Power power, int direction, int bins) {
+  Flank flank;
+  // The floor keeps a noise-free null from bending the parabola.
+  flank.fall = logf(larger(power(direction) / power(0), 0.01F));
+
+  const int block_bins = bounded(bins / 16, 1, 4);
+  float lowest = INFINITY;
+  float second = INFINITY;
+  for (int block = 0; block < 4; ++block) {
+    float mean = 0;
+    for (int i = 0; i < block_bins; ++i) mean += power(direction * (3 + block * block_bins + i));
+    mean /= static_cast<float>(block_bins);
+    if (block == 0) flank.shoulder = mean;
+    second = smaller(second, larger(lowest, mean));
+    lowest = smaller(lowest, mean);
+  }
+  flank.background = (lowest + second) * 0.7F;
+
   const float edge = power(0) / 4;
-  int distance = 1;
-  while (distance < bins / 2 && power(direction * distance) >= edge) distance += 1 + distance / 6;
-  return distance;
+  while (flank.width < bins / 2 && power(direction * flank.width) >= edge)
+    flank.width += 1 + flank.width / 6;
+  return flank;
 }
 
-}  // namespace detail
+/// Its top is that of a parabola through the logarithms.
+CHIRPD_HOST_DEVICE Candidate candidate_at(int bin, float snr, Surroundings around,
+                                          const Flank& lower, const Flank& upper) {
+  Candidate found{};
+  found.bin = bin;
+  found.snr = snr;
+  found.fraction = 0.5F * (lower.fall - upper.fall) / smaller(lower.fall + upper.fall, -1e-6F);
+  found.top = snr * expf(0.25F * (upper.fall - lower.fall) * found.fraction);
+  found.width = static_cast<float>(lower.width + upper.width);
+  found.shoulder = larger(lower.shoulder, upper.shoulder);
+  found.background = larger(lower.background, upper.background);
+  if (around == Surroundings::high) {  // It stands for its whole neighbourhood.
+    found.width = larger<float>(found.width, kNeighbourhoodBins);
+    found.background = larger(found.background, snr / 8);
+  }
+  return found;
+}
 
-/// The first step of examine_cell, without branches.
+/// What a cell must pass before it is examined. It has no branches.
 template <class Row>
 CHIRPD_HOST_DEVICE bool may_be_peak(const Row& row, int bin) {
-  float below = 0;
-  float above = 0;
-  for (int distance = 1; distance <= kPeakReach; ++distance) {
+  auto below = row(bin - 1);
+  auto above = row(bin + 1);
+  for (int distance = 2; distance <= kPeakReach; ++distance) {
     below = larger(below, row(bin - distance));
     above = larger(above, row(bin + distance));
   }
@@ -141,31 +158,11 @@ CHIRPD_HOST_DEVICE bool examine_cell(const CellRules& rules, const Row& row, int
   const int bins = row.bins;
   if (bin > rules.last_bin) return false;
   const auto power = [&](int offset) { return row(bin + offset); };
-  const float snr = row(bin);
-  if (!detail::reaches_valley(power, -1, bins) || !detail::reaches_valley(power, 1, bins))
-    return false;
-  const detail::Surroundings around = detail::surroundings(rules, power, snr / threshold);
-  if (around == detail::Surroundings::raised) return false;
-
-  // A parabola through the logarithms. The floor keeps a noise-free null from bending it.
-  const float below = logf(larger(power(-1) / snr, 0.01F));
-  const float above = logf(larger(power(1) / snr, 0.01F));
-  const float fraction = 0.5F * (below - above) / smaller(below + above, -1e-6F);
-  found.snr = snr;
-  found.top = snr * expf(0.25F * (above - below) * fraction);
-  found.fraction = fraction;
-  found.width =
-      static_cast<float>(detail::half_width(power, -1, bins) + detail::half_width(power, 1, bins));
-  const detail::Side lower = detail::measure_side(power, -1, bins);
-  const detail::Side upper = detail::measure_side(power, 1, bins);
-  found.shoulder = larger(lower.shoulder, upper.shoulder);
-  found.background = larger(lower.background, upper.background);
-  if (around == detail::Surroundings::high) {  // It stands for its whole neighbourhood.
-    found.width = larger<float>(found.width, detail::kNeighbourhoodBins);
-    found.background = larger(found.background, snr / 8);
-  }
-
-  found.bin = bin;
+  if (!reaches_valley(power, -1, bins) || !reaches_valley(power, 1, bins)) return false;
+  const Surroundings around = surroundings(rules, power, row(bin) / threshold);
+  if (around == Surroundings::raised) return false;
+  found = candidate_at(bin, row(bin), around, measure_flank(power, -1, bins),
+                       measure_flank(power, 1, bins));
   return true;
 }
 

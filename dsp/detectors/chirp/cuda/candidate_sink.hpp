@@ -23,19 +23,19 @@ struct CandidateSink {
   chirp::CellRules rules;
 
 #ifdef __CUDACC__
-  /// For a cell that has reached its frame's cutoff, and may_be_peak.
-  template <class Row>
-  __device__ void offer(const Row& row, int frame, int trial, int bin, float threshold) const {
-    chirp::Candidate found{};
-    if (!chirp::examine_cell(rules, row, bin, threshold, found)) return;
+  /// A candidate's place in its frame's list. The answer is slow to come, so ask early.
+  [[nodiscard]] __device__ std::uint32_t reserve(int frame) const {
+    return atomicAdd(counts + frame, 1U);
+  }
 
+  __device__ void put(int frame, std::uint32_t place, int trial, chirp::Candidate found,
+                      float threshold) const {
     found.trial = trial;
     const std::int64_t list = frame;
-    const std::uint32_t index = atomicAdd(counts + list, 1U);
-    if (index == 0) atomicOr(flag, 1U);
-    if (index < static_cast<std::uint32_t>(capacity)) candidates[list * capacity + index] = found;
     atomicAdd(strengths + list * chirp::kStrengthSteps + chirp::strength_step(found.snr, threshold),
               1U);
+    if (place == 0) atomicOr(flag, 1U);
+    if (place < static_cast<std::uint32_t>(capacity)) candidates[list * capacity + place] = found;
   }
 #endif
 };

@@ -1,10 +1,14 @@
 #include "dsp/detectors/chirp/cuda/chain_kernels.hpp"
 
+#include <numbers>
+
 #include "dsp/cuda/block_fft.cuh"
 #include "dsp/cuda/runtime.hpp"
 
 namespace chirpd::dsp::cuda {
 namespace {
+
+constexpr float kPi = std::numbers::pi_v<float>;
 
 __global__ void list_rows(const std::uint8_t* marks, std::int64_t count, std::uint32_t* rows,
                           std::uint32_t* listed) {
@@ -12,7 +16,8 @@ __global__ void list_rows(const std::uint8_t* marks, std::int64_t count, std::ui
   if (row < count && marks[row] != 0) rows[atomicAdd(listed, 1U)] = static_cast<std::uint32_t>(row);
 }
 
-/// A warp takes 256 bins of one row, so that short rows leave no lanes idle.
+/// A warp takes 256 bins of one row, so that short rows leave no lanes idle. The rows are taken
+/// backwards, so that cuFFT, which goes forwards, starts with what is freshest in the cache.
 struct RowPiece {
   static constexpr int kEach = 8;
   static constexpr int kBins = 32 * kEach;
@@ -26,7 +31,7 @@ struct RowPiece {
 
   /// False for a warp past the last piece.
   __device__ bool find(const BankView& bank, std::int64_t first_row, std::int64_t rows) {
-    const unsigned piece = blockIdx.x * (kThreads / 32) + threadIdx.x / 32;
+    const unsigned piece = (gridDim.x - 1 - blockIdx.x) * (kThreads / 32) + threadIdx.x / 32;
     const unsigned per_row = divide_up(bank.bins, kBins);
     if (piece >= rows * per_row) return false;
     row = piece / per_row;
@@ -62,7 +67,8 @@ __global__ void __launch_bounds__(RowPiece::kThreads, 4)
     for (int i = 0; i < RowPiece::kEach; ++i) {
       const int n = piece.first + 32 * i;
       if (channel == 0)
-        sincospif(chirp::dechirp_half_turns(step, n, bank.bins), &factors[i].y, &factors[i].x);
+        __sincosf(kPi * chirp::dechirp_half_turns(step, n, bank.bins), &factors[i].y,
+                  &factors[i].x);
       if (n < bank.bins) out[n] = multiply(x[i], factors[i]);
     }
   }
@@ -91,7 +97,7 @@ __global__ void __launch_bounds__(RowPiece::kThreads, 4)
               const __grid_constant__ CandidateSink sink) {
   RowPiece piece;
   if (!piece.find(bank, first_row, rows)) return;
-  const float cutoff = sink.gates[piece.frame].cutoff;
+  const FrameGate gate = sink.gates[piece.frame];
   const SummedPowers powers{spectra + piece.row * bank.channels * bank.bins, bank.bins,
                             kOneChannel ? 1 : bank.channels};
   // All of the loads are in flight before the first branch.
@@ -100,10 +106,11 @@ __global__ void __launch_bounds__(RowPiece::kThreads, 4)
   for (int i = 0; i < RowPiece::kBins; i += 32) {
     highest = fmaxf(highest, powers.within(min(piece.first + i, bank.bins - 1)));
   }
-  if (highest < cutoff) return;
+  if (highest < gate.cutoff) return;
   for (int bin = piece.first; bin < min(piece.first + RowPiece::kBins, bank.bins); bin += 32) {
-    if (powers(bin) >= cutoff && chirp::may_be_peak(powers, bin))
-      sink.offer(powers, piece.frame, piece.trial, bin, sink.gates[piece.frame].threshold);
+    if (powers(bin) < gate.cutoff || !chirp::may_be_peak(powers, bin)) continue;
+    if (chirp::Candidate found; chirp::examine_cell(sink.rules, powers, bin, gate.threshold, found))
+      sink.put(piece.frame, sink.reserve(piece.frame), piece.trial, found, gate.threshold);
   }
 }
 

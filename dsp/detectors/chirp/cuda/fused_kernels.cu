@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dsp/cuda/fused_shape.cuh"
+#include "dsp/detectors/chirp/cuda/held_rows.cuh"
 
 namespace chirpd::dsp::cuda {
 namespace {
@@ -11,73 +12,11 @@ using fused::kResidentThreads;
 using fused::Shape;
 using fused::with_length;
 
-/// A trial's powers in shared memory, padded against the stride in which they are written.
-template <int N>
-struct SharedPowers {
-  static constexpr int bins = N;
-  float* values;
-
-  __device__ float& within(int bin) const { return values[bin + 2 * (bin >> 5)]; }
-  __device__ float operator()(int bin) const { return within(bin & (N - 1)); }
-};
-
-/// Examining a peak is a long chain of loads in one thread, for which the whole block waits. So the
-/// powers of several frames are held, as far as there is room, and examined together.
-constexpr int kMostHeld = 4;
-
-/// One transform's part of the shared memory. The latest powers take the first half of the
-/// transform's own array, and a queue of peaks the second.
-template <int N>
-struct Held {
-  static constexpr int kFloats = N + N / 16;  ///< For one frame's powers.
-  static constexpr int kFftFloats = 2 * BlockFft<N>::kSharedPoints;
-  static_assert(kFloats + kMostHeld * (N / chirp::kPeakReach) <= kFftFloats);
-
-  __host__ __device__ static constexpr int floats(int room) {
-    return kFftFloats + (room - 1) * kFloats;
-  }
-  [[nodiscard]] __device__ SharedPowers<N> powers(int place, int room) const {
-    return {place + 1 == room ? memory : memory + floats(place + 1)};
-  }
-  [[nodiscard]] __device__ int* queue() const { return reinterpret_cast<int*>(memory + kFloats); }
-
-  float* memory;
-};
-
-/// The whole block calls it, with a bit in `frames` for each that is held, from frame `begin` on.
 /// Kept out of line, so that the rare path costs the transform no registers.
 template <int N>
-__device__ __noinline__ void offer_cells(const CandidateSink& sink, int row, int thread, int begin,
-                                         std::uint64_t frames, int room, int trial, bool in_bank) {
-  extern __shared__ float2 all_shared[];  // Named here, so that its loads are known to be shared.
-  __shared__ int counts[Shape<N>::kRows];
-  constexpr int kThreads = BlockFft<N>::kThreads;
-  const Held<N> held{reinterpret_cast<float*>(all_shared) + row * Held<N>::floats(room)};
-  if (thread == 0) counts[row] = 0;
-  __syncthreads();
-  for (int place = 0; in_bank && frames != 0; ++place, frames &= frames - 1) {
-    const int index = __ffsll(static_cast<long long>(frames)) - 1;
-    const SharedPowers<N> powers = held.powers(place, room);
-    const float cutoff = sink.gates[begin + index].cutoff;
-    // The cells of a strong signal's plateau go to different threads.
-    unsigned over = 0;
-#pragma unroll
-    for (int n = 0; n < 16; ++n)
-      over |= powers.within(thread + kThreads * n) >= cutoff ? 1U << n : 0;
-    for (; over != 0; over &= over - 1) {
-      const int bin = thread + kThreads * (__ffs(static_cast<int>(over)) - 1);
-      if (chirp::may_be_peak(powers, bin))
-        held.queue()[atomicAdd(&counts[row], 1)] = (index * kMostHeld + place) * N + bin;
-    }
-  }
-  __syncthreads();
-  for (int i = thread; i < counts[row]; i += kThreads) {
-    const int entry = held.queue()[i];
-    const int frame = begin + entry / (kMostHeld * N);
-    sink.offer(held.powers(entry / N % kMostHeld, room), frame, trial, entry % N,
-               sink.gates[frame].threshold);
-  }
-  __syncthreads();
+__device__ __noinline__ void offer_held(const CandidateSink& sink, int room, int frames, int rows,
+                                        int trial) {
+  HeldRows<N>(room).offer(sink, frames, rows, trial);
 }
 
 /// A bit for each of up to 64 frames, set if one of kTrials trials is to search it. Whole warps
@@ -101,10 +40,9 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
     fused_search(BankView bank, int first_trial, int first_frame, int end_frame, int block_frames,
                  int room, const __grid_constant__ CandidateSink sink) {
   using Fft = BlockFft<N>;
-  extern __shared__ float2 all_shared[];
   const int row = Shape<N>::kRows == 1 ? 0 : threadIdx.x / Fft::kThreads;
   const int thread = threadIdx.x % Fft::kThreads;
-  const Held<N> held{reinterpret_cast<float*>(all_shared) + row * Held<N>::floats(room)};
+  const HeldRows<N> held(room);
   const int trial = first_trial + blockIdx.x * Shape<N>::kRows + row;
   const bool in_bank = Shape<N>::kRows == 1 || trial < bank.trials;
 
@@ -113,7 +51,7 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
                                                         min(block_frames, end_frame - begin));
   if (wanted == 0) return;
 
-  const Fft fft(thread, reinterpret_cast<float2*>(held.memory));
+  const Fft fft(thread, reinterpret_cast<float2*>(held.memory(row)));
   float2 dechirp[16];
   const chirp::PhaseStep step = in_bank ? bank.steps[trial] : 0;
 #pragma unroll
@@ -124,7 +62,7 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
 
   const float2* frames = bank.frames_for(in_bank ? trial : 0) + thread;
   const int channels = kOneChannel ? 1 : bank.channels;
-  std::uint64_t held_frames = 0;
+  int held_frames = 0;
   for (; wanted != 0; wanted &= wanted - 1) {
     const int frame = begin + __ffsll(static_cast<long long>(wanted)) - 1;
     const float cutoff = sink.gates[frame].cutoff;
@@ -147,18 +85,14 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
     for (int n = 1; n < 16; ++n) highest = fmaxf(highest, power[n]);
 
     // This barrier also frees the shared memory for the next frame.
-    if (__syncthreads_or(in_bank && highest >= cutoff)) {
-      const int place = __popcll(held_frames);
-      const SharedPowers<N> powers = held.powers(place, room);
-#pragma unroll
-      for (int n = 0; n < 16; ++n) powers.within(fft.bin(n)) = power[n];
-      held_frames |= wanted & -wanted;
-      if (place + 1 < room) continue;
-      offer_cells<N>(sink, row, thread, begin, held_frames, room, trial, in_bank);
+    if (__syncthreads_or(in_bank && highest >= cutoff))
+      held.hold(row, held_frames++, frame, sink.gates[frame], fft, power);
+    const bool last = (wanted & (wanted - 1)) == 0;
+    if (held_frames == room || (last && held_frames > 0)) {
+      offer_held<N>(sink, room, held_frames, bank.trials - (trial - row), trial - row);
       held_frames = 0;
     }
   }
-  if (held_frames != 0) offer_cells<N>(sink, row, thread, begin, held_frames, room, trial, in_bank);
 }
 
 /// The frames that a block can hold without taking another block's place.
@@ -172,10 +106,9 @@ int room_for_frames() {
   constexpr int kReservedBytes = 1024 + 128;  // The system's, and the static arrays.
   const int floats =
       (bytes / (kResidentThreads / Shape<N>::kThreads) - kReservedBytes) / int{sizeof(float)};
-  return general_path_only()
-             ? 1
-             : std::clamp((floats / Shape<N>::kRows - Held<N>::kFftFloats) / Held<N>::kFloats + 1,
-                          1, kMostHeld);
+  int room = general_path_only() ? 1 : HeldRows<N>::kMostFrames;
+  while (room > 1 && Shape<N>::kRows * HeldRows<N>::floats(room) > floats) --room;
+  return room;
 }
 
 template <int N>
@@ -183,7 +116,7 @@ void launch_search(const BankView& bank, int frames, const CandidateSink& sink, 
                    cudaStream_t stream) {
   const auto kernel = bank.channels == 1 ? fused_search<N, true> : fused_search<N, false>;
   const int room = room_for_frames<N>();
-  const int bytes = Shape<N>::kRows * Held<N>::floats(room) * int{sizeof(float)};
+  const int bytes = Shape<N>::kRows * HeldRows<N>::floats(room) * int{sizeof(float)};
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
         "cudaFuncSetAttribute");
   // About 10 ms a launch on any GPU, far under a display's watchdog.
