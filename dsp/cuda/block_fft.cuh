@@ -199,4 +199,25 @@ class BlockFft {
   float2 fold_;
 };
 
+/// A transform's bins in shared memory. A row of 16 is rotated by its number, to spread them over
+/// the banks.
+struct InOrder {
+  float2* shared;
+  __device__ float2& operator()(int bin) const {
+    return shared[(bin & ~15) | ((bin + (bin >> 4)) & 15)];
+  }
+};
+
+/// Puts the result of `fft` into its shared memory. The whole block calls it.
+template <int N>
+__device__ __forceinline__ InOrder in_order(const BlockFft<N>& fft, const float2 (&x)[16],
+                                            float2* shared) {
+  const InOrder bins{shared};
+  __syncthreads();
+#pragma unroll
+  for (int n = 0; n < 16; ++n) bins(fft.bin(n)) = x[n];
+  __syncthreads();
+  return bins;
+}
+
 }  // namespace chirpd::dsp::cuda

@@ -31,16 +31,9 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
     x[n] = row < count ? oriented(rows[row * N + thread + Fft::kThreads * n]) : float2{};
   }
   fft(x);
-  // Through shared memory, so that the stores are in order. A row of 16 bins is rotated by its
-  // number to spread them over the banks.
-  const auto place = [](int bin) { return (bin & ~15) | ((bin + (bin >> 4)) & 15); };
-  __syncthreads();
-#pragma unroll
-  for (int n = 0; n < 16; ++n) shared[place(fft.bin(n))] = x[n];
-  __syncthreads();
+  const InOrder bins = in_order(fft, x, shared);
   if (row >= count) return;
-  for (int bin = thread; bin < N; bin += Fft::kThreads)
-    rows[row * N + bin] = oriented(shared[place(bin)]);
+  for (int bin = thread; bin < N; bin += Fft::kThreads) rows[row * N + bin] = oriented(bins(bin));
 }
 
 }  // namespace

@@ -48,6 +48,13 @@ inline void await(cudaStream_t stream, const char* work) {
   check(cudaStreamSynchronize(stream), work);
 }
 
+/// What `later` is given from now on waits for what `earlier` has now. `link` is free again at
+/// once.
+inline void follow(cudaStream_t later, cudaStream_t earlier, const Event& link) {
+  check(cudaEventRecord(link.get(), earlier), "cudaEventRecord");
+  check(cudaStreamWaitEvent(later, link.get()), "cudaStreamWaitEvent");
+}
+
 /// Copies in either direction, after the stream's earlier work, and waits.
 void copy_now(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
 

@@ -56,10 +56,8 @@ class Shell {
           "cudaMemcpyAsync");
   }
 
-  /// What `later` is given from now on waits for what `earlier` has now.
   void follow(cudaStream_t later, cudaStream_t earlier) const {
-    check(cudaEventRecord(link_.get(), earlier), "cudaEventRecord");
-    check(cudaStreamWaitEvent(later, link_.get()), "cudaStreamWaitEvent");
+    cuda::follow(later, earlier, link_);
   }
 
   /// Gives a new batch its slot.

@@ -13,6 +13,7 @@ CHIRPD_HOST_DEVICE int sector_start(int sector, int total) { return sector * tot
 /// Corrects the `mean` from a whole frame's median, which a wide signal drags up while it is new
 /// and down once it has gone. `below` counts each sector's powers under that mean, and only the
 /// sectors that agree with the middle one are used.
+template <class Team = OneThread>
 CHIRPD_HOST_DEVICE float mean_from_sectors(const Grid& grid, float mean, const int* below) {
   const int total = grid.median_count();
   if (total < 8 * kSectors) return mean;
@@ -20,16 +21,12 @@ CHIRPD_HOST_DEVICE float mean_from_sectors(const Grid& grid, float mean, const i
   const auto share = [&](int i) {
     return static_cast<float>(below[i]) / static_cast<float>(size(i));
   };
-  const auto middle = median_of<float, false, kSectors>(kSectors, share);
+  const float middle = Team::template median<kSectors>(kSectors, share);
   if (middle < 0.05F || middle > 0.95F) return mean;
   const float tolerance = 3.5F * sqrtf(middle * (1 - middle) * grid.median_variance * kSectors / 2);
-  int pooled_below = 0;
-  int pooled = 0;
-  for (int i = 0; i < kSectors; ++i) {
-    if (fabsf(share(i) - middle) > tolerance) continue;
-    pooled_below += below[i];
-    pooled += size(i);
-  }
+  const auto agrees = [&](int i) { return fabsf(share(i) - middle) <= tolerance; };
+  const int pooled_below = Team::sum(kSectors, [&](int i) { return agrees(i) ? below[i] : 0; });
+  const int pooled = Team::sum(kSectors, [&](int i) { return agrees(i) ? size(i) : 0; });
   if (pooled_below == 0 || pooled_below == pooled) return mean;
   return mean / -logf(1 - static_cast<float>(pooled_below) / static_cast<float>(pooled));
 }

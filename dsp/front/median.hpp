@@ -81,6 +81,22 @@ CHIRPD_HOST_DEVICE V lower_quartile_of(int count, Value value) {
   return values[kPlace];
 }
 
+/// A team takes a step of the noise model together, and all of its members get the same answers
+/// about value(0) … value(count - 1). On the GPU a warp is one, since a lone thread there is slow.
+struct OneThread {
+  template <int kSize = kSortSize, class Value>
+  CHIRPD_HOST_DEVICE static float median(int count, Value value) {
+    return median_of<float, false, kSize>(count, value);
+  }
+
+  template <class Value>
+  CHIRPD_HOST_DEVICE static int sum(int count, Value value) {
+    int total = 0;
+    for (int i = 0; i < count; ++i) total += value(i);
+    return total;
+  }
+};
+
 /// Powers are counted in quarter octaves, cut from their float bits. Integer counts do not depend
 /// on the order of counting.
 inline constexpr int kPowerBuckets = 1024;

@@ -4,7 +4,8 @@
 #include "dsp/front/noise_model.hpp"
 
 // From slice sums to the DC offset and each epoch's history. A step is called once for each of its
-// items and channels, in any order: `each(items, step)` is the back end's parallel loop.
+// items and channels, in any order: `each(items, step)` is the back end's parallel loop, which
+// calls a step with a Team from each of its members.
 namespace chirpd::dsp::noise {
 
 struct SumFrame {
@@ -64,15 +65,16 @@ struct SumGroup {
 };
 
 /// Dead groups take no place in the history, so the estimate outlasts any stretch of zeros.
+template <class Team>
 struct KeepLiveGroup {
   CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
     const std::int64_t first = run.first_group();
     std::int64_t live = first == 0 ? 0 : m.groups[m.group_slot(first - 1, channel)].live_groups;
     const auto first_slot = static_cast<int>(first % m.grid.group_ring);
-    for (int i = 0; i <= item; ++i) {
+    live += Team::sum(item + 1, [&](int i) {
       const std::int64_t slot = wrap_once(first_slot + i, m.grid.group_ring);
-      live += m.groups[slot * m.grid.channels + channel].live_frames > 0 ? 1 : 0;
-    }
+      return m.groups[slot * m.grid.channels + channel].live_frames > 0 ? 1 : 0;
+    });
     Group& group = m.groups[m.group_slot(first + item, channel)];
     group.live_groups = live;
     if (group.live_frames > 0) m.history[m.group_slot(live - 1, channel)] = group;
@@ -94,16 +96,17 @@ struct HistorySlots {
   int newest, ring, channels, channel;
 };
 
-template <class Voter>
+template <class Team, class Voter>
 CHIRPD_HOST_DEVICE Offset median_offset(int count, Voter voter) {
-  return {median_of<float>(count, [&](int i) { return voter(i).re; }),
-          median_of<float>(count, [&](int i) { return voter(i).im; }),
-          median_of<float>(count, [&](int i) { return voter(i).loudness; })};
+  return {Team::median(count, [&](int i) { return voter(i).re; }),
+          Team::median(count, [&](int i) { return voter(i).im; }),
+          Team::median(count, [&](int i) { return voter(i).loudness; })};
 }
 
 /// Starts from the median of the history and follows it to its newest group, in steps no larger
 /// than are usual there. So an offset that wanders is followed closely, while a burst near 0 Hz is
 /// passed over and leaves no tone behind.
+template <class Team>
 struct FollowOffset {
   CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
     Group& latest = m.groups[m.group_slot(run.first_group() + item, channel)];
@@ -114,11 +117,11 @@ struct FollowOffset {
     const auto apart = [](const Offset& a, const Offset& b) {
       return fabsf(a.re - b.re) + fabsf(a.im - b.im);
     };
-    Offset offset = median_offset(count, group);
+    Offset offset = median_offset<Team>(count, group);
     if (count >= 2 * kGroupsPerEpoch) {
       // Two groups apart, since a step may fall within one.
       const auto step = [&](int age) { return apart(group(age), group(age + 2)); };
-      const float usual = median_of<float>(count - 2, step);
+      const float usual = Team::median(count - 2, step);
       for (int age = count - 1; age >= 0; --age) {
         const Offset next = group(age);
         if (apart(next, offset) > 3 * usual) continue;
@@ -132,12 +135,13 @@ struct FollowOffset {
         return apart({(a.re + b.re) / 2, (a.im + b.im) / 2, 0}, group(age + 1));
       };
       // Noise bends as much as it steps, and so does a tone. This moves steadily, and too fast.
-      if (4 * median_of<float>(count - 2, bend) < usual) offset.loudness = 0;
+      if (4 * Team::median(count - 2, bend) < usual) offset.loudness = 0;
     }
     latest.followed = offset;
   }
 };
 
+template <class Team>
 struct OpenEpoch {
   CHIRPD_HOST_DEVICE void operator()(const Model& m, const Run& run, int item, int channel) const {
     const std::int64_t index = run.first_epoch() + item;
@@ -149,8 +153,8 @@ struct OpenEpoch {
     epoch.variance = 0.5F;  // With no history the shape is taken as flat, which is a guess.
     if (epoch.groups > 0) {
       const HistorySlots slots(m, epoch.end, channel);
-      int frames = 0;
-      for (int age = 0; age < epoch.groups; ++age) frames += m.history[slots[age]].live_frames;
+      const int frames =
+          Team::sum(epoch.groups, [&](int age) { return m.history[slots[age]].live_frames; });
       epoch.variance = smaller(m.grid.band_variance / static_cast<float>(frames), 1.0F);
       if (index < 2) {
         // The warm-up has too few groups for a median, so its frames vote instead.
@@ -160,7 +164,7 @@ struct OpenEpoch {
         for (int i = 0; i < run.warm_frames; ++i) {
           if (frame(i).informative()) live[count++] = i;
         }
-        epoch.warm_up = median_offset(count, [&](int i) {
+        epoch.warm_up = median_offset<Team>(count, [&](int i) {
           const Frame voter = frame(live[i]);
           return Offset{voter.dc_re, voter.dc_im, voter.least};
         });
@@ -171,13 +175,13 @@ struct OpenEpoch {
 };
 
 /// Needs Model::slice_sums. Gives Frame::dc_weight and the run's epochs.
-template <class Each>
+template <class Team = OneThread, class Each>
 void estimate_offsets(const Run& run, Each each) {
   each(run.frames, SumFrame{});
   each(run.groups(), SumGroup{});
-  each(run.groups(), KeepLiveGroup{});
-  each(run.groups(), FollowOffset{});
-  each(run.epochs(), OpenEpoch{});
+  each(run.groups(), KeepLiveGroup<Team>{});
+  each(run.groups(), FollowOffset<Team>{});
+  each(run.epochs(), OpenEpoch<Team>{});
 }
 
 }  // namespace chirpd::dsp::noise

@@ -39,6 +39,24 @@ CHIRPD_HOST_DEVICE void store_bands(float* row, int band, V values) {
   }
 }
 
+/// The mean of those of `live` values that are at most `most` times their median. They are among
+/// value(0) … value(count - 1), of which the others are zero.
+template <class V, int kSize, class Value>
+CHIRPD_HOST_DEVICE V clipped_mean(int count, int live, float most, Value value) {
+  V values[kSize];  // Each loop has a fixed length, so that they stay in registers.
+  for (int i = 0; i < kSize; ++i) values[i] = i < count ? value(i) : V{};
+  const V limit = most < INFINITY
+                      ? median_of<V, true, kSize>(count, [&](int i) { return values[i]; }) * most
+                      : V{} + INFINITY;
+  V sum{};
+  V kept = V{} + static_cast<float>(live);
+  for (const V& own : values) {
+    sum += own <= limit ? own : V{};
+    kept -= own <= limit ? V{} : V{} + 1.0F;
+  }
+  return sum / kept;
+}
+
 /// A group's mean, without the frames that lie 14 dB over its median. Noise hardly ever does, and a
 /// train of chirps, which passes each band only now and then, stays out of the floor.
 struct AverageGroup {
@@ -61,17 +79,9 @@ struct AverageGroup {
       return load_bands<V>(m.row(m.frame_power, slot * m.grid.channels + channel), band,
                            m.grid.bands);
     };
-    const V limit = group.live_frames == kMostGroupFrames
-                        ? median_of<V, true, kMostGroupFrames>(kMostGroupFrames, frame) * 25.0F
-                        : V{} + INFINITY;
-    V sum{};
-    V count = V{} + static_cast<float>(group.live_frames);
-    for (int i = 0; i < frames; ++i) {
-      const V value = frame(i);
-      sum += value <= limit ? value : V{};
-      count -= value <= limit ? V{} : V{} + 1.0F;
-    }
-    store_bands(out, band, sum / count);
+    const float most = group.live_frames == kMostGroupFrames ? 25 : INFINITY;
+    store_bands(out, band,
+                clipped_mean<V, kMostGroupFrames>(frames, group.live_frames, most, frame));
   }
 
   const Model& m;
@@ -115,15 +125,9 @@ struct DropTransients : EpochStep {
       return load_bands<V>(m.row(m.history_power, slots[age]), band, m.grid.bands);
     };
     const float group_deviation = deviation * sqrtf(static_cast<float>(epoch.groups));
-    const V limit = median_of<V, true>(epoch.groups, group) * (1 + 6 * group_deviation);
-    V sum{};
-    V count{};
-    for (int age = 0; age < epoch.groups; ++age) {
-      const V value = group(age);
-      sum += value <= limit ? value : V{};
-      count += value <= limit ? V{} + 1.0F : V{};
-    }
-    put(m.steady, band, larger(sum / count, V{} + kLowestShape));
+    const V mean =
+        clipped_mean<V, kHistoryGroups>(epoch.groups, epoch.groups, 1 + 6 * group_deviation, group);
+    put(m.steady, band, larger(mean, V{} + kLowestShape));
   }
 
   HistorySlots slots;

@@ -5,6 +5,7 @@
 
 #include "dsp/cuda/row_tiles.cuh"
 #include "dsp/cuda/runtime.hpp"
+#include "dsp/front/cuda/warp_team.cuh"
 #include "dsp/front/decode.hpp"
 #include "dsp/front/level_step.hpp"
 #include "dsp/front/retaper.hpp"
@@ -23,29 +24,36 @@ constexpr int kThreads = RowTiles::kThreads;
 
 /// One row's raw samples in the circular buffer.
 template <class T>
-struct RawRow {
-  __device__ RawRow(const Conditioning& of, std::int64_t position, std::int64_t row)
-      : c(of),
-        start((position + row / c.input.channels * c.hop) % c.staging_samples),
-        components(reinterpret_cast<const T*>(c.staging +
-                                              row % c.input.channels * c.input.format.bytes())),
-        stride(c.input.channels * (c.input.format.complex ? 2 : 1)) {}
-
-  __device__ Sample operator[](int n) const {
-    const SampleFormat& format = c.input.format;
-    const T* at = components + wrap_once(start + n, c.staging_samples) * stride;
-    // Loaded whatever the format, so that no branch keeps the loads of several samples apart.
-    const T pair[2] = {__ldg(at), __ldg(at + (format.complex ? 1 : 0))};
-    const Sample x =
-        decode_as<T>(reinterpret_cast<const std::byte*>(pair), format.complex, format.big_endian)
-            .or_zero();
-    return c.input.swap_iq ? Sample{x.im, x.re} : x;
+class RawRow {
+ public:
+  __device__ RawRow(const Conditioning& c, std::int64_t position, int row)
+      : input_(c.input), stride_(input_.channels * (input_.format.complex ? 2 : 1)) {
+    const std::int64_t start =
+        (position + std::int64_t{row / input_.channels} * c.hop) % c.staging_samples;
+    wrap_ = static_cast<int>(smaller<std::int64_t>(c.staging_samples - start, c.model.grid.bins));
+    wrapped_ =
+        reinterpret_cast<const T*>(c.staging + row % input_.channels * input_.format.bytes());
+    first_ = wrapped_ + start * stride_;
   }
 
-  const Conditioning& c;
-  std::int64_t start;
-  const T* components;
-  int stride;
+  __device__ Sample operator[](int n) const {
+    const SampleFormat& format = input_.format;
+    const T* at =
+        (n < wrap_ ? first_ : wrapped_) + std::int64_t{n < wrap_ ? n : n - wrap_} * stride_;
+    // Loaded whatever the format, so that no branch keeps the loads of several samples apart.
+    const T pair[2] = {__ldg(at), __ldg(at + (format.complex ? 1 : 0))};
+    Sample x =
+        decode_as<T>(reinterpret_cast<const std::byte*>(pair), format.complex, format.big_endian);
+    if constexpr (std::is_floating_point_v<T>) x = x.or_zero();
+    return input_.swap_iq ? Sample{x.im, x.re} : x;
+  }
+
+ private:
+  const Input& input_;
+  int stride_;
+  int wrap_;  ///< The sample that lies at the buffer's start.
+  const T* first_;
+  const T* wrapped_;
 };
 
 template <class T>
@@ -83,8 +91,10 @@ __global__ void sum_slices(const __grid_constant__ Conditioning c, std::int64_t 
   const int length = divide_up(grid.bins, grid.slices);
   const int first = blockIdx.y * length;
   SliceSums sums{origin.re, origin.im, 0, 0, 0, 0, 0, 0};
-#pragma unroll 4
-  for (int n = first + threadIdx.x; n < min(first + length, grid.bins); n += kThreads) {
+  const int end = min(first + length, grid.bins);
+  bool zeros = false;
+#pragma unroll 8
+  for (int n = first + threadIdx.x; n < end; n += kThreads) {
     const Sample x = raw[n];
     const float tap = __ldg(c.window + n);
     const float weight = x.zero() ? 0 : tap;
@@ -92,11 +102,16 @@ __global__ void sum_slices(const __grid_constant__ Conditioning c, std::int64_t 
     sums.im += weight * (x.im - origin.im);
     sums.weight += weight;
     sums.peak = fmaxf(sums.peak, fmaxf(fabsf(x.re), fabsf(x.im)));
-    if constexpr (std::is_integral_v<T>) {
-      const bool next_zero = raw[min(n + 1, grid.bins - 1)].zero() || n + 1 == grid.bins;
-      sums.flips += x.zero() != next_zero ? tap : 0;
-    }
+    zeros |= x.zero();
     sums.variation += tap * (fabsf(x.re - origin.re) + fabsf(x.im - origin.im));
+  }
+  // A change counts with the tap before it, and is found from the side that is zero. Zeros follow
+  // the frame.
+  if (end == grid.bins && threadIdx.x == 0 && !raw[end - 1].zero()) sums.flips = c.window[end - 1];
+  for (int n = first + threadIdx.x; std::is_integral_v<T> && zeros && n < end; n += kThreads) {
+    if (!raw[n].zero()) continue;
+    if (n > 0 && !raw[n - 1].zero()) sums.flips += c.window[n - 1];
+    if (n + 1 < grid.bins && !raw[n + 1].zero()) sums.flips += c.window[n];
   }
   using Reduce = cub::BlockReduce<SliceSums, kThreads>;
   __shared__ typename Reduce::TempStorage storage;
@@ -120,11 +135,11 @@ template <class T>
 __global__ void apply_window(const __grid_constant__ Conditioning c, std::int64_t position, Run run,
                              RowTiles tiles, float2* __restrict__ frames) {
   tiles.each([&](std::int64_t row, int first, int end) {
-    const RawRow<T> raw(c, position, row);
+    const RawRow<T> raw(c, position, static_cast<int>(row));
     const RowSlots slots(c.model, run, row);
     const Sample offset = c.model.offset(run, slots.index, slots.channel);
     const bool zeros_too = c.model.frames[slots.frame].zeros_count;
-#pragma unroll 4
+#pragma unroll 8
     for (int n = first; n < end; n += kThreads) {
       const Sample x = raw[n];
       const float tap = __ldg(c.window + n);
@@ -184,14 +199,39 @@ __device__ float noise_mean(int total, Power power) {
   return mean;
 }
 
-/// Block (row).
-__global__ void measure_gain(Model m, Run run, const float2* spectra) {
-  noise::Frame& frame = m.frames[RowSlots(m, run, blockIdx.x).frame];
-  if (!frame.informative()) return;
-  const Powers powers{spectra + std::int64_t{blockIdx.x} * m.grid.bins};
-  const float gain =
-      noise_mean(m.grid.median_count(), [&](int i) { return powers(i * m.grid.median_stride); });
-  if (threadIdx.x == 0) frame.gain = larger(gain, frame.least);
+/// Block (row, slice of its bands). Each measures the frame's gain, and stores its powers over
+/// that.
+__global__ void store_frame_power(const __grid_constant__ Model m, Run run, const float2* spectra) {
+  const noise::Grid& grid = m.grid;
+  const std::int64_t slot = RowSlots(m, run, blockIdx.x).frame;
+  noise::Frame& frame = m.frames[slot];
+  const float least = frame.least;
+  const Powers powers{spectra + std::int64_t{blockIdx.x} * grid.bins};
+  float scale = 0;
+  if (frame.informative()) {
+    const auto measured = [&](int i) { return powers(i * grid.median_stride); };
+    const float gain = larger(noise_mean(grid.median_count(), measured), least);
+    if (threadIdx.x == 0 && blockIdx.y == 0) frame.gain = gain;
+    scale = 1 / gain;
+  }
+
+  float* means = m.row(m.frame_power, slot);
+  const int length = divide_up(grid.bands, grid.slices);
+  const int first = blockIdx.y * length + threadIdx.x;
+  const int end = min(static_cast<int>(blockIdx.y + 1) * length, grid.bands);
+  if (!grid.has_own_peaks()) {
+#pragma unroll 8
+    for (int bin = first; bin < end; bin += kThreads)
+      means[bin] = larger(powers(bin), least) * scale;
+    return;
+  }
+  for (int band = first; band < end; band += kThreads) {
+    noise::BandPower power = noise::band_power(grid, band, powers);
+    if (grid.retapered)
+      power.mean = noise::band_power(grid, band, RetaperedPowers{powers.spectrum, grid.bins}).mean;
+    means[band] = larger(power.mean, least) * scale;
+    m.row(m.frame_peak, slot)[band] = larger(power.peak, least) * scale;
+  }
 }
 
 /// Block (row). For the sectors, 16 neighbouring threads take each.
@@ -221,7 +261,8 @@ __global__ void measure_level(Model m, Run run, const float2* spectra) {
   }
   atomicAdd(&below[sector], count);
   __syncthreads();
-  if (threadIdx.x == 0) frame.measured = noise::mean_from_sectors(m.grid, mean, below);
+  if (threadIdx.x < WarpTeam::kLanes)
+    frame.measured = noise::mean_from_sectors<WarpTeam>(m.grid, mean, below);
 }
 
 /// Block (row).
@@ -251,50 +292,33 @@ __global__ void draw_outlines(const __grid_constant__ Model m, Run run, float* o
   }
 }
 
-/// Tiles of bands.
-__global__ void store_frame_power(Model m, Run run, RowTiles tiles, const float2* spectra) {
+__global__ void whiten(const __grid_constant__ Whitening whitening, RowTiles tiles) {
+  const int channels = whitening.conditioning.input.channels;
   tiles.each([&](std::int64_t row, int first, int end) {
-    const RowSlots slots(m, run, row);
-    const noise::Frame& frame = m.frames[slots.frame];
-    const float scale = frame.informative() ? 1 / frame.gain : 0;
-    for (int band = first; band < end; band += kThreads) {
-      const float2* spectrum = spectra + row * m.grid.bins;
-      noise::BandPower power = noise::band_power(m.grid, band, Powers{spectrum});
-      if (m.grid.retapered)
-        power.mean = noise::band_power(m.grid, band, RetaperedPowers{spectrum, m.grid.bins}).mean;
-      m.row(m.frame_power, slots.frame)[band] = larger(power.mean, frame.least) * scale;
-      if (m.grid.has_own_peaks())
-        m.row(m.frame_peak, slots.frame)[band] = larger(power.peak, frame.least) * scale;
-    }
-  });
-}
-
-__global__ void whiten(Conditioning c, Run run, RowTiles tiles, float2* __restrict__ spectra,
-                       float2* __restrict__ notched) {
-  const Model& m = c.model;
-  tiles.each([&](std::int64_t row, int first, int end) {
-    const RowSlots slots(m, run, row);
-    const float level = m.frames[slots.frame].level;
-    const float scale = level > 0 ? c.whitening_scale / sqrtf(level) : 0;
-
+    const int frame = static_cast<int>(row) / channels;
+    const int channel = static_cast<int>(row) % channels;
+    const auto plain = whitening.of(frame, channel, false);
+    const auto without_lines = whitening.of(frame, channel, true);
+    float2* __restrict__ spectrum = whitening.spectra + row * tiles.width;
+    float2* __restrict__ notched = whitening.notched;
 #pragma unroll 4
     for (int bin = first; bin < end; bin += kThreads) {
-      const std::int64_t at = row * tiles.width + bin;
-      const float2 x = spectra[at];
-      const auto over = [&](float* shapes) {
-        const float gain =
-            scale * c.mask[bin] * rsqrtf(m.row(shapes, slots.epoch)[bin >> m.grid.band_shift]);
-        return float2{x.x * gain, x.y * gain};
-      };
-      spectra[at] = over(m.shape);
-      if (notched != nullptr) notched[at] = over(m.notched);
+      const float2 x = spectrum[bin];
+      spectrum[bin] = plain(bin, x);
+      if (notched != nullptr) notched[row * tiles.width + bin] = without_lines(bin, x);
     }
   });
 }
 
+/// Threads for each item of a step.
 template <class Step>
-__global__ void item_step(Model m, Run run, int rows) {
-  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+constexpr int kTeamSize = 1;
+template <template <class> class Step>
+constexpr int kTeamSize<Step<WarpTeam>> = WarpTeam::kLanes;
+
+template <class Step>
+__global__ void item_step(const __grid_constant__ Model m, Run run, int rows) {
+  const int row = (blockIdx.x * blockDim.x + threadIdx.x) / kTeamSize<Step>;
   if (row < rows) Step{}(m, run, row / m.grid.channels, row % m.grid.channels);
 }
 
@@ -312,7 +336,7 @@ struct EachItem {
   void operator()(int items, Step /*step*/) const {
     const int rows = items * model.grid.channels;
     if (rows == 0) return;
-    item_step<Step><<<divide_up(rows, 32), 32, 0, stream>>>(model, run, rows);
+    item_step<Step><<<divide_up(rows * kTeamSize<Step>, 32), 32, 0, stream>>>(model, run, rows);
     check_launch("item_step");
   }
 
@@ -355,21 +379,17 @@ void launch_windowing(const Conditioning& c, const front::Batch& batch, float2* 
     using T = decltype(type);
     sum_slices<T><<<dim3(rows, c.model.grid.slices), kThreads, 0, stream>>>(c, batch.position);
     check_launch("sum_slices");
-    noise::estimate_offsets(batch.run, EachItem{c.model, batch.run, stream});
+    noise::estimate_offsets<WarpTeam>(batch.run, EachItem{c.model, batch.run, stream});
     apply_window<T>
         <<<tiles.blocks(), kThreads, 0, stream>>>(c, batch.position, batch.run, tiles, frames);
     check_launch("apply_window");
   });
 }
 
-void launch_whitening(const Conditioning& c, const Run& run, float2* spectra, float2* notched,
-                      cudaStream_t stream) {
-  const Model& m = c.model;
+void launch_noise_steps(const Model& m, const Run& run, const float2* spectra,
+                        cudaStream_t stream) {
   const int rows = run.frames * m.grid.channels;
-  measure_gain<<<rows, kThreads, 0, stream>>>(m, run, spectra);
-  check_launch("measure_gain");
-  const RowTiles bands{rows, m.grid.bands};
-  store_frame_power<<<bands.blocks(), kThreads, 0, stream>>>(m, run, bands, spectra);
+  store_frame_power<<<dim3(rows, m.grid.slices), kThreads, 0, stream>>>(m, run, spectra);
   check_launch("store_frame_power");
   noise::estimate_shapes(run, EachBand{m, run, stream});
   measure_level<<<rows, kThreads, 0, stream>>>(m, run, spectra);
@@ -380,8 +400,12 @@ void launch_whitening(const Conditioning& c, const Run& run, float2* spectra, fl
     check_launch("measure_contrast");
     EachItem{m, run, stream}(run.frames, noise::SettleSharing{});
   }
-  const RowTiles bins{rows, m.grid.bins};
-  whiten<<<bins.blocks(), kThreads, 0, stream>>>(c, run, bins, spectra, notched);
+}
+
+void launch_whitening(const Whitening& whitening, cudaStream_t stream) {
+  const noise::Grid& grid = whitening.conditioning.model.grid;
+  const RowTiles bins{std::int64_t{whitening.run.frames} * grid.channels, grid.bins};
+  whiten<<<bins.blocks(), kThreads, 0, stream>>>(whitening, bins);
   check_launch("whiten");
 }
 

@@ -108,7 +108,7 @@ class ChirpEngine final : public chirp::Engine {
     search_screened();
     shell_.follow(compute_, prepare_);
     if (const noise::Run& run = batch.run; run.frames > 0) {
-      arrays_.transforms.screen(bank_of(slot), run.frames, slot.gates, slot.shortlist);
+      arrays_.transforms.screen(whitening_of(slot, run), bank_of(slot), slot.gates, slot.shortlist);
       if (arrays_.transforms.waits_for_screen()) {
         screening_ = run;
         screening_slot_ = index;
@@ -165,11 +165,14 @@ class ChirpEngine final : public chirp::Engine {
     if (run.frames == 0) return;
     launch_windowing(conditioning_, batch, slot.frames, stream);
     arrays_.transforms.transform(slot.frames, run.frames, false);
-    launch_whitening(conditioning_, run, slot.frames, slot.notched, stream);
-    arrays_.transforms.transform(slot.frames, run.frames, true);
-    if (slot.notched != nullptr) arrays_.transforms.transform(slot.notched, run.frames, true);
+    launch_noise_steps(arrays_.model, run, slot.frames, stream);
+    arrays_.transforms.whiten(whitening_of(slot, run));
     launch_outlines(arrays_.model, run, slot.outlines, stream);
     launch_open_gates(rules_, arrays_.model, run, slot.gates, stream);
+  }
+
+  [[nodiscard]] Whitening whitening_of(const Slot& slot, const noise::Run& run) const {
+    return {conditioning_, run, slot.frames, slot.notched};
   }
 
   [[nodiscard]] BankView bank_of(const Slot& slot) const {

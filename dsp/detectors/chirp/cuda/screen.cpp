@@ -115,4 +115,12 @@ void Screen::attach(cudaStream_t stream) {
   copy_now(view_.probes, probes_.data(), probes_.size() * sizeof(ScreenProbe), stream);
 }
 
+void Screen::mark(const BankView& bank, int frames, const FrameGate* gates, std::uint8_t* marks,
+                  const Whitening* whitening) const {
+  const Packing packing{view_, bank, frames, gates, marks};
+  whitening != nullptr ? launch_fused_packing(*whitening, packing, stream_)
+                       : launch_packing(packing, stream_);
+  launch_screen(view_, bank, frames, marks, stream_);
+}
+
 }  // namespace chirpd::dsp::cuda

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dsp/core/arena.hpp"
-#include "dsp/detectors/chirp/cuda/screen_kernels.hpp"
+#include "dsp/detectors/chirp/cuda/packing_kernels.hpp"
 #include "dsp/detectors/chirp/design.hpp"
 
 namespace chirpd::dsp::cuda {
@@ -32,10 +32,11 @@ class Screen {
   /// Once the arena's memory is real.
   void attach(cudaStream_t stream);
 
-  /// See launch_screen().
-  void mark(const BankView& bank, int frames, const FrameGate* gates, std::uint8_t* marks) const {
-    launch_screen(view_, bank, frames, gates, marks, stream_);
-  }
+  /// Sets `marks`, which is [frame][trial], to 0 for the rows in which no cell reaches the frame's
+  /// cutoff, and to 1 for the others and for a few more. With a `whitening`, the bank's frames have
+  /// a fused length and are still its spectra.
+  void mark(const BankView& bank, int frames, const FrameGate* gates, std::uint8_t* marks,
+            const Whitening* whitening = nullptr) const;
 
  private:
   std::vector<ScreenProbe> probes_;

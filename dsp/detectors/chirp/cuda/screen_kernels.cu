@@ -5,7 +5,6 @@
 #include "dsp/cuda/half_tiles.cuh"
 #include "dsp/cuda/runtime.hpp"
 
-// A packed row of L samples is L / 256 tiles. Tile t has sample t + L / 256 · (row + 16 · column).
 namespace chirpd::dsp::cuda {
 namespace {
 
@@ -14,59 +13,6 @@ constexpr int kScreenThreads = 32 * kScreenWarps;
 /// A plane is a tile in each warp. A block works on two or four at once.
 constexpr int kPlanePoints = kScreenWarps * Tile::kPoints;
 constexpr int kExchangeBytes = 4 * sizeof(TileExchange);
-
-/// Frames are scaled so that this is their limit. The norm of one channel is then under 16, and no
-/// sum of 2^22 samples passes 32768, which half precision still holds. That of several is under 32.
-constexpr float kScaledLimit = 32;
-
-/// Block (frame, version). Marks all or none of the frame's rows, and picks its scale.
-__global__ void weigh_frames(ScreenView screen, BankView bank, const FrameGate* gates,
-                             std::uint8_t* marks) {
-  __shared__ float sums[32];
-  const std::int64_t frame = blockIdx.x;
-  const bool notched = blockIdx.y != 0;
-  const int values = bank.bins * bank.channels;
-  const float2* samples = (notched ? bank.notched : bank.frames) + frame * values;
-  float energy = 0;
-#pragma unroll 8
-  for (int n = threadIdx.x; n < values; n += blockDim.x) {
-    const float2 x = __ldg(samples + n);
-    energy += fmaf(x.x, x.x, x.y * x.y);
-  }
-  for (int far = 16; far > 0; far /= 2) energy += __shfl_xor_sync(~0U, energy, far);
-  if (threadIdx.x % 32 == 0) sums[threadIdx.x / 32] = energy;
-  __syncthreads();
-  energy = 0;
-  for (unsigned warp = 0; warp < blockDim.x / 32; ++warp) energy += sums[warp];
-
-  // An infinite cutoff gives an infinite limit, and so neither marks nor a scale.
-  const float limit = screen.shape.limit(gates[frame].cutoff, sqrtf(energy));
-  if (threadIdx.x == 0)
-    screen.scales[blockIdx.y * gridDim.x + frame] = limit > 0 ? kScaledLimit / limit : 0;
-  for (int trial = threadIdx.x; trial < bank.trials; trial += blockDim.x) {
-    if (bank.slow.excludes(trial) == notched) marks[frame * bank.trials + trial] = limit == 0;
-  }
-}
-
-/// A thread packs one lane of one tile. Neighbours take neighbouring tiles, whose samples adjoin.
-__global__ void pack_frames(ScreenView screen, BankView bank, int frames) {
-  const int tiles = screen.shape.length / Tile::kPoints;
-  const int shift = __ffs(tiles) - 1;
-  const std::int64_t index = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  const int tile = static_cast<int>(index) & (tiles - 1);
-  const int lane = static_cast<int>(index >> shift) & 31;
-  const auto own_row = static_cast<int>(index >> (shift + 5));  // One channel of one frame.
-  if (own_row >= frames * bank.channels) return;
-  const std::int64_t packed_row = std::int64_t{blockIdx.y} * frames * bank.channels + own_row;
-  const float scale = screen.scales[blockIdx.y * frames + own_row / bank.channels];
-  const float2* samples =
-      (blockIdx.y != 0 ? bank.notched : bank.frames) + std::int64_t{own_row} * bank.bins;
-  Tile::of(lane, [&](int row, int column) {
-    const int n = tile + tiles * (row + 16 * column);
-    const float2 x = n < bank.bins && scale > 0 ? __ldg(samples + n) : float2{};
-    return float2{x.x * scale, x.y * scale};
-  }).store(screen.packed + (packed_row * tiles + tile) * Tile::kParts + lane);
-}
 
 /// The factors that a probe has for one tile of a packed row.
 __device__ __forceinline__ Tile probe_tile(const ScreenProbe& probe, int bins, int tile, int tiles,
@@ -413,17 +359,9 @@ void launch_two_passes(const ScreenView& screen, Sweep sweep, std::uint8_t* mark
 
 bool can_screen() { return runs_tiles(split_rows); }
 
-void launch_screen(const ScreenView& screen, const BankView& bank, int frames,
-                   const FrameGate* gates, std::uint8_t* marks, cudaStream_t stream) {
+void launch_screen(const ScreenView& screen, const BankView& bank, int frames, std::uint8_t* marks,
+                   cudaStream_t stream) {
   const int length = screen.shape.length;
-  const int versions = bank.notched != nullptr ? 2 : 1;
-  weigh_frames<<<dim3(frames, versions), std::clamp(length / 16, 32, 1024), 0, stream>>>(
-      screen, bank, gates, marks);
-  check_launch("weigh_frames");
-  const auto blocks = static_cast<unsigned>(
-      divide_up<std::int64_t>(std::int64_t{frames} * bank.channels * length / 8, 256));
-  pack_frames<<<dim3(blocks, versions), 256, 0, stream>>>(screen, bank, frames);
-  check_launch("pack_frames");
   const Sweep sweep{length, 0, 0, frames, 0, frames, bank.trials, bank.bins};
   if (length > kMostOnePassLength) return launch_two_passes(screen, sweep, marks, stream);
   launch_marking(screen, sweep, screen.probe_count, marks, stream);

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "dsp/detectors/chirp/cuda/bank_view.hpp"
-#include "dsp/detectors/chirp/cuda/candidate_sink.hpp"
 
 // The search in half precision on the tensor cores, which only marks the rows that may hold a
 // candidate. A row is one trial of one frame. See docs/gpu-chirps.md.
@@ -15,6 +15,10 @@ inline constexpr int kMostOnePassLength = 16384;
 inline constexpr int kMostSummedLength = 8192;
 /// Two passes split a transform into this many, of a length that one pass can take.
 inline constexpr int kScreenSplit = 256;
+
+/// Frames are scaled so that this is their limit. The norm of one channel is then under 16, and no
+/// sum of 2^22 samples passes 32768, which half precision still holds. That of several is under 32.
+inline constexpr float kScaledLimit = 32;
 
 /// Transforms of this length that a block runs side by side.
 [[nodiscard]] constexpr int block_probes(int length) { return length < 8192 ? 8192 / length : 1; }
@@ -49,7 +53,8 @@ struct ScreenProbe {
   int version = 0;  ///< 0 for BankView::frames, and 1 for BankView::notched.
 };
 
-/// A view of device memory. Four samples in half precision make a uint4.
+/// A view of device memory. Four samples in half precision make a uint4. A packed row of L samples
+/// is L / 256 tiles, and tile t has sample t + L / 256 · (row + 16 · column).
 struct ScreenView {
   ScreenShape shape;
   int multiprocessors = 0;
@@ -65,9 +70,9 @@ struct ScreenView {
 /// Whether this build has the kernels for the current GPU, which needs compute capability 8.0.
 [[nodiscard]] bool can_screen();
 
-/// Sets `marks`, which is [frame][trial], to 0 for the rows in which no cell reaches the frame's
-/// cutoff, and to 1 for the others and for a few more.
-void launch_screen(const ScreenView& screen, const BankView& bank, int frames,
-                   const FrameGate* gates, std::uint8_t* marks, cudaStream_t stream);
+/// Marks the rows of the packed frames in which a cell may reach the frame's cutoff. `marks` is
+/// [frame][trial].
+void launch_screen(const ScreenView& screen, const BankView& bank, int frames, std::uint8_t* marks,
+                   cudaStream_t stream);
 
 }  // namespace chirpd::dsp::cuda

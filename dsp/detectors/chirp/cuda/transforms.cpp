@@ -23,15 +23,14 @@ Transforms::Transforms(const chirp::ChirpDesign& design, int device, Arena& aren
   if (fused_) return;
   const std::int64_t channels = design.input.channels;
   const std::int64_t values = channels * design.bins;
-  const std::int64_t batch_rows = std::int64_t{design.batch_frames} * design.rules.trials;
-  // A plan runs on all of its rows, however few the screen has left. This many fill any GPU, and
-  // stay in a large one's cache.
-  const std::int64_t plan_rows = std::max<std::int64_t>((1 << 22) / values, 1);
-  plan_frames_ = static_cast<int>(std::min<std::int64_t>(plan_rows, design.batch_frames));
-  plan_rows_ = static_cast<int>(std::min(plan_rows, batch_rows));
+  // A plan runs on all of its rows, however few there are. This many fill any GPU.
+  plan_frames_ =
+      static_cast<int>(std::clamp<std::int64_t>((1 << 22) / values, 1, design.batch_frames));
+  const int chunk_rows =
+      Chain::chunk_rows(values, std::int64_t{design.batch_frames} * design.rules.trials);
 
   std::size_t work_bytes = 0;
-  for (const int rows : {plan_frames_, plan_rows_}) {
+  for (const int rows : {plan_frames_, chunk_rows}) {
     try {
       const auto bytes = CufftPlan::work_bytes(design.bins, rows * channels);
       possible_ = possible_ && bytes;
@@ -44,8 +43,7 @@ Transforms::Transforms(const chirp::ChirpDesign& design, int device, Arena& aren
                                   design.bins, error.what()));
     }
   }
-  spectra_ = arena.take<float2>(plan_rows_ * values);
-  work_area_ = arena.take<std::byte>(static_cast<std::int64_t>(work_bytes));
+  chain_.emplace(design.bins, design.input.channels, chunk_rows, work_bytes, arena);
   frame_work_area_ = arena.take<std::byte>(static_cast<std::int64_t>(work_bytes));
 }
 
@@ -63,10 +61,10 @@ void Transforms::attach(cudaStream_t stream, cudaStream_t frame_stream) {
   frame_stream_ = frame_stream != nullptr ? frame_stream : stream;
   stream_ = stream;
   if (screen_) screen_->attach(stream);
-  if (fused_) return;
+  if (!chain_) return;
   const std::int64_t channels = design_.input.channels;
   frame_plan_.emplace(design_.bins, plan_frames_ * channels, frame_work_area_, frame_stream_);
-  bank_plan_.emplace(design_.bins, plan_rows_ * channels, work_area_, stream);
+  chain_->attach();
 }
 
 void Transforms::transform(float2* frames, int count, bool inverse) const {
@@ -79,6 +77,13 @@ void Transforms::transform(float2* frames, int count, bool inverse) const {
   }
 }
 
+void Transforms::whiten(const Whitening& whitening) const {
+  if (screen_ && fused_) return;
+  launch_whitening(whitening, frame_stream_);
+  transform(whitening.spectra, whitening.run.frames, true);
+  if (whitening.notched != nullptr) transform(whitening.notched, whitening.run.frames, true);
+}
+
 Shortlist Transforms::take_shortlist(Arena& device, Arena& pinned) const {
   if (!screen_) return {};
   const std::int64_t rows = std::int64_t{design_.batch_frames} * design_.rules.trials;
@@ -87,10 +92,11 @@ Shortlist Transforms::take_shortlist(Arena& device, Arena& pinned) const {
           device.take<std::uint32_t>(1), pinned.take<std::uint32_t>(1)};
 }
 
-void Transforms::screen(const BankView& bank, int frames, const FrameGate* gates,
+void Transforms::screen(const Whitening& whitening, const BankView& bank, const FrameGate* gates,
                         const Shortlist& list) const {
   if (!screen_) return;
-  screen_->mark(bank, frames, gates, list.marks);
+  const int frames = whitening.run.frames;
+  screen_->mark(bank, frames, gates, list.marks, fused_ ? &whitening : nullptr);
   if (fused_) return;
   launch_list_rows(list.marks, std::int64_t{frames} * bank.trials, list.rows, list.count, stream_);
   check(cudaMemcpyAsync(list.pinned_count, list.count, sizeof *list.count, cudaMemcpyDeviceToHost,
@@ -103,15 +109,10 @@ void Transforms::search(const BankView& bank, int frames, const CandidateSink& s
   BankView left = bank;
   left.marks = list.marks;
   left.listed_rows = list.rows;
-  if (!bank_plan_) return launch_fused_search(left, frames, sink, multiprocessors_, stream_);
+  if (!chain_) return launch_fused_search(left, frames, sink, multiprocessors_, stream_);
   const std::int64_t total =
       list.rows != nullptr ? *list.pinned_count : std::int64_t{frames} * bank.trials;
-  for (std::int64_t first = 0; first < total; first += plan_rows_) {
-    const std::int64_t rows = std::min<std::int64_t>(plan_rows_, total - first);
-    launch_dechirp(left, first, rows, spectra_, stream_);
-    bank_plan_->forward(spectra_);
-    launch_threshold(left, first, rows, spectra_, sink, stream_);
-  }
+  chain_->search(left, total, sink, stream_);
 }
 
 }  // namespace chirpd::dsp::cuda

@@ -8,6 +8,7 @@
 #include "dsp/cuda/cufft_plan.hpp"
 #include "dsp/detectors/chirp/cuda/bank_view.hpp"
 #include "dsp/detectors/chirp/cuda/candidate_sink.hpp"
+#include "dsp/detectors/chirp/cuda/chain.hpp"
 #include "dsp/detectors/chirp/cuda/screen.hpp"
 #include "dsp/detectors/chirp/design.hpp"
 
@@ -41,10 +42,12 @@ class Transforms {
   void attach(cudaStream_t stream, cudaStream_t frame_stream = nullptr);
 
   void transform(float2* frames, int count, bool inverse) const;
+  /// Turns spectra into whitened frames, unless screen() will do so on its way.
+  void whiten(const Whitening& whitening) const;
 
   [[nodiscard]] Shortlist take_shortlist(Arena& device, Arena& pinned) const;
   /// Fills the list, if there is a screen.
-  void screen(const BankView& bank, int frames, const FrameGate* gates,
+  void screen(const Whitening& whitening, const BankView& bank, const FrameGate* gates,
               const Shortlist& list) const;
   /// Whether the screen must have ended before search() is called with its list.
   [[nodiscard]] bool waits_for_screen() const { return screen_ && !fused_; }
@@ -57,15 +60,12 @@ class Transforms {
   bool fused_;
   bool possible_ = true;
   int plan_frames_ = 1;  ///< Frames in one call of frame_plan_.
-  int plan_rows_ = 1;    ///< Trials of frames in one call of bank_plan_.
-  float2* spectra_ = nullptr;
-  std::byte* work_area_ = nullptr;
   std::byte* frame_work_area_ = nullptr;
   cudaStream_t frame_stream_ = nullptr;
   cudaStream_t stream_ = nullptr;
   std::optional<Screen> screen_;
   std::optional<CufftPlan> frame_plan_;
-  std::optional<CufftPlan> bank_plan_;
+  std::optional<Chain> chain_;
 };
 
 }  // namespace chirpd::dsp::cuda

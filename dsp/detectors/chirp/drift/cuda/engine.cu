@@ -174,7 +174,8 @@ class Gpu {
     if (const noise::Run& run = batch.run; run.frames > 0) {
       launch_windowing(c, batch, arrays_.batch, stream_);
       arrays_.transforms->transform(arrays_.batch, run.frames, false);
-      launch_whitening(c, run, arrays_.batch, nullptr, stream_);
+      launch_noise_steps(c.model, run, arrays_.batch, stream_);
+      launch_whitening({c, run, arrays_.batch}, stream_);
       arrays_.transforms->transform(arrays_.batch, run.frames, true);
     }
     wait();
