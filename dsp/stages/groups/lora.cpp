@@ -18,6 +18,8 @@ constexpr int kPreambleChirps = 5;
 constexpr int kPreambleSymbols = 8;
 /// A packet has ended after so many symbols without a chirp.
 constexpr int kSilentSymbols = 6;
+/// A chirp this far under another in its channel is a spur, an echo or another sender.
+constexpr double kFarWeakerDb = 15;
 constexpr std::size_t kKeptChirps = 256;
 constexpr std::size_t kMostPackets = 256;
 
@@ -62,8 +64,7 @@ bool LoraGrouper::extend(Transmission& packet, const Chirp& chirp) const {
       std::abs(chirp.offset_hz - packet.centre_hz) > 0.55 * mode.bandwidth_hz ||
       chirp.start > packet.end + kSilentSymbols * mode.symbol || chirp.end < packet.start())
     return false;
-  // What is far weaker is an echo, or another sender.
-  if (chirp.snr_db > packet.snr_db - 15) packet.end = std::max(packet.end, chirp.end);
+  if (chirp.snr_db > packet.snr_db - kFarWeakerDb) packet.end = std::max(packet.end, chirp.end);
   if (reversed && !packet.centred && chirp.end - chirp.start > mode.symbol / 2) {
     // Both kinds of chirp pass the centre in the middle of a symbol.
     const double centre_hz = mode.rate * (chirp.time_at(0, -mode.rate) - packet.crossing) / 2;
@@ -72,6 +73,15 @@ bool LoraGrouper::extend(Transmission& packet, const Chirp& chirp) const {
     packet.centre_hz += packet.centred ? error_hz : 0;
   }
   return true;
+}
+
+/// A transmitter's spurs run beside each of its chirps, and so make a preamble of their own.
+bool LoraGrouper::is_spur(const Chirp& chirp, const Mode& mode) const {
+  return std::ranges::any_of(chirps_, [&](const Chirp& other) {
+    return other.snr_db > chirp.snr_db + kFarWeakerDb && other.start <= chirp.middle() &&
+           chirp.middle() <= other.end && has_rate(other, mode.rate) &&
+           std::abs(other.time_at(0, mode.rate) - chirp.time_at(0, mode.rate)) < mode.symbol / 2;
+  });
 }
 
 std::optional<LoraGrouper::Transmission> LoraGrouper::preamble_of(const Mode& mode,
@@ -87,7 +97,8 @@ std::optional<LoraGrouper::Transmission> LoraGrouper::preamble_of(const Mode& mo
     if (symbols < 0 || symbols >= kPreambleSymbols ||
         std::abs(earlier - symbols * mode.symbol) > tolerance ||
         std::abs(chirp.offset_hz - last.offset_hz) > 0.75 * mode.bandwidth_hz ||
-        !has_rate(chirp, mode.rate) || chirp.end - chirp.start > 1.2 * mode.symbol + 2 * frame_)
+        !has_rate(chirp, mode.rate) || chirp.end - chirp.start > 1.2 * mode.symbol + 2 * frame_ ||
+        is_spur(chirp, mode))
       continue;
     const Chirp*& own = found.at(static_cast<std::size_t>(symbols));
     if (own == nullptr || chirp.end - chirp.start > own->end - own->start) own = &chirp;

@@ -58,6 +58,7 @@ class LoraGrouper final : public Grouper {
   void report(bool at_break, Findings& out) override;
 
   [[nodiscard]] bool has_rate(const Chirp& chirp, double rate) const;
+  [[nodiscard]] bool is_spur(const Chirp& chirp, const Mode& mode) const;
   [[nodiscard]] bool extend(Transmission& packet, const Chirp& chirp) const;
   [[nodiscard]] std::optional<Transmission> preamble_of(const Mode& mode, const Chirp& last) const;
 
