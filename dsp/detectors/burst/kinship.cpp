@@ -121,6 +121,42 @@ bool Kinship::are_one_at_end(const Track& a, const Track& b) const {
          3 * (a.energy + b.energy);
 }
 
+/// Periodic modulation puts equal lines on both sides of its carrier, round the band's edge too,
+/// and they come and go together. Even square keying gives each under half of the carrier's power.
+bool Kinship::has_twin(const Track& weak, const Track& strong) const {
+  const Frames frames = weak.span.within(strong.span).last(kLongestBox).within(map_.frames);
+  if (!weak.is_line() || frames.size() < kTileFrames) return false;
+  const std::int64_t middle = (frames.low + frames.high) / 2;
+  const int carrier = map_.top(middle, strong.core);
+  const Columns own = weak.core.padded(1);
+  int low = 2 * carrier + 1 - own.high;
+  if (design_.input.format.complex) low = (low + design_.columns) % design_.columns;
+  const Columns twin{low, low + own.size()};
+  if (twin.overlaps(strong.core)) return false;
+
+  const auto energy_in = [&](Frames part, Columns band) {
+    return map_.mean_excess(part, band) * band.size();
+  };
+  const auto chance_in = [&](Frames part) {
+    const double cells = independent_cells(static_cast<double>(part.size()), twin.size());
+    return 3 * twin.size() / std::sqrt(map_.channels * cells);
+  };
+  const double energy = energy_in(frames, twin);
+  const auto agree_in = [&](Frames part) {
+    return std::abs(energy_in(part, twin) - energy_in(part, own)) < energy / 2 + chance_in(part);
+  };
+  return energy > chance_in(frames) && are_within(2, energy, energy_in(frames, own)) &&
+         energy_in(frames, twin.padded(twin.size())) < 2 * energy &&
+         energy_in(frames, {carrier - 1, carrier + 2}) > 2 * energy &&
+         agree_in({weak.span.low - kAheadFrames, weak.span.low}) &&
+         agree_in({frames.low, middle}) && agree_in({middle, frames.high});
+}
+
+bool Kinship::are_carrier_and_sideband(const Track& a, const Track& b) const {
+  return lesser_share(a.energy, b.energy) > kLeastPart && start_together(a, b) &&
+         (a.energy < b.energy ? has_twin(a, b) : has_twin(b, a));
+}
+
 bool Kinship::stands_out(const Track& track, Frames frames) const {
   if (track.skirt > 0) return true;
   frames = frames.last(2L * kEpochFrames);
@@ -236,7 +272,7 @@ bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
   if (weak.density() > kStrong ||
       weak.span.low + kLongestBox < std::min(whole.low, strong.span.low) ||
       2 * weak.span.within(strong.span).size() < std::min(strong.span.size(), weak.span.size()) ||
-      !(strong.clipped || is_under_skirt(weak, strong)))
+      !(strong.clipped || is_under_skirt(weak, strong) || has_twin(weak, strong)))
     return false;
   const auto sum = [&](Frames frames) {
     return map_.mean_excess(frames, weak.core) * static_cast<double>(frames.size());
@@ -280,6 +316,7 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);
   if (together && share < (strong.clipped ? kClippedSpurShare : kSpurShare)) return true;
+  if (share <= kLeastPart && start_together(weak, strong) && has_twin(weak, strong)) return true;
   const Columns mirror{design_.columns + 1 - strong.core.high,
                        design_.columns + 1 - strong.core.low};
   if (design_.input.format.complex && share < front::kImageShare && weak.core.overlaps(mirror) &&

@@ -16,6 +16,9 @@ class Kinship {
   [[nodiscard]] bool are_one(const Track& a, const Track& b) const;
   /// Sidebands or tones that lie apart are known only by starting and ending together.
   [[nodiscard]] bool are_one_at_end(const Track& a, const Track& b) const;
+  /// However far apart they lie, and also if the sideband lasts only as long as a preamble. One
+  /// that is too weak to widen the transmission is a ghost instead.
+  [[nodiscard]] bool are_carrier_and_sideband(const Track& a, const Track& b) const;
 
   /// Whether a box that fired lies on a track's skirt, which rises from there to its core.
   [[nodiscard]] bool is_on_skirt(Frames span, Columns band, const Track& strong) const;
@@ -36,6 +39,7 @@ class Kinship {
   [[nodiscard]] bool start_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool end_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool are_lopsided(const Track& a, const Track& b) const;
+  [[nodiscard]] bool has_twin(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool follows(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_keyed_at(const Track& track, std::int64_t frame) const;
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;

@@ -80,7 +80,8 @@ struct Track {
   std::int64_t last_sample_for = -1;  ///< The end of the span that it was found for.
   Tally tally;
   std::shared_ptr<const Detection> reported;  ///< The latest that it was heard in.
-  /// Shared by the tones of a sender that hops. It gathers their tallies, and is reported for them.
+  /// Shared by the tones of a sender that hops, or by a carrier and its sidebands. It gathers their
+  /// tallies, and is reported for them.
   std::shared_ptr<Track> whole;
 
   /// Leaves it without a core, to be erased.

@@ -348,6 +348,15 @@ void Tracker::link_senders() {
   if (grown) join_parts();
 }
 
+void Tracker::link_sidebands(Track& track) {
+  for (Track& other : tracks_) {
+    if (&other != &track && is_open(other) && (!track.whole || track.whole != other.whole) &&
+        (number_of(track) == 0 || number_of(other) == 0) &&
+        kinship_.are_carrier_and_sideband(track, other))
+      link(track, other);
+  }
+}
+
 /// Neighbours that start together are fitted as one. A hump that stops was a transmission of its
 /// own if the rest goes on unchanged: another tone would gain its power, and a second sideband
 /// would stop too.
@@ -531,6 +540,7 @@ void Tracker::keep_up(Track& track) {
     if (const Track* kept = absorb(track, other); kept == &other) return;
   }
   if (is_ghost(track)) return;
+  link_sidebands(track);
   if (track.whole) {
     hand_in(track, end);
     report_whole(track);
@@ -575,7 +585,9 @@ void Tracker::close_ended() {
   }
   tasks_.clear();
   for (Track& track : tracks_) {
-    if (has_ended(track)) tasks_.push_back({0, track.span, track.core, &track});
+    if (!has_ended(track)) continue;
+    link_sidebands(track);
+    tasks_.push_back({0, track.span, track.core, &track});
   }
   std::ranges::sort(tasks_, {},
                     [](const Task& task) { return std::pair(task.span.high, task.band.low); });

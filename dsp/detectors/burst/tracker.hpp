@@ -56,6 +56,7 @@ class Tracker {
   void link(Track& a, Track& b);
   [[nodiscard]] bool has_ended(const Track& track) const;
   void link_senders();
+  void link_sidebands(Track& track);
   void part_ways(Track& track);
   void note_clipping(Track& track, std::int64_t from) const;
   void sum_up_to(Track& track, std::int64_t frame);

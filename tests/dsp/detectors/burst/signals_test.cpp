@@ -188,6 +188,33 @@ TEST_P(BurstSignals, SidebandsThatStopBeforeTheirCarrierAreItsOwn) {
   expect_one_at(events, 1e5, 300'000, 70'000, 600);
 }
 
+TEST_P(BurstSignals, DistantSidebandsAreTheirCarriersOwnAlsoIfOnlyAPreambleHasThem) {
+  for (const std::int64_t samples : {100'000, 25'000}) {
+    x = noise(1 << 19, 1);
+    send_tone(300'000, 100'000, 1e5, 10);
+    for (const double side : {-1.0, 1.0}) {
+      send_tone(300'000, samples, 1e5 + side * 4e4, 4);
+      send_tone(300'000, samples, 1e5 + side * 2e5, -14);
+    }
+    const auto events = found();
+    EXPECT_EQ(events.size(), 1) << samples;
+    const Detection event = expect_one_at(events, 1e5, 300'000, 100'000, 600);
+    EXPECT_NEAR(box_of(event).bandwidth_hz, 8e4, 4e3) << samples;
+  }
+}
+
+TEST_P(BurstSignals, EqualCarriersOnARasterAreNoSidebands) {
+  for (const double offset_hz : {0.6e5, 1e5, 1.4e5}) send_tone(300'000, 100'000, offset_hz, 10);
+  EXPECT_EQ(found().size(), 3);
+}
+
+TEST_P(BurstSignals, NorIsALineWhoseTwinStartedAtAnotherTime) {
+  send_tone(300'000, 100'000, 1e5, 10);
+  send_tone(300'000, 100'000, 0.6e5, 0);
+  send_tone(280'000, 120'000, 1.4e5, 0);
+  EXPECT_EQ(found().size(), 3);
+}
+
 TEST_P(BurstSignals, AFaintSignalThatFillsMostOfTheWarmUpIsNoFloor) {
   send({"noise-like", 10'000, 185'000, 1e5, 6e3, 2, random()});
   const auto events = found();
