@@ -112,3 +112,10 @@ def test_every_udp_packet_comes_through_the_source_and_its_baseline():
     lines = [json.loads(line) for line in done.stdout.splitlines()]
     assert [line["payload_bytes"] for line in lines] == [1456, 8972]
     assert all(line["ratio"] > 0 for line in lines)
+
+
+def test_an_unknown_workload_is_refused_with_each_name_once():
+    command = [BIN / "chirpctl", "bench", "nosuch"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == 2
+    assert done.stderr.count("channels") == 1

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "config/settings.hpp"
 #include "daemon/settings.hpp"
@@ -129,7 +131,7 @@ std::vector<dsp::Backend> backends_for(const Workload& workload, const dsp::Back
 int run_speed(std::span<const std::string> args) {
   bench::Names names = bench::names_in(kUsualWorkloads);
   const config::Command command = speed_command(names);
-  for (const Workload& workload : kSystemWorkloads) names.push_back(workload.name);
+  std::ranges::copy(bench::names_in(kSystemWorkloads), std::back_inserter(names));
   config::CommandLine line = bench::parse_with_names(command, args, names, "workload");
   if (line.reply) return reply(*line.reply);
   const bool as_table = wants_table(line);
