@@ -15,7 +15,6 @@ struct FrameGate {
 /// Where a search puts its candidates: a bounded list for each frame. A view of device memory.
 struct CandidateSink {
   FrameGate* gates = nullptr;              ///< [frame]
-  std::uint32_t* flag = nullptr;           ///< Set if the search found anything.
   std::uint32_t* counts = nullptr;         ///< [frame]. They go on past the capacity.
   std::uint32_t* strengths = nullptr;      ///< [frame][chirp::kStrengthSteps]
   chirp::Candidate* candidates = nullptr;  ///< [frame][capacity]
@@ -34,7 +33,6 @@ struct CandidateSink {
     const std::int64_t list = frame;
     atomicAdd(strengths + list * chirp::kStrengthSteps + chirp::strength_step(found.snr, threshold),
               1U);
-    if (place == 0) atomicOr(flag, 1U);
     if (place < static_cast<std::uint32_t>(capacity)) candidates[list * capacity + place] = found;
   }
 #endif

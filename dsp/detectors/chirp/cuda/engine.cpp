@@ -39,7 +39,6 @@ struct Arrays {
         nonfinite(device.take<unsigned long long>(1)),
         model(design.grid, device) {
     const std::int64_t frames = design.batch_frames;
-    sink.flag = device.take<std::uint32_t>(1);
     sink.counts = device.take<std::uint32_t>(frames);
     sink.strengths = device.take<std::uint32_t>(frames * chirp::kStrengthSteps);
     sink.candidates = device.take<chirp::Candidate>(frames * design.rules.max_candidates);

@@ -150,7 +150,7 @@ __global__ void __launch_bounds__(kThreads)
            noise::Run run, CandidateSink sink, PeakOutput output, bool again) {
   const std::int64_t frame = blockIdx.x;
   const FrameGate gate = sink.gates[frame];
-  const std::uint32_t count = *sink.flag != 0 ? sink.counts[frame] : 0;
+  const std::uint32_t count = sink.counts[frame];
   __syncthreads();
   if (again && isinf(gate.cutoff)) return;
 
@@ -201,7 +201,6 @@ void launch_select(const chirp::Rules& rules, const noise::Model& model, const n
                    cudaStream_t stream) {
   select<<<run.frames, kThreads, 0, stream>>>(rules, model, run, sink, output, again);
   check_launch("select");
-  check(cudaMemsetAsync(sink.flag, 0, sizeof *sink.flag, stream), "cudaMemsetAsync");
 }
 
 }  // namespace chirpd::dsp::cuda

@@ -30,7 +30,6 @@ class CudaFailures : public test::OnGpu {
 
     struct State {
       FrameGate gate{10, 10, 0};
-      std::uint32_t flag = 0;
       std::uint32_t count = 0;
       std::uint32_t strengths[chirp::kStrengthSteps] = {};
       chirp::Candidate candidates[4] = {};
@@ -40,7 +39,6 @@ class CudaFailures : public test::OnGpu {
     copy_now(there, &state, sizeof state, stream.get());
     launch_threshold({nullptr, nullptr, bins, 1, rows}, 0, rows, spectra,
                      {&there->gate,
-                      &there->flag,
                       &there->count,
                       there->strengths,
                       there->candidates,
@@ -49,7 +47,6 @@ class CudaFailures : public test::OnGpu {
                      stream.get());
     copy_now(&state, there, sizeof state, stream.get());
 
-    EXPECT_EQ(state.flag, cells > 0 ? 1 : 0);
     ASSERT_EQ(state.count, cells > 0 ? 1 : 0);
     if (cells == 0) return;
     EXPECT_EQ(state.candidates[0].trial, rows - 1);
