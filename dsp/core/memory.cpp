@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "dsp/cuda/backend.hpp"
+#include "dsp/detector.hpp"
 
 namespace chirpd::dsp {
 namespace {
@@ -68,7 +69,9 @@ std::string describe_shortage(std::size_t needed, const std::string& place, std:
                      describe_bytes(free));
 }
 
-std::optional<std::string> memory_shortage(MemoryNeed need, const Backend& backend) {
+std::optional<std::string> plan_memory(MemoryNeed need, const Backend& backend, Plan& plan) {
+  plan.host_bytes = need.host_bytes;
+  plan.device_bytes = need.device_bytes;
   if (backend.kind == BackendKind::cuda) {
     const std::size_t free = cuda::free_device_bytes(backend.device);
     if (need.device_bytes > free)

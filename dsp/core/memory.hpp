@@ -9,6 +9,8 @@
 
 namespace chirpd::dsp {
 
+struct Plan;
+
 struct MemoryNeed {
   std::size_t host_bytes = 0;
   std::size_t device_bytes = 0;
@@ -21,8 +23,9 @@ struct MemoryNeed {
 [[nodiscard]] std::string describe_shortage(std::size_t needed, const std::string& place,
                                             std::size_t free);
 
-/// That for the back end's memory; empty if the need can be met.
-[[nodiscard]] std::optional<std::string> memory_shortage(MemoryNeed need, const Backend& backend);
+/// Enters the need in the plan. Gives that text if the back end cannot meet it.
+[[nodiscard]] std::optional<std::string> plan_memory(MemoryNeed need, const Backend& backend,
+                                                     Plan& plan);
 
 /// After an allocation has failed, such as "more memory than is left: ulimit allows 1.0 GiB".
 [[nodiscard]] std::string describe_exhaustion();

@@ -13,8 +13,6 @@ HWY_BEFORE_NAMESPACE();
 namespace chirpd::dsp::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE Vector absolute_sum(Complex x) { return hn::Add(hn::Abs(x.re), hn::Abs(x.im)); }
-
 /// The window where a sample is not zero.
 HWY_INLINE Vector live_weight(Complex x, const float* window) {
   return hn::IfThenZeroElse(hn::Eq(absolute_sum(x), hn::Zero(kTag)), hn::LoadU(kTag, window));

@@ -47,6 +47,7 @@ HWY_INLINE Complex scale_add(Complex a, float factor, Complex b) {
   return {hn::MulAdd(a.re, f, b.re), hn::MulAdd(a.im, f, b.im)};
 }
 HWY_INLINE Vector norm(Complex a) { return hn::MulAdd(a.re, a.re, hn::Mul(a.im, a.im)); }
+HWY_INLINE Vector absolute_sum(Complex x) { return hn::Add(hn::Abs(x.re), hn::Abs(x.im)); }
 
 HWY_INLINE Complex load(Planar from, std::int64_t at) {
   return {hn::LoadU(kTag, from.re + at), hn::LoadU(kTag, from.im + at)};

@@ -20,10 +20,11 @@ struct Shape {
 /// What a multiprocessor holds at 128 registers a thread.
 inline constexpr int kResidentThreads = 512;
 
-template <int N = 256, class Visit>
+/// Calls `visit` with the length as a constant, if it is a fused one of at most kMost.
+template <int kMost = kMostFusedLength, int N = 256, class Visit>
 void with_length(int bins, Visit visit) {
   if (bins == N) return visit(std::integral_constant<int, N>{});
-  if constexpr (is_fused_length(2 * N)) with_length<2 * N>(bins, visit);
+  if constexpr (2 * N <= kMost) with_length<kMost, 2 * N>(bins, visit);
 }
 
 template <int N, class Kernel>

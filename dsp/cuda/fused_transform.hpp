@@ -7,9 +7,11 @@
 // Transforms that stay on the chip.
 namespace chirpd::dsp::cuda {
 
-/// The powers of two from 256 to 8192.
+inline constexpr int kMostFusedLength = 8192;
+
+/// The powers of two from 256 up to that.
 [[nodiscard]] constexpr bool is_fused_length(std::int64_t bins) {
-  return bins >= 256 && bins <= 8192 && (bins & (bins - 1)) == 0;
+  return bins >= 256 && bins <= kMostFusedLength && (bins & (bins - 1)) == 0;
 }
 
 /// Whether the current GPU has the shared memory that a fused length needs.

@@ -3,6 +3,7 @@
 
 #include "dsp/core/picture_hold.hpp"
 #include "dsp/cuda/block_fft.cuh"
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/cuda/runtime.hpp"
 #include "dsp/detectors/pulse/tile.hpp"
 
@@ -112,7 +113,7 @@ __global__ void __launch_bounds__(TileFft::kThreads)
     fft(x);
     __syncthreads();
 #pragma unroll
-    for (int n = 0; n < 16; ++n) powers[n] += fmaf(x[n].x, x[n].x, x[n].y * x[n].y);
+    for (int n = 0; n < 16; ++n) powers[n] += norm(x[n]);
   }
   // Through shared memory, so that a warp's atomics fall on neighbouring cells.
   auto* by_bin = reinterpret_cast<float*>(shared);

@@ -142,6 +142,22 @@ Findings scan(const Search& search, const Backend& backend, const Signal& x) {
   return findings;
 }
 
+Findings scan_in_pieces(const Search& search, const Backend& backend, const Signal& x,
+                        std::size_t largest) {
+  const auto detector = make_detector(search, backend);
+  const std::vector<std::byte> bytes = encode(x, search.input.format);
+  std::mt19937 random(1);
+  Findings findings;
+  for (std::span rest(bytes); !rest.empty();) {
+    const std::size_t size = std::min<std::size_t>(rest.size(), random() % largest);
+    detector->push(rest.first(size), findings);
+    if (random() % 2 == 0) detector->drain(findings);
+    rest = rest.subspan(size);
+  }
+  detector->finish(findings);
+  return findings;
+}
+
 std::vector<Detection> reports_in(const Findings& findings) {
   std::vector<Detection> reports;
   for (const Finding& finding : findings) {

@@ -43,6 +43,9 @@ void add(Signal& x, const Chirp& chirp, std::int64_t frame_samples);
 [[nodiscard]] ChirpSearch& chirp_of(Search& search);
 
 [[nodiscard]] Findings scan(const Search& search, const Backend& backend, const Signal& x);
+/// The same in pieces of under `largest` bytes, of which half are drained.
+[[nodiscard]] Findings scan_in_pieces(const Search& search, const Backend& backend, const Signal& x,
+                                      std::size_t largest);
 
 [[nodiscard]] std::vector<Detection> reports_in(const Findings& findings);
 /// The strongest report of each track, in order of time.

@@ -68,13 +68,11 @@ void check_memory(const Backend& backend, BurstDesign& design) {
   // Beside the back end: the floors of a search, and those and the means of the history.
   need.host_bytes += sizeof(float) * design.bins * design.ring_frames() / kEpochFrames *
                      (2 + design.input.channels);
-  if (const auto shortage = memory_shortage(need, backend)) {
+  if (const auto shortage = plan_memory(need, backend, design.plan)) {
     throw SettingError(
         "fft-size", fmt::format("{} {}.\n  Use a shorter transform or fewer channels.", design.bins,
                                 *shortage));
   }
-  design.plan.host_bytes = need.host_bytes;
-  design.plan.device_bytes = need.device_bytes;
 }
 
 }  // namespace

@@ -36,9 +36,7 @@ ChirpDesign with_memory_checked(ChirpDesign design, const Backend& backend) {
     }
     return cpu::chirp_memory(design, backend.threads);
   }();
-  if (const auto shortage = memory_shortage(need, backend)) refuse(design, *shortage, "");
-  design.plan.host_bytes = need.host_bytes;
-  design.plan.device_bytes = need.device_bytes;
+  if (const auto shortage = plan_memory(need, backend, design.plan)) refuse(design, *shortage, "");
   return design;
 }
 

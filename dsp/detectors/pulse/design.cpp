@@ -304,7 +304,7 @@ PulseDesign with_memory_checked(PulseDesign design, const Backend& backend) {
       Series::bytes(design, Series::Of::samples) + SharedNoise::bytes(design.input.channels) +
       sizeof(TileNoise) * design.input.channels * (design.warm_slices + design.slice_tiles) +
       (design.waveform.empty() ? 0 : 24 * design.block + 128 * design.waveform.size());
-  if (const auto shortage = memory_shortage(need, backend)) {
+  if (const auto shortage = plan_memory(need, backend, design.plan)) {
     const Plan::Pulses& sizes = *design.plan.pulses;
     const bool block_was_set = design.filtered() && design.block > 8 * design.plan.frame_samples;
     throw SettingError(
@@ -314,8 +314,6 @@ PulseDesign with_memory_checked(PulseDesign design, const Backend& backend) {
                     "shorter filter, a smaller max-width or fewer channels.",
                     design.plan.frame_samples, design.block, *shortage));
   }
-  design.plan.host_bytes = need.host_bytes;
-  design.plan.device_bytes = need.device_bytes;
   return design;
 }
 

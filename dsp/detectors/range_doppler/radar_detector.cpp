@@ -207,14 +207,12 @@ RadarDesign checked_design(const Search& search, const Backend& backend, Feed fe
     }
     return cpu::radar_memory(design, backend.threads);
   }();
-  if (const auto shortage = memory_shortage(need, backend)) {
+  if (const auto shortage = plan_memory(need, backend, design.plan)) {
     throw SettingError(
         "pulses",
         fmt::format("{} of {} samples and {} channels {}.\n  Use fewer of any of them.",
                     design.doppler.size, design.order.samples, design.order.channels, *shortage));
   }
-  design.plan.host_bytes = need.host_bytes;
-  design.plan.device_bytes = need.device_bytes;
   return design;
 }
 

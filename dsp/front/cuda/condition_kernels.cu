@@ -3,6 +3,7 @@
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/cuda/row_tiles.cuh"
 #include "dsp/cuda/runtime.hpp"
 #include "dsp/front/cuda/warp_team.cuh"
@@ -151,10 +152,7 @@ __global__ void apply_window(const __grid_constant__ Conditioning c, std::int64_
 
 struct Powers {
   const float2* spectrum;
-  __device__ float operator()(int bin) const {
-    const float2 x = __ldg(spectrum + bin);
-    return fmaf(x.x, x.x, x.y * x.y);
-  }
+  __device__ float operator()(int bin) const { return norm(__ldg(spectrum + bin)); }
 };
 
 struct RetaperedPowers {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/front/median.hpp"
 
 namespace chirpd::dsp::cuda {
@@ -30,8 +31,7 @@ struct WarpTeam {
   __device__ static int sum(int count, Value value) {
     int total = 0;
     for (int i = lane(); i < count; i += kLanes) total += value(i);
-    for (int far = kLanes / 2; far > 0; far /= 2) total += __shfl_xor_sync(~0U, total, far);
-    return total;
+    return sum_of_lanes(total);
   }
 
  private:

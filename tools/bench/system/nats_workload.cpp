@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 #include <nats/nats.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <list>
@@ -9,7 +7,6 @@
 #include <utility>
 
 #include "io/sinks/nats/link.hpp"
-#include "io/system/descriptor.hpp"
 #include "tools/bench/system/bursts.hpp"
 #include "tools/bench/system/traffic.hpp"
 #include "tools/bench/workloads.hpp"
@@ -19,18 +16,6 @@
 
 namespace chirpd::bench {
 namespace {
-
-std::string free_loopback_address() {
-  const io::Descriptor probe(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  socklen_t size = sizeof address;
-  auto* const any = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(probe.get(), any, size) != 0 || ::getsockname(probe.get(), any, &size) != 0)
-    throw std::runtime_error("no port is free");
-  return fmt::format("127.0.0.1:{}", ntohs(address.sin_port));
-}
 
 /// Tries again for as long as servers may take to start and to elect a leader.
 void until_it_holds(const std::function<bool()>& done) {
@@ -53,10 +38,10 @@ struct NatsServers {
     std::vector<std::string> routes(count);
     std::string all;
     for (std::string& route : routes)
-      all += fmt::format("nats://{},", route = free_loopback_address());
+      all += fmt::format("nats://{},", route = chirpctl::free_loopback_address());
     for (int i = 0; i < count; ++i) {
       const std::string name = fmt::format("nats{}", i);
-      const std::string address = free_loopback_address();
+      const std::string address = chirpctl::free_loopback_address();
       std::string text =
           fmt::format("server_name: {}\nlisten: {}\njetstream {{store_dir: \"{}\"}}\n", name,
                       address, folder.file(name));

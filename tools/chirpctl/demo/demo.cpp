@@ -133,13 +133,6 @@ void print(const DemoScene& demo, const Comparison& result) {
                            result.extra == 0 ? "nothing" : std::to_string(result.extra)));
 }
 
-std::string free_loopback_address() {
-  zmq::context_t context;
-  zmq::socket_t probe(context, zmq::socket_type::pull);
-  probe.bind("tcp://127.0.0.1:*");
-  return probe.get(zmq::sockopt::last_endpoint).substr(std::string_view("tcp://").size());
-}
-
 /// `http` is the setting as it was loaded.
 int serve_demo(config::CommandLine line, std::string http) {
   if (http.empty()) {

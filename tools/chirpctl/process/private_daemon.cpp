@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <zmq.hpp>
 
 #include "config/settings.hpp"
 #include "dsp/core/settings/text.hpp"
@@ -49,6 +50,13 @@ std::string find_program(const std::string& name) {
     }
   }
   throw std::runtime_error(name + " is neither beside chirpctl nor on PATH.");
+}
+
+std::string free_loopback_address() {
+  zmq::context_t context;
+  zmq::socket_t probe(context, zmq::socket_type::pull);
+  probe.bind("tcp://127.0.0.1:*");
+  return probe.get(zmq::sockopt::last_endpoint).substr(std::string_view("tcp://").size());
 }
 
 PrivateFolder::PrivateFolder() {

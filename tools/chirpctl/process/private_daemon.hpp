@@ -12,6 +12,9 @@ namespace chirpd::chirpctl {
 /// Beside chirpctl, or on PATH. Throws std::runtime_error.
 [[nodiscard]] std::string find_program(const std::string& name);
 
+/// Such as "127.0.0.1:40123", with a port that was free a moment ago.
+[[nodiscard]] std::string free_loopback_address();
+
 /// Holds sockets, settings and logs where no other user can reach them, and goes when we do.
 class PrivateFolder {
  public:

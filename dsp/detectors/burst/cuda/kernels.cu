@@ -1,5 +1,6 @@
 #include "dsp/detectors/burst/cuda/kernels.hpp"
 
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/cuda/runtime.hpp"
 
 namespace chirpd::dsp::cuda {
@@ -28,7 +29,7 @@ __global__ void keep_spectra(const __grid_constant__ BurstView view, std::int64_
   std::uint32_t* values = view.rows.values + view.rows.cell(frame);
   for (int column = threadIdx.x; column < m.grid.bins; column += kThreads) {
     const float2 x = spectra[bin_of(view, column)];
-    power[bin_of(view, column)] = gain * fmaxf(fmaf(x.x, x.x, x.y * x.y), least);
+    power[bin_of(view, column)] = gain * fmaxf(norm(x), least);
     if (blockIdx.y == 0 && column < view.rows.columns) values[column] = burst::pack_value(x.x, x.y);
   }
 }
@@ -89,7 +90,7 @@ __global__ void whiten_rows(const __grid_constant__ BurstView view, Stretches ep
     float sum = 0;
     for (int i = threadIdx.x % kTeam; i < each; i += kTeam)
       sum += own[threadIdx.x / kTeam * each + i];
-    for (int far = kTeam / 2; far > 0; far /= 2) sum += __shfl_xor_sync(~0U, sum, far);
+    sum = sum_of_lanes<kTeam>(sum);
     if (threadIdx.x % kTeam == 0) sectors[threadIdx.x / kTeam] = sum / static_cast<float>(each);
     __syncthreads();
     if (threadIdx.x == 0) {

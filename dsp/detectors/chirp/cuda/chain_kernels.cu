@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "dsp/cuda/block_fft.cuh"
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/cuda/runtime.hpp"
 
 namespace chirpd::dsp::cuda {
@@ -84,8 +85,7 @@ struct SummedPowers {
   __device__ float within(int bin) const {
     float sum = 0;
     for (int channel = 0; channel < channels; ++channel) {
-      const float2 x = __ldg(spectra + std::int64_t{channel} * bins + bin);
-      sum += fmaf(x.x, x.x, x.y * x.y);
+      sum += norm(__ldg(spectra + std::int64_t{channel} * bins + bin));
     }
     return sum;
   }

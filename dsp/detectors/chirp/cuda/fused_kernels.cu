@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dsp/cuda/fused_shape.cuh"
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/detectors/chirp/cuda/held_rows.cuh"
 
 namespace chirpd::dsp::cuda {
@@ -76,7 +77,7 @@ __global__ void __launch_bounds__(Shape<N>::kThreads, kResidentThreads / Shape<N
       fft(x, dechirp);
 #pragma unroll
       for (int n = 0; n < 16; ++n) {
-        const float own = fmaf(x[n].x, x[n].x, x[n].y * x[n].y);
+        const float own = norm(x[n]);
         power[n] = channel > 0 ? power[n] + own : own;
       }
     }

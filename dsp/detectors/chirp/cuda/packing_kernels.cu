@@ -4,6 +4,7 @@
 
 #include "dsp/cuda/fused_shape.cuh"
 #include "dsp/cuda/half_tiles.cuh"
+#include "dsp/cuda/lanes.cuh"
 
 // A frame has up to two versions: 0 in BankView::frames, and 1 in BankView::notched.
 namespace chirpd::dsp::cuda {
@@ -54,8 +55,7 @@ __global__ void weigh_frames(const __grid_constant__ Packing packing) {
   float energy = 0;
 #pragma unroll 8
   for (int n = threadIdx.x; n < values; n += kThreads) {
-    const float2 x = __ldg(samples + n);
-    energy += fmaf(x.x, x.x, x.y * x.y);
+    energy += norm(__ldg(samples + n));
   }
   weigh<kThreads>(packing, blockIdx.x, blockIdx.y, energy);
 }
@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(N / 16, fused::kResidentThreads / fused::Shape
     for (int channel = channels - 1; channel >= 0; --channel) {
       load(channel, version);
 #pragma unroll
-      for (const float2 bin : x) energy += fmaf(bin.x, bin.x, bin.y * bin.y);
+      for (const float2 bin : x) energy += norm(bin);
     }
     const float scale = weigh<kThreads>(packing, frame, version, N * energy);  // By Parseval.
 

@@ -4,6 +4,7 @@
 
 #include "dsp/cuda/half_tiles.cuh"
 #include "dsp/cuda/runtime.hpp"
+#include "dsp/cuda/work_list.cuh"
 
 namespace chirpd::dsp::cuda {
 namespace {
@@ -40,40 +41,32 @@ struct Sweep {
   int split_frames = 0;
 };
 
-/// The items of a block that are screened at all, in any order.
-struct WorkList {
-  struct Item {
-    int index;
-    unsigned first_mark;
-    unsigned hits;  ///< See note_hits().
-  };
-
-  /// The whole block calls it. Its probes have one or both of these versions.
-  __device__ __forceinline__ void fill(const ScreenView& screen, const Sweep& sweep,
-                                       int first_version, int last_version) {
-    if (threadIdx.x == 0) count = 0;
-    __syncthreads();
-    const int index = blockIdx.y * sweep.block_items + threadIdx.x;
-    if (threadIdx.x < sweep.block_items && index < sweep.items) {
-      int frame = index;
-      int trial = 0;
-      if (sweep.split_probes != nullptr) {
-        const ScreenProbe& probe = sweep.split_probes[index / sweep.split_frames];
-        frame = sweep.first_frame + index % sweep.split_frames;
-        trial = probe.trial;
-        first_version = last_version = probe.version;
-      }
-      if (screen.scales[first_version * sweep.frames + frame] > 0 ||
-          screen.scales[last_version * sweep.frames + frame] > 0) {
-        items[atomicAdd(&count, 1)] = {index, 1U * frame * sweep.trials + trial, 0};
-      }
-    }
-    __syncthreads();
-  }
-
-  int count;
-  Item items[kScreenThreads];
+struct Item {
+  int index;
+  unsigned first_mark;
+  unsigned hits;  ///< See note_hits().
 };
+using Items = WorkList<Item, kScreenThreads>;
+
+/// Lists the block's items that are screened at all. Its probes have one or both of these versions.
+__device__ __forceinline__ int list_items(Items& work, const ScreenView& screen, const Sweep& sweep,
+                                          int first_version, int last_version) {
+  const int index = blockIdx.y * sweep.block_items + threadIdx.x;
+  const bool exists = threadIdx.x < sweep.block_items && index < sweep.items;
+  int frame = index;
+  int trial = 0;
+  if (exists && sweep.split_probes != nullptr) {
+    const ScreenProbe& probe = sweep.split_probes[index / sweep.split_frames];
+    frame = sweep.first_frame + index % sweep.split_frames;
+    trial = probe.trial;
+    first_version = last_version = probe.version;
+  }
+  const auto packed = [&](int version) {
+    return screen.scales[version * sweep.frames + frame] > 0;
+  };
+  return work.fill(exists && (packed(first_version) || packed(last_version)),
+                   {index, 1U * frame * sweep.trials + trial, 0});
+}
 
 /// How a block's planes are used.
 enum class Planes : std::uint8_t {
@@ -142,7 +135,7 @@ __global__ void __launch_bounds__(kScreenThreads, 1)
   constexpr int kLoads = kUse == Planes::same_frame ? 1 : kPlanes;
   constexpr bool kRoomy = kPlanes == 2;  // For a second exchange, and for working an item ahead.
   extern __shared__ TileExchange exchanges[];
-  __shared__ WorkList work;
+  __shared__ Items work;
   const int warp = threadIdx.x / 32;
   const int lane = threadIdx.x % 32;
   const int tiles = kJoined ? kScreenWarps : sweep.length / Tile::kPoints;
@@ -161,8 +154,8 @@ __global__ void __launch_bounds__(kScreenThreads, 1)
     if (!split) return screen.probes[place];
     return ScreenProbe{0, chirp::PhaseStep{turns_of(place, screen.shape.length)} << 32};
   };
-  work.fill(screen, sweep, probe(0, 0).version, probe(kScreenWarps - 1, 0).version);
-  const int count = work.count;
+  const int count =
+      list_items(work, screen, sweep, probe(0, 0).version, probe(kScreenWarps - 1, 0).version);
   if (count == 0) return;
 
   const int channels = kSummed ? screen.shape.channels : 1;
@@ -233,7 +226,7 @@ __global__ void __launch_bounds__(kScreenThreads, 1)
 
   __syncthreads();
   if (threadIdx.x >= count) return;
-  const WorkList::Item& item = work.items[threadIdx.x];
+  const Item& item = work.items[threadIdx.x];
   for (unsigned hits = item.hits; hits != 0; hits &= hits - 1) {
     const int hit = __ffs(static_cast<int>(hits)) - 1;
     marks[item.first_mark + probe(hit % 16, hit / 16).trial] = 1;

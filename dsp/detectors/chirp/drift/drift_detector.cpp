@@ -34,12 +34,10 @@ DriftDesign checked_design(const Search& search, const Backend& backend) {
     }
     return cpu::drift_memory(design, backend.threads);
   }();
-  if (const auto shortage = memory_shortage(need, backend)) {
+  if (const auto shortage = plan_memory(need, backend, design.plan)) {
     throw SettingError("sum-frames", fmt::format("{} {}.\n  Add fewer frames, or smaller ones.",
                                                  design.sum_frames, *shortage));
   }
-  design.plan.host_bytes = need.host_bytes;
-  design.plan.device_bytes = need.device_bytes;
   return design;
 }
 

@@ -29,7 +29,6 @@ using pulse::kTileSegments;
 using SegmentPowers = std::array<float, kTileSegments>;
 
 HWY_INLINE bool has(std::uint64_t segments, int segment) { return (segments >> segment & 1) != 0; }
-HWY_INLINE Vector absolute_sum(Complex x) { return hn::Add(hn::Abs(x.re), hn::Abs(x.im)); }
 
 HWY_INLINE float segment_power(Planar tile, int segment) {
   Vector sum = hn::Zero(kTag);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/cuda/row_tiles.cuh"
+#include "dsp/cuda/work_list.cuh"
 #include "dsp/detectors/pulse/cuda/co_add.cuh"
 #include "dsp/detectors/pulse/filters.hpp"
 
@@ -14,8 +16,6 @@ inline constexpr int kThreads = RowTiles::kThreads;
 inline constexpr int kResidentThreads = 512;
 
 inline constexpr int kMostPartItems = 64;
-
-__device__ __forceinline__ float norm(float2 x) { return fmaf(x.x, x.x, x.y * x.y); }
 
 __device__ __forceinline__ float2 factor_at(const PulseBank& bank, double dm, int place) {
   float2 factor;
@@ -51,21 +51,13 @@ struct StaggeredPart {
   int begin, count;
 };
 
-/// Those of a part that have work, in any order. It lies in shared memory.
-struct BlockList {
-  /// The whole thread block calls it. Returns how many there are.
+struct BlockList : WorkList<int, kMostPartItems> {
+  /// With the blocks of a part that have work.
   template <class HasWork>
   __device__ int fill(StaggeredPart part, HasWork has_work) {
-    if (threadIdx.x == 0) count = 0;
-    __syncthreads();
-    if (const int i = threadIdx.x; i < part.count && has_work(part.begin + i))
-      blocks[atomicAdd(&count, 1)] = part.begin + i;
-    __syncthreads();
-    return count;
+    const int i = threadIdx.x;
+    return WorkList::fill(i < part.count && has_work(part.begin + i), part.begin + i);
   }
-
-  int count;
-  int blocks[kMostPartItems];
 };
 
 /// The same number, which the compiler cannot see. A spectrum that is fetched again by it need not

@@ -160,7 +160,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1)
   int loaded = 0;
   int loaded_channel = 0;
   const auto load = [&] {
-    const int row = own.list.blocks[min(loaded, count - 1)] * channels + loaded_channel;
+    const int row = own.list.items[min(loaded, count - 1)] * channels + loaded_channel;
     spectrum =
         Tile::load(screen.packed + std::int64_t{row} * kRowParts + warp * Tile::kParts + lane);
     loaded_channel = loaded_channel + 1 == channels ? 0 : loaded_channel + 1;
@@ -187,7 +187,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1)
   const auto test = [&](int first) {
     const int i = first + warp / kTrials;
     if (warp >= kTested * kTrials || i >= count) return;
-    const int block = own.list.blocks[i];
+    const int block = own.list.items[i];
     if (reaches_limit(own.fours[i % (kTested + 1)][warp % kTrials], screen.blocks[block], lane))
       screen.marks[std::int64_t{block} * rows.trials + trial_of(warp % kTrials)] = 1;
   };

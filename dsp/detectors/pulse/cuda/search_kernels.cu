@@ -93,7 +93,7 @@ __global__ void __launch_bounds__(N / 16, kResidentThreads / (N / 16))
   if (count == 0) return;
   const int channels = kOneChannel ? 1 : bank.channels;
   if (thread <= count) {
-    const int block = rows.first + items.list.blocks[min(thread, count - 1)];
+    const int block = rows.first + items.list.items[min(thread, count - 1)];
     items.screens[thread] = screen_of(adds.gates[block]);
     items.spectra[thread] =
         static_cast<int>((rows.batch_first + block) % bank.ring_blocks) * channels;
@@ -135,7 +135,7 @@ __global__ void __launch_bounds__(N / 16, kResidentThreads / (N / 16))
       __syncthreads();
       fetch(next);  // After the last one, this goes unused.
     }
-    const int block = items.list.blocks[i];
+    const int block = items.list.items[i];
     float* sums = sum_of(adds, 0, block * rows.trials + static_cast<int>(blockIdx.x), 0);
     if (thread < adds.groups(0) && screen_group(own_powers, items.screens[i], sums, thread)) {
       examine_group(adds, own_powers, SharedGroups::kStride, 0, rows.first + block, trial, thread);

@@ -2,6 +2,7 @@
 
 #include "dsp/cuda/block_fft.cuh"
 #include "dsp/cuda/fused_transform.hpp"
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/cuda/runtime.hpp"
 #include "dsp/front/decode.hpp"
 
@@ -31,20 +32,12 @@ struct Row {
 
 /// A tile in shared memory, padded so that threads can each read a segment.
 __device__ int padded(int sample) { return sample + sample / kSegment; }
-__device__ float norm(float2 x) { return fmaf(x.x, x.x, x.y * x.y); }
 __device__ bool is_zero(float2 x) { return x.x == 0 && x.y == 0; }
 __device__ bool has(std::uint64_t segments, int segment) { return (segments >> segment & 1) != 0; }
 
-/// Every lane gets the same sum.
-__device__ float warp_sum(float value) {
-  for (int distance = 16; distance > 0; distance /= 2)
-    value += __shfl_xor_sync(kWarp, value, distance);
-  return value;
-}
-
 __device__ float tile_sum(float value) {
   __shared__ float halves[2];
-  value = warp_sum(value);
+  value = sum_of_lanes(value);
   __syncthreads();
   if (threadIdx.x % 32 == 0) halves[threadIdx.x / 32] = value;
   __syncthreads();
@@ -67,20 +60,20 @@ __device__ QuietSegments quiet_segments(const float* powers) {
   };
   QuietSegments quiet{those_up_to(INFINITY)};
   const int count = __popcll(quiet.live);
-  const float mean = warp_sum(fmaxf(low, 0) + fmaxf(high, 0)) / static_cast<float>(count);
+  const float mean = sum_of_lanes(fmaxf(low, 0) + fmaxf(high, 0)) / static_cast<float>(count);
   if (count < pulse::kLeastQuietSegments || !(mean > 1e-36F)) return quiet;
   low = low < 0 ? -1 : low / mean;
   high = high < 0 ? -1 : high / mean;
   const auto up_to = [&](float limit) {
     const float a = low <= limit ? fmaxf(low, 0) : 0;
     const float b = high <= limit ? fmaxf(high, 0) : 0;
-    return pulse::SegmentSums{static_cast<float>(__popcll(those_up_to(limit))), warp_sum(a + b),
-                              warp_sum(a * a + b * b)};
+    return pulse::SegmentSums{static_cast<float>(__popcll(those_up_to(limit))), sum_of_lanes(a + b),
+                              sum_of_lanes(a * a + b * b)};
   };
   const std::uint64_t mask =
       pulse::clear_of_edges(those_up_to(pulse::quiet_limit(up_to)), quiet.live);
   const int lane = threadIdx.x % 32;
-  quiet.power = warp_sum((has(mask, lane) ? low : 0) + (has(mask, lane + 32) ? high : 0)) /
+  quiet.power = sum_of_lanes((has(mask, lane) ? low : 0) + (has(mask, lane + 32) ? high : 0)) /
                 static_cast<float>(__popcll(mask)) * mean;
   if (quiet.power > 1e-36F) quiet.mask = mask;
   return quiet;
@@ -340,7 +333,7 @@ __global__ void fill_chunks(const ChunkSource* sources) {
       power += norm(x);
     }
     chunk.power[n] = power;
-    for (int far = kSegment / 2; far > 0; far /= 2) power += __shfl_xor_sync(kWarp, power, far);
+    power = sum_of_lanes<kSegment>(power);
     if (n % kSegment == 0) sums[n / kSegment] = power;
   }
   __syncthreads();

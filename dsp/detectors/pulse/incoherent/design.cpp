@@ -214,7 +214,7 @@ void check_memory(const Backend& backend, Design& design, double terms = 0) {
   const std::size_t residuals = sizeof(Residual) * design.held_blocks() * arrays.block_residuals();
   const MemoryNeed need = backend.kind == BackendKind::cuda ? MemoryNeed{tables + residuals, bytes}
                                                             : MemoryNeed{tables + bytes, 0};
-  if (const auto shortage = memory_shortage(need, backend)) {
+  if (const auto shortage = plan_memory(need, backend, design.plan)) {
     throw SettingError(
         design.reach > 8 * design.stretch() || design.slice <= 256 ? "dm" : "max-width",
         fmt::format("makes sweeps of {} spectra of {} channels, in blocks of {}, and the search "
@@ -222,8 +222,6 @@ void check_memory(const Backend& backend, Design& design, double terms = 0) {
                     design.plan.pulses->filter_samples / design.bands.hop, design.channels(),
                     design.block(), *shortage));
   }
-  design.plan.host_bytes = need.host_bytes;
-  design.plan.device_bytes = need.device_bytes;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "dsp/cuda/fused_transform.hpp"
 #include "dsp/detectors/range_doppler/array.hpp"
 #include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
@@ -113,8 +114,9 @@ struct RadarFilter {
   int lead = 0;  ///< Cell 0 is the echo that starts this many samples before the pulse.
 };
 
+inline constexpr int kMostFusedRange = 4096;
 [[nodiscard]] constexpr bool has_fused_range(int length) {
-  return length >= 256 && length <= 4096 && (length & (length - 1)) == 0;
+  return is_fused_length(length) && length <= kMostFusedRange;
 }
 /// The range transform of beat signals, or the compression of echoes, and the sum of their powers.
 void launch_fused_beats(const RadarRows& rows, const RadarMaps& maps, cudaStream_t stream);

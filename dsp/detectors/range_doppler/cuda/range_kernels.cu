@@ -1,4 +1,4 @@
-#include "dsp/cuda/block_fft.cuh"
+#include "dsp/cuda/fused_shape.cuh"
 #include "dsp/cuda/row_tiles.cuh"
 #include "dsp/cuda/runtime.hpp"
 #include "dsp/detectors/range_doppler/cuda/kernels.hpp"
@@ -7,13 +7,12 @@
 namespace chirpd::dsp::cuda {
 namespace {
 
-/// A block is at least a warp, so at 256 points it takes two Doppler bins.
+/// A transform takes one Doppler bin.
 template <int N>
-struct Shape {
+struct Shape : fused::Shape<N> {
+  using fused::Shape<N>::kRows;
   static constexpr int kTeam = BlockFft<N>::kThreads;
-  static constexpr int kRows = kTeam < 32 ? 2 : 1;
-  static constexpr int kThreads = kTeam * kRows;
-  static constexpr int kResidentBlocks = 512 / kThreads;  ///< At 128 registers a thread.
+  static constexpr int kResidentBlocks = fused::kResidentThreads / fused::Shape<N>::kThreads;
 
   static unsigned blocks(const RadarRows& rows, const RadarMaps& maps) {
     return divide_up(maps.frames * rows.pulses, kRows);
@@ -138,18 +137,10 @@ __global__ void sum_powers(RadarRows rows, RadarMaps maps) {
   maps.powers[bin * maps.pitch + cell] = power;
 }
 
-template <int N = 256, class Visit>
-void with_length(int length, Visit visit) {
-  if constexpr (has_fused_range(2 * N)) {
-    if (length != N) return with_length<2 * N>(length, visit);
-  }
-  visit.template operator()<N>();
-}
-
 }  // namespace
 
 void launch_fused_beats(const RadarRows& rows, const RadarMaps& maps, cudaStream_t stream) {
-  with_length(rows.samples, [&]<int N>() {
+  fused::with_length<kMostFusedRange>(rows.samples, [&]<int N>(std::integral_constant<int, N>) {
     Launch{"fused_beats", Urgency::raised, Shape<N>::blocks(rows, maps), Shape<N>::kThreads,
            stream}(fused_beats<N>, rows, maps);
   });
@@ -157,7 +148,7 @@ void launch_fused_beats(const RadarRows& rows, const RadarMaps& maps, cudaStream
 
 void launch_fused_compression(const RadarRows& rows, const RadarFilter& filter,
                               const RadarMaps& maps, cudaStream_t stream) {
-  with_length(filter.length, [&]<int N>() {
+  fused::with_length<kMostFusedRange>(filter.length, [&]<int N>(std::integral_constant<int, N>) {
     const unsigned blocks = Shape<N>::blocks(rows, maps) * divide_up(maps.cells, filter.hop);
     Launch{"fused_compression", Urgency::raised, blocks, Shape<N>::kThreads, stream}(
         fused_compression<N>, rows, filter, maps);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/detectors/range_doppler/cuda/kernels.hpp"
 #include "dsp/detectors/range_doppler/cuda/twiddles.cuh"
 
@@ -43,8 +44,7 @@ struct LaneTeam {
     return ~0U >> (32 - kLanes) << (thread % 32 - member());
   }
   [[nodiscard]] __device__ double sum(double value) const {
-    for (int step = kLanes / 2; step > 0; step /= 2) value += __shfl_xor_sync(mask(), value, step);
-    return value;
+    return sum_of_lanes<kLanes>(value, mask());
   }
 
   int thread;
@@ -119,7 +119,7 @@ __device__ __forceinline__ void relay_beats(const RadarRelay& relay, const Radar
 #pragma unroll
     for (int k = 0; k < 16; ++k) {
       const float2 value = x[bit_reversed<16>(k)];
-      powers_of(team)[first_cell + kTeam * k] = fmaf(value.x, value.x, value.y * value.y);
+      powers_of(team)[first_cell + kTeam * k] = norm(value);
     }
     __syncthreads();
     for (int i = 2 * thread; i < bins * N; i += 2 * kRelayThreads) {

@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/detectors/range_doppler/cfar.hpp"
 
 namespace chirpd::dsp::cuda {
@@ -19,16 +20,9 @@ struct Warp {
   template <class T>
   __device__ static T sum(T value) {
 #if __CUDA_ARCH__ >= 800
-    if constexpr (std::is_same_v<T, int>) {
-      value = __reduce_add_sync(kAllLanes, value);
-    } else
+    if constexpr (std::is_same_v<T, int>) return __reduce_add_sync(kAllLanes, value);
 #endif
-    {
-      for (int step = kWarp / 2; step > 0; step /= 2) {
-        value += __shfl_xor_sync(kAllLanes, value, step);
-      }
-    }
-    return value;
+    return sum_of_lanes(value);
   }
 
   /// Finds the answer bit by bit. As unsigned integers powers keep their order, and absent values,

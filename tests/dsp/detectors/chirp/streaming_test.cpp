@@ -26,20 +26,9 @@ TEST_P(ChirpStreaming, CutsAndThreadsChangeNothing) {
     const Findings whole = scan(search, backend, x);
     EXPECT_GT(whole.size(), 4);
 
-    const std::vector<std::byte> bytes = encode(x, search.input.format);
     for (const std::size_t largest : {3000, 200000}) {
       backend.threads = largest == 3000 ? 1 : 3;
-      const auto detector = make_detector(search, backend);
-      std::mt19937 random(1);
-      findings.clear();
-      for (std::span rest(bytes); !rest.empty();) {
-        const std::size_t size = std::min<std::size_t>(rest.size(), random() % largest);
-        detector->push(rest.first(size), findings);
-        if (random() % 2 == 0) detector->drain(findings);
-        rest = rest.subspan(size);
-      }
-      detector->finish(findings);
-      EXPECT_TRUE(findings == whole) << frame << " " << largest;
+      EXPECT_TRUE(scan_in_pieces(search, backend, x, largest) == whole) << frame << " " << largest;
     }
   }
 }

@@ -46,20 +46,10 @@ TEST_P(PulseStreaming, CutsAndThreadsChangeNothing) {
     const Findings whole = scan(search, backend, x);
     EXPECT_GT(whole.size(), 10);
 
-    const std::vector<std::byte> bytes = encode(x, search.input.format);
     for (const std::size_t largest : {9000, 700000}) {
       backend.threads = largest == 9000 ? 1 : 3;
-      const auto detector = make_detector(search, backend);
-      std::mt19937 random(1);
-      findings.clear();
-      for (std::span rest(bytes); !rest.empty();) {
-        const std::size_t size = std::min<std::size_t>(rest.size(), random() % largest);
-        detector->push(rest.first(size), findings);
-        if (random() % 2 == 0) detector->drain(findings);
-        rest = rest.subspan(size);
-      }
-      detector->finish(findings);
-      EXPECT_TRUE(findings == whole) << pulse.max_width.value << " " << largest;
+      EXPECT_TRUE(scan_in_pieces(search, backend, x, largest) == whole)
+          << pulse.max_width.value << " " << largest;
     }
   }
 }

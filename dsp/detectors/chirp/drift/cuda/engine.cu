@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "dsp/cuda/lanes.cuh"
 #include "dsp/cuda/shell.hpp"
 #include "dsp/detectors/chirp/cuda/transforms.hpp"
 #include "dsp/detectors/chirp/drift/cuda/tree_kernels.hpp"
@@ -64,7 +65,7 @@ struct StoreCells : Piece {
     float power = 0;
     for (int channel = 0; channel < channels; ++channel) {
       const float2 x = spectra[(std::int64_t{row} * channels + channel) * bins + bin];
-      power += fmaf(x.x, x.x, x.y * x.y);
+      power += norm(x);
     }
     plane[(first_row + row) * layout.pitch() + 2 * bin + between] = scales[first_row + row](power);
   }
