@@ -72,6 +72,10 @@ std::string describe_shortage(std::size_t needed, const std::string& place, std:
 std::optional<std::string> plan_memory(MemoryNeed need, const Backend& backend, Plan& plan) {
   plan.host_bytes = need.host_bytes;
   plan.device_bytes = need.device_bytes;
+  return memory_shortage(need, backend);
+}
+
+std::optional<std::string> memory_shortage(MemoryNeed need, const Backend& backend) {
   if (backend.kind == BackendKind::cuda) {
     const std::size_t free = cuda::free_device_bytes(backend.device);
     if (need.device_bytes > free)

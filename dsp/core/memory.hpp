@@ -23,7 +23,10 @@ struct MemoryNeed {
 [[nodiscard]] std::string describe_shortage(std::size_t needed, const std::string& place,
                                             std::size_t free);
 
-/// Enters the need in the plan. Gives that text if the back end cannot meet it.
+/// That for the back end's memory; empty if the need can be met.
+[[nodiscard]] std::optional<std::string> memory_shortage(MemoryNeed need, const Backend& backend);
+
+/// The same, and enters the need in the plan.
 [[nodiscard]] std::optional<std::string> plan_memory(MemoryNeed need, const Backend& backend,
                                                      Plan& plan);
 
