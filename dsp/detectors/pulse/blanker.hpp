@@ -3,6 +3,7 @@
 #include <deque>
 #include <vector>
 
+#include "dsp/cpu/thread_pool.hpp"
 #include "dsp/detectors/pulse/cell_test.hpp"
 
 namespace chirpd::dsp::pulse {
@@ -12,8 +13,9 @@ namespace chirpd::dsp::pulse {
 /// they would hide whatever else is near. It works a slice at a time.
 class Blanker {
  public:
-  /// Keeps the references.
-  Blanker(const PulseDesign& design, Engine& engine, Series& samples, NoiseRecord& record);
+  /// Keeps the references. A DM search has `samples` for each of the pool's workers.
+  Blanker(const PulseDesign& design, Engine& engine, std::deque<Series>& samples,
+          NoiseRecord& record, cpu::ThreadPool& pool);
 
   /// Whether a tile may hold such a pulse in one of its channels.
   [[nodiscard]] static bool is_loud(std::span<const TileNoise> channels);
@@ -26,17 +28,35 @@ class Blanker {
   std::deque<Pulse> pulses;
 
  private:
-  void read_ahead(std::int64_t scaled);
-  void look_at(std::int64_t tile, Span bounds);
-  [[nodiscard]] bool is_lone_tone(const Pulse& pulse, Span bounds, double noise) const;
+  /// One worker's.
+  struct Lane {
+    Lane(const PulseDesign& design, Series& series, const NoiseRecord& record)
+        : samples(series), cell_test(design, {}, series, record, no_cells) {}
+
+    Series& samples;
+    CellLists no_cells;
+    CellTest cell_test;
+  };
+  /// Some loud tiles in a row, and what they hold if the pulse before them ends by `first_fit`.
+  struct Part {
+    Span loud;  ///< Their places in NoiseRecord::loud_tiles.
+    std::int64_t fitted_to = 0;
+    std::int64_t first_fit = kMaxSampleIndex;
+    std::vector<Pulse> tones{};
+  };
+
+  [[nodiscard]] std::int64_t read_ahead(Series& samples, Span loud, std::int64_t scaled) const;
+  [[nodiscard]] bool is_lone_tone(Series& samples, const Pulse& pulse, Span bounds,
+                                  double noise) const;
+  void look_at(Lane& lane, std::int64_t tile, Span bounds, Part& part) const;
+  void look_through(Lane& lane, Part& part, std::int64_t scaled) const;
+  void find_tones(std::int64_t before, std::int64_t scaled);
 
   const PulseDesign& design_;
   Engine& engine_;
-  Series& samples_;
   NoiseRecord& record_;
-  CellLists no_cells_;
-  CellTest cell_test_;
-  std::int64_t read_to_ = 0;    ///< Tiles before this one have been read ahead.
+  cpu::ThreadPool& pool_;
+  std::deque<Lane> lanes_;
   std::int64_t fitted_to_ = 0;  ///< The end of the latest pulse, taken out or not.
   std::vector<Span> due_;       ///< Not blanked yet, since they may still be read.
   std::vector<Span> spans_;

@@ -4,51 +4,39 @@
 #include <cmath>
 #include <utility>
 
-#include "dsp/detectors/pulse/series.hpp"
-
-#include "dsp/detectors/pulse/blanker.hpp"
+#include "dsp/detectors/pulse/throwing_loop.hpp"
 
 namespace chirpd::dsp::pulse {
 namespace {
 
-/// What a GPU has written is in none of the host's caches.
-constexpr int kTilesAhead = 3;
-
-void prefetch(const TileNoise& noise) {
-  constexpr std::size_t kCacheLine = 64;
-  for (std::size_t at = 0; at < sizeof noise; at += kCacheLine)
-    __builtin_prefetch(reinterpret_cast<const std::byte*>(&noise) + at);
-}
+/// Fewer tiles, over all channels, take less time than waking a thread.
+constexpr int kSharedRows = 128;
 
 }  // namespace
 
 Conditioner::Conditioner(const PulseDesign& design, const Search& search,
-                         const ResponseTraits& response, Engine& engine, Series& samples,
+                         const ResponseTraits& response, Engine& engine, const SampleMemory& look,
                          ThresholdModel& model)
     : design_(design),
       engine_(engine),
-      samples_(samples),
-      model_(model),
       tiles_(design),
       record_(design),
-      shared_noise_(design),
-      floors_(design.input.channels) {
+      floors_(design, engine, look, model, tiles_, record_) {
   if (design.shaped) shaping_.emplace(design, search, response, engine, tiles_, record_);
-  for (int channel = 0; channel < design.input.channels; ++channel) {
+  for (int channel = 0; channel < design.input.channels; ++channel)
     offset_trackers_.emplace_back(design);
-    floor_trackers_.emplace_back(design);
-  }
 }
 
 Range Conditioner::next_range(std::int64_t from, std::int64_t to) const {
   return {from, static_cast<int>(std::min<std::int64_t>(to - from, design_.batch_tiles))};
 }
 
-void Conditioner::advance(std::int64_t received, bool last, const Onlooker& onlooker,
+void Conditioner::prepare(std::int64_t received, bool last, const Onlooker& onlooker,
                           const Lull& lull) {
   const std::int64_t tiles = last ? divide_up<std::int64_t>(received, kTile) : received / kTile;
   if (tiles == 0 || (tiles == surveyed_ && !last)) return;
   survey(tiles, received);
+  if (lull) lull();
   const std::int64_t warm_tiles = std::int64_t{design_.warm_slices} * design_.slice_tiles;
   if (!warm_ && !last && tiles <= warm_tiles) return;
   if (!warm_) warm_up();
@@ -58,7 +46,38 @@ void Conditioner::advance(std::int64_t received, bool last, const Onlooker& onlo
   shown_ = centred_;
   // The filters start from the whole warm-up.
   if (measured_ == 0 && centred_ < tiles && centred_ <= warm_tiles) return;
-  measure(shaping_ ? shaping_->advance(centred_, received, last) : centred_, last, lull);
+  whitened_ = shaping_ ? shaping_->advance(centred_, received, last) : centred_;
+  ends_ = last;
+  measure();
+}
+
+/// Starts on the next tiles, unless some are waiting to be followed.
+void Conditioner::measure() {
+  if (measuring_ || !lags()) return;
+  const Range tiles = next_range(measured_, whitened_);
+  measured_ = tiles.end();
+  slot_ = (slot_ + 1) % kNoiseSlots;
+  measuring_ = {tiles, slot_, shaping_ ? shaping_->passed_share() : 1,
+                measured_ == whitened_ && std::exchange(ends_, false)};
+  if (tiles.count > 0) engine_.measure(tiles, slot_);
+}
+
+void Conditioner::follow_beside(cpu::ThreadPool& pool, const std::function<void()>& other) {
+  const std::optional<Measurement> own = std::exchange(measuring_, std::nullopt);
+  const int rows = own ? own->tiles.count * design_.input.channels : 0;
+  run_throwing(pool, rows >= kSharedRows, own ? 2 : 1, [&](std::int64_t task, int /*worker*/) {
+    if (task == 1) {
+      floors_.follow({engine_.noise(own->slot), static_cast<std::size_t>(rows)}, own->passed,
+                     own->last);
+      return;
+    }
+    scale();
+    other();
+    measure();
+  });
+  if (!own) return;
+  floors_.publish(unscaled_);
+  published_ = own->tiles.end();
 }
 
 void Conditioner::mark_break() {
@@ -66,7 +85,8 @@ void Conditioner::mark_break() {
   const bool cold = shaping_ && std::exchange(first_segment_, false) &&
                     surveyed_ < std::int64_t{kSpectrumSlices} * design_.slice_tiles;
   warm_ = warm_ && !cold;
-  surveyed_ = followed_ = centred_ = shown_ = measured_ = scaled_ = slice_ = 0;
+  surveyed_ = followed_ = centred_ = shown_ = whitened_ = measured_ = published_ = scaled_ = 0;
+  floors_.mark_break();
   record_.restart();
   if (shaping_) shaping_->mark_break(cold);
 }
@@ -126,45 +146,8 @@ void Conditioner::centre(bool last) {
   }
 }
 
-void Conditioner::measure(std::int64_t tiles, bool last, const Lull& lull) {
-  const float passed = shaping_ ? shaping_->passed_share() : 1;
-  while (measured_ < tiles) {
-    const Range range = next_range(measured_, tiles);
-    const TileNoise* noise = engine_.measure(range).data();
-    if (lull && range.end() == tiles) lull();
-    while (measured_ < range.end()) {
-      if (design_.dispersed && Blanker::is_loud({noise, floors_.size()}))
-        record_.loud_tiles.push_back(measured_);
-      record_.set_input(measured_, input_of(measured_, noise));
-      for (int channel = 0; channel < design_.input.channels; ++channel, ++noise) {
-        if (measured_ + kTilesAhead < range.end()) prefetch(noise[kTilesAhead]);
-        floor_trackers_[channel].add(*noise, tiles_.at(measured_, channel).survey, passed,
-                                     last && measured_ + 1 == tiles);
-      }
-      ++measured_;
-      settle_slices(false);
-    }
-  }
-  if (last) {
-    for (FloorTracker& tracker : floor_trackers_) tracker.flush();
-    settle_slices(true);
-  }
-  apply_gains();
-}
-
-TileNoise Conditioner::latest_noise() const {
-  TileNoise noise;
-  float power = 0;
-  for (const FloorTracker& tracker : floor_trackers_) {
-    pool(noise, tracker.character());
-    power += tracker.power() / static_cast<float>(design_.input.channels);
-  }
-  noise.power = power;
-  return noise;
-}
-
 std::optional<double> Conditioner::noise_dbfs() const {
-  const double power = latest_noise().power;
+  const double power = floors_.latest_noise().power;
   const double passed = shaping_ ? shaping_->passed_share() : 1;
   if (!(power > 0 && passed > 0)) return std::nullopt;
   return 10 * std::log10(power / passed * (design_.input.format.complex ? 1 : 2));
@@ -172,7 +155,7 @@ std::optional<double> Conditioner::noise_dbfs() const {
 
 /// Where the offset moves from tile to tile, as much of it may be left within one. This is the
 /// power.
-float Conditioner::offset_error(std::int64_t tile, int channel) {
+float Conditioner::offset_error(std::int64_t tile, int channel) const {
   float power = 0;
   const std::int64_t first = std::max<std::int64_t>(tile - 1, 0);
   const TileOffset* before = &tiles_.at(first, channel).offset;
@@ -184,84 +167,9 @@ float Conditioner::offset_error(std::int64_t tile, int channel) {
   return power;
 }
 
-NoiseRecord::Input Conditioner::input_of(std::int64_t tile, const TileNoise* noise) {
-  NoiseRecord::Input input;
-  const float share = 1 / static_cast<float>(design_.input.channels);
-  for (int channel = 0; channel < design_.input.channels; ++channel) {
-    const TileSurvey& survey = tiles_.at(tile, channel).survey;
-    const TileOffset& offset = tiles_.at(tile, channel).offset;
-    input.level += share * (design_.filtered() ? survey.variance : noise[channel].power);
-    input.quiet += share * survey.variance;
-    input.overall += share * (survey.overall - offset.re * offset.re - offset.im * offset.im);
-  }
-  return input;
-}
-
-void Conditioner::settle_slices(bool last) {
-  while (floor_trackers_.front().ready()) {
-    bool steps = false;
-    for (FloorTracker& tracker : floor_trackers_) steps = tracker.prepare() || steps;
-    const bool silent = std::ranges::all_of(floor_trackers_, &FloorTracker::next_is_silent);
-    const std::int64_t position = slice_ * design_.slice_samples();
-    if (!std::exchange(silent_, silent) && silent)
-      record_.steps.push_back({position, latest_noise(), {}});
-    const bool drifts = std::ranges::any_of(floor_trackers_, &FloorTracker::drifts);
-    if (steps) record_.steps.push_back({position, latest_noise(), {}, false, drifts});
-    int live = 0;
-    float mean = 0;
-    float level = 0;  // The same without its margins at a step.
-    for (std::size_t channel = 0; channel < floors_.size(); ++channel) {
-      floors_[channel] = floor_trackers_[channel].next();
-      live += floors_[channel] > 0 ? 1 : 0;
-      mean += floors_[channel] / static_cast<float>(floors_.size());
-      level += floor_trackers_[channel].power() / static_cast<float>(floors_.size());
-    }
-    record_.set_floor(slice_, mean);
-    if (steps) {
-      record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
-      record_.steps.back().after = latest_noise();
-    }
-    const bool moved =
-        level > FloorStep::kSmooth * noted_floor_ || FloorStep::kSmooth * level < noted_floor_;
-    if (moved && !steps && !silent) {
-      record_.steps.push_back({position, latest_noise(), latest_noise(), true, true});
-      record_.steps.back().before.power = noted_floor_;
-    }
-    if ((moved && !silent) || steps) noted_floor_ = record_.steps.back().after.power;
-    if (std::exchange(drifts_, drifts) != drifts || (moved && !silent)) thresholds_due_ = 0;
-    // A step may have brought another noise, which is sure to have begun two slices on.
-    const std::int64_t first = (slice_ + (steps ? 2 : 0)) * design_.slice_tiles;
-    shared_noise_.advance(samples_, {first, static_cast<int>(measured_ - first)}, floors_, steps);
-    if (std::exchange(live_channels_, live) != live || steps || --thresholds_due_ <= 0)
-      update_thresholds();
-    add_gains(live, last);
-    ++slice_;
-  }
-}
-
-void Conditioner::update_thresholds() {
-  NoiseState state{
-      .character = latest_noise(), .channels = std::max(live_channels_, 1), .slice_cluster = 0};
-  state.sharing = shared_noise_.sharing();
-  state.drifts = drifts_;
-  if (state.character.power > 0)
-    state.step_power = step_power(design_.input.format) / state.character.power;
-  for (const FloorTracker& tracker : floor_trackers_) {
-    if (tracker.power() == 0) continue;
-    state.floor_samples = std::min(state.floor_samples, tracker.samples());
-    state.slice_cluster += tracker.slice_cluster() / state.channels;
-    state.cluster_slices += tracker.cluster_slices();
-  }
-  record_.add(slice_ * design_.slice_samples(), model_(state));
-  // Sooner while the estimate is young and still improving.
-  const double slices = state.floor_samples / static_cast<double>(design_.slice_samples());
-  thresholds_due_ =
-      static_cast<std::int64_t>(live_channels_ > 0 ? std::clamp(slices / 2, 8.0, 128.0) : 1e9);
-}
-
 /// Whether the whitening filter reaches from this tile to samples that are not there.
-bool Conditioner::near_missing(std::int64_t tile, int channel, bool last) {
-  if (tile == 0 || (last && tile + 1 == surveyed_)) return true;
+bool Conditioner::near_missing(std::int64_t tile, int channel) const {
+  if (tile == 0 || tile + 1 == surveyed_) return true;
   for (std::int64_t near = tile - 1; near <= tile + 1; ++near) {
     const TileSurvey& survey = tiles_.at(near, channel).survey;
     if (survey.zeros > survey.flips + 2 && !survey.zeros_are_values()) return true;
@@ -270,35 +178,44 @@ bool Conditioner::near_missing(std::int64_t tile, int channel, bool last) {
   return false;
 }
 
-void Conditioner::add_gains(int live, bool last) {
-  const std::int64_t first = slice_ * design_.slice_tiles;
-  for (std::int64_t tile = first; tile < std::min(first + design_.slice_tiles, measured_); ++tile) {
-    for (int channel = 0; channel < design_.input.channels; ++channel) {
-      float power = floors_[channel];
-      if (const float error = offset_error(tile, channel); power > 0 && error > power / 64) {
-        power += 2 * error;  // Doubled, since one that settles began higher.
-        record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
-      }
-      power *= static_cast<float>(live);
-      if (tiles_.at(tile, channel).survey.live < kTileSegments)
-        record_.mark(slice_, NoiseRecord::Flaw::missing_samples);
-      if (const float stopped = tiles_.at(tile, channel).stopped_power;
-          stopped > 0.05F && near_missing(tile, channel, last)) {
-        power *= 1 + 2 * stopped;
-        record_.mark(slice_, NoiseRecord::Flaw::raised_floor);
-      }
-      gains_.push_back(power > 0 ? 1 / std::sqrt(power) : 0);
-    }
-    if (gains_.size() == floors_.size() * design_.batch_tiles) apply_gains();
+/// `live` channels have a floor.
+float Conditioner::gain_of(std::int64_t tile, int channel, float floor, int live) {
+  const auto mark = [&](NoiseRecord::Flaw flaw) { record_.mark(tile / design_.slice_tiles, flaw); };
+  float power = floor;
+  if (const float error = offset_error(tile, channel); power > 0 && error > power / 64) {
+    power += 2 * error;  // Doubled, since one that settles began higher.
+    mark(NoiseRecord::Flaw::raised_floor);
   }
+  power *= static_cast<float>(live);
+  const TileRecords::Record& own = tiles_.at(tile, channel);
+  if (own.survey.live < kTileSegments) mark(NoiseRecord::Flaw::missing_samples);
+  if (own.stopped_power > 0.05F && near_missing(tile, channel)) {
+    power *= 1 + 2 * own.stopped_power;
+    mark(NoiseRecord::Flaw::raised_floor);
+  }
+  return power > 0 ? 1 / std::sqrt(power) : 0;
 }
 
-void Conditioner::apply_gains() {
-  if (gains_.empty()) return;
-  const Range range{scaled_, static_cast<int>(gains_.size() / floors_.size())};
-  engine_.scale(range, gains_);
-  scaled_ = range.end();
-  gains_.clear();
+void Conditioner::scale() {
+  const int channels = design_.input.channels;
+  std::int64_t tile = scaled_;
+  const auto apply_gains = [&] {
+    if (tile > scaled_) engine_.scale(next_range(scaled_, tile), gains_);
+    scaled_ = tile;
+    gains_.clear();
+  };
+  for (std::span floors(unscaled_); !floors.empty(); floors = floors.subspan(channels)) {
+    const auto live = static_cast<int>(
+        std::ranges::count_if(floors.first(channels), [](float floor) { return floor > 0; }));
+    for (const std::int64_t end = std::min(tile + design_.slice_tiles, published_); tile < end;
+         ++tile) {
+      if (tile - scaled_ == design_.batch_tiles) apply_gains();
+      for (int channel = 0; channel < channels; ++channel)
+        gains_.push_back(gain_of(tile, channel, floors[channel], live));
+    }
+  }
+  apply_gains();
+  unscaled_.clear();
 }
 
 }  // namespace chirpd::dsp::pulse

@@ -195,6 +195,7 @@ void set_batches(const Backend& backend, PulseDesign& design) {
   design.batch_blocks = static_cast<int>(divide_up(samples, hop));
   design.batch_chunks = static_cast<int>(std::max<std::int64_t>(64 / channels, 1));
   design.depth = gpu ? 2 : 1;
+  design.overlapped = gpu || backend.threads > 2;
   design.staging_samples = samples + kTile;
   design.ring_blocks = design.depth * design.batch_blocks + design.history_blocks;
   // The envelope is read back from the ring, and a filter's outputs from the blocks' spectra.
@@ -202,7 +203,8 @@ void set_batches(const Backend& backend, PulseDesign& design) {
       design.block +
       hop * (design.filtered() ? (design.depth - 1) * design.batch_blocks : design.ring_blocks);
   const std::int64_t waiting =
-      (design.ahead_slices + design.blanking_slices() + 2) * design.slice_samples() + searched;
+      (design.ahead_slices + design.blanking_slices() + 2) * design.slice_samples() + searched +
+      (design.overlapped ? 2 * samples : 0);
   design.ring_samples =
       round_up<std::int64_t>(std::max(waiting, (design.warm_slices + 1) * design.slice_samples()) +
                                  design.doubt_tiles() * kTile + samples + 2L * kWhiteningSize,
@@ -301,7 +303,8 @@ PulseDesign with_memory_checked(PulseDesign design, const Backend& backend) {
   // Beside the back end: each slice that waits for its floor, and the tables of a waveform.
   need.host_bytes +=
       design.lanes * Series::bytes(design, Series::Of::outputs) +
-      Series::bytes(design, Series::Of::samples) + SharedNoise::bytes(design.input.channels) +
+      design.blanking_threads() * Series::bytes(design, Series::Of::samples) +
+      SharedNoise::bytes(design.input.channels) +
       sizeof(TileNoise) * design.input.channels * (design.warm_slices + design.slice_tiles) +
       (design.waveform.empty() ? 0 : 24 * design.block + 128 * design.waveform.size());
   if (const auto shortage = memory_shortage(need, backend)) {

@@ -59,6 +59,8 @@ struct PulseDesign {
   int batch_blocks = 0;
   int batch_chunks = 0;  ///< The most that are read back at once.
   int depth = 0;         ///< Batches that may run at once.
+  /// The floor of a batch is followed while the next is prepared, and the one before is searched.
+  bool overlapped = false;
   std::int64_t staging_samples = 0;
   std::int64_t ring_samples = 0;  ///< A multiple of kWhiteningSize.
   int ring_blocks = 0;
@@ -74,6 +76,7 @@ struct PulseDesign {
   }
   /// How long samples wait for a Blanker.
   [[nodiscard]] int blanking_slices() const { return dispersed ? 2 : 0; }
+  [[nodiscard]] int blanking_threads() const { return dispersed ? fitting_threads : 0; }
   [[nodiscard]] std::int64_t ring_tiles() const { return ring_samples / kTile; }
   [[nodiscard]] std::int64_t block_start(std::int64_t index) const {
     return index * cells.hop - first_start;

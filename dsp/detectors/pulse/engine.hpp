@@ -18,6 +18,9 @@ inline constexpr int kWhiteningSize = 4 * kTile;
 inline constexpr int kWhiteningHop = 2 * kTile;
 /// The most tiles that one estimate of the spectrum takes.
 inline constexpr int kSpectrumTiles = noise::kSortSize;
+/// The host reads one batch's noise while the back end measures the next.
+inline constexpr int kNoiseSlots = 2;
+inline constexpr std::size_t kCacheLine = 64;
 
 /// Consecutive tiles or blocks.
 struct Range {
@@ -116,7 +119,10 @@ class Engine : public front::Intake {
   /// kWhiteningSize gains, for the calls of whiten() that follow.
   virtual void set_whitening(int channel, std::span<const float> gains) = 0;
   virtual void whiten(Range hops, std::int64_t end) = 0;
-  virtual std::span<const TileNoise> measure(Range tiles) = 0;
+  /// Starts to fill one of kNoiseSlots.
+  virtual void measure(Range tiles, int slot) = 0;
+  /// Waits for that. Another thread may call it, beside any call for the other slot.
+  virtual const TileNoise* noise(int slot) = 0;
   virtual void scale(Range tiles, std::span<const float> gains) = 0;
   /// Turns scaled samples into zeros.
   virtual void blank(std::span<const Span> spans) = 0;
@@ -128,7 +134,8 @@ class Engine : public front::Intake {
   virtual std::span<Trigger> collect(Range blocks) = 0;
 
   /// Fills up to PulseDesign::batch_chunks, in one wait. Outputs are those of blocks that were
-  /// collected no more than PulseDesign::history_blocks ago. Several threads may call it at once.
+  /// collected no more than PulseDesign::history_blocks ago. Several threads may call it at once,
+  /// and for samples, beside any stage that leaves those alone.
   virtual void read(std::span<const Chunk> chunks) = 0;
 };
 

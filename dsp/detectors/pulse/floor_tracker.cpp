@@ -25,20 +25,22 @@ void FloorTracker::Average::add(float value, double weight, double most) {
 }
 
 FloorTracker::FloorTracker(const PulseDesign& design)
-    : design_(design), step_power_(step_power(design.input.format)) {
+    : design_(design), step_power_(step_power(design.input.format)), kept_(design.warm_slices + 1) {
   tiles_.reserve(design.slice_tiles);
-  slices_.reserve(design.warm_slices + 1);
+  slices_.reserve(8 * kept_.size());
 }
 
-void FloorTracker::add(const TileNoise& tile) {
+void FloorTracker::add_tile(const TileNoise& tile) {
   flushing_ = false;
-  if (design_.slice_tiles == 1) {
-    close_slice();
-    add_slice(tile);
-    return;
-  }
+  if (design_.slice_tiles == 1) return add_slice(tile);
   tiles_.push_back(tile);
   if (std::ssize(tiles_) == design_.slice_tiles) close_slice();
+}
+
+void FloorTracker::add_gaussian(float power, float samples) {
+  const TileNoise tile = gaussian_noise(power, samples);
+  add_tile(tile);
+  if (design_.slice_tiles == 1) keep(slices_.size() - 1);
 }
 
 void FloorTracker::add(const TileNoise& tile, const TileSurvey& survey, float passed, bool last) {
@@ -53,11 +55,11 @@ void FloorTracker::add(const TileNoise& tile, const TileSurvey& survey, float pa
   const bool silent = tile.samples == 0 || (steady && survey.live < kTileSegments);
   silent_floor_ = std::max(least, kNoiseFreeFloor);
   if (silent && silence_is_floor() && survey.nonfinite == 0 && !last) {
-    add(gaussian_noise(silent_floor_, kTile));
+    add_gaussian(silent_floor_, kTile);
   } else if (tile.samples > 0 && !heard) {
-    add(gaussian_noise(least, tile.samples));
+    add_gaussian(least, tile.samples);
   } else {
-    add(tile);
+    add_tile(tile);
   }
 }
 
@@ -67,26 +69,39 @@ void FloorTracker::flush() {
 }
 
 void FloorTracker::close_slice() {
-  if (slices_.size() == slices_.capacity()) {
-    slices_.erase(slices_.begin(),
-                  slices_.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_, 0)));
-  }
-  if (!tiles_.empty()) add_slice(quiet_noise(tiles_, scratch_).noise);
+  if (tiles_.empty()) return;
+  const TileNoise slice = quiet_noise(tiles_, scratch_).noise;
+  add_slice(slice);
+  keep(slices_.size() - 1);
   tiles_.clear();
 }
 
 void FloorTracker::add_slice(const TileNoise& slice) {
-  slices_.push_back(slice);
+  if (slices_.size() == slices_.capacity()) {
+    slices_.erase(slices_.begin(), slices_.begin() + static_cast<std::ptrdiff_t>(next_));
+    erased_ += std::exchange(next_, 0);
+  }
+  slices_.push_back(&slice);
   drift_.add(slice);
 }
 
-bool FloorTracker::ready() const {
-  const int needed = flushing_ ? 1 : warm_ ? design_.ahead_slices + 1 : design_.warm_slices;
-  return slices_.size() >= next_ + needed;
+void FloorTracker::keep(std::size_t index) {
+  TileNoise& place = kept_[(erased_ + index) % kept_.size()];
+  if (slices_[index] != &place) slices_[index] = &(place = *slices_[index]);
 }
 
-std::span<const TileNoise> FloorTracker::waiting(std::size_t most) const {
-  return std::span(slices_).subspan(next_, std::min(most, slices_.size() - next_));
+void FloorTracker::keep() {
+  for (std::size_t index = next_; index < slices_.size(); ++index) keep(index);
+}
+
+FloorTracker::Slices FloorTracker::waiting(std::size_t most) const {
+  return Slices(slices_).subspan(next_, std::min(most, slices_.size() - next_));
+}
+
+std::span<const TileNoise> FloorTracker::copies_of(Slices slices) {
+  copies_.clear();
+  for (const TileNoise* slice : slices) copies_.push_back(*slice);
+  return copies_;
 }
 
 float FloorTracker::deviations(const TileNoise& slice) const {
@@ -96,15 +111,15 @@ float FloorTracker::deviations(const TileNoise& slice) const {
 
 /// It takes x - 1 for log(x): never less, and from 0.9 to 1 at most 6% nearer to 0.
 FloorTracker::Signs FloorTracker::signs() const {
-  using Slices = float __attribute__((vector_size(kSuspectSlices * sizeof(float))));
+  using Four = float __attribute__((vector_size(kSuspectSlices * sizeof(float))));
   const auto ahead = waiting(kSuspectSlices);
   if (ahead.size() < kSuspectSlices || long_run_.samples == 0) return {};
-  const Slices powers{ahead[0].power, ahead[1].power, ahead[2].power, ahead[3].power};
-  const Slices samples{ahead[0].samples, ahead[1].samples, ahead[2].samples, ahead[3].samples};
-  const Slices excess = powers / long_run_.power - 1;
+  const Four powers{ahead[0]->power, ahead[1]->power, ahead[2]->power, ahead[3]->power};
+  const Four samples{ahead[0]->samples, ahead[1]->samples, ahead[2]->samples, ahead[3]->samples};
+  const Four excess = powers / long_run_.power - 1;
   // The squares of the deviations, and the same for the slices above the floor alone.
-  const Slices squares = excess * excess * (samples / std::max(cluster_.power, 1.0F));
-  const Slices above = excess > 0 ? squares : Slices{};
+  const Four squares = excess * excess * (samples / std::max(cluster_.power, 1.0F));
+  const Four above = excess > 0 ? squares : Four{};
   const auto near_floor = (samples > 0) & (above < 0.9F);
   // A sum over the root of its count is no more than the root of the sum of the squares.
   return {.rise = (near_floor[1] | near_floor[2] | near_floor[3]) == 0,
@@ -118,9 +133,9 @@ bool FloorTracker::suspect(const TileNoise& slice) {
   if (hot_test_age_++ % 32 == 0) hot_ = HotTest(character_);
   float sum = 0;
   int count = 0;
-  for (const TileNoise& ahead : waiting(signs_.weak_pulse ? kSuspectSlices : 0)) {
-    if (ahead.samples == 0 || ahead.power <= long_run_.power) break;
-    const float distance = deviations(ahead);
+  for (const TileNoise* ahead : waiting(signs_.weak_pulse ? kSuspectSlices : 0)) {
+    if (ahead->samples == 0 || ahead->power <= long_run_.power) break;
+    const float distance = deviations(*ahead);
     if (distance <= 0) break;
     sum += std::min(distance, kAgreement);
     ++count;
@@ -135,14 +150,14 @@ bool FloorTracker::suspect(const TileNoise& slice) {
 bool FloorTracker::rises() const {
   const auto ahead = waiting(design_.ahead_slices + 1).subspan(1);
   int high = 0;
-  for (const TileNoise& slice : ahead) {
-    if (slice.samples == 0) continue;
-    if (slice.power <= long_run_.power || deviations(slice) < 1) return false;
+  for (const TileNoise* slice : ahead) {
+    if (slice->samples == 0) continue;
+    if (slice->power <= long_run_.power || deviations(*slice) < 1) return false;
     ++high;
   }
   // A slice that is a little high by chance does not bring a steep rise forward.
-  if (high > 2 && ahead[0].samples > 0 && ahead[2].samples > 0 &&
-      deviations(ahead[0]) < kAgreement && deviations(ahead[2]) > 2 * kAgreement)
+  if (high > 2 && ahead[0]->samples > 0 && ahead[2]->samples > 0 &&
+      deviations(*ahead[0]) < kAgreement && deviations(*ahead[2]) > 2 * kAgreement)
     return false;
   // Where zeros or a break cut the view short, the slices before make up for it.
   return high > 0 && high + high_run_ >= design_.ahead_slices;
@@ -152,7 +167,7 @@ bool FloorTracker::is_train_on_floor() {
   const auto ahead = waiting(design_.ahead_slices + 1);
   // Before a break there is too little left to show the train that was just seen.
   if (flushing_ && std::ssize(ahead) <= train_slices_) return true;
-  const auto keyed = keyed_floor(ahead, scratch_);
+  const auto keyed = keyed_floor(copies_of(ahead), scratch_);
   if (!keyed || deviations({.power = keyed->power, .samples = keyed->samples / 2}) >= kAgreement)
     return false;
   train_slices_ = static_cast<int>(ahead.size());
@@ -163,15 +178,15 @@ bool FloorTracker::falls() const {
   const auto ahead = waiting(design_.ahead_slices + 1);
   // Interference that has become the floor scatters so much that its end is no sure fall.
   if (std::ssize(ahead) > design_.ahead_slices &&
-      std::ranges::all_of(ahead, [&](const TileNoise& slice) {
-        return slice.samples > 0 && slice.power < 0.9F * long_run_.power;
+      std::ranges::all_of(ahead, [&](const TileNoise* slice) {
+        return slice->samples > 0 && slice->power < 0.9F * long_run_.power;
       })) {
     TileNoise after;
-    for (const TileNoise& slice : ahead) pool(after, slice);
+    for (const TileNoise* slice : ahead) pool(after, *slice);
     if (!alike(character_, after)) return true;
   }
-  const auto low = [&](const TileNoise& slice) {
-    return slice.samples > 0 && deviations(slice) < -kAgreement;
+  const auto low = [&](const TileNoise* slice) {
+    return slice->samples > 0 && deviations(*slice) < -kAgreement;
   };
   if (!low(ahead.front()) || 4 * std::ranges::count_if(ahead, low) <= std::ssize(ahead))
     return false;
@@ -179,15 +194,15 @@ bool FloorTracker::falls() const {
   const auto next_low = std::ranges::find_if(ahead.subspan(1), low);
   if (next_low - ahead.begin() > 2 && std::all_of(next_low, ahead.end(), low)) return false;
   // A slice that is a little low by chance does not bring a deep fall forward.
-  const auto far_lower = [&](const TileNoise& slice) {
-    return low(slice) && std::log(slice.power / long_run_.power) <
-                             4 * std::log(ahead.front().power / long_run_.power);
+  const auto far_lower = [&](const TileNoise* slice) {
+    return low(slice) && std::log(slice->power / long_run_.power) <
+                             4 * std::log(ahead.front()->power / long_run_.power);
   };
   return std::ranges::none_of(ahead, far_lower);
 }
 
-void FloorTracker::start_again(std::span<const TileNoise> slices) {
-  QuietNoise quiet = quiet_noise(slices, scratch_);
+void FloorTracker::start_again(Slices slices) {
+  QuietNoise quiet = quiet_noise(copies_of(slices), scratch_);
   if (quiet.noise.samples == 0) return;
   signs_ = {};
   long_run_ = short_run_ = {quiet.noise.power, quiet.noise.samples};
@@ -234,25 +249,22 @@ void FloorTracker::follow(const TileNoise& slice) {
 
 /// A signal that swells is not more of the same noise, neither here nor past the widest pulse. It
 /// is followed only once it has lasted long enough to make a step.
-bool FloorTracker::follow_drift() {
-  swelling_ = swelling_ && drift_.moves();
+bool FloorTracker::follow_drift(GainDrift::Floor floor) {
   const auto near = waiting(kSuspectSlices + 2);
-  auto floor = drift_.next();
-  if (!floor) return false;
-  const auto far_above = [&](const TileNoise& slice) { return slice.power > 1.5F * floor->power; };
-  const bool here = alike(character_, near.front());
-  const bool same = here || alike(character_, near.back());
+  const auto far_above = [&](const TileNoise* slice) { return slice->power > 1.5F * floor.power; };
+  const bool here = alike(character_, *near.front());
+  const bool same = here || alike(character_, *near.back());
   if (!swelling_) {
-    if ((!same && floor->power > long_run_.power) ||
+    if ((!same && floor.power > long_run_.power) ||
         (std::ranges::all_of(near.subspan(1), far_above) && rises()))
       return false;
-    const float noise = here ? 1.1F * near.front().power : near.back().power;
-    floor->power = std::min(floor->power, std::max(long_run_.power, noise));
+    const float noise = here ? 1.1F * near.front()->power : near.back()->power;
+    floor.power = std::min(floor.power, std::max(long_run_.power, noise));
   }
-  long_run_ = short_run_ = {floor->power, floor->slices * near.front().samples};
+  long_run_ = short_run_ = {floor.power, floor.slices * near.front()->samples};
   if (same) return true;
   QuietNoise now;
-  for (const TileNoise& slice : near) pool(now.noise, slice, 1 / slice.power);
+  for (const TileNoise* slice : near) pool(now.noise, *slice, 1 / slice->power);
   now.cluster = std::max(1.0F, kSegment * (now.noise.segment_square - 1));
   take_character(now, swelling_);
   return true;
@@ -266,9 +278,10 @@ bool FloorTracker::prepare() {
     start_again(waiting(design_.warm_slices));
   }
   warm_ = true;
-  if (long_run_.samples == 0 && slices_[next_].samples > 0)
+  if (long_run_.samples == 0 && slices_[next_]->samples > 0)
     start_again(waiting(design_.ahead_slices + 1));
-  if (follow_drift()) {
+  swelling_ = swelling_ && drift_.moves();
+  if (const auto floor = drift_.next(); floor && follow_drift(*floor)) {
     step_ = Step::drift;
     return false;
   }
@@ -293,15 +306,15 @@ float FloorTracker::next() {
     onset_ = std::max(onset_, before);
     // What decays began higher than any whole slice of it. A slice full of pulses is uneven.
     if (const auto near = waiting(4); (swelling_ || long_run_.power > 2 * before) &&
-                                      near.size() == 4 && near[2].samples > 0 &&
-                                      near[3].samples > 0 && near[2].segment_square < 1.5F) {
+                                      near.size() == 4 && near[2]->samples > 0 &&
+                                      near[3]->samples > 0 && near[2]->segment_square < 1.5F) {
       onset_ =
-          near[2].power * std::clamp(std::pow(near[2].power / near[3].power, 2.0F), 1.0F, 4.0F);
+          near[2]->power * std::clamp(std::pow(near[2]->power / near[3]->power, 2.0F), 1.0F, 4.0F);
       onset_slices_ = 2;
     }
   }
   const float floor = std::max({before, long_run_.power, onset_});
-  const TileNoise& slice = slices_[next_];
+  const TileNoise& slice = *slices_[next_];
   if (onset_ > 0 && onset_slices_-- <= 0)
     onset_ = slice.power > long_run_.power ? std::min(onset_, slice.power) : 0;
   if (step_ == Step::drift) {

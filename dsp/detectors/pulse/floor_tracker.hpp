@@ -17,22 +17,25 @@ class FloorTracker {
   /// Keeps the reference.
   explicit FloorTracker(const PulseDesign& design);
 
-  /// The next tile. A slice's last tile may make a floor ready.
-  void add(const TileNoise& tile);
-  /// The same for a tile as it was measured, which may hold less noise than can be searched
-  /// against. `passed` is the share of the band that whitening keeps, and `last` marks a stream's
-  /// last tile.
+  /// The next tile as it was measured, which may hold less noise than can be searched against. It
+  /// must stay in place until keep(). `passed` is the share of the band that whitening keeps, and
+  /// `last` marks a stream's last tile. A slice's last tile may make a floor ready.
   void add(const TileNoise& tile, const TileSurvey& survey, float passed, bool last);
+  /// Copies the tiles that it still needs.
+  void keep();
   /// Says that silent tiles came before the first.
   void note_silence() { after_silence_ = true; }
   /// Before a break: makes every slice so far ready, a partial one too.
   void flush();
 
-  [[nodiscard]] bool ready() const;
+  [[nodiscard]] bool ready() const {
+    const int needed = flushing_ ? 1 : warm_ ? design_.ahead_slices + 1 : design_.warm_slices;
+    return slices_.size() >= next_ + needed;
+  }
   /// Returns whether the floor will step at the next slice. A rise lies in that slice or the one
   /// after, and a fall in it or the one before.
   bool prepare();
-  [[nodiscard]] bool next_is_silent() const { return slices_[next_].samples == 0; }
+  [[nodiscard]] bool next_is_silent() const { return slices_[next_]->samples == 0; }
   /// Whether the floor is on or near a slope, so that the noise may not be as it was measured.
   [[nodiscard]] bool drifts() const { return drift_.moves(); }
 
@@ -49,6 +52,8 @@ class FloorTracker {
   [[nodiscard]] double cluster_slices() const { return cluster_.samples; }
 
  private:
+  using Slices = std::span<const TileNoise* const>;
+
   /// A mean that forgets once it has enough.
   struct Average {
     float power = 0;
@@ -65,19 +70,24 @@ class FloorTracker {
   };
 
   [[nodiscard]] bool silence_is_floor() const { return noisy_tiles_ <= 0 && !design_.filtered(); }
-  [[nodiscard]] std::span<const TileNoise> waiting(std::size_t most) const;
+  [[nodiscard]] Slices waiting(std::size_t most) const;
+  /// They last until the next call.
+  [[nodiscard]] std::span<const TileNoise> copies_of(Slices slices);
   [[nodiscard]] float deviations(const TileNoise& slice) const;
   [[nodiscard]] Signs signs() const;
   [[nodiscard]] bool suspect(const TileNoise& slice);
   [[nodiscard]] bool rises() const;
   [[nodiscard]] bool is_train_on_floor();
   [[nodiscard]] bool falls() const;
-  void start_again(std::span<const TileNoise> slices);
+  void start_again(Slices slices);
   void take_character(QuietNoise quiet, bool sure);
-  bool follow_drift();
+  bool follow_drift(GainDrift::Floor floor);
   void follow(const TileNoise& slice);
+  void add_tile(const TileNoise& tile);
+  void add_gaussian(float power, float samples);
   void close_slice();
   void add_slice(const TileNoise& slice);
+  void keep(std::size_t index);
 
   const PulseDesign& design_;
   float step_power_;
@@ -85,8 +95,11 @@ class FloorTracker {
   float silent_floor_ = 0;
   bool after_silence_ = false;
   std::vector<TileNoise> tiles_;
-  std::vector<TileNoise> slices_;  ///< Those from `next_` on are waiting.
+  std::vector<const TileNoise*> slices_;  ///< Those from `next_` on are waiting.
   std::size_t next_ = 0;
+  std::size_t erased_ = 0;       ///< From the front of those, so far.
+  std::vector<TileNoise> kept_;  ///< Circular, with a place for each that waits.
+  std::vector<TileNoise> copies_;
   std::vector<float> scratch_;
   bool flushing_ = false;
   bool warm_ = false;

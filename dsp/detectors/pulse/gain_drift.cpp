@@ -81,26 +81,29 @@ Misfits misfits_of(const Points& points) {
 
 }  // namespace
 
-/// Among every `stride`-th of the latest slices. Empty unless they show the gain to move.
-std::optional<float> GainDrift::steepest_slope(int stride) const {
-  const int pooled = stride == kSlowStride ? stride : 1;
-  const std::int64_t first = added_ - pooled - std::int64_t{kPoints - 1} * stride;
-  if (first < 0) return std::nullopt;
-  std::array<Slice, kPoints> slices;
-  for (std::int64_t i = 0; i < kPoints; ++i) {
-    slices[i] = at(first + i * stride);
-    if (slices[i].variance == 0) return std::nullopt;
-    if (pooled == 1) continue;
-    const auto power = [&](int n) { return at(first + i * stride + n).power; };
-    slices[i] = {noise::median_of<float, true, 8>(pooled, power), slices[i].variance / 4};
-  }
+/// Among every `stride`-th of the latest slices, or of their medians. 0 unless they show the gain
+/// to move.
+float GainDrift::steepest_slope(int stride) const {
+  const bool slow = stride == kSlowStride;
+  const std::int64_t first = added_ - (slow ? stride : 1) - std::int64_t{kPoints - 1} * stride;
+  if (first < 0) return 0;
+  const auto slice = [&](std::int64_t i) -> const Slice& {
+    return (slow ? medians_ : slices_)[place_of(first + i * stride)];
+  };
   // Steady noise seldom spans six deviations.
-  const auto [lowest, highest] = std::ranges::minmax(slices, {}, &Slice::power);
-  if (lowest.power == 0 || highest.power < lowest.power * (1 + 6 * std::sqrt(slices[0].variance)))
-    return std::nullopt;
+  float lowest = INFINITY;
+  float highest = 0;
+  for (int i = 0; i < kPoints; ++i) {
+    lowest = smaller(lowest, slice(i).power);
+    highest = larger(highest, slice(i).power);
+  }
+  if (lowest == 0 || highest < lowest * (1 + 6 * std::sqrt(slice(0).variance))) return 0;
 
   Points points;
-  for (int i = 0; i < kPoints; ++i) points[i] = {std::log(slices[i].power), 1 / slices[i].variance};
+  for (int i = 0; i < kPoints; ++i) {
+    if (slice(i).variance == 0) return 0;
+    points[i] = {std::log(slice(i).power), 1 / slice(i).variance};
+  }
   for (int outliers = 0; outliers <= kMostOutliers; ++outliers) {
     const auto curve = parabola_through(points);
     std::array<double, kPoints> deviations{};
@@ -112,35 +115,39 @@ std::optional<float> GainDrift::steepest_slope(int stride) const {
     const Misfits others = misfits_of(points);
     if (misfit < 2 * kPoints + 0.02 * others.constant) {
       if (others.pulse < 2 * misfit + kPoints) break;
-      return std::max(std::abs(curve[1] - curve[0]),
-                      std::abs(curve[kPoints - 1] - curve[kPoints - 2])) /
-             stride;
+      return static_cast<float>(std::max(std::abs(curve[1] - curve[0]),
+                                         std::abs(curve[kPoints - 1] - curve[kPoints - 2])) /
+                                stride);
     }
     points[std::ranges::max_element(deviations) - deviations.begin()].weight = 0;
   }
-  return std::nullopt;
+  return 0;
 }
 
 void GainDrift::add(const TileNoise& slice) {
   const float cluster = std::max(1.0F, kSegment * (slice.segment_square - 1));
-  slices_[added_++ % kKept] = {slice.power, slice.samples > 0 ? cluster / slice.samples : 0};
+  slices_[place_of(added_++)] = {slice.power, slice.samples > 0 ? cluster / slice.samples : 0};
+  if (added_ % kSlowStride == 0) {
+    const std::int64_t first = added_ - kSlowStride;
+    const auto power = [&](int n) { return at(first + n).power; };
+    medians_[place_of(first)] = {noise::median_of<float, true, 8>(kSlowStride, power),
+                                 at(first).variance / 4};
+  }
   if (added_ % 4 != 0) return;
   for (const int stride : {1, 3, kSlowStride}) {
     if (stride == kSlowStride && added_ % stride != 0) break;
-    const auto slope = steepest_slope(stride);
-    if (!slope) continue;
+    const float slope = steepest_slope(stride);
+    if (slope == 0) continue;
     if (next_ >= moves_until_) {
       slope_ = 0;
       level_.reset();
     }
-    slope_ = std::max(slope_, *slope);
+    slope_ = std::max(slope_, slope);
     moves_until_ = added_ + kPatience;
   }
 }
 
-std::optional<GainDrift::Floor> GainDrift::next() {
-  const std::int64_t own = next_++;
-  if (own >= moves_until_) return std::nullopt;
+std::optional<GainDrift::Floor> GainDrift::floor_of(std::int64_t own) {
   // A robust line through the neighbours: the median of their slopes, and then of their levels.
   const int reach = static_cast<int>(std::clamp(0.1F / slope_, kLeastReach, kMostReach));
   const int window = static_cast<int>(std::min<std::int64_t>(2 * reach + 1, added_));

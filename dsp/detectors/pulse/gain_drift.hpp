@@ -22,7 +22,11 @@ class GainDrift {
     float slices;  ///< That it is as good as.
   };
   /// The floor of the next slice in turn. Empty if the gain is steady, or the power has jumped.
-  [[nodiscard]] std::optional<Floor> next();
+  [[nodiscard]] std::optional<Floor> next() {
+    const std::int64_t own = next_++;
+    if (own >= moves_until_) return std::nullopt;
+    return floor_of(own);
+  }
 
   [[nodiscard]] bool moves() const { return next_ < moves_until_; }
   /// Says that the floor has stepped, so the next slice is no jump.
@@ -34,11 +38,14 @@ class GainDrift {
     float variance = 0;  ///< Relative. 0 for a slice that says nothing.
   };
 
-  [[nodiscard]] const Slice& at(std::int64_t index) const { return slices_[index % kKept]; }
-  [[nodiscard]] std::optional<float> steepest_slope(int stride) const;
+  [[nodiscard]] static std::size_t place_of(std::int64_t index) { return index & (kKept - 1); }
+  [[nodiscard]] const Slice& at(std::int64_t index) const { return slices_[place_of(index)]; }
+  [[nodiscard]] float steepest_slope(int stride) const;
+  [[nodiscard]] std::optional<Floor> floor_of(std::int64_t own);
 
   static constexpr std::int64_t kKept = 256;  ///< More than the warm-up, and the longest fit.
   std::array<Slice, kKept> slices_{};
+  std::array<Slice, kKept> medians_{};  ///< Of the slices from each point of the slowest fit on.
   std::int64_t added_ = 0;
   std::int64_t next_ = 0;
   std::int64_t moves_until_ = 0;

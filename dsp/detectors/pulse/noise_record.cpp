@@ -1,6 +1,7 @@
 #include "dsp/detectors/pulse/noise_record.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -36,10 +37,10 @@ double Ringing::between(std::int64_t near, std::int64_t far) const {
 
 NoiseRecord::NoiseRecord(const PulseDesign& design)
     : design_(design),
-      floors_((design.ring_samples + design.block +
-               std::int64_t{design.ring_blocks} * design.cells.hop) /
-                  design.slice_samples() +
-              2),
+      floors_(std::bit_ceil<std::size_t>((design.ring_samples + design.block +
+                                          std::int64_t{design.ring_blocks} * design.cells.hop) /
+                                             design.slice_samples() +
+                                         2)),
       inputs_(floors_.size() * design.slice_tiles) {}
 
 void NoiseRecord::add(std::int64_t position, const Thresholds& thresholds) {
@@ -51,14 +52,9 @@ void NoiseRecord::add(std::int64_t position, Whitening whitening) {
   whitening_.push_back({position, std::move(whitening)});
 }
 
-void NoiseRecord::set_input(std::int64_t tile, Input input) {
-  inputs_[tile % std::ssize(inputs_)] = input;
-  last_tile_ = tile;
-}
-
-void NoiseRecord::set_floor(std::int64_t slice, float power) {
-  floors_[slice % std::ssize(floors_)] = {power};
-  last_slice_ = slice;
+void NoiseRecord::extend_to(std::int64_t tiles, std::int64_t slices) {
+  last_tile_ = std::max<std::int64_t>(tiles - 1, 0);
+  last_slice_ = std::max<std::int64_t>(slices - 1, 0);
 }
 
 const Gate& NoiseRecord::settle(std::int64_t block) {
@@ -90,8 +86,8 @@ const Whitening& NoiseRecord::whitening_at(std::int64_t position) const {
 }
 
 const NoiseRecord::Floor& NoiseRecord::slice_at(std::int64_t position) const {
-  return floors_[std::clamp<std::int64_t>(position / design_.slice_samples(), 0, last_slice_) %
-                 std::ssize(floors_)];
+  return floors_[place_of(
+      std::clamp<std::int64_t>(position / design_.slice_samples(), 0, last_slice_))];
 }
 
 float NoiseRecord::level_at(std::int64_t position) const {
@@ -114,7 +110,7 @@ NoiseRecord::Flaw NoiseRecord::flaw_in(std::int64_t start, std::int64_t end) con
   if (start < 0 || last > last_slice_) return Flaw::missing_samples;
   Flaw worst = Flaw::none;
   for (std::int64_t slice = start / design_.slice_samples(); slice <= last; ++slice)
-    worst = std::max(worst, floors_[slice % std::ssize(floors_)].flaw);
+    worst = std::max(worst, floors_[place_of(slice)].flaw);
   return worst;
 }
 

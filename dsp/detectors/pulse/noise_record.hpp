@@ -65,14 +65,17 @@ class NoiseRecord {
     float quiet = 0;    ///< Before whitening, without short pulses,
     float overall = 0;  ///< and with them.
   };
-  void set_input(std::int64_t tile, Input input);
-  void set_floor(std::int64_t slice, float power);
+  // Past those that extend_to() has named, another thread may set and mark tiles and slices.
+  void set_input(std::int64_t tile, Input input) { inputs_[tile & (inputs_.size() - 1)] = input; }
+  void set_floor(std::int64_t slice, float power) { floors_[place_of(slice)] = {power}; }
   /// Why part of a slice may lie under its floor. Each implies the one before.
   enum class Flaw : std::uint8_t { none, raised_floor, missing_samples };
   void mark(std::int64_t slice, Flaw flaw) {
-    Flaw& own = floors_[slice % std::ssize(floors_)].flaw;
+    Flaw& own = floors_[place_of(slice)].flaw;
     own = std::max(own, flaw);
   }
+  /// So many have been set.
+  void extend_to(std::int64_t tiles, std::int64_t slices);
 
   /// Fixes the next block's thresholds: at each level, the highest among its inputs.
   const Gate& settle(std::int64_t block);
@@ -111,15 +114,18 @@ class NoiseRecord {
       merged_;  ///< The first and last entry in the latest of those.
   std::deque<From<Whitening>> whitening_{{0, {}}};
   [[nodiscard]] const Input& input_of(std::int64_t tile) const {
-    return inputs_[std::clamp<std::int64_t>(tile, 0, last_tile_) % std::ssize(inputs_)];
+    return inputs_[std::clamp<std::int64_t>(tile, 0, last_tile_) & (inputs_.size() - 1)];
   }
   struct Floor {
     float power = 0;
     Flaw flaw = Flaw::none;
   };
+  [[nodiscard]] std::size_t place_of(std::int64_t slice) const {
+    return slice & (floors_.size() - 1);
+  }
   [[nodiscard]] const Floor& slice_at(std::int64_t position) const;
 
-  std::vector<Floor> floors_;  ///< Circular.
+  std::vector<Floor> floors_;  ///< Circular, and a power of two long.
   std::vector<Input> inputs_;  ///< Likewise.
   std::int64_t last_slice_ = 0;
   std::int64_t last_tile_ = 0;

@@ -1,9 +1,11 @@
 #include "dsp/detectors/pulse/noise_summary.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
+#include "dsp/detectors/pulse/cpu/kernels.hpp"
 #include "dsp/detectors/pulse/keyed_floor.hpp"
 #include "dsp/front/ranked.hpp"
 
@@ -69,10 +71,7 @@ void pool(TileNoise& total, const TileNoise& part, float gain) {
   blend(total.square, (1 - share) * old * old, part.square, share * added * added);
   blend(total.cube, (1 - share) * old * old * old, part.cube, share * added * added * added);
   blend(total.segment_square, (1 - share) * old * old, part.segment_square, share * added * added);
-#pragma GCC unroll 8
-  for (int band = 0; band < kNoiseBands; ++band) {
-    blend(total.spectrum[band], (1 - share) * old, part.spectrum[band], share * added);
-  }
+  cpu::blend_bands(total.spectrum, (1 - share) * old, part.spectrum, share * added);
   if (const float samples = total.stretch_samples + part.stretch_samples; samples > 0) {
     // Kept as a variance: these samples are not all of them, so their mean is not quite the power.
     const auto about_power = [](float square, float ratio) {
@@ -105,12 +104,19 @@ void limit_weight(TileNoise& total, float samples) {
 }
 
 HotTest::HotTest(const TileNoise& noise) {
-  float cluster = 0;
-  float peak = 0;
-  for (const float band : noise.spectrum) {
-    cluster += band * band / kNoiseBands;
-    peak = std::max(peak, band);
+  // Several bands at a time, so that no step waits for the one before.
+  constexpr int kTogether = 16;
+  std::array<float, kTogether> squares{};
+  std::array<float, kTogether> peaks{};
+  for (int first = 0; first < kNoiseBands; first += kTogether) {
+    for (int i = 0; i < kTogether; ++i) {
+      const float band = noise.spectrum[first + i];
+      squares[i] += band * band;
+      peaks[i] = larger(peaks[i], band);
+    }
   }
+  const float cluster = std::accumulate(squares.begin(), squares.end(), 0.0F) / kNoiseBands;
+  const float peak = std::ranges::max(peaks);
   // About four sigma, with the long tail that the strongest line would have if it were noise.
   for (int scale = 0; scale < 2; ++scale) {
     const auto samples = static_cast<float>(hot_segments(scale) * kSegment);

@@ -133,6 +133,10 @@ void OffsetTracker::adopt_means() {
 }
 
 void OffsetTracker::add(const TileSurvey& tile) {
+  if (taken_ > 0) {
+    waiting_.erase(waiting_.begin(), waiting_.begin() + taken_);
+    ready_ -= std::exchange(taken_, 0);
+  }
   follow(tile);
   waiting_.push_back({tile, offset_});
   const bool in_doubt = errors_.count > 0 && errors_.agree();
@@ -145,9 +149,7 @@ void OffsetTracker::flush() {
 }
 
 TileOffset OffsetTracker::take() {
-  const auto [tile, offset] = waiting_.front();
-  waiting_.pop_front();
-  --ready_;
+  const auto& [tile, offset] = waiting_[taken_++];
   return {static_cast<float>(offset.real()), static_cast<float>(offset.imag()),
           tile.zeros_are_values()};
 }

@@ -2,8 +2,8 @@
 
 #include <complex>
 #include <cstdint>
-#include <deque>
 #include <span>
+#include <vector>
 
 #include "dsp/detectors/pulse/design.hpp"
 
@@ -24,7 +24,7 @@ class OffsetTracker {
   /// Before a break: settles the tiles in doubt.
   void flush();
   /// Tiles whose offsets can be taken. At most PulseDesign::doubt_tiles() more are waiting.
-  [[nodiscard]] std::int64_t ready() const { return ready_; }
+  [[nodiscard]] std::int64_t ready() const { return ready_ - taken_; }
   [[nodiscard]] TileOffset take();
 
   /// Its memory.
@@ -66,7 +66,8 @@ class OffsetTracker {
   double weight_ = 0;    ///< The inverse of its variance.
   Errors errors_;        ///< Of the tiles since the mean left the gate.
   bool jumped_ = false;  ///< In one of those.
-  std::deque<Waiting> waiting_;
+  std::vector<Waiting> waiting_;
+  std::int64_t taken_ = 0;  ///< Of those. They go at the next add().
   std::int64_t ready_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <utility>
 
 #include "dsp/core/batch_detector.hpp"
@@ -43,18 +44,39 @@ struct Tables {
   ThresholdModel model;
 };
 
-/// What a retune forgets.
-struct NoiseEstimate {
-  NoiseEstimate(Tables& tables, const Search& search, Engine& engine, Series& samples,
-                Sections& sections)
-      : conditioner(tables.design, search, tables.response, engine, samples, tables.model),
-        blanker(tables.design, engine, samples, conditioner.record()),
-        long_pulses(tables.design, sections.series(), conditioner.record()) {
-    sections.attach(tables.response, conditioner.record());
+/// A back end, and the threads and the memory with which the host reads from it.
+struct Resources {
+  Resources(const PulseDesign& design, const Backend& backend)
+      : engine(make_engine(design, backend)),
+        following(design.overlapped ? std::min(backend.threads, 2) : 1),
+        fitting(design.fitting_threads),
+        look(SharedNoise::look_bytes(design.input.channels), backend.kind),
+        sections(design, *engine, backend.kind, fitting) {
+    while (std::ssize(samples) < design.blanking_threads())
+      samples.emplace_back(design, *engine, Series::Of::samples, backend.kind);
   }
 
-  LeadingFiller filler;
+  std::unique_ptr<Engine> engine;
+  cpu::ThreadPool following;
+  cpu::ThreadPool fitting;
+  SampleMemory look;
+  std::deque<Series> samples;
+  Sections sections;
+};
+
+/// What a retune forgets.
+struct NoiseEstimate {
+  NoiseEstimate(Tables& tables, const Search& search, Resources& resources)
+      : conditioner(tables.design, search, tables.response, *resources.engine, resources.look,
+                    tables.model),
+        blanker(tables.design, *resources.engine, resources.samples, conditioner.record(),
+                resources.fitting),
+        long_pulses(tables.design, resources.sections.series(), conditioner.record()) {
+    resources.sections.attach(tables.response, conditioner.record());
+  }
+
   Conditioner conditioner;
+  LeadingFiller filler;
   Blanker blanker;
   LongPulses long_pulses;
 };
@@ -63,17 +85,13 @@ struct NoiseEstimate {
 struct Machine {
   Machine(const Search& search, const Backend& backend, Stages& stages)
       : tables(search, backend),
-        engine(make_engine(tables.design, backend)),
-        samples(tables.design, *engine, Series::Of::samples, backend.kind),
-        sections(tables.design, *engine, backend.kind),
+        resources(tables.design, backend),
         pulse_reporter(tables.design, search, stages),
         long_reporter(tables.design, search, stages),
-        estimate(std::in_place, tables, search, *engine, samples, sections) {}
+        estimate(std::in_place, tables, search, resources) {}
 
   Tables tables;
-  std::unique_ptr<Engine> engine;
-  Series samples;
-  Sections sections;
+  Resources resources;
   Reporter pulse_reporter;
   Reporter long_reporter;
   std::optional<NoiseEstimate> estimate;
@@ -122,8 +140,7 @@ class PulseDetector final : public BatchDetector<Range> {
       machine_.reset();  // First, so that the new one may have its memory.
       machine_ = std::make_unique<Machine>(search_, backend_, stages_);
     } else {
-      machine_->estimate.emplace(machine_->tables, search_, engine(), machine_->samples,
-                                 machine_->sections);
+      machine_->estimate.emplace(machine_->tables, search_, machine_->resources);
     }
     viewer_.restart(design());
   }
@@ -138,7 +155,7 @@ class PulseDetector final : public BatchDetector<Range> {
 
  private:
   [[nodiscard]] const PulseDesign& design() const { return machine_->tables.design; }
-  [[nodiscard]] Engine& engine() const { return *machine_->engine; }
+  [[nodiscard]] Engine& engine() const { return *machine_->resources.engine; }
   [[nodiscard]] NoiseEstimate& estimate() const { return *machine_->estimate; }
   [[nodiscard]] Conditioner& conditioner() const { return estimate().conditioner; }
 
@@ -162,8 +179,7 @@ class PulseDetector final : public BatchDetector<Range> {
 
   void take_in(std::span<const std::byte> samples, Findings& out) {
     const Conditioner::Lull upload_next = [&] { upload(samples); };
-    for (upload(samples); batch_room() == 0; upload(samples))
-      start_batches(false, out, upload_next);
+    for (upload(samples); batch_room() == 0; upload(samples)) take_batch(false, out, upload_next);
   }
 
   /// The samples that the next batch still lacks.
@@ -196,46 +212,63 @@ class PulseDetector final : public BatchDetector<Range> {
     origin_ += std::exchange(received_, 0);
   }
 
-  void start_batches(bool last, Findings& out, const Conditioner::Lull& lull = {}) {
+  /// One round of the conditioner. The search is started first and collected last, so that the back
+  /// end has work while the next batch is prepared. Without `overlapped` it goes on to the end.
+  void take_batch(bool last, Findings& out, const Conditioner::Lull& lull = {}) {
     const std::int64_t received = received_;  // The lull may bring more.
     const std::int64_t surveyed = conditioner().surveyed();
     const auto show = [this](Range tiles, TileRecords& records) {
       viewer_.add_tiles(engine(), tiles, records, origin_);
     };
-    conditioner().advance(received, last, show, lull);
+    round(out, [&] { conditioner().prepare(received, last, show, lull); });
     nonfinite_ += conditioner().take_nonfinite();
     if (conditioner().surveyed() > surveyed) waiting_nonfinite_ = 0;
+    while (design().overlapped ? conditioner().lags() : conditioner().busy()) round(out, [] {});
+  }
 
+  template <class Meanwhile>
+  void round(Findings& out, Meanwhile meanwhile) {
+    conditioner().follow_beside(machine_->resources.following,
+                                [&] { search_scaled(false, out, meanwhile); });
+  }
+
+  /// Calls `meanwhile()` once, when the back end has been given all that is ready.
+  template <class Meanwhile>
+  void search_scaled(bool last, Findings& out, Meanwhile meanwhile) {
     const std::int64_t hop = design().cells.hop;
     const std::int64_t ready =
-        estimate().blanker.advance(std::min(conditioner().scaled(), received), last);
+        estimate().blanker.advance(std::min(conditioner().scaled(), received_), last);
     const std::int64_t room = ready - design().input_end(0);
     const std::int64_t blocks =
-        last                     ? divide_up(received + design().lead + design().first_start, hop)
+        last                     ? divide_up(received_ + design().lead + design().first_start, hop)
         : room < 0 || ready == 0 ? 0
                                  : room / hop + 1;
     last_block_ = last ? blocks - 1 : -1;
+    if (next_block_ >= blocks) meanwhile();
     while (next_block_ < blocks) {
       const Range range{next_block_, static_cast<int>(std::min<std::int64_t>(
                                          blocks - next_block_, design().batch_blocks))};
       gates_.clear();
       for (; next_block_ < range.end(); ++next_block_)
         gates_.push_back(conditioner().record().settle(next_block_));
-      engine().start(range, gates_, received);
+      engine().start(range, gates_, received_);
+      if (next_block_ == blocks) meanwhile();
       started(range, design().depth, out);
     }
   }
 
   void search_all(bool last, Findings& out) {
-    start_batches(last, out);
+    take_batch(last, out);
+    while (conditioner().busy()) round(out, [] {});
+    if (last) search_scaled(true, out, [] {});
     collect_all(out);
   }
 
   void collect(const Range& range, Findings& out) override {
     const auto end = range.end() - 1 == last_block_ ? std::optional(received_) : std::nullopt;
     std::int64_t block = range.first;
-    for (const Sections::Found& found :
-         machine_->sections.run(range, engine().collect(range), estimate().blanker.pulses, end))
+    for (const Sections::Found& found : machine_->resources.sections.run(
+             range, engine().collect(range), estimate().blanker.pulses, end))
       report(block++, found, out);
     // Nothing before this is looked at again.
     conditioner().record().forget_before(

@@ -1,7 +1,8 @@
 #include "dsp/detectors/pulse/sections.hpp"
 
 #include <algorithm>
-#include <utility>
+
+#include "dsp/detectors/pulse/throwing_loop.hpp"
 
 namespace chirpd::dsp::pulse {
 namespace {
@@ -11,8 +12,9 @@ constexpr std::size_t kSharedTriggers = 256;
 
 }  // namespace
 
-Sections::Sections(const PulseDesign& design, Engine& engine, BackendKind kind)
-    : design_(design), found_(design.batch_blocks), pool_(design.fitting_threads) {
+Sections::Sections(const PulseDesign& design, Engine& engine, BackendKind kind,
+                   cpu::ThreadPool& pool)
+    : design_(design), found_(design.batch_blocks), pool_(pool) {
   while (std::ssize(lanes_) < design.lanes) lanes_.emplace_back(design, engine, kind);
 }
 
@@ -85,21 +87,10 @@ std::span<const Sections::Found> Sections::run(Range blocks, std::span<const Tri
   const std::int64_t first = blocks.first / design_.section_blocks;
   const std::int64_t last = (blocks.end() - 1 + design_.lead_in_blocks) / design_.section_blocks;
   const auto run_lane = [&](std::int64_t index, int /*worker*/) {
-    try {
-      for (std::int64_t section = first + index; section <= last; section += design_.lanes)
-        run_section(section, blocks, end);
-    } catch (...) {
-      lanes_[index].failure = std::current_exception();
-    }
+    for (std::int64_t section = first + index; section <= last; section += design_.lanes)
+      run_section(section, blocks, end);
   };
-  if (triggers.size() < kSharedTriggers) {
-    for (int index = 0; index < design_.lanes; ++index) run_lane(index, 0);
-  } else {
-    pool_.run(design_.lanes, run_lane);
-  }
-  for (Lane& lane : lanes_) {
-    if (lane.failure) std::rethrow_exception(std::exchange(lane.failure, nullptr));
-  }
+  run_throwing(pool_, triggers.size() >= kSharedTriggers, design_.lanes, run_lane);
   return std::span(found_).first(blocks.count);
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <exception>
 #include <optional>
 #include <vector>
 
@@ -16,7 +15,7 @@ namespace chirpd::dsp::pulse {
 class Sections {
  public:
   /// Keeps the references.
-  Sections(const PulseDesign& design, Engine& engine, BackendKind kind);
+  Sections(const PulseDesign& design, Engine& engine, BackendKind kind, cpu::ThreadPool& pool);
 
   /// Comes before run(), and again with each new record. Keeps the reference to that.
   void attach(const ResponseTraits& response, const NoiseRecord& record);
@@ -47,7 +46,6 @@ class Sections {
     std::optional<Clusterer> clusterer;
     std::vector<Trigger> sorted;
     std::vector<Sighting> unheard;  ///< Of the blocks before its section.
-    std::exception_ptr failure;
   };
 
   [[nodiscard]] std::int64_t read_ahead(Series& series, Range blocks, Span wanted) const;
@@ -56,7 +54,7 @@ class Sections {
   const PulseDesign& design_;
   std::deque<Lane> lanes_;
   std::vector<Found> found_;
-  cpu::ThreadPool pool_;
+  cpu::ThreadPool& pool_;
 };
 
 }  // namespace chirpd::dsp::pulse

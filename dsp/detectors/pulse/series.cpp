@@ -33,7 +33,7 @@ std::int64_t room_for(const PulseDesign& design, std::int64_t trials) {
 }
 
 std::int64_t all_chunks(const PulseDesign& design, Series::Of what) {
-  if (what == Series::Of::samples) return design.dispersed ? room_for(design, 1) : 2;
+  if (what == Series::Of::samples) return room_for(design, 1);
   return room_for(design, 1) + (design.dms.size() > 1 ? room_for(design, 8) : 0);
 }
 

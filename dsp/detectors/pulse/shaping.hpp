@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -18,12 +19,15 @@ class TileRecords {
   };
 
   explicit TileRecords(const PulseDesign& design)
-      : tiles_(design.ring_tiles()),
+      : tiles_(static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(design.ring_tiles()))),
         channels_(design.input.channels),
         records_(tiles_ * channels_) {}
 
   [[nodiscard]] Record& at(std::int64_t tile, int channel) {
-    return records_[tile % tiles_ * channels_ + channel];
+    return records_[(tile & (tiles_ - 1)) * channels_ + channel];
+  }
+  [[nodiscard]] const Record& at(std::int64_t tile, int channel) const {
+    return records_[(tile & (tiles_ - 1)) * channels_ + channel];
   }
   /// Records follow each other in memory for so many tiles from this one.
   [[nodiscard]] std::int64_t tiles_to_end(std::int64_t tile) const {
@@ -31,7 +35,7 @@ class TileRecords {
   }
 
  private:
-  std::int64_t tiles_;
+  std::int64_t tiles_;  ///< A power of two.
   int channels_;
   std::vector<Record> records_;
 };

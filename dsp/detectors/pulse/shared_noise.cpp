@@ -49,7 +49,7 @@ double largest_eigenvalue(std::span<const std::complex<float>> matrix, std::size
 
 }  // namespace
 
-void SharedNoise::advance(Series& samples, Range tiles, std::span<const float> floors, bool anew) {
+void SharedNoise::advance(Range tiles, std::span<const float> floors, bool anew) {
   if (channels_ == 1) return;
   if (anew || products_.empty()) {
     products_.assign(channels_ * channels_, 0);
@@ -60,15 +60,13 @@ void SharedNoise::advance(Series& samples, Range tiles, std::span<const float> f
   if (age_++ < due_ || tiles.count <= 0) return;
   const Span span = Span{tiles.first * kTile, tiles.end() * kTile}.within(
       {0, tiles.first * kTile + kLookSamples});
+  const Chunk chunk{span, Chunk::kNoFilter, reinterpret_cast<float*>(look_.bytes().data())};
+  engine_.read({&chunk, 1});
   values_.resize(channels_ * span.width());
-  samples.clear();
-  samples.each_part(0, span, [&](const Chunk& chunk, int first, int count) {
-    for (std::int64_t channel = 0; channel < static_cast<std::int64_t>(channels_); ++channel) {
-      auto* out = &values_[channel * span.width() + chunk.span.start + first - span.start];
-      for (int i = first; i < first + count; ++i)
-        *out++ = {chunk.re(channel)[i], chunk.im(channel)[i]};
-    }
-  });
+  auto out = values_.begin();
+  for (std::int64_t channel = 0; channel < static_cast<std::int64_t>(channels_); ++channel) {
+    for (int i = 0; i < span.width(); ++i) *out++ = {chunk.re(channel)[i], chunk.im(channel)[i]};
+  }
   add(floors);
   // Sooner while the estimate is young, or has found nothing but zeros and pulses.
   if (samples_ < kTile) age_ = 0;

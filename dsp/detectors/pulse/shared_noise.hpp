@@ -6,7 +6,6 @@
 #include <span>
 #include <vector>
 
-#include "dsp/detectors/pulse/series.hpp"
 #include "dsp/detectors/pulse/thresholds.hpp"
 
 namespace chirpd::dsp::pulse {
@@ -16,26 +15,34 @@ namespace chirpd::dsp::pulse {
 /// then.
 class SharedNoise {
  public:
-  explicit SharedNoise(const PulseDesign& design) : channels_(design.input.channels) {}
+  /// Keeps the references. `look` has look_bytes().
+  SharedNoise(const PulseDesign& design, Engine& engine, const SampleMemory& look)
+      : channels_(design.input.channels), engine_(engine), look_(look) {}
 
   /// Once for each slice. `tiles` are whitened but not scaled, and `floors` are their channels'
   /// powers. With `anew` it forgets what it has seen.
-  void advance(Series& samples, Range tiles, std::span<const float> floors, bool anew);
+  void advance(Range tiles, std::span<const float> floors, bool anew);
 
   [[nodiscard]] const Sharing& sharing() const { return sharing_; }
 
-  /// The most that it keeps.
+  [[nodiscard]] static std::size_t look_bytes(std::size_t channels) {
+    return sizeof(float) * Chunk::floats(static_cast<std::int64_t>(channels));
+  }
+  /// The most that it keeps, with those.
   [[nodiscard]] static std::size_t bytes(std::size_t channels) {
-    return sizeof(std::complex<float>) * channels * (channels + kLookSamples);
+    return sizeof(std::complex<float>) * channels * (channels + kLookSamples) +
+           look_bytes(channels);
   }
 
  private:
-  static constexpr int kLookSamples = 4 * kTile;
+  static constexpr int kLookSamples = Chunk::kSize;
 
   void add(std::span<const float> floors);
   void solve();
 
   std::size_t channels_;
+  Engine& engine_;
+  const SampleMemory& look_;
   std::int64_t age_ = 0;  ///< In slices, as is the next.
   std::int64_t due_ = 0;
   std::vector<std::complex<float>> values_;  ///< [channel][sample]

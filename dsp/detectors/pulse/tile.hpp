@@ -71,7 +71,7 @@ struct TileOffset {
 /// Means over the quiet samples. All but `power` are of powers divided by it.
 struct TileNoise {
   float power = 0;
-  float samples = 0;  ///< 0 if the tile says nothing.
+  float samples = 0;  ///< 0 if the tile says nothing. Only `power` is then set, to 0.
   float square = 0;
   float cube = 0;
   float segment_square = 0;  ///< Of a segment's mean.
@@ -79,12 +79,15 @@ struct TileNoise {
   float stretch_samples = 0;  ///< In stretches that are quiet throughout.
   float hottest[2] = {};      ///< The highest mean over a window of hot_segments(). 0 once pooled.
   float runs[kTileRuns] =
-      {};  ///< Absolute powers of each kRunSegments, in one of the tiles pooled.
+      {};                 ///< Absolute powers of each kRunSegments, in one of the tiles pooled.
+  float padding[7] = {};  ///< To whole cache lines, which a GPU sends fastest.
   float spectrum[kNoiseBands] = {};
 
   /// The mean square is 1 for a steady envelope, and 2 for noise.
   [[nodiscard]] CHIRPD_HOST_DEVICE bool steady() const { return square < 1.5F; }
 };
+
+static_assert(sizeof(TileNoise) % 128 == 0);
 
 /// One sample counts for no more than this in the moments: a stronger one is a pulse.
 inline constexpr float kLoudestNoise = 12;

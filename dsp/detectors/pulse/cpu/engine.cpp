@@ -120,9 +120,8 @@ class PulseEngine final : public pulse::Engine {
     arrays_.samples.set_whitening(channel, gains);
   }
   void whiten(Range hops, std::int64_t end) override { arrays_.samples.whiten(hops, end, pool_); }
-  std::span<const pulse::TileNoise> measure(Range tiles) override {
-    return arrays_.samples.measure(tiles, pool_);
-  }
+  void measure(Range tiles, int slot) override { arrays_.samples.measure(tiles, slot, pool_); }
+  const pulse::TileNoise* noise(int slot) override { return arrays_.samples.noise(slot); }
   void scale(Range tiles, std::span<const float> gains) override {
     arrays_.samples.scale(tiles, gains, pool_);
   }

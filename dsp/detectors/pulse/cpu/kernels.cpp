@@ -169,6 +169,7 @@ void measure_tile(Planar tile, std::uint64_t live, Planar out, pulse::TileNoise&
     powers[segment] = segment_power(tile, segment);
   const QuietSegments quiet = quiet_segments(powers, live);
   noise.samples = static_cast<float>(quiet.count * kSegment);
+  noise.power = 0;
   if (quiet.count == 0) return;
 
   Vector squares = hn::Zero(kTag);
@@ -195,6 +196,13 @@ void scale_by(Planar x, float gain, std::int64_t size) {
 void weigh(Planar x, const float* gains, Planar out, std::int64_t size) {
   for (std::int64_t i = 0; i < size; i += kLanes)
     store(scale(load(x, i), hn::LoadU(kTag, gains + i)), out, i);
+}
+
+void blend_bands(float* total, float keep, const float* part, float take) {
+  for (int i = 0; i < pulse::kNoiseBands; i += kLanes) {
+    const Vector taken = hn::Mul(hn::LoadU(kTag, part + i), hn::Set(kTag, take));
+    hn::StoreU(hn::MulAdd(hn::LoadU(kTag, total + i), hn::Set(kTag, keep), taken), kTag, total + i);
+  }
 }
 
 void fill_dedispersion(double dm, const double* turns, Planar out, std::int64_t size) {
@@ -303,6 +311,7 @@ HWY_EXPORT(centre_tile);
 HWY_EXPORT(measure_tile);
 HWY_EXPORT(scale_by);
 HWY_EXPORT(weigh);
+HWY_EXPORT(blend_bands);
 HWY_EXPORT(fill_dedispersion);
 HWY_EXPORT(co_add);
 
@@ -320,6 +329,9 @@ void scale_by(Planar x, float gain, std::int64_t size) {
 }
 void weigh(Planar x, const float* gains, Planar out, std::int64_t size) {
   HWY_DYNAMIC_DISPATCH(weigh)(x, gains, out, size);
+}
+void blend_bands(float* total, float keep, const float* part, float take) {
+  HWY_DYNAMIC_DISPATCH(blend_bands)(total, keep, part, take);
 }
 void fill_dedispersion(double dm, const double* turns, Planar out, std::int64_t size) {
   HWY_DYNAMIC_DISPATCH(fill_dedispersion)(dm, turns, out, size);

@@ -23,6 +23,9 @@ void measure_tile(Planar tile, std::uint64_t live, Planar quiet, pulse::TileNois
 void scale_by(Planar x, float gain, std::int64_t size);
 void weigh(Planar x, const float* gains, Planar out, std::int64_t size);
 
+/// total · keep + part · take, for a TileNoise's spectrum.
+void blend_bands(float* total, float keep, const float* part, float take);
+
 /// The factors of one DM: see pulse::dedispersion_half_turns.
 void fill_dedispersion(double dm, const double* turns, Planar out, std::int64_t size);
 

@@ -42,7 +42,7 @@ PulseSamples::PulseSamples(const pulse::PulseDesign& design, int workers, Arena&
   window_ = arena.take<float>(kTile);
   whitening_ = arena.take<float>(kWhiteningSize * channels);
   surveys_ = arena.take<pulse::TileSurvey>(design.batch_tiles * channels);
-  noise_ = arena.take<pulse::TileNoise>(design.batch_tiles * channels);
+  for (auto& slot : noise_) slot = arena.take<pulse::TileNoise>(design.batch_tiles * channels);
   spectra_ = arena.take<pulse::TileSpectrum>(design.batch_choices);
   for (int worker = 0; worker < workers; ++worker) {
     scratch_.push_back(
@@ -175,10 +175,10 @@ void PulseSamples::whiten(Range hops, std::int64_t end, ThreadPool& pool) {
   });
 }
 
-std::span<const pulse::TileNoise> PulseSamples::measure(Range tiles, ThreadPool& pool) {
+void PulseSamples::measure(Range tiles, int slot, ThreadPool& pool) {
   each_tile(tiles, pool, [&](std::int64_t tile, int channel, std::int64_t row, int worker) {
     const Scratch& own = scratch_[worker];
-    pulse::TileNoise& noise = noise_[row];
+    pulse::TileNoise& noise = noise_[slot][row];
     measure_tile(at(scaled_, channel, tile * kTile), live(tile, channel), own.values, noise);
     if (noise.samples == 0) return;
     for (int first = 0; first < kTile; first += pulse::kNoiseBands) {
@@ -188,7 +188,6 @@ std::span<const pulse::TileNoise> PulseSamples::measure(Range tiles, ThreadPool&
     std::transform(own.powers, own.powers + pulse::kNoiseBands, noise.spectrum,
                    [&](float power) { return power * share; });
   });
-  return {noise_, static_cast<std::size_t>(tiles.count) * design_.input.channels};
 }
 
 void PulseSamples::blank(pulse::Span span) {

@@ -27,7 +27,8 @@ class PulseSamples {
                                                ThreadPool& pool);
   void set_whitening(int channel, std::span<const float> gains);
   void whiten(pulse::Range hops, std::int64_t end, ThreadPool& pool);
-  std::span<const pulse::TileNoise> measure(pulse::Range tiles, ThreadPool& pool);
+  void measure(pulse::Range tiles, int slot, ThreadPool& pool);
+  [[nodiscard]] const pulse::TileNoise* noise(int slot) const { return noise_[slot]; }
   void scale(pulse::Range tiles, std::span<const float> gains, ThreadPool& pool);
 
   void blank(pulse::Span span);
@@ -67,7 +68,7 @@ class PulseSamples {
   float* window_;
   float* whitening_;
   pulse::TileSurvey* surveys_;
-  pulse::TileNoise* noise_;
+  pulse::TileNoise* noise_[pulse::kNoiseSlots] = {};
   pulse::TileSpectrum* spectra_;
   std::vector<Scratch> scratch_;
 };

@@ -21,7 +21,8 @@ constexpr std::size_t kMostBlanks = 4096;  ///< In one launch.
 /// What a batch needs until it is collected.
 struct Slot {
   pulse::Gate* gates = nullptr;
-  pulse::Trigger* triggers = nullptr;  ///< Pinned, as is the count.
+  pulse::Gate* host_gates = nullptr;  ///< Pinned, as are those below.
+  pulse::Trigger* triggers = nullptr;
   unsigned* count = nullptr;
 };
 
@@ -39,11 +40,11 @@ struct Arrays {
     samples = {design.input, staging, design.staging_samples,
                ring(),       {},      device.take<std::uint64_t>(design.ring_tiles() * channels)};
     samples.scaled = design.shaped ? ring() : samples.centred;
-    offsets = device.take<pulse::TileOffset>(rows);
-    gains = device.take<float>(rows);
+    offsets = pinned.take<pulse::TileOffset>(design.ring_tiles() * channels);
+    gains = pinned.take<float>(design.ring_tiles() * channels);
     count = device.take<unsigned>(1);
     surveys = pinned.take<pulse::TileSurvey>(rows);
-    noise = pinned.take<pulse::TileNoise>(rows);
+    for (auto& slot : noise) slot = pinned.take<pulse::TileNoise>(rows);
     blanks = device.take<pulse::Span>(kMostBlanks);
     sources = device.take<ChunkSource>(design.batch_chunks);
     read_rows = device.take<PulseRow>(design.batch_chunks);
@@ -57,6 +58,7 @@ struct Arrays {
     }
     for (Slot& slot : slots) {
       slot = {device.take<pulse::Gate>(design.batch_blocks),
+              pinned.take<pulse::Gate>(design.batch_blocks),
               pinned.take<pulse::Trigger>(std::int64_t{design.cells.slots()} * design.batch_blocks),
               pinned.take<unsigned>(1)};
     }
@@ -65,8 +67,6 @@ struct Arrays {
   PulseBlocks blocks;
   std::byte* staging;
   PulseSamples samples;
-  pulse::TileOffset* offsets;
-  float* gains;
   unsigned* count;
   pulse::Span* blanks;
   ChunkSource* sources;
@@ -78,12 +78,15 @@ struct Arrays {
   std::array<Slot, 2> slots;
   // Pinned:
   pulse::TileSurvey* surveys;
-  pulse::TileNoise* noise;
+  pulse::TileOffset* offsets;  ///< [tile of the ring][channel], as are the gains.
+  float* gains;
+  std::array<pulse::TileNoise*, pulse::kNoiseSlots> noise{};
   pulse::TileSpectrum* spectra = nullptr;
 };
 
 /// The host waits for several steps of preparing each batch. Those run on a stream of their own,
-/// ahead of the search of the batch before, which keeps the GPU busy meanwhile.
+/// ahead of the search of the batch before, which keeps the GPU busy meanwhile. Samples
+/// cross the bus on a third.
 class PulseEngine final : public pulse::Engine {
  public:
   PulseEngine(const PulseDesign& design, int device) : design_(design), shell_(design, device) {
@@ -94,21 +97,25 @@ class PulseEngine final : public pulse::Engine {
   }
 
   void upload(std::size_t offset, std::span<const std::byte> bytes) override {
-    send(arrays_.staging + offset, bytes);
-    uploading_ = true;
+    shell_.send(arrays_.staging + offset, bytes, uploading_);
+    uploads_ = true;
   }
   void await_uploads() override {
-    if (uploading_) wait();
+    if (!std::exchange(uploads_, false)) return;
+    shell_.use();
+    await(uploading_, "copying samples for the pulse search");
   }
 
   std::span<const pulse::TileSurvey> survey(Range tiles, std::int64_t end) override {
+    if (uploads_) shell_.follow(preparing(), uploading_);
     launch_survey(arrays_.samples, tiles, end, arrays_.surveys, preparing());
     wait();
+    uploads_ = false;
     return {arrays_.surveys, rows_of(tiles)};
   }
 
   void centre(Range tiles, std::span<const pulse::TileOffset> offsets) override {
-    send(arrays_.offsets, offsets);
+    place(arrays_.offsets, tiles, offsets);
     launch_centre(arrays_.samples, tiles, arrays_.offsets, preparing());
   }
 
@@ -134,14 +141,18 @@ class PulseEngine final : public pulse::Engine {
     launch_whiten(arrays_.samples, hops, end, arrays_.whitening, preparing());
   }
 
-  std::span<const pulse::TileNoise> measure(Range tiles) override {
-    launch_measure(arrays_.samples, tiles, arrays_.noise, preparing());
-    wait();
-    return {arrays_.noise, rows_of(tiles)};
+  void measure(Range tiles, int slot) override {
+    launch_measure(arrays_.samples, tiles, arrays_.noise.at(slot), preparing());
+    check(cudaEventRecord(measured_.at(slot).get(), preparing_), "cudaEventRecord");
+  }
+  const pulse::TileNoise* noise(int slot) override {
+    shell_.use();
+    check(cudaEventSynchronize(measured_.at(slot).get()), "measuring the noise");
+    return arrays_.noise.at(slot);
   }
 
   void scale(Range tiles, std::span<const float> gains) override {
-    send(arrays_.gains, gains);
+    place(arrays_.gains, tiles, gains);
     launch_scale(arrays_.samples, tiles, arrays_.gains, preparing());
   }
 
@@ -157,7 +168,8 @@ class PulseEngine final : public pulse::Engine {
   void start(Range blocks, std::span<const pulse::Gate> gates, std::int64_t end) override {
     const std::size_t index = shell_.begin_batch();
     const Slot& slot = arrays_.slots.at(index);
-    send(slot.gates, gates);
+    std::ranges::copy(gates, slot.host_gates);
+    send<pulse::Gate>(slot.gates, {slot.host_gates, gates.size()});
     made_.clear();
     arrays_.blocks.prepare(arrays_.samples.scaled, blocks, end);
     cudaStream_t stream = searching_;
@@ -177,7 +189,7 @@ class PulseEngine final : public pulse::Engine {
   }
 
   void read(std::span<const pulse::Chunk> chunks) override {
-    const std::lock_guard lock(reading_);
+    std::unique_lock lock(reading_);
     while (!chunks.empty()) {
       // As many chunks as have their rows made at once.
       rows_.clear();
@@ -203,6 +215,7 @@ class PulseEngine final : public pulse::Engine {
       launch_fill_chunks(arrays_.sources, static_cast<int>(sources_.size()), preparing());
       chunks = chunks.subspan(sources_.size());
     }
+    lock.unlock();  // The stream keeps the reads in order.
     wait();
   }
 
@@ -220,17 +233,27 @@ class PulseEngine final : public pulse::Engine {
     shell_.send(to, values, preparing_);
   }
 
-  void wait() {
-    await(preparing_, "preparing samples for the pulse search");
-    uploading_ = false;
+  /// Into an array that goes round with the ring. Kernels read it where it is, since a copy would
+  /// wait for the samples on the bus.
+  template <class T>
+  void place(T* ring, Range tiles, std::span<const T> values) const {
+    const std::size_t channels = design_.input.channels;
+    const std::size_t first = tiles.first % design_.ring_tiles() * channels;
+    const std::size_t to_end = std::min(values.size(), design_.ring_tiles() * channels - first);
+    std::ranges::copy(values.first(to_end), ring + first);
+    std::ranges::copy(values.subspan(to_end), ring);
   }
+
+  void wait() const { await(preparing_, "preparing samples for the pulse search"); }
 
   const PulseDesign& design_;
   Shell<Arrays> shell_;
   Arrays& arrays_ = shell_.arrays();
   cudaStream_t preparing_ = shell_.keep(make_urgent_stream());
   cudaStream_t searching_ = shell_.keep(make_stream());
-  bool uploading_ = false;
+  cudaStream_t uploading_ = shell_.keep(make_stream());
+  std::array<Event, pulse::kNoiseSlots> measured_{make_event(), make_event()};
+  bool uploads_ = false;  ///< Some may not have ended.
 
   std::mutex reading_;
   std::vector<ChunkSource> sources_;

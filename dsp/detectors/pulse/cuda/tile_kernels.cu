@@ -22,10 +22,22 @@ struct Row {
   __device__ Row(const PulseSamples& s, Range tiles)
       : tile(tiles.first + blockIdx.x / s.input.channels),
         channel(static_cast<int>(blockIdx.x % s.input.channels)),
-        live(s.live[tile % (s.centred.size / kTile) * s.input.channels + channel]) {}
+        place(tile % (s.centred.size / kTile) * s.input.channels + channel),
+        live(s.live[place]) {}
+
+  /// Its entry in the host's memory, which crosses the bus once for the whole block.
+  template <class T>
+  __device__ T fetch(const T* ring) const {
+    alignas(T) __shared__ std::byte bytes[sizeof(T)];
+    auto* value = reinterpret_cast<T*>(bytes);
+    if (threadIdx.x == 0) *value = ring[place];
+    __syncthreads();
+    return *value;
+  }
 
   std::int64_t tile;
   int channel;
+  std::int64_t place;  ///< In arrays of [tile of the ring][channel].
   std::uint64_t& live;
 };
 
@@ -174,7 +186,7 @@ __global__ void __launch_bounds__(kTileSegments)
 __global__ void centre(const __grid_constant__ PulseSamples s, Range tiles,
                        const pulse::TileOffset* offsets) {
   const Row row(s, tiles);
-  const pulse::TileOffset offset = offsets[blockIdx.x];
+  const pulse::TileOffset offset = row.fetch(offsets);
   const std::uint64_t live = row.live;
   float2* tile = s.centred.at(row.channel, row.tile * kTile);
   for (int n = threadIdx.x; n < kTile; n += kThreads) {
@@ -265,7 +277,7 @@ __global__ void __launch_bounds__(kTileSegments)
   __syncthreads();
   const QuietSegments quiet = quiet_segments(powers);
   if (quiet.mask == 0) {
-    if (thread == 0) out[blockIdx.x].samples = 0;
+    if (thread == 0) out[blockIdx.x].power = out[blockIdx.x].samples = 0;
     return;
   }
 
@@ -311,7 +323,7 @@ __global__ void __launch_bounds__(kTileSegments)
 
 __global__ void scale(const __grid_constant__ PulseSamples s, Range tiles, const float* gains) {
   const Row row(s, tiles);
-  const float gain = gains[blockIdx.x];
+  const float gain = row.fetch(gains);
   float2* tile = s.scaled.at(row.channel, row.tile * kTile);
   for (int n = threadIdx.x; n < kTile; n += kThreads)
     tile[n] = {tile[n].x * gain, tile[n].y * gain};

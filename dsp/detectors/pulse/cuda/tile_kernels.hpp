@@ -3,7 +3,8 @@
 #include "dsp/detectors/pulse/cuda/rings.hpp"
 #include "dsp/detectors/pulse/engine.hpp"
 
-// pulse::Engine's stages up to the search. Arrays are the device's, or pinned.
+// pulse::Engine's stages up to the search. Arrays are the device's, or pinned. Offsets and gains
+// are [tile of the ring][channel].
 namespace chirpd::dsp::cuda {
 
 struct PulseSamples {

@@ -308,7 +308,8 @@ TEST_P(PulseEngine, ATileIsMeasuredBetweenItsPulses) {
   for (int start = 40; start < kTile; start += 250) add(x, start, burst(150, 20, 1e5));
   std::fill(x.begin() + kTile, x.end() - 100, 0);
   load(pulse_search(), x);
-  const auto tiles = engine->measure({0, 2});
+  engine->measure({0, 2}, 0);
+  const pulse::TileNoise* tiles = engine->noise(0);
   EXPECT_NEAR(tiles[0].power, 1, 0.2);
   EXPECT_GT(tiles[0].samples, 150);
   EXPECT_LE(tiles[0].samples, kTile - 600);
