@@ -316,6 +316,9 @@ TEST_P(PulseEngine, ATileIsMeasuredBetweenItsPulses) {
   EXPECT_NEAR(std::accumulate(tiles[0].spectrum, tiles[0].spectrum + pulse::kNoiseBands, 0.0),
               pulse::kNoiseBands, 0.01);
   EXPECT_EQ(tiles[1].samples, 0);
+  // Nor does it have the power of the tile that was in its place.
+  engine->measure({1, 1}, 0);
+  EXPECT_EQ(engine->noise(0)->power, 0);
 }
 
 using PulseAgreement = OnGpu;

@@ -83,6 +83,32 @@ TEST_P(PulseStreaming, AStreamLongerThanTheBuffersLosesAndDoublesNothing) {
   }
 }
 
+TEST_P(PulseStreaming, OverlappedBatchesOfARadarsTonesFindWhatOneThreadFinds) {
+  constexpr int kTones = 60;
+  Signal x = noise(100500, 3);
+  for (int i = 0; i < kTones; ++i) add(x, 1675L * i + 300, burst(200, 25, 1e5));
+  const std::vector<std::byte> bytes = encode(x);
+  for (const PulseSearch& pulse : {PulseSearch{}, PulseSearch{.dm = std::vector{100.0}}}) {
+    search = pulse_search(pulse);
+    search.reporting.max_events_per_s = 1e6;
+    backend.threads = 3;
+    const std::size_t plays = 6 * plan_search(search, backend).batch_bytes / bytes.size() + 1;
+    const auto play = [&] {
+      const auto detector = make_detector(search, backend);
+      Findings found;
+      for (std::size_t i = 0; i < plays; ++i) detector->push(bytes, found);
+      detector->finish(found);
+      return found;
+    };
+    findings = play();
+    EXPECT_EQ(std::ranges::count_if(pulses_in(findings),
+                                    [](const Detection& each) { return each.snr_db > 20; }),
+              kTones * plays);
+    backend.threads = 1;
+    EXPECT_TRUE(play() == findings);
+  }
+}
+
 TEST_P(PulseStreaming, TheAnswerComesWithinThePlannedLatency) {
   for (const PulseSearch& pulse :
        {PulseSearch{}, PulseSearch{.max_width = {4096}}, kBank, kEchoes}) {
