@@ -7,6 +7,8 @@ namespace chirpd::dsp::pulse {
 struct Correlation {
   double cluster = 1;  ///< The sum's variance over that of independent samples.
   double peak = 1;     ///< The largest eigenvalue, which decides the far tail.
+
+  bool operator==(const Correlation&) const = default;
 };
 
 /// The distribution of a window's sum in noise: a constant and two gamma variables, with the

@@ -31,11 +31,17 @@ Range Conditioner::next_range(std::int64_t from, std::int64_t to) const {
   return {from, static_cast<int>(std::min<std::int64_t>(to - from, design_.batch_tiles))};
 }
 
+void Conditioner::survey(std::int64_t received, bool last) {
+  const std::int64_t tiles = last ? divide_up<std::int64_t>(received, kTile) : received / kTile;
+  surveying_ = tiles;
+  if (tiles > surveyed_) engine_.survey(next_range(surveyed_, tiles), received);
+}
+
 void Conditioner::prepare(std::int64_t received, bool last, const Onlooker& onlooker,
                           const Lull& lull) {
-  const std::int64_t tiles = last ? divide_up<std::int64_t>(received, kTile) : received / kTile;
+  const std::int64_t tiles = surveying_;
   if (tiles == 0 || (tiles == surveyed_ && !last)) return;
-  survey(tiles, received);
+  take_surveys();
   if (lull) lull();
   const std::int64_t warm_tiles = std::int64_t{design_.warm_slices} * design_.slice_tiles;
   if (!warm_ && !last && tiles <= warm_tiles) return;
@@ -95,18 +101,15 @@ std::uint64_t Conditioner::take_nonfinite() { return std::exchange(nonfinite_, 0
 
 std::uint64_t Conditioner::waiting_nonfinite(std::int64_t received) {
   if (received <= surveyed() || design_.input.format.kind != SampleFormat::Kind::floating) return 0;
-  return engine_.survey({surveyed_, 1}, received).front().nonfinite;
+  engine_.survey({surveyed_, 1}, received);
+  return engine_.surveys()->nonfinite;
 }
 
-void Conditioner::survey(std::int64_t tiles, std::int64_t end) {
-  while (surveyed_ < tiles) {
-    const Range range = next_range(surveyed_, tiles);
-    const TileSurvey* found = engine_.survey(range, end).data();
-    for (; surveyed_ < range.end(); ++surveyed_) {
-      nonfinite_ += found->nonfinite;
-      for (int channel = 0; channel < design_.input.channels; ++channel)
-        tiles_.at(surveyed_, channel).survey = *found++;
-    }
+void Conditioner::take_surveys() {
+  for (const TileSurvey* found = engine_.surveys(); surveyed_ < surveying_; ++surveyed_) {
+    nonfinite_ += found->nonfinite;
+    for (int channel = 0; channel < design_.input.channels; ++channel)
+      tiles_.at(surveyed_, channel).survey = *found++;
   }
 }
 

@@ -34,7 +34,10 @@ class Conditioner {
   /// Follows the floor of the tiles that were prepared before. Meanwhile it scales those whose
   /// floor is known, and then calls `other`, which may use all of this class but noise_dbfs().
   void follow_beside(cpu::ThreadPool& pool, const std::function<void()>& other);
-  /// Centres and whitens as far as `received` samples allow, or with `last` to their end.
+  /// Has the back end start on the whole tiles among `received` samples, or with `last` on all. At
+  /// most a batch of them is new.
+  void survey(std::int64_t received, bool last);
+  /// After that, and with the same arguments: centres and whitens as far as they allow.
   void prepare(std::int64_t received, bool last, const Onlooker& onlooker, const Lull& lull);
   /// Whether more is prepared than the next round takes.
   [[nodiscard]] bool lags() const { return measured_ < whitened_ || ends_; }
@@ -68,7 +71,7 @@ class Conditioner {
   };
 
   [[nodiscard]] Range next_range(std::int64_t from, std::int64_t to) const;
-  void survey(std::int64_t tiles, std::int64_t end);
+  void take_surveys();
   void warm_up();
   void centre(bool last);
   void measure();
@@ -95,6 +98,7 @@ class Conditioner {
   std::uint64_t nonfinite_ = 0;
 
   // Tiles that have passed each stage.
+  std::int64_t surveying_ = 0;
   std::int64_t surveyed_ = 0;
   std::int64_t followed_ = 0;  ///< By the offset trackers.
   std::int64_t centred_ = 0;

@@ -209,6 +209,9 @@ void set_batches(const Backend& backend, PulseDesign& design) {
       round_up<std::int64_t>(std::max(waiting, (design.warm_slices + 1) * design.slice_samples()) +
                                  design.doubt_tiles() * kTile + samples + 2L * kWhiteningSize,
                              kWhiteningSize);
+  design.unscaled_tiles = std::int64_t{design.warm_slices + 1} * design.slice_tiles +
+                          design.doubt_tiles() +
+                          ((design.overlapped ? 3 : 1) * samples + 2L * kWhiteningSize) / kTile;
 }
 
 /// Long blocks leave a batch too few to share out, and have one endless section.

@@ -62,7 +62,8 @@ struct PulseDesign {
   /// The floor of a batch is followed while the next is prepared, and the one before is searched.
   bool overlapped = false;
   std::int64_t staging_samples = 0;
-  std::int64_t ring_samples = 0;  ///< A multiple of kWhiteningSize.
+  std::int64_t ring_samples = 0;    ///< A multiple of kWhiteningSize.
+  std::int64_t unscaled_tiles = 0;  ///< The most, from their survey on.
   int ring_blocks = 0;
   Plan plan;  ///< Without the memory and the thresholds.
 

@@ -109,8 +109,10 @@ class Engine : public front::Intake {
   // The stages, in the order in which a sample meets them. Each takes up to
   // PulseDesign::batch_tiles.
 
-  /// Converts the tiles into the ring of samples.
-  virtual std::span<const TileSurvey> survey(Range tiles, std::int64_t end) = 0;
+  /// Starts to convert the tiles into the ring of samples.
+  virtual void survey(Range tiles, std::int64_t end) = 0;
+  /// Waits for that. The tiles' uploads may be overwritten only then.
+  virtual const TileSurvey* surveys() = 0;
   virtual void centre(Range tiles, std::span<const TileOffset> offsets) = 0;
   /// The ring as centre() has left it, for pictures. The stages that follow may change it.
   [[nodiscard]] virtual picture::Tiles centred_tiles() = 0;

@@ -173,7 +173,9 @@ Span Fitter::core_of(const Fit& fit) const {
     const Score score = score_for(top, core.samples);
     const double edge = std::max(top / 4.0, score.cost / score.slope);
     const double before = core.samples;
-    core = best_part(core.span, [&](float power) { return std::min(power, top) - edge; });
+    // The limit comes last, where it compiles to no branch: half of the samples are over it.
+    const double most = top - edge;
+    core = best_part(core.span, [=](float power) { return smaller(power - edge, most); });
     if (core.samples > 0.9 * before) break;
   }
   return core.span;

@@ -110,10 +110,11 @@ float FloorTracker::deviations(const TileNoise& slice) const {
 }
 
 /// It takes x - 1 for log(x): never less, and from 0.9 to 1 at most 6% nearer to 0.
-FloorTracker::Signs FloorTracker::signs() const {
+void FloorTracker::read_signs() {
   using Four = float __attribute__((vector_size(kSuspectSlices * sizeof(float))));
   const auto ahead = waiting(kSuspectSlices);
-  if (ahead.size() < kSuspectSlices || long_run_.samples == 0) return {};
+  signs_ = {};
+  if (ahead.size() < kSuspectSlices || long_run_.samples == 0) return;
   const Four powers{ahead[0]->power, ahead[1]->power, ahead[2]->power, ahead[3]->power};
   const Four samples{ahead[0]->samples, ahead[1]->samples, ahead[2]->samples, ahead[3]->samples};
   const Four excess = powers / long_run_.power - 1;
@@ -122,10 +123,10 @@ FloorTracker::Signs FloorTracker::signs() const {
   const Four above = excess > 0 ? squares : Four{};
   const auto near_floor = (samples > 0) & (above < 0.9F);
   // A sum over the root of its count is no more than the root of the sum of the squares.
-  return {.rise = (near_floor[1] | near_floor[2] | near_floor[3]) == 0,
-          .fall = !(excess[0] > -0.1F && squares[0] < 0.7F * kAgreement * kAgreement),
-          .weak_pulse = !(above[0] + above[1] + above[2] + above[3] <
-                          0.95F * kSuspectDeviations * kSuspectDeviations)};
+  signs_ = {.rise = (near_floor[1] | near_floor[2] | near_floor[3]) == 0,
+            .fall = !(excess[0] > -0.1F && squares[0] < 0.7F * kAgreement * kAgreement),
+            .weak_pulse = !(above[0] + above[1] + above[2] + above[3] <
+                            0.95F * kSuspectDeviations * kSuspectDeviations)};
 }
 
 /// Whether the next slice may hold a weak pulse, or part of one that spans several.
@@ -285,7 +286,7 @@ bool FloorTracker::prepare() {
     step_ = Step::drift;
     return false;
   }
-  signs_ = signs();
+  read_signs();
   step_ = long_run_.samples == 0   ? Step::none
           : signs_.rise && rises() ? Step::rise
           : signs_.fall && falls() ? Step::fall

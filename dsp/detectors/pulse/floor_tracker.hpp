@@ -74,7 +74,7 @@ class FloorTracker {
   /// They last until the next call.
   [[nodiscard]] std::span<const TileNoise> copies_of(Slices slices);
   [[nodiscard]] float deviations(const TileNoise& slice) const;
-  [[nodiscard]] Signs signs() const;
+  void read_signs();
   [[nodiscard]] bool suspect(const TileNoise& slice);
   [[nodiscard]] bool rises() const;
   [[nodiscard]] bool is_train_on_floor();

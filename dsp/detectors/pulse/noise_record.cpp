@@ -58,9 +58,15 @@ void NoiseRecord::extend_to(std::int64_t tiles, std::int64_t slices) {
 }
 
 const Gate& NoiseRecord::settle(std::int64_t block) {
-  const auto first =
-      entry_at(thresholds_, std::max<std::int64_t>(design_.block_start(block) - design_.lead, 0));
-  const auto last = entry_at(thresholds_, std::max<std::int64_t>(design_.input_end(block) - 1, 0));
+  // Blocks come in order, so this takes a step or none.
+  const auto onwards = [&](auto entry, std::int64_t position) {
+    while (entry + 1 != thresholds_.end() && entry[1].position <= position) ++entry;
+    return entry;
+  };
+  const auto first = onwards(thresholds_.begin() + settled_,
+                             std::max<std::int64_t>(design_.block_start(block) - design_.lead, 0));
+  const auto last = onwards(first, std::max<std::int64_t>(design_.input_end(block) - 1, 0));
+  settled_ = first - thresholds_.begin();
   if (const std::pair own(first->position, last->position);
       std::exchange(merged_, own) != own || blocks_.empty()) {
     Thresholds highest = first->value;
@@ -115,7 +121,9 @@ NoiseRecord::Flaw NoiseRecord::flaw_in(std::int64_t start, std::int64_t end) con
 }
 
 void NoiseRecord::forget_before(std::int64_t position) {
+  const std::int64_t before = std::ssize(thresholds_);
   forget(thresholds_, position);
+  settled_ = std::max<std::int64_t>(settled_ - (before - std::ssize(thresholds_)), 0);
   forget(blocks_, position);
   forget(whitening_, position);
 }

@@ -109,6 +109,7 @@ class NoiseRecord {
 
   const PulseDesign& design_;
   std::deque<From<Thresholds>> thresholds_;
+  std::int64_t settled_ = 0;  ///< The place among those at which the latest block starts.
   std::deque<From<Thresholds>> blocks_;  ///< From the start of a block on.
   std::pair<std::int64_t, std::int64_t>
       merged_;  ///< The first and last entry in the latest of those.

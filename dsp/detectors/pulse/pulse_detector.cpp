@@ -220,6 +220,7 @@ class PulseDetector final : public BatchDetector<Range> {
     const auto show = [this](Range tiles, TileRecords& records) {
       viewer_.add_tiles(engine(), tiles, records, origin_);
     };
+    conditioner().survey(received, last);
     round(out, [&] { conditioner().prepare(received, last, show, lull); });
     nonfinite_ += conditioner().take_nonfinite();
     if (conditioner().surveyed() > surveyed) waiting_nonfinite_ = 0;

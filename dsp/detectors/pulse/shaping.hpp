@@ -9,7 +9,7 @@
 
 namespace chirpd::dsp::pulse {
 
-/// What is known of each tile in the ring of samples.
+/// What is known of each tile until it is scaled.
 class TileRecords {
  public:
   struct Record {
@@ -19,7 +19,7 @@ class TileRecords {
   };
 
   explicit TileRecords(const PulseDesign& design)
-      : tiles_(static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(design.ring_tiles()))),
+      : tiles_(static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(design.unscaled_tiles))),
         channels_(design.input.channels),
         records_(tiles_ * channels_) {}
 

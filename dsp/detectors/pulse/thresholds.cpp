@@ -201,10 +201,12 @@ bool ThresholdModel::find_lags(const TileNoise& character) {
   transform_.inverse();
   const float power = transform_[0].real();
   float cluster = 0;
-  for (int lag = 0; lag < kNoiseBands; ++lag) cluster += std::norm(transform_[lag] / power);
+  for (const float band : character.spectrum) cluster += band * band;
+  cluster *= kNoiseBands / (power * power);  // The sum of the lags' squares, by Parseval.
+  const float chance = 12 * std::min(cluster, 4.0F) * power * power / character.samples;
   for (int lag = 1; lag < kLags; ++lag) {
+    if (std::norm(transform_[lag]) < chance) continue;
     const std::complex<float> value = transform_[lag] / power;
-    if (std::norm(value) * character.samples < 12 * std::min(cluster, 4.0F)) continue;
     lags_.resize(lag + 1);
     // A finite transform holds fewer products of far lags.
     const std::complex<float> unbiased = value / (1 - static_cast<float>(lag) / kNoiseBands);
@@ -266,6 +268,17 @@ double ThresholdModel::independent_cells(const Thresholds& thresholds,
   return std::max(cells, least) * design_.input.sample_rate_hz;
 }
 
+void ThresholdModel::set_sigma(Thresholds& result, const Correlations& correlations) const {
+  result.sigma = wanted_.kind == Threshold::Kind::sigma ? wanted_.value : 6;
+  for (int round = 0; round < 3 && wanted_.kind != Threshold::Kind::sigma; ++round) {
+    const double log_pfa =
+        std::log(wanted_.value) - std::log(independent_cells(result, correlations, result.sigma));
+    result.sigma = std::max(kLeastSigma, sigma_for_log_tail(std::min(log_pfa, -1.0)));
+  }
+  result.false_alarms_per_s = std::exp(log_tail_for_sigma(result.sigma)) *
+                              independent_cells(result, correlations, result.sigma);
+}
+
 Thresholds ThresholdModel::operator()(const NoiseState& state) {
   Thresholds result{.min_level = design_.cells.min_level,
                     .max_level = design_.cells.max_level,
@@ -311,14 +324,12 @@ Thresholds ThresholdModel::operator()(const NoiseState& state) {
   for (int level = 0; level < kLevels; ++level)
     effective[level].cluster =
         std::max(1.0, searched[level].cluster * std::min(1.0, ratio_at(level)));
-  result.sigma = wanted_.kind == Threshold::Kind::sigma ? wanted_.value : 6;
-  for (int round = 0; round < 3 && wanted_.kind != Threshold::Kind::sigma; ++round) {
-    const double log_pfa =
-        std::log(wanted_.value) - std::log(independent_cells(result, effective, result.sigma));
-    result.sigma = std::max(kLeastSigma, sigma_for_log_tail(std::min(log_pfa, -1.0)));
+  if (latest_.sigma > 0 && effective == latest_effective_) {
+    result.sigma = latest_.sigma;
+    result.false_alarms_per_s = latest_.false_alarms_per_s;
+  } else {
+    set_sigma(result, latest_effective_ = effective);
   }
-  result.false_alarms_per_s = std::exp(log_tail_for_sigma(result.sigma)) *
-                              independent_cells(result, effective, result.sigma);
 
   std::ranges::fill(result.gate.least, std::numeric_limits<float>::infinity());
   for (int level = result.min_level; level <= result.max_level; ++level) {

@@ -82,6 +82,7 @@ class ThresholdModel {
   [[nodiscard]] Correlations through_response(double& mean);
   [[nodiscard]] double independent_cells(const Thresholds& thresholds,
                                          const Correlations& correlations, double sigma) const;
+  void set_sigma(Thresholds& result, const Correlations& correlations) const;
 
   const PulseDesign& design_;
   Threshold wanted_;
@@ -91,7 +92,8 @@ class ThresholdModel {
   Correlations coarse_;       ///< The same, as far as the bands show it.
   std::vector<std::complex<float>> lags_;
   std::vector<TrialSteps> steps_;
-  Thresholds latest_;  ///< In steady noise, its gate need not be solved for again.
+  Thresholds latest_;              ///< In steady noise, its gate need not be solved for again,
+  Correlations latest_effective_;  ///< nor its sigma, which follows from these.
 };
 
 }  // namespace chirpd::dsp::pulse

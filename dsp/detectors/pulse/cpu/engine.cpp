@@ -102,9 +102,8 @@ class PulseEngine final : public pulse::Engine {
   void upload(std::size_t offset, std::span<const std::byte> bytes) override {
     arrays_.samples.upload(offset, bytes);
   }
-  std::span<const pulse::TileSurvey> survey(Range tiles, std::int64_t end) override {
-    return arrays_.samples.survey(tiles, end, pool_);
-  }
+  void survey(Range tiles, std::int64_t end) override { arrays_.samples.survey(tiles, end, pool_); }
+  const pulse::TileSurvey* surveys() override { return arrays_.samples.surveys(); }
   void centre(Range tiles, std::span<const pulse::TileOffset> offsets) override {
     arrays_.samples.centre(tiles, offsets, pool_);
   }

@@ -96,8 +96,7 @@ void PulseSamples::upload(std::size_t offset, std::span<const std::byte> bytes) 
   std::ranges::copy(bytes, staging_ + offset);
 }
 
-std::span<const pulse::TileSurvey> PulseSamples::survey(Range tiles, std::int64_t end,
-                                                        ThreadPool& pool) {
+void PulseSamples::survey(Range tiles, std::int64_t end, ThreadPool& pool) {
   const Input& input = design_.input;
   const float nearest_to_zero = pulse::nearest_to_zero(input.format);
   const auto raw = [&](std::int64_t tile) {
@@ -127,7 +126,6 @@ std::span<const pulse::TileSurvey> PulseSamples::survey(Range tiles, std::int64_
                                                                                                : 0;
     }
   }
-  return surveys;
 }
 
 void PulseSamples::centre(Range tiles, std::span<const pulse::TileOffset> offsets,

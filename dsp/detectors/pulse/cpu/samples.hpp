@@ -21,7 +21,8 @@ class PulseSamples {
   void fill_window();
 
   void upload(std::size_t offset, std::span<const std::byte> bytes);
-  std::span<const pulse::TileSurvey> survey(pulse::Range tiles, std::int64_t end, ThreadPool& pool);
+  void survey(pulse::Range tiles, std::int64_t end, ThreadPool& pool);
+  [[nodiscard]] const pulse::TileSurvey* surveys() const { return surveys_; }
   void centre(pulse::Range tiles, std::span<const pulse::TileOffset> offsets, ThreadPool& pool);
   std::span<const pulse::TileSpectrum> spectra(std::span<const pulse::TileChoice> choices,
                                                ThreadPool& pool);

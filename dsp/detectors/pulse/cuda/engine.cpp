@@ -17,6 +17,7 @@ using pulse::PulseDesign;
 using pulse::Range;
 
 constexpr std::size_t kMostBlanks = 4096;  ///< In one launch.
+constexpr const char* kPreparing = "preparing samples for the pulse search";
 
 /// What a batch needs until it is collected.
 struct Slot {
@@ -106,12 +107,14 @@ class PulseEngine final : public pulse::Engine {
     await(uploading_, "copying samples for the pulse search");
   }
 
-  std::span<const pulse::TileSurvey> survey(Range tiles, std::int64_t end) override {
+  void survey(Range tiles, std::int64_t end) override {
     if (uploads_) shell_.follow(preparing(), uploading_);
     launch_survey(arrays_.samples, tiles, end, arrays_.surveys, preparing());
-    wait();
-    uploads_ = false;
-    return {arrays_.surveys, rows_of(tiles)};
+    check(cudaEventRecord(surveyed_.get(), preparing_), "cudaEventRecord");
+  }
+  const pulse::TileSurvey* surveys() override {
+    wait_for(surveyed_);
+    return arrays_.surveys;
   }
 
   void centre(Range tiles, std::span<const pulse::TileOffset> offsets) override {
@@ -146,8 +149,7 @@ class PulseEngine final : public pulse::Engine {
     check(cudaEventRecord(measured_.at(slot).get(), preparing_), "cudaEventRecord");
   }
   const pulse::TileNoise* noise(int slot) override {
-    shell_.use();
-    check(cudaEventSynchronize(measured_.at(slot).get()), "measuring the noise");
+    wait_for(measured_.at(slot));
     return arrays_.noise.at(slot);
   }
 
@@ -224,9 +226,6 @@ class PulseEngine final : public pulse::Engine {
     shell_.use();
     return preparing_;
   }
-  [[nodiscard]] std::size_t rows_of(Range tiles) const {
-    return static_cast<std::size_t>(tiles.count) * design_.input.channels;
-  }
 
   template <class T>
   void send(T* to, std::span<const T> values) const {
@@ -244,7 +243,11 @@ class PulseEngine final : public pulse::Engine {
     std::ranges::copy(values.subspan(to_end), ring);
   }
 
-  void wait() const { await(preparing_, "preparing samples for the pulse search"); }
+  void wait() const { await(preparing_, kPreparing); }
+  void wait_for(const Event& event) const {
+    shell_.use();
+    check(cudaEventSynchronize(event.get()), kPreparing);
+  }
 
   const PulseDesign& design_;
   Shell<Arrays> shell_;
@@ -252,6 +255,7 @@ class PulseEngine final : public pulse::Engine {
   cudaStream_t preparing_ = shell_.keep(make_urgent_stream());
   cudaStream_t searching_ = shell_.keep(make_stream());
   cudaStream_t uploading_ = shell_.keep(make_stream());
+  Event surveyed_ = make_event();
   std::array<Event, pulse::kNoiseSlots> measured_{make_event(), make_event()};
   bool uploads_ = false;  ///< Some may not have ended.
 

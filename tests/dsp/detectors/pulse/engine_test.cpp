@@ -35,6 +35,7 @@ class PulseEngine : public OnEachBackend {
       engine->upload(at % (design.staging_samples * search.input.sample_bytes()),
                      std::span(bytes).subspan(at, std::min(tile_bytes, bytes.size() - at)));
       engine->survey({static_cast<std::int64_t>(at / tile_bytes), 1}, end);
+      engine->surveys();
     }
     if (!design.shaped) return;
     for (int channel = 0; channel < channels; ++channel) {
