@@ -39,6 +39,7 @@ struct Plan {
   std::size_t host_bytes = 0;
   std::size_t device_bytes = 0;
   std::size_t batch_bytes = 0;  ///< Input searched at once. A ring should hold several times this.
+  int held_batches = 3;         ///< Until drain(), findings may wait behind so many.
 
   std::optional<Cadence> cadence{};  ///< If the sender sets the frames, as a radar does.
 

@@ -16,7 +16,7 @@ std::size_t history_bytes_for(const config::StreamSettings& settings, const dsp:
   const double samples = (span_s + plan.warm_up_s + plan.latency_s) * input.sample_rate_hz +
                          3.0 * static_cast<double>(plan.frame_samples);
   const double bytes = samples * static_cast<double>(input.sample_bytes()) +
-                       4.0 * static_cast<double>(plan.batch_bytes);
+                       (plan.held_batches + 1.0) * static_cast<double>(plan.batch_bytes);
   return (static_cast<std::size_t>(std::min(bytes, kMaxHistoryBytes)) + kUnitBytes - 1) /
          kUnitBytes * kUnitBytes;
 }

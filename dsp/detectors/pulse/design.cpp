@@ -248,6 +248,7 @@ void set_plan(Support support, PulseDesign& design) {
   plan.cells_per_s = 1.0 * design.block * design.trials() * design.input.channels *
                      design.input.sample_rate_hz / design.cells.hop;
   plan.batch_bytes = design.input.sample_bytes() * design.batch_tiles * kTile;
+  if (design.overlapped) plan.held_batches = design.depth + 2;
   plan.pulses = Plan::Pulses{.block_samples = design.block,
                              .filter_samples = std::llround(support.length),
                              .min_width = width_of(design.cells.min_level),

@@ -92,11 +92,17 @@ TEST_P(PulseStreaming, OverlappedBatchesOfARadarsTonesFindWhatOneThreadFinds) {
     search = pulse_search(pulse);
     search.reporting.max_events_per_s = 1e6;
     backend.threads = 3;
-    const std::size_t plays = 6 * plan_search(search, backend).batch_bytes / bytes.size() + 1;
+    const Plan plan = plan_search(search, backend);
+    const std::size_t plays = 6 * plan.batch_bytes / bytes.size() + 1;
+    // In plays, with one for the latency.
+    const std::size_t held = plan.held_batches * plan.batch_bytes / bytes.size() + 2;
     const auto play = [&] {
       const auto detector = make_detector(search, backend);
       Findings found;
-      for (std::size_t i = 0; i < plays; ++i) detector->push(bytes, found);
+      for (std::size_t i = 1; i <= plays; ++i) {
+        detector->push(bytes, found);
+        EXPECT_GE(found.size() / kTones + held, i);
+      }
       detector->finish(found);
       return found;
     };
