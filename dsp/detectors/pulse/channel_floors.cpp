@@ -7,14 +7,7 @@
 namespace chirpd::dsp::pulse {
 namespace {
 
-/// What a GPU has written is in none of the host's caches.
 constexpr int kTilesAhead = 6;
-
-void prefetch(const TileNoise& noise) {
-  constexpr int kSecondLevel = 2;
-  for (std::size_t at = 0; at < sizeof noise; at += kCacheLine)
-    __builtin_prefetch(reinterpret_cast<const std::byte*>(&noise) + at, 0, kSecondLevel);
-}
 
 }  // namespace
 
@@ -28,6 +21,16 @@ ChannelFloors::ChannelFloors(const PulseDesign& design, Engine& engine, const Sa
   for (int channel = 0; channel < design.input.channels; ++channel) trackers_.emplace_back(design);
 }
 
+/// What a GPU has written is in none of the host's caches. A whole tile has more lines than a core
+/// can wait for at once, so half of it is fetched at a tile's start, and half amid its work.
+void ChannelFloors::prefetch(std::size_t most_bytes) {
+  constexpr int kSecondLevel = 2;
+  const std::size_t bytes = std::min(most_bytes, unfetched_.size());
+  for (std::size_t at = 0; at < bytes; at += kCacheLine)
+    __builtin_prefetch(&unfetched_[at], 0, kSecondLevel);
+  unfetched_ = unfetched_.subspan(bytes);
+}
+
 void ChannelFloors::follow(std::span<const TileNoise> noise, float passed, bool last) {
   const std::size_t channels = trackers_.size();
   for (; !noise.empty(); noise = noise.subspan(channels)) {
@@ -35,7 +38,10 @@ void ChannelFloors::follow(std::span<const TileNoise> noise, float passed, bool 
       loud_tiles_.push_back(followed_);
     record_.set_input(followed_, input_of(followed_, noise.data()));
     for (std::size_t channel = 0; channel < channels; ++channel) {
-      if (channel + kTilesAhead < noise.size()) prefetch(noise[channel + kTilesAhead]);
+      prefetch(sizeof(TileNoise));
+      if (channel + kTilesAhead < noise.size())
+        unfetched_ = std::as_bytes(noise.subspan(channel + kTilesAhead, 1));
+      prefetch(sizeof(TileNoise) / 2);
       trackers_[channel].add(noise[channel], tiles_.at(followed_, static_cast<int>(channel)).survey,
                              passed, last && noise.size() == channels);
     }
@@ -93,6 +99,7 @@ void ChannelFloors::settle_slices() {
     const bool silent = std::ranges::all_of(trackers_, &FloorTracker::next_is_silent);
     const std::int64_t position = slice_ * design_.slice_samples();
     if (!std::exchange(silent_, silent) && silent) steps_.push_back({position, latest_noise(), {}});
+    prefetch(sizeof(TileNoise));
     const bool drifts = std::ranges::any_of(trackers_, &FloorTracker::drifts);
     if (steps) steps_.push_back({position, latest_noise(), {}, false, drifts});
     int live = 0;

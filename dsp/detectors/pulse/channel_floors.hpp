@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <utility>
@@ -37,6 +38,7 @@ class alignas(kCacheLine) ChannelFloors {
 
  private:
   [[nodiscard]] NoiseRecord::Input input_of(std::int64_t tile, const TileNoise* noise) const;
+  void prefetch(std::size_t most_bytes);
   void settle_slices();
   void update_thresholds();
 
@@ -46,7 +48,8 @@ class alignas(kCacheLine) ChannelFloors {
   NoiseRecord& record_;
   SharedNoise shared_noise_;
   std::vector<FloorTracker> trackers_;
-  bool silent_ = false;  ///< The latest slice was dead in every channel.
+  std::span<const std::byte> unfetched_;  ///< Of a tile that comes soon.
+  bool silent_ = false;                   ///< The latest slice was dead in every channel.
   int live_channels_ = -1;
   bool drifts_ = false;
   float noted_floor_ = 0;            ///< As of the latest step.
