@@ -195,6 +195,7 @@ void set_batches(const Backend& backend, PulseDesign& design) {
   design.batch_blocks = static_cast<int>(divide_up(samples, hop));
   design.batch_chunks = static_cast<int>(std::max<std::int64_t>(64 / channels, 1));
   design.depth = gpu ? 2 : 1;
+  design.overlapped = gpu || backend.threads > 2;
   design.staging_samples = samples + kTile;
   design.ring_blocks = design.depth * design.batch_blocks + design.history_blocks;
   // The envelope is read back from the ring, and a filter's outputs from the blocks' spectra.
@@ -202,11 +203,15 @@ void set_batches(const Backend& backend, PulseDesign& design) {
       design.block +
       hop * (design.filtered() ? (design.depth - 1) * design.batch_blocks : design.ring_blocks);
   const std::int64_t waiting =
-      (design.ahead_slices + design.blanking_slices() + 2) * design.slice_samples() + searched;
+      (design.ahead_slices + design.blanking_slices() + 2) * design.slice_samples() + searched +
+      (design.overlapped ? 2 * samples : 0);
   design.ring_samples =
       round_up<std::int64_t>(std::max(waiting, (design.warm_slices + 1) * design.slice_samples()) +
                                  design.doubt_tiles() * kTile + samples + 2L * kWhiteningSize,
                              kWhiteningSize);
+  design.unscaled_tiles = std::int64_t{design.warm_slices + 1} * design.slice_tiles +
+                          design.doubt_tiles() +
+                          ((design.overlapped ? 3 : 1) * samples + 2L * kWhiteningSize) / kTile;
 }
 
 /// Long blocks leave a batch too few to share out, and have one endless section.
@@ -243,6 +248,7 @@ void set_plan(Support support, PulseDesign& design) {
   plan.cells_per_s = 1.0 * design.block * design.trials() * design.input.channels *
                      design.input.sample_rate_hz / design.cells.hop;
   plan.batch_bytes = design.input.sample_bytes() * design.batch_tiles * kTile;
+  if (design.overlapped) plan.held_batches = design.depth + 2;
   plan.pulses = Plan::Pulses{.block_samples = design.block,
                              .filter_samples = std::llround(support.length),
                              .min_width = width_of(design.cells.min_level),
@@ -301,7 +307,8 @@ PulseDesign with_memory_checked(PulseDesign design, const Backend& backend) {
   // Beside the back end: each slice that waits for its floor, and the tables of a waveform.
   need.host_bytes +=
       design.lanes * Series::bytes(design, Series::Of::outputs) +
-      Series::bytes(design, Series::Of::samples) + SharedNoise::bytes(design.input.channels) +
+      design.blanking_threads() * Series::bytes(design, Series::Of::samples) +
+      SharedNoise::bytes(design.input.channels) +
       sizeof(TileNoise) * design.input.channels * (design.warm_slices + design.slice_tiles) +
       (design.waveform.empty() ? 0 : 24 * design.block + 128 * design.waveform.size());
   if (const auto shortage = plan_memory(need, backend, design.plan)) {

@@ -1,6 +1,7 @@
 #include "dsp/detectors/pulse/noise_record.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -36,10 +37,10 @@ double Ringing::between(std::int64_t near, std::int64_t far) const {
 
 NoiseRecord::NoiseRecord(const PulseDesign& design)
     : design_(design),
-      floors_((design.ring_samples + design.block +
-               std::int64_t{design.ring_blocks} * design.cells.hop) /
-                  design.slice_samples() +
-              2),
+      floors_(std::bit_ceil<std::size_t>((design.ring_samples + design.block +
+                                          std::int64_t{design.ring_blocks} * design.cells.hop) /
+                                             design.slice_samples() +
+                                         2)),
       inputs_(floors_.size() * design.slice_tiles) {}
 
 void NoiseRecord::add(std::int64_t position, const Thresholds& thresholds) {
@@ -51,20 +52,21 @@ void NoiseRecord::add(std::int64_t position, Whitening whitening) {
   whitening_.push_back({position, std::move(whitening)});
 }
 
-void NoiseRecord::set_input(std::int64_t tile, Input input) {
-  inputs_[tile % std::ssize(inputs_)] = input;
-  last_tile_ = tile;
-}
-
-void NoiseRecord::set_floor(std::int64_t slice, float power) {
-  floors_[slice % std::ssize(floors_)] = {power};
-  last_slice_ = slice;
+void NoiseRecord::extend_to(std::int64_t tiles, std::int64_t slices) {
+  last_tile_ = std::max<std::int64_t>(tiles - 1, 0);
+  last_slice_ = std::max<std::int64_t>(slices - 1, 0);
 }
 
 const Gate& NoiseRecord::settle(std::int64_t block) {
-  const auto first =
-      entry_at(thresholds_, std::max<std::int64_t>(design_.block_start(block) - design_.lead, 0));
-  const auto last = entry_at(thresholds_, std::max<std::int64_t>(design_.input_end(block) - 1, 0));
+  // Blocks come in order, so this takes a step or none.
+  const auto onwards = [&](auto entry, std::int64_t position) {
+    while (entry + 1 != thresholds_.end() && entry[1].position <= position) ++entry;
+    return entry;
+  };
+  const auto first = onwards(thresholds_.begin() + settled_,
+                             std::max<std::int64_t>(design_.block_start(block) - design_.lead, 0));
+  const auto last = onwards(first, std::max<std::int64_t>(design_.input_end(block) - 1, 0));
+  settled_ = first - thresholds_.begin();
   if (const std::pair own(first->position, last->position);
       std::exchange(merged_, own) != own || blocks_.empty()) {
     Thresholds highest = first->value;
@@ -90,8 +92,8 @@ const Whitening& NoiseRecord::whitening_at(std::int64_t position) const {
 }
 
 const NoiseRecord::Floor& NoiseRecord::slice_at(std::int64_t position) const {
-  return floors_[std::clamp<std::int64_t>(position / design_.slice_samples(), 0, last_slice_) %
-                 std::ssize(floors_)];
+  return floors_[place_of(
+      std::clamp<std::int64_t>(position / design_.slice_samples(), 0, last_slice_))];
 }
 
 float NoiseRecord::level_at(std::int64_t position) const {
@@ -114,12 +116,14 @@ NoiseRecord::Flaw NoiseRecord::flaw_in(std::int64_t start, std::int64_t end) con
   if (start < 0 || last > last_slice_) return Flaw::missing_samples;
   Flaw worst = Flaw::none;
   for (std::int64_t slice = start / design_.slice_samples(); slice <= last; ++slice)
-    worst = std::max(worst, floors_[slice % std::ssize(floors_)].flaw);
+    worst = std::max(worst, floors_[place_of(slice)].flaw);
   return worst;
 }
 
 void NoiseRecord::forget_before(std::int64_t position) {
+  const std::int64_t before = std::ssize(thresholds_);
   forget(thresholds_, position);
+  settled_ = std::max<std::int64_t>(settled_ - (before - std::ssize(thresholds_)), 0);
   forget(blocks_, position);
   forget(whitening_, position);
 }

@@ -102,9 +102,8 @@ class PulseEngine final : public pulse::Engine {
   void upload(std::size_t offset, std::span<const std::byte> bytes) override {
     arrays_.samples.upload(offset, bytes);
   }
-  std::span<const pulse::TileSurvey> survey(Range tiles, std::int64_t end) override {
-    return arrays_.samples.survey(tiles, end, pool_);
-  }
+  void survey(Range tiles, std::int64_t end) override { arrays_.samples.survey(tiles, end, pool_); }
+  const pulse::TileSurvey* surveys() override { return arrays_.samples.surveys(); }
   void centre(Range tiles, std::span<const pulse::TileOffset> offsets) override {
     arrays_.samples.centre(tiles, offsets, pool_);
   }
@@ -120,9 +119,8 @@ class PulseEngine final : public pulse::Engine {
     arrays_.samples.set_whitening(channel, gains);
   }
   void whiten(Range hops, std::int64_t end) override { arrays_.samples.whiten(hops, end, pool_); }
-  std::span<const pulse::TileNoise> measure(Range tiles) override {
-    return arrays_.samples.measure(tiles, pool_);
-  }
+  void measure(Range tiles, int slot) override { arrays_.samples.measure(tiles, slot, pool_); }
+  const pulse::TileNoise* noise(int slot) override { return arrays_.samples.noise(slot); }
   void scale(Range tiles, std::span<const float> gains) override {
     arrays_.samples.scale(tiles, gains, pool_);
   }

@@ -35,6 +35,7 @@ class PulseEngine : public OnEachBackend {
       engine->upload(at % (design.staging_samples * search.input.sample_bytes()),
                      std::span(bytes).subspan(at, std::min(tile_bytes, bytes.size() - at)));
       engine->survey({static_cast<std::int64_t>(at / tile_bytes), 1}, end);
+      engine->surveys();
     }
     if (!design.shaped) return;
     for (int channel = 0; channel < channels; ++channel) {
@@ -308,13 +309,17 @@ TEST_P(PulseEngine, ATileIsMeasuredBetweenItsPulses) {
   for (int start = 40; start < kTile; start += 250) add(x, start, burst(150, 20, 1e5));
   std::fill(x.begin() + kTile, x.end() - 100, 0);
   load(pulse_search(), x);
-  const auto tiles = engine->measure({0, 2});
+  engine->measure({0, 2}, 0);
+  const pulse::TileNoise* tiles = engine->noise(0);
   EXPECT_NEAR(tiles[0].power, 1, 0.2);
   EXPECT_GT(tiles[0].samples, 150);
   EXPECT_LE(tiles[0].samples, kTile - 600);
   EXPECT_NEAR(std::accumulate(tiles[0].spectrum, tiles[0].spectrum + pulse::kNoiseBands, 0.0),
               pulse::kNoiseBands, 0.01);
   EXPECT_EQ(tiles[1].samples, 0);
+  // Nor does it have the power of the tile that was in its place.
+  engine->measure({1, 1}, 0);
+  EXPECT_EQ(engine->noise(0)->power, 0);
 }
 
 using PulseAgreement = OnGpu;
