@@ -4,14 +4,13 @@
 #include <nats/nats.h>
 
 #include <algorithm>
-#include <boost/beast/core/detail/base64.hpp>
-#include <charconv>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <span>
 #include <utility>
 
 #include "dsp/core/settings/text.hpp"
+#include "io/sinks/nats/answer.hpp"
 #include "io/sinks/nats/kind.hpp"
 
 namespace chirpd::io::nats {
@@ -27,7 +26,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr const char* kBatchHeader = "Chirpd-Batch";
 constexpr int kPullMessages = 256;
 constexpr std::chrono::milliseconds kPullTime(1000);
 
@@ -57,43 +55,6 @@ void require(natsStatus status, std::string_view what) {
 std::string_view data_of(const Message& message) {
   return {natsMsg_GetData(message.get()),
           static_cast<std::size_t>(natsMsg_GetDataLength(message.get()))};
-}
-
-/// 0 unless it starts with one.
-std::uint64_t number_in(std::string_view text) {
-  std::uint64_t number = 0;
-  std::from_chars(text.begin(), text.end(), number);
-  return number;
-}
-
-Batch parse_batch(std::string_view text) {
-  return {number_in(text), number_in(text.substr(text.find(' ') + 1))};
-}
-
-std::string from_base64(const std::string& text) {
-  std::string bytes(text.size(), '\0');
-  bytes.resize(boost::beast::detail::base64::decode(bytes.data(), text.data(), text.size()).first);
-  return bytes;
-}
-
-/// Null if it is the error that the caller has foreseen.
-Json parse_answer(const Message& message, std::string_view what, int foreseen = 0) {
-  Json answer = Json::parse(data_of(message), nullptr, false);
-  if (!answer.is_object()) throw Failure(fmt::format("{}: the answer is not JetStream's", what));
-  const auto error = answer.find("error");
-  if (error == answer.end()) return answer;
-  if (error->value("err_code", -1) == foreseen) return {};
-  throw Failure(fmt::format("{}: {}", what, error->value("description", "it is refused")));
-}
-
-std::optional<Stored> parse_stored(const Json& answer) {
-  if (answer.is_null()) return std::nullopt;
-  const Json& message = answer.at("message");
-  const std::string headers = from_base64(message.value("hdrs", ""));
-  const std::string start = fmt::format("{}: ", kBatchHeader);
-  const std::size_t at = headers.find(start);
-  return Stored{message.at("seq"), message.at("subject"), from_base64(message.value("data", "")),
-                at == std::string::npos ? Batch{} : parse_batch(headers.substr(at + start.size()))};
 }
 
 void set_access(natsOptions* options, const BrokerSettings& settings) {
@@ -136,13 +97,14 @@ struct Link::Handles {
   }
 
   /// The library's own calls for these lack `next_by_subj`, and change shape between releases.
-  [[nodiscard]] Json ask(std::string_view verb, const Json& body, int foreseen = 0) const {
+  [[nodiscard]] Answer ask(std::string_view verb, const Json& body,
+                           std::optional<int> foreseen = {}) const {
     const std::string subject = fmt::format("$JS.API.{}.CHIRPD", verb);
     Message answer;
     expect(fill(answer, natsConnection_RequestString, connection.get(), subject.c_str(),
                 body.is_null() ? "" : body.dump().c_str(), kPatience.count()),
            subject);
-    return parse_answer(answer, subject, foreseen);
+    return {data_of(answer), subject, foreseen};
   }
 };
 
@@ -200,14 +162,8 @@ void Link::check() const {
 }
 
 std::optional<StreamState> Link::state() {
-  const Json info = handles_->ask("STREAM.INFO", {}, JSStreamNotFoundErr);
-  if (info.is_null()) return std::nullopt;
-  const Json& state = info.at("state");
-  std::int64_t most = natsConnection_GetMaxPayload(handles_->connection.get());
-  if (const std::int64_t own = info.at("config").value("max_msg_size", -1); own > 0)
-    most = std::min(most, own);
-  return StreamState{state.at("first_seq"), state.at("last_seq"),
-                     state.at("messages") == state.at("last_seq"), static_cast<std::size_t>(most)};
+  return handles_->ask("STREAM.INFO", {}, JSStreamNotFoundErr)
+      .state(static_cast<std::size_t>(natsConnection_GetMaxPayload(handles_->connection.get())));
 }
 
 void Link::make_stream() {
@@ -216,18 +172,21 @@ void Link::make_stream() {
                       {"subjects", Json::array({"chirpd.>"})},
                       {"storage", "file"},
                       {"num_replicas", replicas}};
-    if (!handles_->ask("STREAM.CREATE", config, JSStreamReplicasNotSupportedErr).is_null()) return;
+    if (!handles_->ask("STREAM.CREATE", config, JSStreamReplicasNotSupportedErr)
+             .is_foreseen_error())
+      return;
   }
 }
 
 std::optional<Stored> Link::last(const std::string& subject) {
-  return parse_stored(
-      handles_->ask("STREAM.MSG.GET", {{"last_by_subj", subject}}, JSNoMessageFoundErr));
+  return handles_->ask("STREAM.MSG.GET", {{"last_by_subj", subject}}, JSNoMessageFoundErr)
+      .message();
 }
 
 std::optional<Stored> Link::first_above(std::uint64_t index, const std::string& subject) {
-  return parse_stored(handles_->ask(
-      "STREAM.MSG.GET", {{"seq", index + 1}, {"next_by_subj", subject}}, JSNoMessageFoundErr));
+  return handles_
+      ->ask("STREAM.MSG.GET", {{"seq", index + 1}, {"next_by_subj", subject}}, JSNoMessageFoundErr)
+      .message();
 }
 
 void Link::erase(std::uint64_t index) {
@@ -253,7 +212,7 @@ Link::Receipt Link::receipt() {
   handles_->expect(fill(answer, natsSubscription_NextMsg, handles_->inbox.get(), kPatience.count()),
                    "storing");
   return {number_in(std::string_view(natsMsg_GetSubject(answer.get())).substr(inbox_.size())),
-          parse_answer(answer, "storing").at("seq")};
+          Answer(data_of(answer), "storing").index()};
 }
 
 void Link::start_reading(const std::string& subject, std::uint64_t index, Timestamp time) {
@@ -267,7 +226,7 @@ void Link::start_reading(const std::string& subject, std::uint64_t index, Timest
     config.update({{"deliver_policy", "by_start_time"}, {"opt_start_time", to_string(time)}});
   }
   consumer_ =
-      handles_->ask("CONSUMER.CREATE", {{"stream_name", "CHIRPD"}, {"config", config}}).at("name");
+      handles_->ask("CONSUMER.CREATE", {{"stream_name", "CHIRPD"}, {"config", config}}).consumer();
 }
 
 std::optional<Stored> Link::read(std::chrono::milliseconds patience) {
