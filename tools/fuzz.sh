@@ -6,8 +6,9 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build=${CHIRPD_BUILD_DIR:-build-fuzz}
 
-known=(tests/fuzz/seeds/*)
+known=(tests/fuzz/*_fuzz.cpp)
 known=("${known[@]##*/}")
+known=("${known[@]%_fuzz.cpp}")
 usage() {
   echo "$1 Usage: tools/fuzz.sh SECONDS [TARGET...]. The targets are: ${known[*]}" >&2
   exit 2

@@ -1,5 +1,7 @@
 // UDP datagrams of any framing. Each follows a byte of its length, and a byte for who sent it, how
-// long after the one before, and how many the kernel dropped in between.
+// long after the one before, and how many the kernel dropped in between. They are read with
+// no settings, and again with those that their length picks.
+#include <array>
 #include <string>
 
 #include "io/sources/udp/packet_stream.hpp"
@@ -30,15 +32,13 @@ struct IndexCheck final : io::SampleSink {
   std::size_t bytes = 0;
 };
 
-}  // namespace
-
-bool try_input(std::string_view input) {
+/// False if any is rejected.
+bool take_all(std::string_view input, const io::PacketStream::Options& options) {
   const std::size_t size = input.size();
-  const dsp::SampleFacts facts{dsp::parse_sample_format("ci16"), 1e6, {}, size % 2 == 0 ? 1 : 3};
   IndexCheck out;
-  io::Sequencer sequencer(facts, io::ClockMode::sender, out, require_readable);
-  io::PacketStream stream({.samples = facts}, sequencer,
-                          {[] { return io::Arrival{}; }, [](bool /*ends*/) {}}, require_readable);
+  io::Sequencer sequencer(options.samples, io::ClockMode::sender, out, require_readable);
+  io::PacketStream stream(options, sequencer, {[] { return io::Arrival{}; }, [](bool /*ends*/) {}},
+                          require_readable);
   io::PacketStream::Clock::time_point now;
   while (input.size() >= 2) {
     const unsigned how = static_cast<unsigned char>(input[1]);
@@ -53,6 +53,25 @@ bool try_input(std::string_view input) {
   io::Counters counters;
   stream.read_counters(counters);
   return counters.messages_rejected == 0;
+}
+
+}  // namespace
+
+bool try_input(std::string_view input) {
+  using enum io::Framing;
+  const std::size_t pick = input.size();
+  io::PacketStream::Options options{
+      .samples = {dsp::parse_sample_format("ci16"), 1e6, {}, pick % 2 == 0 ? 1 : 3}};
+  const bool accepted = take_all(input, options);
+  options.framing = std::array{automatic, bare, dca1000, vita49}[pick / 2 % 4];
+  if (pick / 8 % 2 == 0) {
+    options.samples.cadence = {
+        .pulses = 2, .pulse_samples = 8, .pulse_period_s = 1e-3, .frame_period_s = 0.1};
+  } else if (options.framing == automatic || options.framing == vita49) {
+    options.samples = {};
+  }
+  take_all(input, options);
+  return accepted;
 }
 
 }  // namespace chirpd::fuzz

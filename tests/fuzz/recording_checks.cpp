@@ -14,6 +14,9 @@
 namespace chirpd::fuzz {
 namespace {
 
+/// Of samples that may be any number of times as long as their file.
+constexpr std::size_t kMostRead = 32 << 10;
+
 struct Reading {
   std::string samples;
   bool truncated = false;
@@ -21,12 +24,15 @@ struct Reading {
   friend bool operator==(const Reading&, const Reading&) = default;
 };
 
-/// Empty for a refusal or a compressed file.
-std::optional<Reading> read_all(const std::string& path, std::size_t step, double growth) {
+/// Empty for a refusal.
+std::optional<Reading> read_all(const std::string& path, std::size_t step, double growth,
+                                const io::ReadOptions& options) {
   try {
-    const auto recording = io::open_recording(path);
+    const auto recording = io::open_recording(path, options);
     check_info(recording->info());
-    if (!recording->bytes_left()) return std::nullopt;  // Compressed, so of any length.
+    // A compressed file, zeros for lost packets, and zeros between coarse channels.
+    const bool unbounded =
+        !recording->bytes_left() || recording->info().card_packets || options.whole_band;
     const auto size = static_cast<double>(std::filesystem::file_size(recording->name()) + 2);
     const auto most = static_cast<std::size_t>(size * growth);
     Reading reading;
@@ -35,7 +41,10 @@ std::optional<Reading> read_all(const std::string& path, std::size_t step, doubl
     while (const std::size_t count = recording->read(std::as_writable_bytes(std::span(buffer)))) {
       require(count <= step, "a read fits its buffer");
       reading.samples.append(buffer.data(), count);
-      require(reading.samples.size() <= most, "there are no more samples than the file holds");
+      if (unbounded && reading.samples.size() >= kMostRead)
+        return Reading{reading.samples.substr(0, kMostRead)};
+      require(unbounded || reading.samples.size() <= most,
+              "there are no more samples than the file holds");
       const std::int64_t missing = std::exchange(reading.missing, recording->missing());
       require(reading.missing >= missing && reading.missing <= dsp::kMaxSampleIndex,
               "gaps only go forwards");
@@ -96,11 +105,11 @@ void check_info(const io::RecordingInfo& info) {
   }
 }
 
-bool try_recording(const std::string& path, double growth) {
-  const auto reading = read_all(path, 4096, growth);
+bool try_recording(const std::string& path, double growth, const io::ReadOptions& options) {
+  const auto reading = read_all(path, 4096, growth, options);
   if (!reading) return false;
-  require(read_all(path, 61, growth) == reading, "the size of the reads does not matter");
-  check_extents(path, reading->samples);
+  require(read_all(path, 61, growth, options) == reading, "the size of the reads does not matter");
+  if (!options.whole_band) check_extents(path, reading->samples);
   return true;
 }
 

@@ -11,6 +11,7 @@ void check_info(const io::RecordingInfo& info);
 
 /// Reads the recording at `path` in several ways, which must agree. False if it is refused.
 /// Unpacking may widen its samples by `growth`.
-bool try_recording(const std::string& path, double growth = 32.0 / 24);
+bool try_recording(const std::string& path, double growth = 32.0 / 24,
+                   const io::ReadOptions& options = {});
 
 }  // namespace chirpd::fuzz

@@ -1,4 +1,5 @@
-// A SigMF archive, or else metadata for a fixed dataset, which is also annotated.
+// A SigMF archive, or else metadata for a fixed dataset, which is also annotated, and read as a
+// kept snippet's.
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
@@ -8,6 +9,7 @@
 
 #include "io/formats/archive_reader.hpp"
 #include "io/formats/sigmf/sigmf_edit.hpp"
+#include "io/snippets/kept_snippets.hpp"
 #include "tests/fuzz/fresh_file.hpp"
 #include "tests/fuzz/recording_checks.hpp"
 #include "tests/fuzz/target.hpp"
@@ -83,6 +85,7 @@ bool try_input(std::string_view input) {
   if (is_tar_header(input))
     return try_recording(fresh_file(archives, "a.sigmf", with_checksums(input)));
   check_annotating(input);
+  require(io::snippet_kind("a", input, 1).starts_with('a'), "a snippet is of its stream's kind");
   return try_recording(fresh_file(datasets.folder, "a.sigmf-meta", input));
 }
 

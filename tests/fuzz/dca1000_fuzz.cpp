@@ -1,0 +1,21 @@
+// A DCA1000's packets, in a pcap file or as its recorder stores them.
+#include "io/formats/dca1000/dca1000.hpp"
+#include "tests/fuzz/fresh_file.hpp"
+#include "tests/fuzz/recording_checks.hpp"
+#include "tests/fuzz/target.hpp"
+
+namespace chirpd::fuzz {
+
+bool try_input(std::string_view input) {
+  static const test::ScratchFolder folder;
+  const std::string path = fresh_file(folder, "a.bin", input);
+  try {
+    io::Candidate candidate(path);
+    if (!io::is_dca1000(candidate)) return false;
+  } catch (const io::RecordingError&) {
+    return false;  // It starts like a compressed file.
+  }
+  return try_recording(path);
+}
+
+}  // namespace chirpd::fuzz
