@@ -27,13 +27,13 @@ SPAWNER = multiprocessing.get_context("forkserver")
 
 class Daemon:
     def __init__(self, program: Path, folder: str, flags: list[str]) -> None:
-        self.folder, self.turn, self.began = folder, 1, time.monotonic()
+        self.folder, self.size, self.alarms, self.began = folder, 1024, 1, time.monotonic()
         self.ports = {n: free_port(socket.SOCK_DGRAM) for n, s in SOURCES.items() if s.is_udp}
         self.configure()
         self.process = subprocess.Popen([program, f"--config={folder}/soak.conf", *flags])
 
     def configure(self) -> None:
-        values = {"folder": self.folder, "turn": self.turn, "size": 1024 * self.turn}
+        values = {"folder": self.folder, "size": self.size, "alarms": self.alarms}
         Path(self.folder, "soak.conf").write_text(SETTINGS.format(**values, **self.ports))
 
     def ask(self, command: str) -> Any:
@@ -46,8 +46,10 @@ class Daemon:
             raise RuntimeError(reply["error"])
         return reply
 
-    def reload(self) -> None:
-        self.turn = 3 - self.turn
+    def reload(self, widely: bool) -> None:
+        self.size = 2048 if self.size == 1024 else 1024
+        if widely:
+            self.alarms = 2 if self.alarms == 1 else 1
         self.configure()
         self.ask("reload")
 
@@ -103,7 +105,8 @@ def torment(
         victim.start()
         kills += 1
         if kills % 5 == 0:
-            daemon.reload()
+            # A leak within a detector shows only if it is then left alone.
+            daemon.reload(widely=time.monotonic() - daemon.began < seconds / 2)
     for peer in peers:
         peer.stop()
     for ours, _ in pipes.values():

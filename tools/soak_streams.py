@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Event = dict[str, Any]
 Samples = NDArray[Any]
 
-# A reload changes `turn` between 1 and 2.
+# A reload changes `size`, and in the first half of the test `alarms` too.
 SETTINGS = """
 format = ci16
 sample-rate = 1M
@@ -39,7 +39,7 @@ buffer = 4MiB
 fft-size = 1024
 sum-frames = 16
 chirp-rates = -2k:2k
-false-alarm-rate = {turn}/h
+false-alarm-rate = {alarms}/h
 [stream.dispersed]
 listen = ipc://{folder}/dispersed
 sample-rate = 250k
@@ -50,7 +50,7 @@ dm = 0:50
 dedispersion = incoherent
 min-width = 1ms
 max-width = 16ms
-false-alarm-rate = {turn}/h
+false-alarm-rate = {alarms}/h
 [stream.burst]
 input = udp://127.0.0.1:{burst}
 sample-rate = 100k
@@ -59,7 +59,7 @@ detector = burst
 fft-size = 256
 group = trains
 occupancy-interval = 5s
-false-alarm-rate = {turn}/h
+false-alarm-rate = {alarms}/h
 [stream.radar]
 input = udp://127.0.0.1:{radar}
 framing = dca1000
@@ -75,7 +75,7 @@ pulse-period = 100us
 frame-period = 100ms
 antennas = 0:0,1:0,2:0,3:0
 group = objects
-false-alarm-rate = {turn}/h
+false-alarm-rate = {alarms}/h
 """
 
 LIGHT_M_S = 299_792_458

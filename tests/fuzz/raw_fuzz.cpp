@@ -20,7 +20,8 @@ bool try_input(std::string_view input) {
   check_info(raw);
   check_info(wrapped);
   require(!wrapped.format && !wrapped.sample_rate_hz, "only a raw file's name gives its format");
-  return raw.format || raw.sample_rate_hz || raw.captures[0].center_freq_hz;
+  return raw.format || raw.sample_rate_hz || raw.captures[0].center_freq_hz ||
+         wrapped.captures[0].center_freq_hz;
 }
 
 }  // namespace chirpd::fuzz
