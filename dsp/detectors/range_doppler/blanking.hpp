@@ -43,13 +43,18 @@ struct Spread {
 
 struct Blanking {
   static constexpr int kMostRounds = 6;
-  /// Noise has an outlier in a million values, which is one in most frames and not worth a second
-  /// pass. So a column needs two, or one that is this many times further: a few in a billion are.
-  static constexpr float kLoneOutlier = 1.2F;
+  /// No suspect is set aside from fewer, since the rest could not judge it.
+  static constexpr int kFewestValues = 6;
 
   /// An outlier is this many times the column's mean distance from its centre. 0 blanks nothing.
   float ratio = 0;
-  /// It is also further than this, so that noise of less than a converter's step is none.
+  /// A column needs two outliers, or one that still is when its distance is multiplied by this.
+  float lone_weight = 0;
+  /// Noise passes `ratio` times a mean distance that is known with a chance of 1e-6. Times one that
+  /// was measured on n + 1 other values, it passes r·`ratio` as often, where r² = (e^a - 1) / a and
+  /// a = `tail` / n. That is Fisher's F for complex values, and near Student's t for real ones.
+  float tail = 0;
+  /// An outlier is also further than this, so that noise of less than a converter's step is none.
   float least = 0;
   bool zero_is_lost = false;  ///< As in PulseOrder. What was lost is no burst.
 
@@ -60,12 +65,17 @@ struct Blanking {
     return distance(value, clip.centre) > clip.limit && !lost(value);
   }
 
-  [[nodiscard]] CHIRPD_HOST_DEVICE float limit(const Spread& spread, float count) const {
-    return larger(ratio * spread.sum / count, least);
+  /// A burst lifts its column's mean distance, so that however strong it is, it lies at most
+  /// `count` / 2 times that from the centre. One of about 20 dB lies this many times.
+  [[nodiscard]] CHIRPD_HOST_DEVICE static float reach(float count) { return 0.425F * count; }
+
+  [[nodiscard]] CHIRPD_HOST_DEVICE float limit(float times, const Spread& spread,
+                                               float count) const {
+    return larger(times * spread.sum / count, least);
   }
   [[nodiscard]] CHIRPD_HOST_DEVICE bool shows_burst(const Spread& spread, int pulses) const {
-    return larger(spread.second, spread.farthest / kLoneOutlier) >
-           limit(spread, static_cast<float>(pulses));
+    return larger(spread.second, spread.farthest * lone_weight) >
+           limit(ratio, spread, static_cast<float>(pulses));
   }
 
   // Several threads may share a `column`, and several columns may keep in step. It has
@@ -86,7 +96,8 @@ struct Blanking {
     return shows_burst(spread_of(column, all, {sum.re / count, sum.im / count}), pulses);
   }
 
-  /// Every column that keeps in step must call it, with its own answer from has_burst().
+  /// Every column that keeps in step must call it, with its own answer from has_burst(). Suspects
+  /// are set aside until none is left, and then judged by the rest.
   template <class Column>
   [[nodiscard]] CHIRPD_HOST_DEVICE Clip find_clip(Column& column, bool open) const {
     Clip clip;
@@ -105,13 +116,23 @@ struct Blanking {
       count = larger(count, 1.0F);
       const Sample centre{sum.re / count, sum.im / count};
       const Spread spread = spread_of(column, kept, centre);
-      if (open) clip = {centre, limit(spread, count)};
-      open = open && spread.farthest > clip.limit;
+      const float suspect = limit(smaller(ratio, reach(count)), spread, count);
+      const bool goes_on =
+          spread.farthest > suspect && count >= kFewestValues && round + 1 < kMostRounds;
+      if (open) clip = {centre, goes_on ? suspect : limit(ratio_beyond(count), spread, count)};
+      open = open && goes_on;
     }
     return clip;
   }
 
  private:
+  /// `ratio`, for a value that is not among the `count` that gave the centre and the mean distance.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float ratio_beyond(float count) const {
+    const float freedom = larger(count - 1, 1.0F);
+    const float a = tail / freedom;
+    return ratio * sqrtf(expm1f(a) / a * (count + 1) / freedom);
+  }
+
   template <class Column, class Kept>
   CHIRPD_HOST_DEVICE static Spread spread_of(Column& column, Kept kept, Sample centre) {
     Spread spread;

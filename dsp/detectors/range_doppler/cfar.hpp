@@ -46,6 +46,8 @@ CHIRPD_HOST_DEVICE bool in_guard(const Rules& rules, int across, int along) {
 
 /// Cells a side that measure a ridge, or the noise, whatever the CFAR trains on.
 inline constexpr int kGaugeCells = 12;
+/// The most cells that measure it all round the Doppler bins.
+inline constexpr int kRidgeCells = 64;
 
 /// Offset `index` of 2 · `count`, which lie just beyond the guard on alternate sides.
 CHIRPD_HOST_DEVICE int beyond_guard(const AxisShape& axis, int index) {

@@ -8,6 +8,7 @@
 
 #include "dsp/core/statistics.hpp"
 #include "dsp/cpu/planar.hpp"
+#include "dsp/detectors/range_doppler/cfar.hpp"
 #include "dsp/detectors/range_doppler/settings_check.hpp"
 
 namespace chirpd::dsp::radar {
@@ -31,10 +32,16 @@ PulseOrder order_of(const RangeDopplerSearch& radar, const Input& input) {
 }
 
 Blanking blanking_of(const RangeDopplerSearch& radar, const PulseOrder& order) {
-  if (!radar.blanking) return {};
+  // Among fewer pulses, over 2% of the columns of noise would need a second look.
+  if (!radar.blanking || radar.pulses < (order.format.complex ? 6 : 8)) return {};
   const bool whole = order.format.kind != SampleFormat::Kind::floating;
   // Gaussian noise passes either ratio about once in a million values.
-  return {.ratio = order.format.complex ? 4.5F : 6.1F,
+  const float ratio = order.format.complex ? 4.5F : 6.1F;
+  // That is one in most frames, and not worth a second pass. A few in a billion are this far out.
+  const float lone = std::min(1.2F * ratio, Blanking::reach(static_cast<float>(radar.pulses)));
+  return {.ratio = ratio,
+          .lone_weight = ratio / lone,
+          .tail = order.format.complex ? 13.8F : 24.0F,
           .least = whole ? std::ldexp(4.0F, 1 - order.format.bits) : 0,
           .zero_is_lost = order.zero_is_lost()};
 }
@@ -86,6 +93,19 @@ void set_strips(const RadarDesign& design, Rules& rules) {
   rules.strips = train / rules.strip_width;
 }
 
+/// The multiple of its measured median that a ridge of noise passes as often as the whole map gives
+/// a false alarm. A cell passes t times the median of 2k others with a chance of about
+/// (1 + t ln 2 / k)^-k. Half of a ridge's cells count, since it is symmetric about its echo.
+double random_ridge_margin(const RadarDesign& design) {
+  // Among few bins, more than this would lose echoes whose neighbours have lifted the median.
+  constexpr double kMost = 100;
+  const Axis& doppler = design.doppler;
+  const double k = std::clamp(doppler.size - 2 * doppler.guard - 1, 1, kRidgeCells) / 4.0;
+  const double log_chance =
+      design.thresholds.log_ideal_tail + std::log(design.range.last - design.range.first + 1);
+  return std::min(k * std::expm1(-log_chance / k) / std::numbers::ln2, kMost);
+}
+
 void set_rules(RadarDesign& design) {
   const RangeDopplerSearch& radar = design.radar();
   const Thresholds& thresholds = design.thresholds;
@@ -105,6 +125,12 @@ void set_rules(RadarDesign& design) {
   rules.ridge_margin = static_cast<float>(margin);
   rules.coherent_margin =
       static_cast<float>(std::max(std::min(for_one_channel, 20.0) - margin, 0.0));
+  rules.ghost_margin = static_cast<float>(
+      std::max(random_ridge_margin(design) - margin - rules.coherent_margin, 0.0));
+  if (thresholds.channels > 1 && design.search.threshold.kind != Threshold::Kind::snr_db) {
+    // The threshold of one channel, at an edge of the noise, where the CFAR's level is half of it.
+    rules.sure_ratio = static_cast<float>(-2 * thresholds.log_ideal_tail / thresholds.ideal_snr);
+  }
 
   const std::vector<float>& taps = design.range.taps;
   Survey& survey = design.bare_survey;

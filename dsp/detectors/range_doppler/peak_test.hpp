@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "dsp/detectors/range_doppler/cfar.hpp"
+#include "dsp/detectors/range_doppler/range_noise.hpp"
 
 // Whether a cell is a target, for both back ends. A target's response is the product of one along
 // range and one along Doppler, so whatever makes a sidelobe shows in the sidelobe's own row or
@@ -53,6 +54,7 @@ CHIRPD_HOST_DEVICE bool is_summit(const Map& map, int range, int doppler, Team& 
 
 struct Leak {
   float amplitude;  ///< The most that the line's higher peaks can put into its centre.
+  float sources;    ///< The sum of their own amplitudes.
   bool dominated;   ///< One of them is ten times as high.
 };
 
@@ -65,6 +67,7 @@ CHIRPD_HOST_DEVICE Leak leak_into(const Line& line, float noise, Team& team) {
   const int to = smaller(axis.leak_reach, axis.circular ? axis.size : axis.size - 1 - line.centre);
   const bool at_null = axis.from_zero(line.centre) <= line.null_reach;
   float amplitude = 0;
+  float sources = 0;
   bool dominated = false;
   const auto add = [&](int offset, float power) {
     const int source = line.cell(offset);
@@ -77,6 +80,7 @@ CHIRPD_HOST_DEVICE Leak leak_into(const Line& line, float noise, Team& team) {
       share = larger(share, smaller(axis.cut_scale[source] * axis.cut_leak[away], 1.0F));
     }
     amplitude += share * sqrtf(power);
+    sources += sqrtf(power);
     dominated |= power > 10 * own;
   };
   // Several cells are fetched before any is looked at, so that a GPU waits for them once.
@@ -90,19 +94,27 @@ CHIRPD_HOST_DEVICE Leak leak_into(const Line& line, float noise, Team& team) {
       if (high % 2 != 0) add(offset, line.power(offset));
     }
   }
-  return {team.sum(amplitude), team.any(dominated)};
+  return {team.sum(amplitude), team.sum(sources), team.any(dominated)};
 }
 
 /// Lost pulses, phase noise, interference and echoes that are out of sight raise a ridge that no
 /// table of sidelobes predicts. It is too narrow to lift the CFAR's level, and a peak must stand
 /// clear of it. `ridge` is its weighted power.
-CHIRPD_HOST_DEVICE bool is_lost_in(const Map& map, const Peak& peak, Leak leak, float ridge,
-                                   float coherent_margin) {
+CHIRPD_HOST_DEVICE bool is_lost_in_row(const Map& map, const Peak& peak, Leak leak, float ridge) {
   const float weight = map.weight(peak.range, peak.doppler);
-  const float unexplained =
-      ridge - leak.amplitude * leak.amplitude * weight - map.rules.ridge_rise * peak.median;
-  return unexplained > 0 &&
-         peak.power * weight < map.rules.ridge_margin * ridge + coherent_margin * unexplained;
+  return ridge > leak.amplitude * leak.amplitude * weight + map.rules.ridge_rise * peak.median &&
+         peak.power * weight < map.rules.ridge_margin * ridge;
+}
+
+/// Along Doppler, the echo that makes a ridge has sidelobes on it too. Their amplitudes add, so it
+/// is what the sidelobes leave of the peak that must stand clear. `random` is the part of the ridge
+/// whose peaks are a matter of chance.
+CHIRPD_HOST_DEVICE bool is_lost_in_column(const Rules& rules, const Peak& peak, float ridge,
+                                          float random) {
+  const float noise = rules.ridge_rise * peak.median;
+  return ridge > noise && peak.clear < rules.ridge_margin * ridge +
+                                           rules.coherent_margin * (ridge - noise) +
+                                           rules.ghost_margin * larger(random - noise, 0.0F);
 }
 
 template <class Team>
@@ -116,13 +128,13 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_range(const Map& map, const Peak& peak, L
   // With nothing in sight to cause a ridge, the row may be a line of targets at one velocity. Its
   // lowest cells then tell, since such a line has gaps.
   const float share = leak.dominated || exposed ? 0.5F : 0.125F;
-  if (is_lost_in(map, peak, leak, team.quantile(share, 2 * kGaugeCells, cell), 0)) return true;
+  if (is_lost_in_row(map, peak, leak, team.quantile(share, 2 * kGaugeCells, cell))) return true;
   // The sidelobes of an echo that began before the pulse's first sample end in a cliff, and so does
   // a carrier's ridge where the waveform runs past the last one.
   const bool at_cliff = exposed || peak.range >= axis.size - axis.exposed_below;
   const auto nearer = [&](int index) { return cell(2 * index + 1); };
   return !axis.circular && at_cliff && !leak.dominated &&
-         is_lost_in(map, peak, leak, team.quantile(0.5F, kGaugeCells, nearer), 0);
+         is_lost_in_row(map, peak, leak, team.quantile(0.5F, kGaugeCells, nearer));
 }
 
 /// Whether a cell at the peak's range lies in clutter: the ranges round it are well above the
@@ -139,24 +151,29 @@ CHIRPD_HOST_DEVICE bool is_clutter(const Map& map, const Peak& peak, int doppler
   return mean > 5 * peak.median && power < 10 * mean;
 }
 
-/// The mean of the quietest eighth of the Doppler bins at a peak's range, or 0 if there are too
-/// few.
+/// The Doppler bins beyond the guard that it takes to tell a rotor by its quietest velocities.
+inline constexpr int kRotorBins = 56;
+
+/// Whether an eighth of the Doppler bins at a peak's range lie far below `ridge`. Noise, and what a
+/// strong echo's jitter spreads, have every velocity, and a rotor ends at that of its tips.
 template <class Team>
-CHIRPD_HOST_DEVICE float quietest_velocities(const Map& map, const Peak& peak, Team& team) {
+CHIRPD_HOST_DEVICE bool has_quiet_velocities(const Map& map, const Peak& peak, float ridge,
+                                             Team& team) {
   constexpr int kParts = 8;
-  constexpr int kCells = 7;
+  constexpr int kCells = kRotorBins / kParts;
   const AxisRules& axis = map.rules.doppler;
-  if (axis.size - 2 * axis.guard - 1 < kParts * kCells) return 0;
-  return team.quantile(FLT_EPSILON, kParts, [&](int part) {
+  if (axis.size - 2 * axis.guard - 1 < kRotorBins) return false;
+  const float quietest = team.quantile(FLT_EPSILON, kParts, [&](int part) {
     float sum = 0;
     for (int i = 0; i < kCells; ++i) {
-      const int along = round_doppler(axis, part * kCells + i, kParts * kCells);
+      const int along = round_doppler(axis, part * kCells + i, kRotorBins);
       const float power = map.training(peak.range, peak.doppler + along);
       if (power == kAbsent) return kAbsent;
       sum += power;
     }
     return sum / kCells;
   });
+  return quietest > 0 && 12 * quietest <= ridge;
 }
 
 /// Whether no cell at a peak's range is higher.
@@ -173,10 +190,8 @@ CHIRPD_HOST_DEVICE bool is_highest_at_its_range(const Map& map, const Peak& peak
 /// as a rotor's is. `ridge` is its weighted median.
 template <class Team>
 CHIRPD_HOST_DEVICE bool is_spread_echo(const Map& map, const Peak& peak, float ridge, Team& team) {
-  // What a strong echo's jitter spreads has every velocity, and a rotor ends at that of its tips.
-  const float quietest = quietest_velocities(map, peak, team);
-  if (quietest > 0 && 12 * quietest <= ridge) return true;
-  // So has a rotor whose tips fold round. Where no filter hides another cause, its highest cell
+  if (has_quiet_velocities(map, peak, ridge, team)) return true;
+  // A rotor whose tips fold round has none. Where no filter hides another cause, its highest cell
   // stands for it. The ridge of a glitch in a pulse or two is too even to have one.
   const Rules& rules = map.rules;
   if (rules.filters_clutter || rules.range.from_zero(peak.range) <= rules.range.null_reach)
@@ -191,6 +206,12 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
   const AxisRules& axis = map.rules.doppler;
   const int bins = axis.size - 2 * axis.guard - 1;
   if (bins < kGaugeCells && !leak.dominated) return false;
+  // Half of the bins lie a quarter of their number or more from any one source.
+  const float sidelobe =
+      (leak.sources + sqrtf(peak.power)) * axis.leak[smaller(divide_up(bins, 4), axis.leak_reach)];
+  const float sidelobes = sidelobe * sidelobe * map.weight(peak.range, axis.size / 4);
+  // Among few bins, a ridge with no cause in sight may as well be a crowd of echoes.
+  const bool may_be_random = leak.dominated || bins >= kRotorBins;
   const auto lost_in = [&](int count, bool near) {
     const float ridge = team.quantile(0.5F, count, [&](int index) {
       const int along = near ? beyond_guard(axis, index) : round_doppler(axis, index, count);
@@ -198,10 +219,11 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
       return axis.train == 0 && is_clutter(map, peak, peak.doppler + along, power) ? kAbsent
                                                                                    : power;
     });
-    return is_lost_in(map, peak, leak, ridge, map.rules.coherent_margin) &&
+    const float random = may_be_random && !near ? ridge - sidelobes : 0;
+    return is_lost_in_column(map.rules, peak, ridge, random) &&
            (near || leak.dominated || !is_spread_echo(map, peak, ridge, team));
   };
-  return lost_in(smaller(bins, 64), false) ||
+  return lost_in(smaller(bins, kRidgeCells), false) ||
          ((leak.dominated || peak.doppler < axis.exposed_below) &&
           lost_in(smaller(bins, 2 * kGaugeCells), true));
 }
@@ -247,8 +269,16 @@ CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Team& team) {
     peak.beside[0][side] = row.power(2 * side - 1);
     peak.beside[1][side] = column.power(2 * side - 1);
   }
-  return !is_ridge_along_range(map, peak, in_row, team) &&
-         !is_ridge_along_doppler(map, peak, in_column, team);
+  if (is_ridge_along_range(map, peak, in_row, team) ||
+      is_ridge_along_doppler(map, peak, in_column, team)) {
+    return false;
+  }
+  peak.noise = {};
+  if (peak.clear < rules.sure_ratio * least) {
+    const RangeNoise around = range_noise(map, range, doppler, team);
+    if (!has_quiet_velocities(map, peak, around.own, team)) peak.noise = around;
+  }
+  return true;
 }
 
 }  // namespace chirpd::dsp::radar

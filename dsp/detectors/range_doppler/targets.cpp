@@ -75,6 +75,24 @@ bool is_left_by_offset(const RadarDesign& design, const Peak& peak, double offse
   return design.range.circular && peak.range == 0 && peak.power * bins * bins < 4 * offset_power;
 }
 
+/// How much of the noise that lies above the floor at a peak's range may have one source.
+double shared_part(const RadarDesign& design, const Peak& peak, const EigenMoments& moments) {
+  const RangeNoise& noise = peak.noise;
+  const double channels = design.order.channels;
+  // A pulsed receiver's own noise is the same at every range, and that of beats varies smoothly.
+  const bool pulsed = design.radar().waveform.has_value();
+  const double receivers = pulsed ? noise.floor : peak.median / design.thresholds.usual_median;
+  const double three_deviations = 0.5 / std::sqrt(channels);
+  if (noise.own > receivers * (1 + three_deviations)) return 1;
+  if (pulsed || !(moments.second > 0)) return 0;
+  // Of a smooth rise, no more is shared than the frame's covariance shows. Both that and the ranges
+  // over which it is spread are rough.
+  constexpr double kSlack = 2;
+  const double in_frame =
+      kSlack * std::sqrt(moments.second / (channels - 1)) * (noise.floor + noise.raised);
+  return in_frame < noise.raised ? in_frame / noise.raised : 1;
+}
+
 bool is_within(const std::optional<TargetGate>& gate, double value) {
   return !gate || (value >= gate->min && value <= gate->max);
 }
@@ -141,6 +159,34 @@ Targets::FrameNoise Targets::noise_of(const EigenMoments& moments) {
     scale *= shared.snr_for_log_tail(thresholds.log_ideal_tail) / thresholds.ideal_snr;
   }
   return {thresholds, level, scale, shared};
+}
+
+double Targets::threshold_of(const Peak& peak, double level, const FrameNoise& noise) const {
+  return noise.scale * level * noise.thresholds.range[peak.range] *
+         noise.thresholds.doppler[peak.doppler] * image_factor(design_, peak);
+}
+
+/// A frame's moments are a mean over its ranges. Where what the channels share lies at only some of
+/// them, it raises the noise there, and is a greater share of it.
+bool Targets::passes_at_its_range(const Peak& peak, const EigenMoments& moments,
+                                  const FrameNoise& noise) {
+  // RangeNoise::own is a median of means of two independent powers, if they have one source.
+  constexpr double kMedianOverMean = 0.84;
+  const double excess = (peak.noise.own - peak.noise.floor) / kMedianOverMean;
+  if (!(excess > 0)) return true;
+  const double shared = excess * shared_part(design_, peak, moments);
+  const double share = shared / (peak.noise.floor + excess);
+  const auto least = [&](const FrameNoise& with) {
+    const double level = (peak.noise.floor + shared) * with.usual_level;
+    return threshold_of(peak, std::max<double>(peak.level, level), with);
+  };
+  const double others = design_.order.channels - 1;
+  const double second = others * share * share;
+  // The threshold rises by less than in a straight line, so few peaks need it worked out.
+  if (peak.clear > least(noise) * (1 + share * design_.bare_rules.sure_ratio)) return true;
+  if (second <= moments.second) return peak.clear > least(noise);
+  return peak.clear > least(noise_of({static_cast<float>(second),
+                                      static_cast<float>(second * (others - 1) * share)}));
 }
 
 void Targets::report(FrameId frame, const Peak& peak, const Bearings* bearings,
@@ -215,10 +261,10 @@ void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,
 
   const FrameNoise noise = noise_of(sharing);
   for (const Peak& peak : peaks) {
-    const double least = noise.scale * peak.level * noise.thresholds.range[peak.range] *
-                         noise.thresholds.doppler[peak.doppler] * image_factor(design_, peak);
+    const double least = threshold_of(peak, peak.level, noise);
     if (peak.power > strongest * kDynamicRange && !is_image(design_, peak) &&
-        !is_left_by_offset(design_, peak, offset) && peak.clear > least) {
+        !is_left_by_offset(design_, peak, offset) && peak.clear > least &&
+        passes_at_its_range(peak, sharing, noise)) {
       report(frame, peak, bearings.empty() ? nullptr : &bearings[peak.entry], noise, least);
     }
   }

@@ -91,7 +91,7 @@ int blank_bursts(const DopplerTransform& plan, Planar in, std::int64_t step, int
       hn::Max(hn::Mul(hn::Mul(distances, share), hn::Set(kTag, plan.blanking.ratio)),
               hn::Set(kTag, plan.blanking.least));
   const Vector outlier =
-      hn::Max(second, hn::Div(farthest, hn::Set(kTag, radar::Blanking::kLoneOutlier)));
+      hn::Max(second, hn::Mul(farthest, hn::Set(kTag, plan.blanking.lone_weight)));
   std::uint8_t mask[8] = {};
   hn::StoreMaskBits(kTag, hn::And(hn::Gt(outlier, limit), hn::FirstN(kTag, columns)), mask);
   int blanked = 0;

@@ -188,6 +188,15 @@ TEST_P(RadarAngles, KeepOneTargetWholeDespiteErrorsOfPhaseAndNoiseThatChannelsSh
   }
 }
 
+// These gains give exactly the samples of a second echo, 20 dB down and 30 degrees away.
+TEST_P(RadarAngles, KeepOneTargetWholeDespiteErrorsThatRepeatWithTheReceivers) {
+  const Search search = with_antennas(small, line_of(8), 2);
+  const Target target{40.3, 5.4, 70};
+  Echoes x = scene_of(search, {target});
+  distort(x, {1.1, {1, 0.1}, 0.9, {1, -0.1}});
+  expect_finds(search, x, {target}, 1);
+}
+
 TEST_P(RadarAngles, UnfoldVelocitiesWhereTheTransmittersTell) {
   Search two = with_antennas(small, line_of(8), 2);
   const std::vector<Target> fast{

@@ -4,12 +4,14 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <random>
 #include <set>
 #include <tuple>
 
 #include "dsp/detectors/range_doppler/false_alarms.hpp"
 #include "tests/dsp/backends.hpp"
 #include "tests/dsp/detectors/range_doppler/radar_scene.hpp"
+#include "tests/dsp/scene.hpp"
 
 namespace chirpd::dsp::test {
 namespace {
@@ -358,6 +360,33 @@ TEST_P(RadarTargets, SurviveLostPulsesWithoutGhosts) {
   }
 }
 
+// A jitter of 0.05 rad raises a ridge 42 dB below the target, and a lost pulse one of about 35 dB.
+TEST_P(RadarTargets, LeaveNoGhostsOnTheRidgeOfJitterOrOfLostPulses) {
+  constexpr int kFrames = 60;
+  constexpr int kSamples = 32;
+  const Target strong{15.3, 10.4, 75};
+  std::mt19937 random(seed_in_this_round(4));
+  std::normal_distribution<float> jitter(0, 0.05F);
+  std::bernoulli_distribution is_lost(0.03);
+  Search search = fmcw_search(64, kSamples);
+  const auto expect_only = [&](const std::vector<Target>& targets, const auto& gain) {
+    Echoes x = scene_of(search, targets, kFrames);
+    for (auto pulse = x.begin(); pulse != x.end(); pulse += kSamples) {
+      const std::complex<float> factor = gain();
+      for (auto& value : std::span(pulse, kSamples)) value *= factor;
+    }
+    EXPECT_EQ(detect(search, backend, x).size(), kFrames * targets.size());
+  };
+  const auto jittered = [&] { return std::polar(1.0F, jitter(random)); };
+  const auto lost = [&] { return is_lost(random) ? 0.0F : 1.0F; };
+  expect_only({strong, {15.3, -14, 57}}, jittered);
+  expect_only({strong}, lost);
+  radar_of(search).window = Window::rect;
+  radar_of(search).cfar = Cfar::os;
+  expect_only({strong}, jittered);
+  expect_only({strong}, lost);
+}
+
 TEST_P(RadarTargets, AreNotDrownedByClutterWhereSamplesWereLost) {
   for (const Clutter clutter : kFilters) {
     TRACE(clutter);
@@ -388,6 +417,22 @@ TEST_P(RadarTargets, AreNotDrownedByAnotherRadarsBursts) {
     const double mover_m = target_of(kept.at(0)).range_m;
     for (const Detection& found : detect(search, backend, x))
       EXPECT_GT(std::abs(target_of(found).range_m / mover_m - 1), 0.01);
+  }
+}
+
+// In the middle of the frame, the burst raises the noise by 20 dB or more.
+TEST_P(RadarTargets, AreNotDrownedByABurstInOneOfAFewPulses) {
+  for (const auto& [pulses, complex] :
+       {std::pair{6, true}, {8, true}, {8, false}, {11, true}, {13, false}}) {
+    TRACE(pulses);
+    TRACE(complex);
+    Search search = fmcw_search(pulses, 256);
+    search.input.format.complex = complex;
+    const Target mover{60.3, 2, 32};
+    Echoes x = scene_of(search, {mover});
+    for (int n = 0; n < 10; ++n)
+      x[pulses / 2 * 256 + 120 + n] += std::polar(200.0F, 0.3F * static_cast<float>(n * n));
+    expect_are(detect(search, backend, x), search, {mover});
   }
 }
 
@@ -601,6 +646,28 @@ TEST_P(RadarFalseAlarms, ComeAtThatRateWhenALargeArraySharesNoise) {
   Echoes x = noise_for(search);
   share_noise(x, search, 0.2F, 40);
   expect_rate(search, x, 0.5);
+}
+
+// The source is as strong as each channel's own noise, at 12 ranges of 128. The threshold of
+// the frame's mean covariance would let about 50 alarms through.
+TEST_P(RadarFalseAlarms, StayRareWhereOnlySomeRangesShareNoise) {
+  constexpr int kFrames = 16;
+  constexpr int kChannels = 8;
+  Search search = fmcw_search(64, 128, kChannels);
+  search.threshold.value = 1e-5;
+  Echoes x = noise_frames(search, kFrames);
+  const Echoes source = noise_frames(fmcw_search(64, 12), kFrames, 2);
+  Echoes turns;
+  for (int n = 0; n < 128; ++n)
+    turns.push_back(std::polar(1 / std::sqrt(128.0F), 6.2831853F * static_cast<float>(n) / 128));
+  for (std::size_t i = 0; i < x.size() / kChannels; ++i) {
+    std::complex<float> sum;
+    for (std::size_t k = 0; k < 12; ++k)
+      sum += source[i / 128 * 12 + k] * turns[(30 + k) * i % 128];
+    for (auto& value : std::span(x).subspan(i * kChannels, kChannels)) value += sum;
+  }
+  // 1.3 are asked for.
+  EXPECT_LE(detect(search, backend, x).size(), 8);
 }
 
 // A target has one phase from channel to channel, as shared noise does. The weak ones are 4 dB
