@@ -46,8 +46,11 @@ CHIRPD_HOST_DEVICE bool in_guard(const Rules& rules, int across, int along) {
 
 /// Cells a side that measure a ridge, or the noise, whatever the CFAR trains on.
 inline constexpr int kGaugeCells = 12;
-/// The most cells that measure it all round the Doppler bins.
-inline constexpr int kRidgeCells = 64;
+
+/// The cells that measure it all round the Doppler bins.
+CHIRPD_HOST_DEVICE int ridge_cells(const AxisShape& axis) {
+  return bounded(axis.size - 2 * axis.guard - 1, 0, 64);
+}
 
 /// Offset `index` of 2 · `count`, which lie just beyond the guard on alternate sides.
 CHIRPD_HOST_DEVICE int beyond_guard(const AxisShape& axis, int index) {

@@ -99,8 +99,7 @@ void set_strips(const RadarDesign& design, Rules& rules) {
 double random_ridge_margin(const RadarDesign& design) {
   // Among few bins, more than this would lose echoes whose neighbours have lifted the median.
   constexpr double kMost = 100;
-  const Axis& doppler = design.doppler;
-  const double k = std::clamp(doppler.size - 2 * doppler.guard - 1, 1, kRidgeCells) / 4.0;
+  const double k = std::max(ridge_cells(design.doppler), 1) / 4.0;
   const double log_chance =
       design.thresholds.log_ideal_tail + std::log(design.range.last - design.range.first + 1);
   return std::min(k * std::expm1(-log_chance / k) / std::numbers::ln2, kMost);

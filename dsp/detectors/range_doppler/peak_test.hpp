@@ -223,7 +223,7 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
     return is_lost_in_column(map.rules, peak, ridge, random) &&
            (near || leak.dominated || !is_spread_echo(map, peak, ridge, team));
   };
-  return lost_in(smaller(bins, kRidgeCells), false) ||
+  return lost_in(ridge_cells(axis), false) ||
          ((leak.dominated || peak.doppler < axis.exposed_below) &&
           lost_in(smaller(bins, 2 * kGaugeCells), true));
 }

@@ -39,7 +39,7 @@ CHIRPD_HOST_DEVICE RangeNoise range_noise(const Map& map, int range, int doppler
   constexpr int kRanges = 32;
   const AxisRules& across = map.rules.range;
   const AxisRules& along = map.rules.doppler;
-  const int rows = bounded(along.size - 2 * along.guard - 1, 0, kRidgeCells);
+  const int rows = ridge_cells(along);
   const float own = team.quantile(0.5F, rows, [&](int row) {
     const int bin = doppler + round_doppler(along, row, rows);
     return mean_of(3, [&](int i) { return map.training(range + (i - 1) * across.stride, bin); });
@@ -48,9 +48,11 @@ CHIRPD_HOST_DEVICE RangeNoise range_noise(const Map& map, int range, int doppler
     return noise_at(map, across.first + (2 * i + 1) * (across.last - across.first) / (2 * kRanges));
   };
   const float floor = team.quantile(0.5F, kRanges, other);
+  // A range that a target has spoilt must not outweigh the rest.
+  const float most = larger(own, 2 * floor);
   float raised = 0;
   for (int i = team.member(); own > floor && i < kRanges; i += Team::kSize) {
-    raised += bounded(other(i), floor, own) - floor;
+    raised += bounded(other(i), floor, most) - floor;
   }
   return {own, floor, team.sum(raised) / kRanges};
 }

@@ -124,7 +124,7 @@ struct Rules {
 struct RangeNoise {
   float own;
   float floor;   ///< The median over the ranges.
-  float raised;  ///< The mean over the ranges of what lies between `floor` and `own`.
+  float raised;  ///< The mean over the ranges of what lies above `floor`.
 };
 
 /// A cell that has passed every test that needs the map. Aligned, so that a GPU stores it in few

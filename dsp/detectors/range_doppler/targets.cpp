@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "dsp/core/statistics.hpp"
+#include "dsp/detectors/range_doppler/cfar.hpp"
 
 namespace chirpd::dsp::radar {
 namespace {
@@ -75,22 +76,22 @@ bool is_left_by_offset(const RadarDesign& design, const Peak& peak, double offse
   return design.range.circular && peak.range == 0 && peak.power * bins * bins < 4 * offset_power;
 }
 
-/// How much of the noise that lies above the floor at a peak's range may have one source.
-double shared_part(const RadarDesign& design, const Peak& peak, const EigenMoments& moments) {
+/// Whether the noise that lies above the floor at a peak's range may have one source, and so is not
+/// the colour of the receivers' own.
+bool may_be_shared(const RadarDesign& design, const Peak& peak, const EigenMoments& moments) {
   const RangeNoise& noise = peak.noise;
   const double channels = design.order.channels;
-  // A pulsed receiver's own noise is the same at every range, and that of beats varies smoothly.
+  // A pulsed receiver's noise is the same at every range, and that of beats varies smoothly.
   const bool pulsed = design.radar().waveform.has_value();
   const double receivers = pulsed ? noise.floor : peak.median / design.thresholds.usual_median;
-  const double three_deviations = 0.5 / std::sqrt(channels);
-  if (noise.own > receivers * (1 + three_deviations)) return 1;
-  if (pulsed || !(moments.second > 0)) return 0;
-  // Of a smooth rise, no more is shared than the frame's covariance shows. Both that and the ranges
-  // over which it is spread are rough.
-  constexpr double kSlack = 2;
-  const double in_frame =
-      kSlack * std::sqrt(moments.second / (channels - 1)) * (noise.floor + noise.raised);
-  return in_frame < noise.raised ? in_frame / noise.raised : 1;
+  const double deviation = 1.5 / std::sqrt(channels * std::max(ridge_cells(design.doppler), 1));
+  if (noise.own > receivers * (1 + 2.5 * deviation)) return true;
+  if (pulsed || !(moments.cross > 0)) return false;
+  // A smooth rise is shared if the frame's covariance accounts for most of it. Even noise seems to
+  // be raised by 0.4 deviations of noise_at().
+  const double shared = std::sqrt(moments.cross / (channels - 1)) * (noise.floor + noise.raised);
+  const double raised = noise.raised - 0.1 / std::sqrt(channels) * noise.floor;
+  return shared > 0.6 * raised;
 }
 
 bool is_within(const std::optional<TargetGate>& gate, double value) {
@@ -173,20 +174,19 @@ bool Targets::passes_at_its_range(const Peak& peak, const EigenMoments& moments,
   // RangeNoise::own is a median of means of two independent powers, if they have one source.
   constexpr double kMedianOverMean = 0.84;
   const double excess = (peak.noise.own - peak.noise.floor) / kMedianOverMean;
-  if (!(excess > 0)) return true;
-  const double shared = excess * shared_part(design_, peak, moments);
-  const double share = shared / (peak.noise.floor + excess);
-  const auto least = [&](const FrameNoise& with) {
-    const double level = (peak.noise.floor + shared) * with.usual_level;
-    return threshold_of(peak, std::max<double>(peak.level, level), with);
-  };
+  if (!(excess > 0) || !may_be_shared(design_, peak, moments)) return true;
+  const double mean = peak.noise.floor + excess;
+  const double share = excess / mean;
   const double others = design_.order.channels - 1;
   const double second = others * share * share;
+  if (second <= moments.second) return true;
+  const auto least = [&](const FrameNoise& with) {
+    return threshold_of(peak, std::max<double>(peak.level, mean * with.usual_level), with);
+  };
   // The threshold rises by less than in a straight line, so few peaks need it worked out.
   if (peak.clear > least(noise) * (1 + share * design_.bare_rules.sure_ratio)) return true;
-  if (second <= moments.second) return peak.clear > least(noise);
-  return peak.clear > least(noise_of({static_cast<float>(second),
-                                      static_cast<float>(second * (others - 1) * share)}));
+  const double third = second * (others - 1) * share;
+  return peak.clear > least(noise_of({static_cast<float>(second), static_cast<float>(third)}));
 }
 
 void Targets::report(FrameId frame, const Peak& peak, const Bearings* bearings,

@@ -649,7 +649,7 @@ TEST_P(RadarFalseAlarms, ComeAtThatRateWhenALargeArraySharesNoise) {
 }
 
 // The source is as strong as each channel's own noise, at 12 ranges of 128. The threshold of
-// the frame's mean covariance would let about 50 alarms through.
+// the frame's mean covariance would let dozens of alarms through.
 TEST_P(RadarFalseAlarms, StayRareWhereOnlySomeRangesShareNoise) {
   constexpr int kFrames = 16;
   constexpr int kChannels = 8;
@@ -668,6 +668,19 @@ TEST_P(RadarFalseAlarms, StayRareWhereOnlySomeRangesShareNoise) {
   }
   // 1.3 are asked for.
   EXPECT_LE(detect(search, backend, x).size(), 8);
+}
+
+// The noise rises by 6 dB towards range 0, and is 2 dB stronger in every other channel. The targets
+// are about 2.5 dB above the threshold of independent channels.
+TEST_P(RadarTargets, InColouredNoiseOfUnequalChannelsKeepTheirThreshold) {
+  constexpr std::size_t kChannels = 16;
+  const Search search = fmcw_search(64, 256, kChannels);
+  std::vector<Target> targets;
+  for (int i = 0; i < 6; ++i) targets.push_back({10.0 + 9 * i, 9.0 * i - 25, 10.5});
+  Echoes x = scene_of(search, targets);
+  for (std::size_t i = kChannels; i < x.size(); ++i) x[i] += 0.33F * x[i - kChannels];
+  for (std::size_t i = 0; i < x.size(); i += 2) x[i] *= 1.26F;
+  expect_are(detect(search, backend, x), search, targets, 0.5);
 }
 
 // A target has one phase from channel to channel, as shared noise does. The weak ones are 4 dB
