@@ -290,13 +290,23 @@ void add_samples(const Commands& commands, int transmitters, Assignments& settin
   set(settings, buffer, "layout", interleaved ? "dca1000-4lane" : "dca1000-2lane");
 }
 
-void add_timing(const Line& frame, const Loop& loop, Assignments& settings) {
+/// The SDK's command line cuts a slope to a whole number of the synthesiser's steps, which are
+/// 48.28 kHz/us for the 77 GHz sensors and 36.21 kHz/us for those at 60 GHz.
+double stepped_slope_mhz_us(double written_mhz_us, double start_ghz) {
+  const double step_mhz_us = (start_ghz < 70 ? 2.7e3 : 3.6e3) * 900 / (1 << 26);
+  return std::trunc(written_mhz_us / step_mhz_us) * step_mhz_us;
+}
+
+void add_timing(const Line& frame, const Loop& loop, bool from_studio, Assignments& settings) {
   const Line& profile = *loop.profile;
   const double start_ghz = profile.number(2, "startFreq in GHz", 1, 1000);
   const double idle_us = profile.number(3, "idleTime in us", 0, 1e6);
   const double adc_start_us = profile.number(4, "adcStartTime in us", 0, 1e6);
   const double ramp_us = profile.number(5, "rampEndTime in us", 0.01, 1e6);
-  const double slope_mhz_us = profile.number(8, "freqSlopeConst in MHz/us", -1000, 1000);
+  const double written_mhz_us = profile.number(8, "freqSlopeConst in MHz/us", -1000, 1000);
+  // Studio does not go through the command line.
+  const double slope_mhz_us =
+      from_studio ? written_mhz_us : stepped_slope_mhz_us(written_mhz_us, start_ghz);
   const int samples = profile.whole(10, "numAdcSamples", 1, 65535);
   const double rate_ksps = profile.number(11, "digOutSampleRate in ksps", 1, 1e6);
   const double middle_us = adc_start_us + samples / rate_ksps * 1e3 / 2;
@@ -451,7 +461,7 @@ std::vector<Assignment> parse_mmwave_config(std::string_view text, const std::st
   const Loop loop = read_loop(commands);
   Assignments settings;
   add_samples(commands, loop.turns(), settings);
-  add_timing(*commands.frame, loop, settings);
+  add_timing(*commands.frame, loop, from_studio, settings);
   add_processing(commands, settings);
   add_antennas(commands, loop, settings);
   return settings;

@@ -53,17 +53,30 @@ dsp::RangeDopplerSearch radar_of(const dsp::Search& search) {
 
 TEST(Mmwave, ASensorsFileGivesTheWholeSearch) {
   const dsp::Search search = search_of(sensor());
-  // The middle of the samples is 7 us + 25.6 us into the ramp.
-  EXPECT_EQ(search.input,
-            (dsp::Input{dsp::parse_sample_format("ci16").value(), 2.5e6, 78.956e9, 8, true}));
+  // The slope is 1242 steps, and the middle of the samples is 7 us + 25.6 us into the ramp.
+  EXPECT_EQ(search.input, (dsp::Input{dsp::parse_sample_format("ci16").value(), 2.5e6,
+                                      78.9548089504e9, 8, true}));
   EXPECT_EQ(radar_of(search), (dsp::RangeDopplerSearch{.pulses = 64,
                                                        .pulse_samples = 128,
                                                        .pulse_period_s = 184e-6,
                                                        .frame_period_s = 33.333e-3,
-                                                       .slope_hz_s = 60e12,
+                                                       .slope_hz_s = 59.9634647369e12,
                                                        .layout = dsp::PulseLayout::dca1000_two_lane,
                                                        .transmitters = 2,
                                                        .firing_order = std::vector{1U, 4U}}));
+}
+
+// TI gives the steps as 48.279 kHz/us, and 36.21 kHz/us at 60 GHz.
+TEST(Mmwave, TheSlopeIsCutToAWholeNumberOfTheSensorsSteps) {
+  const auto slope_of = [](const std::string& start_ghz, const std::string& mhz_us) {
+    return radar_of(search_of(sensor(7, "profileCfg 0 " + start_ghz + " 30 7 62 0 0 " + mhz_us +
+                                            " 1 128 2500 0 0 30")))
+        .slope_hz_s.value();
+  };
+  EXPECT_NEAR(slope_of("77", "2.4"), 49 * 48.279e9, 1e8);
+  EXPECT_NEAR(slope_of("81", "-2.4"), -49 * 48.279e9, 1e8);
+  EXPECT_NEAR(slope_of("60", "2.4"), 66 * 36.21e9, 1e8);
+  EXPECT_TRUE(refused([&] { return slope_of("77", "0.04"); }, {"does not sweep"}));
 }
 
 TEST(Mmwave, TheBufferSetsTheLanesAndTheOrderOfIAndQ) {
@@ -179,7 +192,8 @@ TEST(Mmwave, AnyFrameKeepsItsBytesAndItsTime) {
               loops * chirps * samples * std::popcount(static_cast<unsigned>(mask)));
     EXPECT_NEAR(radar.pulses * radar.pulse_period_s, loops * chirps * (idle_us + 100) * 1e-6,
                 1e-12);
-    EXPECT_NEAR(search.input.center_freq_hz, 81e9 - 20e12 * (5e-6 + samples / 2e7), 1);
+    EXPECT_NEAR(search.input.center_freq_hz,
+                81e9 + radar.slope_hz_s.value() * (5e-6 + samples / 2e7), 1);
   }
 }
 
@@ -242,7 +256,8 @@ const std::string kStudio = R"({"mmWaveDevices": [{
     "rlAdcOutCfg_t": {"fmt": {"b2AdcBits": 2, "b2AdcOutFmt": 1}},
     "rlProfiles": [{"rlProfileCfg_t": {"profileId": 0, "startFreqConst_GHz": 77.0,
       "idleTimeConst_usec": 30.1, "adcStartTimeConst_usec": 7, "rampEndTime_usec": 61.9,
-      "freqSlopeConst_MHz_usec": 60, "numAdcSamples": 128, "digOutSampleRate": 2500.0}}],
+      "freqSlopeConst_MHz_usec": 59.9634647369, "numAdcSamples": 128,
+      "digOutSampleRate": 2500.0}}],
     "rlChirps": [
       {"rlChirpCfg_t": {"chirpStartIdx": 0, "chirpEndIdx": 0, "profileId": 0, "txEnable": "0x1",
         "startFreqVar_MHz": 0, "freqSlopeVar_KHz_usec": 0, "idleTimeVar_usec": 0,
