@@ -38,6 +38,8 @@ std::string input_rows(const dsp::SampleFacts& facts) {
                          input.channels == 1 ? "" : "s", kind));
 }
 
+bool has_sub_bands(const dsp::Plan& plan) { return plan.pulses && plan.pulses->sub_bands; }
+
 std::string search_rows(const config::StreamSettings& stream, const dsp::Plan& plan) {
   std::string rows;
   for (const auto& [name, text] :
@@ -45,10 +47,10 @@ std::string search_rows(const config::StreamSettings& stream, const dsp::Plan& p
     rows += row(name, text);
   }
   rows += row("work", fmt::format("{:.3g} cells a second", plan.cells_per_s));
-  rows += row("threshold",
-              fmt::format("{:.1f} dB, {:.2f} sigma; pfa {:.2g} a cell, false alarms {:.3g}/h",
-                          plan.threshold_db, plan.threshold_sigma, plan.pfa,
-                          plan.false_alarms_per_s * 3600));
+  std::string threshold = describe_threshold(plan);
+  if (!has_sub_bands(plan)) threshold += fmt::format(", {:.2f} sigma", plan.threshold_sigma);
+  rows += row("threshold", fmt::format("{}; pfa {:.2g} a cell, false alarms {:.3g}/h", threshold,
+                                       plan.pfa, plan.false_alarms_per_s * 3600));
   const std::string start = plan.warm_up_s > 0
                                 ? "the first answer after " + roughly(plan.warm_up_s, Unit::seconds)
                                 : "no warm-up";
@@ -100,6 +102,11 @@ std::string plan_report(const RunPlan& plan) {
 std::string describe(const dsp::Backend& backend) {
   const std::string text = fmt::format("{} ({})", dsp::to_string(backend.kind), backend.hardware);
   return backend.reason.empty() ? text : text + ": " + backend.reason;
+}
+
+std::string describe_threshold(const dsp::Plan& plan) {
+  return has_sub_bands(plan) ? fmt::format("{:.2f} sigma", plan.threshold_sigma)
+                             : fmt::format("{:.1f} dB", plan.threshold_db);
 }
 
 std::string describe_source(const config::StreamSettings& stream) {

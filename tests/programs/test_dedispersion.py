@@ -1,5 +1,6 @@
 """A dispersed burst in spectra and in voltages, through scan --cand, plot and --check."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -40,6 +41,14 @@ def test_a_cand_file_has_heimdalls_columns_with_times_at_the_top_of_the_band(spe
     assert (snr, dm) == pytest.approx((34, 300), abs=4) and boxcar == 2 and members > 3
     mjd = np.loadtxt(f"{cand}.mjd")
     assert (mjd - 60000.5) * 86400 == pytest.approx(time, abs=1e-5)
+
+
+def test_the_table_and_check_give_strengths_as_astronomers_quote_them(spectra):
+    done = chirpctl("scan", spectra, "--backend=cpu", "--table", *SPECTRA, *SEARCH)
+    assert float(re.search(r"S/N ([\d.]+)", done.stdout)[1]) == pytest.approx(34, abs=4)
+    command = [BIN / "chirpd", "--check", "--backend=cpu", *SPECTRA, *SEARCH, "--threshold-sigma=7"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert "threshold   7.00 sigma;" in done.stdout and "widest" not in done.stdout, done.stderr
 
 
 def test_cand_is_refused_for_another_search_and_for_another_kind_of_file(spectra, tmp_path):

@@ -140,9 +140,9 @@ struct Lane {
 };
 
 void note_plan(const std::string& stream, const dsp::Search& search, const dsp::Plan& plan) {
-  note(fmt::format("{}: {}, threshold {:.1f} dB", stream,
+  note(fmt::format("{}: {}, threshold {}", stream,
                    dsp::kind_of(search.detector).describe(search, plan).summary,
-                   plan.threshold_db));
+                   daemon::describe_threshold(plan)));
 }
 
 std::size_t block_bytes_for(const std::list<Lane>& lanes) {

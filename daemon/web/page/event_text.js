@@ -19,11 +19,11 @@ function fieldText({ key, unit }, event, start, digits = 3) {
   return Number.isInteger(value) && !unit ? `${value}` : fixed(value, digits - 1);
 }
 
-/** A stream's three columns. A field whose setting is `none` is not measured. */
+/** A stream's three columns. A field whose setting is `none` is not measured, and σ says about as much as an S/N. */
 function ownColumns(settings) {
   const { fields, span } = kindOf(settings.detector);
   return [
-    ...fields.filter(({ key }) => settings[key] !== "none"),
+    ...fields.filter(({ key }) => settings[key] !== "none" && key !== "boxcar_snr"),
     { key: "duration_s", label: span || "length", unit: "s" },
     { key: "power_dbfs", label: "power", unit: "dBFS" },
     { key: "samples", label: "samples", unit: "" },

@@ -82,8 +82,7 @@ PlanNotes pulse_notes(const Search& search, const Plan& plan) {
   if (pulse.dm) {
     std::string method = "coherent, in the voltages, with no loss to sub-bands";
     if (const auto& bands = sizes.sub_bands) {
-      notes.summary +=
-          fmt::format(" in {} sub-bands, from {:.1f} sigma", bands->channels, plan.threshold_sigma);
+      notes.summary += fmt::format(" in {} sub-bands", bands->channels);
       method = fmt::format(
           "incoherent, in {} sub-bands with a spectrum every {}; a pulse of min-width loses up to "
           "{:.1f} dB",
@@ -101,8 +100,11 @@ PlanNotes pulse_notes(const Search& search, const Plan& plan) {
   if (pulse.dm || pulse.waveform) notes.rows.emplace_back("blocks", lasting(sizes.block_samples));
   std::string widths = lasting(sizes.min_width);
   if (sizes.max_width > sizes.min_width) {
-    widths += fmt::format(" to {}; the threshold falls to {:.1f} dB at the widest",
-                          lasting(sizes.max_width), sizes.widest_threshold_db);
+    widths += " to " + lasting(sizes.max_width);
+    if (!sizes.sub_bands) {
+      widths += fmt::format("; the threshold falls to {:.1f} dB at the widest",
+                            sizes.widest_threshold_db);
+    }
   }
   notes.rows.emplace_back("widths", widths);
   return notes;
@@ -141,7 +143,7 @@ Width Width::parse(std::string_view text) {
 }
 
 DetectorKind PulseSearch::kind() {
-  Field boxcar = field("boxcar_snr", "", Unit::ratio, &Estimate::boxcar_snr);
+  Field boxcar = field("boxcar_snr", "S/N", Unit::ratio, &Estimate::boxcar_snr);
   boxcar.last_in_csv = true;
   return {.name = "pulse",
           .title = "Pulse detector",

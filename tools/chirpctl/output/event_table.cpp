@@ -33,6 +33,8 @@ std::string field_text(const dsp::Field& field, const JsonObject& event) {
   switch (field.unit) {
     case Unit::count:
       return fmt::format("#{:.0f}", value);
+    case Unit::ratio:
+      return fmt::format("{} {:.{}f}", field.label, value, value < 99.95 ? 1 : 0);
     case Unit::hertz:
       return field.key == "freq_hz" ? frequency_text(value) : format_quantity(value, field.unit, 4);
     case Unit::dispersion:
@@ -156,11 +158,12 @@ DetectionRow detection_row(const JsonObject& event) {
   for (const dsp::Field& field :
        kind != nullptr ? std::span(kind->fields) : std::span<const dsp::Field>()) {
     const bool wide = field.unit == Unit::hertz || field.unit == Unit::metres;
-    // An array gives an angle to all of its targets or to none.
-    const bool unmeasured =
-        field.unit == Unit::degrees && !event.has(std::string(field.key).c_str());
+    const bool narrow = field.unit == Unit::count || field.unit == Unit::ratio;
+    // A search gives an angle, or an S/N, to all of its detections or to none.
+    const bool unmeasured = (field.unit == Unit::degrees || field.unit == Unit::ratio) &&
+                            !event.has(std::string(field.key).c_str());
     if (!field.label.empty() && !unmeasured)
-      add(field.unit == Unit::count ? 8 : wide ? 14 : 12, field.label, field_text(field, event));
+      add(narrow ? 8 : wide ? 14 : 12, field.label, field_text(field, event));
   }
   add(6, "SNR dB", fmt::format("{:.1f}", event.number("snr_db")));
   return row;

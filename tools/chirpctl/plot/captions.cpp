@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "daemon/check/plan_report.hpp"
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
 
@@ -28,8 +29,9 @@ std::string summary_of(const Survey& survey, const std::string& drawn) {
   if (survey.start_time) text += ", from " + io::to_string(*survey.start_time);
   text += "  ·  " + drawn;
   if (!survey.request.search) return text;
-  text += fmt::format("  ·  {} detection{} over a threshold of {:.1f} dB", survey.detection_count,
-                      survey.detection_count == 1 ? "" : "s", survey.plan.threshold_db);
+  text +=
+      fmt::format("  ·  {} detection{} over a threshold of {}", survey.detection_count,
+                  survey.detection_count == 1 ? "" : "s", daemon::describe_threshold(survey.plan));
   if (survey.detection_count > survey.detections.size())
     text += fmt::format(", of which the strongest {} are drawn", survey.detections.size());
   if (survey.suppressed > 0) text += fmt::format(", and {} past max-events", survey.suppressed);
