@@ -15,6 +15,10 @@ constexpr double kWidthError = 0.4;
 constexpr double kStraightShare = 0.15;
 /// Of a signal that no track foresees, as LineFilter::cost.
 constexpr double kNewCost = 10;
+/// Those of four blocks that do not overlap.
+constexpr int kUsualLines = 16;
+/// The longest wait for a lasting carrier, over that for any faint line.
+constexpr int kLastingPatience = 8;
 
 }  // namespace
 
@@ -84,16 +88,51 @@ int Tracker::join(const Line& line, Sighting& sighting) {
   const auto [middle, reach] = arc_of(sighting);
   for (const int track : index_.near(middle, reach)) {
     if (!may_join(tracks_[track], line, sighting)) continue;
-    for (const Sighting& known : tracks_[track].recent) {
+    const auto weigh = [&](const Sighting& known) {
       const double own = cost(known, sighting);
-      if (!(own < least)) continue;
+      if (!(own < least)) return;
       least = own;
       chosen = track;
       foreseen = known.middle.at(sighting.middle.time, 0, 0).position;
-    }
+    };
+    std::ranges::for_each(tracks_[track].recent, weigh);
+    const std::optional<Sighting>& course = tracks_[track].course;
+    if (course && sighting.first > course->end) weigh(*course);
   }
   sighting.middle.position = foreseen + design_.apart(sighting.middle.position - foreseen);
   return chosen;
+}
+
+/// Within 3 dB of the threshold.
+bool Tracker::is_faint(double snr) const {
+  return 10 * std::log10(snr / 2) < design_.plan.threshold_db;
+}
+
+/// One block's rate is too vague to bridge a long gap, but that of the whole track is not.
+void Tracker::set_course(Track& track) const {
+  const auto frames = static_cast<double>(track.end - track.born);
+  track.course.reset();
+  if (frames < 2 * design_.sum_frames || !is_faint(track.usual_snr)) return;
+  const double middle = static_cast<double>(track.born + track.end - 1) / 2;
+  const double variance = track.recent.back().middle.position_variance;
+  track.course = Sighting{{.time = middle,
+                           .position = track.whole.bin_at(middle),
+                           .rate = track.whole.rate(),
+                           .position_variance = variance,
+                           .rate_variance = 12 * variance / square(frames)},
+                          static_cast<double>(track.born),
+                          static_cast<double>(track.end),
+                          false,
+                          std::nullopt};
+}
+
+/// The frames that it waits once its end has left the blocks. A course holds for a few times its
+/// own length.
+std::int64_t Tracker::patience_of(const Track& track) const {
+  const std::int64_t faint = design_.patience_frames;
+  if (track.course)
+    return std::clamp(4 * (track.end - track.born), faint, kLastingPatience * faint);
+  return is_faint(track.best.snr) ? faint : design_.sum_frames / 2;
 }
 
 void Tracker::add_line(const Line& line) {
@@ -136,9 +175,14 @@ void Tracker::add_line(const Line& line) {
   // Two points, which weigh as all of its frames do.
   for (const double side : {-1, 1}) {
     const double frame = sighting.middle.time + side * std::sqrt((frames * frames - 1) / 12);
-    track.fit.add(frame, sighting.middle.at(frame, 0, 0).position, print.rate,
-                  frames * std::log1p(line.snr));
+    for (chirp::LineFit* fit : {&track.fit, &track.whole}) {
+      fit->add(frame, sighting.middle.at(frame, 0, 0).position, print.rate,
+               frames * std::log1p(line.snr));
+    }
   }
+  track.usual_lines = std::min(track.usual_lines + 1, kUsualLines);
+  track.usual_snr += (line.snr - track.usual_snr) / track.usual_lines;
+  set_course(track);
 }
 
 /// A frame stands for the hop in its middle.
@@ -171,6 +215,7 @@ void Tracker::add_block(std::span<const Line> lines, std::int64_t first_frame,
   index_.clear(tracks_.size() + lines.size());
   for (std::size_t track = 0; track < tracks_.size(); ++track) {
     for (const Sighting& known : tracks_[track].recent) file(static_cast<int>(track), known);
+    if (const auto& course = tracks_[track].course) file(static_cast<int>(track), *course);
   }
   // In order of time, so that the chords of a curve join one after another.
   std::vector<Line> ordered(lines.begin(), lines.end());
@@ -179,8 +224,7 @@ void Tracker::add_block(std::span<const Line> lines, std::int64_t first_frame,
 
   const std::int64_t next_block = first_frame + design_.step_frames;
   for (Track& track : tracks_) {
-    const bool faint = 10 * std::log10(track.best.snr / 2) < design_.plan.threshold_db;
-    if (next_block >= track.end + (faint ? design_.patience_frames : design_.sum_frames / 2)) {
+    if (next_block >= track.end + patience_of(track)) {
       report(track, true);
       track.recent.clear();
     }

@@ -45,6 +45,11 @@ class Tracker {
     std::int64_t end = 0;
     chirp::LineFit fit;  ///< and their lines.
     Line best;
+    chirp::LineFit whole;  ///< Of all its lines.
+    double usual_snr = 0;  ///< The mean of its latest lines',
+    int usual_lines = 0;   ///< which are so many.
+    /// `whole` as a line, if it has lasted near the threshold. Such a carrier comes and goes.
+    std::optional<Sighting> course;
   };
 
   /// Where it is in the middle of the block, and how far from there it may pass the gate.
@@ -55,6 +60,9 @@ class Tracker {
   /// The track that makes it likeliest, or a new one. It is moved onto that track's turn of the
   /// band.
   [[nodiscard]] int join(const Line& line, Sighting& sighting);
+  void set_course(Track& track) const;
+  [[nodiscard]] std::int64_t patience_of(const Track& track) const;
+  [[nodiscard]] bool is_faint(double snr) const;
   void add_line(const Line& line);
   [[nodiscard]] std::int64_t sample_of(std::int64_t frame) const;
   bool report(Track& track, bool final);

@@ -110,6 +110,18 @@ TEST_P(DriftSignals, ACarrierTooWeakForOneFrameIsOneTrackAtAnyRateAndStrength) {
   }
 }
 
+TEST_P(DriftSignals, AFaintCarrierThatHasLastedOutlivesALongFade) {
+  search = sums_of(16, 1);
+  Signal x = noise(240 * kBins, 1);
+  const Chirp chirp{0, std::ssize(x), 1e5, 0.1 * kUnit, 7.8};  // An S/N of about 16.
+  Signal carrier(x.size());
+  add(carrier, chirp, kBins);
+  for (std::int64_t n = 0; n < chirp.samples; ++n) x[n] += n / (80 * kBins) == 1 ? 0 : carrier[n];
+  const auto tracks = tracks_in(scan(search, backend, x));
+  ASSERT_EQ(tracks.size(), 1);
+  expect_on(tracks[0], chirp);
+}
+
 TEST_P(DriftSignals, ASignalShorterThanASumHasItsOwnLength) {
   const Chirp chirp{17 * kBins + 100, 9 * kBins, -1e5, 1.2 * kUnit, 30};
   const auto tracks = find({chirp});
