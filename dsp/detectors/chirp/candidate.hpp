@@ -10,10 +10,10 @@ namespace chirpd::dsp::chirp {
 /// A cell over the threshold that stands out in its trial's spectrum. Powers are over the noise.
 struct Candidate {
   float snr;
-  float top;         ///< The power between bins, at `bin + fraction`.
-  float fraction;    ///< Within ±0.5.
-  float width;       ///< Bins between the first cells on either side that are 6 dB down.
-  float shoulder;    ///< The spectrum's level 3 to 6 bins away, on the higher side.
+  float top;       ///< The power between bins, at `bin + fraction`.
+  float fraction;  ///< Within ±0.5.
+  float width;     ///< Bins between the first cells on either side that are 6 dB down.
+  float shoulder;  ///< The spectrum's level 3 to 6 bins away, on the higher side that has no twin.
   float background;  ///< Likewise, about 14 bins away.
   int bin;
   int trial;
@@ -34,7 +34,18 @@ struct CellRules {
 };
 
 /// A peak is the highest cell within so many bins.
-inline constexpr int kPeakReach = 6;
+inline constexpr int kPeakReach = 4;
+
+/// A peak's main lobe has ended so many bins from it.
+inline constexpr int kShoulderBins = 3;
+
+/// Between twins, a cell from 2 to kPeakReach bins away lies so many times under both.
+inline constexpr float kTwinDip = 50;
+
+/// In plain noise a shoulder reads up to about 3 by chance, and that of a line is 20 dB down.
+CHIRPD_HOST_DEVICE bool is_rough(float shoulder, float snr) {
+  return shoulder > 4 && shoulder > snr / 100;
+}
 
 // The steps of examine_cell(). `power(k)` gives the power k bins from the cell.
 
@@ -62,13 +73,40 @@ CHIRPD_HOST_DEVICE Surroundings surroundings(const CellRules& rules, Power power
   return over_high > kSide ? Surroundings::high : Surroundings::raised;
 }
 
-/// Whether the spectrum reaches a valley on one side of a cell before anything exceeds that. In a
-/// valley, four cells average 14 dB less, or are noise. A step up by as much is another signal.
+/// Two lines under 10 bins apart leave no room for a valley. But they are twins if the spectrum
+/// falls 17 dB under the weaker between them, and is clean right behind both, as it seldom is
+/// among speckles. This looks on one side of a cell.
+template <class Power>
+CHIRPD_HOST_DEVICE bool has_twin(Power power, int direction) {
+  constexpr int kFarthest = 10;
+  const float gap =
+      kTwinDip * smaller(power(2 * direction), smaller(power(3 * direction), power(4 * direction)));
+  if (gap >= power(0)) return false;
+  float twin = 0;
+  int place = 0;
+  for (int distance = kPeakReach + 1; distance <= kFarthest; ++distance) {
+    const float other = power(direction * distance);
+    place = other > twin ? distance : place;
+    twin = larger(twin, other);
+  }
+  if (gap >= twin) return false;
+  float behind_twin = 0;
+  float behind_own = 0;
+  for (int distance = kShoulderBins; distance < kShoulderBins + 4; ++distance) {
+    behind_twin += power(direction * (place + distance));
+    behind_own += power(-direction * distance);
+  }
+  return !is_rough(larger(behind_twin, behind_own) / 4, larger(twin, power(0)));
+}
+
+/// Whether the spectrum reaches a valley on one side of a cell before anything but a twin exceeds
+/// that. In a valley, four cells average 14 dB less, or are noise. Past the shoulder, a step up by
+/// as much is another signal.
 template <class Power>
 CHIRPD_HOST_DEVICE bool reaches_valley(Power power, int direction, int bins) {
   const float snr = power(0);
   const float valley = 4 * larger(snr / 24, 2.0F);
-  for (int distance = kPeakReach - 3; distance + 3 < bins / 2; distance += 4 + distance / 4) {
+  for (int distance = kShoulderBins; distance + 3 < bins / 2; distance += 4 + distance / 4) {
     float sum = 0;
     float highest = 0;
     for (int i = 0; i < 4; ++i) {
@@ -76,7 +114,10 @@ CHIRPD_HOST_DEVICE bool reaches_valley(Power power, int direction, int bins) {
       sum += other;
       highest = larger(highest, other);
     }
-    if (highest > snr) return highest > 24 * snr;
+    if (highest > snr) {
+      if (distance > kShoulderBins && highest > 24 * snr) return true;
+      return distance <= kShoulderBins + 4 && has_twin(power, direction);
+    }
     if (sum < valley) break;
   }
   return true;
@@ -103,13 +144,15 @@ CHIRPD_HOST_DEVICE Flank measure_flank(Power power, int direction, int bins) {
   float second = INFINITY;
   for (int block = 0; block < 4; ++block) {
     float mean = 0;
-    for (int i = 0; i < block_bins; ++i) mean += power(direction * (3 + block * block_bins + i));
+    for (int i = 0; i < block_bins; ++i)
+      mean += power(direction * (kShoulderBins + block * block_bins + i));
     mean /= static_cast<float>(block_bins);
     if (block == 0) flank.shoulder = mean;
     second = smaller(second, larger(lowest, mean));
     lowest = smaller(lowest, mean);
   }
   flank.background = (lowest + second) * 0.7F;
+  if (is_rough(flank.shoulder, power(0)) && has_twin(power, direction)) flank.shoulder = 0;
 
   const float edge = power(0) / 4;
   while (flank.width < bins / 2 && power(direction * flank.width) >= edge)

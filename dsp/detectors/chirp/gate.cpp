@@ -16,6 +16,8 @@ constexpr double kMostLineGrowthCost = 6;
 
 /// The width of a line that fills its frame.
 constexpr double kLineWidth = 3.5;
+/// Lines that are further apart have a valley between them, and lie outside each other's gates.
+constexpr double kTwinBins = 8;
 
 /// A sighting as a measurement. The line through `bin` with `slope` is right where the signal is.
 /// A speckle's line may run anywhere, but the core of its region does not depend on any trial.
@@ -123,6 +125,16 @@ Gate::Match Gate::across_gap(const Track& track, const Sighting& sighting, doubl
       sighting.wide_patch() ? 2 * square(std::log(sighting.core.width / track.width)) : 0;
   const Match keyed = weigh(track, put, gap * kKeyedGapCost + stopping + reshaping, sighting);
   return keyed.cost < moving.cost ? keyed : moving;
+}
+
+/// Two speckles can look so, and a track that has had time to prove rough keeps both.
+bool Gate::runs_beside(const Track& track, const Sighting& sighting) const {
+  if (track.flickers || track.heard != sighting.frame_start || !track.sharp_bin ||
+      !sighting.sharp())
+    return false;
+  const double apart = std::abs(wrapped(sighting.bin - *track.sharp_bin, design_.bins));
+  return apart < kTwinBins && apart - std::abs(sighting.rate - track.line.rate) / 4 > kLineWidth &&
+         (track.is_firm_line() || sighting.frame_start - track.first_frame <= design_.bins);
 }
 
 std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sighting) const {

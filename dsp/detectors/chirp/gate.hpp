@@ -23,6 +23,8 @@ class Gate {
 
   /// Empty if the sighting is another signal.
   [[nodiscard]] std::optional<Match> match(const Track& track, const Sighting& sighting) const;
+  /// Whether it is a second sharp line, close to one that the track has in the same frame.
+  [[nodiscard]] bool runs_beside(const Track& track, const Sighting& sighting) const;
   /// No track of at least this width matches it for less, unless that flickers.
   [[nodiscard]] double least_cost(double track_width, const Sighting& sighting) const;
   void begin(Track& track, const Sighting& sighting) const;

@@ -9,9 +9,9 @@
 
 namespace chirpd::dsp::chirp {
 
-/// A lasting carrier that is modulated, or near the threshold, hops about and comes and goes. Once
-/// it has lost a track that way, the next one takes all that is seen on its line, and while it is
-/// weak waits this many frame lengths for it.
+/// A lasting carrier that is modulated, or near the threshold, hops about and comes and goes. Its
+/// track flickers once it would end for want of SNR, or follows one that was lost. It then takes
+/// all that is seen on its line, and while it is weak waits up to this many frame lengths for it.
 inline constexpr int kFlickerPatienceFrames = 256;
 
 /// Where tracks on lasting lines were lost of late: the latest in each line's width of the band.

@@ -7,6 +7,22 @@
 #include "dsp/core/statistics.hpp"
 
 namespace chirpd::dsp::chirp {
+namespace {
+
+constexpr double kPatienceInLengths = 4;
+/// The speckles of a modulated carrier are new in each frame length, and are seldom twins so long.
+constexpr double kTwinFrames = 3;
+
+void hear(Track& track, const Sighting& sighting) {
+  track.heard = sighting.frame_start;
+  track.power = sighting.power;
+  track.snr = sighting.snr;
+  track.usual_snr += (sighting.snr - track.usual_snr) / 4;
+  track.sharp_bin = sighting.sharp() ? std::optional(sighting.bin) : std::nullopt;
+  track.lasting = sighting.lasting;
+}
+
+}  // namespace
 
 Sector::Sector(const ChirpDesign& design, const Search& search, Stages& stages, Lapses& lapses)
     : design_(design),
@@ -32,12 +48,15 @@ bool Sector::is_backdrop(const Track& track, std::int64_t frame_start) const {
          (!is_young(track, frame_start) || track.votes.covered > 0);
 }
 
-/// It has lain in a stronger signal's region, with no sign of a life of its own.
+/// It has lain in a stronger signal's region or right beside it, with no sign of a life of its own.
 bool Sector::is_sideband(const Track& track) const {
+  if (track.reported) return false;
   const Track::Votes& votes = track.votes;
-  return !track.reported && votes.most(votes.covered) &&
-         (track.born_with_parent || gate_.frames_between(track.born, track.end) < 2 ||
-          votes.most(votes.faint) || votes.most(votes.images) || votes.most(votes.debris));
+  const double length = gate_.frames_between(track.born, track.end);
+  if (track.born_as_twin && length < kTwinFrames) return true;
+  return votes.most(votes.covered) &&
+         (track.born_with_parent || length < 2 || votes.most(votes.faint) ||
+          votes.most(votes.images) || votes.most(votes.debris));
 }
 
 /// It is the receiver's doing, or may yet turn out to be.
@@ -65,11 +84,34 @@ bool Sector::may_have_joined_floor(const Track& track) const {
   return track.is_patch() && track.end > track.learnt_at && track.outline > 2 * track.first_floor;
 }
 
+/// A carrier that noise alone can hide for some frames, as one within two deviations of the
+/// threshold. It shows in the long-term spectrum, or has stayed put for longer than a blip does.
+bool Sector::is_marginal(const Track& track) const {
+  const double deviation = std::sqrt(0.5 / design_.input.channels);  // Of its amplitude.
+  if (track.width >= kWideBins ||
+      std::sqrt(track.usual_snr) > std::sqrt(design_.rules.threshold) + 2 * deviation ||
+      is_sideband(track) || is_artefact(track, false))
+    return false;
+  const double rate = std::abs(track.line.rate);
+  if (track.lasting == Lasting::carrier) return rate <= design_.rules.slow_rate;
+  // Where false alarms would fill the wait, a track of noise would never end.
+  const double cells = 2.0 * design_.grid.reach * design_.rules.trials * kFlickerPatienceFrames /
+                       gate_.frames_between(0, design_.hop);
+  return rate < 2 && gate_.frames_between(track.born, track.end) >= 2 &&
+         cells * design_.plan.pfa < 1;
+}
+
 bool Sector::has_ended(const Track& track) const {
   if (may_have_joined_floor(track)) return false;  // The outlines will tell.
-  const bool waits = track.flickers && gate_.near_threshold(track.snr);
-  return gate_.frames_between(track.heard, frame_.start) >=
-         (waits ? kFlickerPatienceFrames : kPatienceFrames);
+  double patience = kPatienceFrames;
+  if (track.flickers && gate_.near_threshold(track.snr)) {
+    // With nothing in the long-term spectrum, only its own length says that it lasts.
+    const double earned = kPatienceInLengths * gate_.frames_between(track.born, track.end);
+    patience = track.lasting == Lasting::nothing
+                   ? std::clamp<double>(earned, patience, kFlickerPatienceFrames)
+                   : kFlickerPatienceFrames;
+  }
+  return gate_.frames_between(track.heard, frame_.start) >= patience;
 }
 
 void Sector::note_flicker(Track& track, const Sighting& sighting) const {
@@ -77,7 +119,8 @@ void Sector::note_flicker(Track& track, const Sighting& sighting) const {
   if (track.flickers) {
     // A strong, sharp signal has taken over the line.
     track.flickers = weak || track.width > 5;
-  } else if (sighting.on_line && (weak || sighting.blurred()) && sighting.core.width < kWideBins) {
+  } else if (sighting.lasting != Lasting::nothing && (weak || sighting.blurred()) &&
+             sighting.core.width < kWideBins) {
     track.flickers = lapses_.any_at(sighting.bin, sighting.frame_start);
   }
 }
@@ -116,11 +159,10 @@ void Sector::enter(std::size_t lead) {
 Track* Sector::open(const Sighting& sighting, const Track* carrier) {
   if (spare_.empty()) spare_.push_back(std::make_unique<Track>());
   Track& track = *spare_.back() = {};
-  track.first_frame = track.heard = track.seen = track.hidden = sighting.frame_start;
+  track.first_frame = track.seen = track.hidden = sighting.frame_start;
   gate_.begin(track, sighting);
-  track.power = sighting.power;
-  track.snr = sighting.snr;
-  track.on_line = sighting.on_line;
+  track.usual_snr = sighting.snr;
+  hear(track, sighting);
   track.born = track.begin = share_begin(sighting.frame_start);
   track.end = track.begin + design_.hop;
   // The noise model's medians turn once a signal has been on for half of their history.
@@ -169,10 +211,7 @@ void Sector::extend(Track& track, const Sighting& sighting, const Gate::Match& m
     gate_.follow(track, sighting, match);
   }
   note_flicker(track, sighting);
-  track.heard = sighting.frame_start;
-  track.power = sighting.power;
-  track.snr = sighting.snr;
-  track.on_line = sighting.on_line;
+  hear(track, sighting);
   if (weak) return;  // It counts from the next frame on, if the signal has only faded.
 
   if (afresh) {
@@ -195,6 +234,7 @@ bool Sector::overlaps(const Track& track, const Patch& patch) const {
 void Sector::absorb_fragments(Track& best, const Sighting& sighting) {
   for (const auto& [lead, other, match] : options_) {
     if (other == &best || other->reported || other->is_firm_line() ||
+        (other->born_as_twin && sighting.sharp()) ||
         (best.is_firm_line() && (!is_young(*other) || other->votes.covered > 0)) ||
         !overlaps(*other, sighting.core) ||
         kWeakShare * other->span.power > std::max(best.span.power, sighting.power)) {
@@ -225,9 +265,10 @@ Track* Sector::place_carrier(const Sighting& sighting) {
   return nullptr;
 }
 
-/// Adds its options among the backdrops, or among the other leads.
-[[gnu::flatten]] void Sector::weigh_near(const Sighting& sighting, bool backdrops) {
+/// Adds its options among the backdrops, or among the other leads. True if it runs beside one.
+[[gnu::flatten]] bool Sector::weigh_near(const Sighting& sighting, bool backdrops) {
   const Patch reach = Gate::reach_of(sighting);
+  bool twin = false;
   for (const int i : (backdrops ? backdrops_ : index_).near(reach.centre, reach.width / 2)) {
     if (leads[i].backdrop != backdrops) continue;
     Track& track = *leads[i].track;
@@ -238,10 +279,14 @@ Track* Sector::place_carrier(const Sighting& sighting) {
     // A signal does not go on from the first debris of another.
     const bool debris = track.votes.debris == track.votes.all && track.votes.all < 4;
     if (track.absorbed || (debris && sighting.parent < 0)) continue;
-    if (const auto match = gate_.match(track, sighting))
+    if (gate_.runs_beside(track, sighting)) {
+      twin = true;
+    } else if (const auto match = gate_.match(track, sighting)) {
       options_.insert(std::ranges::upper_bound(options_, i, {}, &Option::lead),
                       {i, &track, *match});
+    }
   }
+  return twin;
 }
 
 /// Returns the sighting's track. `carrier` is the line that it lies around, if any.
@@ -250,13 +295,17 @@ Track* Sector::place(const Sighting& sighting, const Track* carrier) {
     return std::ranges::min_element(options_, {}, [](const auto& m) { return m.match.cost; });
   };
   options_.clear();
-  weigh_near(sighting, false);
+  const bool twin = weigh_near(sighting, false);
   // Backdrops change nothing if a firm line is likelier than any of them can be.
   if (options_.empty() || !sighting.sharp() || !likeliest()->track->is_firm_line() ||
       likeliest()->match.cost >= gate_.least_cost(kWideBins, sighting)) {
     weigh_near(sighting, true);
   }
-  if (options_.empty()) return open(sighting, carrier);
+  if (options_.empty()) {
+    Track* track = open(sighting, carrier);
+    track->born_as_twin = twin;
+    return track;
+  }
 
   auto best = likeliest();
   for (auto other = options_.begin(); other != options_.end(); ++other) {
@@ -361,13 +410,14 @@ void Sector::add_frame(const SightedFrame& frame) {
   std::erase_if(leads, [&](Lead& lead) {
     Track& track = *lead.track;
     if (!track.absorbed) {
+      if (has_ended(track) && is_marginal(track)) track.flickers = true;
       if (!has_ended(track)) {
         if (!frame_.outline.empty() && track.is_patch()) follow_outline(track);
         lead.reach = gate_.reach_of(track, frame_.start + design_.hop);
         lead.backdrop = is_backdrop(track, frame_.start + design_.hop);
         return false;
       }
-      if (track.on_line) lapsed_bins_.push_back(track.line.position);
+      if (track.lasting != Lasting::nothing) lapsed_bins_.push_back(track.line.position);
       report(track, true);
     }
     spare_.push_back(std::move(lead.track));

@@ -67,11 +67,12 @@ class alignas(64) Sector {
   [[nodiscard]] bool is_tail(const Track& track, const Sighting& sighting) const;
   [[nodiscard]] bool is_sideband(const Track& track) const;
   [[nodiscard]] bool is_artefact(const Track& track, bool final) const;
+  [[nodiscard]] bool is_marginal(const Track& track) const;
   [[nodiscard]] bool has_ended(const Track& track) const;
   [[nodiscard]] bool may_have_joined_floor(const Track& track) const;
 
   Track* place_carrier(const Sighting& sighting);
-  void weigh_near(const Sighting& sighting, bool backdrops);
+  bool weigh_near(const Sighting& sighting, bool backdrops);
   Track* place(const Sighting& sighting, const Track* carrier);
   Track* open(const Sighting& sighting, const Track* carrier);
   [[nodiscard]] bool overlaps(const Track& track, const Patch& patch) const;

@@ -181,29 +181,27 @@ class FrameSelection {
     // A signal off the frame's centre trades frequency for rate, so the two move together.
     const float tilt = down + up > 0 ? (upper.offset - lower.offset) / (down + up) : 0;
 
-    const float noise_share = noise_share_of_level(c);
-    return {.snr = c.snr / noise_share,
+    return {.snr = c.snr * lift_by_skirts(c) / noise_share_of_level(c),
             .power = c.top * c.noise,
             .fraction = c.fraction + tilt * shift,
             .rate_offset = shift,
             .width = c.width,
             .floor = floor_of(c),
             .sharing = sharing_factor(rules_, m_, index_, earlier_count_),
-            .steadiness = steadiness_at(c.bin >> m_.grid.band_shift),
             .bin = c.bin,
             .trial = c.trial,
             .noise_like = is_noise_like(c, region),
             .sweeps = region.energy > 0 && sweeps(c, region),
             .enclosed = c.enclosed && !stands_alone(c),
+            .lasting = lasting_at(c.bin >> m_.grid.band_shift),
             .region = region};
   }
 
  private:
-  /// In plain noise, shoulder and background read up to about 3 by chance.
+  /// In plain noise, the background reads up to about 3 by chance.
   [[nodiscard]] CHIRPD_HOST_DEVICE bool stands_alone(const Candidate& c) const {
     const bool speckle = c.background > 4 && !stands_clear(c.snr, c.background, threshold_);
-    const bool rough = c.shoulder > 4 && c.shoulder > c.snr / 100;
-    return !speckle && !rough;
+    return !speckle && !is_rough(c.shoulder, c.snr);
   }
 
   /// A tone or a sweep, however short, gathers its region's energy in one peak, and that is about
@@ -254,8 +252,7 @@ class FrameSelection {
     if (beyond > 0) {
       // Skirts: the window's own, or those of a signal that starts or stops within the frame. The
       // second kind falls as 1/distance from the level measured beside the peak.
-      const float distance = beyond + 1.5F;
-      const float window = 0.5F / (distance * (rules_.tapered ? distance * distance - 1 : 1));
+      const float window = window_skirt(beyond + 1.5F);
       const float measured = sqrtf(larger(strong.background - 1, 0.0F) * larger(noise_ratio, 1.0F));
       leak = smaller(leak,
                      larger(amplitude * window, 3 * measured * larger(strong.width, 14.0F) / gap));
@@ -270,6 +267,10 @@ class FrameSelection {
     return sqrtf(weak.snr) < sqrtf(threshold_) + sqrtf(weak.leak);
   }
 
+  /// A bound on the share of a line's amplitude that the window leaves so many bins from it.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float window_skirt(float bins) const {
+    return 0.5F / (bins * (rules_.tapered ? bins * bins - 1 : 1));
+  }
   [[nodiscard]] CHIRPD_HOST_DEVICE float sweep_of(int trial) const {
     return static_cast<float>(fabs(rules_.rate_units[trial]));
   }
@@ -307,14 +308,47 @@ class FrameSelection {
     const float around = c.background / 3 - c.top / 1000;
     return bounded(larger(usual, larger(1 - 8 * c.top / bins, around)), 1e-12F, 1.0F);
   }
+  /// The factor by which a lasting line's own skirts have lifted its floor. That is a median, which
+  /// takes them in as they are at half its reach. The noise shows where they have sunk under it.
+  [[nodiscard]] CHIRPD_HOST_DEVICE float lift_by_skirts(const Candidate& c) const {
+    const noise::Grid& grid = m_.grid;
+    const auto skirt = [&](int bands) {  // Over the lifted floor.
+      const float share = window_skirt(static_cast<float>(bands << grid.band_shift));
+      return c.top * share * share;
+    };
+    const float most_added = skirt(grid.reach / 2);
+    if (most_added < 0.05F) return 1;
+    const int band = c.bin >> grid.band_shift;
+    float sum = 0;
+    float weights = 0;
+    for (int channel = 0; channel < grid.channels; ++channel) {
+      const float own = m_.row(m_.shape, epoch_slot_ + channel)[band];
+      const float* inverse = m_.row(m_.level_weight, epoch_slot_ + channel);
+      float beyond = 1;
+      for (int away = grid.reach; away < grid.bands / 2; away += away / 2) {
+        beyond = 1 / (own * smaller(inverse[wrap_once(band - away, grid.bands)],
+                                    inverse[wrap_once(band + away, grid.bands)]));
+        if (skirt(away) < beyond / 10) break;
+      }
+      // A carrier that drifts has left its line behind. With none, the floor is another signal.
+      const float* steady = m_.row(m_.steady, epoch_slot_ + channel);
+      float line = 0;
+      for (int i = -grid.reach / 3; i <= grid.reach / 3; ++i)
+        line = larger(line, steady[wrap_once(band + 3 * i, grid.bands)] / own);
+      sum += line > 4 ? line / bounded(beyond, 1 - most_added, 1.0F) : line;
+      weights += line;
+    }
+    return sum / weights;
+  }
   [[nodiscard]] CHIRPD_HOST_DEVICE float floor_of(const Candidate& c) const {
     float level = 0;
     for (int channel = 0; channel < m_.grid.channels; ++channel) level += frames_[channel].level;
     return c.noise * static_cast<float>(m_.grid.channels) / level;
   }
-  [[nodiscard]] CHIRPD_HOST_DEVICE float steadiness_at(int band) const {
+  [[nodiscard]] CHIRPD_HOST_DEVICE Lasting lasting_at(int band) const {
     const noise::Grid& grid = m_.grid;
-    float sum = 0;
+    float lines = 0;
+    float traces = 0;
     for (int channel = 0; channel < grid.channels; ++channel) {
       const float* shape = m_.row(m_.shape, epoch_slot_ + channel);
       const float beside = larger(shape[wrap_once(band - grid.reach, grid.bands)],
@@ -324,9 +358,13 @@ class FrameSelection {
       float line = 0;
       for (int i = -3; i <= 3; ++i) line = larger(line, steady[wrap_once(band + i, grid.bands)]);
       // A receiver's own slopes stay under a factor of 3 or so within this distance.
-      sum += larger(line, beside / 3) / shape[band];
+      traces += larger(line, beside / 3) / shape[band];
+      lines += line / shape[band];
     }
-    return sum / static_cast<float>(grid.channels);
+    const auto channels = static_cast<float>(grid.channels);
+    if (traces <= 2 * channels) return Lasting::nothing;
+    // A fifth of the threshold passes it in about one frame of 10,000.
+    return lines > (1 + threshold_ / 5) * channels ? Lasting::carrier : Lasting::trace;
   }
   [[nodiscard]] CHIRPD_HOST_DEVICE float rate_between(const Candidate& from,
                                                       const Candidate& to) const {

@@ -41,8 +41,8 @@ struct alignas(64) Sighting {
   bool alone = true;        ///< The spectrum next to it is clean.
   bool noise_like = false;  ///< The line is one of many speckles, and `core` is the signal.
   bool image = false;       ///< It and its parent are lines that mirror each other.
-  bool on_line = false;     ///< Where the long-term spectrum has a narrow line or a steep flank.
   bool has_child = false;
+  Lasting lasting = Lasting::nothing;
 
   /// Wider than a signal that fills a good part of the frame at a rate in the bank.
   [[nodiscard]] bool blurred() const { return width > 8; }

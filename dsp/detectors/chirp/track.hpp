@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "dsp/detectors/chirp/line_fit.hpp"
+#include "dsp/detectors/chirp/rules.hpp"
 #include "dsp/stages/line_filter.hpp"
 
 namespace chirpd::dsp::chirp {
@@ -38,15 +40,17 @@ struct Track {
   std::uint64_t id = 0;  ///< 0 until its first report has been published.
   bool reported = false;
 
-  LineFilter line;    ///< Its time counts from `first_frame`, and its bin is unwrapped.
-  double width = 0;   ///< The mean of its recent sightings', weighted by their power.
-  double weight = 0;  ///< The sum of those weights.
-  double energy = 0;  ///< Power times width, the highest of late.
+  LineFilter line;       ///< Its time counts from `first_frame`, and its bin is unwrapped.
+  double width = 0;      ///< The mean of its recent sightings', weighted by their power.
+  double weight = 0;     ///< The sum of those weights.
+  double energy = 0;     ///< Power times width, the highest of late.
+  double usual_snr = 0;  ///< The mean of its last few sightings'.
 
   // Of its latest sighting that was no tail.
   double power = 0;
   double snr = 0;
-  bool on_line = false;
+  std::optional<double> sharp_bin;  ///< Empty unless it was sharp.
+  Lasting lasting = Lasting::nothing;
 
   // The starts of frames.
   std::int64_t first_frame = 0;
@@ -64,6 +68,7 @@ struct Track {
   double first_floor = 0;
   double outline = 0;  ///< The running mean of its band in the outlines.
   bool born_with_parent = false;
+  bool born_as_twin = false;  ///< See Gate::runs_beside().
   bool flickers = false;
   bool absorbed = false;
 

@@ -31,17 +31,26 @@ void fill_dechirp(chirp::PhaseStep step, Planar out, int size) {
 }
 
 int find_peak(const float* values, float least, int from, int size) {
+  constexpr int kShoulderEnd = chirp::kShoulderBins + 3;
   for (int i = from; i < size; i += kLanes) {
     const auto own = hn::LoadU(kTag, values + i);
     auto hits = hn::Ge(own, hn::Set(kTag, least));
     if (hn::AllFalse(kTag, hits)) continue;
-    if (i >= chirp::kPeakReach && i + kLanes + chirp::kPeakReach <= size) {
-      auto highest = own;
-      for (int distance = 1; distance <= chirp::kPeakReach; ++distance) {
-        highest = hn::Max(highest, hn::Max(hn::LoadU(kTag, values + i - distance),
-                                           hn::LoadU(kTag, values + i + distance)));
+    if (i >= kShoulderEnd && i + kLanes + kShoulderEnd <= size) {
+      const auto at = [&](int offset) { return hn::LoadU(kTag, values + i + offset); };
+      auto highest = hn::Max(at(-1), at(1));
+      auto lowest = own;
+      for (int distance = 2; distance <= chirp::kPeakReach; ++distance) {
+        highest = hn::Max(highest, hn::Max(at(-distance), at(distance)));
+        lowest = hn::Min(lowest, hn::Min(at(-distance), at(distance)));
       }
       hits = hn::And(hits, hn::Ge(own, highest));
+      if (hn::AllFalse(kTag, hits)) continue;
+      // As in reaches_valley(), only a twin may be higher on the shoulder.
+      for (int distance = chirp::kPeakReach + 1; distance <= kShoulderEnd; ++distance)
+        highest = hn::Max(highest, hn::Max(at(-distance), at(distance)));
+      const auto dips = hn::Gt(own, hn::Mul(lowest, hn::Set(kTag, chirp::kTwinDip)));
+      hits = hn::And(hits, hn::Or(hn::Ge(own, highest), dips));
     }
     if (!hn::AllFalse(kTag, hits)) return i + static_cast<int>(hn::FindFirstTrue(kTag, hits));
   }

@@ -78,6 +78,19 @@ TEST_P(ChirpSignals, SnrAndPowerAreThoseOfTheSignal) {
   EXPECT_NEAR(tracks[0].sigma / std::sqrt(2 * std::pow(10, tracks[0].snr_db / 10)), 1, 1e-3);
 }
 
+TEST_P(ChirpSignals, ALastingCarriersOwnSkirtsDoNotLowerItsSnr) {
+  search = search_of(kFrame);
+  for (const auto& [window, loss_db] : {std::pair{Window::hann, 1.76 + 0.5}, {Window::rect, 1.3}}) {
+    chirp_of(search).window = window;  // It loses its width, and some more 0.3 bins off a cell.
+    for (const double snr_db : {45, 70, 95}) {
+      if (window == Window::rect && snr_db > 60) continue;  // Its skirts then cover the band.
+      const auto tracks = find({{0, 64 * kFrame, 200.3 * kBinHz, 0, snr_db}});
+      ASSERT_EQ(tracks.size(), 1);
+      EXPECT_NEAR(tracks[0].snr_db, snr_db - loss_db, 1.2);
+    }
+  }
+}
+
 TEST_P(ChirpSignals, EveryFormatGivesTheSameSignal) {
   for (const char* name :
        {"cf32_be", "cf64", "cf64_be", "ci32", "ci16", "ci16_be", "ci8", "cu32_be", "cu16", "cu8",
@@ -138,6 +151,31 @@ TEST_P(ChirpSignals, AWeakSignalBesideAStrongOneIsKeptHoweverWideTheBank) {
   }
 }
 
+TEST_P(ChirpSignals, TwoLinesThatTheWindowResolvesAreTwoTracks) {
+  unsigned seed = 0;
+  for (const double units : {0, 12}) {
+    search = search_of(kFrame, 2 * units);
+    for (const auto& [bins, down_db] : {std::pair{5.0, 0}, {6.0, 6}, {6.5, 0}, {7.0, 20}}) {
+      SCOPED_TRACE(testing::Message() << units << " units, " << bins << " bins");
+      ++seed;
+      const Chirp one{40 * kFrame + 111L * seed, 12 * kFrame, (100 + 0.13 * seed) * kBinHz,
+                      units * kUnitHzS, 50};
+      Chirp other = one;
+      other.middle_hz += bins * kBinHz;
+      other.snr_db -= down_db;
+      auto tracks = find({one, other}, seed);
+      ASSERT_EQ(tracks.size(), 2);
+      const auto hz_at_middle = [&](const Detection& track) {
+        const auto late = 2 * (track.sample - one.start) + track.samples - one.samples;
+        return estimate_of(track).offset_hz - one.rate_hz_s * static_cast<double>(late) / 2e6;
+      };
+      std::ranges::sort(tracks, {}, hz_at_middle);
+      EXPECT_NEAR(hz_at_middle(tracks[0]), one.middle_hz, kBinHz);
+      EXPECT_NEAR(hz_at_middle(tracks[1]), other.middle_hz, kBinHz);
+    }
+  }
+}
+
 TEST_P(ChirpSignals, CrossingChirpsAreTwoTracks) {
   const Chirp rising{36 * kFrame, 12 * kFrame, 2e5, 25 * kUnitHzS, 35};
   const Chirp falling{38 * kFrame, 8 * kFrame, 2e5, -25 * kUnitHzS, 32};
@@ -172,13 +210,22 @@ TEST_P(ChirpSignals, ANoiseLikeBurstIsOneTrack) {
   EXPECT_LE(std::abs(tracks[0].samples - 8 * kFrame), 2 * kFrame);
 }
 
-TEST_P(ChirpSignals, ACarrierAtTheThresholdDoesNotBecomeManyTracks) {
+TEST_P(ChirpSignals, ALastingCarrierAtTheThresholdIsOneTrack) {
   search = search_of(kFrame);
   Signal x = noise(600 * kFrame, 1);
   add(x, {0, std::ssize(x), 200 * kBinHz, 0, 13.5}, kFrame);
+  EXPECT_EQ(tracks_in(scan(search, backend, x)).size(), 1);
+}
+
+TEST_P(ChirpSignals, AWeakCarrierWaitsByItsOwnLengthUntilTheNoiseModelShowsIt) {
+  search = search_of(kFrame);
+  Signal x = noise(130 * kFrame, 1);
+  for (const std::int64_t first : {80, 104})
+    add(x, {first * kFrame, 18 * kFrame, 200 * kBinHz, 0, 15.6}, kFrame);
   const auto tracks = tracks_in(scan(search, backend, x));
-  EXPECT_GE(tracks.size(), 1);
-  EXPECT_LE(tracks.size(), 2);
+  ASSERT_FALSE(tracks.empty());  // Its very first sighting may be a blip of its own.
+  EXPECT_LT(tracks.back().sample, 98 * kFrame);
+  EXPECT_GT(tracks.back().sample + tracks.back().samples, 104 * kFrame);
 }
 
 TEST_P(ChirpSignals, ANarrowModulatedCarrierIsOneTrack) {
