@@ -128,6 +128,7 @@ class BurstDetector final : public front::FedDetector<BurstDesign, Engine, Stret
     const int channels = design_.input.channels;
     gates_.push_back(
         thresholds_.gate(floors_.frames(), floors_.roughness(), floors_.correlation()));
+    gates_.back().quiet = floors_.quiet_sectors();
     independent_channels_.push_back(channels /
                                     (1 + (channels - 1) * std::pow(floors_.correlation(), 2)));
     const std::span<float> mean = map_.floor(frames.low);

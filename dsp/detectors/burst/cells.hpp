@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "dsp/core/host_device.hpp"
@@ -24,9 +25,19 @@ inline constexpr int kLevelSectors = 32;
 
 CHIRPD_HOST_DEVICE constexpr int box_step(int level) { return level > 0 ? 1 << (level - 1) : 1; }
 
-/// The least sum that counts in a box of each shape. Infinite for one that is not searched.
+/// A bit for each of the equal sectors of the band.
+using Sectors = std::uint32_t;
+inline constexpr Sectors kAllSectors = ~Sectors{0};
+CHIRPD_HOST_DEVICE constexpr bool holds(Sectors sectors, int index) {
+  return (sectors >> index & 1U) != 0;
+}
+
+/// How an epoch is searched.
 struct Gate {
+  /// The least sum that counts in a box of each shape. Infinite for one that is not searched.
   float least[kTimeLevels][kBandLevels];
+  Sectors quiet;  ///< Where a rise of the level is measured. Not all beside a wide signal or a stop
+                  ///< band.
 };
 
 /// 0, or a box. The largest word is the smallest box, and among those the strongest.
@@ -90,8 +101,9 @@ struct LevelRule {
   float ceiling = 0;        ///< Over that mean, what hardly any sector of noise exceeds.
   float tolerance = 0;      ///< Twice the relative deviation of a frame's mean.
 
-  /// `sectors` has the mean of each sector's powers over the epoch's floor.
-  CHIRPD_HOST_DEVICE float operator()(const float* sectors) const {
+  /// `sectors` has the mean of each sector's powers over the epoch's floor. At least one is
+  /// `quiet`.
+  CHIRPD_HOST_DEVICE float operator()(const float* sectors, Sectors quiet) const {
     float own = over_quartile *
                 noise::lower_quartile_of<float>(kLevelSectors, [&](int i) { return sectors[i]; });
     for (int round = 0; round < 2; ++round) {
@@ -103,7 +115,16 @@ struct LevelRule {
       }
       own = sum / larger(count, 1.0F);
     }
-    return bounded(1.0F, own / (1 + tolerance), own * (1 + tolerance));
+    const float level = bounded(1.0F, own / (1 + tolerance), own * (1 + tolerance));
+    if (quiet == kAllSectors) return level;
+    float sum = 0;
+    float count = 0;
+    for (int i = 0; i < kLevelSectors; ++i) {
+      sum += holds(quiet, i) ? sectors[i] : 0;
+      count += holds(quiet, i) ? 1 : 0;
+    }
+    const float risen = sum / count / (1 + tolerance * sqrtf(kLevelSectors / count));
+    return risen > 1 ? risen : smaller(level, 1.0F);
   }
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "dsp/core/arena.hpp"
 #include "dsp/detector.hpp"
 #include "dsp/detectors/burst/cells.hpp"
@@ -27,6 +29,11 @@ struct BurstDesign : front::Framing {
   Plan plan;
 
   [[nodiscard]] int bin_of(int column) const { return (column + first_bin) & (bins - 1); }
+  /// Complex samples wrap round. In real ones it may lie outside the band.
+  [[nodiscard]] int column_at(double frequency) const {
+    const auto column = static_cast<int>(std::lround(frequency));
+    return input.format.complex ? column & (columns - 1) : column;
+  }
   /// The middle of column c is at c.
   [[nodiscard]] double offset_hz(double column) const { return (column - first_bin) * bin_hz(); }
   /// Makes a sum of bins' powers relative to full scale. A Hann window is 1.5 bins wide.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "dsp/detectors/burst/gain.hpp"
 #include "dsp/detectors/burst/spectrogram.hpp"
 #include "dsp/detectors/burst/thresholds.hpp"
 #include "dsp/front/ranked.hpp"
@@ -18,6 +19,8 @@ constexpr float kAgreement = 3.2F;
 /// A wide rise of less than this may be the receiver's, and joins the floor over so many epochs.
 constexpr float kMostRipple = 2.5F;
 constexpr float kRippleEpochs = 4096;
+/// A change of the level by less than this factor leaves the shape as it is.
+constexpr float kLeastGain = 1.1F;
 constexpr int kFallEpochs = 3;
 constexpr int kStrangeEpochs = 32;
 constexpr int kSectorBlocks = 4;
@@ -72,9 +75,11 @@ Cluster cluster_of(std::span<const float> values, float least, float most) {
 void Floors::start(Channel& channel, const FirstFloor& first) const {
   const int blocks = design_.columns / kBlock;
   channel = {.shape = first.shape,
+             .at_gain = {},
              .frames = first.frames,
-             .ratios = std::vector<float>(blocks),
-             .earlier_ratios = std::vector<float>(blocks),
+             .ratios = std::vector<float>(blocks, 1),
+             .earlier_ratios = std::vector<float>(blocks, 1),
+             .calm_ratios = std::vector<float>(blocks, 1),
              .low_epochs = std::vector<int>(blocks),
              .leaks = leaks_in(first.shape)};
 }
@@ -116,21 +121,26 @@ void Floors::start(Engine& engine, int frames) {
     rehearse(means.subspan(i * size, size), engine.live_frames() + i * channels_.size());
 }
 
-/// The mean of the lowest cluster of the blocks' ratios to the shape. It leaves them over that.
-float Floors::level_of(Channel& channel, std::span<const float> means, float deviation) {
-  const std::span<float> ratios = channel.ratios;
+/// Gives the blocks their ratios to the shape.
+void Floors::divide(Channel& channel, std::span<const float> means) {
   const float* mean = means.data();
-  const float* shape = channel.shape.data();
-  for (float& ratio : ratios) {
+  const float* shape = channel.present_shape().data();
+  for (float& ratio : channel.ratios) {
     ratio =
         sum_of(four_at(mean) / four_at(shape) + four_at(mean + 4) / four_at(shape + 4)) / kBlock;
     mean += kBlock;
     shape += kBlock;
   }
+}
+
+/// The mean of the ratios' cluster at their lower quartile. It leaves them over that.
+void Floors::find_level(Channel& channel, float deviation) {
+  const std::span<float> ratios = channel.ratios;
   // It starts from near the lower quartile, which is most often where it was.
   float level = channel.level * (1 - 0.67F * deviation);
   const auto blocks = static_cast<float>(ratios.size());
-  if (std::abs(cluster_of(ratios, 0, level).count / blocks - 0.25F) > 0.1F) {
+  if (std::abs(cluster_of(ratios, 0, level).count / blocks - 0.25F) > 0.1F ||
+      cluster_of(ratios, level, level * (1 + kAgreement * deviation)).count < blocks / 8) {
     scratch_ = channel.ratios;
     level = noise::ranked(scratch_, scratch_.size() / 4);
   }
@@ -140,7 +150,48 @@ float Floors::level_of(Channel& channel, std::span<const float> means, float dev
     if (count > 0) level = sum / count;
   }
   for (float& ratio : ratios) ratio /= level;
-  return channel.level = level;
+  channel.level = level;
+}
+
+/// Finds the level, the ratios and the quiet sectors.
+void Floors::measure(Channel& channel, std::span<const float> means, float deviation) {
+  channel.at_gain.clear();
+  divide(channel, means);
+  const float usual = channel.calm_level;
+  const Sectors earlier = std::exchange(channel.quiet, kAllSectors);
+  channel.passed = kAllSectors;
+  const float risen = cluster_of(channel.ratios, usual * (1 + deviation), INFINITY).count;
+  if (2 * risen > static_cast<float>(channel.ratios.size())) {
+    const auto doubt = static_cast<float>(std::hypot(deviation, 2 * roughness()));
+    if (const auto part =
+            quiet_part(channel.shape, channel.ratios, doubt, usual, channel.calm_ratios, earlier)) {
+      channel.quiet = part->sectors;
+      channel.level = part->level;
+      for (float& ratio : channel.ratios) ratio /= part->level;
+      return;
+    }
+  }
+  find_level(channel, deviation);
+}
+
+/// A filter's stop band may hold noise that has not changed with the level.
+void Floors::follow_gain(Channel& channel, std::span<const float> means, float deviation) {
+  const float gain = channel.level / channel.shaped_level;
+  if (gain < kLeastGain && kLeastGain * gain > 1) return;
+  channel.at_gain = shape_at_gain(channel.shape, channel.ratios, deviation, gain);
+  if (channel.at_gain.empty()) return;
+  divide(channel, means);
+  find_level(channel, deviation);
+  channel.passed = pass_band(channel.at_gain, channel.ratios, deviation);
+}
+
+/// Takes the latest epoch's gain for the usual one.
+void Floors::calm_down(Channel& channel) {
+  channel.calm_level = channel.level;
+  channel.calm_ratios = channel.ratios;
+  if (channel.at_gain.empty()) return;
+  channel.shape = std::exchange(channel.at_gain, {});
+  channel.shaped_level = channel.level;
 }
 
 /// If much of the band has fallen and much has stayed at the `usual` level, that is no fall of the
@@ -254,6 +305,8 @@ void Floors::compare_channels(float deviation) {
 /// From the median deviation of the sectors that hold no signal.
 void Floors::gauge(const Channel& channel, float deviation) {
   constexpr double kMemory = 32;
+  // The little that a wide signal leaves free may hold its skirts.
+  if (4 * std::popcount(channel.quiet) < kLevelSectors) return;
   scratch_.clear();
   for (std::size_t block = 0; block < channel.ratios.size(); block += kSectorBlocks) {
     const Four x = four_at(&channel.ratios[block]);
@@ -277,7 +330,7 @@ void Floors::rehearse(std::span<const float> means, const float* live_frames) {
     const auto frames = static_cast<int>(*live_frames++);
     if (own[0] == 0 || frames < kLeastFrames || channel.shape.empty()) return;
     deviation = deviation_of(frames, kBlock, channel.frames);
-    static_cast<void>(level_of(channel, own, deviation));
+    measure(channel, own, deviation);
     gauge(channel, deviation);
   }
   if (channels_.size() > 1) compare_channels(deviation);
@@ -288,13 +341,13 @@ double Floors::roughness() const { return std::sqrt(std::max(rough_variance_, 0.
 void Floors::write(const Channel& channel, std::span<float> floor) const {
   const float level = channel.level;
   for (const int half : {0, design_.columns / 2}) {
-    std::ranges::transform(std::span(channel.shape).subspan(half, design_.columns / 2),
+    std::ranges::transform(channel.present_shape().subspan(half, design_.columns / 2),
                            &floor[design_.bin_of(half)],
                            [level](float shape) { return shape * level; });
   }
   for (const auto [column, source, share] : channel.leaks) {
     float& own = floor[design_.bin_of(column)];
-    own = std::max(own, share * channel.shape[source] * level);
+    own = std::max(own, share * channel.present_shape()[source] * level);
   }
 }
 
@@ -309,27 +362,30 @@ float Floors::take_in(Channel& channel, std::span<const float> means, int frames
   const float usual = std::max(std::exchange(channel.earlier_level, channel.level), channel.level);
   channel.earlier_ratios.swap(channel.ratios);
   const float last = channel.level;
-  float level = level_of(channel, means, deviation);
-  if (level < usual * (1 - deviation / 2) &&
-      (channel.quiet_level == 0 || usual < 1.3F * channel.quiet_level) &&
-      take_out_stopped(channel, usual, deviation))
-    level = level_of(channel, means, deviation);
-  if (1.5F * level < channel.quiet_level && has_lost_shape(channel, last, deviation)) {
+  measure(channel, means, deviation);
+  if (channel.quiet == kAllSectors && channel.level < usual * (1 - deviation / 2) &&
+      usual < 1.3F * channel.quiet_level && take_out_stopped(channel, usual, deviation))
+    measure(channel, means, deviation);
+  if (channel.quiet == kAllSectors) follow_gain(channel, means, deviation);
+  if (1.5F * channel.level < channel.quiet_level && has_lost_shape(channel, last, deviation)) {
     start(channel, first_floor({means}, frames, design_.first_bin));
     deviation = deviation_of(frames, kBlock, channel.frames);
-    level = level_of(channel, means, deviation);
+    measure(channel, means, deviation);
   }
+  const float level = channel.level;
   if (epochs_ % 2 == 0) gauge(channel, deviation);
   write(channel, floor);
 
   const float high = cluster_of(channel.ratios, 1 + kAgreement * deviation, INFINITY).count;
-  const bool strange = high > 0.7F * static_cast<float>(channel.ratios.size());
+  const bool strange =
+      channel.quiet == kAllSectors && high > 0.7F * static_cast<float>(channel.ratios.size());
   channel.strange_epochs = strange ? channel.strange_epochs + 1 : 0;
   // A strong signal's skirts lift the level, and have another shape.
   const float rise = 6 * high > static_cast<float>(channel.ratios.size()) ? 1.002F : 1.05F;
-  channel.quiet_level =
-      channel.quiet_level > 0 ? std::min(level, rise * channel.quiet_level) : level;
-  if (!strange && level < 1.3F * channel.quiet_level) learn(channel, frames, deviation);
+  if (level < (1 + deviation / 2) * channel.quiet_level) calm_down(channel);
+  channel.quiet_level = std::min(level, rise * channel.quiet_level);
+  if (!strange && level < 1.3F * channel.quiet_level && channel.at_gain.empty())
+    learn(channel, frames, deviation);
   return deviation;
 }
 
@@ -346,12 +402,21 @@ void Floors::follow(std::span<const float> means, const float* live_frames,
       continue;
     }
     std::ranges::fill(channel.ratios, 1);
+    channel.quiet = channel.passed = kAllSectors;
     if (own[0] == 0)
       std::ranges::fill(out, 0);
     else
       write(channel, out);
   }
   if (channels_.size() > 1) compare_channels(deviation);
+}
+
+Sectors Floors::quiet_sectors() const {
+  Sectors quiet = kAllSectors;
+  for (const Channel& channel : channels_) {
+    if (const Sectors shared = quiet & channel.quiet & channel.passed) quiet = shared;
+  }
+  return quiet;
 }
 
 double Floors::frames() const {

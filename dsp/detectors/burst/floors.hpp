@@ -25,6 +25,8 @@ class Floors {
   /// floors as [channel][bin].
   void follow(std::span<const float> means, const float* live_frames, std::span<float> floors);
 
+  /// In the latest epoch, those that show the level, if a wide signal or a stop band does not.
+  [[nodiscard]] Sectors quiet_sectors() const;
   /// That the least known floor was measured over.
   [[nodiscard]] double frames() const;
   /// The relative deviation of wide stretches of noise from their floor, beyond that of chance.
@@ -38,15 +40,25 @@ class Floors {
 
   struct Channel {
     std::vector<float> shape;
+    std::vector<float> at_gain;  ///< The shape at a gain that it has not learnt yet, or empty.
     double frames = 0;
     float level = 0;
     float earlier_level = 0;
-    float quiet_level = 0;      ///< It falls with the level at once, and rises slowly.
-    int strange_epochs = 0;     ///< In a row, in which most of the band was high.
-    std::vector<float> ratios;  ///< Of each block of the latest epoch to its floor.
+    float quiet_level = 1;        ///< It falls with the level at once, and rises slowly.
+    float calm_level = 1;         ///< Of the latest epoch near that one, which had the calm_ratios.
+    float shaped_level = 1;       ///< At which the shape holds.
+    int strange_epochs = 0;       ///< In a row, in which most of the band was high, and no signal.
+    Sectors quiet = kAllSectors;  ///< That a wide signal leaves free.
+    Sectors passed = kAllSectors;  ///< That have followed a change of the gain.
+    std::vector<float> ratios;     ///< Of each block of the latest epoch to its floor.
     std::vector<float> earlier_ratios;
+    std::vector<float> calm_ratios;
     std::vector<int> low_epochs;
     std::vector<Leak> leaks;
+
+    [[nodiscard]] std::span<const float> present_shape() const {
+      return at_gain.empty() ? shape : at_gain;
+    }
   };
 
   void start(Channel& channel, const FirstFloor& first) const;
@@ -56,7 +68,11 @@ class Floors {
   float take_in(Channel& channel, std::span<const float> means, int frames, std::span<float> floor);
   void write(const Channel& channel, std::span<float> floor) const;
   [[nodiscard]] static bool has_lost_shape(const Channel& channel, float usual, float deviation);
-  [[nodiscard]] float level_of(Channel& channel, std::span<const float> means, float deviation);
+  static void calm_down(Channel& channel);
+  static void divide(Channel& channel, std::span<const float> means);
+  void find_level(Channel& channel, float deviation);
+  void measure(Channel& channel, std::span<const float> means, float deviation);
+  void follow_gain(Channel& channel, std::span<const float> means, float deviation);
   [[nodiscard]] bool take_out_stopped(Channel& channel, float usual, float deviation);
   void learn(Channel& channel, int frames, float deviation);
   void compare_channels(float deviation);

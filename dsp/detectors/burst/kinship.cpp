@@ -28,6 +28,10 @@ std::int64_t Kinship::slack(const Track& a, const Track& b) const {
   return std::max(fitter_.slack(a), fitter_.slack(b));
 }
 
+bool Kinship::are_first_seen_together(const Track& a, const Track& b) const {
+  return std::abs(a.span.low - b.span.low) <= slack(a, b);
+}
+
 /// That both were on before the samples began says nothing.
 bool Kinship::start_together(const Track& a, const Track& b) const {
   const std::int64_t unsure = slack(a, b);
@@ -152,9 +156,21 @@ bool Kinship::has_twin(const Track& weak, const Track& strong) const {
          agree_in({frames.low, middle}) && agree_in({middle, frames.high});
 }
 
+bool Kinship::is_harmonic(const Track& weak, const Track& strong) const {
+  if (!weak.is_line() || weak.energy >= strong.energy || !weak.span.overlaps(strong.span))
+    return false;
+  if (weak.density() < kStrong)
+    return harmonics_.is_line_of(weak, strong) && is_noise_outside(weak, strong);
+  return are_first_seen_together(weak, strong) &&
+         weak.span.high <= strong.span.high + slack(weak, strong) &&
+         harmonics_.is_line_of(weak, strong);
+}
+
 bool Kinship::are_carrier_and_sideband(const Track& a, const Track& b) const {
-  return lesser_share(a.energy, b.energy) > kLeastPart && start_together(a, b) &&
-         (a.energy < b.energy ? has_twin(a, b) : has_twin(b, a));
+  const Track& weak = a.energy < b.energy ? a : b;
+  const Track& strong = &weak == &a ? b : a;
+  return weak.energy > kLeastPart * strong.energy && are_first_seen_together(a, b) &&
+         ((start_together(a, b) && has_twin(weak, strong)) || is_harmonic(weak, strong));
 }
 
 bool Kinship::stands_out(const Track& track, Frames frames) const {
@@ -266,14 +282,10 @@ bool Kinship::follows(const Track& weak, const Track& strong) const {
 }
 
 /// A faint line's ends wander far into the noise.
-bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
+bool Kinship::is_noise_outside(const Track& weak, const Track& strong) const {
   const Frames whole = weak.span.within(map_.frames);
   const Frames shared = whole.within(strong.span);
-  if (weak.density() > kStrong ||
-      weak.span.low + kLongestBox < std::min(whole.low, strong.span.low) ||
-      2 * weak.span.within(strong.span).size() < std::min(strong.span.size(), weak.span.size()) ||
-      !(strong.clipped || is_under_skirt(weak, strong) || has_twin(weak, strong)))
-    return false;
+  if (weak.span.low + kLongestBox < std::min(whole.low, strong.span.low)) return false;
   const auto sum = [&](Frames frames) {
     return map_.mean_excess(frames, weak.core) * static_cast<double>(frames.size());
   };
@@ -281,6 +293,25 @@ bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
   return (sum(whole) - sum(shared)) / rest *
              std::sqrt(map_.channels * independent_cells(rest, weak.core.size())) <
          6;
+}
+
+bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
+  return weak.density() <= kStrong &&
+         2 * weak.span.within(strong.span).size() >=
+             std::min(strong.span.size(), weak.span.size()) &&
+         (strong.clipped || is_under_skirt(weak, strong) || has_twin(weak, strong)) &&
+         is_noise_outside(weak, strong);
+}
+
+/// The front end takes a line at 0 Hz for an offset, and goes on subtracting it after the signal
+/// has stopped. Its twin shows how strong it was.
+bool Kinship::is_line_left_behind(const Track& weak, const Track& strong) const {
+  const Frames last = strong.span.padded(-1).last(kEpochFrames).within(map_.frames);
+  if (!map_.is_central(weak.core) || last.size() == 0 ||
+      std::abs(weak.span.low - strong.span.high) > slack(weak, strong))
+    return false;
+  const int twin = design_.column_at(2 * map_.top(last.low, strong.core) - design_.first_bin);
+  return are_within(2, 5 * map_.mean_excess(last, {twin - 2, twin + 3}), weak.energy);
 }
 
 /// Whether a tone starts, stops or hops there.
@@ -311,6 +342,10 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   // The first or last tone of a sender that hops may be too short to have a level.
   if (brief && strong.whole && weak.core.size() <= 12 && weak.span.gap_to(strong.span) <= 0 &&
       !strong.whole->span.padded(-kBriefFrames).overlaps(weak.span))
+    return true;
+  if (is_line_left_behind(weak, strong) ||
+      ((share <= kLeastPart || !are_first_seen_together(weak, strong)) &&
+       is_harmonic(weak, strong)))
     return true;
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
@@ -367,6 +402,41 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
              0.002 + 2 / track.density();
 }
 
+/// A spark's spectrum may dip to the floor, like the edges of a wide signal. The frame's level then
+/// stays down, and the rest of the band stands out.
+bool Kinship::is_spark(const Track& track, std::int64_t samples) const {
+  if (track.span.size() > kBriefFrames || (2 * samples > design_.hop && track.density() > kStrong))
+    return false;
+  const Frames frames = track.span.within(map_.frames);
+  const int each = design_.columns / kLevelSectors;
+  std::array<float, kLevelSectors> sectors{};
+  for (int i = 0; i < kLevelSectors; ++i)
+    sectors[i] = 1 + static_cast<float>(map_.mean_excess(frames, {i * each, (i + 1) * each}));
+  const float lift = design_.level_rule(sectors.data(), kAllSectors);
+  return lift > 1.5F && 1 + track.density() < kStrong * lift;
+}
+
+/// In the epoch in which the gain steps, some frames' levels lie under the floor. The converter's
+/// noise in a stop band then stands out, which is no more than the floor's lowest part.
+bool Kinship::is_stop_band(const Track& track) const {
+  const Frames frames = track.span.within(map_.frames);
+  const auto at_epochs_end = [&](std::int64_t frame) {
+    return std::abs(std::remainder(frame, kEpochFrames)) <=
+           static_cast<double>(fitter_.slack(track));
+  };
+  if (frames.size() == 0 || frames.size() > 2L * kEpochFrames ||
+      !(at_epochs_end(frames.low) || at_epochs_end(frames.high)))
+    return false;
+  const std::int64_t middle = (frames.low + frames.high) / 2;
+  const auto floor = map_.floor(middle);
+  if (map_.facts(middle).level > 0.95F ||
+      1.2F * map_.floor(middle, track.core) > std::ranges::max(floor))
+    return false;
+  const auto earlier = map_.floor(std::max(middle - kEpochFrames, map_.frames.low));
+  return track.density() * map_.noise(middle, track.core) <
+         1.5F * std::min(std::ranges::min(floor), std::ranges::min(earlier));
+}
+
 /// When a wide signal that was floor stops, the level falls with it for a while. The rest of the
 /// band then stands out, with the power that it had before.
 bool Kinship::is_left_standing(const Track& track) const {
@@ -385,7 +455,7 @@ bool Kinship::is_left_standing(const Track& track) const {
 
 bool Kinship::is_artefact(const Track& track) const {
   // No box fires on so little, so a later fit has lost what did.
-  if (track.density() < 0.1 || is_left_standing(track)) return true;
+  if (track.density() < 0.1 || is_left_standing(track) || is_stop_band(track)) return true;
   // A speckle of the skirts that it lies on.
   if (track.span.size() * track.core.size() <= 8 && track.pedestal > 1 &&
       track.density() < 4 * track.off())

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dsp/detectors/burst/fitter.hpp"
+#include "dsp/detectors/burst/harmonics.hpp"
 
 namespace chirpd::dsp::burst {
 
@@ -10,7 +11,7 @@ class Kinship {
  public:
   /// Keeps the references.
   Kinship(const BurstDesign& design, const Spectrogram& map, const Fitter& fitter)
-      : design_(design), map_(map), fitter_(fitter) {}
+      : design_(design), map_(map), fitter_(fitter), harmonics_(design, map) {}
 
   /// From what shows while both are on.
   [[nodiscard]] bool are_one(const Track& a, const Track& b) const;
@@ -19,11 +20,15 @@ class Kinship {
   /// However far apart they lie, and also if the sideband lasts only as long as a preamble. One
   /// that is too weak to widen the transmission is a ghost instead.
   [[nodiscard]] bool are_carrier_and_sideband(const Track& a, const Track& b) const;
+  /// Whether it is a line of the periodic modulation of a carrier in `strong`.
+  [[nodiscard]] bool is_harmonic(const Track& weak, const Track& strong) const;
 
   /// Whether a box that fired lies on a track's skirt, which rises from there to its core.
   [[nodiscard]] bool is_on_skirt(Frames span, Columns band, const Track& strong) const;
   [[nodiscard]] bool is_ghost_of(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_artefact(const Track& track) const;
+  /// Whether a track of so many samples is a peak in the spectrum of an impulse.
+  [[nodiscard]] bool is_spark(const Track& track, std::int64_t samples) const;
   /// Whether it is what the front end has left of an offset that moves.
   [[nodiscard]] bool is_offset(const Track& track, const BurstEstimate& estimate) const;
   /// Whether a track that outlasts a strong one may have been only its skirt until then.
@@ -37,18 +42,23 @@ class Kinship {
  private:
   [[nodiscard]] std::int64_t slack(const Track& a, const Track& b) const;
   [[nodiscard]] bool start_together(const Track& a, const Track& b) const;
+  [[nodiscard]] bool are_first_seen_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool end_together(const Track& a, const Track& b) const;
   [[nodiscard]] bool are_lopsided(const Track& a, const Track& b) const;
   [[nodiscard]] bool has_twin(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool follows(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_keyed_at(const Track& track, std::int64_t frame) const;
+  [[nodiscard]] bool is_noise_outside(const Track& weak, const Track& strong) const;
+  [[nodiscard]] bool is_line_left_behind(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;
+  [[nodiscard]] bool is_stop_band(const Track& track) const;
   [[nodiscard]] bool is_left_standing(const Track& track) const;
   [[nodiscard]] bool is_lobe(const Track& weak, const Track& strong) const;
 
   const BurstDesign& design_;
   const Spectrogram& map_;
   const Fitter& fitter_;
+  mutable Harmonics harmonics_;  ///< It keeps nothing between calls.
 };
 
 }  // namespace chirpd::dsp::burst

@@ -436,6 +436,13 @@ void Tracker::sum_up_to(Track& track, std::int64_t frame) {
   track.summed = std::max(frame, track.summed);
 }
 
+/// Two harmonics of a third track stay lines, so that they are known as its own.
+bool Tracker::are_one_at_end(const Track& a, const Track& b) const {
+  return kinship_.are_one_at_end(a, b) && std::ranges::none_of(tracks_, [&](const Track& other) {
+           return kinship_.is_harmonic(a, other) && kinship_.is_harmonic(b, other);
+         });
+}
+
 bool Tracker::is_ghost(const Track& track) {
   const auto is_cause = [&](const Track& other) {
     return other.core.size() > 0 && kinship_.is_ghost_of(track, other);
@@ -452,7 +459,8 @@ bool Tracker::report(Track& track, std::int64_t last_sample, bool final) {
   // A track that was hidden throughout has no power of its own.
   const bool hidden = found.snr_db < -30;
   if (track.id == 0 &&
-      (hidden || kinship_.is_offset(track, estimate) || is_ignored(search_, estimate.offset_hz, 0)))
+      (hidden || kinship_.is_offset(track, estimate) || kinship_.is_spark(track, found.samples) ||
+       is_ignored(search_, estimate.offset_hz, 0)))
     return false;
   if (hidden && track.reported) {
     const bool truncated = estimate.truncated;
@@ -536,7 +544,7 @@ void Tracker::keep_up(Track& track) {
       !stages_.is_due(end - track.tally.first_sample, design_.plan.frame_samples))
     return;
   for (Track& other : tracks_) {
-    if (&other == &track || !is_open(other) || !kinship_.are_one_at_end(track, other)) continue;
+    if (&other == &track || !is_open(other) || !are_one_at_end(track, other)) continue;
     if (const Track* kept = absorb(track, other); kept == &other) return;
   }
   if (is_ghost(track)) return;
@@ -578,7 +586,7 @@ void Tracker::close_ended() {
   link_senders();
   for (Track& track : tracks_) {
     for (auto other = tracks_.begin(); other != tracks_.end() && has_ended(track); ++other) {
-      if (&*other != &track && is_open(*other) && kinship_.are_one_at_end(track, *other) &&
+      if (&*other != &track && is_open(*other) && are_one_at_end(track, *other) &&
           absorb(track, *other) == &track)
         other = tracks_.begin();
     }

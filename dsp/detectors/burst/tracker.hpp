@@ -60,6 +60,7 @@ class Tracker {
   void part_ways(Track& track);
   void note_clipping(Track& track, std::int64_t from) const;
   void sum_up_to(Track& track, std::int64_t frame);
+  [[nodiscard]] bool are_one_at_end(const Track& a, const Track& b) const;
   [[nodiscard]] bool is_ghost(const Track& track);
   [[nodiscard]] bool report(Track& track, std::int64_t last_sample, bool final);
   void restart(Track& track, std::int64_t first_sample) const;

@@ -148,7 +148,7 @@ class BurstEngine final : public burst::Engine {
     const std::int64_t floats = std::int64_t{design_.input.channels} * design_.bins;
     pool_.run(epochs.count, [&](std::int64_t index, int worker) {
       whiten(epochs.start_of(static_cast<int>(index)), epochs.end,
-             floors.subspan(index * floats, floats), worker);
+             floors.subspan(index * floats, floats), gates[index].quiet, worker);
     });
     pool_.run(epochs.count, [&](std::int64_t index, int worker) {
       search(epochs.start_of(static_cast<int>(index)), gates[index], arrays_.work[worker]);
@@ -196,7 +196,8 @@ class BurstEngine final : public burst::Engine {
   }
 
   /// Gives the powers over the floor in `out`, and returns their level.
-  float divide(const float* power, const float* weights, float* __restrict out) const {
+  float divide(const float* power, const float* weights, burst::Sectors quiet,
+               float* __restrict out) const {
     each_half([&](int column, int bin, int size) {
       for (int i = 0; i < size; ++i) out[column + i] = power[bin + i] * weights[column + i];
     });
@@ -208,11 +209,11 @@ class BurstEngine final : public burst::Engine {
       for (int i = 0; i < each; i += 4, out += 4) sum += *reinterpret_cast<const Four*>(out);
       sector = (sum[0] + sum[1] + sum[2] + sum[3]) / static_cast<float>(each);
     }
-    return design_.level_rule(sectors.data());
+    return design_.level_rule(sectors.data(), quiet);
   }
 
   void whiten(std::int64_t first, std::int64_t end, std::span<const float> floors,
-              int worker) const {
+              burst::Sectors quiet, int worker) const {
     const int channels = design_.input.channels;
     std::ranges::copy(floors,
                       model().row(model().shape, model().epoch_slot(first / kEpochFrames, 0)));
@@ -236,7 +237,7 @@ class BurstEngine final : public burst::Engine {
         const std::int64_t slot = model().frame_slot(frame, channel);
         noise::Frame& state = model().frames[slot];
         state.level = divide(model().row(model().frame_power, slot),
-                             weights + std::int64_t{channel} * columns_, own);
+                             weights + std::int64_t{channel} * columns_, quiet, own);
         facts = {facts.level + share * state.level, std::max(facts.peak, state.peak)};
         if (!(state.level > 0)) continue;
         add_to(row, own, columns_, share / state.level);

@@ -59,7 +59,8 @@ __global__ void average(const __grid_constant__ BurstView view, Stretches stretc
 
 /// Block (frame). It holds one channel's powers over the floor, and eight neighbouring threads sum
 /// each sector of them. It also clears the slots of a tile's first frame.
-__global__ void whiten_rows(const __grid_constant__ BurstView view, Stretches epochs) {
+__global__ void whiten_rows(const __grid_constant__ BurstView view, Stretches epochs,
+                            const burst::Gate* __restrict__ gates) {
   constexpr int kTeam = kThreads / burst::kLevelSectors;
   extern __shared__ float own[];
   __shared__ float sectors[burst::kLevelSectors];
@@ -93,7 +94,8 @@ __global__ void whiten_rows(const __grid_constant__ BurstView view, Stretches ep
     if (threadIdx.x % kTeam == 0) sectors[threadIdx.x / kTeam] = sum / static_cast<float>(each);
     __syncthreads();
     if (threadIdx.x == 0) {
-      level = m.frames[slot].level = view.level_rule(sectors);
+      level = m.frames[slot].level =
+          view.level_rule(sectors, gates[blockIdx.x / kEpochFrames].quiet);
       facts = {facts.level + share * level, fmaxf(facts.peak, m.frames[slot].peak)};
     }
     __syncthreads();
@@ -176,7 +178,7 @@ void launch_average(const BurstView& view, const Stretches& stretches, float* me
 void launch_box_search(const BurstView& view, const Stretches& epochs, const burst::Gate* gates,
                        cudaStream_t stream) {
   const std::size_t row_bytes = sizeof(float) * view.rows.columns;
-  whiten_rows<<<epochs.count * kEpochFrames, kThreads, row_bytes, stream>>>(view, epochs);
+  whiten_rows<<<epochs.count * kEpochFrames, kThreads, row_bytes, stream>>>(view, epochs, gates);
   check_launch("whiten_rows");
   int ends = 0;
   for (int level = 0; level < burst::kTimeLevels; ++level) ends += ends_in_epoch(level);

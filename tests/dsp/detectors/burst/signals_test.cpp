@@ -203,6 +203,26 @@ TEST_P(BurstSignals, DistantSidebandsAreTheirCarriersOwnAlsoIfOnlyAPreambleHasTh
   }
 }
 
+TEST_P(BurstSignals, SoAreAllTheLinesOfHardKeyingAlsoIfItWasOnFromTheStart) {
+  // With a period of 50, the fifth line lies at 0 Hz, where the front end takes it away.
+  for (const auto& [start, period] : {std::pair(0, 73), std::pair(200'000, 50)}) {
+    x = noise(1 << 19, 1);
+    for (int n = 0; n < 280'000; ++n)
+      x[start + n] += std::polar(n % period < period / 2 ? 2.0 : 0, synth::kTurn * 0.1 * n);
+    const auto events = found();
+    ASSERT_EQ(events.size(), 1) << period;
+    EXPECT_NEAR(events[0].sample, start, 2000);
+    EXPECT_NEAR(events[0].samples, 280'000, 4000);
+  }
+}
+
+TEST_P(BurstSignals, LastingCarriersThatAreNotLockedInPhaseAreNoSidebands) {
+  x.resize(1 << 17);
+  send_tone(0, std::ssize(x), 1e5, 10);
+  for (const double offset_hz : {0.6e5, 1.4e5 + 50}) send_tone(0, std::ssize(x), offset_hz, 4);
+  EXPECT_EQ(found().size(), 3);
+}
+
 TEST_P(BurstSignals, EqualCarriersOnARasterAreNoSidebands) {
   for (const double offset_hz : {0.6e5, 1e5, 1.4e5}) send_tone(300'000, 100'000, offset_hz, 10);
   EXPECT_EQ(found().size(), 3);
@@ -231,6 +251,37 @@ TEST_P(BurstSignals, AWideOneThatWasFloorLeavesNothingWhenItStops) {
       EXPECT_LT(event.sample + event.samples, 351'000) << snr_db;
       EXPECT_NEAR(box_of(event).offset_hz, 2.7e5, 2e5) << snr_db;
     }
+  }
+}
+
+TEST_P(BurstSignals, OneThatFillsNineTenthsOfTheBandIsNoStepOfTheGain) {
+  burst().fft_size = 512;  // So that it lasts for more than 1024 hops.
+  const Signal band =
+      filtered(noise(std::ssize(x), 2), [](double f) { return std::abs(f) < 0.45 ? 5 : 0; });
+  const auto spans = {std::pair(140'000, 3000), std::pair(170'000, 330'000)};
+  for (const auto& [start, samples] : spans) {
+    for (int n = start; n < start + samples; ++n) x[n] += band[n];
+  }
+  const auto events = found();
+  ASSERT_EQ(events.size(), 2);
+  auto event = events.begin();
+  for (const auto& [start, samples] : spans) {
+    EXPECT_NEAR(event->sample, start, 300);
+    EXPECT_NEAR(event->samples, samples, 500);
+    EXPECT_NEAR(event->snr_db, 14, 1.5);
+    EXPECT_NEAR(box_of(*event++).bandwidth_hz, 9e5, 3e4);
+  }
+}
+
+TEST_P(BurstSignals, AStepOfTheGainIsNoEventThoughTheStopBandDoesNotFollowIt) {
+  const Signal passed =
+      filtered(noise(std::ssize(x), 2), [](double f) { return std::abs(f) < 0.41 ? 10 : 0; });
+  const auto step = static_cast<std::size_t>(280'000 + random() % 20'000);
+  for (const double gain : {0.3, 3.0}) {
+    x = noise(1 << 19, 1);
+    for (std::size_t n = 0; n < x.size(); ++n)
+      x[n] += passed[n] * (n >= step && n < step + 120'000 ? gain : 1);
+    EXPECT_EQ(found().size(), 0) << gain;
   }
 }
 
