@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <tuple>
 
 #include "dsp/detectors/burst/thresholds.hpp"
 
@@ -513,6 +514,14 @@ void Fitter::fit_band(Track& track, Frames frames) {
   measure();
 }
 
+/// A box on a speckle of a wide signal would be given a line's long gaps, and so run into the next
+/// transmission. It gets that signal's band first.
+void Fitter::widen_speckle(Track& track) {
+  const auto box = std::tuple(track.core, track.energy, track.width);
+  fit_band(track, track.span);
+  if (track.width < 2 * kGapSymbols) std::tie(track.core, track.energy, track.width) = box;
+}
+
 void Fitter::fit(Track& track, std::int64_t horizon) {
   const Frames seed = track.span;
   const float peak = track.peak;
@@ -523,6 +532,7 @@ void Fitter::fit(Track& track, std::int64_t horizon) {
     const Frames near = seed.padded(reach).within({earliest(track), map_.frames.high});
     set_base(track, near.joined(track.span));
     trim_span(track);
+    if (round == 0 && track.skirt == 0 && track.density() > kStrong) widen_speckle(track);
     Walk back{.next = track.span.low - 1};
     walk(track, back, -1, near.low - 1, false);
     Walk on{.next = track.span.high};

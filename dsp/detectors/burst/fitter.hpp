@@ -91,6 +91,7 @@ class Fitter {
   [[nodiscard]] std::int64_t earliest(const Track& track) const;
   [[nodiscard]] float column_mean(int column);
   void fit_band(Track& track, Frames frames);
+  void widen_speckle(Track& track);
   [[nodiscard]] int grow(const Track& track, const Score& score, int direction);
 
   const Spectrogram& map_;

@@ -13,8 +13,9 @@ namespace {
 
 /// Floors that differ by less than this factor are alike, but for their errors.
 constexpr float kAlike = 1.15F;
-/// In deviations: what noise does once in millions of tries, and what it seldom does.
-constexpr float kNever = 5;
+/// In deviations: what noise does once in a billion tries, with a tenth more for the errors of the
+/// floor and the median, and what it seldom does.
+constexpr float kNever = 6.6F;
 constexpr float kSeldom = 3;
 /// A wide signal's skirts are under this share of it. Those of OFDM have a thirtieth.
 constexpr float kMostSkirt = 0.1F;

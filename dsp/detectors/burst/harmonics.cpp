@@ -38,6 +38,11 @@ double Harmonics::energy_at(double frequency, Frames frames) const {
   return 3 * map_.mean_excess(frames, {column - 1, column + 2});
 }
 
+/// Close lines that are there from the start lift the floor, and most around their carrier.
+double Harmonics::floor_at(double frequency) const {
+  return map_.floor(frames_.low)[std::clamp(design_.column_at(frequency), 0, design_.columns - 1)];
+}
+
 std::complex<double> Harmonics::demodulated(std::int64_t frame, int column) const {
   const std::complex<double> carrier = unpack_value(map_.values(frame)[carrier_column_]);
   return std::complex<double>(unpack_value(map_.values(frame)[column])) * std::conj(carrier) /
@@ -98,7 +103,9 @@ bool Harmonics::is_fundamental(double carrier, double apart, std::int64_t start)
   };
   const double mean = (upper + lower) / 2;
   if (std::abs(upper - lower) > mean / 4 + chance_in(frames_, mean) ||
-      energy_at(carrier, frames_) < kLeastCarrier * mean)
+      energy_at(carrier, frames_) * floor_at(carrier) <
+          kLeastCarrier * (upper * floor_at(carrier + apart) + lower * floor_at(carrier - apart)) /
+              2)
     return false;
   const Frames before{start - 1 - kAheadFrames, start - 1};
   return std::ranges::all_of(std::array{apart, -apart}, [&](double offset) {
@@ -117,7 +124,8 @@ bool Harmonics::is_fundamental(double carrier, double apart, std::int64_t start)
 bool Harmonics::is_line_of(const Track& weak, const Track& strong) {
   frames_ = weak.span.within(strong.span.padded(-1)).last(kLongestBox).within(map_.frames);
   if (frames_.size() < kEpochFrames || !weak.is_line() || strong.density() < kStrong ||
-      weak.core.overlaps(strong.core))
+      weak.core.overlaps(strong.core) ||
+      weak.energy * floor_at(weak.core.middle()) >= strong.energy * floor_at(strong.core.middle()))
     return false;
   const auto carrier = find_carrier(strong);
   const auto line = carrier ? find_line(weak, *carrier) : std::nullopt;

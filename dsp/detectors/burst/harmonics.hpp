@@ -26,6 +26,7 @@ class Harmonics {
   [[nodiscard]] bool is_fundamental(double carrier, double apart, std::int64_t start) const;
   [[nodiscard]] int top_of(Columns band, Frames frames) const;
   [[nodiscard]] double energy_at(double frequency, Frames frames) const;
+  [[nodiscard]] double floor_at(double frequency) const;
   /// A cell's value, with the carrier's phase taken out.
   [[nodiscard]] std::complex<double> demodulated(std::int64_t frame, int column) const;
   [[nodiscard]] bool is_steady(int column, double squared_sum) const;

@@ -157,8 +157,7 @@ bool Kinship::has_twin(const Track& weak, const Track& strong) const {
 }
 
 bool Kinship::is_harmonic(const Track& weak, const Track& strong) const {
-  if (!weak.is_line() || weak.energy >= strong.energy || !weak.span.overlaps(strong.span))
-    return false;
+  if (!weak.is_line() || !weak.span.overlaps(strong.span)) return false;
   if (weak.density() < kStrong)
     return harmonics_.is_line_of(weak, strong) && is_noise_outside(weak, strong);
   return are_first_seen_together(weak, strong) &&
@@ -169,8 +168,9 @@ bool Kinship::is_harmonic(const Track& weak, const Track& strong) const {
 bool Kinship::are_carrier_and_sideband(const Track& a, const Track& b) const {
   const Track& weak = a.energy < b.energy ? a : b;
   const Track& strong = &weak == &a ? b : a;
-  return weak.energy > kLeastPart * strong.energy && are_first_seen_together(a, b) &&
-         ((start_together(a, b) && has_twin(weak, strong)) || is_harmonic(weak, strong));
+  if (weak.energy <= kLeastPart * strong.energy || !are_first_seen_together(a, b)) return false;
+  return (start_together(a, b) && has_twin(weak, strong)) ||
+         (weak.density() >= kStrong && (is_harmonic(a, b) || is_harmonic(b, a)));
 }
 
 bool Kinship::stands_out(const Track& track, Frames frames) const {
@@ -344,8 +344,7 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
       !strong.whole->span.padded(-kBriefFrames).overlaps(weak.span))
     return true;
   if (is_line_left_behind(weak, strong) ||
-      ((share <= kLeastPart || !are_first_seen_together(weak, strong)) &&
-       is_harmonic(weak, strong)))
+      ((share <= kLeastPart || weak.density() < kStrong) && is_harmonic(weak, strong)))
     return true;
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
