@@ -29,7 +29,8 @@ double frequency_near(int column, double angle) {
 int Harmonics::top_of(Columns band, Frames frames) const {
   std::pair<double, int> top{-HUGE_VAL, band.low};
   for (int column = band.low; column < band.high; ++column)
-    top = std::max(top, {map_.mean_excess(frames, {column, column + 1}), column});
+    top =
+        std::max(top, {map_.mean_excess(frames, {column, column + 1}) * floor_at(column), column});
   return top.second;
 }
 
@@ -122,7 +123,9 @@ bool Harmonics::is_fundamental(double carrier, double apart, std::int64_t start)
 }
 
 bool Harmonics::is_line_of(const Track& weak, const Track& strong) {
-  frames_ = weak.span.within(strong.span.padded(-1)).last(kLongestBox).within(map_.frames);
+  // A faint line is found in only some of the frames that it is in.
+  const Frames heard = weak.density() < kStrong ? strong.span : weak.span;
+  frames_ = heard.within(strong.span.padded(-1)).last(kLongestBox).within(map_.frames);
   if (frames_.size() < kEpochFrames || !weak.is_line() || strong.density() < kStrong ||
       weak.core.overlaps(strong.core) ||
       weak.energy * floor_at(weak.core.middle()) >= strong.energy * floor_at(strong.core.middle()))

@@ -157,12 +157,9 @@ bool Kinship::has_twin(const Track& weak, const Track& strong) const {
 }
 
 bool Kinship::is_harmonic(const Track& weak, const Track& strong) const {
-  if (!weak.is_line() || !weak.span.overlaps(strong.span)) return false;
-  if (weak.density() < kStrong)
-    return harmonics_.is_line_of(weak, strong) && is_noise_outside(weak, strong);
-  return are_first_seen_together(weak, strong) &&
-         weak.span.high <= strong.span.high + slack(weak, strong) &&
-         harmonics_.is_line_of(weak, strong);
+  return weak.is_line() && weak.span.overlaps(strong.span) && harmonics_.is_line_of(weak, strong) &&
+         (weak.span.within(strong.span.padded(slack(weak, strong))) == weak.span ||
+          is_noise_outside(weak, strong));
 }
 
 bool Kinship::are_carrier_and_sideband(const Track& a, const Track& b) const {
@@ -343,9 +340,9 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   if (brief && strong.whole && weak.core.size() <= 12 && weak.span.gap_to(strong.span) <= 0 &&
       !strong.whole->span.padded(-kBriefFrames).overlaps(weak.span))
     return true;
-  if (is_line_left_behind(weak, strong) ||
-      ((share <= kLeastPart || weak.density() < kStrong) && is_harmonic(weak, strong)))
-    return true;
+  const bool is_part =
+      share > kLeastPart && weak.density() >= kStrong && are_first_seen_together(weak, strong);
+  if (is_line_left_behind(weak, strong) || (!is_part && is_harmonic(weak, strong))) return true;
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);

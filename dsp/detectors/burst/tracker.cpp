@@ -557,10 +557,15 @@ void Tracker::keep_up(Track& track) {
   }
 }
 
-/// Takes the skirt of a closed track off the start of a weaker one.
+/// Takes the skirt of a closed track off the start of a weaker one. Its faint harmonics are closed
+/// with it, since they may run on in the noise until its frames are gone.
 void Tracker::start_after(Track& track, const Track& closed) const {
-  if (!is_open(track) || track.id != 0 || track.whole || !kinship_.began_as_skirt(track, closed))
+  if (!is_open(track) || track.id != 0 || track.whole) return;
+  if (track.density() < kStrong && kinship_.is_harmonic(track, closed)) {
+    track.closed = track.walk.ended = true;
     return;
+  }
+  if (!kinship_.began_as_skirt(track, closed)) return;
   track.span.low = closed.span.high;
   track.first_sample.reset();
   track.tally = {};
