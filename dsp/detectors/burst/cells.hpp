@@ -123,8 +123,11 @@ struct LevelRule {
       sum += holds(quiet, i) ? sectors[i] : 0;
       count += holds(quiet, i) ? 1 : 0;
     }
-    const float risen = sum / count / (1 + tolerance * sqrtf(kLevelSectors / count));
-    return risen > 1 ? risen : smaller(level, 1.0F);
+    const float mean = sum / count;
+    const float doubt = 1 + tolerance * sqrtf(kLevelSectors / count);
+    // A level that is too low by chance would fire, so a fall must be surer than a rise.
+    return mean > doubt ? mean / doubt
+                        : smaller(smaller(level, 1.0F), mean * doubt * doubt * doubt);
   }
 };
 

@@ -161,7 +161,7 @@ void Floors::measure(Channel& channel, std::span<const float> means, float devia
   const Sectors earlier = std::exchange(channel.quiet, kAllSectors);
   channel.passed = kAllSectors;
   const float risen = cluster_of(channel.ratios, usual * (1 + deviation), INFINITY).count;
-  if (2 * risen > static_cast<float>(channel.ratios.size())) {
+  if (earlier != kAllSectors || 2 * risen > static_cast<float>(channel.ratios.size())) {
     const auto doubt = static_cast<float>(std::hypot(deviation, 2 * roughness()));
     if (const auto part =
             quiet_part(channel.shape, channel.ratios, doubt, usual, channel.calm_ratios, earlier)) {
@@ -367,7 +367,8 @@ float Floors::take_in(Channel& channel, std::span<const float> means, int frames
       usual < 1.3F * channel.quiet_level && take_out_stopped(channel, usual, deviation))
     measure(channel, means, deviation);
   if (channel.quiet == kAllSectors) follow_gain(channel, means, deviation);
-  if (1.5F * channel.level < channel.quiet_level && has_lost_shape(channel, last, deviation)) {
+  if (channel.quiet == kAllSectors && 1.5F * channel.level < channel.quiet_level &&
+      has_lost_shape(channel, last, deviation)) {
     start(channel, first_floor({means}, frames, design_.first_bin));
     deviation = deviation_of(frames, kBlock, channel.frames);
     measure(channel, means, deviation);

@@ -87,7 +87,10 @@ std::optional<QuietPart> quiet_part(std::span<const float> shape, std::span<cons
                                     std::span<const float> calm_ratios, Sectors earlier) {
   deviation /= std::sqrt(static_cast<float>(part_of(ratios, 0).size()));
   PerSector rises{};
-  for (int i = 0; i < kLevelSectors; ++i) rises[i] = mean_of(part_of(ratios, i)) / usual - 1;
+  for (int i = 0; i < kLevelSectors; ++i) rises[i] = mean_of(part_of(ratios, i));
+  // A receiver may turn its gain down under the signal.
+  if (earlier != kAllSectors) usual = std::min(usual, mean_of(rises, earlier));
+  for (float& each : rises) each = each / usual - 1;
   const float rise = quantile_of(rises, kAllSectors, 0.5F);
   if (rise < kSeldom * deviation) return std::nullopt;
   PerSector expected =

@@ -57,8 +57,9 @@ bool Harmonics::is_steady(int column, double squared_sum) const {
   for (std::int64_t frame = frames_.low; frame < frames_.high; ++frame)
     power += std::norm(unpack_value(map_.values(frame)[column]));
   const double excess = map_.mean_excess(frames_, {column, column + 1});
-  return squared_sum > 20 * power &&
-         squared_sum * (1 + excess) > 0.6 * excess * power * static_cast<double>(frames_.size());
+  const auto frames = static_cast<double>(frames_.size());
+  const double surely = excess - 3 / std::sqrt(frames);
+  return squared_sum > 20 * power && squared_sum * (1 + excess) > 0.6 * surely * power * frames;
 }
 
 std::optional<double> Harmonics::find_carrier(const Track& strong) {
@@ -126,8 +127,8 @@ bool Harmonics::is_line_of(const Track& weak, const Track& strong) {
   // A faint line is found in only some of the frames that it is in.
   const Frames heard = weak.density() < kStrong ? strong.span : weak.span;
   frames_ = heard.within(strong.span.padded(-1)).last(kLongestBox).within(map_.frames);
-  if (frames_.size() < kEpochFrames || !weak.is_line() || strong.density() < kStrong ||
-      weak.core.overlaps(strong.core) ||
+  if (frames_.size() < kEpochFrames || weak.width > 2 * kTileColumns ||
+      strong.density() < kStrong || weak.core.overlaps(strong.core) ||
       weak.energy * floor_at(weak.core.middle()) >= strong.energy * floor_at(strong.core.middle()))
     return false;
   const auto carrier = find_carrier(strong);

@@ -157,7 +157,7 @@ bool Kinship::has_twin(const Track& weak, const Track& strong) const {
 }
 
 bool Kinship::is_harmonic(const Track& weak, const Track& strong) const {
-  return weak.is_line() && weak.span.overlaps(strong.span) && harmonics_.is_line_of(weak, strong) &&
+  return weak.span.overlaps(strong.span) && harmonics_.is_line_of(weak, strong) &&
          (weak.span.within(strong.span.padded(slack(weak, strong))) == weak.span ||
           is_noise_outside(weak, strong));
 }

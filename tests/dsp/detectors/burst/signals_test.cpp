@@ -211,8 +211,9 @@ TEST_P(BurstSignals, SoAreAllTheLinesOfHardKeyingAlsoIfItWasOnFromTheStart) {
       x[start + n] += std::polar(n % period < period / 2 ? 2.0 : 0, synth::kTurn * 0.1 * n);
     const auto events = found();
     ASSERT_EQ(events.size(), 1) << period;
-    EXPECT_NEAR(events[0].sample, start, 2000);
-    EXPECT_NEAR(events[0].samples, 280'000, 4000);
+    // Its faintest lines' ends are unsure.
+    EXPECT_NEAR(events[0].sample, start, 8000);
+    EXPECT_NEAR(events[0].sample + events[0].samples, start + 280'000, 8000);
   }
 }
 
@@ -271,6 +272,31 @@ TEST_P(BurstSignals, OneThatFillsNineTenthsOfTheBandIsNoStepOfTheGain) {
     EXPECT_NEAR(event->snr_db, 14, 1.5);
     EXPECT_NEAR(box_of(*event++).bandwidth_hz, 9e5, 3e4);
   }
+}
+
+TEST_P(BurstSignals, NorIsItLostWhenTheReceiverTurnsItsGainDown) {
+  x.resize(1 << 18);
+  burst().fft_size = 512;
+  const Signal band =
+      filtered(noise(std::ssize(x), 2), [](double f) { return std::abs(f) < 0.42 ? 8 : 0; });
+  for (int n = 150'000; n < 230'000; ++n) x[n] += band[n];
+  for (int n = 160'000; n < 240'000; ++n) x[n] *= 0.2;
+  const auto events = found();
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_NEAR(events[0].samples, 80'000, 500);
+}
+
+TEST_P(BurstSignals, ShortWidePacketsThatFollowEachOtherStayApart) {
+  const Signal band =
+      filtered(noise(1 << 14, 2), [](double f) { return std::abs(f) < 0.4 ? 5 : 0; });
+  x.resize(1 << 18);
+  for (int packet = 0; packet < 16; ++packet) {
+    const int start = 20'000 + 30'000 * (packet / 2) + 6000 * (packet % 2);
+    for (int n = 0; n < 900; ++n) x[start + n] += band[1000 * packet + n];
+  }
+  const auto events = found();
+  EXPECT_EQ(events.size(), 16);
+  for (const Detection& event : events) EXPECT_NEAR(event.samples, 900, 600) << event.sample;
 }
 
 TEST_P(BurstSignals, AStepOfTheGainIsNoEventThoughTheStopBandDoesNotFollowIt) {
