@@ -125,7 +125,9 @@ bool Harmonics::is_fundamental(double carrier, double apart, std::int64_t start)
 
 bool Harmonics::is_line_of(const Track& weak, const Track& strong) {
   // A faint line is found in only some of the frames that it is in.
-  const Frames heard = weak.density() < kStrong ? strong.span : weak.span;
+  const std::int64_t missing =
+      weak.density() < kStrong ? kLongestBox - weak.span.within(strong.span).size() : 0;
+  const Frames heard = weak.span.padded(std::max<std::int64_t>(missing, 0));
   frames_ = heard.within(strong.span.padded(-1)).last(kLongestBox).within(map_.frames);
   if (frames_.size() < kEpochFrames || weak.width > 2 * kTileColumns ||
       strong.density() < kStrong || weak.core.overlaps(strong.core) ||
