@@ -154,9 +154,13 @@ std::vector<float> shape_at_gain(std::span<const float> shape, std::span<const f
   if (lag == 1) return {};
   // The new floor is a linear function of the old, which these two bands fix.
   const float slope = (pass - lag * stop) / (pass - stop);
+  const auto moved = [&](float floor) { return pass + slope * (floor - pass); };
   std::vector<float> changed(shape.size());
   std::ranges::transform(shape, changed.begin(), [&](float floor) {
-    return std::max(pass + slope * (floor - pass), std::min(lag, 1.0F) * floor);
+    // What is left of a floor that falls far is mostly its error, so it falls as a higher one
+    // would.
+    return std::max(
+        {moved(floor), std::min(moved(kAlike * floor), floor), std::min(lag, 1.0F) * floor});
   });
   return changed;
 }

@@ -423,13 +423,16 @@ bool Kinship::is_stop_band(const Track& track) const {
   if (frames.size() == 0 || frames.size() > 2L * kEpochFrames ||
       !(at_epochs_end(frames.low) || at_epochs_end(frames.high)))
     return false;
-  const std::int64_t middle = (frames.low + frames.high) / 2;
-  const auto floor = map_.floor(middle);
-  if (map_.facts(middle).level > 0.95F ||
-      1.2F * map_.floor(middle, track.core) > std::ranges::max(floor))
+  std::int64_t lowest = frames.low;
+  for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
+    if (map_.facts(frame).level < map_.facts(lowest).level) lowest = frame;
+  }
+  const auto floor = map_.floor(lowest);
+  const float level = map_.facts(lowest).level;
+  if (level == 0 || level > 0.9F || 1.2F * map_.floor(lowest, track.core) > std::ranges::max(floor))
     return false;
-  const auto earlier = map_.floor(std::max(middle - kEpochFrames, map_.frames.low));
-  return track.density() * map_.noise(middle, track.core) <
+  const auto earlier = map_.floor(std::max(lowest - kEpochFrames, map_.frames.low));
+  return track.density() * map_.noise(lowest, track.core) <
          1.5F * std::min(std::ranges::min(floor), std::ranges::min(earlier));
 }
 
