@@ -162,6 +162,12 @@ bool Kinship::is_harmonic(const Track& weak, const Track& strong) const {
           is_noise_outside(weak, strong));
 }
 
+bool Kinship::is_ghost_harmonic(const Track& weak, const Track& strong) const {
+  const bool is_part = weak.energy > kLeastPart * strong.energy && weak.density() >= kStrong &&
+                       are_first_seen_together(weak, strong);
+  return !is_part && is_harmonic(weak, strong);
+}
+
 bool Kinship::are_carrier_and_sideband(const Track& a, const Track& b) const {
   const Track& weak = a.energy < b.energy ? a : b;
   const Track& strong = &weak == &a ? b : a;
@@ -340,9 +346,7 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   if (brief && strong.whole && weak.core.size() <= 12 && weak.span.gap_to(strong.span) <= 0 &&
       !strong.whole->span.padded(-kBriefFrames).overlaps(weak.span))
     return true;
-  const bool is_part =
-      share > kLeastPart && weak.density() >= kStrong && are_first_seen_together(weak, strong);
-  if (is_line_left_behind(weak, strong) || (!is_part && is_harmonic(weak, strong))) return true;
+  if (is_line_left_behind(weak, strong)) return true;
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);
@@ -413,7 +417,8 @@ bool Kinship::is_spark(const Track& track, std::int64_t samples) const {
 }
 
 /// In the epoch in which the gain steps, some frames' levels lie under the floor. The converter's
-/// noise in a stop band then stands out, which is no more than the floor's lowest part.
+/// noise in a stop band then stands out, which is no more than the floor's lowest part, and so does
+/// the step's click.
 bool Kinship::is_stop_band(const Track& track) const {
   const Frames frames = track.span.within(map_.frames);
   const auto at_epochs_end = [&](std::int64_t frame) {
@@ -432,8 +437,9 @@ bool Kinship::is_stop_band(const Track& track) const {
   if (level == 0 || level > 0.9F || 1.2F * map_.floor(lowest, track.core) > std::ranges::max(floor))
     return false;
   const auto earlier = map_.floor(std::max(lowest - kEpochFrames, map_.frames.low));
+  const float click = frames.size() <= kBriefFrames ? 0.1F * std::ranges::max(floor) : 0;
   return track.density() * map_.noise(lowest, track.core) <
-         1.5F * std::min(std::ranges::min(floor), std::ranges::min(earlier));
+         click + 1.5F * std::min(std::ranges::min(floor), std::ranges::min(earlier));
 }
 
 /// When a wide signal that was floor stops, the level falls with it for a while. The rest of the

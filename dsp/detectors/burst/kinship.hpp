@@ -22,6 +22,8 @@ class Kinship {
   [[nodiscard]] bool are_carrier_and_sideband(const Track& a, const Track& b) const;
   /// Whether it is a line of the periodic modulation of a carrier in `strong`.
   [[nodiscard]] bool is_harmonic(const Track& weak, const Track& strong) const;
+  /// One that is too weak or too unsure to be measured with the carrier.
+  [[nodiscard]] bool is_ghost_harmonic(const Track& weak, const Track& strong) const;
 
   /// Whether a box that fired lies on a track's skirt, which rises from there to its core.
   [[nodiscard]] bool is_on_skirt(Frames span, Columns band, const Track& strong) const;

@@ -71,6 +71,8 @@ struct Track {
   bool advanced = false;  ///< Through the latest frames.
   bool closed = false;    ///< It is kept only for what it explains.
   bool clipped = false;
+  /// Up to this frame it counts as another's harmonic, which is slow to find out again.
+  mutable std::int64_t harmonic_until = 0;
 
   std::uint64_t id = 0;                      ///< 0 until its first report.
   std::optional<std::int64_t> first_sample;  ///< Known once the first frames are summed.

@@ -447,8 +447,16 @@ bool Tracker::is_ghost(const Track& track) {
   const auto is_cause = [&](const Track& other) {
     return other.core.size() > 0 && kinship_.is_ghost_of(track, other);
   };
-  return number_of(track) == 0 && (std::ranges::any_of(tracks_, is_cause) ||
-                                   kinship_.is_artefact(track) || clipping_.made(track));
+  if (number_of(track) != 0) return false;
+  if (horizon_ < track.harmonic_until || std::ranges::any_of(tracks_, is_cause) ||
+      kinship_.is_artefact(track) || clipping_.made(track))
+    return true;
+  const auto is_carrier = [&](const Track& other) {
+    return kinship_.is_ghost_harmonic(track, other);
+  };
+  if (std::ranges::none_of(tracks_, is_carrier)) return false;
+  track.harmonic_until = horizon_ + kLongestBox;
+  return true;
 }
 
 /// False if the report is held back or dropped.
