@@ -436,12 +436,27 @@ void Tracker::sum_up_to(Track& track, std::int64_t frame) {
   track.summed = std::max(frame, track.summed);
 }
 
+/// Two harmonics of a third track stay lines, so that they are known as its own.
+bool Tracker::are_one_at_end(const Track& a, const Track& b) const {
+  return kinship_.are_one_at_end(a, b) && std::ranges::none_of(tracks_, [&](const Track& other) {
+           return kinship_.is_harmonic(a, other) && kinship_.is_harmonic(b, other);
+         });
+}
+
 bool Tracker::is_ghost(const Track& track) {
   const auto is_cause = [&](const Track& other) {
     return other.core.size() > 0 && kinship_.is_ghost_of(track, other);
   };
-  return number_of(track) == 0 && (std::ranges::any_of(tracks_, is_cause) ||
-                                   kinship_.is_artefact(track) || clipping_.made(track));
+  if (number_of(track) != 0) return false;
+  if (horizon_ < track.harmonic_until || std::ranges::any_of(tracks_, is_cause) ||
+      kinship_.is_artefact(track) || clipping_.made(track))
+    return true;
+  const auto is_carrier = [&](const Track& other) {
+    return kinship_.is_ghost_harmonic(track, other);
+  };
+  if (std::ranges::none_of(tracks_, is_carrier)) return false;
+  track.harmonic_until = horizon_ + kLongestBox;
+  return true;
 }
 
 /// False if the report is held back or dropped.
@@ -452,7 +467,8 @@ bool Tracker::report(Track& track, std::int64_t last_sample, bool final) {
   // A track that was hidden throughout has no power of its own.
   const bool hidden = found.snr_db < -30;
   if (track.id == 0 &&
-      (hidden || kinship_.is_offset(track, estimate) || is_ignored(search_, estimate.offset_hz, 0)))
+      (hidden || kinship_.is_offset(track, estimate) || kinship_.is_spark(track, found.samples) ||
+       is_ignored(search_, estimate.offset_hz, 0)))
     return false;
   if (hidden && track.reported) {
     const bool truncated = estimate.truncated;
@@ -536,7 +552,7 @@ void Tracker::keep_up(Track& track) {
       !stages_.is_due(end - track.tally.first_sample, design_.plan.frame_samples))
     return;
   for (Track& other : tracks_) {
-    if (&other == &track || !is_open(other) || !kinship_.are_one_at_end(track, other)) continue;
+    if (&other == &track || !is_open(other) || !are_one_at_end(track, other)) continue;
     if (const Track* kept = absorb(track, other); kept == &other) return;
   }
   if (is_ghost(track)) return;
@@ -549,10 +565,15 @@ void Tracker::keep_up(Track& track) {
   }
 }
 
-/// Takes the skirt of a closed track off the start of a weaker one.
+/// Takes the skirt of a closed track off the start of a weaker one. Its faint harmonics are closed
+/// with it, since they may run on in the noise until its frames are gone.
 void Tracker::start_after(Track& track, const Track& closed) const {
-  if (!is_open(track) || track.id != 0 || track.whole || !kinship_.began_as_skirt(track, closed))
+  if (!is_open(track) || track.id != 0 || track.whole) return;
+  if (track.density() < kStrong && kinship_.is_harmonic(track, closed)) {
+    track.closed = track.walk.ended = true;
     return;
+  }
+  if (!kinship_.began_as_skirt(track, closed)) return;
   track.span.low = closed.span.high;
   track.first_sample.reset();
   track.tally = {};
@@ -578,7 +599,7 @@ void Tracker::close_ended() {
   link_senders();
   for (Track& track : tracks_) {
     for (auto other = tracks_.begin(); other != tracks_.end() && has_ended(track); ++other) {
-      if (&*other != &track && is_open(*other) && kinship_.are_one_at_end(track, *other) &&
+      if (&*other != &track && is_open(*other) && are_one_at_end(track, *other) &&
           absorb(track, *other) == &track)
         other = tracks_.begin();
     }
