@@ -5,14 +5,17 @@ namespace chirpd::dsp::cuda {
 /// Those of a thread block's items that have work, in any order. It lies in shared memory.
 template <class Item, int kMost>
 struct WorkList {
-  /// The whole block calls it, each thread with one item at most. Returns how many there are.
-  __device__ __forceinline__ int fill(bool has_work, const Item& item) {
+  /// The whole block calls it. `offer()` may add() an item. Returns how many there are.
+  template <class Offer>
+  __device__ __forceinline__ int fill(Offer offer) {
     if (threadIdx.x == 0) count = 0;
     __syncthreads();
-    if (has_work) items[atomicAdd(&count, 1)] = item;
+    offer();
     __syncthreads();
     return count;
   }
+
+  __device__ __forceinline__ void add(const Item& item) { items[atomicAdd(&count, 1)] = item; }
 
   int count;
   Item items[kMost];

@@ -45,7 +45,10 @@ def chirp(line: Line, limits: Limits) -> tuple[float, str]:
     if re.search(r"H[12]00", line["hardware"]):
         bus = limits["bus_bytes_per_s"] * line["rates"] / CI16, "PCIe"
         return min(screened_chirp(line.get("fft_size", 4096), limits), bus)
-    instructions = MULTIPLY + transform(line.get("fft_size", 4096)) + TEST
+    points = line.get("fft_size", 4096)
+    if "bus_bytes_per_s" not in limits:  # The CPU's screen stops at blocks of eight.
+        points /= 8
+    instructions = MULTIPLY + transform(points) + TEST
     return tightest(limits, instructions, 0, CI16 / line["rates"])
 
 

@@ -51,21 +51,22 @@ using Items = WorkList<Item, kScreenThreads>;
 /// Lists the block's items that are screened at all. Its probes have one or both of these versions.
 __device__ __forceinline__ int list_items(Items& work, const ScreenView& screen, const Sweep& sweep,
                                           int first_version, int last_version) {
-  const int index = blockIdx.y * sweep.block_items + threadIdx.x;
-  const bool exists = threadIdx.x < sweep.block_items && index < sweep.items;
-  int frame = index;
-  int trial = 0;
-  if (exists && sweep.split_probes != nullptr) {
-    const ScreenProbe& probe = sweep.split_probes[index / sweep.split_frames];
-    frame = sweep.first_frame + index % sweep.split_frames;
-    trial = probe.trial;
-    first_version = last_version = probe.version;
-  }
-  const auto packed = [&](int version) {
-    return screen.scales[version * sweep.frames + frame] > 0;
-  };
-  return work.fill(exists && (packed(first_version) || packed(last_version)),
-                   {index, 1U * frame * sweep.trials + trial, 0});
+  return work.fill([&] {
+    const int index = blockIdx.y * sweep.block_items + threadIdx.x;
+    if (threadIdx.x >= sweep.block_items || index >= sweep.items) return;
+    int frame = index;
+    int trial = 0;
+    if (sweep.split_probes != nullptr) {
+      const ScreenProbe& probe = sweep.split_probes[index / sweep.split_frames];
+      frame = sweep.first_frame + index % sweep.split_frames;
+      trial = probe.trial;
+      first_version = last_version = probe.version;
+    }
+    if (screen.scales[first_version * sweep.frames + frame] > 0 ||
+        screen.scales[last_version * sweep.frames + frame] > 0) {
+      work.add({index, 1U * frame * sweep.trials + trial, 0});
+    }
+  });
 }
 
 /// How a block's planes are used.

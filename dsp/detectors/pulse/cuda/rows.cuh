@@ -55,8 +55,10 @@ struct BlockList : WorkList<int, kMostPartItems> {
   /// With the blocks of a part that have work.
   template <class HasWork>
   __device__ int fill(StaggeredPart part, HasWork has_work) {
-    const int i = threadIdx.x;
-    return WorkList::fill(i < part.count && has_work(part.begin + i), part.begin + i);
+    return WorkList::fill([&] {
+      if (const int i = threadIdx.x; i < part.count && has_work(part.begin + i))
+        add(part.begin + i);
+    });
   }
 };
 
