@@ -30,7 +30,9 @@ struct Range {
   [[nodiscard]] Range joined(Range other) const {
     return {std::min(low, other.low), std::max(high, other.high)};
   }
+  /// Bounds that have shrunk past each other hold nothing.
   [[nodiscard]] Range within(Range bounds) const {
+    bounds.high = std::max(bounds.high, bounds.low);
     const T first = std::clamp(low, bounds.low, bounds.high);
     return {first, std::clamp(high, first, bounds.high)};
   }

@@ -675,8 +675,8 @@ TEST_P(RadarFalseAlarms, StayRareWhereOnlySomeRangesShareNoise) {
 TEST_P(RadarTargets, InColouredNoiseOfUnequalChannelsKeepTheirThreshold) {
   constexpr std::size_t kChannels = 16;
   const Search search = fmcw_search(64, 256, kChannels);
-  std::vector<Target> targets;
-  for (int i = 0; i < 6; ++i) targets.push_back({10.0 + 9 * i, 9.0 * i - 25, 10.5});
+  std::vector<Target> targets(6);
+  for (int i = 0; i < 6; ++i) targets[i] = {10.0 + 9 * i, 9.0 * i - 25, 10.5};
   Echoes x = scene_of(search, targets);
   for (std::size_t i = kChannels; i < x.size(); ++i) x[i] += 0.33F * x[i - kChannels];
   for (std::size_t i = 0; i < x.size(); i += 2) x[i] *= 1.26F;
