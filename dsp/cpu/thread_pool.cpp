@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 namespace chirpd::dsp::cpu {
 namespace {
@@ -45,7 +46,7 @@ void ThreadPool::stop() {
 }
 
 // Indices go in runs that shorten towards the end, since taking one costs as much as a small task.
-void ThreadPool::work(int worker) {
+void ThreadPool::work(int worker) try {
   for (std::size_t i = 0; i < shares_.size(); ++i) {
     Share& share = shares_[(worker + i) % shares_.size()];
     for (std::int64_t left = 0; (left = share.end - share.next) > 0;) {
@@ -55,10 +56,13 @@ void ThreadPool::work(int worker) {
       for (std::int64_t index = first; index < end; ++index) call_(task_, index, worker);
     }
   }
+} catch (...) {
+  const std::lock_guard lock(mutex_);
+  failure_ = std::current_exception();
 }
 
-void ThreadPool::run(std::int64_t count, const void* task, Call call) {
-  if (count <= 1 || threads_.empty()) {
+void ThreadPool::run(std::int64_t count, bool shared, const void* task, Call call) {
+  if (!shared || count <= 1 || threads_.empty()) {
     for (std::int64_t index = 0; index < count; ++index) call(task, index, 0);
     return;
   }
@@ -79,6 +83,7 @@ void ThreadPool::run(std::int64_t count, const void* task, Call call) {
   // Only workers that have joined are waited for: one that comes late finds the loop closed.
   open_ = false;
   await(mutex_, emptied_, [this] { return busy_ == 0; });
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
 void ThreadPool::serve(int worker) {

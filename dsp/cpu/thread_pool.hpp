@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <exception>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -19,10 +20,12 @@ class ThreadPool {
 
   [[nodiscard]] int workers() const { return static_cast<int>(threads_.size()) + 1; }
 
-  /// Calls `task(index, worker)` for each index below `count`. It must not throw.
+  /// Calls `task(index, worker)` for each index below `count`. Unless the loop is `shared`, the
+  /// caller does them all. If tasks throw, so does this, once the workers have left the loop; some
+  /// indices may then be left out.
   template <class Task>
-  void run(std::int64_t count, const Task& task) {
-    run(count, &task, [](const void* erased, std::int64_t index, int worker) {
+  void run(std::int64_t count, const Task& task, bool shared = true) {
+    run(count, shared, &task, [](const void* erased, std::int64_t index, int worker) {
       (*static_cast<const Task*>(erased))(index, worker);
     });
   }
@@ -35,13 +38,13 @@ class ThreadPool {
     std::int64_t end = 0;
   };
 
-  void run(std::int64_t count, const void* task, Call call);
+  void run(std::int64_t count, bool shared, const void* task, Call call);
   void work(int worker);
   void serve(int worker);
   void stop();
 
   std::vector<Share> shares_;
-  std::mutex mutex_;  ///< Only for going to sleep.
+  std::mutex mutex_;  ///< Only for going to sleep, and for failing.
   std::condition_variable opened_;
   std::condition_variable emptied_;
   std::atomic<std::uint64_t> loop_ = 0;  ///< Counts the loops.
@@ -50,6 +53,7 @@ class ThreadPool {
   std::atomic<int> busy_ = 0;
   const void* task_ = nullptr;
   Call call_ = nullptr;
+  std::exception_ptr failure_;
   std::vector<std::thread> threads_;
 };
 

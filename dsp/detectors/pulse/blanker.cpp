@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "dsp/detectors/pulse/throwing_loop.hpp"
-
 namespace chirpd::dsp::pulse {
 namespace {
 
@@ -124,7 +122,7 @@ void Blanker::find_tones(std::int64_t before, std::int64_t scaled) {
   for (std::int64_t first = 0; first < count; first += each)
     parts.push_back({{first, std::min(first + each, count)}, first == 0 ? fitted_to_ : 0});
   for (Lane& lane : lanes_) lane.samples.clear();
-  run_throwing(pool_, true, std::ssize(parts), [&](std::int64_t index, int worker) {
+  pool_.run(std::ssize(parts), [&](std::int64_t index, int worker) {
     look_through(lanes_[worker], parts[index], scaled);
   });
   for (Part& part : parts) {

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "dsp/detectors/pulse/throwing_loop.hpp"
-
 namespace chirpd::dsp::pulse {
 namespace {
 
@@ -71,7 +69,7 @@ void Conditioner::measure() {
 void Conditioner::follow_beside(cpu::ThreadPool& pool, const std::function<void()>& other) {
   const std::optional<Measurement> own = std::exchange(measuring_, std::nullopt);
   const int rows = own ? own->tiles.count * design_.input.channels : 0;
-  run_throwing(pool, rows >= kSharedRows, own ? 2 : 1, [&](std::int64_t task, int /*worker*/) {
+  const auto work = [&](std::int64_t task, int /*worker*/) {
     if (task == 1) {
       floors_.follow({engine_.noise(own->slot), static_cast<std::size_t>(rows)}, own->passed,
                      own->last);
@@ -80,7 +78,8 @@ void Conditioner::follow_beside(cpu::ThreadPool& pool, const std::function<void(
     scale();
     other();
     measure();
-  });
+  };
+  pool.run(own ? 2 : 1, work, rows >= kSharedRows);
   if (!own) return;
   floors_.publish(unscaled_);
   published_ = own->tiles.end();

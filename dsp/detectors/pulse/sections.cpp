@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "dsp/detectors/pulse/throwing_loop.hpp"
-
 namespace chirpd::dsp::pulse {
 namespace {
 
@@ -90,7 +88,7 @@ std::span<const Sections::Found> Sections::run(Range blocks, std::span<const Tri
     for (std::int64_t section = first + index; section <= last; section += design_.lanes)
       run_section(section, blocks, end);
   };
-  run_throwing(pool_, triggers.size() >= kSharedTriggers, design_.lanes, run_lane);
+  pool_.run(design_.lanes, run_lane, triggers.size() >= kSharedTriggers);
   return std::span(found_).first(blocks.count);
 }
 

@@ -12,15 +12,14 @@
 namespace chirpd::dsp::cuda {
 
 Transforms::Transforms(const chirp::ChirpDesign& design, int device, Arena& arena)
-    : design_(design),
-      multiprocessors_(multiprocessors(device)),
-      fused_(is_fused_length(design.bins) && fused_length_fits(design.bins, device)) {
-  if (const auto shape = choose_screen(design, fused_);
+    : design_(design), multiprocessors_(multiprocessors(device)) {
+  const bool fuses = is_fused_length(design.bins) && fused_length_fits(design.bins, device);
+  if (const auto shape = choose_screen(design, fuses);
       shape && !general_path_only() && can_screen()) {
     screen_.emplace(*shape, design.phase_steps, design.rules.slow, design.batch_frames, device,
                     arena);
   }
-  if (fused_) return;
+  if (fuses) return;
   const std::int64_t channels = design.input.channels;
   const std::int64_t values = channels * design.bins;
   // A plan runs on all of its rows, however few there are. This many fill any GPU.
@@ -54,14 +53,14 @@ std::int64_t Transforms::frame_rows() const {
 std::size_t Transforms::hidden_bytes() const {
   // For a convolution, each of the two plans keeps a chirp and its transform, of up to four times
   // the length.
-  return fused_ || is_fast_length(design_.bins) ? 0 : 10 * sizeof(float2) * design_.bins;
+  return fused() || is_fast_length(design_.bins) ? 0 : 10 * sizeof(float2) * design_.bins;
 }
 
 void Transforms::attach(cudaStream_t stream, cudaStream_t frame_stream) {
   frame_stream_ = frame_stream != nullptr ? frame_stream : stream;
   stream_ = stream;
   if (screen_) screen_->attach(stream);
-  if (!chain_) return;
+  if (fused()) return;
   const std::int64_t channels = design_.input.channels;
   frame_plan_.emplace(design_.bins, plan_frames_ * channels, frame_work_area_, frame_stream_);
   chain_->attach();
@@ -69,7 +68,7 @@ void Transforms::attach(cudaStream_t stream, cudaStream_t frame_stream) {
 
 void Transforms::transform(float2* frames, int count, bool inverse) const {
   const std::int64_t channels = design_.input.channels;
-  if (!frame_plan_)
+  if (fused())
     return launch_fused_transform(frames, design_.bins, count * channels, inverse, frame_stream_);
   for (int frame = 0; frame < count; frame += plan_frames_) {
     float2* rows = frames + frame * channels * design_.bins;
@@ -78,7 +77,7 @@ void Transforms::transform(float2* frames, int count, bool inverse) const {
 }
 
 void Transforms::whiten(const Whitening& whitening) const {
-  if (screen_ && fused_) return;
+  if (screen_ && fused()) return;
   launch_whitening(whitening, frame_stream_);
   transform(whitening.spectra, whitening.run.frames, true);
   if (whitening.notched != nullptr) transform(whitening.notched, whitening.run.frames, true);
@@ -87,7 +86,7 @@ void Transforms::whiten(const Whitening& whitening) const {
 Shortlist Transforms::take_shortlist(Arena& device, Arena& pinned) const {
   if (!screen_) return {};
   const std::int64_t rows = std::int64_t{design_.batch_frames} * design_.rules.trials;
-  if (fused_) return {device.take<std::uint8_t>(rows)};
+  if (fused()) return {device.take<std::uint8_t>(rows)};
   return {device.take<std::uint8_t>(rows), device.take<std::uint32_t>(rows),
           device.take<std::uint32_t>(1), pinned.take<std::uint32_t>(1)};
 }
@@ -96,8 +95,8 @@ void Transforms::screen(const Whitening& whitening, const BankView& bank, const 
                         const Shortlist& list) const {
   if (!screen_) return;
   const int frames = whitening.run.frames;
-  screen_->mark(bank, frames, gates, list.marks, fused_ ? &whitening : nullptr);
-  if (fused_) return;
+  screen_->mark(bank, frames, gates, list.marks, fused() ? &whitening : nullptr);
+  if (fused()) return;
   launch_list_rows(list.marks, std::int64_t{frames} * bank.trials, list.rows, list.count, stream_);
   check(cudaMemcpyAsync(list.pinned_count, list.count, sizeof *list.count, cudaMemcpyDeviceToHost,
                         stream_),
@@ -109,7 +108,7 @@ void Transforms::search(const BankView& bank, int frames, const CandidateSink& s
   BankView left = bank;
   left.marks = list.marks;
   left.listed_rows = list.rows;
-  if (!chain_) return launch_fused_search(left, frames, sink, multiprocessors_, stream_);
+  if (fused()) return launch_fused_search(left, frames, sink, multiprocessors_, stream_);
   const std::int64_t total =
       list.rows != nullptr ? *list.pinned_count : std::int64_t{frames} * bank.trials;
   chain_->search(left, total, sink, stream_);

@@ -50,14 +50,15 @@ class Transforms {
   void screen(const Whitening& whitening, const BankView& bank, const FrameGate* gates,
               const Shortlist& list) const;
   /// Whether the screen must have ended before search() is called with its list.
-  [[nodiscard]] bool waits_for_screen() const { return screen_ && !fused_; }
+  [[nodiscard]] bool waits_for_screen() const { return screen_ && !fused(); }
   void search(const BankView& bank, int frames, const CandidateSink& sink,
               const Shortlist& list = {}) const;
 
  private:
+  [[nodiscard]] bool fused() const { return !chain_; }
+
   const chirp::ChirpDesign& design_;
   int multiprocessors_;
-  bool fused_;
   bool possible_ = true;
   int plan_frames_ = 1;  ///< Frames in one call of frame_plan_.
   std::byte* frame_work_area_ = nullptr;
