@@ -27,6 +27,27 @@ def eventually(holds: Callable[[], bool], seconds: float = 60) -> bool:
     return True
 
 
+def ask_jetstream(port: int, verb: str, bodies: list[Any], timeout_s: float) -> list[Any]:
+    with socket.create_connection(("127.0.0.1", port), timeout_s) as link:
+        link.sendall(b'CONNECT {"verbose":false}\r\nSUB me 1\r\n')
+        for body in map(json.dumps, bodies):
+            link.sendall(f"PUB $JS.API.{verb}.CHIRPD me {len(body)}\r\n{body}\r\n".encode())
+        with link.makefile("rb") as lines:
+            replies = (lines.readline() for line in lines if line.startswith(b"MSG"))
+            return [json.loads(reply) for _, reply in zip(bodies, replies, strict=False)]
+
+
+def stored_messages(port: int, indices: range, timeout_s: float) -> list[tuple[str, str]]:
+    """Each message's subject and text, in the stream's order."""
+    found: list[Any] = []
+    for first in range(0, len(indices), 500):
+        some = [{"seq": index} for index in indices[first : first + 500]]
+        replies = ask_jetstream(port, "STREAM.MSG.GET", some, timeout_s)
+        found += [reply["message"] for reply in replies if "message" in reply]
+    found.sort(key=lambda message: message["seq"])
+    return [(m["subject"], base64.b64decode(m["data"]).decode()) for m in found]
+
+
 class Broker:
     program: str
     scheme: str
@@ -71,24 +92,9 @@ class Nats(Broker):
     def settings(self) -> str:
         return f'listen: 127.0.0.1:{self.port}\njetstream {{store_dir: "{self.folder}"}}\n'
 
-    def ask(self, verb: str, bodies: list[Any]) -> list[Any]:
-        with socket.create_connection(("127.0.0.1", self.port), 60) as link:
-            link.sendall(b'CONNECT {"verbose":false}\r\nSUB me 1\r\n')
-            for body in map(json.dumps, bodies):
-                link.sendall(f"PUB $JS.API.{verb}.CHIRPD me {len(body)}\r\n{body}\r\n".encode())
-            with link.makefile("rb") as lines:
-                replies = (lines.readline() for line in lines if line.startswith(b"MSG"))
-                return [json.loads(next(replies)) for _ in bodies]
-
     def events(self, count: int) -> list[str]:
-        indices = range(1, self.ask("STREAM.INFO", [{}])[0]["state"]["last_seq"] + 1)
-        stored = {}
-        for first in range(0, len(indices), 500):
-            some = [{"seq": index} for index in indices[first : first + 500]]
-            for reply in self.ask("STREAM.MSG.GET", some):
-                if "message" in reply:
-                    stored[reply["message"]["seq"]] = reply["message"]["data"]
-        return [base64.b64decode(stored[index]).decode() for index in sorted(stored)]
+        last = ask_jetstream(self.port, "STREAM.INFO", [{}], 60)[0]["state"]["last_seq"]
+        return [text for _, text in stored_messages(self.port, range(1, last + 1), 60)]
 
 
 class Mqtt(Broker):

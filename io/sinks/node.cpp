@@ -20,14 +20,16 @@ bool is_foreign_to_names(char c) {
 
 }  // namespace
 
+bool is_level_name(std::string_view name) {
+  return !name.empty() && name.size() <= kMaxNodeName &&
+         std::ranges::none_of(name, is_foreign_to_names);
+}
+
 dsp::Codec<std::string> node_codec() {
   return {fmt::format("up to {} letters, digits, _ and -", kMaxNodeName),
           [](std::string_view text) {
             text = dsp::trim(text);
-            if (text.empty() || text.size() > kMaxNodeName ||
-                std::ranges::any_of(text, is_foreign_to_names)) {
-              throw dsp::BadValue("is no name");
-            }
+            if (!is_level_name(text)) throw dsp::BadValue("is no name");
             return std::string(text);
           },
           std::identity{}};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "dsp/core/settings/setting.hpp"
 
@@ -10,7 +11,10 @@ struct NodeSettings {
   std::string name{};  ///< Empty for the host's.
 };
 
-/// A name that is one level of a NATS subject and of an MQTT topic.
+/// Whether it can be one level of a NATS subject and of an MQTT topic, as a node's name and a
+/// stream's must.
+[[nodiscard]] bool is_level_name(std::string_view name);
+
 [[nodiscard]] dsp::Codec<std::string> node_codec();
 
 [[nodiscard]] dsp::Setting node_setting();

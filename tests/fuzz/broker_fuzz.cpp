@@ -1,9 +1,12 @@
-// What JetStream answers, with the event in it, or else a file of credentials for a broker.
+// What JetStream answers, with the event in it, a file of credentials for a broker, or the
+// file that says how far each stream was stored.
+#include <sstream>
 #include <stdexcept>
 #include <string>
 
 #include "io/sinks/broker/outbox.hpp"
 #include "io/sinks/nats/answer.hpp"
+#include "io/sinks/nats/marks.hpp"
 #include "tests/fuzz/fresh_file.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -59,12 +62,26 @@ bool try_login(std::string_view input) {
   }
 }
 
+bool try_marks(std::string_view input) {
+  const auto clean = [](const std::string& text) {
+    std::istringstream file(text);
+    return io::nats::marks_text(io::nats::read_marks(file));
+  };
+  const std::string text = clean(std::string(input));
+  if (text.empty()) return false;
+  require_readable(text);
+  require(text.find_first_of(".*>") == std::string::npos, "a stream is one level of a subject");
+  require(clean(text) == text, "marks read back as themselves");
+  return true;
+}
+
 }  // namespace
 
 bool try_input(std::string_view input) {
   check_event(std::string(input));
   static_cast<void>(io::nats::parse_batch(input));
-  return input.starts_with('{') ? try_answer(input) : try_login(input);
+  const bool marks = try_marks(input);
+  return (input.starts_with('{') ? try_answer(input) : try_login(input)) || marks;
 }
 
 }  // namespace chirpd::fuzz

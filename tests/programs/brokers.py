@@ -12,6 +12,7 @@ import numpy as np
 from programs import PATIENCE
 from service import FRAME, eventually, free_port
 from signals import add_sweep, noise
+from soak_brokers import ask_jetstream, stored_messages
 
 
 def crowd(bursts):
@@ -77,32 +78,19 @@ class Nats(Server):
         return f"""server_name: n{self.port}\nlisten: 127.0.0.1:{self.port}
             jetstream {{store_dir: "{self.folder}/{self.port}"}}\n"""
 
-    def ask_all(self, verb, bodies):
-        with socket.create_connection(("127.0.0.1", self.port), 2) as link:
-            link.sendall(b'CONNECT {"verbose":false}\r\nSUB me 1\r\n')
-            for body in map(json.dumps, bodies):
-                link.sendall(f"PUB $JS.API.{verb}.CHIRPD me {len(body)}\r\n{body}\r\n".encode())
-            with link.makefile("rb") as lines:
-                replies = (lines.readline() for line in lines if line.startswith(b"MSG"))
-                return [json.loads(reply) for _, reply in zip(bodies, replies, strict=False)]
-
     def ask(self, verb, **body):
         with contextlib.suppress(TimeoutError):  # A cluster with no leader is silent.
-            return self.ask_all(verb, [body])[0]
+            return ask_jetstream(self.port, verb, [body], 2)[0]
         return {}
 
     def state(self):
         return eventually(lambda: self.ask("STREAM.INFO").get("state"))
 
     def stored(self):
-        """Each message's subject and text, in the stream's order."""
-        state, found = self.state(), []
-        indices = range(max(state["first_seq"], 1), state["last_seq"] + 1)
-        for first in range(0, len(indices), 500):
-            some = [{"seq": index} for index in indices[first : first + 500]]
-            found += [r["message"] for r in self.ask_all("STREAM.MSG.GET", some) if "message" in r]
-        found.sort(key=lambda message: message["seq"])
-        return [(m["subject"], base64.b64decode(m["data"]).decode()) for m in found]
+        state = self.state()
+        return stored_messages(
+            self.port, range(max(state["first_seq"], 1), state["last_seq"] + 1), 2
+        )
 
 
 def openssl(*words):

@@ -6,10 +6,10 @@
 #include <cerrno>
 #include <chrono>
 #include <cmath>
-#include <initializer_list>
 #include <system_error>
 
 #include "dsp/core/settings/codecs.hpp"
+#include "io/formats/dca1000/command.hpp"
 #include "io/formats/dca1000/packet.hpp"
 #include "io/sources/udp/udp_socket.hpp"
 #include "io/zmq/endpoint.hpp"
@@ -19,10 +19,6 @@
 namespace chirpd::chirpctl {
 namespace {
 
-/// A command and its reply are little-endian u16: this head, a code, the length of the command's
-/// data or else the reply's status, any data, and the tail.
-constexpr std::uint16_t kCardHead = 0xA55A;
-constexpr std::uint16_t kCardTail = 0xEEAA;
 constexpr double kCardTickS = 8e-9;
 
 struct CardCommand {
@@ -30,13 +26,6 @@ struct CardCommand {
   std::string_view purpose;
   std::string data{};
 };
-
-std::string card_words(std::initializer_list<std::size_t> words) {
-  std::string bytes;
-  for (const std::size_t word : words)
-    bytes += {static_cast<char>(word), static_cast<char>(word >> 8U)};
-  return bytes;
-}
 
 class Card {
  public:
@@ -52,8 +41,7 @@ class Card {
 
   /// Throws std::runtime_error unless the card says that it is done.
   void carry_out(const CardCommand& command) const {
-    const std::string request = card_words({kCardHead, command.code, command.data.size()}) +
-                                command.data + card_words({kCardTail});
+    const std::string request = io::card_request(command.code, command.data);
     if (::sendto(socket_.get(), request.data(), request.size(), 0, address_.get(),
                  address_.size()) < 0)
       throw std::system_error(errno, std::generic_category(), name_);
@@ -71,7 +59,6 @@ class Card {
   }
 
  private:
-  /// The card also reports of its own accord, under another code.
   [[nodiscard]] std::optional<std::uint64_t> status_of(std::uint16_t code) const {
     using Clock = std::chrono::steady_clock;
     const auto deadline = Clock::now() + timeout_;
@@ -81,10 +68,9 @@ class Card {
       if (::poll(&ready, 1, std::max(static_cast<int>(left.count()), 0)) <= 0) continue;
       std::array<char, 16> bytes{};
       const ssize_t size = ::recv(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
-      const std::string_view reply(bytes.data(), size == 8 ? 8 : 0);
-      if (reply.starts_with(card_words({kCardHead, code})) &&
-          reply.ends_with(card_words({kCardTail})))
-        return io::little_endian(reply, 4, 2);
+      if (size < 0) continue;
+      if (const auto status = io::card_status({bytes.data(), static_cast<std::size_t>(size)}, code))
+        return status;
     }
     return std::nullopt;
   }
@@ -150,7 +136,7 @@ std::vector<CardCommand> start_commands(const config::CommandLine& line) {
           {0x01, "reset its FPGA"},
           {0x03, "set its FPGA up", mode},
           {0x0B, "set its packets up",
-           card_words({io::Dca1000Packet::kMostPayload,
+           io::card_words({io::Dca1000Packet::kMostPayload,
                        static_cast<std::size_t>(std::lround(delay_s / kCardTickS)), 0})},
           {0x05, "start"}};
 }

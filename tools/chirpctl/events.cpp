@@ -46,7 +46,7 @@ int run_events(std::span<const std::string> args) {
     Place{stream, after, after == 0}.replay_through(
         kMaxSeq, [&](const std::string& which) { return control.ask("events", which); },
         [&](const EventView& event, const std::string& json) {
-          as_table ? table.print(event) : print_result(json + '\n');
+          print_result(as_table ? table.lines(event) : json + '\n');
           return --left > 0;
         });
   }

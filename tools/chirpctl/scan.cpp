@@ -114,7 +114,7 @@ class Results final : public io::EventSink {
     if (as_csv_) {
       print_result(csv_row(event));
     } else if (as_table_) {
-      table_.print(view_event(io::to_json(event)).value());
+      print_result(table_.lines(view_event(io::to_json(event)).value()));
     } else {
       print_result(io::to_json(event));
       print_result("\n");

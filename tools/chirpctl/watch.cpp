@@ -139,10 +139,10 @@ int watch_fleet(const config::CommandLine& line, const config::Settings& setting
   FleetReader reader(server, node, stream, since);
   EventTable table;
   while (!interrupted()) {
-    std::optional<FleetReader::Event> event = reader.next();
+    std::optional<FleetEvent> event = reader.next();
     if (!event) continue;
     event->view.stream.insert(0, event->node + '/');
-    as_table ? table.print(event->view) : print_result(event->json + '\n');
+    print_result(as_table ? table.lines(event->view) : event->json + '\n');
     flush_results();
     if (event->view.type == "end" && line.has("until-end")) break;
   }
@@ -176,7 +176,7 @@ int run_watch(std::span<const std::string> args) {
   EventTable table;
   Follower follower({control, 0, credentials}, since,
                     [&](const EventView& event, const std::string& json) {
-                      as_table ? table.print(event) : print_result(json + '\n');
+                      print_result(as_table ? table.lines(event) : json + '\n');
                       flush_results();
                       return !interrupted() && !(event.type == "end" && line.has("until-end"));
                     });

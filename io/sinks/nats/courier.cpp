@@ -20,8 +20,7 @@ constexpr std::chrono::milliseconds kIdleCheck(1000);
 Courier::Courier(BrokerSettings settings, std::string node, std::string marks_path)
     : settings_(std::move(settings)), node_(std::move(node)), marks_path_(std::move(marks_path)) {
   std::ifstream file(marks_path_);
-  std::string stream;
-  for (Mark mark; file >> stream >> mark.run >> mark.seq;) marks_[stream] = mark;
+  marks_ = read_marks(file);
 }
 
 /// The server knows better while it has any of a stream's events, so a file that lags or cannot be
@@ -31,9 +30,7 @@ void Courier::save_marks() {
   if (!std::exchange(marks_changed_, false) || marks_path_.empty()) return;
   const std::string fresh = marks_path_ + ".new";
   std::ofstream file(fresh);
-  for (const auto& [stream, mark] : marks_) {
-    if (mark.seq > 0) file << fmt::format("{} {} {}\n", stream, mark.run, mark.seq);
-  }
+  file << marks_text(marks_);
   if (std::error_code ignored; file.flush()) std::filesystem::rename(fresh, marks_path_, ignored);
 }
 
@@ -76,7 +73,7 @@ void Courier::find_end(Session& session, const std::string& stream) {
 }
 
 /// Nothing if the last event under this stream's name is from some other daemon.
-std::optional<Courier::Mark> Courier::end_on_server(Session& session, const std::string& stream,
+std::optional<Mark> Courier::end_on_server(Session& session, const std::string& stream,
                                                     const StreamState& state) {
   const std::string subject = fmt::format("chirpd.{}.{}.*", node_, stream);
   std::optional<Stored> last = session.link.last(subject);

@@ -9,6 +9,7 @@
 
 #include "io/sinks/broker/outbox.hpp"
 #include "io/sinks/nats/link.hpp"
+#include "io/sinks/nats/marks.hpp"
 
 namespace chirpd::io::nats {
 
@@ -32,13 +33,6 @@ class Courier {
   void serve(Outbox& outbox);
 
  private:
-  /// A stream's last event that is known to be stored in its place.
-  struct Mark {
-    std::string run;
-    std::uint64_t seq = 0;
-    std::uint64_t index = 0;  ///< 0 if it is not known.
-  };
-
   struct Session {
     Outbox& outbox;
     Link link;
@@ -58,7 +52,7 @@ class Courier {
   std::string node_;
   std::string marks_path_;
   std::vector<std::string> peers_;
-  std::map<std::string, Mark> marks_;
+  Marks marks_;
   bool marks_changed_ = false;
   std::chrono::steady_clock::time_point save_due_;
   int attempt_ = 0;  ///< Part of an id, since the server remembers that of an erased message too.

@@ -2,15 +2,13 @@
 
 #include <chrono>
 #include <cstdint>
-#include <limits>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "io/sinks/nats/link.hpp"
 #include "io/stream/timestamp.hpp"
-#include "tools/chirpctl/output/event_table.hpp"
+#include "tools/chirpctl/client/fleet_order.hpp"
 
 namespace chirpd::chirpctl {
 
@@ -18,23 +16,16 @@ namespace chirpd::chirpctl {
 /// server. Trouble and holes in `seq` are noted on stderr.
 class FleetReader {
  public:
-  struct Event {
-    std::string node;
-    EventView view;
-    std::string json;
-  };
-
   /// `node` and `stream` may be `*`. With no `since`, it starts at what is stored next. Throws
   /// std::runtime_error if the first try at the server fails.
   FleetReader(io::BrokerSettings settings, const std::string& node, const std::string& stream,
               std::optional<io::Timestamp> since);
 
   /// Nothing if none comes in a tenth of a second or so.
-  [[nodiscard]] std::optional<Event> next();
+  [[nodiscard]] std::optional<FleetEvent> next();
 
  private:
   void start(bool at_end = false);
-  [[nodiscard]] std::optional<Event> accept(io::nats::Stored stored);
 
   io::BrokerSettings settings_;
   std::string subject_;
@@ -45,9 +36,7 @@ class FleetReader {
   // Where to read on. The time serves while the index is 0, or is beyond the end of the stream.
   std::uint64_t next_index_ = 0;
   io::Timestamp next_time_;
-  /// The reader has missed nothing from this index on.
-  std::uint64_t first_index_ = std::numeric_limits<std::uint64_t>::max();
-  std::map<std::string, std::uint64_t> places_;  ///< The last `seq`, by `NODE/STREAM/RUN`.
+  FleetOrder order_;
 };
 
 }  // namespace chirpd::chirpctl

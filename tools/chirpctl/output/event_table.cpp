@@ -9,7 +9,6 @@
 #include "dsp/core/settings/quantity.hpp"
 #include "dsp/core/settings/text.hpp"
 #include "dsp/detectors/kind.hpp"
-#include "tools/chirpctl/output/console.hpp"
 
 namespace chirpd::chirpctl {
 namespace {
@@ -175,19 +174,17 @@ std::string frequency_text(double hz) {
   return fmt::format("{:.3f}  Hz", hz);
 }
 
-void EventTable::print(const EventView& event) {
+std::string EventTable::lines(const EventView& event) {
   if (event.type != "detection") {
     const std::string text = sentence(event.type, event.json);
-    if (!text.empty())
-      print_result(dsp::printable(fmt::format("-- {}: {}", event.stream, text)) + '\n');
-    return;
+    return text.empty() ? "" : dsp::printable(fmt::format("-- {}: {}", event.stream, text)) + '\n';
   }
   const DetectionRow row = detection_row(event.json);
-  if (headings_.insert(row.heading).second) print_result(row.heading + " stream\n");
   const std::string snippet = event.json.text("snippet");
-  print_result(dsp::printable(fmt::format("{} {}{}{}", row.text, event.stream,
-                                          snippet.empty() ? "" : "  ", snippet)) +
-               '\n');
+  return (headings_.insert(row.heading).second ? row.heading + " stream\n" : "") +
+         dsp::printable(
+             fmt::format("{} {}{}{}", row.text, event.stream, snippet.empty() ? "" : "  ", snippet)) +
+         '\n';
 }
 
 }  // namespace chirpd::chirpctl

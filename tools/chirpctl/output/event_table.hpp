@@ -32,12 +32,13 @@ struct DetectionRow {
 /// To the hertz, or finer below 1 kHz, with a fixed number of decimals so that a column lines up.
 [[nodiscard]] std::string frequency_text(double hz);
 
-/// Prints events for people: a row for each detection, and a line for the others. Each detector's
+/// Events for people: a row for each detection, and a line for the others. Each detector's
 /// heading comes before its first row; since streams may mix, the cells that differ name their
 /// units.
 class EventTable {
  public:
-  void print(const EventView& event);
+  /// Whole lines, or none.
+  [[nodiscard]] std::string lines(const EventView& event);
 
  private:
   std::set<std::string> headings_;
