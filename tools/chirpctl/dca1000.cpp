@@ -137,7 +137,7 @@ std::vector<CardCommand> start_commands(const config::CommandLine& line) {
           {0x03, "set its FPGA up", mode},
           {0x0B, "set its packets up",
            io::card_words({io::Dca1000Packet::kMostPayload,
-                       static_cast<std::size_t>(std::lround(delay_s / kCardTickS)), 0})},
+                           static_cast<std::size_t>(std::lround(delay_s / kCardTickS)), 0})},
           {0x05, "start"}};
 }
 

@@ -74,7 +74,7 @@ void Courier::find_end(Session& session, const std::string& stream) {
 
 /// Nothing if the last event under this stream's name is from some other daemon.
 std::optional<Mark> Courier::end_on_server(Session& session, const std::string& stream,
-                                                    const StreamState& state) {
+                                           const StreamState& state) {
   const std::string subject = fmt::format("chirpd.{}.{}.*", node_, stream);
   std::optional<Stored> last = session.link.last(subject);
   if (!last) return Mark{};

@@ -146,11 +146,21 @@ Benchmark angles_benchmark(int transmitters, const dsp::Backend& backend) {
   return benchmark;
 }
 
+enum class Batches : std::uint8_t { daemons, large };
+
+/// Only a GPU has large ones.
+std::vector<Batches> batches_of(const Trial& trial) {
+  if (trial.on_gpu()) return {Batches::daemons, Batches::large};
+  return {Batches::daemons};
+}
+
 /// The CPU's recording is just the `distinct` frames.
 Benchmark radar_benchmark(const dsp::Search& search, int distinct, Unit unit, int work_a_pulse,
-                          const dsp::Backend& backend) {
+                          Batches batches, const dsp::Backend& backend) {
+  const bool large = batches == Batches::large;
   const auto kept = std::make_shared<KeptSearch>(
-      KeptSearch{dsp::radar::make_for_device_samples(search, backend)});
+      KeptSearch{large ? dsp::radar::make_for_device_samples(search, backend)
+                       : dsp::make_detector(search, backend)});
   const bool gpu = backend.kind == dsp::BackendKind::cuda;
   const auto workload = std::make_shared<const RadarWorkload>(
       search, distinct, gpu ? frames_on_gpu(search, backend.device) : distinct);
@@ -171,11 +181,13 @@ Benchmark radar_benchmark(const dsp::Search& search, int distinct, Unit unit, in
       unit,
       1.0 * workload->frames() * radar.pulses * channels * work_a_pulse,
       {Contender("chirpd", workload, pass)}};
-  if (gpu) {  // The daemon's samples cross the bus, and it searches them in smaller batches.
+  if (gpu) {
     const auto batch =
         static_cast<std::int64_t>(kept->detector->plan().batch_bytes / workload->frame_bytes());
-    benchmark.shape += fmt::format(", from the GPU's memory in batches of {}", batch);
+    benchmark.shape += fmt::format(", from the GPU's memory in {} batches of {}",
+                                   large ? "large" : "the daemon's", batch);
     benchmark.sizes.emplace_back("batch_frames", batch);
+    benchmark.sizes.emplace_back("large_batches", large ? 1 : 0);
   }
   benchmark.contenders.insert(benchmark.contenders.end(), baselines.begin(), baselines.end());
   return benchmark;
@@ -261,17 +273,20 @@ Score RadarWorkload::score(std::span<const RadarMark> marks) const {
   return score;
 }
 
-Benchmark fmcw_benchmark(const dsp::Backend& backend) {
+void measure_fmcw(const Trial& trial) {
   const dsp::Search search = RadarWorkload::fmcw_search();
   const int samples = std::get<dsp::RangeDopplerSearch>(search.detector).pulse_samples;
-  return radar_benchmark(search, 16, kSamples, samples, backend);
+  for (const Batches batches : batches_of(trial))
+    trial.time(radar_benchmark(search, 16, kSamples, samples, batches, trial.backend));
 }
 
-Benchmark pulsed_benchmark(const dsp::Backend& backend) {
-  Benchmark benchmark = radar_benchmark(RadarWorkload::pulsed_search(), 1, kPulses, 1, backend);
-  if (backend.kind == dsp::BackendKind::cuda)
-    benchmark.quote = Quote{"MatX 0.9.4 on an H100", 0.68e6};
-  return benchmark;
+void measure_pulsed(const Trial& trial) {
+  for (const Batches batches : batches_of(trial)) {
+    Benchmark benchmark =
+        radar_benchmark(RadarWorkload::pulsed_search(), 1, kPulses, 1, batches, trial.backend);
+    if (trial.on_gpu()) benchmark.quote = Quote{"MatX 0.9.4 on an H100", 0.68e6};
+    trial.time(benchmark);
+  }
 }
 
 void measure_angles(const Trial& trial) {

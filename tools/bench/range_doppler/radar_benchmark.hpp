@@ -55,10 +55,10 @@ class RadarWorkload {
 };
 
 /// Beat signals, and on a GPU the cuFFT chain over the same frames.
-[[nodiscard]] Benchmark fmcw_benchmark(const dsp::Backend& backend);
+void measure_fmcw(const Trial& trial);
 
 /// Pulse compression, and on a GPU the cuFFT chain and the quoted speed of NVIDIA's MatX example.
-[[nodiscard]] Benchmark pulsed_benchmark(const dsp::Backend& backend);
+void measure_pulsed(const Trial& trial);
 
 /// 200 targets a frame from the host's memory, with their angles, beside the same without.
 void measure_angles(const Trial& trial);

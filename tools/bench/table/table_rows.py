@@ -57,6 +57,11 @@ def pulse(block: int) -> Row:
     return Row("pulse", name, (*BENCH, "pulse"), where, ceilings.pulse)
 
 
+def radar(workload: str, ceiling: ceilings.Ceiling, large: int) -> Row:
+    name = f"`{workload}`, large batches" if large else f"`{workload}`"
+    return Row("radar", name, (*BENCH, workload), {"large_batches": large}, ceiling)
+
+
 def busy(what: str, **where: int) -> Row:
     return Row("busy", f"`busy`, {what}", (*BENCH, "busy"), where, on="best")
 
@@ -109,8 +114,8 @@ ROWS = [
     Row("burst", "CPU `burst`, one core", (*FFTW, "--burst", "--points=1024", "--samples=8Mi"), on="core"),
     *(drift(frames, crowded) for frames in (16, 256) for crowded in (0, 1)),
     Row("drift", "`drift`, the whole search, interference", (*BENCH, "drift"), {"whole_search": 1}),
-    Row("radar", "`fmcw`", (*BENCH, "fmcw"), {}, ceilings.fmcw),
-    Row("radar", "`pulsed`", (*BENCH, "pulsed"), {}, ceilings.pulsed),
+    *(radar("fmcw", ceilings.fmcw, large) for large in (0, 1)),
+    *(radar("pulsed", ceilings.pulsed, large) for large in (0, 1)),
     busy("257 rates, packets", trials=257),
     busy("65536 points, carriers", trials=1, frame_samples=65536),
     busy("burst, packets", trials=1, frame_samples=32768),

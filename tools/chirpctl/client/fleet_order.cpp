@@ -38,7 +38,7 @@ std::optional<FleetEvent> FleetOrder::take(io::nats::Stored stored) {
   if (stray || event->seq <= seq) return std::nullopt;
   if (event->seq > seq + 1) {
     warn_(fmt::format("events {} to {} of stream {}/{} are not on the server", seq + 1,
-                     event->seq - 1, node, event->stream));
+                      event->seq - 1, node, event->stream));
   }
   seq = event->seq;
   // A journal may hold events from before daemons had names.

@@ -182,8 +182,8 @@ std::string EventTable::lines(const EventView& event) {
   const DetectionRow row = detection_row(event.json);
   const std::string snippet = event.json.text("snippet");
   return (headings_.insert(row.heading).second ? row.heading + " stream\n" : "") +
-         dsp::printable(
-             fmt::format("{} {}{}{}", row.text, event.stream, snippet.empty() ? "" : "  ", snippet)) +
+         dsp::printable(fmt::format("{} {}{}{}", row.text, event.stream,
+                                    snippet.empty() ? "" : "  ", snippet)) +
          '\n';
 }
 
