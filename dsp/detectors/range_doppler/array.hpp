@@ -59,10 +59,16 @@ struct Gather {
   Lean lean;
   const float* weights = nullptr;  ///< [cell, spare][re, im][pitch].
 
-  [[nodiscard]] CHIRPD_HOST_DEVICE Tuning tune(const Peak& peak) const {
-    if (beats) return {0, 0, length, peak.range, lean.offset(peak.beside[0], peak.power)};
-    const int start = peak.range - lead;
+  /// To the middle of a cell, as the map has it.
+  [[nodiscard]] CHIRPD_HOST_DEVICE Tuning tune(int range) const {
+    if (beats) return {0, 0, length, range, 0};
+    const int start = range - lead;
     return {start, larger(-start, 0), smaller(length, samples - start), 0, 0};
+  }
+  [[nodiscard]] CHIRPD_HOST_DEVICE Tuning tune(const Peak& peak) const {
+    Tuning tuning = tune(peak.range);
+    if (beats) tuning.offset = lean.offset(peak.beside[0], peak.power);
+    return tuning;
   }
 };
 

@@ -163,11 +163,11 @@ void set_gather(const RadarDesign& design, ArrayDesign& made) {
 ArrayDesign design_array(const RadarDesign& design) {
   const RangeDopplerSearch& radar = design.radar();
   ArrayDesign made;
+  if (design.order.channels > 1) set_gather(design, made);
   if (!radar.antennas) return made;
   set_elements(radar, design.order.channels, made);
   check_extent(made);
   set_beams(made);
-  set_gather(design, made);
   Array& array = made.bare;
   array.pulses = radar.pulses;
   array.folds = radar.unfold ? radar.transmitters : 1;

@@ -93,18 +93,6 @@ void set_strips(const RadarDesign& design, Rules& rules) {
   rules.strips = train / rules.strip_width;
 }
 
-/// The multiple of its measured median that a ridge of noise passes as often as the whole map gives
-/// a false alarm. A cell passes t times the median of 2k others with a chance of about
-/// (1 + t ln 2 / k)^-k. Half of a ridge's cells count, since it is symmetric about its echo.
-double random_ridge_margin(const RadarDesign& design) {
-  // Among few bins, more than this would lose echoes whose neighbours have lifted the median.
-  constexpr double kMost = 100;
-  const double k = std::max(ridge_cells(design.doppler), 1) / 4.0;
-  const double log_chance =
-      design.thresholds.log_ideal_tail + std::log(design.range.last - design.range.first + 1);
-  return std::min(k * std::expm1(-log_chance / k) / std::numbers::ln2, kMost);
-}
-
 void set_rules(RadarDesign& design) {
   const RangeDopplerSearch& radar = design.radar();
   const Thresholds& thresholds = design.thresholds;
@@ -124,8 +112,14 @@ void set_rules(RadarDesign& design) {
   rules.ridge_margin = static_cast<float>(margin);
   rules.coherent_margin =
       static_cast<float>(std::max(std::min(for_one_channel, 20.0) - margin, 0.0));
-  rules.ghost_margin = static_cast<float>(
-      std::max(random_ridge_margin(design) - margin - rules.coherent_margin, 0.0));
+  rules.ridge_odds = static_cast<float>(std::max(
+      -thresholds.log_ideal_tail - std::log(design.range.last - design.range.first + 1), 0.0));
+  double fourth_powers = 0;
+  for (const float tap : design.doppler.taps) fourth_powers += std::pow(tap, 4);
+  rules.independent_bins = static_cast<float>((radar.pulses - 2 * design.doppler.guard - 1) /
+                                              (radar.pulses * fourth_powers));
+  rules.channels = design.order.channels;
+  rules.usual_level = static_cast<float>(thresholds.usual_level);
   if (thresholds.channels > 1 && design.search.threshold.kind != Threshold::Kind::snr_db) {
     // The threshold of one channel, at an edge of the noise, where the CFAR's level is half of it.
     rules.sure_ratio = static_cast<float>(-2 * thresholds.log_ideal_tail / thresholds.ideal_snr);

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "dsp/detectors/range_doppler/cfar.hpp"
-#include "dsp/detectors/range_doppler/range_noise.hpp"
+#include "dsp/detectors/range_doppler/ridge_noise.hpp"
 
 // Whether a cell is a target, for both back ends. A target's response is the product of one along
 // range and one along Doppler, so whatever makes a sidelobe shows in the sidelobe's own row or
@@ -107,14 +107,11 @@ CHIRPD_HOST_DEVICE bool is_lost_in_row(const Map& map, const Peak& peak, Leak le
 }
 
 /// Along Doppler, the echo that makes a ridge has sidelobes on it too. Their amplitudes add, so it
-/// is what the sidelobes leave of the peak that must stand clear. `random` is the part of the ridge
-/// whose peaks are a matter of chance.
-CHIRPD_HOST_DEVICE bool is_lost_in_column(const Rules& rules, const Peak& peak, float ridge,
-                                          float random) {
+/// is what the sidelobes leave of the peak that must stand clear.
+CHIRPD_HOST_DEVICE bool is_lost_in_column(const Rules& rules, const Peak& peak, float ridge) {
   const float noise = rules.ridge_rise * peak.median;
-  return ridge > noise && peak.clear < rules.ridge_margin * ridge +
-                                           rules.coherent_margin * (ridge - noise) +
-                                           rules.ghost_margin * larger(random - noise, 0.0F);
+  return ridge > noise &&
+         peak.clear < rules.ridge_margin * ridge + rules.coherent_margin * (ridge - noise);
 }
 
 template <class Team>
@@ -154,26 +151,38 @@ CHIRPD_HOST_DEVICE bool is_clutter(const Map& map, const Peak& peak, int doppler
 /// The Doppler bins beyond the guard that it takes to tell a rotor by its quietest velocities.
 inline constexpr int kRotorBins = 56;
 
-/// Whether an eighth of the Doppler bins at a peak's range lie far below `ridge`. Noise, and what a
-/// strong echo's jitter spreads, have every velocity, and a rotor ends at that of its tips.
+/// Whether an eighth or more of the Doppler bins at a peak's range lie far below `ridge`. Noise,
+/// and what a strong echo's jitter spreads, have every velocity, and a rotor ends at that of its
+/// tips.
 template <class Team>
 CHIRPD_HOST_DEVICE bool has_quiet_velocities(const Map& map, const Peak& peak, float ridge,
                                              Team& team) {
   constexpr int kParts = 8;
   constexpr int kCells = kRotorBins / kParts;
-  const AxisRules& axis = map.rules.doppler;
-  if (axis.size - 2 * axis.guard - 1 < kRotorBins) return false;
-  const float quietest = team.quantile(FLT_EPSILON, kParts, [&](int part) {
+  constexpr int kLongest = kParts / 2;
+  const Rules& rules = map.rules;
+  const AxisRules& axis = rules.doppler;
+  if (axis.size - 2 * axis.guard - 1 < kRotorBins || !(ridge > rules.ridge_rise * peak.median))
+    return false;
+  // A clutter filter may hide an echo whose jitter makes the ridge, so there a dip must be no
+  // matter of chance. The mean of k cells is r times too low with a chance below (e / r)^k. Half of
+  // the cells count, as in is_ridge_noise().
+  const float counted = smaller(rules.independent_bins / kRotorBins, 1.0F) / 2;
+  const float odds = rules.filters_clutter ? rules.ridge_odds - logf(axis.size) : 0;
+  bool quiet = false;
+  for (int first = team.member(); first < kRotorBins; first += Team::kSize) {
     float sum = 0;
-    for (int i = 0; i < kCells; ++i) {
-      const int along = round_doppler(axis, part * kCells + i, kRotorBins);
+    for (int cells = 1; cells <= smaller(kLongest * kCells, kRotorBins - first); ++cells) {
+      const int along = round_doppler(axis, first + cells - 1, kRotorBins);
       const float power = map.training(peak.range, peak.doppler + along);
-      if (power == kAbsent) return kAbsent;
       sum += power;
+      const float ratio = ridge * static_cast<float>(cells) / sum;
+      if (power == kAbsent || (cells >= kCells && !(ratio >= 12))) break;
+      // A ridge's median is ln 2 times its mean.
+      quiet |= cells >= kCells && counted * static_cast<float>(cells) * logf(0.53F * ratio) > odds;
     }
-    return sum / kCells;
-  });
-  return quietest > 0 && 12 * quietest <= ridge;
+  }
+  return team.any(quiet);
 }
 
 /// Whether no cell at a peak's range is higher.
@@ -186,13 +195,11 @@ CHIRPD_HOST_DEVICE bool is_highest_at_its_range(const Map& map, const Peak& peak
   return !team.any(beaten);
 }
 
-/// Whether a ridge along Doppler, with nothing in sight to cause it, is an echo in its own right,
-/// as a rotor's is. `ridge` is its weighted median.
+/// A rotor whose tips fold round has no quiet velocities. Where no filter hides another cause, its
+/// highest cell stands for it. The ridge of a glitch in a pulse or two is too even to have one.
 template <class Team>
-CHIRPD_HOST_DEVICE bool is_spread_echo(const Map& map, const Peak& peak, float ridge, Team& team) {
-  if (has_quiet_velocities(map, peak, ridge, team)) return true;
-  // A rotor whose tips fold round has none. Where no filter hides another cause, its highest cell
-  // stands for it. The ridge of a glitch in a pulse or two is too even to have one.
+CHIRPD_HOST_DEVICE bool tops_spread_echo(const Map& map, const Peak& peak, float ridge,
+                                         Team& team) {
   const Rules& rules = map.rules;
   if (rules.filters_clutter || rules.range.from_zero(peak.range) <= rules.range.null_reach)
     return false;
@@ -200,32 +207,42 @@ CHIRPD_HOST_DEVICE bool is_spread_echo(const Map& map, const Peak& peak, float r
          is_highest_at_its_range(map, peak, team);
 }
 
-template <class Team>
+/// A ridge with nothing in sight to cause it may be an echo in its own right, as a rotor's is.
+/// `least` is the CFAR's threshold.
+template <class Beam, class Team>
 CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak, Leak leak,
-                                               Team& team) {
-  const AxisRules& axis = map.rules.doppler;
+                                               float least, Beam& beam, Team& team) {
+  const Rules& rules = map.rules;
+  const AxisRules& axis = rules.doppler;
   const int bins = axis.size - 2 * axis.guard - 1;
   if (bins < kGaugeCells && !leak.dominated) return false;
+  const auto cell = [&](int bin) {
+    const float power = map.training(peak.range, bin);
+    return axis.train == 0 && is_clutter(map, peak, bin, power) ? kAbsent : power;
+  };
+  const auto median_of = [&](int count, bool near) {
+    return team.quantile(0.5F, count, [&](int index) {
+      return cell(peak.doppler +
+                  (near ? beyond_guard(axis, index) : round_doppler(axis, index, count)));
+    });
+  };
+  if ((leak.dominated || peak.doppler < axis.exposed_below) &&
+      is_lost_in_column(rules, peak, median_of(smaller(bins, 2 * kGaugeCells), true))) {
+    return true;
+  }
+  const float median = median_of(ridge_cells(axis), false);
+  if (!leak.dominated && has_quiet_velocities(map, peak, median, team)) return false;
+  if (is_lost_in_column(rules, peak, median) &&
+      (leak.dominated || !tops_spread_echo(map, peak, median, team))) {
+    return true;
+  }
+  if (!leak.dominated && !rules.filters_clutter && peak.clear > rules.sure_ratio * least)
+    return false;
   // Half of the bins lie a quarter of their number or more from any one source.
   const float sidelobe =
       (leak.sources + sqrtf(peak.power)) * axis.leak[smaller(divide_up(bins, 4), axis.leak_reach)];
   const float sidelobes = sidelobe * sidelobe * map.weight(peak.range, axis.size / 4);
-  // Among few bins, a ridge with no cause in sight may as well be a crowd of echoes.
-  const bool may_be_random = leak.dominated || bins >= kRotorBins;
-  const auto lost_in = [&](int count, bool near) {
-    const float ridge = team.quantile(0.5F, count, [&](int index) {
-      const int along = near ? beyond_guard(axis, index) : round_doppler(axis, index, count);
-      const float power = map.training(peak.range, peak.doppler + along);
-      return axis.train == 0 && is_clutter(map, peak, peak.doppler + along, power) ? kAbsent
-                                                                                   : power;
-    });
-    const float random = may_be_random && !near ? ridge - sidelobes : 0;
-    return is_lost_in_column(map.rules, peak, ridge, random) &&
-           (near || leak.dominated || !is_spread_echo(map, peak, ridge, team));
-  };
-  return lost_in(ridge_cells(axis), false) ||
-         ((leak.dominated || peak.doppler < axis.exposed_below) &&
-          lost_in(smaller(bins, 2 * kGaugeCells), true));
+  return is_ridge_noise(map, peak, {median, sidelobes, leak.dominated}, least, cell, beam, team);
 }
 
 /// An imbalance of I and Q mirrors a beat to the opposite range and velocity, at least 15 dB down.
@@ -238,9 +255,9 @@ CHIRPD_HOST_DEVICE bool is_iq_image(const Map& map, const Peak& peak) {
   return peak.power < kImageRejection * opposite[wrap_once(-peak.range, rules.range.size)];
 }
 
-/// Takes the peak's place, and fills in the rest if it passes.
-template <class Team>
-CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Team& team) {
+/// Takes the peak's place, and fills in the rest if it passes. A Beam is as in ridge_noise.hpp.
+template <class Beam, class Team>
+CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Beam& beam, Team& team) {
   const Rules& rules = map.rules;
   const int range = peak.range;
   const int doppler = peak.doppler;
@@ -269,16 +286,8 @@ CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Team& team) {
     peak.beside[0][side] = row.power(2 * side - 1);
     peak.beside[1][side] = column.power(2 * side - 1);
   }
-  if (is_ridge_along_range(map, peak, in_row, team) ||
-      is_ridge_along_doppler(map, peak, in_column, team)) {
-    return false;
-  }
-  peak.noise = {};
-  if (peak.clear < rules.sure_ratio * least) {
-    const RangeNoise around = range_noise(map, range, doppler, team);
-    if (!has_quiet_velocities(map, peak, around.own, team)) peak.noise = around;
-  }
-  return true;
+  return !is_ridge_along_range(map, peak, in_row, team) &&
+         !is_ridge_along_doppler(map, peak, in_column, least, beam, team);
 }
 
 }  // namespace chirpd::dsp::radar

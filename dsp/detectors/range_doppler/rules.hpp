@@ -103,9 +103,13 @@ struct Rules {
   /// A ridge along Doppler has one cause in every channel, so their sum does not steady it. The
   /// peak must be higher still, by this times what the ridge adds to the noise.
   float coherent_margin = 0;
-  /// Its median comes from few cells, which costs this times what neither noise nor sidelobes put
-  /// into it.
-  float ghost_margin = 0;
+  /// A cell of a ridge of noise may pass with a chance of e^-ridge_odds. The ridge then gives a
+  /// false alarm as often as the whole map does.
+  float ridge_odds = 0;
+  /// The Doppler bins beyond the guard count for this many independent ones.
+  float independent_bins = 0;
+  int channels = 0;
+  float usual_level = 0;  ///< The CFAR's level in noise of mean 1.
   /// A peak this many times its threshold passes whatever noise the channels share. 0 if that does
   /// not change the threshold.
   float sure_ratio = 0;
@@ -120,13 +124,6 @@ struct Rules {
   }
 };
 
-/// The weighted noise at a peak's range, and how it compares with that at the others.
-struct RangeNoise {
-  float own;
-  float floor;   ///< The median over the ranges.
-  float raised;  ///< The mean over the ranges of what lies above `floor`.
-};
-
 /// A cell that has passed every test that needs the map. Aligned, so that a GPU stores it in few
 /// pieces.
 struct alignas(16) Peak {
@@ -137,10 +134,9 @@ struct alignas(16) Peak {
   float power;
   float beside[2][2];  ///< Powers, as [range, Doppler][below, above].
   // These three are weighted, so that white noise is the same in every cell.
-  float clear;       ///< The power that is left if all the sidelobes that may reach the cell did.
-  float level;       ///< The CFAR's mean or ordered statistic.
-  float median;      ///< Of the noise at this range, away from the target's sidelobes.
-  RangeNoise noise;  ///< Zeros for a rotor, and for a peak above Rules::sure_ratio.
+  float clear;   ///< The power that is left if all the sidelobes that may reach the cell did.
+  float level;   ///< The CFAR's mean or ordered statistic.
+  float median;  ///< Of the noise at this range, away from the target's sidelobes.
 };
 
 }  // namespace chirpd::dsp::radar

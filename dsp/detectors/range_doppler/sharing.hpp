@@ -17,7 +17,6 @@ namespace chirpd::dsp::radar {
 struct EigenMoments {
   float second;
   float third;
-  float cross = 0;  ///< The part of `second` that is not from unequal powers.
 };
 
 struct Sharing {
@@ -116,7 +115,6 @@ struct Sharing {
     const float two = one * stands_for(2);
     float second = 0;
     float third = 0;
-    float cross = 0;
     for (int index = team.member(); index < compared * compared; index += Team::kSize) {
       const int a = index / compared;
       const int b = index % compared;
@@ -124,7 +122,6 @@ struct Sharing {
         const int next = (group + 1) % kGroups;
         const float product = re[group][a][b] * re[next][a][b] + im[group][a][b] * im[next][a][b];
         second += product * (a == b ? 1 : one);
-        cross += a == b ? 0 : product * one;
       }
       for (int c = 0; c < compared; ++c) {
         const float path_re = re[1][b][c] * re[2][c][a] - im[1][b][c] * im[2][c][a];
@@ -134,8 +131,7 @@ struct Sharing {
       }
     }
     const EigenMoments moments{team.sum(second) / static_cast<float>(kGroups * compared),
-                               team.sum(third) / static_cast<float>(compared),
-                               team.sum(cross) / static_cast<float>(kGroups * compared)};
+                               team.sum(third) / static_cast<float>(compared)};
     if (team.member() == 0) out = moments;
   }
 };

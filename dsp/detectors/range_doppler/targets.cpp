@@ -76,24 +76,6 @@ bool is_left_by_offset(const RadarDesign& design, const Peak& peak, double offse
   return design.range.circular && peak.range == 0 && peak.power * bins * bins < 4 * offset_power;
 }
 
-/// Whether the noise that lies above the floor at a peak's range may have one source, and so is not
-/// the colour of the receivers' own.
-bool may_be_shared(const RadarDesign& design, const Peak& peak, const EigenMoments& moments) {
-  const RangeNoise& noise = peak.noise;
-  const double channels = design.order.channels;
-  // A pulsed receiver's noise is the same at every range, and that of beats varies smoothly.
-  const bool pulsed = design.radar().waveform.has_value();
-  const double receivers = pulsed ? noise.floor : peak.median / design.thresholds.usual_median;
-  const double deviation = 1.5 / std::sqrt(channels * std::max(ridge_cells(design.doppler), 1));
-  if (noise.own > receivers * (1 + 2.5 * deviation)) return true;
-  if (pulsed || !(moments.cross > 0)) return false;
-  // A smooth rise is shared if the frame's covariance accounts for most of it. Even noise seems to
-  // be raised by 0.4 deviations of noise_at().
-  const double shared = std::sqrt(moments.cross / (channels - 1)) * (noise.floor + noise.raised);
-  const double raised = noise.raised - 0.1 / std::sqrt(channels) * noise.floor;
-  return shared > 0.6 * raised;
-}
-
 bool is_within(const std::optional<TargetGate>& gate, double value) {
   return !gate || (value >= gate->min && value <= gate->max);
 }
@@ -160,33 +142,6 @@ Targets::FrameNoise Targets::noise_of(const EigenMoments& moments) {
     scale *= shared.snr_for_log_tail(thresholds.log_ideal_tail) / thresholds.ideal_snr;
   }
   return {thresholds, level, scale, shared};
-}
-
-double Targets::threshold_of(const Peak& peak, double level, const FrameNoise& noise) const {
-  return noise.scale * level * noise.thresholds.range[peak.range] *
-         noise.thresholds.doppler[peak.doppler] * image_factor(design_, peak);
-}
-
-/// A frame's moments are a mean over its ranges. Where what the channels share lies at only some of
-/// them, it raises the noise there, and is a greater share of it.
-bool Targets::passes_at_its_range(const Peak& peak, const EigenMoments& moments,
-                                  const FrameNoise& noise) {
-  // RangeNoise::own is a median of means of two independent powers, if they have one source.
-  constexpr double kMedianOverMean = 0.84;
-  const double excess = (peak.noise.own - peak.noise.floor) / kMedianOverMean;
-  if (!(excess > 0) || !may_be_shared(design_, peak, moments)) return true;
-  const double mean = peak.noise.floor + excess;
-  const double share = excess / mean;
-  const double others = design_.order.channels - 1;
-  const double second = others * share * share;
-  if (second <= moments.second) return true;
-  const auto least = [&](const FrameNoise& with) {
-    return threshold_of(peak, std::max<double>(peak.level, mean * with.usual_level), with);
-  };
-  // The threshold rises by less than in a straight line, so few peaks need it worked out.
-  if (peak.clear > least(noise) * (1 + share * design_.bare_rules.sure_ratio)) return true;
-  const double third = second * (others - 1) * share;
-  return peak.clear > least(noise_of({static_cast<float>(second), static_cast<float>(third)}));
 }
 
 void Targets::report(FrameId frame, const Peak& peak, const Bearings* bearings,
@@ -261,10 +216,10 @@ void Targets::add_frame(FrameId frame, std::span<const Peak> peaks,
 
   const FrameNoise noise = noise_of(sharing);
   for (const Peak& peak : peaks) {
-    const double least = threshold_of(peak, peak.level, noise);
+    const double least = noise.scale * peak.level * noise.thresholds.range[peak.range] *
+                         noise.thresholds.doppler[peak.doppler] * image_factor(design_, peak);
     if (peak.power > strongest * kDynamicRange && !is_image(design_, peak) &&
-        !is_left_by_offset(design_, peak, offset) && peak.clear > least &&
-        passes_at_its_range(peak, sharing, noise)) {
+        !is_left_by_offset(design_, peak, offset) && peak.clear > least) {
       report(frame, peak, bearings.empty() ? nullptr : &bearings[peak.entry], noise, least);
     }
   }

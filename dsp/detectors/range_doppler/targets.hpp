@@ -34,10 +34,6 @@ class Targets {
 
   [[nodiscard]] const Thresholds& thresholds_for(double terms);
   [[nodiscard]] FrameNoise noise_of(const EigenMoments& moments);
-  /// A cell's weighted threshold, for this level of its CFAR.
-  [[nodiscard]] double threshold_of(const Peak& peak, double level, const FrameNoise& noise) const;
-  [[nodiscard]] bool passes_at_its_range(const Peak& peak, const EigenMoments& moments,
-                                         const FrameNoise& noise);
   /// Reports the echo in a peak's cell, or the two. `least` is the cell's weighted threshold.
   void report(FrameId frame, const Peak& peak, const Bearings* bearings,
               const FrameNoise& frame_noise, double least);

@@ -78,6 +78,7 @@ struct Scratch {
             std::max((2 * design.range.reach() + 1) * (2 * design.doppler.reach() + 1), 16 * 16))),
         covariances(arena.take<radar::Sharing::Scratch>(1)),
         weights(arena.take<float>(std::ssize(design.array.gather_weights))),
+        steering(arena.take<radar::Phasor>(design.order.channels)),
         snapshots(arena.take<radar::Snapshot>(design.array.bare.size)),
         phasors(arena.take<radar::Phasor>(std::int64_t{3} * design.array.bare.size)) {
     if (design.filter.empty()) return;
@@ -94,6 +95,7 @@ struct Scratch {
   float* ordered;
   radar::Sharing::Scratch* covariances;
   float* weights;
+  radar::Phasor* steering;
   radar::Snapshot* snapshots;
   radar::Phasor* phasors;
   float* padded_row = nullptr;
@@ -342,16 +344,54 @@ class RadarEngine final : public HostRadarEngine {
     return scratch.snapshots;
   }
 
+  /// As ridge_noise.hpp describes it.
+  struct Beam {
+    const RadarEngine& engine;
+    const Scratch& scratch;
+    radar::Tuning tuning{};
+    std::int64_t first_bin = 0;
+
+    void steer(const radar::Peak& peak) {
+      tuning = engine.arrays_.array.gather.tune(peak.range);
+      first_bin = std::int64_t{peak.frame} * engine.pulses_;
+      tune_weights(engine.arrays_.array.gather, tuning, scratch.weights);
+      float power = 0;
+      for (int channel = 0; channel < engine.order_.channels; ++channel) {
+        scratch.steering[channel] = value(peak.doppler, channel).conj();
+        power += scratch.steering[channel].power();
+      }
+      for (radar::Phasor& weight : std::span(scratch.steering, engine.order_.channels))
+        weight = weight * (1 / power);
+    }
+
+    [[nodiscard]] radar::Phasor amplitude(int bin) const {
+      radar::Phasor sum{};
+      for (int channel = 0; channel < engine.order_.channels; ++channel)
+        sum = sum + scratch.steering[channel] * value(bin, channel);
+      return sum;
+    }
+
+    /// The swap turns every value by the same angle.
+    [[nodiscard]] radar::Phasor value(int bin, int channel) const {
+      const Planar weights{scratch.weights, scratch.weights + engine.arrays_.array.gather.pitch};
+      const Sample sum =
+          inner_product(engine.row(first_bin + bin, channel).from(tuning.start + tuning.first),
+                        weights.from(tuning.first).swapped(), tuning.end - tuning.first);
+      return {sum.re, sum.im};
+    }
+  };
+
   void search_row(std::int64_t index, const Scratch& scratch) {
     radar::Peak peak{};
     peak.frame = static_cast<int>(index / pulses_);
     peak.doppler = static_cast<int>(index % pulses_);
     const radar::Map map{arrays_.rules, map_row(index - peak.doppler)};
     Alone team{scratch.ordered};
+    Beam beam{*this, scratch};
     const int found = screen_row(map, peak.doppler, scratch.screen, scratch.ranges);
     for (int i = 0; i < found; ++i) {
       peak.range = scratch.ranges[i];
-      if (!radar::passes(map, peak, team)) continue;
+      if (!radar::passes(map, peak, beam, team)) continue;
       peak.entry = static_cast<int>(peak_count_++);
       arrays_.peaks[peak.entry] = peak;
       if (arrays_.array.size == 0) continue;

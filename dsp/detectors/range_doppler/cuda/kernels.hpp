@@ -149,8 +149,15 @@ struct PeakList {
   RadarCounts* totals = nullptr;  ///< Pinned.
 };
 
-void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps, const PeakList& list,
-                       cudaStream_t stream);
+/// Where each channel's value in a cell comes from, once the maps are made.
+struct RadarChannels {
+  RadarRows rows;
+  bool transformed = false;  ///< cuFFT has left the cells in the rows. Else they are gathered.
+  radar::Gather gather;
+};
+
+void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps,
+                       const RadarChannels& channels, const PeakList& list, cudaStream_t stream);
 /// Gathers each peak's channels from the rows, and finds its directions.
 void launch_find_bearings(const radar::Rules& rules, const radar::Array& array,
                           const RadarRows& rows, const PeakList& list, cudaStream_t stream);

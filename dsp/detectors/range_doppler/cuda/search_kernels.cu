@@ -249,11 +249,70 @@ __device__ void report_counts(const PeakList& list) {
                   atomicExch(&counts.blocks_done, 0U), counts.listed};
 }
 
+/// A beam as ridge_noise.hpp describes it. Each lane goes along the rows of a bin of its own, and
+/// those of the peak's, for a few channels at once.
+struct LaneBeam {
+  const RadarChannels& source;
+  int frame = 0;
+  int range = 0;
+  int doppler = 0;
+
+  __device__ void steer(const radar::Peak& peak) {
+    frame = peak.frame;
+    range = peak.range;
+    doppler = peak.doppler;
+  }
+
+  __device__ radar::Phasor amplitude(int bin) const {
+    using radar::Phasor;
+    constexpr int kTogether = 4;
+    const RadarRows& rows = source.rows;
+    const radar::Gather& gather = source.gather;
+    const radar::Tuning tuning =
+        source.transformed ? radar::Tuning{range, 0, 1, 0, 0} : gather.tune(range);
+    const float2* own = rows.row(std::int64_t{frame} * rows.pulses + doppler, 0) + tuning.start;
+    const float2* other = rows.row(std::int64_t{frame} * rows.pulses + bin, 0) + tuning.start;
+    const float radians = -6.28318531F / static_cast<float>(gather.samples);
+    Phasor sum{};
+    float power = 0;
+    for (int first = 0; first < rows.channels; first += kTogether) {
+      Phasor steering[kTogether] = {};
+      Phasor values[kTogether] = {};
+      // A tone starts at sample 0, and its cycles are reduced in integers.
+      int cycle = 0;
+#pragma unroll 2
+      for (int n = tuning.first; n < tuning.end; ++n) {
+        const Phasor weight =
+            source.transformed || gather.beats
+                ? radar::phasor_of(radians * static_cast<float>(cycle))
+                : Phasor{__ldg(gather.weights + n), __ldg(gather.weights + gather.pitch + n)};
+        cycle = wrap_once(cycle + tuning.cell, gather.samples);
+#pragma unroll
+        for (int i = 0; i < kTogether; ++i) {
+          const std::int64_t at = std::int64_t{min(first + i, rows.channels - 1)} * rows.pitch + n;
+          const float2 x = __ldg(own + at);
+          const float2 y = __ldg(other + at);
+          steering[i] = steering[i] + weight * Phasor{x.x, x.y};
+          values[i] = values[i] + weight * Phasor{y.x, y.y};
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < kTogether; ++i) {
+        if (first + i >= rows.channels) continue;
+        sum = sum + steering[i].conj() * values[i];
+        power += steering[i].power();
+      }
+    }
+    return sum * (1 / power);
+  }
+};
+
 constexpr unsigned kTestBlocks = 128;
 
 /// A warp to a candidate.
 __global__ void __launch_bounds__(kWarp* kBlockWarps, 4)
-    test_candidates(const __grid_constant__ radar::Rules rules, const float* maps, PeakList list) {
+    test_candidates(const __grid_constant__ radar::Rules rules, const float* maps,
+                    const __grid_constant__ RadarChannels channels, PeakList list) {
   const unsigned count = list.counts->candidates;
   for (unsigned i = blockIdx.x * kBlockWarps + threadIdx.y; i < count;
        i += gridDim.x * kBlockWarps) {
@@ -263,7 +322,8 @@ __global__ void __launch_bounds__(kWarp* kBlockWarps, 4)
     peak.doppler = static_cast<int>(row % rules.doppler.size);
     peak.range = static_cast<int>(list.candidates[i] % rules.range.size);
     Warp team;
-    if (radar::passes({rules, maps + peak.frame * rules.map_floats()}, peak, team) &&
+    LaneBeam beam{channels};
+    if (radar::passes({rules, maps + peak.frame * rules.map_floats()}, peak, beam, team) &&
         team.member() == 0) {
       peak.entry = static_cast<int>(atomicAdd(&list.counts->peaks, 1U));
       list.peaks.set(peak.entry, peak);
@@ -294,15 +354,15 @@ void launch_sharing(const radar::Sharing& sharing, const RadarRows& rows, int fr
       measure_sharing, sharing, products, out);
 }
 
-void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps, const PeakList& list,
-                       cudaStream_t stream) {
+void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps,
+                       const RadarChannels& channels, const PeakList& list, cudaStream_t stream) {
   const Tiling tiling(rules);
   const dim3 threads(kWarp, kBlockWarps);
   Launch{"screen_maps", Urgency::highest, dim3(tiling.blocks, maps.frames),
          threads,       stream,           sizeof(float) * tiling.span * kBlockWarps}(
       screen_maps, rules, tiling, maps.powers, list);
-  Launch{"test_candidates", Urgency::highest, kTestBlocks, threads, stream}(test_candidates, rules,
-                                                                            maps.powers, list);
+  Launch{"test_candidates", Urgency::highest, kTestBlocks, threads, stream}(
+      test_candidates, rules, maps.powers, channels, list);
 }
 
 }  // namespace chirpd::dsp::cuda

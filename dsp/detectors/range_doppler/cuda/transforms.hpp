@@ -37,6 +37,9 @@ class RadarTransforms {
 
   /// What the range transform started from. Kept only for a search with antennas.
   [[nodiscard]] const RadarRows& doppler_rows() const { return kept_rows_; }
+  [[nodiscard]] RadarChannels channels(const radar::Gather& gather) const {
+    return {rows_, !route_.fused_range, gather};
+  }
   void doppler(const RadarFrames& frames) const;
   void range(const RadarMaps& maps) const;
   /// Both, with the survey and the measure of shared noise between them.
