@@ -168,7 +168,8 @@ CHIRPD_HOST_DEVICE bool has_quiet_velocities(const Map& map, const Peak& peak, f
   // matter of chance. The mean of k cells is r times too low with a chance below (e / r)^k. Half of
   // the cells count, as in is_ridge_noise().
   const float counted = smaller(rules.independent_bins / kRotorBins, 1.0F) / 2;
-  const float odds = rules.filters_clutter ? rules.ridge_odds - logf(axis.size) : 0;
+  const float odds =
+      rules.filters_clutter ? rules.ridge_odds - logf(static_cast<float>(axis.size)) : 0;
   bool quiet = false;
   for (int first = team.member(); first < kRotorBins; first += Team::kSize) {
     float sum = 0;
@@ -215,7 +216,10 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
   const Rules& rules = map.rules;
   const AxisRules& axis = rules.doppler;
   const int bins = axis.size - 2 * axis.guard - 1;
-  if (bins < kGaugeCells && !leak.dominated) return false;
+  // Among few bins, a ridge with no cause in sight may as well be a few echoes.
+  const bool has_gauge = leak.dominated || bins >= kGaugeCells;
+  const bool sure = peak.clear > rules.sure_ratio * least;
+  if (!has_gauge && (sure || bins < kGaugeCells / 2)) return false;
   const auto cell = [&](int bin) {
     const float power = map.training(peak.range, bin);
     return axis.train == 0 && is_clutter(map, peak, bin, power) ? kAbsent : power;
@@ -232,12 +236,11 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
   }
   const float median = median_of(ridge_cells(axis), false);
   if (!leak.dominated && has_quiet_velocities(map, peak, median, team)) return false;
-  if (is_lost_in_column(rules, peak, median) &&
+  if (has_gauge && is_lost_in_column(rules, peak, median) &&
       (leak.dominated || !tops_spread_echo(map, peak, median, team))) {
     return true;
   }
-  if (!leak.dominated && !rules.filters_clutter && peak.clear > rules.sure_ratio * least)
-    return false;
+  if (!leak.dominated && !rules.filters_clutter && sure) return false;
   // Half of the bins lie a quarter of their number or more from any one source.
   const float sidelobe =
       (leak.sources + sqrtf(peak.power)) * axis.leak[smaller(divide_up(bins, 4), axis.leak_reach)];

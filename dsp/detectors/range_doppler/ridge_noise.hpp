@@ -51,7 +51,8 @@ CHIRPD_HOST_DEVICE RidgeNoise ridge_noise(const Rules& rules, const Peak& peak, 
     }
     kept = team.sum(kept);
     if (kept == 0) return {};
-    noise = {team.sum(sum) / kept, kept * smaller(rules.independent_bins / bins, 1.0F)};
+    noise = {team.sum(sum) / kept,
+             kept * smaller(rules.independent_bins / static_cast<float>(bins), 1.0F)};
   }
   return noise;
 }
@@ -85,16 +86,17 @@ CHIRPD_HOST_DEVICE bool is_ridge_noise(const Map& map, const Peak& peak, Ridge r
                                        Cell cell, Beam& beam, Team& team) {
   // Among few bins, more than this would lose echoes whose neighbours have lifted the mean.
   constexpr float kMostMargin = 70;
-  // With no cause in sight, so many deviations of plain noise are let pass. That costs 0.1 dB.
-  constexpr float kDeviations = 1.3F;
   const Rules& rules = map.rules;
   const auto channels = static_cast<float>(rules.channels);
   const float plain = peak.level / (rules.usual_level * channels);
+  // So many deviations of plain noise are let pass, which keeps its cost to about 0.1 dB. With few
+  // channels the CFAR's level is itself less sure. Beside a cause, a ridge is likelier.
+  const float deviations = (0.5F + 1 / sqrtf(channels)) / (ridge.caused ? 2 : 1);
   // A cell passes t times the mean of k others with a chance of (1 + t / k)^-k. Half of a ridge's
   // cells count, since it may be symmetric about its echo.
   const auto explains = [&](float mean, float cells) {
     const float k = cells / 2;
-    const float known = plain * (1 + (ridge.caused ? 0 : kDeviations / sqrtf(cells)));
+    const float known = plain * (1 + deviations / sqrtf(cells));
     const float margin = smaller(k * expm1f(rules.ridge_odds / k), kMostMargin);
     return cells > 0 && peak.clear < least + margin * (mean - known - 2 * ridge.sidelobes);
   };
