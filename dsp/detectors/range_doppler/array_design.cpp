@@ -163,7 +163,7 @@ void set_gather(const RadarDesign& design, ArrayDesign& made) {
 ArrayDesign design_array(const RadarDesign& design) {
   const RangeDopplerSearch& radar = design.radar();
   ArrayDesign made;
-  if (design.order.channels > 1) set_gather(design, made);
+  set_gather(design, made);
   if (!radar.antennas) return made;
   set_elements(radar, design.order.channels, made);
   check_extent(made);

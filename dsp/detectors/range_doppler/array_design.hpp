@@ -10,7 +10,7 @@ namespace chirpd::dsp::radar {
 struct RadarDesign;
 
 /// Everything that follows from `antennas`. With none, `bare.size` is 0, and there is only the
-/// gather, if there are several channels.
+/// gather.
 struct ArrayDesign {
   Array bare;  ///< Without tables.
   std::vector<Element> elements;
@@ -27,7 +27,7 @@ struct ArrayDesign {
   template <class Place>
   [[nodiscard]] Array placed(Place place) const {
     Array made = bare;
-    if (!gather_weights.empty()) made.gather.weights = place(gather_weights);
+    made.gather.weights = place(gather_weights);
     if (made.size == 0) return made;
     made.elements = place(elements);
     made.directions = place(directions);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "dsp/detectors/range_doppler/cfar.hpp"
+#include "dsp/detectors/range_doppler/removed_echo.hpp"
 #include "dsp/detectors/range_doppler/ridge_noise.hpp"
 
 // Whether a cell is a target, for both back ends. A target's response is the product of one along
@@ -153,34 +154,28 @@ inline constexpr int kRotorBins = 56;
 
 /// Whether an eighth or more of the Doppler bins at a peak's range lie far below `ridge`. Noise,
 /// and what a strong echo's jitter spreads, have every velocity, and a rotor ends at that of its
-/// tips.
+/// tips. Chance must make such a dip less often than e^-odds.
 template <class Team>
 CHIRPD_HOST_DEVICE bool has_quiet_velocities(const Map& map, const Peak& peak, float ridge,
-                                             Team& team) {
-  constexpr int kParts = 8;
-  constexpr int kCells = kRotorBins / kParts;
-  constexpr int kLongest = kParts / 2;
+                                             float odds, Team& team) {
+  constexpr int kFewest = kRotorBins / 8;
   const Rules& rules = map.rules;
   const AxisRules& axis = rules.doppler;
   if (axis.size - 2 * axis.guard - 1 < kRotorBins || !(ridge > rules.ridge_rise * peak.median))
     return false;
-  // A clutter filter may hide an echo whose jitter makes the ridge, so there a dip must be no
-  // matter of chance. The mean of k cells is r times too low with a chance below (e / r)^k. Half of
-  // the cells count, as in is_ridge_noise().
+  // The mean of k cells is r times too low with a chance below (e / r)^k, and their median is ln 2
+  // times their mean. Half of the cells count, as in is_ridge_noise().
   const float counted = smaller(rules.independent_bins / kRotorBins, 1.0F) / 2;
-  const float odds =
-      rules.filters_clutter ? rules.ridge_odds - logf(static_cast<float>(axis.size)) : 0;
   bool quiet = false;
   for (int first = team.member(); first < kRotorBins; first += Team::kSize) {
     float sum = 0;
-    for (int cells = 1; cells <= smaller(kLongest * kCells, kRotorBins - first); ++cells) {
+    for (int cells = 1; cells <= smaller(kRotorBins / 2, kRotorBins - first); ++cells) {
       const int along = round_doppler(axis, first + cells - 1, kRotorBins);
       const float power = map.training(peak.range, peak.doppler + along);
       sum += power;
-      const float ratio = ridge * static_cast<float>(cells) / sum;
-      if (power == kAbsent || (cells >= kCells && !(ratio >= 12))) break;
-      // A ridge's median is ln 2 times its mean.
-      quiet |= cells >= kCells && counted * static_cast<float>(cells) * logf(0.53F * ratio) > odds;
+      if (power == kAbsent || 12 * sum > ridge * static_cast<float>(larger(cells, kFewest))) break;
+      const auto count = static_cast<float>(cells);
+      quiet |= cells >= kFewest && counted * count * logf(0.53F * ridge * count / sum) > odds;
     }
   }
   return team.any(quiet);
@@ -196,30 +191,27 @@ CHIRPD_HOST_DEVICE bool is_highest_at_its_range(const Map& map, const Peak& peak
   return !team.any(beaten);
 }
 
-/// A rotor whose tips fold round has no quiet velocities. Where no filter hides another cause, its
-/// highest cell stands for it. The ridge of a glitch in a pulse or two is too even to have one.
+/// A rotor whose tips fold round has no quiet velocities, and its highest cell stands for it. The
+/// ridge of a glitch in a pulse or two is too even to have one.
 template <class Team>
 CHIRPD_HOST_DEVICE bool tops_spread_echo(const Map& map, const Peak& peak, float ridge,
                                          Team& team) {
   const Rules& rules = map.rules;
-  if (rules.filters_clutter || rules.range.from_zero(peak.range) <= rules.range.null_reach)
-    return false;
+  if (rules.range.from_zero(peak.range) <= rules.range.null_reach) return false;
   return peak.power * map.weight(peak.range, peak.doppler) > 3 * ridge &&
          is_highest_at_its_range(map, peak, team);
 }
 
-/// A ridge with nothing in sight to cause it may be an echo in its own right, as a rotor's is.
+/// A ridge with nothing to cause it may be an echo in its own right, as a rotor's is.
 /// `least` is the CFAR's threshold.
 template <class Beam, class Team>
 CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak, Leak leak,
-                                               float least, Beam& beam, Team& team) {
+                                               float least, const SentPulses& sent, Beam& beam,
+                                               Team& team) {
   const Rules& rules = map.rules;
   const AxisRules& axis = rules.doppler;
   const int bins = axis.size - 2 * axis.guard - 1;
-  // Among few bins, a ridge with no cause in sight may as well be a few echoes.
-  const bool has_gauge = leak.dominated || bins >= kGaugeCells;
-  const bool sure = peak.clear > rules.sure_ratio * least;
-  if (!has_gauge && (sure || bins < kGaugeCells / 2)) return false;
+  if (bins < kGaugeCells / 2 && !leak.dominated) return false;
   const auto cell = [&](int bin) {
     const float power = map.training(peak.range, bin);
     return axis.train == 0 && is_clutter(map, peak, bin, power) ? kAbsent : power;
@@ -235,17 +227,26 @@ CHIRPD_HOST_DEVICE bool is_ridge_along_doppler(const Map& map, const Peak& peak,
     return true;
   }
   const float median = median_of(ridge_cells(axis), false);
-  if (!leak.dominated && has_quiet_velocities(map, peak, median, team)) return false;
-  if (has_gauge && is_lost_in_column(rules, peak, median) &&
-      (leak.dominated || !tops_spread_echo(map, peak, median, team))) {
-    return true;
-  }
-  if (!leak.dominated && !rules.filters_clutter && sure) return false;
   // Half of the bins lie a quarter of their number or more from any one source.
   const float sidelobe =
       (leak.sources + sqrtf(peak.power)) * axis.leak[smaller(divide_up(bins, 4), axis.leak_reach)];
   const float sidelobes = sidelobe * sidelobe * map.weight(peak.range, axis.size / 4);
-  return is_ridge_noise(map, peak, {median, sidelobes, leak.dominated}, least, cell, beam, team);
+  const auto is_lost = [&](bool caused) {
+    const float odds = caused ? rules.ridge_odds - logf(static_cast<float>(axis.size)) : 0;
+    if (!leak.dominated && has_quiet_velocities(map, peak, median, odds, team)) return false;
+    // Among few bins, a ridge with no cause may as well be a few echoes.
+    if ((caused || bins >= kGaugeCells) && is_lost_in_column(rules, peak, median) &&
+        (caused || !tops_spread_echo(map, peak, median, team))) {
+      return true;
+    }
+    return (caused || peak.clear < rules.sure_ratio * least) &&
+           is_ridge_noise(map, peak, {median, sidelobes, caused}, least, cell, beam, team);
+  };
+  // A clutter filter may have removed the cause. That is looked up only where it would matter.
+  for (bool caused = leak.dominated || rules.filters_clutter; is_lost(caused); caused = false) {
+    if (!caused || leak.dominated || has_removed_echo(map, peak, sent, team)) return true;
+  }
+  return false;
 }
 
 /// An imbalance of I and Q mirrors a beat to the opposite range and velocity, at least 15 dB down.
@@ -260,7 +261,8 @@ CHIRPD_HOST_DEVICE bool is_iq_image(const Map& map, const Peak& peak) {
 
 /// Takes the peak's place, and fills in the rest if it passes. A Beam is as in ridge_noise.hpp.
 template <class Beam, class Team>
-CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Beam& beam, Team& team) {
+CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, const SentPulses& sent, Beam& beam,
+                               Team& team) {
   const Rules& rules = map.rules;
   const int range = peak.range;
   const int doppler = peak.doppler;
@@ -290,7 +292,7 @@ CHIRPD_HOST_DEVICE bool passes(const Map& map, Peak& peak, Beam& beam, Team& tea
     peak.beside[1][side] = column.power(2 * side - 1);
   }
   return !is_ridge_along_range(map, peak, in_row, team) &&
-         !is_ridge_along_doppler(map, peak, in_column, least, beam, team);
+         !is_ridge_along_doppler(map, peak, in_column, least, sent, beam, team);
 }
 
 }  // namespace chirpd::dsp::radar

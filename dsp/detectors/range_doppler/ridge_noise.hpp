@@ -77,7 +77,7 @@ CHIRPD_HOST_DEVICE float quiet_noise(const Map& map, Team& team) {
 struct Ridge {
   float median;
   float sidelobes;  ///< The most that echoes at this range put into half of the bins.
-  bool caused;      ///< A far stronger echo is at this range.
+  bool caused;      ///< A far stronger echo is at this range, or was until a filter removed it.
 };
 
 /// `least` is the CFAR's threshold, and `cell(bin)` a weighted power at the peak's range.

@@ -203,7 +203,8 @@ class RadarEngine final : public HostRadarEngine {
       each(count, order_.values(), [&](std::int64_t i, Scratch& own) { measure_sharing(i, own); });
     }
     each(rows, order_.values(), [&](std::int64_t i, Scratch& own) { transform_row(i, own); });
-    each(rows, order_.samples, [&](std::int64_t i, Scratch& own) { search_row(i, own); });
+    const radar::SentPulses sent{frames, order_, arrays_.survey.taps, arrays_.array.gather};
+    each(rows, order_.samples, [&](std::int64_t i, Scratch& own) { search_row(i, sent, own); });
   }
 
   radar::BatchResult collect() override {
@@ -381,7 +382,7 @@ class RadarEngine final : public HostRadarEngine {
     }
   };
 
-  void search_row(std::int64_t index, const Scratch& scratch) {
+  void search_row(std::int64_t index, const radar::SentPulses& sent, const Scratch& scratch) {
     radar::Peak peak{};
     peak.frame = static_cast<int>(index / pulses_);
     peak.doppler = static_cast<int>(index % pulses_);
@@ -391,7 +392,7 @@ class RadarEngine final : public HostRadarEngine {
     const int found = screen_row(map, peak.doppler, scratch.screen, scratch.ranges);
     for (int i = 0; i < found; ++i) {
       peak.range = scratch.ranges[i];
-      if (!radar::passes(map, peak, beam, team)) continue;
+      if (!radar::passes(map, peak, sent, beam, team)) continue;
       peak.entry = static_cast<int>(peak_count_++);
       arrays_.peaks[peak.entry] = peak;
       if (arrays_.array.size == 0) continue;

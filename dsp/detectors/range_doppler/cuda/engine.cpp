@@ -134,8 +134,8 @@ class RadarEngine final : public radar::Engine {
     batch.count = slot.maps.frames = count;
     batch.counts = slot.list.counts;
     slot.transforms.make_maps(batch, arrays_.survey, slot.surveys, slot.sharing, slot.maps);
-    launch_find_peaks(arrays_.rules, slot.maps, slot.transforms.channels(arrays_.array.gather),
-                      slot.list, stream);
+    const radar::SentPulses sent{frames, batch.order, batch.sample_taps, arrays_.array.gather};
+    launch_find_peaks(arrays_.rules, slot.maps, slot.transforms.channels(sent), slot.list, stream);
     if (arrays_.array.size > 0) {
       launch_find_bearings(arrays_.rules, arrays_.array, slot.transforms.doppler_rows(), slot.list,
                            stream);

@@ -9,6 +9,7 @@
 #include "dsp/detectors/range_doppler/array.hpp"
 #include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
+#include "dsp/detectors/range_doppler/removed_echo.hpp"
 #include "dsp/detectors/range_doppler/rules.hpp"
 #include "dsp/detectors/range_doppler/sharing.hpp"
 #include "dsp/detectors/range_doppler/survey.hpp"
@@ -153,7 +154,7 @@ struct PeakList {
 struct RadarChannels {
   RadarRows rows;
   bool transformed = false;  ///< cuFFT has left the cells in the rows. Else they are gathered.
-  radar::Gather gather;
+  radar::SentPulses sent;
 };
 
 void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps,

@@ -267,7 +267,7 @@ struct LaneBeam {
     using radar::Phasor;
     constexpr int kTogether = 4;
     const RadarRows& rows = source.rows;
-    const radar::Gather& gather = source.gather;
+    const radar::Gather& gather = source.sent.gather;
     const radar::Tuning tuning =
         source.transformed ? radar::Tuning{range, 0, 1, 0, 0} : gather.tune(range);
     const float2* own = rows.row(std::int64_t{frame} * rows.pulses + doppler, 0) + tuning.start;
@@ -323,7 +323,8 @@ __global__ void __launch_bounds__(kWarp* kBlockWarps, 4)
     peak.range = static_cast<int>(list.candidates[i] % rules.range.size);
     Warp team;
     LaneBeam beam{channels};
-    if (radar::passes({rules, maps + peak.frame * rules.map_floats()}, peak, beam, team) &&
+    if (radar::passes({rules, maps + peak.frame * rules.map_floats()}, peak, channels.sent, beam,
+                      team) &&
         team.member() == 0) {
       peak.entry = static_cast<int>(atomicAdd(&list.counts->peaks, 1U));
       list.peaks.set(peak.entry, peak);

@@ -37,8 +37,8 @@ class RadarTransforms {
 
   /// What the range transform started from. Kept only for a search with antennas.
   [[nodiscard]] const RadarRows& doppler_rows() const { return kept_rows_; }
-  [[nodiscard]] RadarChannels channels(const radar::Gather& gather) const {
-    return {rows_, !route_.fused_range, gather};
+  [[nodiscard]] RadarChannels channels(const radar::SentPulses& sent) const {
+    return {rows_, !route_.fused_range, sent};
   }
   void doppler(const RadarFrames& frames) const;
   void range(const RadarMaps& maps) const;
