@@ -100,10 +100,11 @@ struct Blanking {
   /// are set aside until none is left, and then judged by the rest.
   template <class Column>
   [[nodiscard]] CHIRPD_HOST_DEVICE Clip find_clip(Column& column, bool open) const {
+    const bool keeps_zeros = rounds_to_zero(column);
     Clip clip;
     for (int round = 0; round < kMostRounds && column.any(open); ++round) {
       const auto kept = [&](Sample value) {
-        return distance(value, clip.centre) <= clip.limit && !lost(value);
+        return distance(value, clip.centre) <= clip.limit && (keeps_zeros || !lost(value));
       };
       Sample sum;
       float count = 0;
@@ -126,6 +127,24 @@ struct Blanking {
   }
 
  private:
+  /// Whether a column's zeros are noise of less than a converter's step, and not lost. Apart from
+  /// an eighth of the values, which may be bursts, most of the others are then next to 0.
+  template <class Column>
+  [[nodiscard]] CHIRPD_HOST_DEVICE bool rounds_to_zero(Column& column) const {
+    if (least == 0 || !zero_is_lost) return false;
+    float near = 0;
+    float far = 0;
+    float count = 0;
+    column.each([&](Sample value) {
+      const float size = distance(value, {});
+      near += size > 0 && size <= least / 2 ? 1 : 0;
+      far += size > least / 2 ? 1 : 0;
+      count += 1;
+    });
+    column.add(near, far, count);
+    return near >= far - count / 8;
+  }
+
   /// `ratio`, for a value that is not among the `count` that gave the centre and the mean distance.
   [[nodiscard]] CHIRPD_HOST_DEVICE float ratio_beyond(float count) const {
     const float freedom = larger(count - 1, 1.0F);

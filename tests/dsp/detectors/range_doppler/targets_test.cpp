@@ -387,6 +387,55 @@ TEST_P(RadarTargets, LeaveNoGhostsOnTheRidgeOfJitterOrOfLostPulses) {
   expect_only({strong}, lost);
 }
 
+/// Adds echoes at rest, each with a `gain` of its own in each pulse. Every other channel is
+/// inverted, so that they come from another direction than a Target at their range.
+void add_unsteady(Echoes& x, const Search& search, const std::vector<double>& ranges, double snr_db,
+                  const std::function<std::complex<float>()>& gain) {
+  const auto& radar = std::get<RangeDopplerSearch>(search.detector);
+  for (const double range : ranges) {
+    Echoes pulse(static_cast<std::size_t>(radar.pulse_samples) * search.input.channels);
+    add(pulse, search, {range, 0, snr_db});
+    for (std::size_t i = 1; search.input.channels > 1 && i < pulse.size(); i += 2) pulse[i] *= -1;
+    for (std::size_t first = 0; first < x.size(); first += pulse.size()) {
+      const std::complex<float> factor = gain();
+      for (std::size_t i = 0; i < pulse.size(); ++i) x[first + i] += factor * pulse[i];
+    }
+  }
+}
+
+// The ridges are about as high as the noise. A third of a false alarm is asked for.
+TEST_P(RadarTargets, LeaveNoGhostsOnARidgeAsHighAsTheNoise) {
+  constexpr int kFrames = 40;
+  Search search = fmcw_search(64, 128, 4);
+  search.threshold.value = 1e-6;
+  const std::vector<double> ranges{10, 25, 40, 55, 70, 85, 100, 115};
+  std::mt19937 random(seed_in_this_round(5));
+  std::normal_distribution<float> jitter(0, 0.05F);
+  Echoes x = noise_frames(search, kFrames);
+  add_unsteady(x, search, ranges, 44, [&] { return std::polar(1.0F, jitter(random)); });
+  EXPECT_NEAR(detect(search, backend, x).size(), kFrames * ranges.size() + 3, 3);
+  radar_of(search).clutter = Clutter::mean;
+  EXPECT_LE(detect(search, backend, x).size(), 6);
+}
+
+// The ridges are 25 dB above the noise.
+TEST_P(RadarTargets, AreNotMadeOfTheJitterOfWhatAFilterRemoves) {
+  std::mt19937 random(seed_in_this_round(6));
+  std::normal_distribution<float> jitter(0, 0.05F);
+  for (auto [search, frames, format] : {std::tuple{fmcw_search(64, 128), 100, "cf32"},
+                                        {fmcw_search(32, 256, 2), 10, "rf32"},
+                                        {pulsed_search(64), 4, "cf64"}}) {
+    SCOPED_TRACE(format);
+    search.input.format = *parse_sample_format(format);
+    radar_of(search).clutter = Clutter::mti2;
+    if (radar_of(search).waveform) radar_of(search).taper = Window::hann;
+    Echoes x = noise_frames(search, frames);
+    add_unsteady(x, search, {10, 25, 40, 55, 70, 85, 100, 115}, 71,
+                 [&] { return std::polar(1.0F, jitter(random)); });
+    EXPECT_LE(detect(search, backend, x).size(), 1);
+  }
+}
+
 TEST_P(RadarTargets, AreNotDrownedByClutterWhereSamplesWereLost) {
   for (const Clutter clutter : kFilters) {
     TRACE(clutter);
@@ -434,6 +483,17 @@ TEST_P(RadarTargets, AreNotDrownedByABurstInOneOfAFewPulses) {
       x[pulses / 2 * 256 + 120 + n] += std::polar(200.0F, 0.3F * static_cast<float>(n * n));
     expect_are(detect(search, backend, x), search, {mover});
   }
+}
+
+// Three quarters of the samples round to 0.
+TEST_P(RadarTargets, AreNotDrownedByBurstsInNoiseOfLessThanAStep) {
+  Search search = fmcw_search();
+  search.input.format = *parse_sample_format("ci8");
+  const Target mover{60.3, 12.4, 32};
+  Echoes x = scene_of(search, {mover}, 4);
+  for (auto& value : x) value *= 0.037F;
+  add_bursts(x, search, 0.3, 16, 9);
+  expect_are(detect(search, backend, x), search, {mover, mover, mover, mover});
 }
 
 TEST_P(RadarTargets, AreNotBlankedAndBurstsAreCounted) {
@@ -509,7 +569,7 @@ void add_beat(Echoes& x, const std::function<std::complex<float>(std::size_t)>& 
 
 TEST_P(RadarTargets, ARotorIsSeenInEveryFrameHoweverFastItsTipsAre) {
   constexpr int kFrames = 6;
-  const Search search = fmcw_search(128, 256);
+  Search search = fmcw_search(128, 256);
   for (const float of_velocity_limit : {0.7F, 0.9F, 1.3F, 4.0F}) {
     Echoes rotor = noise_frames(search, kFrames);
     // Its strongest lines have about 35 dB.
@@ -517,9 +577,13 @@ TEST_P(RadarTargets, ARotorIsSeenInEveryFrameHoweverFastItsTipsAre) {
       return std::polar(1.5F,
                         of_velocity_limit * 31.4F * std::sin(0.1F * static_cast<float>(pulse)));
     });
-    std::set<std::int64_t> frames;
-    for (const Detection& found : detect(search, backend, rotor)) frames.insert(found.sample);
-    EXPECT_EQ(frames.size(), kFrames) << of_velocity_limit;
+    for (const Clutter clutter : {Clutter::none, Clutter::mean}) {
+      TRACE(clutter);
+      radar_of(search).clutter = clutter;
+      std::set<std::int64_t> frames;
+      for (const Detection& found : detect(search, backend, rotor)) frames.insert(found.sample);
+      EXPECT_EQ(frames.size(), kFrames) << of_velocity_limit;
+    }
   }
 }
 
@@ -668,6 +732,30 @@ TEST_P(RadarFalseAlarms, StayRareWhereOnlySomeRangesShareNoise) {
   }
   // 1.3 are asked for.
   EXPECT_LE(detect(search, backend, x).size(), 8);
+}
+
+// Each source is 2 dB below a channel's own noise, at one range. The target is at one of those
+// ranges, from another direction. The shapes reach each way in which a GPU has a cell's channels.
+TEST_P(RadarFalseAlarms, StayRareWhereSingleRangesShareWeakNoise) {
+  constexpr int kFrames = 12;
+  std::mt19937 random(seed_in_this_round(7));
+  std::normal_distribution<float> normal(0, std::sqrt(0.5F));
+  for (Search search :
+       {fmcw_search(64, 256, 8), fmcw_search(64, 200, 6), pulsed_search(64, 300, 6)}) {
+    SCOPED_TRACE(radar_of(search).pulse_samples);
+    search.threshold.value = 1e-6;
+    Echoes x = scene_of(search, {{70, 20, 14.5}}, kFrames);
+    add_unsteady(x, search, {10, 30, 50, 70, 90, 110, 130, 150, 170, 190}, 17, [&] {
+      return std::complex{normal(random), normal(random)};
+    });
+    const auto found = detect(search, backend, x);
+    const Plan::Radar cells = *plan_search(search, backend).radar;
+    const auto hits = std::ranges::count_if(found, [&](const Detection& one) {
+      return std::abs(target_of(one).velocity_m_s / cells.velocity_resolution_m_s - 20) < 0.5;
+    });
+    EXPECT_GE(hits, kFrames - 2);
+    EXPECT_LE(std::ssize(found) - hits, 4);
+  }
 }
 
 // The noise rises by 6 dB towards range 0, and is 2 dB stronger in every other channel. The targets
