@@ -112,8 +112,11 @@ void set_rules(RadarDesign& design) {
   rules.ridge_margin = static_cast<float>(margin);
   rules.coherent_margin =
       static_cast<float>(std::max(std::min(for_one_channel, 20.0) - margin, 0.0));
-  rules.ridge_odds = static_cast<float>(std::max(
-      -thresholds.log_ideal_tail - std::log(design.range.last - design.range.first + 1), 0.0));
+  const auto odds_for = [&](double share_of_ranges) {
+    return static_cast<float>(std::max(std::log(share_of_ranges) - thresholds.log_ideal_tail, 0.0));
+  };
+  rules.ridge_odds = odds_for(1.0 / (design.range.last - design.range.first + 1));
+  rules.shared_odds = odds_for(0.5);
   double fourth_powers = 0;
   for (const float tap : design.doppler.taps) fourth_powers += std::pow(tap, 4);
   rules.independent_bins = static_cast<float>((radar.pulses - 2 * design.doppler.guard - 1) /

@@ -91,13 +91,14 @@ CHIRPD_HOST_DEVICE bool is_ridge_noise(const Map& map, const Peak& peak, Ridge r
   const float plain = peak.level / (rules.usual_level * channels);
   // So many deviations of plain noise are let pass, which keeps its cost to about 0.1 dB. With few
   // channels the CFAR's level is itself less sure. Beside a cause, a ridge is likelier.
-  const float deviations = (0.5F + 1 / sqrtf(channels)) / (ridge.caused ? 2 : 1);
-  // A cell passes t times the mean of k others with a chance of (1 + t / k)^-k. Half of a ridge's
-  // cells count, since it may be symmetric about its echo.
+  const float deviations = (0.6F + 1 / sqrtf(channels)) / (ridge.caused ? 2 : 1);
+  // A cell passes t times the mean of k others with a chance of (1 + t / k)^-k. An echo's ridge may
+  // be symmetric about it, so half of its cells count.
+  const float odds = ridge.caused ? rules.ridge_odds : rules.shared_odds;
   const auto explains = [&](float mean, float cells) {
-    const float k = cells / 2;
+    const float k = ridge.caused ? cells / 2 : cells;
     const float known = plain * (1 + deviations / sqrtf(cells));
-    const float margin = smaller(k * expm1f(rules.ridge_odds / k), kMostMargin);
+    const float margin = smaller(k * expm1f(odds / k), kMostMargin);
     return cells > 0 && peak.clear < least + margin * (mean - known - 2 * ridge.sidelobes);
   };
 

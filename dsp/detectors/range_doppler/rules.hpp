@@ -103,9 +103,10 @@ struct Rules {
   /// A ridge along Doppler has one cause in every channel, so their sum does not steady it. The
   /// peak must be higher still, by this times what the ridge adds to the noise.
   float coherent_margin = 0;
-  /// A cell of a ridge of noise may pass with a chance of e^-ridge_odds. The ridge then gives a
+  /// A cell on an echo's ridge may pass with a chance of e^-ridge_odds. The ridge then gives a
   /// false alarm as often as the whole map does.
   float ridge_odds = 0;
+  float shared_odds = 0;  ///< The same for shared noise, which may lie at half of the ranges.
   /// The Doppler bins beyond the guard count for this many independent ones.
   float independent_bins = 0;
   int channels = 0;

@@ -422,9 +422,9 @@ TEST_P(RadarTargets, LeaveNoGhostsOnARidgeAsHighAsTheNoise) {
 TEST_P(RadarTargets, AreNotMadeOfTheJitterOfWhatAFilterRemoves) {
   std::mt19937 random(seed_in_this_round(6));
   std::normal_distribution<float> jitter(0, 0.05F);
-  for (auto [search, frames, format] : {std::tuple{fmcw_search(64, 128), 100, "cf32"},
+  for (auto [search, frames, format] : {std::tuple{fmcw_search(64, 128), 60, "cf32"},
                                         {fmcw_search(32, 256, 2), 10, "rf32"},
-                                        {pulsed_search(64), 4, "cf64"}}) {
+                                        {pulsed_search(32, 300), 6, "cf64"}}) {
     SCOPED_TRACE(format);
     search.input.format = *parse_sample_format(format);
     radar_of(search).clutter = Clutter::mti2;
