@@ -116,7 +116,7 @@ void set_rules(RadarDesign& design) {
     return static_cast<float>(std::max(std::log(share_of_ranges) - thresholds.log_ideal_tail, 0.0));
   };
   rules.ridge_odds = odds_for(1.0 / (design.range.last - design.range.first + 1));
-  rules.shared_odds = odds_for(0.5);
+  rules.shared_odds = odds_for(0.125);
   double fourth_powers = 0;
   for (const float tap : design.doppler.taps) fourth_powers += std::pow(tap, 4);
   rules.independent_bins = static_cast<float>((radar.pulses - 2 * design.doppler.guard - 1) /

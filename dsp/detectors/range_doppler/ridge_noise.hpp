@@ -57,14 +57,14 @@ CHIRPD_HOST_DEVICE RidgeNoise ridge_noise(const Rules& rules, const Peak& peak, 
   return noise;
 }
 
-/// The noise at the quietest eighth of the ranges, away from clutter. What the receivers add to any
-/// range is hardly less.
+/// The noise at the quietest quarter of the ranges, away from clutter. What the receivers add to
+/// any range is hardly less.
 template <class Team>
 CHIRPD_HOST_DEVICE float quiet_noise(const Map& map, Team& team) {
   constexpr int kRanges = 32;
   constexpr int kBins = 12;
   const AxisRules& axis = map.rules.range;
-  return team.quantile(0.125F, kRanges, [&](int index) {
+  return team.quantile(0.25F, kRanges, [&](int index) {
     const int range = axis.first + (2 * index + 1) * (axis.last - axis.first) / (2 * kRanges);
     float sum = 0;
     for (int bin = 2; bin < 2 + kBins; ++bin)
@@ -91,7 +91,7 @@ CHIRPD_HOST_DEVICE bool is_ridge_noise(const Map& map, const Peak& peak, Ridge r
   const float plain = peak.level / (rules.usual_level * channels);
   // So many deviations of plain noise are let pass, which keeps its cost to about 0.1 dB. With few
   // channels the CFAR's level is itself less sure. Beside a cause, a ridge is likelier.
-  const float deviations = (0.6F + 1 / sqrtf(channels)) / (ridge.caused ? 2 : 1);
+  const float deviations = (0.6F + 1 / sqrtf(channels)) * (ridge.caused ? 0.5F : 1.0F);
   // A cell passes t times the mean of k others with a chance of (1 + t / k)^-k. An echo's ridge may
   // be symmetric about it, so half of its cells count.
   const float odds = ridge.caused ? rules.ridge_odds : rules.shared_odds;

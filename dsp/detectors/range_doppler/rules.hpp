@@ -106,7 +106,7 @@ struct Rules {
   /// A cell on an echo's ridge may pass with a chance of e^-ridge_odds. The ridge then gives a
   /// false alarm as often as the whole map does.
   float ridge_odds = 0;
-  float shared_odds = 0;  ///< The same for shared noise, which may lie at half of the ranges.
+  float shared_odds = 0;  ///< The same for shared noise, which may fill an eighth of the ranges.
   /// The Doppler bins beyond the guard count for this many independent ones.
   float independent_bins = 0;
   int channels = 0;
