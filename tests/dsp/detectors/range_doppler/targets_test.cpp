@@ -700,7 +700,8 @@ TEST_P(RadarFalseAlarms, ComeAtThatRateWhenChannelsShareNoise) {
     share_noise(x, search, share, group);
     for (const Cfar cfar : {Cfar::ca, Cfar::os}) {
       radar_of(search).cfar = cfar;
-      expect_rate(search, x, 0.5);
+      // Two sources get the longest tail that their moments allow, which leaves 0.7 of the alarms.
+      expect_rate(search, x, group < channels ? 0.4 : 0.5);
     }
   }
 }
