@@ -9,6 +9,7 @@
 #include "dsp/detectors/range_doppler/array.hpp"
 #include "dsp/detectors/range_doppler/blanking.hpp"
 #include "dsp/detectors/range_doppler/pulse_order.hpp"
+#include "dsp/detectors/range_doppler/removed_echo.hpp"
 #include "dsp/detectors/range_doppler/rules.hpp"
 #include "dsp/detectors/range_doppler/sharing.hpp"
 #include "dsp/detectors/range_doppler/survey.hpp"
@@ -149,8 +150,15 @@ struct PeakList {
   RadarCounts* totals = nullptr;  ///< Pinned.
 };
 
-void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps, const PeakList& list,
-                       cudaStream_t stream);
+/// Where each channel's value in a cell comes from, once the maps are made.
+struct RadarChannels {
+  RadarRows rows;
+  bool transformed = false;  ///< cuFFT has left the cells in the rows. Else they are gathered.
+  radar::SentPulses sent;
+};
+
+void launch_find_peaks(const radar::Rules& rules, const RadarMaps& maps,
+                       const RadarChannels& channels, const PeakList& list, cudaStream_t stream);
 /// Gathers each peak's channels from the rows, and finds its directions.
 void launch_find_bearings(const radar::Rules& rules, const radar::Array& array,
                           const RadarRows& rows, const PeakList& list, cudaStream_t stream);
