@@ -165,7 +165,7 @@ void set_plan(ChirpDesign& design) {
   plan.cells_per_s =
       1.0 * design.bins * design.rules.trials * design.input.channels * sample_rate_hz / design.hop;
   plan.warm_up_s = static_cast<double>(design.span(design.warm_frames)) / sample_rate_hz;
-  plan.latency_s = ((kPatienceFrames + 1.0) * design.bins + design.hop) / sample_rate_hz;
+  plan.latency_s = (kFaintPatienceFrames + 1.0) * design.bins / sample_rate_hz;
   plan.grid_samples = design.noise_grid_samples();
   plan.memory_samples = design.noise_memory_samples();
   plan.batch_bytes = design.input.sample_bytes() * design.batch_frames * design.hop;
@@ -201,6 +201,8 @@ ChirpDesign make_design(const Search& search, const Backend& backend) {
   set_plan(design);
   design.grid =
       noise::make_grid(search.input, chirp.window, design.bins, design.hop, design.batch_frames);
+  // An outline's cell is as wide as a line's main lobe, if the bands are no wider.
+  design.grid.outline_shift = std::max(2 - design.grid.band_shift, 0);
   set_slow_trials(design);
   return design;
 }

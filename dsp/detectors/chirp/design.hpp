@@ -13,6 +13,8 @@ namespace chirpd::dsp::chirp {
 
 /// A track that has not been seen for this many frame lengths has ended.
 inline constexpr int kPatienceFrames = 3;
+/// One near the threshold waits up to so many for a group of frames that tells whether it goes on.
+inline constexpr int kFaintPatienceFrames = 7;
 
 /// A chirp search worked out in numbers, the same for both back ends but for the batch sizes.
 struct ChirpDesign : front::Framing {
@@ -21,6 +23,10 @@ struct ChirpDesign : front::Framing {
   Rules rules;    ///< Without its pointer, which each back end sets.
   int depth = 0;  ///< Batches that may run at once.
   Plan plan;      ///< Without the memory, which the back end knows.
+
+  /// Within 6 dB.
+  [[nodiscard]] bool near_threshold(double snr) const { return snr < 4 * rules.threshold; }
+  [[nodiscard]] int outline_bins() const { return 1 << (grid.band_shift + grid.outline_shift); }
 
   /// Whitened versions of each frame: see Rules::slow.
   [[nodiscard]] int versions() const {

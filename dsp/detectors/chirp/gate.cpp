@@ -16,8 +16,6 @@ constexpr double kMostLineGrowthCost = 6;
 
 /// The width of a line that fills its frame.
 constexpr double kLineWidth = 3.5;
-/// Lines that are further apart have a valley between them, and lie outside each other's gates.
-constexpr double kTwinBins = 8;
 
 /// A sighting as a measurement. The line through `bin` with `slope` is right where the signal is.
 /// A speckle's line may run anywhere, but the core of its region does not depend on any trial.
@@ -63,11 +61,15 @@ LineFilter Gate::expected(const Track& track, std::int64_t frame_start) const {
 }
 
 Patch Gate::reach_of(const Track& track, std::int64_t frame_start) const {
-  if (track.flickers) return {track.line.position, 2.0 * design_.grid.reach + 2 * track.width};
+  const double time = frames_between(track.first_frame, frame_start);
+  if (track.scored && frames_between(track.heard, frame_start) > kPatienceFrames)
+    return {track.score.bin_at(time), 2 * track.score.reach};
   const LineFilter line = expected(track, frame_start);
-  return {line.position, 10 * (std::sqrt(line.position_variance) + bin_deviation(track.width)) +
-                             std::abs(line.rate) +
-                             2 * std::abs(line.position - track.line.position)};
+  const double width = 10 * (std::sqrt(line.position_variance) + bin_deviation(track.width)) +
+                       std::abs(line.rate) + 2 * std::abs(line.position - track.line.position);
+  if (!track.scored) return {line.position, width};
+  const double apart = std::abs(wrapped(track.score.bin_at(time) - line.position, design_.bins));
+  return {line.position, std::max(width, 2 * (apart + track.score.reach))};
 }
 
 Patch Gate::reach_of(const Sighting& sighting) {
@@ -82,7 +84,7 @@ Gate::Match Gate::weigh(const Track& track, const LineFilter& line, double cost,
   // What is far weaker than its track lies at the edge of the window, however narrow it looks.
   const double fall = track.snr / sighting.snr;
   const double own_width =
-      fall > 4 && near_threshold(sighting.snr) && track.heard != sighting.frame_start
+      fall > 4 && design_.near_threshold(sighting.snr) && track.heard != sighting.frame_start
           ? std::max({reading.width, hidden_width(sighting), 2 * kLineWidth * std::log10(fall)})
           : reading.width;
   const double width = std::max(own_width, track.width);
@@ -113,7 +115,7 @@ Gate::Match Gate::weigh(const Track& track, const LineFilter& line, double cost,
 
 /// A signal that was missed has gone on along its line, or is keyed and has stayed put.
 Gate::Match Gate::across_gap(const Track& track, const Sighting& sighting, double gap) const {
-  const double each = near_threshold(track.span.snr) ? kWeakGapCost : kStrongGapCost;
+  const double each = design_.near_threshold(track.span.snr) ? kWeakGapCost : kStrongGapCost;
   const Match moving = weigh(track, expected(track, sighting.frame_start), gap * each, sighting);
   const LineFilter& last = track.line;
   const LineFilter put{.time = frames_between(track.first_frame, sighting.frame_start),
@@ -129,7 +131,7 @@ Gate::Match Gate::across_gap(const Track& track, const Sighting& sighting, doubl
 
 /// Two speckles can look so, and a track that has had time to prove rough keeps both.
 bool Gate::runs_beside(const Track& track, const Sighting& sighting) const {
-  if (track.flickers || track.heard != sighting.frame_start || !track.sharp_bin ||
+  if (track.heard != sighting.frame_start || !track.sharp_bin ||
       !sighting.sharp())
     return false;
   const double apart = std::abs(wrapped(sighting.bin - *track.sharp_bin, design_.bins));
@@ -137,22 +139,28 @@ bool Gate::runs_beside(const Track& track, const Sighting& sighting) const {
          (track.is_firm_line() || sighting.frame_start - track.first_frame <= design_.bins);
 }
 
-std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sighting) const {
-  // A carrier that flickers takes all on its line, but for a fast chirp or a far stronger burst.
-  if (track.flickers &&
-      std::abs(wrapped(track.line.position - sighting.bin, design_.bins)) <= design_.grid.reach &&
-      std::abs(sighting.rate) <= 1.2 * design_.rules.slow_rate &&
-      (near_threshold(sighting.snr) || kWeakShare * sighting.power < track.power)) {
-    return Match{-kBirthCost, track.line, {}};
-  }
-  if (track.flickers || (sighting.wide_patch() && track.is_firm_line())) return std::nullopt;
+Gate::Match Gate::along_line(const Track& track, const Sighting& sighting) const {
+  if (track.heard == sighting.frame_start)
+    return weigh(track, track.line, kSecondPeakCost, sighting);
   const double gap =
       frames_between(std::max(track.seen, track.hidden) + design_.hop, sighting.frame_start);
-  const Match best = track.heard == sighting.frame_start
-                         ? weigh(track, track.line, kSecondPeakCost, sighting)
-                     : gap > 0 ? across_gap(track, sighting, gap)
-                               : weigh(track, expected(track, sighting.frame_start), 0, sighting);
-  return best.cost < 0 ? std::optional(best) : std::nullopt;
+  return gap > 0 ? across_gap(track, sighting, gap)
+                 : weigh(track, expected(track, sighting.frame_start), 0, sighting);
+}
+
+std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sighting) const {
+  if (sighting.wide_patch() && track.is_firm_line()) return std::nullopt;
+  if (!track.scored || frames_between(track.heard, sighting.frame_start) <= kPatienceFrames) {
+    if (const Match match = along_line(track, sighting); match.cost < 0) return match;
+  }
+  // A faint carrier takes all on its course, but for a fast chirp or a far stronger burst.
+  if (!track.scored || std::abs(sighting.rate) > design_.rules.slow_rate ||
+      sighting.core.width > kWideBins ||
+      (!design_.near_threshold(sighting.snr) && kWeakShare * sighting.power > track.power))
+    return std::nullopt;
+  const double bin = track.score.bin_at(frames_between(track.first_frame, sighting.frame_start));
+  const double cost = std::abs(wrapped(sighting.bin - bin, design_.bins)) / track.score.reach - 1;
+  return cost < 0 ? std::optional(Match{cost, {}, {}, true}) : std::nullopt;
 }
 
 /// The cost of a direct hit, on a line that is known exactly.
@@ -183,14 +191,9 @@ void Gate::begin(Track& track, const Sighting& sighting) const {
 }
 
 void Gate::follow(Track& track, const Sighting& sighting, const Match& match) const {
-  if (track.flickers) {
-    track.line.position += wrapped(sighting.bin - track.line.position, design_.bins);
-    track.line.time = frames_between(track.first_frame, sighting.frame_start);
-    track.line.rate = 0;
-  } else {
-    track.line = match.expected;
-    track.line.update(match.innovation);
-  }
+  if (match.by_score) return begin(track, sighting);
+  track.line = match.expected;
+  track.line.update(match.innovation);
   const double width = Reading(sighting).width;
   track.weight = memory_ * track.weight + sighting.power;
   track.width += (width - track.width) * sighting.power / track.weight;

@@ -8,6 +8,9 @@
 
 namespace chirpd::dsp::chirp {
 
+/// Lines that are further apart have a valley between them, and lie outside each other's gates.
+inline constexpr double kTwinBins = 8;
+
 /// Weighs whether a sighting belongs to a track, and moves the track to it. A sighting's mean is
 /// its line, and its covariance follows from its width and SNR.
 class Gate {
@@ -16,6 +19,7 @@ class Gate {
     double cost = 0;  ///< In nats. Under 0, this track is likelier than a new signal.
     LineFilter expected;
     LineFilter::Innovation innovation;
+    bool by_score = false;  ///< It lies on the course of the track's score, and the rest is unset.
   };
 
   /// Keeps the reference.
@@ -25,7 +29,7 @@ class Gate {
   [[nodiscard]] std::optional<Match> match(const Track& track, const Sighting& sighting) const;
   /// Whether it is a second sharp line, close to one that the track has in the same frame.
   [[nodiscard]] bool runs_beside(const Track& track, const Sighting& sighting) const;
-  /// No track of at least this width matches it for less, unless that flickers.
+  /// No track of at least this width matches it for less, but by its score.
   [[nodiscard]] double least_cost(double track_width, const Sighting& sighting) const;
   void begin(Track& track, const Sighting& sighting) const;
   void follow(Track& track, const Sighting& sighting, const Match& match) const;
@@ -37,7 +41,6 @@ class Gate {
   [[nodiscard]] double frames_between(std::int64_t from, std::int64_t to) const {
     return static_cast<double>(to - from) * frames_per_sample_;
   }
-  [[nodiscard]] bool near_threshold(double snr) const { return snr < 4 * design_.rules.threshold; }
 
  private:
   [[nodiscard]] LineFilter expected(const Track& track, std::int64_t frame_start) const;
@@ -45,6 +48,7 @@ class Gate {
   [[nodiscard]] double hidden_width(const Sighting& sighting) const;
   [[nodiscard]] Match weigh(const Track& track, const LineFilter& line, double cost,
                             const Sighting& sighting) const;
+  [[nodiscard]] Match along_line(const Track& track, const Sighting& sighting) const;
   [[nodiscard]] Match across_gap(const Track& track, const Sighting& sighting, double gap) const;
 
   const ChirpDesign& design_;

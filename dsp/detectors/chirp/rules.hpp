@@ -8,13 +8,6 @@
 // What the host tells a back end about a search, and what it gets back for each signal.
 namespace chirpd::dsp::chirp {
 
-/// What the long-term spectrum has at a peak.
-enum class Lasting : std::uint8_t {
-  nothing,
-  trace,    ///< A faint narrow line, or the flank of a wide carrier.
-  carrier,  ///< A narrow line that noise lifts over the threshold now and then, or a stronger one.
-};
-
 /// One signal in one frame.
 struct Peak {
   float snr;
@@ -22,6 +15,7 @@ struct Peak {
   float fraction;     ///< Its frequency at the frame's centre is bin + fraction.
   float rate_offset;  ///< From its trial's rate, in rate units.
   float width;
+  float shoulder;  ///< As in Candidate.
   float floor;    ///< The noise's shape there: about 1 in the middle of the band.
   float sharing;  ///< By how much the noise that channels share has raised the threshold.
   int bin;
@@ -29,7 +23,6 @@ struct Peak {
   bool noise_like;  ///< It is one of many speckles in its region.
   bool sweeps;      ///< It stands clear, at a rate that accounts for its region.
   bool enclosed;    ///< It does not stand alone, but its region is a stronger peak's.
-  Lasting lasting;
   noise::Region region;  ///< Empty for a peak that stands alone.
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "dsp/core/band_mask.hpp"
 #include "dsp/core/statistics.hpp"
@@ -9,27 +10,17 @@
 namespace chirpd::dsp::chirp {
 namespace {
 
-constexpr double kPatienceInLengths = 4;
 /// The speckles of a modulated carrier are new in each frame length, and are seldom twins so long.
 constexpr double kTwinFrames = 3;
 
-void hear(Track& track, const Sighting& sighting) {
-  track.heard = sighting.frame_start;
-  track.power = sighting.power;
-  track.snr = sighting.snr;
-  track.usual_snr += (sighting.snr - track.usual_snr) / 4;
-  track.sharp_bin = sighting.sharp() ? std::optional(sighting.bin) : std::nullopt;
-  track.lasting = sighting.lasting;
-}
-
 }  // namespace
 
-Sector::Sector(const ChirpDesign& design, const Search& search, Stages& stages, Lapses& lapses)
+Sector::Sector(const ChirpDesign& design, const Search& search, Stages& stages)
     : design_(design),
       search_(search),
       stages_(stages),
-      lapses_(lapses),
       gate_(design),
+      scorer_(design),
       index_(design.bins),
       backdrops_(design.bins) {}
 
@@ -44,7 +35,7 @@ bool Sector::is_young(const Track& track, std::int64_t frame_start) const {
 
 /// A wide signal that no firm line takes for a fragment of itself. Its gate spans many lines.
 bool Sector::is_backdrop(const Track& track, std::int64_t frame_start) const {
-  return track.width > kWideBins && !track.is_firm_line() && !track.flickers &&
+  return track.width > kWideBins && !track.is_firm_line() &&
          (!is_young(track, frame_start) || track.votes.covered > 0);
 }
 
@@ -84,45 +75,26 @@ bool Sector::may_have_joined_floor(const Track& track) const {
   return track.is_patch() && track.end > track.learnt_at && track.outline > 2 * track.first_floor;
 }
 
-/// A carrier that noise alone can hide for some frames, as one within two deviations of the
-/// threshold. It shows in the long-term spectrum, or has stayed put for longer than a blip does.
-bool Sector::is_marginal(const Track& track) const {
-  const double deviation = std::sqrt(0.5 / design_.input.channels);  // Of its amplitude.
-  if (track.width >= kWideBins ||
-      std::sqrt(track.usual_snr) > std::sqrt(design_.rules.threshold) + 2 * deviation ||
-      is_sideband(track) || is_artefact(track, false))
-    return false;
-  const double rate = std::abs(track.line.rate);
-  if (track.lasting == Lasting::carrier) return rate <= design_.rules.slow_rate;
-  // Where false alarms would fill the wait, a track of noise would never end.
-  const double cells = 2.0 * design_.grid.reach * design_.rules.trials * kFlickerPatienceFrames /
-                       gate_.frames_between(0, design_.hop);
-  return rate < 2 && gate_.frames_between(track.born, track.end) >= 2 &&
-         cells * design_.plan.pfa < 1;
+/// Whether it is followed under the threshold.
+bool Sector::is_followed(const Track& track) const {
+  return track.scored && !is_sideband(track) && !is_artefact(track, false);
 }
 
 bool Sector::has_ended(const Track& track) const {
-  if (may_have_joined_floor(track)) return false;  // The outlines will tell.
-  double patience = kPatienceFrames;
-  if (track.flickers && gate_.near_threshold(track.snr)) {
-    // With nothing in the long-term spectrum, only its own length says that it lasts.
-    const double earned = kPatienceInLengths * gate_.frames_between(track.born, track.end);
-    patience = track.lasting == Lasting::nothing
-                   ? std::clamp<double>(earned, patience, kFlickerPatienceFrames)
-                   : kFlickerPatienceFrames;
-  }
-  return gate_.frames_between(track.heard, frame_.start) >= patience;
+  const double unheard = gate_.frames_between(track.heard, frame_.start);
+  if (unheard < kPatienceFrames || may_have_joined_floor(track)) return false;
+  return !is_followed(track) ||
+         (track.score.nats == 0 && (track.score.tested || unheard >= kFaintPatienceFrames));
 }
 
-void Sector::note_flicker(Track& track, const Sighting& sighting) const {
-  const bool weak = gate_.near_threshold(sighting.snr);
-  if (track.flickers) {
-    // A strong, sharp signal has taken over the line.
-    track.flickers = weak || track.width > 5;
-  } else if (sighting.lasting != Lasting::nothing && (weak || sighting.blurred()) &&
-             sighting.core.width < kWideBins) {
-    track.flickers = lapses_.any_at(sighting.bin, sighting.frame_start);
-  }
+void Sector::hear(Track& track, const Sighting& sighting) const {
+  track.usual_snr += (sighting.snr - track.usual_snr) / 4;
+  if (track.scored || design_.near_threshold(track.usual_snr))
+    scorer_.hear(track, sighting, gate_.frames_between(track.first_frame, sighting.frame_start));
+  track.heard = sighting.frame_start;
+  track.power = sighting.power;
+  track.snr = sighting.snr;
+  track.sharp_bin = sighting.sharp() ? std::optional(sighting.bin) : std::nullopt;
 }
 
 void Sector::measure(Track& track, const Sighting& sighting) const {
@@ -130,7 +102,7 @@ void Sector::measure(Track& track, const Sighting& sighting) const {
   ++votes.all;
   votes.sharp += sighting.sharp() ? 1 : 0;
   votes.noise_like += sighting.noise_like ? 1 : 0;
-  votes.faint += gate_.near_threshold(sighting.snr) ? 1 : 0;
+  votes.faint += design_.near_threshold(sighting.snr) ? 1 : 0;
   votes.faded += sighting.power < kWeakShare * track.span.power ? 1 : 0;
   votes.covered += sighting.parent >= 0 ? 1 : 0;
   votes.debris += sighting.debris() ? 1 : 0;
@@ -172,7 +144,6 @@ Track* Sector::open(const Sighting& sighting, const Track* carrier) {
   track.learnt_at = track.born + std::max<std::int64_t>(unlearnt, 2L * group) * design_.hop;
   track.first_floor = sighting.floor;
   if (sighting.parent >= 0) births_.push_back({&track, carrier, sighting.parent});
-  note_flicker(track, sighting);
   measure(track, sighting);
   leads.push_back({std::move(spare_.back()), gate_.reach_of(track, frame_.start),
                    is_backdrop(track, frame_.start)});
@@ -192,7 +163,7 @@ bool Sector::is_tail(const Track& track, const Sighting& sighting) const {
   if (sighting.power * sighting.core.width < square(kWeakShare) * track.energy) return true;
   const bool unlike =
       sighting.width > 2 * track.width ||
-      (track.is_firm_line() && (!sighting.alone || gate_.near_threshold(sighting.snr)));
+      (track.is_firm_line() && (!sighting.alone || design_.near_threshold(sighting.snr)));
   return unlike && !track.is_patch() && sighting.power * track.width < kWeakShare * track.energy;
 }
 
@@ -210,7 +181,6 @@ void Sector::extend(Track& track, const Sighting& sighting, const Gate::Match& m
   } else {
     gate_.follow(track, sighting, match);
   }
-  note_flicker(track, sighting);
   hear(track, sighting);
   if (weak) return;  // It counts from the next frame on, if the signal has only faded.
 
@@ -251,18 +221,22 @@ void Sector::absorb_fragments(Track& best, const Sighting& sighting) {
 
 /// A line keeps its peak when another signal comes on around it. Returns its track, if it has one.
 Track* Sector::place_carrier(const Sighting& sighting) {
-  if (!sighting.noise_like && sighting.core.width <= kWideBins) return nullptr;
+  const bool covered = sighting.noise_like || sighting.core.width > kWideBins;
+  if (!covered && sighting.extent.width == 0) return nullptr;
   Sighting peak = sighting.as_peak();
+  std::optional<Option> best;
   for (const int i : index_.near(peak.bin, peak.width)) {
     Track& track = *leads[i].track;
-    if (track.absorbed || !track.is_firm_line() || track.seen == frame_.start) continue;
-    if (const auto match = gate_.match(track, peak)) {
-      peak.alone = !is_tail(track, peak);  // So that it stays a line, however long this lasts.
-      extend(track, peak, *match);
-      return &track;
-    }
+    if (track.absorbed || !track.is_firm_line() || track.seen == frame_.start ||
+        !(covered || (track.paired && !is_sideband(track))))
+      continue;
+    const auto match = gate_.match(track, peak);
+    if (match && (!best || match->cost < best->match.cost)) best = {i, &track, *match};
   }
-  return nullptr;
+  if (!best) return nullptr;
+  peak.alone = !is_tail(*best->track, peak);  // So that it stays a line, however long this lasts.
+  extend(*best->track, peak, best->match);
+  return best->track;
 }
 
 /// Adds its options among the backdrops, or among the other leads. True if it runs beside one.
@@ -280,7 +254,7 @@ Track* Sector::place_carrier(const Sighting& sighting) {
     const bool debris = track.votes.debris == track.votes.all && track.votes.all < 4;
     if (track.absorbed || (debris && sighting.parent < 0)) continue;
     if (gate_.runs_beside(track, sighting)) {
-      twin = true;
+      twin = track.paired = true;
     } else if (const auto match = gate_.match(track, sighting)) {
       options_.insert(std::ranges::upper_bound(options_, i, {}, &Option::lead),
                       {i, &track, *match});
@@ -303,7 +277,7 @@ Track* Sector::place(const Sighting& sighting, const Track* carrier) {
   }
   if (options_.empty()) {
     Track* track = open(sighting, carrier);
-    track->born_as_twin = twin;
+    track->born_as_twin = track->paired = twin;
     return track;
   }
 
@@ -319,6 +293,7 @@ Track* Sector::place(const Sighting& sighting, const Track* carrier) {
     }
   }
   Track& track = *best->track;
+  track.paired |= twin;
   if (sighting.parent < 0) absorb_fragments(track, sighting);
   // Unless a stronger part of the same signal came first.
   if (track.seen != frame_.start) extend(track, sighting, best->match);
@@ -338,6 +313,26 @@ void Sector::hide_under(const Patch& extent, const Track* own_track) {
     const double bin = track.line.at(time, 0, 0).position;
     if (std::abs(wrapped(bin - extent.centre, design_.bins)) < extent.width / 2)
       track.hidden = frame_.start;
+  }
+}
+
+/// At the edge of resolution, two lines part in some frames only. In the others the weaker is the
+/// shoulder of the stronger, and adds an eighth to three eighths of its SNR to that.
+void Sector::keep_twins(const Sighting& sighting) {
+  for (const int i : index_.near(sighting.bin, kTwinBins)) {
+    Track& track = *leads[i].track;
+    if (!track.paired || track.heard == frame_.start || 8 * sighting.shoulder < track.usual_snr ||
+        !track.is_firm_line() || is_sideband(track))
+      continue;
+    const double time = gate_.frames_between(track.first_frame, frame_.start);
+    const double bin = track.span.line.bin_at(time);
+    if (std::abs(wrapped(bin - sighting.bin, design_.bins)) > kTwinBins) continue;
+    track.line.position = bin;
+    track.line.rate = track.span.line.rate();
+    track.line.time = time;
+    track.heard = track.seen = frame_.start;
+    track.sharp_bin.reset();
+    track.end = share_begin(frame_.start) + design_.hop;
   }
 }
 
@@ -377,7 +372,7 @@ bool Sector::report(Track& track, bool final) {
 
 void Sector::add_frame(const SightedFrame& frame) {
   frame_ = frame;
-  if (!own.empty()) {
+  if (!own.empty() || !frame.outline.cells.empty()) {
     index_.clear(2 * frame.sightings.size());
     backdrops_.clear(frame.sightings.size() / 8);
     for (std::size_t i = 0; i < leads.size(); ++i) enter(i);
@@ -400,7 +395,14 @@ void Sector::add_frame(const SightedFrame& frame) {
     if (sighting.has_child || sighting.extent.width > 0) frame.placed[i] = track;
   }
   for (const int i : own) {
-    if (frame.sightings[i].extent.width > 0) hide_under(frame.sightings[i].extent, frame.placed[i]);
+    const Sighting& sighting = frame.sightings[i];
+    if (sighting.extent.width > 0) hide_under(sighting.extent, frame.placed[i]);
+    if (sighting.shoulder > 4 && sighting.core.width <= kWideBins) keep_twins(sighting);
+  }
+  if (!frame.outline.cells.empty()) {
+    for (const Lead& lead : leads) {
+      if (!lead.track->absorbed && is_followed(*lead.track)) keep_score(*lead.track);
+    }
   }
   retire();
 }
@@ -410,14 +412,12 @@ void Sector::add_frame(const SightedFrame& frame) {
   std::erase_if(leads, [&](Lead& lead) {
     Track& track = *lead.track;
     if (!track.absorbed) {
-      if (has_ended(track) && is_marginal(track)) track.flickers = true;
       if (!has_ended(track)) {
-        if (!frame_.outline.empty() && track.is_patch()) follow_outline(track);
+        if (!frame_.outline.cells.empty() && track.is_patch()) follow_outline(track);
         lead.reach = gate_.reach_of(track, frame_.start + design_.hop);
         lead.backdrop = is_backdrop(track, frame_.start + design_.hop);
         return false;
       }
-      if (track.lasting != Lasting::nothing) lapsed_bins_.push_back(track.line.position);
       report(track, true);
     }
     spare_.push_back(std::move(lead.track));
@@ -425,16 +425,44 @@ void Sector::add_frame(const SightedFrame& frame) {
   });
 }
 
+/// Keeps up a carrier that the threshold misses.
+void Sector::keep_score(Track& track) {
+  const std::int64_t first = frame_.start - std::int64_t{design_.hop} * (design_.grid.group_frames - 1);
+  const std::int64_t middle = std::midpoint(first, frame_.start);
+  const double time = gate_.frames_between(track.first_frame, middle);
+  Score& score = track.score;
+  score.tested = track.first_frame <= first;
+  if (!scorer_.weigh(score, frame_.outline, time) || track.heard >= first) return;
+
+  const double bin = score.course.position;
+  for (const int i : index_.near(bin, 0)) {
+    // One hump is one signal, and the oldest track has it.
+    const Track& other = *leads[i].track;
+    if (other.born < track.born && !other.absorbed && is_followed(other) &&
+        other.score.covers(bin, gate_.frames_between(other.first_frame, middle), design_.bins)) {
+      track.absorbed = !track.reported;
+      track.scored = false;
+      return;
+    }
+  }
+  if (report_if_due(track)) track.span = {{}, {}, track.snr, track.span.sharing, track.power};
+  track.end = share_begin(middle) + design_.hop;
+  track.line.position = bin;
+  // A sighting's weight is about 2.
+  for (LineFit* fit : {&track.span.line, &track.span.centres})
+    fit->add(time, bin, score.course.rate, 0.02);
+}
+
 /// Keeps up a patch that has joined the floor.
 void Sector::follow_outline(Track& track) {
-  const int cell_bins = 1 << (design_.grid.band_shift + design_.grid.outline_shift);
+  const int cell_bins = design_.outline_bins();
   const int count = static_cast<int>(track.width / cell_bins) + 1;
   double level = 0;
   for (int i = 0; i < count; ++i) {
     const double bin =
         wrapped(track.line.position + (i - (count - 1) / 2.0) * cell_bins, design_.bins);
     level +=
-        frame_.outline[wrap_once(static_cast<int>(std::lround(bin)), design_.bins) / cell_bins];
+        frame_.outline.at(wrap_once(static_cast<int>(std::lround(bin)), design_.bins) / cell_bins);
   }
   level /= count;
   if (may_have_joined_floor(track)) {
@@ -462,11 +490,9 @@ void Sector::publish() {
     const std::int64_t born = (carrier != nullptr ? carrier : frame_.placed[parent])->born;
     child->born_with_parent = gate_.frames_between(born, child->born) < 2;
   }
-  for (const double bin : lapsed_bins_) lapses_.add(bin, frame_.start);
   for (const auto& [track, detection] : reports_)
     stages_.report(track->id, detection.sample, detection);
   births_.clear();
-  lapsed_bins_.clear();
   reports_.clear();
 }
 

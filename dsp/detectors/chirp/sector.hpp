@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dsp/detectors/chirp/gate.hpp"
-#include "dsp/detectors/chirp/lapses.hpp"
+#include "dsp/detectors/chirp/scorer.hpp"
 #include "dsp/stages/frequency_index.hpp"
 #include "dsp/stages/stages.hpp"
 
@@ -26,7 +26,7 @@ struct SightedFrame {
   std::int64_t age = 0;  ///< Frames since the noise model began.
   std::span<const Sighting> sightings;
   std::span<Track*> placed;        ///< The tracks of the sightings with a child or a region.
-  std::span<const float> outline;  ///< Empty unless it ends a group.
+  Outline outline;  ///< Empty unless it ends a group.
 };
 
 /// Joins the sightings of one part of the band to its tracks. Sectors may work side by side: only
@@ -34,7 +34,7 @@ struct SightedFrame {
 class alignas(64) Sector {
  public:
   /// Keeps the references.
-  Sector(const ChirpDesign& design, const Search& search, Stages& stages, Lapses& lapses);
+  Sector(const ChirpDesign& design, const Search& search, Stages& stages);
 
   std::vector<Lead> leads;
   std::vector<int> own;  ///< Which of the frame's sightings it takes, the strongest first.
@@ -67,7 +67,7 @@ class alignas(64) Sector {
   [[nodiscard]] bool is_tail(const Track& track, const Sighting& sighting) const;
   [[nodiscard]] bool is_sideband(const Track& track) const;
   [[nodiscard]] bool is_artefact(const Track& track, bool final) const;
-  [[nodiscard]] bool is_marginal(const Track& track) const;
+  [[nodiscard]] bool is_followed(const Track& track) const;
   [[nodiscard]] bool has_ended(const Track& track) const;
   [[nodiscard]] bool may_have_joined_floor(const Track& track) const;
 
@@ -78,11 +78,13 @@ class alignas(64) Sector {
   [[nodiscard]] bool overlaps(const Track& track, const Patch& patch) const;
   void absorb_fragments(Track& best, const Sighting& sighting);
   void hide_under(const Patch& extent, const Track* own_track);
+  void keep_twins(const Sighting& sighting);
   void extend(Track& track, const Sighting& sighting, const Gate::Match& match);
   void enter(std::size_t lead);
   void retire();
   void follow_outline(Track& track);
-  void note_flicker(Track& track, const Sighting& sighting) const;
+  void keep_score(Track& track);
+  void hear(Track& track, const Sighting& sighting) const;
   void measure(Track& track, const Sighting& sighting) const;
   bool report_if_due(Track& track);
   bool report(Track& track, bool final);
@@ -90,8 +92,8 @@ class alignas(64) Sector {
   const ChirpDesign& design_;
   const Search& search_;
   Stages& stages_;
-  Lapses& lapses_;
   Gate gate_;
+  Scorer scorer_;
   FrequencyIndex index_;  ///< Of the leads, but for the backdrops.
   FrequencyIndex backdrops_;
   SightedFrame frame_;
@@ -100,7 +102,6 @@ class alignas(64) Sector {
 
   // These wait for publish().
   std::vector<Birth> births_;
-  std::vector<double> lapsed_bins_;
   std::vector<std::pair<Track*, Detection>> reports_;
 };
 

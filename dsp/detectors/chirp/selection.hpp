@@ -186,6 +186,7 @@ class FrameSelection {
             .fraction = c.fraction + tilt * shift,
             .rate_offset = shift,
             .width = c.width,
+            .shoulder = c.shoulder,
             .floor = floor_of(c),
             .sharing = sharing_factor(rules_, m_, index_, earlier_count_),
             .bin = c.bin,
@@ -193,7 +194,6 @@ class FrameSelection {
             .noise_like = is_noise_like(c, region),
             .sweeps = region.energy > 0 && sweeps(c, region),
             .enclosed = c.enclosed && !stands_alone(c),
-            .lasting = lasting_at(c.bin >> m_.grid.band_shift),
             .region = region};
   }
 
@@ -344,27 +344,6 @@ class FrameSelection {
     float level = 0;
     for (int channel = 0; channel < m_.grid.channels; ++channel) level += frames_[channel].level;
     return c.noise * static_cast<float>(m_.grid.channels) / level;
-  }
-  [[nodiscard]] CHIRPD_HOST_DEVICE Lasting lasting_at(int band) const {
-    const noise::Grid& grid = m_.grid;
-    float lines = 0;
-    float traces = 0;
-    for (int channel = 0; channel < grid.channels; ++channel) {
-      const float* shape = m_.row(m_.shape, epoch_slot_ + channel);
-      const float beside = larger(shape[wrap_once(band - grid.reach, grid.bands)],
-                                  shape[wrap_once(band + grid.reach, grid.bands)]);
-      // A carrier that drifts has left its line a little behind.
-      const float* steady = m_.row(m_.steady, epoch_slot_ + channel);
-      float line = 0;
-      for (int i = -3; i <= 3; ++i) line = larger(line, steady[wrap_once(band + i, grid.bands)]);
-      // A receiver's own slopes stay under a factor of 3 or so within this distance.
-      traces += larger(line, beside / 3) / shape[band];
-      lines += line / shape[band];
-    }
-    const auto channels = static_cast<float>(grid.channels);
-    if (traces <= 2 * channels) return Lasting::nothing;
-    // A fifth of the threshold passes it in about one frame of 10,000.
-    return lines > (1 + threshold_ / 5) * channels ? Lasting::carrier : Lasting::trace;
   }
   [[nodiscard]] CHIRPD_HOST_DEVICE float rate_between(const Candidate& from,
                                                       const Candidate& to) const {

@@ -28,7 +28,7 @@ Sighting sighting_of(const ChirpDesign& design, std::int64_t frame_start, const 
                     .core = {},
                     .extent = {},
                     .alone = !peak.enclosed,
-                    .lasting = peak.lasting};
+                    .shoulder = peak.shoulder};
   sighting.core = {sighting.bin, sighting.width};
   if (const noise::Region& region = peak.region; region.energy > 0) {
     sighting.extent = {peak.bin + (region.low + region.high) / 2.0, region.high - region.low};

@@ -42,8 +42,10 @@ struct alignas(64) Sighting {
   bool noise_like = false;  ///< The line is one of many speckles, and `core` is the signal.
   bool image = false;       ///< It and its parent are lines that mirror each other.
   bool has_child = false;
-  Lasting lasting = Lasting::nothing;
+  float shoulder = 0;  ///< As in Peak.
 
+  /// Of the noise in its frame.
+  [[nodiscard]] double level() const { return power / (snr * floor); }
   /// Wider than a signal that fills a good part of the frame at a rate in the bank.
   [[nodiscard]] bool blurred() const { return width > 8; }
   [[nodiscard]] bool sharp() const { return alone && !blurred(); }

@@ -4,13 +4,32 @@
 #include <optional>
 
 #include "dsp/detectors/chirp/line_fit.hpp"
-#include "dsp/detectors/chirp/rules.hpp"
+#include "dsp/detectors/chirp/sighting.hpp"
 #include "dsp/stages/line_filter.hpp"
 
 namespace chirpd::dsp::chirp {
 
 /// A sighting this far under its track's is a tail or debris, and does not lengthen it.
 inline constexpr double kWeakShare = 0.1;
+
+/// What is known of a carrier near the threshold from under it: see Scorer.
+struct Score {
+  LineFilter course;  ///< As Track::line, but slow to turn.
+  double nats = 0;    ///< At 0, noise alone is as likely.
+  double reach = 0;   ///< The bins on either side in which its peaks may lie.
+  double snr = 0;     ///< That it is tested for: its own, up to
+  double most_snr = 0;
+  double floor = 0;  ///< As in its latest sighting, and so is the next.
+  double level = 0;
+  bool tested = false;  ///< By a whole group since it began.
+
+  [[nodiscard]] double bin_at(double time) const {
+    return course.position + course.rate * (time - course.time);
+  }
+  [[nodiscard]] bool covers(double bin, double time, int bins) const {
+    return std::abs(wrapped(bin - bin_at(time), bins)) < reach;
+  }
+};
 
 /// One signal over many frames: a line through time and frequency, with a width.
 struct Track {
@@ -50,7 +69,6 @@ struct Track {
   double power = 0;
   double snr = 0;
   std::optional<double> sharp_bin;  ///< Empty unless it was sharp.
-  Lasting lasting = Lasting::nothing;
 
   // The starts of frames.
   std::int64_t first_frame = 0;
@@ -69,8 +87,10 @@ struct Track {
   double outline = 0;  ///< The running mean of its band in the outlines.
   bool born_with_parent = false;
   bool born_as_twin = false;  ///< See Gate::runs_beside().
-  bool flickers = false;
+  bool paired = false;        ///< It is either of two such lines.
   bool absorbed = false;
+  bool scored = false;  ///< Only then does the next hold.
+  Score score;
 
   [[nodiscard]] bool is_patch() const {
     return votes.noise_like > 0 && 3 * votes.noise_like >= votes.all;

@@ -31,11 +31,10 @@ void mark(BandCuts::Marks& marks, const Patch& reach, double signal_width) {
 Tracker::Tracker(const ChirpDesign& design, const Search& search, Stages& stages, int threads)
     : design_(design),
       pool_(design.bins >= kLeastSharedBins ? std::min(threads, kMostHostThreads) : 1),
-      lapses_(design),
       ahead_(pool_.workers() > 1 ? kSightedFrames : 1,
              {Sightings(design, search), BandCuts::Marks(design.bins)}) {
   for (int i = 0; i < (design.bins >= kLeastSharedBins ? kMostSectors : 1); ++i)
-    sectors_.emplace_back(design, search, stages, lapses_);
+    sectors_.emplace_back(design, search, stages);
   for (std::size_t i = 0; i < sectors_.size(); ++i) {
     left_.push_back({{}, BandCuts::Marks(design.bins)});
     leaving_.push_back({{}, BandCuts::Marks(design.bins)});
@@ -124,7 +123,9 @@ void Tracker::add_frame(const BatchResult& batch, std::size_t frame, std::int64_
   if (slot == 0) sight(batch, frame, frame_start);
   const Sightings& sightings = ahead_[slot].sightings;
   placed_.resize(sightings.all().size());
-  const SightedFrame sighted{frame_start, age, sightings.all(), placed_, outline};
+  if (!sightings.all().empty()) level_ = std::max(level_, sightings.all().front().level());
+  const SightedFrame sighted{frame_start, age, sightings.all(), placed_, {outline, level_}};
+  if (!outline.empty()) level_ = 0;
   if (sectors_for(sightings) > 1) return share(ahead_[slot], sighted, meanwhile);
   meanwhile();
   Sector& whole = whole_band();
@@ -138,7 +139,7 @@ void Tracker::close_all() {
   Sector& whole = whole_band();
   whole.close_all();
   whole.publish();
-  lapses_.clear();
+  level_ = 0;
 }
 
 }  // namespace chirpd::dsp::chirp

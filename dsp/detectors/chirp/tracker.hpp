@@ -57,7 +57,6 @@ class Tracker {
 
   const ChirpDesign& design_;
   cpu::ThreadPool pool_;
-  Lapses lapses_;
   std::vector<Sighted> ahead_;  ///< A few frames, which threads turn into sightings at once.
   std::vector<Sector> sectors_;
   std::vector<BandCuts::Cells> parts_;  ///< Of the sectors in use.
@@ -65,6 +64,7 @@ class Tracker {
   std::vector<Handover> leaving_;       ///< and by this one's.
   std::size_t left_count_ = 0;          ///< 0 while the first sector keeps every track.
   std::vector<Track*> placed_;
+  double level_ = 0;  ///< For the next Outline.
 };
 
 }  // namespace chirpd::dsp::chirp
