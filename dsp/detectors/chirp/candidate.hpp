@@ -15,6 +15,7 @@ struct Candidate {
   float width;     ///< Bins between the first cells on either side that are 6 dB down.
   float shoulder;  ///< The spectrum's level 3 to 6 bins away, on the higher side that has no twin.
   float background;  ///< Likewise, about 14 bins away.
+  float beside;      ///< The same as `shoulder`, twin or not.
   int bin;
   int trial;
   // The rest belongs to FrameSelection.
@@ -127,7 +128,7 @@ CHIRPD_HOST_DEVICE bool reaches_valley(Power power, int direction, int bins) {
 struct Flank {
   float fall = 0;  ///< The logarithm of the next cell's share of the peak.
   int width = 1;
-  float shoulder = 0;
+  float shoulder = 0;  ///< Negated if it is a twin.
   float background = 0;
 };
 
@@ -152,7 +153,7 @@ CHIRPD_HOST_DEVICE Flank measure_flank(Power power, int direction, int bins) {
     lowest = smaller(lowest, mean);
   }
   flank.background = (lowest + second) * 0.7F;
-  if (is_rough(flank.shoulder, power(0)) && has_twin(power, direction)) flank.shoulder = 0;
+  if (is_rough(flank.shoulder, power(0)) && has_twin(power, direction)) flank.shoulder *= -1;
 
   const float edge = power(0) / 4;
   while (flank.width < bins / 2 && power(direction * flank.width) >= edge)
@@ -170,6 +171,7 @@ CHIRPD_HOST_DEVICE Candidate candidate_at(int bin, float snr, Surroundings aroun
   found.top = snr * expf(0.25F * (upper.fall - lower.fall) * found.fraction);
   found.width = static_cast<float>(lower.width + upper.width);
   found.shoulder = larger(lower.shoulder, upper.shoulder);
+  found.beside = larger(fabsf(lower.shoulder), fabsf(upper.shoulder));
   found.background = larger(lower.background, upper.background);
   if (around == Surroundings::high) {  // It stands for its whole neighbourhood.
     found.width = larger<float>(found.width, kNeighbourhoodBins);

@@ -14,9 +14,6 @@ constexpr double kWeakGapCost = 2;     ///< that one near the threshold is misse
 constexpr double kStrongGapCost = 8;   ///< and that a strong one is.
 constexpr double kMostLineGrowthCost = 6;
 
-/// The width of a line that fills its frame.
-constexpr double kLineWidth = 3.5;
-
 /// A sighting as a measurement. The line through `bin` with `slope` is right where the signal is.
 /// A speckle's line may run anywhere, but the core of its region does not depend on any trial.
 struct Reading {
@@ -63,12 +60,13 @@ LineFilter Gate::expected(const Track& track, std::int64_t frame_start) const {
 Patch Gate::reach_of(const Track& track, std::int64_t frame_start) const {
   const double time = frames_between(track.first_frame, frame_start);
   if (track.scored && frames_between(track.heard, frame_start) > kPatienceFrames)
-    return {track.score.bin_at(time), 2 * track.score.reach};
+    return {track.score.at(time).position, 2 * track.score.reach};
   const LineFilter line = expected(track, frame_start);
   const double width = 10 * (std::sqrt(line.position_variance) + bin_deviation(track.width)) +
                        std::abs(line.rate) + 2 * std::abs(line.position - track.line.position);
   if (!track.scored) return {line.position, width};
-  const double apart = std::abs(wrapped(track.score.bin_at(time) - line.position, design_.bins));
+  const double apart =
+      std::abs(wrapped(track.score.at(time).position - line.position, design_.bins));
   return {line.position, std::max(width, 2 * (apart + track.score.reach))};
 }
 
@@ -131,10 +129,13 @@ Gate::Match Gate::across_gap(const Track& track, const Sighting& sighting, doubl
 
 /// Two speckles can look so, and a track that has had time to prove rough keeps both.
 bool Gate::runs_beside(const Track& track, const Sighting& sighting) const {
-  if (track.heard != sighting.frame_start || !track.sharp_bin ||
-      !sighting.sharp())
+  if (!track.sharp_bin || !sighting.sharp() ||
+      (track.heard != sighting.frame_start && !sighting.has_beside(track.usual_snr)))
     return false;
-  const double apart = std::abs(wrapped(sighting.bin - *track.sharp_bin, design_.bins));
+  // A young track's rate is vague, so its line may have moved by that or not.
+  const double above = wrapped(sighting.bin - *track.sharp_bin, design_.bins);
+  const double moved = track.line.rate * frames_between(track.heard, sighting.frame_start);
+  const double apart = std::min(std::abs(above), std::abs(above - moved));
   return apart < kTwinBins && apart - std::abs(sighting.rate - track.line.rate) / 4 > kLineWidth &&
          (track.is_firm_line() || sighting.frame_start - track.first_frame <= design_.bins);
 }
@@ -158,9 +159,12 @@ std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sight
       sighting.core.width > kWideBins ||
       (!design_.near_threshold(sighting.snr) && kWeakShare * sighting.power > track.power))
     return std::nullopt;
-  const double bin = track.score.bin_at(frames_between(track.first_frame, sighting.frame_start));
-  const double cost = std::abs(wrapped(sighting.bin - bin, design_.bins)) / track.score.reach - 1;
-  return cost < 0 ? std::optional(Match{cost, {}, {}, true}) : std::nullopt;
+  const LineFilter course = track.score.at(frames_between(track.first_frame, sighting.frame_start));
+  const double above = wrapped(sighting.bin - course.position, design_.bins);
+  if (std::abs(above) >= track.score.reach) return std::nullopt;
+  return Match{std::abs(above) / track.score.reach - 1,
+               course,
+               {above, 0, square(bin_deviation(sighting.width)), kUnmeasured}};
 }
 
 /// The cost of a direct hit, on a line that is known exactly.
@@ -191,7 +195,6 @@ void Gate::begin(Track& track, const Sighting& sighting) const {
 }
 
 void Gate::follow(Track& track, const Sighting& sighting, const Match& match) const {
-  if (match.by_score) return begin(track, sighting);
   track.line = match.expected;
   track.line.update(match.innovation);
   const double width = Reading(sighting).width;

@@ -8,6 +8,8 @@
 
 namespace chirpd::dsp::chirp {
 
+/// The width of a line that fills its frame.
+inline constexpr double kLineWidth = 3.5;
 /// Lines that are further apart have a valley between them, and lie outside each other's gates.
 inline constexpr double kTwinBins = 8;
 
@@ -19,7 +21,6 @@ class Gate {
     double cost = 0;  ///< In nats. Under 0, this track is likelier than a new signal.
     LineFilter expected;
     LineFilter::Innovation innovation;
-    bool by_score = false;  ///< It lies on the course of the track's score, and the rest is unset.
   };
 
   /// Keeps the reference.
@@ -27,7 +28,7 @@ class Gate {
 
   /// Empty if the sighting is another signal.
   [[nodiscard]] std::optional<Match> match(const Track& track, const Sighting& sighting) const;
-  /// Whether it is a second sharp line, close to one that the track has in the same frame.
+  /// Whether it is a second sharp line, close to the track's, which is in the same frame too.
   [[nodiscard]] bool runs_beside(const Track& track, const Sighting& sighting) const;
   /// No track of at least this width matches it for less, but by its score.
   [[nodiscard]] double least_cost(double track_width, const Sighting& sighting) const;

@@ -15,14 +15,14 @@ struct Peak {
   float fraction;     ///< Its frequency at the frame's centre is bin + fraction.
   float rate_offset;  ///< From its trial's rate, in rate units.
   float width;
-  float shoulder;  ///< As in Candidate.
+  float beside;   ///< As in Candidate.
   float floor;    ///< The noise's shape there: about 1 in the middle of the band.
   float sharing;  ///< By how much the noise that channels share has raised the threshold.
   int bin;
   int trial;
-  bool noise_like;  ///< It is one of many speckles in its region.
-  bool sweeps;      ///< It stands clear, at a rate that accounts for its region.
-  bool enclosed;    ///< It does not stand alone, but its region is a stronger peak's.
+  bool noise_like;       ///< It is one of many speckles in its region.
+  bool sweeps;           ///< It stands clear, at a rate that accounts for its region.
+  bool enclosed;         ///< It does not stand alone, but its region is a stronger peak's.
   noise::Region region;  ///< Empty for a peak that stands alone.
 };
 

@@ -17,8 +17,6 @@ constexpr double kReturnScore = 3;
 constexpr double kRateVariance = 0.1;
 constexpr double kLeastReach = 5;
 
-LineFilter carried_on(const Score& score, double time) { return score.course.at(time, 0.01, 1e-4); }
-
 }  // namespace
 
 Scorer::Scorer(const ChirpDesign& design)
@@ -43,20 +41,20 @@ void Scorer::hear(Track& track, const Sighting& sighting, double time) const {
   if (was_scored && score.covers(sighting.bin, time, design_.bins)) {
     if (sighting.frame_start - track.heard > design_.bins)
       score.nats = std::min(score.nats + kReturnScore, kFullScore);
-    score.course = carried_on(score, time);
+    score.course = score.at(time);
     score.course.update({wrapped(sighting.bin - score.course.position, design_.bins), 0,
-                         variance + square(score.reach - kLeastReach), 1e9});
+                         variance + square(score.reach - kLeastReach), kUnmeasured});
   } else {
     const LineFilter& line = track.line;
-    score = {.course = {.time = time,
-                        .position =
-                            line.position + wrapped(sighting.bin - line.position, design_.bins),
-                        .rate = line.rate * kRateVariance / (kRateVariance + line.rate_variance),
-                        .position_variance = variance,
-                        .rate_variance = kRateVariance},
-             .reach = kLeastReach,
-             // Noise lifts a weaker one over the threshold in under one frame of 1000.
-             .snr = (design_.rules.threshold * sighting.sharing - 1) / 4};
+    score = {
+        .course = {.time = time,
+                   .position = line.position + wrapped(sighting.bin - line.position, design_.bins),
+                   .rate = line.rate * kRateVariance / (kRateVariance + line.rate_variance),
+                   .position_variance = variance,
+                   .rate_variance = kRateVariance},
+        .reach = kLeastReach,
+        // Noise lifts a weaker one over the threshold in under one frame of 1000.
+        .snr = (design_.rules.threshold * sighting.sharing - 1) / 4};
     score.most_snr = 2 * score.snr;
   }
   score.floor = sighting.floor;
@@ -87,11 +85,11 @@ void Scorer::steer(Score& score, const Outline& outline) const {
   };
   const double tilt = (above - below) / excess - (past(cell + 1) + past(cell) - 1);
   const double variance = 0.05 + 4 * square(score.floor / excess) / terms_;
-  score.course.update({cell_bins_ * tilt / 2, 0, square(cell_bins_) * variance, 1e9});
+  score.course.update({cell_bins_ * tilt / 2, 0, square(cell_bins_) * variance, kUnmeasured});
 }
 
 bool Scorer::weigh(Score& score, const Outline& outline, double time) const {
-  score.course = carried_on(score, time);
+  score.course = score.at(time);
   const double bin = wrapped(score.course.position, design_.bins);
   const int first = cell_of(bin - cell_bins_ / 2.0);
   const double mean = (outline.at(first) + outline.at(first + 1)) / 2;
@@ -119,8 +117,8 @@ bool Scorer::weigh(Score& score, const Outline& outline, double time) const {
   score.nats += least > 0 ? least : most < 0 ? most : -kHiddenCost;
   score.nats = std::clamp(score.nats, 0.0, kFullScore);
   if (least <= 0) return false;
-  score.snr = std::min(std::lerp(score.snr, (mean / score.floor - 1) / share_, 0.125),
-                       score.most_snr);
+  score.snr =
+      std::min(std::lerp(score.snr, (mean / score.floor - 1) / share_, 0.125), score.most_snr);
   score.reach = std::lerp(score.reach, kLeastReach + widest * cell_bins_, 0.25);
   steer(score, outline);
   return score.nats == kFullScore;

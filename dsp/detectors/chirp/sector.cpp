@@ -10,8 +10,9 @@
 namespace chirpd::dsp::chirp {
 namespace {
 
-/// The speckles of a modulated carrier are new in each frame length, and are seldom twins so long.
-constexpr double kTwinFrames = 3;
+/// The speckles of a modulated carrier are new in each frame length, and seldom keep a place so
+/// long.
+constexpr double kSpeckleFrames = 3;
 
 }  // namespace
 
@@ -44,7 +45,12 @@ bool Sector::is_sideband(const Track& track) const {
   if (track.reported) return false;
   const Track::Votes& votes = track.votes;
   const double length = gate_.frames_between(track.born, track.end);
-  if (track.born_as_twin && length < kTwinFrames) return true;
+  if (track.born_as_twin && length < kSpeckleFrames) return true;
+  // Speckles are brief, or leave gaps that a signal well over the threshold does not.
+  const double sighted = gate_.frames_between(0, votes.all * design_.hop);
+  if (votes.most(votes.splatter) &&
+      (sighted < kSpeckleFrames || (4 * sighted < 3 * length && !votes.most(votes.faint))))
+    return true;
   return votes.most(votes.covered) &&
          (track.born_with_parent || length < 2 || votes.most(votes.faint) ||
           votes.most(votes.images) || votes.most(votes.debris));
@@ -106,6 +112,7 @@ void Sector::measure(Track& track, const Sighting& sighting) const {
   votes.faded += sighting.power < kWeakShare * track.span.power ? 1 : 0;
   votes.covered += sighting.parent >= 0 ? 1 : 0;
   votes.debris += sighting.debris() ? 1 : 0;
+  votes.splatter += sighting.splatter ? 1 : 0;
   votes.images += sighting.image ? 1 : 0;
 
   const double time = gate_.frames_between(track.first_frame, sighting.frame_start);
@@ -219,7 +226,8 @@ void Sector::absorb_fragments(Track& best, const Sighting& sighting) {
   }
 }
 
-/// A line keeps its peak when another signal comes on around it. Returns its track, if it has one.
+/// A line keeps its peak when another signal comes on around it, or its twin does not part from it.
+/// Returns its track, if it has one.
 Track* Sector::place_carrier(const Sighting& sighting) {
   const bool covered = sighting.noise_like || sighting.core.width > kWideBins;
   if (!covered && sighting.extent.width == 0) return nullptr;
@@ -227,16 +235,21 @@ Track* Sector::place_carrier(const Sighting& sighting) {
   std::optional<Option> best;
   for (const int i : index_.near(peak.bin, peak.width)) {
     Track& track = *leads[i].track;
-    if (track.absorbed || !track.is_firm_line() || track.seen == frame_.start ||
-        !(covered || (track.paired && !is_sideband(track))))
-      continue;
+    const bool twin = track.paired && 2 * track.votes.sharp >= track.votes.all;
+    const bool carrier = covered && track.is_firm_line();
+    if (track.absorbed || track.seen == frame_.start || !(twin || carrier)) continue;
     const auto match = gate_.match(track, peak);
-    if (match && (!best || match->cost < best->match.cost)) best = {i, &track, *match};
+    if (match && (carrier || std::abs(match->innovation.position) < kLineWidth / 2) &&
+        (!best || match->cost < best->match.cost))
+      best = {i, &track, *match};
   }
   if (!best) return nullptr;
-  peak.alone = !is_tail(*best->track, peak);  // So that it stays a line, however long this lasts.
-  extend(*best->track, peak, best->match);
-  return best->track;
+  Track& track = *best->track;
+  if (track.paired) peak.width = peak.core.width = std::min(peak.width, track.width);
+  // So that it stays a line, however long this lasts.
+  peak.alone = track.is_firm_line() && !is_tail(track, peak);
+  extend(track, peak, best->match);
+  return &track;
 }
 
 /// Adds its options among the backdrops, or among the other leads. True if it runs beside one.
@@ -317,23 +330,30 @@ void Sector::hide_under(const Patch& extent, const Track* own_track) {
 }
 
 /// At the edge of resolution, two lines part in some frames only. In the others the weaker is the
-/// shoulder of the stronger, and adds an eighth to three eighths of its SNR to that.
-void Sector::keep_twins(const Sighting& sighting) {
+/// shoulder of the stronger.
+void Sector::keep_twin(const Sighting& sighting) {
+  Track* twin = nullptr;
+  const auto now = [&](const Track& track) {
+    return gate_.frames_between(track.first_frame, frame_.start);
+  };
   for (const int i : index_.near(sighting.bin, kTwinBins)) {
     Track& track = *leads[i].track;
-    if (!track.paired || track.heard == frame_.start || 8 * sighting.shoulder < track.usual_snr ||
-        !track.is_firm_line() || is_sideband(track))
-      continue;
-    const double time = gate_.frames_between(track.first_frame, frame_.start);
-    const double bin = track.span.line.bin_at(time);
-    if (std::abs(wrapped(bin - sighting.bin, design_.bins)) > kTwinBins) continue;
-    track.line.position = bin;
-    track.line.rate = track.span.line.rate();
-    track.line.time = time;
-    track.heard = track.seen = frame_.start;
-    track.sharp_bin.reset();
-    track.end = share_begin(frame_.start) + design_.hop;
+    if (!track.paired || track.absorbed) continue;
+    const double apart =
+        std::abs(wrapped(track.span.line.bin_at(now(track)) - sighting.bin, design_.bins));
+    if (apart < kShoulderBins || apart > kTwinBins) continue;
+    if (track.heard == frame_.start) return;
+    if (sighting.has_beside(track.usual_snr) &&
+        (sighting.sharp() || (track.is_firm_line() && !is_sideband(track))) &&
+        (twin == nullptr || track.votes.sharp > twin->votes.sharp))
+      twin = &track;
   }
+  if (twin == nullptr) return;
+  twin->line.time = now(*twin);
+  twin->sharp_bin = twin->line.position = twin->span.line.bin_at(twin->line.time);
+  twin->line.rate = twin->span.line.rate();
+  twin->heard = twin->seen = frame_.start;
+  twin->end = share_begin(frame_.start) + design_.hop;
 }
 
 /// False if the report is held back or dropped.
@@ -397,7 +417,7 @@ void Sector::add_frame(const SightedFrame& frame) {
   for (const int i : own) {
     const Sighting& sighting = frame.sightings[i];
     if (sighting.extent.width > 0) hide_under(sighting.extent, frame.placed[i]);
-    if (sighting.shoulder > 4 && sighting.core.width <= kWideBins) keep_twins(sighting);
+    if (sighting.has_beside(0) && sighting.core.width <= kWideBins) keep_twin(sighting);
   }
   if (!frame.outline.cells.empty()) {
     for (const Lead& lead : leads) {
@@ -427,7 +447,8 @@ void Sector::add_frame(const SightedFrame& frame) {
 
 /// Keeps up a carrier that the threshold misses.
 void Sector::keep_score(Track& track) {
-  const std::int64_t first = frame_.start - std::int64_t{design_.hop} * (design_.grid.group_frames - 1);
+  const std::int64_t first =
+      frame_.start - std::int64_t{design_.hop} * (design_.grid.group_frames - 1);
   const std::int64_t middle = std::midpoint(first, frame_.start);
   const double time = gate_.frames_between(track.first_frame, middle);
   Score& score = track.score;

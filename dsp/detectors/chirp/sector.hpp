@@ -25,8 +25,8 @@ struct SightedFrame {
   std::int64_t start = 0;
   std::int64_t age = 0;  ///< Frames since the noise model began.
   std::span<const Sighting> sightings;
-  std::span<Track*> placed;        ///< The tracks of the sightings with a child or a region.
-  Outline outline;  ///< Empty unless it ends a group.
+  std::span<Track*> placed;  ///< The tracks of the sightings with a child or a region.
+  Outline outline;           ///< Empty unless it ends a group.
 };
 
 /// Joins the sightings of one part of the band to its tracks. Sectors may work side by side: only
@@ -78,7 +78,7 @@ class alignas(64) Sector {
   [[nodiscard]] bool overlaps(const Track& track, const Patch& patch) const;
   void absorb_fragments(Track& best, const Sighting& sighting);
   void hide_under(const Patch& extent, const Track* own_track);
-  void keep_twins(const Sighting& sighting);
+  void keep_twin(const Sighting& sighting);
   void extend(Track& track, const Sighting& sighting, const Gate::Match& match);
   void enter(std::size_t lead);
   void retire();

@@ -186,7 +186,7 @@ class FrameSelection {
             .fraction = c.fraction + tilt * shift,
             .rate_offset = shift,
             .width = c.width,
-            .shoulder = c.shoulder,
+            .beside = c.beside,
             .floor = floor_of(c),
             .sharing = sharing_factor(rules_, m_, index_, earlier_count_),
             .bin = c.bin,

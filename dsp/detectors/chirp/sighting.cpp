@@ -5,6 +5,7 @@
 
 #include "dsp/core/band_mask.hpp"
 #include "dsp/front/image.hpp"
+#include "dsp/stages/line_filter.hpp"
 
 namespace chirpd::dsp::chirp {
 namespace {
@@ -14,6 +15,9 @@ constexpr double kRoughWidth = 14;
 
 /// Sidebands and splatter are at least this far under their signal.
 constexpr double kSkirtShare = 0.1;
+
+/// Only the strongest are tried, which keeps a crowded frame's cost linear.
+constexpr std::size_t kMostSources = 4;
 
 Sighting sighting_of(const ChirpDesign& design, std::int64_t frame_start, const Peak& peak) {
   Sighting sighting{.frame_start = frame_start,
@@ -28,7 +32,7 @@ Sighting sighting_of(const ChirpDesign& design, std::int64_t frame_start, const 
                     .core = {},
                     .extent = {},
                     .alone = !peak.enclosed,
-                    .shoulder = peak.shoulder};
+                    .beside = peak.beside};
   sighting.core = {sighting.bin, sighting.width};
   if (const noise::Region& region = peak.region; region.energy > 0) {
     sighting.extent = {peak.bin + (region.low + region.high) / 2.0, region.high - region.low};
@@ -120,6 +124,23 @@ bool Sightings::find_parent(Sighting& weak) {
   return true;
 }
 
+/// The sidelobes, clicks and harmonics of a keyed signal are no clean lines, and fall by at least
+/// 6 dB an octave. They are taken to go on until they are 10 dB under the farthest that shows.
+bool Sightings::is_splatter(const Sighting& weak) {
+  if (weak.sharp()) return false;
+  for (Source& source : sources_) {
+    const double away = apart(source.core.centre, weak.bin);
+    if (away > source.reach || weak.power > kSkirtShare * source.power ||
+        weak.power * square(2 * away) > source.power * square(source.core.width))
+      continue;
+    source.reach = std::max(source.reach, 3 * away);
+    return true;
+  }
+  if (weak.extent.width > 0 && sources_.size() < kMostSources)
+    sources_.push_back({weak.core, weak.power, 1.5 * weak.extent.width});
+  return false;
+}
+
 int Sightings::root_of(int i) const { return sightings_[i].parent < 0 ? i : sightings_[i].parent; }
 
 void Sightings::enter(int i) {
@@ -134,6 +155,7 @@ const std::vector<int>& Sightings::near(double bin, double reach) {
 
 void Sightings::make(std::int64_t frame_start, std::span<const Peak> peaks) {
   sightings_.clear();
+  sources_.clear();
   index_.clear(peaks.size());
   entered_ = 0;
   has_regions_ = false;
@@ -143,6 +165,7 @@ void Sightings::make(std::int64_t frame_start, std::span<const Peak> peaks) {
     sighting.image =
         sighting.parent >= 0 && sighting.sharp() && sightings_[sighting.parent].sharp();
     if (!find_parent(sighting)) continue;
+    sighting.splatter = is_splatter(sighting);
     // The skirt of an ignored signal peaks at the band's edge.
     const double margin_hz = sighting.noise_like ? sighting.core.width * design_.bin_hz() / 2 : 0;
     const double bin = sighting.noise_like ? sighting.core.centre : sighting.bin;

@@ -41,11 +41,15 @@ struct alignas(64) Sighting {
   bool alone = true;        ///< The spectrum next to it is clean.
   bool noise_like = false;  ///< The line is one of many speckles, and `core` is the signal.
   bool image = false;       ///< It and its parent are lines that mirror each other.
+  bool splatter = false;    ///< See Sightings::is_splatter().
   bool has_child = false;
-  float shoulder = 0;  ///< As in Peak.
+  float beside = 0;  ///< As in Peak.
 
   /// Of the noise in its frame.
   [[nodiscard]] double level() const { return power / (snr * floor); }
+  /// Whether a line of this SNR may lie on its shoulder, to which that adds an eighth or more.
+  /// Noise alone stays under 4.
+  [[nodiscard]] bool has_beside(double other) const { return beside > 4 && 8 * beside > other; }
   /// Wider than a signal that fills a good part of the frame at a rate in the bank.
   [[nodiscard]] bool blurred() const { return width > 8; }
   [[nodiscard]] bool sharp() const { return alone && !blurred(); }
@@ -85,11 +89,19 @@ class alignas(64) Sightings {
   [[nodiscard]] std::span<const Sighting> all() const { return sightings_; }
 
  private:
+  /// One of the strongest sightings with a region, and how far from it its splatter may show.
+  struct Source {
+    Patch core;
+    double power;
+    double reach;
+  };
+
   [[nodiscard]] double apart(double bin, double other) const;
   [[nodiscard]] int source_of_image(const Sighting& weak);
   [[nodiscard]] int root_of(int i) const;
   [[nodiscard]] bool share_region(int owner, Sighting& weak);
   [[nodiscard]] bool find_parent(Sighting& weak);
+  [[nodiscard]] bool is_splatter(const Sighting& weak);
   void enter(int i);
   [[nodiscard]] const std::vector<int>& near(double bin, double reach);
 
@@ -99,6 +111,7 @@ class alignas(64) Sightings {
   int entered_ = 0;  ///< In the index, which is filled only once it is asked.
   bool has_regions_ = false;
   std::vector<Sighting> sightings_;
+  std::vector<Source> sources_;
 };
 
 /// The alias of `bin` that is nearest to 0.

@@ -12,6 +12,9 @@ namespace chirpd::dsp::chirp {
 /// A sighting this far under its track's is a tail or debris, and does not lengthen it.
 inline constexpr double kWeakShare = 0.1;
 
+/// The variance of a rate that a measurement does not have.
+inline constexpr double kUnmeasured = 1e9;
+
 /// What is known of a carrier near the threshold from under it: see Scorer.
 struct Score {
   LineFilter course;  ///< As Track::line, but slow to turn.
@@ -23,11 +26,10 @@ struct Score {
   double level = 0;
   bool tested = false;  ///< By a whole group since it began.
 
-  [[nodiscard]] double bin_at(double time) const {
-    return course.position + course.rate * (time - course.time);
-  }
+  /// In a frame it may wander by a tenth of a bin, and bend by a hundredth.
+  [[nodiscard]] LineFilter at(double time) const { return course.at(time, 0.01, 1e-4); }
   [[nodiscard]] bool covers(double bin, double time, int bins) const {
-    return std::abs(wrapped(bin - bin_at(time), bins)) < reach;
+    return std::abs(wrapped(bin - at(time).position, bins)) < reach;
   }
 };
 
@@ -51,6 +53,7 @@ struct Track {
     std::int64_t faded = 0;    ///< Far under the best before them.
     std::int64_t covered = 0;  ///< With a parent.
     std::int64_t debris = 0;
+    std::int64_t splatter = 0;
     std::int64_t images = 0;
 
     [[nodiscard]] bool most(std::int64_t some) const { return 2 * some > all; }
