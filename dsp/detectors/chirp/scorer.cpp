@@ -34,7 +34,8 @@ void Scorer::hear(Track& track, const Sighting& sighting, double time) const {
   const bool was_scored = track.scored;
   track.scored = noise_is_sparse_ && track.width < kWideBins &&
                  design_.near_threshold(track.usual_snr) &&
-                 std::abs(sighting.rate) <= design_.rules.slow_rate;
+                 std::abs(sighting.rate) <= design_.rules.slow_rate &&
+                 square(track.line.rate) < 9 * (kRateVariance + track.line.rate_variance);
   if (!track.scored) return;
   Score& score = track.score;
   const double variance = square(sighting.width / 8);
@@ -108,17 +109,19 @@ bool Scorer::weigh(Score& score, const Outline& outline, double time) const {
     widest = std::max(widest, cells);
   }
 
-  // The noise under it lies between the floor and what is beside it. On the skirt of a stronger
-  // signal, or under one that has lifted the frames' level, nothing can be told.
+  // The noise under it lies between the floor and what is beside it. What is too strong to have
+  // been missed, or is the skirt of that, is another signal. So is what lifts the frames' level.
+  const double snr = (mean / score.floor - 1) / share_;
   const double excess = share_ * score.snr * score.floor;
-  const double least = top > 8 * mean ? 0 : log_likelihood_ratio(mean, beside, excess);
+  const bool swamped = top > 8 * mean || !design_.near_threshold(snr / 2);
+  const double least = swamped ? 0 : log_likelihood_ratio(mean, beside, excess);
   const double most =
       outline.level > 2 * score.level ? 0 : log_likelihood_ratio(mean, score.floor, excess);
   score.nats += least > 0 ? least : most < 0 ? most : -kHiddenCost;
   score.nats = std::clamp(score.nats, 0.0, kFullScore);
   if (least <= 0) return false;
   score.snr =
-      std::min(std::lerp(score.snr, (mean / score.floor - 1) / share_, 0.125), score.most_snr);
+      std::min(std::lerp(score.snr, snr, 0.125), score.most_snr);
   score.reach = std::lerp(score.reach, kLeastReach + widest * cell_bins_, 0.25);
   steer(score, outline);
   return score.nats == kFullScore;
