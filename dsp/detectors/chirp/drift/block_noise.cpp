@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "dsp/front/shared_noise.hpp"
 
 namespace chirpd::dsp::drift {
 namespace {
+
+/// A known track is sought on about ten paths in each of tens of blocks, so noise lengthens one in
+/// some hundreds.
+constexpr double kLenientLogPfa = -5 * std::numbers::ln10;
 
 /// What the channels of a block of spectra have in common, once they are standardised.
 struct Distribution {
@@ -166,6 +171,8 @@ void BlockNoise::set_threshold(int frames, PlaneNoise& plane) const {
   plane.sum = SumNoise::of(design_, frames, plane.cell_skewness);
   const double snr = design_.least_snr > 0 ? design_.least_snr : plane.sum.snr_at(design_.log_pfa);
   plane.threshold = static_cast<float>(std::max(snr, 1e-3) * plane.sum.deviation);
+  plane.lenient = std::min(
+      plane.threshold, static_cast<float>(plane.sum.snr_at(kLenientLogPfa) * plane.sum.deviation));
   plane.knee = 9 + 2 * plane.threshold / static_cast<float>(frames);
 }
 

@@ -13,6 +13,7 @@ struct PlaneNoise {
   SumNoise sum;
   double cell_skewness = 0;
   float threshold = 0;      ///< For a sum.
+  float lenient = 0;        ///< The same, along the course of a known track.
   float knee = 0;           ///< See compress(). A steady signal at the threshold stays under it.
   std::vector<float> taps;  ///< Of its Smear.
   double gain = 1;  ///< Turns a cell into the power of its signal, with BlockNoise::unit_at.

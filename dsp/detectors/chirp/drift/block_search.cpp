@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <functional>
+#include <iterator>
 #include <numeric>
 
 #include "dsp/detectors/chirp/drift/splatter.hpp"
@@ -172,7 +173,7 @@ std::vector<std::size_t> BlockSearch::cut(std::span<const Lead> leads) {
 }
 
 /// A lead is measured without the stronger lines near it, and so in a later wave than they are.
-void BlockSearch::measure(std::span<const Lead> leads) {
+std::vector<Line> BlockSearch::measure(std::span<const Lead> leads, bool foreseen) {
   const std::vector<std::size_t> places = cut(leads);
   noise_.fetch_units();
   std::vector<Line> measured(leads.size());
@@ -196,21 +197,31 @@ void BlockSearch::measure(std::span<const Lead> leads) {
     waves[wave_of[index]].push_back(index);
   }
 
+  std::vector<PlaneNoise> lenient;
+  for (int plane = 0; foreseen && plane < std::ssize(design_.planes); ++plane) {
+    lenient.push_back(noise_.of(plane));
+    lenient.back().threshold = lenient.back().lenient;
+  }
   const std::size_t floats = static_cast<std::size_t>(frames_) * kStripColumns;
   for (const std::vector<std::size_t>& wave : waves) {
     pool_.run(std::ssize(wave), [&](std::int64_t task, int /*worker*/) {
       const std::size_t index = wave[task];
       const Lead& lead = leads[index];
-      Strip strip(design_, noise_, lead.plane, lead.path,
+      Strip strip(design_, noise_, foreseen ? lenient[lead.plane] : noise_.of(lead.plane), lead.plane, lead.path,
                   std::span(strips_).subspan(places[index] * floats, floats));
       for (const Line* other : stronger[index]) {
         if (other->shape != Shape::none)
           strip.erase(footprint_in(*other, lead.plane), other->shape);
       }
-      if (strip.sum() >= (1 - kOwedShare) * lead.sum) measured[index] = strip.measure();
+      if (foreseen || strip.sum() >= (1 - kOwedShare) * lead.sum)
+        measured[index] = strip.measure(foreseen);
+      if (foreseen && measured[index].snr == 0) measured[index].shape = Shape::none;
     });
   }
+  return measured;
+}
 
+void BlockSearch::keep(std::span<const Line> measured) {
   for (const Line& line : measured) {
     if (line.shape == Shape::none) continue;
     const Footprint& print = line.footprint;
@@ -244,8 +255,25 @@ const std::vector<Line>& BlockSearch::search(int frames) {
     const std::vector<Lead> leads = choose(result->hits);
     const std::size_t most = design_.strips_at_once;
     for (std::size_t first = 0; first < leads.size(); first += most)
-      measure(std::span(leads).subspan(first, std::min(most, leads.size() - first)));
+      keep(measure(std::span(leads).subspan(first, std::min(most, leads.size() - first)), false));
   }
+}
+
+std::vector<Line> BlockSearch::seek(std::span<const Line> foreseen) {
+  const int rows = design_.layout.rows;
+  std::vector<Line> found;
+  std::vector<Lead> leads;
+  for (const Line& line : foreseen) {
+    const Footprint& print = line.footprint;
+    const auto shear = static_cast<int>(std::floor(print.rate));
+    const Path path{design_.layout.wrap(std::llround(print.start)), shear,
+                    static_cast<int>(std::lround((print.rate - shear) * (rows - 1)))};
+    leads.push_back({path, line.plane, 0, path.rate(rows)});
+    if (std::ssize(leads) < design_.strips_at_once && &line != &foreseen.back()) continue;
+    std::ranges::copy(measure(leads, true), std::back_inserter(found));
+    leads.clear();
+  }
+  return found;
 }
 
 }  // namespace chirpd::dsp::drift

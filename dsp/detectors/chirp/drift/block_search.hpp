@@ -21,6 +21,8 @@ class BlockSearch {
 
   /// Of the block that is open, the strongest first. Valid until the next call.
   [[nodiscard]] const std::vector<Line>& search(int frames);
+  /// After search(), what lies along each of these lines, by the lenient threshold.
+  [[nodiscard]] std::vector<Line> seek(std::span<const Line> foreseen);
   /// The hits that it had no room or rounds for.
   [[nodiscard]] std::uint64_t lost() const { return lost_; }
 
@@ -39,7 +41,8 @@ class BlockSearch {
   [[nodiscard]] double owed(const Lead& strong, const Lead& weak) const;
   /// Returns each lead's place in `strips_`.
   [[nodiscard]] std::vector<std::size_t> cut(std::span<const Lead> leads);
-  void measure(std::span<const Lead> leads);
+  [[nodiscard]] std::vector<Line> measure(std::span<const Lead> leads, bool foreseen);
+  void keep(std::span<const Line> measured);
   [[nodiscard]] Footprint footprint_in(const Line& line, int plane) const;
   [[nodiscard]] bool is_artefact(const Line& line);
   /// Where a line is halfway through the block, and how far from there it reaches.

@@ -131,8 +131,8 @@ class DriftDetector final : public front::FramedDetector<DriftDesign, Engine> {
     const std::int64_t origin = origin_ + first_position_;
     searched_ = kept_;
     if (!noise_.open({static_cast<int>(first % design_.sum_frames), frames, design_.sum_frames}))
-      return tracker_.add_block({}, first, origin);
-    tracker_.add_block(block_search_.search(frames), first, origin);
+      return tracker_.add_block({}, nullptr, first, origin);
+    tracker_.add_block(block_search_.search(frames), &block_search_, first, origin);
     if (const std::uint64_t lost = block_search_.lost(); lost > 0)
       stages_.lose_candidates(origin + first * design_.hop, design_.span(frames), lost);
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <utility>
 
 #include "dsp/core/statistics.hpp"
@@ -28,12 +29,13 @@ constexpr double kFleetingFrames = 8;
 
 }  // namespace
 
-Strip::Strip(const DriftDesign& design, const BlockNoise& noise, int plane, const Path& path,
+Strip::Strip(const DriftDesign& design, const BlockNoise& block_noise, const PlaneNoise& noise, int plane, const Path& path,
              std::span<float> values)
     : design_(design),
-      block_noise_(noise),
-      noise_(noise.of(plane)),
+      block_noise_(block_noise),
+      noise_(noise),
       path_(path),
+      plane_(plane),
       grain_(design.planes[plane].grain()),
       values_(values),
       frames_(static_cast<int>(values.size() / kStripColumns)),
@@ -135,9 +137,10 @@ void Strip::level_frames() {
     }
     if (median <= kOwnSkirt * std::abs(values_[row * kStripColumns + kStripReach])) continue;
     const double floor = median * (1 + growth / 2);
-    raised_[row] = 1 + floor * growth;
+    const double rise = 1 + floor * growth;
+    raised_[row] *= rise;
     for (float& value : values_.subspan(row * kStripColumns, kStripColumns))
-      value = static_cast<float>((value - floor) / raised_[row]);
+      value = static_cast<float>((value - floor) / rise);
   }
 }
 
@@ -352,23 +355,31 @@ int Strip::find_reach(const Line& line, int side) const {
   return reach * grain_;
 }
 
-double Strip::power_of(const Line& line) const {
+void Strip::set_power(Line& line) const {
   const Footprint& print = line.footprint;
-  return line.level * noise_.gain *
-         block_noise_.unit_at(print.middle((print.first + print.end) / 2));
+  const double unit =
+      noise_.gain * block_noise_.unit_at(print.middle((print.first + print.end) / 2));
+  line.level = level_of(print);
+  line.power = line.level * unit;
+  line.noise = unit * std::reduce(raised_.begin(), raised_.end()) / frames_;
 }
 
-Line Strip::measure() {
-  Line line;
+Line Strip::measure(bool foreseen) {
+  Line line{.footprint = {}, .plane = plane_};
   Footprint& print = line.footprint;
   print = {.start = static_cast<double>(path_.start),
            .rate = path_.rate(design_.layout.rows),
            .reach = kStripReach * grain_};
+  if (foreseen) {
+    level_frames();
+    print.end = frames_;
+    fit(print);
+    centre_on(print);
+  }
   find_span(print);
-  line.level = level_of(print);
   line.shape = Shape::wide;
   line.below = line.above = print.reach;
-  line.power = power_of(line);
+  set_power(line);
   if (!stands_out()) return line;
 
   find_span(print);
@@ -384,8 +395,7 @@ Line Strip::measure() {
   if (line.level > knee_) centre_on(print);
   find_shape(line);
   if (line.fleeting && sum() < noise_.threshold) line.shape = Shape::wide;
-  line.level = level_of(print);
-  line.power = power_of(line);
+  set_power(line);
   line.snr = linear_sum(0, frames_) / noise_.sum.deviation;
   line.sigma = sigma_for_log_tail(noise_.sum.log_tail(line.snr));
   return line;

@@ -11,6 +11,7 @@ namespace chirpd::dsp::drift {
 /// What one block shows of one signal.
 struct Line {
   Footprint footprint;
+  int plane = 0;
   Shape shape = Shape::none;
   bool has_peers = false;
   bool fleeting = false;  ///< Its power lies in a few frames.
@@ -22,13 +23,14 @@ struct Line {
   double sigma = 0;
   double power = 0;  ///< In a frame, over full scale.
   double level = 0;  ///< The mean of its cells.
+  double noise = 0;  ///< The power that a level of 1 stands for, with all that lies over it.
 };
 
 /// Measures a hit in the cells beside its path.
 class Strip {
  public:
   /// `values` are those that CutStrips gives, and are changed. Keeps the references.
-  Strip(const DriftDesign& design, const BlockNoise& noise, int plane, const Path& path,
+  Strip(const DriftDesign& design, const BlockNoise& block_noise, const PlaneNoise& noise, int plane, const Path& path,
         std::span<float> values);
 
   /// Leaves out what a stronger line has taken.
@@ -37,7 +39,8 @@ class Strip {
   /// Along the path, as the tree would now have it.
   [[nodiscard]] double sum() const { return path_sum(0, frames_); }
 
-  [[nodiscard]] Line measure();
+  /// A path that is only `foreseen` is first moved to the best line near it.
+  [[nodiscard]] Line measure(bool foreseen);
 
  private:
   [[nodiscard]] float at(int row, int column) const;
@@ -62,12 +65,13 @@ class Strip {
   [[nodiscard]] Section section_of(const Footprint& footprint) const;
   void find_shape(Line& line) const;
   [[nodiscard]] int find_reach(const Line& line, int side) const;
-  [[nodiscard]] double power_of(const Line& line) const;
+  void set_power(Line& line) const;
 
   const DriftDesign& design_;
   const BlockNoise& block_noise_;
   const PlaneNoise& noise_;
   Path path_;
+  int plane_;
   int grain_;
   std::span<float> values_;
   int frames_;

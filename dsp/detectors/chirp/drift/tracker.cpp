@@ -132,10 +132,12 @@ std::int64_t Tracker::patience_of(const Track& track) const {
   const std::int64_t faint = design_.patience_frames;
   if (track.course)
     return std::clamp(4 * (track.end - track.born), faint, kLastingPatience * faint);
-  return is_faint(track.best.snr) ? faint : design_.sum_frames / 2;
+  const Line& best = track.best;
+  const double hidden = track.noise > best.noise ? best.noise / track.noise : 1;
+  return is_faint(best.snr * hidden) ? faint : design_.sum_frames / 2;
 }
 
-void Tracker::add_line(const Line& line) {
+void Tracker::add_line(const Line& line, bool may_begin) {
   const Footprint& print = line.footprint;
   const std::int64_t first = first_frame_ + print.first;
   const std::int64_t end = first_frame_ + print.end;
@@ -154,7 +156,7 @@ void Tracker::add_line(const Line& line) {
                     line.shape == Shape::tone ? std::optional(first_frame_) : std::nullopt};
   const int chosen = join(line, sighting);
   if (chosen == std::ssize(tracks_)) {
-    if (line.shape == Shape::wide) return;
+    if (line.shape == Shape::wide || !may_begin) return;
     tracks_.emplace_back().born = first;
   }
   file(chosen, sighting);
@@ -171,6 +173,7 @@ void Tracker::add_line(const Line& line) {
   }
   track.end = std::max(track.end, end);
   if (line.snr > track.best.snr) track.best = line;
+  track.noise = 0;
   track.recent.push_back(sighting);
   // Two points, which weigh as all of its frames do.
   for (const double side : {-1, 1}) {
@@ -183,6 +186,30 @@ void Tracker::add_line(const Line& line) {
   track.usual_lines = std::min(track.usual_lines + 1, kUsualLines);
   track.usual_snr += (line.snr - track.usual_snr) / track.usual_lines;
   set_course(track);
+}
+
+/// A track is sought along its own course, where a far lower threshold will do. Not in the frames
+/// that it was found in, whose noise has helped it.
+void Tracker::seek_missed(BlockSearch& search) {
+  std::vector<Line> foreseen;
+  std::vector<std::size_t> missed;
+  for (std::size_t i = 0; i < tracks_.size(); ++i) {
+    const Track& track = tracks_[i];
+    if (track.end > first_frame_ || track.best.fleeting) continue;
+    // A strong track may have curved, and only a long one can have.
+    const bool straight = track.course || track.end - track.born < 2 * design_.sum_frames;
+    const auto first = static_cast<double>(first_frame_);
+    const LineFilter& last = track.recent.back().middle;
+    Footprint& next = foreseen.emplace_back(track.best).footprint;
+    next.start = straight ? track.whole.bin_at(first) : last.at(first, 0, 0).position;
+    next.rate = straight ? track.whole.rate() : last.rate;
+    missed.push_back(i);
+  }
+  const std::vector<Line> found = search.seek(foreseen);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    tracks_[missed[i]].noise = std::max(tracks_[missed[i]].noise, found[i].noise);
+    if (found[i].snr > 0 && !found[i].fleeting) add_line(found[i], false);
+  }
 }
 
 /// A frame stands for the hop in its middle.
@@ -208,7 +235,7 @@ bool Tracker::report(Track& track, bool final) {
                                  design_.rate_hz_s(track.fit.rate())}});
 }
 
-void Tracker::add_block(std::span<const Line> lines, std::int64_t first_frame,
+void Tracker::add_block(std::span<const Line> lines, BlockSearch* search, std::int64_t first_frame,
                         std::int64_t origin) {
   origin_ = origin;
   first_frame_ = first_frame;
@@ -220,7 +247,8 @@ void Tracker::add_block(std::span<const Line> lines, std::int64_t first_frame,
   // In order of time, so that the chords of a curve join one after another.
   std::vector<Line> ordered(lines.begin(), lines.end());
   std::ranges::stable_sort(ordered, {}, [](const Line& line) { return line.footprint.first; });
-  for (const Line& line : ordered) add_line(line);
+  for (const Line& line : ordered) add_line(line, true);
+  if (search != nullptr) seek_missed(*search);
 
   const std::int64_t next_block = first_frame + design_.step_frames;
   for (Track& track : tracks_) {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "dsp/detectors/chirp/drift/strip.hpp"
+#include "dsp/detectors/chirp/drift/block_search.hpp"
 #include "dsp/detectors/chirp/line_fit.hpp"
 #include "dsp/stages/frequency_index.hpp"
 #include "dsp/stages/line_filter.hpp"
@@ -23,8 +23,10 @@ class Tracker {
   /// Keeps the references.
   Tracker(const DriftDesign& design, const Search& search, Stages& stages);
 
-  /// `origin` is the first sample of frame 0.
-  void add_block(std::span<const Line> lines, std::int64_t first_frame, std::int64_t origin);
+  /// `origin` is the first sample of frame 0. `search` has the block open, and is null if that is
+  /// only filler.
+  void add_block(std::span<const Line> lines, BlockSearch* search, std::int64_t first_frame,
+                 std::int64_t origin);
   void close_all();
 
  private:
@@ -45,6 +47,7 @@ class Tracker {
     std::int64_t end = 0;
     chirp::LineFit fit;  ///< and their lines.
     Line best;
+    double noise = 0;      ///< As in Line, where it was last sought in vain.
     chirp::LineFit whole;  ///< Of all its lines.
     double usual_snr = 0;  ///< The mean of its latest lines',
     int usual_lines = 0;   ///< which are so many.
@@ -63,7 +66,8 @@ class Tracker {
   void set_course(Track& track) const;
   [[nodiscard]] std::int64_t patience_of(const Track& track) const;
   [[nodiscard]] bool is_faint(double snr) const;
-  void add_line(const Line& line);
+  void add_line(const Line& line, bool may_begin);
+  void seek_missed(BlockSearch& search);
   [[nodiscard]] std::int64_t sample_of(std::int64_t frame) const;
   bool report(Track& track, bool final);
 
