@@ -43,9 +43,12 @@ inline constexpr int kShoulderBins = 3;
 /// Between twins, a cell from 2 to kPeakReach bins away lies so many times under both.
 inline constexpr float kTwinDip = 50;
 
-/// In plain noise a shoulder reads up to about 3 by chance, and that of a line is 20 dB down.
+/// In plain noise a shoulder reads up to about 3 by chance.
+inline constexpr float kQuietShoulder = 4;
+
+/// That of a line is 20 dB down.
 CHIRPD_HOST_DEVICE bool is_rough(float shoulder, float snr) {
-  return shoulder > 4 && shoulder > snr / 100;
+  return shoulder > kQuietShoulder && shoulder > snr / 100;
 }
 
 // The steps of examine_cell(). `power(k)` gives the power k bins from the cell.

@@ -14,6 +14,9 @@ constexpr double kWeakGapCost = 2;     ///< that one near the threshold is misse
 constexpr double kStrongGapCost = 8;   ///< and that a strong one is.
 constexpr double kMostLineGrowthCost = 6;
 
+/// The width of a line that fills its frame.
+constexpr double kLineWidth = 3.5;
+
 /// A sighting as a measurement. The line through `bin` with `slope` is right where the signal is.
 /// A speckle's line may run anywhere, but the core of its region does not depend on any trial.
 struct Reading {

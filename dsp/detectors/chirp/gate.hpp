@@ -8,8 +8,6 @@
 
 namespace chirpd::dsp::chirp {
 
-/// The width of a line that fills its frame.
-inline constexpr double kLineWidth = 3.5;
 /// Lines that are further apart have a valley between them, and lie outside each other's gates.
 inline constexpr double kTwinBins = 8;
 

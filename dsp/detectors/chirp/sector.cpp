@@ -235,11 +235,13 @@ Track* Sector::place_carrier(const Sighting& sighting) {
   std::optional<Option> best;
   for (const int i : index_.near(peak.bin, peak.width)) {
     Track& track = *leads[i].track;
-    const bool twin = track.paired && 2 * track.votes.sharp >= track.votes.all;
+    // A speckle that looked like a twin keeps neither its power nor its place.
+    const bool twin = track.paired && 2 * track.votes.sharp >= track.votes.all &&
+                      peak.snr < 2 * track.snr && track.snr < 2 * peak.snr;
     const bool carrier = covered && track.is_firm_line();
     if (track.absorbed || track.seen == frame_.start || !(twin || carrier)) continue;
     const auto match = gate_.match(track, peak);
-    if (match && (carrier || std::abs(match->innovation.position) < kLineWidth / 2) &&
+    if (match && (carrier || std::abs(match->innovation.position) < 1) &&
         (!best || match->cost < best->match.cost))
       best = {i, &track, *match};
   }
@@ -417,7 +419,7 @@ void Sector::add_frame(const SightedFrame& frame) {
   for (const int i : own) {
     const Sighting& sighting = frame.sightings[i];
     if (sighting.extent.width > 0) hide_under(sighting.extent, frame.placed[i]);
-    if (sighting.has_beside(0) && sighting.core.width <= kWideBins) keep_twin(sighting);
+    if (sighting.beside > kQuietShoulder && sighting.core.width <= kWideBins) keep_twin(sighting);
   }
   if (!frame.outline.cells.empty()) {
     for (const Lead& lead : leads) {

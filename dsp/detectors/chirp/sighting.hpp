@@ -47,9 +47,10 @@ struct alignas(64) Sighting {
 
   /// Of the noise in its frame.
   [[nodiscard]] double level() const { return power / (snr * floor); }
-  /// Whether a line of this SNR may lie on its shoulder, to which that adds an eighth or more.
-  /// Noise alone stays under 4.
-  [[nodiscard]] bool has_beside(double other) const { return beside > 4 && 8 * beside > other; }
+  /// Whether a line of this SNR may lie on its shoulder, to which that adds about a third of it.
+  [[nodiscard]] bool has_beside(double other) const {
+    return beside > kQuietShoulder && beside > other / 8 && beside < other;
+  }
   /// Wider than a signal that fills a good part of the frame at a rate in the bank.
   [[nodiscard]] bool blurred() const { return width > 8; }
   [[nodiscard]] bool sharp() const { return alone && !blurred(); }
