@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct ChirpDesign : front::Framing {
   /// Within 6 dB.
   [[nodiscard]] bool near_threshold(double snr) const { return snr < 4 * rules.threshold; }
   [[nodiscard]] int outline_bins() const { return 1 << (grid.band_shift + grid.outline_shift); }
+  [[nodiscard]] int outline_cell(double bin) const {
+    return static_cast<int>(std::floor((bin + 0.5) / outline_bins()));
+  }
 
   /// Whitened versions of each frame: see Rules::slow.
   [[nodiscard]] int versions() const {

@@ -1,7 +1,9 @@
 #include "dsp/detectors/chirp/gate.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <numbers>
 
 namespace chirpd::dsp::chirp {
 namespace {
@@ -61,15 +63,14 @@ LineFilter Gate::expected(const Track& track, std::int64_t frame_start) const {
 }
 
 Patch Gate::reach_of(const Track& track, std::int64_t frame_start) const {
-  const double time = frames_between(track.first_frame, frame_start);
-  if (track.scored && frames_between(track.heard, frame_start) > kPatienceFrames)
-    return {track.score.at(time).position, 2 * track.score.reach};
   const LineFilter line = expected(track, frame_start);
   const double width = 10 * (std::sqrt(line.position_variance) + bin_deviation(track.width)) +
                        std::abs(line.rate) + 2 * std::abs(line.position - track.line.position);
   if (!track.scored) return {line.position, width};
-  const double apart =
-      std::abs(wrapped(track.score.at(time).position - line.position, design_.bins));
+  const double course = track.score.at(line.time).position;
+  if (frames_between(track.heard, frame_start) > kPatienceFrames)
+    return {course, 2 * track.score.reach};
+  const double apart = std::abs(wrapped(course - line.position, design_.bins));
   return {line.position, std::max(width, 2 * (apart + track.score.reach))};
 }
 
@@ -143,23 +144,23 @@ bool Gate::runs_beside(const Track& track, const Sighting& sighting) const {
          (track.is_firm_line() || sighting.frame_start - track.first_frame <= design_.bins);
 }
 
-Gate::Match Gate::along_line(const Track& track, const Sighting& sighting) const {
-  if (track.heard == sighting.frame_start)
-    return weigh(track, track.line, kSecondPeakCost, sighting);
-  const double gap =
-      frames_between(std::max(track.seen, track.hidden) + design_.hop, sighting.frame_start);
-  return gap > 0 ? across_gap(track, sighting, gap)
-                 : weigh(track, expected(track, sighting.frame_start), 0, sighting);
-}
-
 std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sighting) const {
   if (sighting.wide_patch() && track.is_firm_line()) return std::nullopt;
-  if (!track.scored || frames_between(track.heard, sighting.frame_start) <= kPatienceFrames) {
-    if (const Match match = along_line(track, sighting); match.cost < 0) return match;
-  }
-  // A faint carrier takes all on its course, but for a fast chirp or a far stronger burst.
-  if (!track.scored || std::abs(sighting.rate) > design_.rules.slow_rate ||
-      sighting.core.width > kWideBins ||
+  if (track.scored && frames_between(track.heard, sighting.frame_start) > kPatienceFrames)
+    return on_course(track, sighting);
+  const double gap =
+      frames_between(std::max(track.seen, track.hidden) + design_.hop, sighting.frame_start);
+  const Match best = track.heard == sighting.frame_start
+                         ? weigh(track, track.line, kSecondPeakCost, sighting)
+                     : gap > 0 ? across_gap(track, sighting, gap)
+                               : weigh(track, expected(track, sighting.frame_start), 0, sighting);
+  if (best.cost < 0) return best;
+  return track.scored ? on_course(track, sighting) : std::nullopt;
+}
+
+/// A faint carrier takes all on its course, but for a fast chirp or a far stronger burst.
+std::optional<Gate::Match> Gate::on_course(const Track& track, const Sighting& sighting) const {
+  if (std::abs(sighting.rate) > design_.rules.slow_rate || sighting.core.width > kWideBins ||
       (!design_.near_threshold(sighting.snr) && kWeakShare * sighting.power > track.power))
     return std::nullopt;
   const LineFilter course = track.score.at(frames_between(track.first_frame, sighting.frame_start));
@@ -175,7 +176,9 @@ double Gate::least_cost(double track_width, const Sighting& sighting) const {
   const auto cell = [&](double width) {
     return bin_deviation(width) * rate_deviation(width, sighting.snr);
   };
-  return std::log(cell(track_width) / cell(Reading(sighting).width)) - kBirthCost;
+  // The exponent is a logarithm that is rounded down, and far cheaper.
+  const auto ratio = static_cast<float>(cell(track_width) / cell(Reading(sighting).width));
+  return std::numbers::ln2 * ((std::bit_cast<std::int32_t>(ratio) >> 23) - 127) - kBirthCost;
 }
 
 void Gate::begin(Track& track, const Sighting& sighting) const {

@@ -47,7 +47,7 @@ class Gate {
   [[nodiscard]] double hidden_width(const Sighting& sighting) const;
   [[nodiscard]] Match weigh(const Track& track, const LineFilter& line, double cost,
                             const Sighting& sighting) const;
-  [[nodiscard]] Match along_line(const Track& track, const Sighting& sighting) const;
+  [[nodiscard]] std::optional<Match> on_course(const Track& track, const Sighting& sighting) const;
   [[nodiscard]] Match across_gap(const Track& track, const Sighting& sighting, double gap) const;
 
   const ChirpDesign& design_;

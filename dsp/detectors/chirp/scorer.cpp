@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace chirpd::dsp::chirp {
 namespace {
@@ -18,6 +19,16 @@ constexpr double kRateVariance = 0.1;
 constexpr double kLeastReach = 5;
 
 }  // namespace
+
+double Outline::mean(int first, int count) const {
+  const auto size = static_cast<int>(cells.size());
+  const int taken = std::min(count, size);
+  const auto part = cells.subspan(wrap_once(first % size, size));
+  const int unwrapped = std::min(taken, static_cast<int>(part.size()));
+  return (std::reduce(part.begin(), part.begin() + unwrapped) +
+          std::reduce(cells.begin(), cells.begin() + (taken - unwrapped))) /
+         static_cast<double>(taken);
+}
 
 Scorer::Scorer(const ChirpDesign& design)
     : design_(design),
@@ -62,10 +73,6 @@ void Scorer::hear(Track& track, const Sighting& sighting, double time) const {
   score.level = sighting.level();
 }
 
-int Scorer::cell_of(double bin) const {
-  return static_cast<int>(std::floor((bin + 0.5) / cell_bins_));
-}
-
 /// The root of a mean power has about the same variance with a tone in it as without.
 double Scorer::log_likelihood_ratio(double mean, double noise, double excess) const {
   const double with = std::sqrt(1 + excess / noise);
@@ -74,8 +81,8 @@ double Scorer::log_likelihood_ratio(double mean, double noise, double excess) co
 
 /// Moves the course towards the centre of the power in the three cells about it.
 void Scorer::steer(Score& score, const Outline& outline) const {
-  const double bin = wrapped(score.course.position, design_.bins);
-  const int cell = cell_of(bin);
+  const double bin = unsigned_bin(score.course.position, design_.bins);
+  const int cell = design_.outline_cell(bin);
   const double below = outline.at(cell - 1) - score.floor;
   const double above = outline.at(cell + 1) - score.floor;
   const double excess = below + above + outline.at(cell) - score.floor;
@@ -91,9 +98,9 @@ void Scorer::steer(Score& score, const Outline& outline) const {
 
 bool Scorer::weigh(Score& score, const Outline& outline, double time) const {
   score.course = score.at(time);
-  const double bin = wrapped(score.course.position, design_.bins);
-  const int first = cell_of(bin - cell_bins_ / 2.0);
-  const double mean = (outline.at(first) + outline.at(first + 1)) / 2;
+  const double bin = unsigned_bin(score.course.position, design_.bins);
+  const int first = design_.outline_cell(bin - cell_bins_ / 2.0);
+  const double mean = outline.mean(first, 2);
 
   // A modulated carrier is a hump, which ends where a cell is within two deviations of the floor.
   const double raised = score.floor * (1 + 2 * std::sqrt(2 / terms_));
@@ -120,8 +127,7 @@ bool Scorer::weigh(Score& score, const Outline& outline, double time) const {
   score.nats += least > 0 ? least : most < 0 ? most : -kHiddenCost;
   score.nats = std::clamp(score.nats, 0.0, kFullScore);
   if (least <= 0) return false;
-  score.snr =
-      std::min(std::lerp(score.snr, snr, 0.125), score.most_snr);
+  score.snr = std::min(std::lerp(score.snr, snr, 0.125), score.most_snr);
   score.reach = std::lerp(score.reach, kLeastReach + widest * cell_bins_, 0.25);
   steer(score, outline);
   return score.nats == kFullScore;

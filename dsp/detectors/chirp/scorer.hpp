@@ -17,6 +17,7 @@ struct Outline {
     const auto count = static_cast<int>(cells.size());
     return cells[wrap_once(cell % count, count)];
   }
+  [[nodiscard]] double mean(int first, int count) const;
 };
 
 /// Track-before-detect. A carrier near the threshold is missed in most frames, but stands far over
@@ -34,7 +35,6 @@ class Scorer {
   bool weigh(Score& score, const Outline& outline, double time) const;
 
  private:
-  [[nodiscard]] int cell_of(double bin) const;
   [[nodiscard]] double log_likelihood_ratio(double mean, double noise, double excess) const;
   void steer(Score& score, const Outline& outline) const;
 

@@ -174,7 +174,8 @@ bool Sector::is_tail(const Track& track, const Sighting& sighting) const {
   return unlike && !track.is_patch() && sighting.power * track.width < kWeakShare * track.energy;
 }
 
-void Sector::extend(Track& track, const Sighting& sighting, const Gate::Match& match) {
+[[gnu::flatten]] void Sector::extend(Track& track, const Sighting& sighting,
+                                     const Gate::Match& match) {
   track.seen = sighting.frame_start;
   const bool weak = sighting.power < kWeakShare * track.power;
   if (is_tail(track, sighting)) return;
@@ -478,16 +479,9 @@ void Sector::keep_score(Track& track) {
 
 /// Keeps up a patch that has joined the floor.
 void Sector::follow_outline(Track& track) {
-  const int cell_bins = design_.outline_bins();
-  const int count = static_cast<int>(track.width / cell_bins) + 1;
-  double level = 0;
-  for (int i = 0; i < count; ++i) {
-    const double bin =
-        wrapped(track.line.position + (i - (count - 1) / 2.0) * cell_bins, design_.bins);
-    level +=
-        frame_.outline.at(wrap_once(static_cast<int>(std::lround(bin)), design_.bins) / cell_bins);
-  }
-  level /= count;
+  const double level = frame_.outline.mean(
+      design_.outline_cell(unsigned_bin(track.line.position - track.width / 2, design_.bins)),
+      static_cast<int>(track.width / design_.outline_bins()) + 1);
   if (may_have_joined_floor(track)) {
     if (square(level) < track.outline * track.first_floor) {
       track.outline = 0;

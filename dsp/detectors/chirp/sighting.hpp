@@ -120,6 +120,11 @@ class alignas(64) Sightings {
   return 2 * std::abs(bin) <= bins ? bin : bin - std::rint(bin / bins) * bins;
 }
 
+/// The alias of `bin` from 0 up to `bins`.
+[[nodiscard]] inline double unsigned_bin(double bin, int bins) {
+  return bin - std::floor(bin / bins) * bins;
+}
+
 /// A bin, or any alias of it, as an offset from the centre frequency within the band.
 [[nodiscard]] double offset_hz_of(const ChirpDesign& design, double bin);
 

@@ -5,7 +5,6 @@
 #include "dsp/detectors/chirp/cpu/bank_search.hpp"
 #include "dsp/detectors/chirp/cpu/candidate_list.hpp"
 #include "dsp/front/cpu/conditioner.hpp"
-#include "dsp/front/shape_steps.hpp"
 
 namespace chirpd::dsp::cpu {
 namespace {
@@ -15,6 +14,24 @@ using chirp::ChirpDesign;
 /// Every worker holds several frames' worth of scratch, so very long frames get fewer workers.
 int workers_for(const ChirpDesign& design, int threads) {
   return std::clamp((1 << 26) / design.bins, 1, threads);
+}
+
+/// noise::outline_cell() for all cells, a row at a time.
+void draw_outline(const noise::Model& model, std::int64_t index, float* __restrict outline) {
+  const noise::Grid& grid = model.grid;
+  const int width = 1 << grid.outline_shift;
+  const int cells = grid.outline_cells();
+  std::fill_n(outline, cells, 0.0F);
+  for (int channel = 0; channel < grid.channels; ++channel) {
+    const noise::Group& group = model.groups[model.group_slot(index, channel)];
+    if (group.live_frames == 0) continue;
+    const float* power =
+        model.row(model.history_power, model.group_slot(group.live_groups - 1, channel));
+    for (int band = 0; band < grid.bands; ++band)
+      outline[band >> grid.outline_shift] += power[band];
+  }
+  for (int cell = 0; cell < cells; ++cell)
+    outline[cell] /= static_cast<float>(std::min(width, grid.bands - cell * width) * grid.channels);
 }
 
 struct Arrays {
@@ -72,10 +89,7 @@ class ChirpEngine final : public chirp::Engine {
     const noise::Model& model = arrays_.conditioner.model();
     const int cells = model.grid.outline_cells();
     pool_.run(run.groups(), [&](std::int64_t group, int /*worker*/) {
-      for (int cell = 0; cell < cells; ++cell) {
-        arrays_.outlines[group * cells + cell] =
-            noise::outline_cell(model, run, static_cast<int>(group), cell);
-      }
+      draw_outline(model, run.first_group() + group, arrays_.outlines + group * cells);
     });
     const std::size_t list_size = 2UL * rules_.max_candidates;
     for (int frame = 0; frame < run.frames; ++frame) {

@@ -207,7 +207,8 @@ std::vector<Line> BlockSearch::measure(std::span<const Lead> leads, bool foresee
     pool_.run(std::ssize(wave), [&](std::int64_t task, int /*worker*/) {
       const std::size_t index = wave[task];
       const Lead& lead = leads[index];
-      Strip strip(design_, noise_, foreseen ? lenient[lead.plane] : noise_.of(lead.plane), lead.plane, lead.path,
+      Strip strip(design_, noise_, foreseen ? lenient[lead.plane] : noise_.of(lead.plane),
+                  lead.plane, lead.path,
                   std::span(strips_).subspan(places[index] * floats, floats));
       for (const Line* other : stronger[index]) {
         if (other->shape != Shape::none)

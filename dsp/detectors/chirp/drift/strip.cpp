@@ -29,8 +29,8 @@ constexpr double kFleetingFrames = 8;
 
 }  // namespace
 
-Strip::Strip(const DriftDesign& design, const BlockNoise& block_noise, const PlaneNoise& noise, int plane, const Path& path,
-             std::span<float> values)
+Strip::Strip(const DriftDesign& design, const BlockNoise& block_noise, const PlaneNoise& noise,
+             int plane, const Path& path, std::span<float> values)
     : design_(design),
       block_noise_(block_noise),
       noise_(noise),

@@ -30,8 +30,8 @@ struct Line {
 class Strip {
  public:
   /// `values` are those that CutStrips gives, and are changed. Keeps the references.
-  Strip(const DriftDesign& design, const BlockNoise& block_noise, const PlaneNoise& noise, int plane, const Path& path,
-        std::span<float> values);
+  Strip(const DriftDesign& design, const BlockNoise& block_noise, const PlaneNoise& noise,
+        int plane, const Path& path, std::span<float> values);
 
   /// Leaves out what a stronger line has taken.
   void erase(const Footprint& footprint, Shape shape);
