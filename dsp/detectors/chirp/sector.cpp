@@ -218,6 +218,10 @@ void Sector::absorb_fragments(Track& best, const Sighting& sighting) {
         kWeakShare * other->span.power > std::max(best.span.power, sighting.power)) {
       continue;
     }
+    // The click of their ends does not make one of two signals that have lasted apart.
+    if (gate_.frames_between(other->born, other->end) >= kSpeckleFrames &&
+        other->power > 2 * sighting.power && !overlaps(*other, {best.line.position, best.width}))
+      continue;
     other->absorbed = true;
     best.span.snr = std::max(best.span.snr, other->span.snr);
     best.span.power = std::max(best.span.power, other->span.power);
@@ -311,8 +315,15 @@ Track* Sector::place(const Sighting& sighting, const Track* carrier) {
   Track& track = *best->track;
   track.paired |= twin;
   if (sighting.parent < 0) absorb_fragments(track, sighting);
-  // Unless a stronger part of the same signal came first.
-  if (track.seen != frame_.start) extend(track, sighting, best->match);
+  if (track.seen != frame_.start) {
+    extend(track, sighting, best->match);
+  } else if (track.sharp_bin && !track.paired && !sighting.sharp() &&
+             4 * sighting.power > track.power) {
+    // A signal with a second, rough peak is no sharp line.
+    track.width = std::max(track.width, 2 * std::abs(best->match.innovation.position));
+    track.votes.sharp -= track.votes.sharp > 0 ? 1 : 0;
+    track.sharp_bin.reset();
+  }
   if (Lead& lead = leads[best->lead]; lead.backdrop && !is_backdrop(track, frame_.start)) {
     lead.backdrop = false;
     enter(best->lead);
