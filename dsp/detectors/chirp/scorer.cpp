@@ -11,8 +11,8 @@ namespace {
 constexpr double kFullScore = 14;
 /// For a group in which something else hides the carrier.
 constexpr double kHiddenCost = 1;
-/// For a sighting that comes after a miss, which a blip does not have.
-constexpr double kReturnScore = 3;
+/// For a sighting that comes after a miss, and the most for a first group, which a blip fills too.
+constexpr double kHintScore = 3;
 
 /// A faster line crosses more than a cell in a group. In (bins a frame)².
 constexpr double kRateVariance = 0.1;
@@ -51,8 +51,12 @@ void Scorer::hear(Track& track, const Sighting& sighting, double time) const {
   Score& score = track.score;
   const double variance = square(sighting.width / 8);
   if (was_scored && score.covers(sighting.bin, time, design_.bins)) {
-    if (sighting.frame_start - track.heard > design_.bins)
-      score.nats = std::min(score.nats + kReturnScore, kFullScore);
+    // A weaker carrier hardly ever passes twice running.
+    if (sighting.frame_start - track.heard <= design_.bins) {
+      score.snr = score.most_snr;
+    } else {
+      score.nats = std::min(score.nats + kHintScore, kFullScore);
+    }
     score.course = score.at(time);
     score.course.update({wrapped(sighting.bin - score.course.position, design_.bins), 0,
                          variance + square(score.reach - kLeastReach), kUnmeasured});
@@ -125,7 +129,8 @@ bool Scorer::weigh(Score& score, const Outline& outline, double time) const {
   const double most =
       outline.level > 2 * score.level ? 0 : log_likelihood_ratio(mean, score.floor, excess);
   score.nats += least > 0 ? least : most < 0 ? most : -kHiddenCost;
-  score.nats = std::clamp(score.nats, 0.0, kFullScore);
+  score.nats = std::clamp(score.nats, 0.0, score.groups > 0 ? kFullScore : kHintScore);
+  score.groups = std::min(score.groups + 1, 2);
   if (least <= 0) return false;
   score.snr = std::min(std::lerp(score.snr, snr, 0.125), score.most_snr);
   score.reach = std::lerp(score.reach, kLeastReach + widest * cell_bins_, 0.25);

@@ -90,7 +90,7 @@ bool Sector::has_ended(const Track& track) const {
   const double unheard = gate_.frames_between(track.heard, frame_.start);
   if (unheard < kPatienceFrames || may_have_joined_floor(track)) return false;
   return !is_followed(track) ||
-         (track.score.nats == 0 && (track.score.tested || unheard >= kFaintPatienceFrames));
+         (track.score.nats == 0 && (track.score.groups > 1 || unheard >= kFaintPatienceFrames));
 }
 
 void Sector::hear(Track& track, const Sighting& sighting) const {
@@ -466,7 +466,6 @@ void Sector::keep_score(Track& track) {
   const std::int64_t middle = std::midpoint(first, frame_.start);
   const double time = gate_.frames_between(track.first_frame, middle);
   Score& score = track.score;
-  score.tested = track.first_frame <= first;
   if (!scorer_.weigh(score, frame_.outline, time) || track.heard >= first) return;
 
   const double bin = score.course.position;

@@ -176,6 +176,28 @@ TEST_P(ChirpSignals, TwoLinesThatTheWindowResolvesAreTwoTracks) {
   }
 }
 
+TEST_P(ChirpSignals, TwoLinesThatPartInSomeFramesOnlyAreNeverThreeTracks) {
+  search = search_of(kFrame);
+  struct Pair {
+    double bin, apart, snr_db, down_db;
+  };
+  const std::vector<Pair> pairs{{-400.49, 4.36, 30, 0}, {-300, 5.016, 45, 6},
+                                {-200.17, 4.68, 22, 0}, {100.45, 4.58, 22, 0},
+                                {200.5, 4.4, 22, 0},    {300.3, 5.6, 45, 20}};
+  Signal x = noise(90 * kFrame, 1);
+  for (const auto& [bin, apart, snr_db, down_db] : pairs) {
+    add(x, {40 * kFrame, 50 * kFrame, bin * kBinHz, 0, snr_db}, kFrame);
+    add(x, {40 * kFrame, 50 * kFrame, (bin + apart) * kBinHz, 0, snr_db - down_db}, kFrame);
+  }
+  const auto tracks = tracks_in(scan(search, backend, x));
+  for (const Pair& pair : pairs) {
+    const auto count = std::ranges::count_if(tracks, [&](const Detection& track) {
+      return std::abs(estimate_of(track).offset_hz / kBinHz - pair.bin) < 20;
+    });
+    EXPECT_TRUE(count == 1 || count == 2) << count << " at " << pair.bin;
+  }
+}
+
 TEST_P(ChirpSignals, CrossingChirpsAreTwoTracks) {
   const Chirp rising{36 * kFrame, 12 * kFrame, 2e5, 25 * kUnitHzS, 35};
   const Chirp falling{38 * kFrame, 8 * kFrame, 2e5, -25 * kUnitHzS, 32};
@@ -217,15 +239,24 @@ TEST_P(ChirpSignals, ALastingCarrierAtTheThresholdIsOneTrack) {
   EXPECT_EQ(tracks_in(scan(search, backend, x)).size(), 1);
 }
 
-TEST_P(ChirpSignals, AWeakCarrierWaitsByItsOwnLengthUntilTheNoiseModelShowsIt) {
+TEST_P(ChirpSignals, CarriersThatSeldomPassAreOneTrackEachAndEndWithTheirSignals) {
   search = search_of(kFrame);
-  Signal x = noise(130 * kFrame, 1);
-  for (const std::int64_t first : {80, 104})
-    add(x, {first * kFrame, 18 * kFrame, 200 * kBinHz, 0, 15.6}, kFrame);
-  const auto tracks = tracks_in(scan(search, backend, x));
-  ASSERT_FALSE(tracks.empty());  // Its very first sighting may be a blip of its own.
-  EXPECT_LT(tracks.back().sample, 98 * kFrame);
-  EXPECT_GT(tracks.back().sample + tracks.back().samples, 104 * kFrame);
+  constexpr std::int64_t kEnd = 150 * kFrame + 300;
+  // Each passes in about one frame of ten. The last report waits for the end of a group.
+  Signal x = noise(kEnd + 8 * kFrame, 1);
+  for (int i = 0; i < 4; ++i)
+    add(x, {70 * kFrame, kEnd - 70 * kFrame, (200 + 41 * i) * kBinHz, 0.02 * i * kUnitHzS, 14},
+        kFrame);
+  const auto detector = make_detector(search, backend);
+  Findings findings;
+  detector->push(encode(x), findings);
+  detector->drain(findings);
+  const auto reports = reports_in(findings);
+  ASSERT_EQ(reports.size(), 4);
+  for (const Detection& report : reports) {
+    EXPECT_TRUE(report.final);
+    EXPECT_LE(std::abs(report.sample + report.samples - kEnd), 6 * kFrame);
+  }
 }
 
 TEST_P(ChirpSignals, ANarrowModulatedCarrierIsOneTrack) {

@@ -122,6 +122,27 @@ TEST_P(DriftSignals, AFaintCarrierThatHasLastedOutlivesALongFade) {
   expect_on(tracks[0], chirp);
 }
 
+TEST_P(DriftSignals, ACarrierIsFollowedOnceItHasSunkUnderTheThreshold) {
+  search = sums_of(16, 1);
+  Signal x = noise(120 * kBins, 1);
+  const Chirp chirp{0, std::ssize(x), 1e5, 0.1 * kUnit, 4.8};  // An S/N of about 8, against 11.
+  Signal carrier(x.size());
+  add(carrier, chirp, kBins);
+  for (std::int64_t n = 0; n < chirp.samples; ++n) x[n] += carrier[n] * (n < 10 * kBins ? 1.6 : 1);
+  const auto tracks = tracks_in(scan(search, backend, x));
+  ASSERT_EQ(tracks.size(), 1);
+  expect_on(tracks[0], chirp);
+  EXPECT_GT(tracks[0].samples, 90 * kBins);
+}
+
+TEST_P(DriftSignals, ACarrierGoesOnBehindABurstThatHidesIt) {
+  search = sums_of(16, 1);
+  Signal x = noise(64 * kBins, 1);
+  for (std::int64_t n = 26 * kBins; n < 42 * kBins; ++n) x[n] *= 30;
+  add(x, {0, std::ssize(x), 1e5, 0.1 * kUnit, 14}, kBins);
+  EXPECT_EQ(tracks_in(scan(search, backend, x)).size(), 1);
+}
+
 TEST_P(DriftSignals, ASignalShorterThanASumHasItsOwnLength) {
   const Chirp chirp{17 * kBins + 100, 9 * kBins, -1e5, 1.2 * kUnit, 30};
   const auto tracks = find({chirp});
