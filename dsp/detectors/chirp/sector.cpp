@@ -259,6 +259,19 @@ Track* Sector::place_carrier(const Sighting& sighting) {
   return &track;
 }
 
+/// Until its twin parted from it, a young track has measured a blend of both lines.
+void Sector::pair_up(Track& track, Sighting twin) const {
+  track.paired = true;
+  if (track.is_firm_line() || track.heard != frame_.start) return;
+  twin.bin = twin.core.centre = track.sharp_bin.value_or(twin.bin);
+  twin.snr = track.snr;
+  twin.power = track.power;
+  gate_.begin(track, twin);
+  const double time = gate_.frames_between(track.first_frame, frame_.start);
+  track.span.line = {};
+  track.span.line.add(time, track.line.at(time, 0, 0).position, twin.rate, 1);
+}
+
 /// Adds its options among the backdrops, or among the other leads. True if it runs beside one.
 [[gnu::flatten]] bool Sector::weigh_near(const Sighting& sighting, bool backdrops) {
   const Patch reach = Gate::reach_of(sighting);
@@ -274,7 +287,8 @@ Track* Sector::place_carrier(const Sighting& sighting) {
     const bool debris = track.votes.debris == track.votes.all && track.votes.all < 4;
     if (track.absorbed || (debris && sighting.parent < 0)) continue;
     if (gate_.runs_beside(track, sighting)) {
-      twin = track.paired = true;
+      twin = true;
+      if (!track.paired) pair_up(track, sighting);
     } else if (const auto match = gate_.match(track, sighting)) {
       options_.insert(std::ranges::upper_bound(options_, i, {}, &Option::lead),
                       {i, &track, *match});

@@ -72,6 +72,7 @@ class alignas(64) Sector {
   [[nodiscard]] bool may_have_joined_floor(const Track& track) const;
 
   Track* place_carrier(const Sighting& sighting);
+  void pair_up(Track& track, Sighting twin) const;
   bool weigh_near(const Sighting& sighting, bool backdrops);
   Track* place(const Sighting& sighting, const Track* carrier);
   Track* open(const Sighting& sighting, const Track* carrier);

@@ -128,7 +128,7 @@ TEST_P(DriftSignals, ACarrierIsFollowedOnceItHasSunkUnderTheThreshold) {
   const Chirp chirp{0, std::ssize(x), 1e5, 0.1 * kUnit, 4.8};  // An S/N of about 8, against 11.
   Signal carrier(x.size());
   add(carrier, chirp, kBins);
-  for (std::int64_t n = 0; n < chirp.samples; ++n) x[n] += carrier[n] * (n < 10 * kBins ? 1.6 : 1);
+  for (std::int64_t n = 0; n < chirp.samples; ++n) x[n] += carrier[n] * (n < 24 * kBins ? 1.45 : 1);
   const auto tracks = tracks_in(scan(search, backend, x));
   ASSERT_EQ(tracks.size(), 1);
   expect_on(tracks[0], chirp);
