@@ -141,8 +141,7 @@ bool Gate::runs_beside(const Track& track, const Sighting& sighting) const {
   const double moved = track.line.rate * frames_between(track.heard, sighting.frame_start);
   const double apart = std::min(std::abs(above), std::abs(above - moved));
   return apart < kTwinBins && apart - std::abs(sighting.rate - track.line.rate) / 4 > kLineWidth &&
-         (track.is_firm_line() || track.paired ||
-          sighting.frame_start - track.first_frame <= design_.bins);
+         (track.is_firm_line() || sighting.frame_start - track.first_frame <= design_.bins);
 }
 
 std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sighting) const {

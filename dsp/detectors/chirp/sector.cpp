@@ -264,7 +264,7 @@ void Sector::pair_up(Track& track, Sighting twin) const {
   track.paired = true;
   if (track.is_firm_line() || track.heard != frame_.start) return;
   twin.bin = twin.core.centre = track.sharp_bin.value_or(twin.bin);
-  twin.snr = track.snr;
+  twin.snr = track.usual_snr = track.snr;
   twin.power = track.power;
   gate_.begin(track, twin);
   const double time = gate_.frames_between(track.first_frame, frame_.start);
