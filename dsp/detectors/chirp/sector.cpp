@@ -218,9 +218,9 @@ void Sector::absorb_fragments(Track& best, const Sighting& sighting) {
         kWeakShare * other->span.power > std::max(best.span.power, sighting.power)) {
       continue;
     }
-    // The click of their ends does not make one of two signals that have lasted apart.
+    // A click across two signals that have lasted apart does not make them one.
     if (gate_.frames_between(other->born, other->end) >= kSpeckleFrames &&
-        other->power > 2 * sighting.power && !overlaps(*other, {best.line.position, best.width}))
+        sighting.core.width > 3 * other->width)
       continue;
     other->absorbed = true;
     best.span.snr = std::max(best.span.snr, other->span.snr);

@@ -131,34 +131,26 @@ TEST_P(ChirpRealAir, ATransmissionKeepsItsLengthOnceItHasJoinedTheFloor) {
   expect_packet(tracks[0], packet, 4);  // Outlines come every four frame lengths.
 }
 
-TEST_P(ChirpRealAir, NeighboursThatEndWithOneClickAreAllReported) {
-  for (int group = 0; group < 6; ++group) {
-    for (int i = 0; i < 3; ++i)
-      add(x, {60 * kFrame, 12 * kFrame, (60.3 + 70.2 * group + 6.6 * i) * kBinHz, 0, 40}, kFrame);
-  }
-  const auto tracks = found();
-  for (int group = 0; group < 6; ++group) {
-    EXPECT_TRUE(std::ranges::any_of(tracks, [&](const Detection& track) {
-      return std::abs(estimate_of(track).offset_hz / kBinHz - 67 - 70.2 * group) < 10 &&
-             track.samples > 6 * kFrame;
-    })) << group;
-  }
+TEST_P(ChirpRealAir, TwoPacketsThatEndInOneWeakBurstAreBothReported) {
+  send({60, 12, 100, 16, 35});
+  send({60, 12, 180, 16, 35});
+  send({72, 1, 140, 200, 20});
+  auto tracks = found();
+  std::erase_if(tracks, [](const Detection& track) { return track.samples < 6 * kFrame; });
+  EXPECT_EQ(tracks.size(), 2);
 }
 
-TEST_P(ChirpRealAir, AHoppersHarmonicsAreNoTracksAndAWeakToneAmongThemIsOne) {
-  constexpr std::int64_t kDwell = kFrame / 4;
-  const Chirp tone{60 * kFrame, 8 * kFrame, -200 * kBinHz, 0, 28};
-  add(x, tone, kFrame);
-  for (int hop = 0; hop < 32; ++hop) {
-    const double bin = 6.0 * (hop * 5 % 12 + 4);
-    add(x, {60 * kFrame + hop * kDwell, kDwell, bin * kBinHz, 0, 60}, kFrame);
-    add(x, {60 * kFrame + hop * kDwell, kDwell, (bin + 90) * 2.9 * kBinHz - 0.1 * kRateHz, 0, 20},
+TEST_P(ChirpRealAir, ClicksPastAPacketsSkirtAreNoTracksAndABriefToneThereIsOne) {
+  send({60, 8, 100, 40, 50});
+  send({60, 8, 100, 200, 20});
+  for (int i = 0; i < 3; ++i)
+    add(x, {(62 + i) * kFrame + 2 * kFrame / 5, kFrame / 5, (260 + 25 * i) * kBinHz, 0, 36},
         kFrame);
-  }
-  auto tracks = found();
-  std::erase_if(tracks, [](const Detection& track) { return track.snr_db > 40; });
-  ASSERT_EQ(tracks.size(), 1);
-  expect_is(tracks[0], tone, kFrame);
+  const Chirp tone{63 * kFrame, 3 * kFrame, -200 * kBinHz, 0, 28};
+  add(x, tone, kFrame);
+  const auto tracks = found();
+  ASSERT_EQ(tracks.size(), 2);
+  expect_is(tracks[1], tone, kFrame);
 }
 
 TEST_P(ChirpRealAir, AWeakDriftingCarrierHasItsRate) {
