@@ -1,7 +1,9 @@
 #include "dsp/detectors/chirp/gate.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <numbers>
 
 namespace chirpd::dsp::chirp {
 namespace {
@@ -16,8 +18,6 @@ constexpr double kMostLineGrowthCost = 6;
 
 /// The width of a line that fills its frame.
 constexpr double kLineWidth = 3.5;
-/// Lines that are further apart have a valley between them, and lie outside each other's gates.
-constexpr double kTwinBins = 8;
 
 /// A sighting as a measurement. The line through `bin` with `slope` is right where the signal is.
 /// A speckle's line may run anywhere, but the core of its region does not depend on any trial.
@@ -63,11 +63,15 @@ LineFilter Gate::expected(const Track& track, std::int64_t frame_start) const {
 }
 
 Patch Gate::reach_of(const Track& track, std::int64_t frame_start) const {
-  if (track.flickers) return {track.line.position, 2.0 * design_.grid.reach + 2 * track.width};
   const LineFilter line = expected(track, frame_start);
-  return {line.position, 10 * (std::sqrt(line.position_variance) + bin_deviation(track.width)) +
-                             std::abs(line.rate) +
-                             2 * std::abs(line.position - track.line.position)};
+  const double width = 10 * (std::sqrt(line.position_variance) + bin_deviation(track.width)) +
+                       std::abs(line.rate) + 2 * std::abs(line.position - track.line.position);
+  if (!track.scored) return {line.position, width};
+  const double course = track.score.at(line.time).position;
+  if (frames_between(track.heard, frame_start) > kPatienceFrames)
+    return {course, 2 * track.score.reach};
+  const double apart = std::abs(wrapped(course - line.position, design_.bins));
+  return {line.position, std::max(width, 2 * (apart + track.score.reach))};
 }
 
 Patch Gate::reach_of(const Sighting& sighting) {
@@ -82,7 +86,7 @@ Gate::Match Gate::weigh(const Track& track, const LineFilter& line, double cost,
   // What is far weaker than its track lies at the edge of the window, however narrow it looks.
   const double fall = track.snr / sighting.snr;
   const double own_width =
-      fall > 4 && near_threshold(sighting.snr) && track.heard != sighting.frame_start
+      fall > 4 && design_.near_threshold(sighting.snr) && track.heard != sighting.frame_start
           ? std::max({reading.width, hidden_width(sighting), 2 * kLineWidth * std::log10(fall)})
           : reading.width;
   const double width = std::max(own_width, track.width);
@@ -113,7 +117,7 @@ Gate::Match Gate::weigh(const Track& track, const LineFilter& line, double cost,
 
 /// A signal that was missed has gone on along its line, or is keyed and has stayed put.
 Gate::Match Gate::across_gap(const Track& track, const Sighting& sighting, double gap) const {
-  const double each = near_threshold(track.span.snr) ? kWeakGapCost : kStrongGapCost;
+  const double each = design_.near_threshold(track.span.snr) ? kWeakGapCost : kStrongGapCost;
   const Match moving = weigh(track, expected(track, sighting.frame_start), gap * each, sighting);
   const LineFilter& last = track.line;
   const LineFilter put{.time = frames_between(track.first_frame, sighting.frame_start),
@@ -129,30 +133,42 @@ Gate::Match Gate::across_gap(const Track& track, const Sighting& sighting, doubl
 
 /// Two speckles can look so, and a track that has had time to prove rough keeps both.
 bool Gate::runs_beside(const Track& track, const Sighting& sighting) const {
-  if (track.flickers || track.heard != sighting.frame_start || !track.sharp_bin ||
-      !sighting.sharp())
+  if (!track.sharp_bin || !sighting.sharp() ||
+      (track.heard != sighting.frame_start && !sighting.has_beside(track.usual_snr)))
     return false;
-  const double apart = std::abs(wrapped(sighting.bin - *track.sharp_bin, design_.bins));
+  // A young track's rate is vague, so its line may have moved by that or not.
+  const double above = wrapped(sighting.bin - *track.sharp_bin, design_.bins);
+  const double moved = track.line.rate * frames_between(track.heard, sighting.frame_start);
+  const double apart = std::min(std::abs(above), std::abs(above - moved));
   return apart < kTwinBins && apart - std::abs(sighting.rate - track.line.rate) / 4 > kLineWidth &&
          (track.is_firm_line() || sighting.frame_start - track.first_frame <= design_.bins);
 }
 
 std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sighting) const {
-  // A carrier that flickers takes all on its line, but for a fast chirp or a far stronger burst.
-  if (track.flickers &&
-      std::abs(wrapped(track.line.position - sighting.bin, design_.bins)) <= design_.grid.reach &&
-      std::abs(sighting.rate) <= 1.2 * design_.rules.slow_rate &&
-      (near_threshold(sighting.snr) || kWeakShare * sighting.power < track.power)) {
-    return Match{-kBirthCost, track.line, {}};
-  }
-  if (track.flickers || (sighting.wide_patch() && track.is_firm_line())) return std::nullopt;
+  if (sighting.wide_patch() && track.is_firm_line()) return std::nullopt;
+  if (track.scored && frames_between(track.heard, sighting.frame_start) > kPatienceFrames)
+    return on_course(track, sighting);
   const double gap =
       frames_between(std::max(track.seen, track.hidden) + design_.hop, sighting.frame_start);
   const Match best = track.heard == sighting.frame_start
                          ? weigh(track, track.line, kSecondPeakCost, sighting)
                      : gap > 0 ? across_gap(track, sighting, gap)
                                : weigh(track, expected(track, sighting.frame_start), 0, sighting);
-  return best.cost < 0 ? std::optional(best) : std::nullopt;
+  if (best.cost < 0) return best;
+  return track.scored ? on_course(track, sighting) : std::nullopt;
+}
+
+/// A faint carrier takes all on its course, but for a fast chirp or a far stronger burst.
+std::optional<Gate::Match> Gate::on_course(const Track& track, const Sighting& sighting) const {
+  if (std::abs(sighting.rate) > design_.rules.slow_rate || sighting.core.width > kWideBins ||
+      (!design_.near_threshold(sighting.snr) && kWeakShare * sighting.power > track.power))
+    return std::nullopt;
+  const LineFilter course = track.score.at(frames_between(track.first_frame, sighting.frame_start));
+  const double above = wrapped(sighting.bin - course.position, design_.bins);
+  if (std::abs(above) >= track.score.reach) return std::nullopt;
+  return Match{std::abs(above) / track.score.reach - 1,
+               course,
+               {above, 0, square(bin_deviation(sighting.width)), kUnmeasured}};
 }
 
 /// The cost of a direct hit, on a line that is known exactly.
@@ -160,7 +176,9 @@ double Gate::least_cost(double track_width, const Sighting& sighting) const {
   const auto cell = [&](double width) {
     return bin_deviation(width) * rate_deviation(width, sighting.snr);
   };
-  return std::log(cell(track_width) / cell(Reading(sighting).width)) - kBirthCost;
+  // The exponent is a logarithm that is rounded down, and far cheaper.
+  const auto ratio = static_cast<float>(cell(track_width) / cell(Reading(sighting).width));
+  return std::numbers::ln2 * ((std::bit_cast<std::int32_t>(ratio) >> 23) - 127) - kBirthCost;
 }
 
 void Gate::begin(Track& track, const Sighting& sighting) const {
@@ -183,14 +201,8 @@ void Gate::begin(Track& track, const Sighting& sighting) const {
 }
 
 void Gate::follow(Track& track, const Sighting& sighting, const Match& match) const {
-  if (track.flickers) {
-    track.line.position += wrapped(sighting.bin - track.line.position, design_.bins);
-    track.line.time = frames_between(track.first_frame, sighting.frame_start);
-    track.line.rate = 0;
-  } else {
-    track.line = match.expected;
-    track.line.update(match.innovation);
-  }
+  track.line = match.expected;
+  track.line.update(match.innovation);
   const double width = Reading(sighting).width;
   track.weight = memory_ * track.weight + sighting.power;
   track.width += (width - track.width) * sighting.power / track.weight;

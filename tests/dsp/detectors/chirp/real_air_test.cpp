@@ -131,6 +131,28 @@ TEST_P(ChirpRealAir, ATransmissionKeepsItsLengthOnceItHasJoinedTheFloor) {
   expect_packet(tracks[0], packet, 4);  // Outlines come every four frame lengths.
 }
 
+TEST_P(ChirpRealAir, TwoPacketsThatEndInOneWeakBurstAreBothReported) {
+  send({60, 12, 100, 16, 35});
+  send({60, 12, 180, 16, 35});
+  send({72, 1, 140, 200, 20});
+  auto tracks = found();
+  std::erase_if(tracks, [](const Detection& track) { return track.samples < 6 * kFrame; });
+  EXPECT_EQ(tracks.size(), 2);
+}
+
+TEST_P(ChirpRealAir, ClicksPastAPacketsSkirtAreNoTracksAndABriefToneThereIsOne) {
+  send({60, 8, 100, 40, 50});
+  send({60, 8, 100, 200, 20});
+  for (int i = 0; i < 3; ++i)
+    add(x, {(62 + i) * kFrame + 2 * kFrame / 5, kFrame / 5, (260 + 25 * i) * kBinHz, 0, 36},
+        kFrame);
+  const Chirp tone{63 * kFrame, 3 * kFrame, -200 * kBinHz, 0, 28};
+  add(x, tone, kFrame);
+  const auto tracks = found();
+  ASSERT_EQ(tracks.size(), 2);
+  expect_is(tracks[1], tone, kFrame);
+}
+
 TEST_P(ChirpRealAir, AWeakDriftingCarrierHasItsRate) {
   constexpr double kRateHzS = -0.05 * kUnitHzS;
   x = noise(400 * kFrame, 1);
