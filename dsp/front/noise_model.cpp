@@ -10,7 +10,6 @@ namespace {
 
 constexpr int kMaxBands = 16384;
 constexpr int kMaxMedianCount = 16384;
-constexpr int kMaxOutlineCells = 512;
 
 /// 1 + 2 Σ ρ²: the factor by which correlation raises the variance of a long average of powers.
 template <class Offset>
@@ -40,7 +39,8 @@ Grid make_grid(const Input& input, Window window, int bins, int hop, int batch_f
   while (divide_up(bins, 1 << grid.band_shift) > kMaxBands) ++grid.band_shift;
   grid.bands = divide_up(bins, 1 << grid.band_shift);
   grid.band_stride = round_up(grid.bands, 16);
-  while (grid.outline_cells() > kMaxOutlineCells) ++grid.outline_shift;
+  // An outline's cell is as wide as a line's main lobe, if the bands are no wider.
+  grid.outline_shift = std::max(2 - grid.band_shift, 0);
   grid.reach = std::clamp(grid.bands / 32, 7, 15);
   grid.median_stride = divide_up(bins, kMaxMedianCount) | 1;  // Odd, to miss a comb of spurs.
   grid.slices = std::min(256, divide_up(bins, 16384));

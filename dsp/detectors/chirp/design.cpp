@@ -201,8 +201,6 @@ ChirpDesign make_design(const Search& search, const Backend& backend) {
   set_plan(design);
   design.grid =
       noise::make_grid(search.input, chirp.window, design.bins, design.hop, design.batch_frames);
-  // An outline's cell is as wide as a line's main lobe, if the bands are no wider.
-  design.grid.outline_shift = std::max(2 - design.grid.band_shift, 0);
   set_slow_trials(design);
   return design;
 }

@@ -281,13 +281,12 @@ __global__ void measure_contrast(const __grid_constant__ Model m, Run run, const
   if (threadIdx.x == 0) m.frames[slots.frame].contrast = sum.mean();
 }
 
-/// Block (group).
+/// Block (group, part of its cells).
 __global__ void draw_outlines(const __grid_constant__ Model m, Run run, float* outlines) {
   const int cells = m.grid.outline_cells();
-  for (int cell = threadIdx.x; cell < cells; cell += kThreads) {
-    outlines[std::int64_t{blockIdx.x} * cells + cell] =
-        noise::outline_cell(m, run, blockIdx.x, cell);
-  }
+  const int cell = blockIdx.y * kThreads + threadIdx.x;
+  if (cell >= cells) return;
+  outlines[std::int64_t{blockIdx.x} * cells + cell] = noise::outline_cell(m, run, blockIdx.x, cell);
 }
 
 __global__ void whiten(const __grid_constant__ Whitening whitening, RowTiles tiles) {
@@ -409,7 +408,8 @@ void launch_whitening(const Whitening& whitening, cudaStream_t stream) {
 
 void launch_outlines(const Model& model, const Run& run, float* outlines, cudaStream_t stream) {
   if (run.groups() == 0) return;
-  draw_outlines<<<run.groups(), kThreads, 0, stream>>>(model, run, outlines);
+  const dim3 blocks(run.groups(), divide_up(model.grid.outline_cells(), kThreads));
+  draw_outlines<<<blocks, kThreads, 0, stream>>>(model, run, outlines);
   check_launch("draw_outlines");
 }
 
