@@ -36,8 +36,9 @@ CHIRPD_HOST_DEVICE constexpr bool holds(Sectors sectors, int index) {
 struct Gate {
   /// The least sum that counts in a box of each shape. Infinite for one that is not searched.
   float least[kTimeLevels][kBandLevels];
-  Sectors quiet;  ///< Where a rise of the level is measured. Not all beside a wide signal or a stop
-                  ///< band.
+  /// Where a rise of the level is measured. Not all beside a wide signal or a stop band, and none
+  /// in a band full of lines.
+  Sectors quiet;
 };
 
 /// 0, or a box. The largest word is the smallest box, and among those the strongest.
@@ -73,8 +74,9 @@ CHIRPD_HOST_DEVICE std::uint32_t pack_value(float re, float im) {
 }
 
 struct RowFacts {
-  float level;  ///< Its noise over its epoch's floor. 0 for a dead frame.
-  float peak;   ///< The largest magnitude of a component of its samples.
+  float level;         ///< Its noise over its epoch's floor. 0 for a dead frame.
+  float peak;          ///< The largest magnitude of a component of its samples.
+  float dc_re, dc_im;  ///< The first channel's cell at 0 Hz, with the offset still in it.
 };
 
 /// What a back end leaves for the host. Each array is a circle of `frames` rows.
@@ -101,9 +103,9 @@ struct LevelRule {
   float ceiling = 0;        ///< Over that mean, what hardly any sector of noise exceeds.
   float tolerance = 0;      ///< Twice the relative deviation of a frame's mean.
 
-  /// `sectors` has the mean of each sector's powers over the epoch's floor. At least one is
-  /// `quiet`.
+  /// `sectors` has the mean of each sector's powers over the epoch's floor.
   CHIRPD_HOST_DEVICE float operator()(const float* sectors, Sectors quiet) const {
+    if (quiet != 0 && quiet != kAllSectors) return of_some(sectors, quiet);
     float own = over_quartile *
                 noise::lower_quartile_of<float>(kLevelSectors, [&](int i) { return sectors[i]; });
     for (int round = 0; round < 2; ++round) {
@@ -116,7 +118,10 @@ struct LevelRule {
       own = sum / larger(count, 1.0F);
     }
     const float level = bounded(1.0F, own / (1 + tolerance), own * (1 + tolerance));
-    if (quiet == kAllSectors) return level;
+    return quiet == 0 ? smaller(level, 1.0F) : level;
+  }
+
+  CHIRPD_HOST_DEVICE float of_some(const float* sectors, Sectors quiet) const {
     float sum = 0;
     float count = 0;
     for (int i = 0; i < kLevelSectors; ++i) {
@@ -126,8 +131,7 @@ struct LevelRule {
     const float mean = sum / count;
     const float doubt = 1 + tolerance * sqrtf(kLevelSectors / count);
     // A level that is too low by chance would fire, so a fall must be surer than a rise.
-    return mean > doubt ? mean / doubt
-                        : smaller(smaller(level, 1.0F), mean * doubt * doubt * doubt);
+    return mean * mean > doubt ? mean / sqrtf(doubt) : smaller(1.0F, mean * doubt * doubt * doubt);
   }
 };
 

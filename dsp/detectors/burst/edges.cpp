@@ -11,19 +11,7 @@ std::optional<double> Edges::first_rise(const Track& track, Frames frames, int d
   const int margin = track.density() > 100 ? 4 + track.core.size() / 4 : 2;
   const Columns band = track.core.padded(margin).within(map_.columns());
   const auto size = static_cast<int>(std::bit_ceil(std::max(3U * band.size() / 2, 32U)));
-  cpu::HostTransform& transform = transforms_.try_emplace(size, size).first->second;
-  samples_.assign((frames.size() + 1) * size / 2, {});
-  for (std::int64_t frame = frames.low; frame < frames.high; ++frame)
-    __builtin_prefetch(map_.values(frame) + band.low);
-  for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
-    // In one hop, an odd first bin makes half a turn.
-    const float sign = (design_.bin_of(band.low) & frame & 1) != 0 ? -1 : 1;
-    const std::uint32_t* values = map_.values(frame) + band.low;
-    transform.fill(
-        [&](std::int64_t i) { return sign * unpack_value(i < band.size() ? values[i] : 0); });
-    transform.inverse();
-    for (int i = 0; i < size; ++i) samples_[(frame - frames.low) * size / 2 + i] += transform[i];
-  }
+  baseband_(frames, band, size, samples_);
 
   const auto power_at = [&](std::size_t i) {
     const double re = samples_[i].real();

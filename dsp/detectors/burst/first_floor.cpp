@@ -13,10 +13,7 @@ namespace {
 
 using Row = std::span<const float>;
 
-/// A steady plateau or line that stands this far out of the band is a signal. Less is the
-/// receiver's ripple.
-constexpr float kLeastPlateau = 4;
-/// One around 0 Hz that stands out this far is a channel filter's pass band.
+/// A plateau around 0 Hz that stands out this far is a channel filter's pass band.
 constexpr float kLeastStopBand = 1000;
 
 /// Drops dead rows, and those in which the gain is higher or a strong signal's skirts lift the
@@ -60,16 +57,37 @@ std::vector<float> steady_powers(const std::vector<Row>& rows, int frames_each) 
   return steady;
 }
 
-/// A running median drops lines and keeps slopes. A mean of its logarithms then smooths those.
-std::vector<float> without_lines(const std::vector<float>& powers) {
+/// The morphological opening: what is left without every hump that is narrower than `width`.
+std::vector<float> opening_of(const std::vector<float>& shape, std::size_t width) {
+  std::vector<float> opened(shape.size());
+  for (std::size_t first = 0; first + width <= shape.size(); ++first) {
+    const float lowest = std::ranges::min(std::span(shape).subspan(first, width));
+    for (float& value : std::span(opened).subspan(first, width)) value = std::max(value, lowest);
+  }
+  return opened;
+}
+
+/// A running median of the columns between lines keeps slopes, however many lines there are. A mean
+/// of its logarithms then smooths those. The `powers` are means of so many `frames`.
+std::vector<float> without_lines(const std::vector<float>& powers, double frames) {
+  constexpr int kReach = 15;
   const auto size = static_cast<int>(powers.size());
+  const std::vector<float> opened = opening_of(powers, kReach + 1);
+  const double terms = independent_cells(frames, 1);
+  const double most =
+      snr_for_log_tail(std::log(1e-3), terms) / snr_for_log_tail(std::log(0.99), terms);
   std::vector<float> logs(size);
+  std::vector<float> values;
   for (int column = 0; column < size; ++column) {
-    // Mirrored at the ends, so that a line there stays one.
-    logs[column] = std::log(noise::median_of<float>(31, [&](int i) {
-      const int near = std::abs(column - 15 + i);
-      return powers[std::min(near, 2 * (size - 1) - near)];
-    }));
+    values.clear();
+    for (int i = column - kReach; i <= column + kReach; ++i) {
+      // Mirrored at the ends, so that a line there stays one.
+      const int near = std::min(std::abs(i), 2 * (size - 1) - i);
+      values.push_back(powers[near] <= most * opened[near]
+                           ? powers[near]
+                           : opened[near] * static_cast<float>(1 + 1 / std::sqrt(terms)));
+    }
+    logs[column] = std::log(noise::ranked(values, values.size() / 2));
   }
   std::vector<float> smooth(size);
   for (int column = 0; column < size; ++column) {
@@ -86,17 +104,6 @@ std::vector<float> without_lines(const std::vector<float>& powers) {
   return smooth;
 }
 
-/// The morphological opening: what is left without every hump of up to a little over half the band.
-std::vector<float> opening_of(const std::vector<float>& shape) {
-  const std::size_t width = shape.size() * 9 / 16;
-  std::vector<float> opened(shape.size());
-  for (std::size_t first = 0; first + width <= shape.size(); ++first) {
-    const float lowest = std::ranges::min(std::span(shape).subspan(first, width));
-    for (float& value : std::span(opened).subspan(first, width)) value = std::max(value, lowest);
-  }
-  return opened;
-}
-
 /// Whether a plateau is the receiver's pass band. That is wide and holds 0 Hz, and it either has no
 /// steep edges or stands higher than signals do.
 bool is_pass_band(Row plateau, float under, std::size_t columns, bool holds_zero) {
@@ -108,7 +115,7 @@ bool is_pass_band(Row plateau, float under, std::size_t columns, bool holds_zero
 
 /// Replaces each plateau and its skirts by a line between the noise on either side.
 void bridge_plateaus(std::vector<float>& shape, int zero_column) {
-  const std::vector<float> opened = opening_of(shape);
+  const std::vector<float> opened = opening_of(shape, shape.size() * 9 / 16);
   const auto size = static_cast<int>(shape.size());
   const auto raised = [&](int column) { return shape[column] > kLeastPlateau * opened[column]; };
   int raised_columns = 0;
@@ -138,14 +145,14 @@ void bridge_plateaus(std::vector<float>& shape, int zero_column) {
 /// Puts back the narrow humps that are there throughout, but too low to be worth a track: a
 /// receiver's spurs and ripple.
 void add_ripple(const std::vector<Row>& rows, int frames_each, const std::vector<float>& under,
-                std::vector<float>& shape) {
+                FirstFloor& floor) {
   constexpr int kParts = 4;
   const auto each = std::ssize(rows) / kParts;
   if (each < 1) return;
   std::array<std::vector<float>, kParts> parts;
   for (int i = 0; i < kParts; ++i)
     parts[i] = steady_powers({rows.begin() + i * each, rows.begin() + (i + 1) * each}, frames_each);
-  const auto size = static_cast<int>(shape.size());
+  const auto size = static_cast<int>(under.size());
   const double deviation =
       1 / std::sqrt(independent_cells(static_cast<double>(each * frames_each), 3));
   for (int column = 0; column < size; ++column) {
@@ -165,8 +172,15 @@ void add_ripple(const std::vector<Row>& rows, int frames_each, const std::vector
         std::min(rises[0] + rises[1], rises[2] + rises[3]) > 2 + 3.5 * deviation;
     const bool pauses =
         std::ranges::min(rises) < std::min<double>((2 + mean) / 3, mean * (1 - 2 * deviation));
-    if (in_both_halves && !pauses && highest < kLeastPlateau)
-      shape[column] *= std::max(mean, mean_rise(0));
+    if (!in_both_halves || pauses || highest >= kLeastPlateau) continue;
+    floor.shape[column] *= std::max(mean, mean_rise(0));
+    floor.spurs.push_back({column, column});
+  }
+  for (Spur& spur : floor.spurs) {
+    for (const int step : {3, -3, 2, -2, 1, -1}) {
+      const int near = std::clamp(spur.column + step, 0, size - 1);
+      if (!std::ranges::binary_search(floor.spurs, near, {}, &Spur::column)) spur.beside = near;
+    }
   }
 }
 
@@ -175,10 +189,11 @@ void add_ripple(const std::vector<Row>& rows, int frames_each, const std::vector
 FirstFloor first_floor(std::vector<Row> rows, int frames_each, int zero_column) {
   keep_quiet_rows(rows, frames_each);
   if (rows.empty()) return {};
-  const std::vector<float> smooth = without_lines(steady_powers(rows, frames_each));
-  FirstFloor floor{smooth, static_cast<double>(rows.size()) * frames_each};
+  const double frames = static_cast<double>(rows.size()) * frames_each;
+  const std::vector<float> smooth = without_lines(steady_powers(rows, frames_each), frames);
+  FirstFloor floor{smooth, frames, {}};
   bridge_plateaus(floor.shape, zero_column);
-  add_ripple(rows, frames_each, smooth, floor.shape);
+  add_ripple(rows, frames_each, smooth, floor);
   return floor;
 }
 

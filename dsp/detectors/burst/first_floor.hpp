@@ -5,9 +5,20 @@
 
 namespace chirpd::dsp::burst {
 
+/// A steady plateau or line that stands this far out of the band is a signal, or else a filter's
+/// pass band. Less is the receiver's ripple.
+inline constexpr float kLeastPlateau = 4;
+
+/// A column of a narrow hump that the floor holds, and the nearest one beside that.
+struct Spur {
+  int column;
+  int beside;
+};
+
 struct FirstFloor {
   std::vector<float> shape;  ///< For each column. Empty if no row is live.
   double frames = 0;         ///< That it was measured over.
+  std::vector<Spur> spurs;
 };
 
 /// The noise under one channel's spectra, which may hold signals that never stop. Each row is a

@@ -280,10 +280,12 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
     if (outside.sum < std::max(least, 4 * deviation) || total > 2 * energy) continue;
     // A key click is low and wide.
     if (2 * total < energy && 16 * outside.peak < track.peak) continue;
-    const bool crept = at_edge > outside.peak / 4;
+    const bool crept = at_edge - kStrong > (outside.peak - kStrong) / 4;
     // A neighbour would have been there before.
-    const bool jumped = may_jump && std::abs(total / energy - 1) < 0.4 &&
-                        outside.sum - map_.excess(before, beside).sum > 0.4 * energy;
+    const double chance = 3 * std::sqrt(4 * (outside.sum + beside.size()) / map_.channels);
+    const bool jumped =
+        may_jump && std::abs(total / energy - 1) < 0.4 &&
+        outside.sum - map_.excess(before, beside).sum > std::max(0.4 * energy, chance);
     if (!crept && !jumped) continue;
     track.moves += crept ? 1 : 0;
     int& end = side < 0 ? track.core.low : track.core.high;
@@ -518,8 +520,13 @@ void Fitter::fit_band(Track& track, Frames frames) {
 /// transmission. It gets that signal's band first.
 void Fitter::widen_speckle(Track& track) {
   const auto box = std::tuple(track.core, track.energy, track.width);
+  const Frames next{track.span.high + 1, track.span.high + 1 + kTileFrames};
+  const double later = map_.mean_excess(next, track.core);
   fit_band(track, track.span);
-  if (track.width < 2 * kGapSymbols) std::tie(track.core, track.energy, track.width) = box;
+  // One of many lines goes on standing out.
+  if (track.width < 2 * kGapSymbols ||
+      later > 2 * std::max(map_.mean_excess(next, track.core), 1.0))
+    std::tie(track.core, track.energy, track.width) = box;
 }
 
 void Fitter::fit(Track& track, std::int64_t horizon) {

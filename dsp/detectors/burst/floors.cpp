@@ -81,7 +81,9 @@ void Floors::start(Channel& channel, const FirstFloor& first) const {
              .earlier_ratios = std::vector<float>(blocks, 1),
              .calm_ratios = std::vector<float>(blocks, 1),
              .low_epochs = std::vector<int>(blocks),
-             .leaks = leaks_in(first.shape)};
+             .leaks = leaks_in(first.shape),
+             .spurs = first.spurs,
+             .is_filtered = has_wide_stop_band(first.shape)};
 }
 
 FirstFloor Floors::between_clicks(Engine& engine, std::size_t channel,
@@ -131,6 +133,11 @@ void Floors::divide(Channel& channel, std::span<const float> means) {
     mean += kBlock;
     shape += kBlock;
   }
+  // Spurs may be a signal's faint lines, which must not take the floor down with them when it
+  // stops.
+  const auto ratio = [&](int column) { return means[column] / channel.present_shape()[column]; };
+  for (const auto [column, beside] : channel.spurs)
+    channel.ratios[column / kBlock] += (ratio(beside) - ratio(column)) / kBlock;
 }
 
 /// The mean of the ratios' cluster at their lower quartile. It leaves them over that.
@@ -149,12 +156,17 @@ void Floors::find_level(Channel& channel, float deviation) {
                                          level * (1 + kAgreement * deviation));
     if (count > 0) level = sum / count;
   }
-  for (float& ratio : ratios) ratio /= level;
+  set_level(channel, level);
+}
+
+/// For ratios that are still those to the shape.
+void Floors::set_level(Channel& channel, float level) {
   channel.level = level;
+  for (float& ratio : channel.ratios) ratio /= level;
 }
 
 /// Finds the level, the ratios and the quiet sectors.
-void Floors::measure(Channel& channel, std::span<const float> means, float deviation) {
+void Floors::measure(Channel& channel, std::span<const float> means, int frames, float deviation) {
   channel.at_gain.clear();
   divide(channel, means);
   const float usual = channel.calm_level;
@@ -163,15 +175,28 @@ void Floors::measure(Channel& channel, std::span<const float> means, float devia
   const float risen = cluster_of(channel.ratios, usual * (1 + deviation), INFINITY).count;
   if (earlier != kAllSectors || 2 * risen > static_cast<float>(channel.ratios.size())) {
     const auto doubt = static_cast<float>(std::hypot(deviation, 2 * roughness()));
-    if (const auto part =
-            quiet_part(channel.shape, channel.ratios, doubt, usual, channel.calm_ratios, earlier)) {
+    auto part = between_lines(channel.shape, means, frames, doubt, usual);
+    if (!part) {
+      part = quiet_part(channel.shape, channel.ratios, doubt, usual, channel.calm_ratios,
+                        earlier != 0 ? earlier : kAllSectors);
+    }
+    if (part) {
       channel.quiet = part->sectors;
-      channel.level = part->level;
-      for (float& ratio : channel.ratios) ratio /= part->level;
-      return;
+      return set_level(channel, part->level);
     }
   }
   find_level(channel, deviation);
+}
+
+/// Takes the level from a narrow filter's pass band. False if that does not have the floor's shape.
+bool Floors::follow_pass_band(Channel& channel, float deviation) {
+  const auto gain = pass_band_gain(channel.shape, channel.ratios, deviation);
+  if (!gain) return false;
+  const float level = channel.level * *gain;
+  set_level(channel, *gain);
+  channel.level = level;
+  if (*gain != 1) channel.passed = pass_band(channel.shape, channel.ratios, deviation);
+  return true;
 }
 
 /// A filter's stop band may hold noise that has not changed with the level.
@@ -181,7 +206,7 @@ void Floors::follow_gain(Channel& channel, std::span<const float> means, float d
   channel.at_gain = shape_at_gain(channel.shape, channel.ratios, deviation, gain);
   if (channel.at_gain.empty()) return;
   divide(channel, means);
-  find_level(channel, deviation);
+  channel.is_filtered ? set_level(channel, channel.level) : find_level(channel, deviation);
   channel.passed = pass_band(channel.at_gain, channel.ratios, deviation);
 }
 
@@ -240,12 +265,17 @@ bool Floors::has_lost_shape(const Channel& channel, float usual, float deviation
   return 4 * left > channel.ratios.size();
 }
 
-void Floors::learn(Channel& channel, int frames, float deviation) {
+void Floors::learn(Channel& channel, std::span<const float> means, int frames, float deviation) {
   const auto blocks = static_cast<int>(channel.ratios.size());
   const float* ratios = channel.ratios.data();
   const float most = 1 + kAgreement * deviation;
   channel.frames = std::min(channel.frames + frames, kMemoryFrames);
   const auto share = static_cast<float>(frames / channel.frames);
+  for (const auto [column, beside] : channel.spurs) {
+    const float ratio = means[column] / (channel.shape[column] * channel.level);
+    if (beside != column && ratios[column / kBlock] <= most && ratio < kMostRipple)
+      channel.shape[column] *= 1 + share * (ratio - 1);
+  }
   // With one more at each end, for the columns beyond the outer blocks' middles.
   scratch_.resize(blocks + 2);
   float* __restrict gains = scratch_.data() + 1;
@@ -330,7 +360,7 @@ void Floors::rehearse(std::span<const float> means, const float* live_frames) {
     const auto frames = static_cast<int>(*live_frames++);
     if (own[0] == 0 || frames < kLeastFrames || channel.shape.empty()) return;
     deviation = deviation_of(frames, kBlock, channel.frames);
-    measure(channel, own, deviation);
+    measure(channel, own, frames, deviation);
     gauge(channel, deviation);
   }
   if (channels_.size() > 1) compare_channels(deviation);
@@ -362,16 +392,18 @@ float Floors::take_in(Channel& channel, std::span<const float> means, int frames
   const float usual = std::max(std::exchange(channel.earlier_level, channel.level), channel.level);
   channel.earlier_ratios.swap(channel.ratios);
   const float last = channel.level;
-  measure(channel, means, deviation);
-  if (channel.quiet == kAllSectors && channel.level < usual * (1 - deviation / 2) &&
+  measure(channel, means, frames, deviation);
+  const bool in_shape =
+      channel.is_filtered && channel.quiet == kAllSectors && follow_pass_band(channel, deviation);
+  if (!in_shape && channel.quiet == kAllSectors && channel.level < usual * (1 - deviation / 2) &&
       usual < 1.3F * channel.quiet_level && take_out_stopped(channel, usual, deviation))
-    measure(channel, means, deviation);
+    measure(channel, means, frames, deviation);
   if (channel.quiet == kAllSectors) follow_gain(channel, means, deviation);
   if (channel.quiet == kAllSectors && 1.5F * channel.level < channel.quiet_level &&
       has_lost_shape(channel, last, deviation)) {
     start(channel, first_floor({means}, frames, design_.first_bin));
     deviation = deviation_of(frames, kBlock, channel.frames);
-    measure(channel, means, deviation);
+    measure(channel, means, frames, deviation);
   }
   const float level = channel.level;
   if (epochs_ % 2 == 0) gauge(channel, deviation);
@@ -386,7 +418,7 @@ float Floors::take_in(Channel& channel, std::span<const float> means, int frames
   if (level < (1 + deviation / 2) * channel.quiet_level) calm_down(channel);
   channel.quiet_level = std::min(level, rise * channel.quiet_level);
   if (!strange && level < 1.3F * channel.quiet_level && channel.at_gain.empty())
-    learn(channel, frames, deviation);
+    learn(channel, means, frames, deviation);
   return deviation;
 }
 
@@ -415,6 +447,7 @@ void Floors::follow(std::span<const float> means, const float* live_frames,
 Sectors Floors::quiet_sectors() const {
   Sectors quiet = kAllSectors;
   for (const Channel& channel : channels_) {
+    if (channel.quiet == 0) return 0;
     if (const Sectors shared = quiet & channel.quiet & channel.passed) quiet = shared;
   }
   return quiet;

@@ -55,6 +55,8 @@ class Floors {
     std::vector<float> calm_ratios;
     std::vector<int> low_epochs;
     std::vector<Leak> leaks;
+    std::vector<Spur> spurs;
+    bool is_filtered = false;  ///< So narrowly that the band's quietest parts show no gain.
 
     [[nodiscard]] std::span<const float> present_shape() const {
       return at_gain.empty() ? shape : at_gain;
@@ -71,10 +73,12 @@ class Floors {
   static void calm_down(Channel& channel);
   static void divide(Channel& channel, std::span<const float> means);
   void find_level(Channel& channel, float deviation);
-  void measure(Channel& channel, std::span<const float> means, float deviation);
+  static void set_level(Channel& channel, float level);
+  void measure(Channel& channel, std::span<const float> means, int frames, float deviation);
+  [[nodiscard]] static bool follow_pass_band(Channel& channel, float deviation);
   void follow_gain(Channel& channel, std::span<const float> means, float deviation);
   [[nodiscard]] bool take_out_stopped(Channel& channel, float usual, float deviation);
-  void learn(Channel& channel, int frames, float deviation);
+  void learn(Channel& channel, std::span<const float> means, int frames, float deviation);
   void compare_channels(float deviation);
   void gauge(const Channel& channel, float deviation);
 

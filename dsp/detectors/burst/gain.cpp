@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "dsp/detectors/burst/first_floor.hpp"
+#include "dsp/detectors/burst/thresholds.hpp"
 #include "dsp/front/ranked.hpp"
 
 namespace chirpd::dsp::burst {
@@ -62,6 +64,11 @@ std::vector<float> block_floors(std::span<const float> shape, std::size_t blocks
   std::vector<float> floors(blocks);
   for (std::size_t i = 0; i < blocks; ++i) floors[i] = mean_of(part_of(shape, i, blocks));
   return floors;
+}
+
+/// The least floor that follows the gain much as the `top` one does, over a `converter`'s noise.
+float least_passed(float converter, float top) {
+  return std::min(top / kAlike, converter / (1 - (1 - converter / top) / kAlike));
 }
 
 /// The least share that each sector has in a rise of the gain, relative to the `raised` ones.
@@ -129,6 +136,70 @@ std::optional<QuietPart> quiet_part(std::span<const float> shape, std::span<cons
   return QuietPart{quiet.sectors, quiet.level * usual};
 }
 
+std::optional<QuietPart> between_lines(std::span<const float> shape, std::span<const float> means,
+                                       int frames, float deviation, float usual) {
+  constexpr std::size_t kGroup = 32;
+  // The lower quartile of noise, as in stay_behind().
+  const auto quartile = static_cast<float>(
+      std::pow(1 - 0.6 / 3 / std::sqrt(independent_cells(frames, 1)) - 1.0 / 9 / frames, 3));
+  std::vector<float> valleys;
+  std::size_t lined = 0;
+  for (std::size_t first = 0; first < shape.size(); first += kGroup) {
+    std::array<float, kGroup> ratios{};
+    for (std::size_t i = 0; i < kGroup; ++i) ratios[i] = means[first + i] / shape[first + i];
+    const float whole = mean_of(ratios);
+    const float valley = valleys.emplace_back(noise::ranked(ratios, kGroup / 4) / quartile);
+    // One loud frame of noise lifts the quartile by 0.29 of what it lifts the mean.
+    lined +=
+        whole > valley * (1 + 1.5F * deviation) && whole - usual > 4 * (valley - usual) ? 1 : 0;
+  }
+  if (2 * lined <= valleys.size()) return std::nullopt;
+  return QuietPart{0, noise::ranked(valleys, valleys.size() / 2)};
+}
+
+bool has_wide_stop_band(std::span<const float> shape) {
+  std::vector<float> floors(shape.begin(), shape.end());
+  return !floors.empty() && kLeastPlateau * noise::ranked(floors, floors.size() / 5) <
+                                noise::ranked(floors, floors.size() * 7 / 8);
+}
+
+std::optional<float> pass_band_gain(std::span<const float> shape, std::span<const float> ratios,
+                                    float deviation) {
+  // By its lowest column, since a spur need not follow the gain.
+  std::vector<float> floors(ratios.size());
+  for (std::size_t i = 0; i < floors.size(); ++i)
+    floors[i] = std::ranges::min(part_of(shape, i, floors.size()));
+  std::vector<float> values = floors;
+  const float top = noise::ranked(values, values.size() * 7 / 8);
+  const float converter = kAlike * kAlike * noise::ranked(values, values.size() / 10);
+  if (top < kAlike * converter) return std::nullopt;
+  values.clear();
+  for (std::size_t i = 0; i < floors.size(); ++i) {
+    if (floors[i] >= least_passed(converter, top)) values.push_back(ratios[i]);
+  }
+  const float median = noise::ranked(values, values.size() / 2);
+  std::erase_if(values, [&](float ratio) { return ratio > median * (1 + kSeldom * deviation); });
+  const float gain = mean_of(values);
+  const float chance = kSeldom * deviation / std::sqrt(static_cast<float>(values.size()));
+  values.clear();
+  for (std::size_t i = 0; i < floors.size(); ++i) {
+    if (floors[i] <= converter) values.push_back(ratios[i]);
+  }
+  const float stop = std::min(noise::ranked(values, values.size() / 4), gain);
+  std::vector<float> lags(floors.size());
+  for (std::size_t i = 0; i < floors.size(); ++i) {
+    const float share = std::clamp((1 - converter / floors[i]) / (1 - converter / top), 0.0F, 1.0F);
+    lags[i] = kAlike * ratios[i] / std::lerp(stop, gain, share);
+  }
+  for (const std::size_t run : {1, 4}) {
+    const float least = std::pow(1 - kNever * deviation / std::sqrt(1.0F * run) / 3, 3.0F);
+    for (std::size_t i = 0; i + run <= lags.size(); ++i) {
+      if (mean_of(std::span(lags).subspan(i, run)) < least) return std::nullopt;
+    }
+  }
+  return std::abs(gain - 1) > chance ? gain : 1;
+}
+
 std::vector<float> shape_at_gain(std::span<const float> shape, std::span<const float> ratios,
                                  float deviation, float gain) {
   const std::vector<float> floors = block_floors(shape, ratios.size());
@@ -169,9 +240,10 @@ Sectors pass_band(std::span<const float> shape, std::span<const float> ratios, f
   deviation /= std::sqrt(static_cast<float>(part_of(ratios, 0).size()));
   PerSector floors{};
   for (int i = 0; i < kLevelSectors; ++i) floors[i] = mean_of(part_of(shape, i));
-  const float passed = quantile_of(floors, kAllSectors, 0.5F);
+  const float least =
+      least_passed(std::ranges::min(floors), quantile_of(floors, kAllSectors, 0.875F));
   const Sectors sectors = sectors_where([&](int i) {
-    return kAlike * floors[i] >= passed && mean_of(part_of(ratios, i)) < 1 + kSeldom * deviation;
+    return floors[i] >= least && mean_of(part_of(ratios, i)) < 1 + kSeldom * deviation;
   });
   return sectors != 0 ? sectors : kAllSectors;
 }

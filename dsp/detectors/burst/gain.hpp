@@ -25,6 +25,20 @@ struct QuietPart {
                                                   float usual, std::span<const float> calm_ratios,
                                                   Sectors earlier);
 
+/// The same for a band full of lines, which leave no sector quiet. `means` are those of so many
+/// `frames`, for each column.
+[[nodiscard]] std::optional<QuietPart> between_lines(std::span<const float> shape,
+                                                     std::span<const float> means, int frames,
+                                                     float deviation, float usual);
+
+/// Whether so much of the band lies beyond a filter that the level would be taken from there.
+[[nodiscard]] bool has_wide_stop_band(std::span<const float> shape);
+
+/// The ratio of such a filter's pass band, if it has the floor's own shape, down to the foot of its
+/// slopes. A signal does not, unless it is flat and wider than the filter. 1 if chance explains it.
+[[nodiscard]] std::optional<float> pass_band_gain(std::span<const float> shape,
+                                                  std::span<const float> ratios, float deviation);
+
 /// The shape after the level has changed by a factor of `gain`, with `ratios` over the new level.
 /// Empty if it is the same, since it has no stop band, or that has followed.
 [[nodiscard]] std::vector<float> shape_at_gain(std::span<const float> shape,

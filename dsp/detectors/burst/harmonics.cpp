@@ -45,7 +45,9 @@ double Harmonics::floor_at(double frequency) const {
 }
 
 std::complex<double> Harmonics::demodulated(std::int64_t frame, int column) const {
-  const std::complex<double> carrier = unpack_value(map_.values(frame)[carrier_column_]);
+  const std::complex<double> carrier = carrier_column_
+                                           ? unpack_value(map_.values(frame)[*carrier_column_])
+                                           : std::complex<float>(map_.dc(frame));
   return std::complex<double>(unpack_value(map_.values(frame)[column])) * std::conj(carrier) /
          std::sqrt(std::norm(carrier) + 1e-60);
 }
@@ -68,7 +70,7 @@ std::optional<double> Harmonics::find_carrier(const Track& strong) {
   if (8 * energy_at(top, some) < strong.energy) return std::nullopt;
   carrier_column_ = top_of(strong.core, some);
   const auto value = [&](std::int64_t frame) {
-    return std::complex<double>(unpack_value(map_.values(frame)[carrier_column_]));
+    return std::complex<double>(unpack_value(map_.values(frame)[*carrier_column_]));
   };
   std::complex<double> turn;
   double power = 0;
@@ -77,7 +79,20 @@ std::optional<double> Harmonics::find_carrier(const Track& strong) {
     power += std::norm(value(frame));
   }
   if (!(std::abs(turn) > 0.7 * power)) return std::nullopt;
-  return frequency_near(carrier_column_, std::arg(turn));
+  return frequency_near(*carrier_column_, std::arg(turn));
+}
+
+/// The front end takes a carrier at 0 Hz away. What is left of `strong` then has its mirror image.
+std::optional<double> Harmonics::find_offset(const Track& strong) {
+  const Frames some = frames_.last(kTileFrames);
+  const Columns mirror{design_.columns + 1 - strong.core.high,
+                       design_.columns + 1 - strong.core.low};
+  if (!design_.input.remove_dc || !design_.input.format.complex ||
+      2 * std::norm(map_.dc(some.low)) < strong.energy * strong.noise ||
+      !are_within(2, map_.mean_excess(some, mirror), map_.mean_excess(some, strong.core)))
+    return std::nullopt;
+  carrier_column_.reset();
+  return design_.first_bin;
 }
 
 std::optional<double> Harmonics::find_line(const Track& weak, double carrier) {
@@ -104,10 +119,11 @@ bool Harmonics::is_fundamental(double carrier, double apart, std::int64_t start)
     return 3 * std::sqrt(2 * (9 + 6 * std::max(energy, 0.0)) / cells);
   };
   const double mean = (upper + lower) / 2;
+  const double power = carrier_column_ ? energy_at(carrier, frames_) * floor_at(carrier)
+                                       : 1.5 * std::norm(map_.dc(frames_.low));
   if (std::abs(upper - lower) > mean / 4 + chance_in(frames_, mean) ||
-      energy_at(carrier, frames_) * floor_at(carrier) <
-          kLeastCarrier * (upper * floor_at(carrier + apart) + lower * floor_at(carrier - apart)) /
-              2)
+      power < kLeastCarrier *
+                  (upper * floor_at(carrier + apart) + lower * floor_at(carrier - apart)) / 2)
     return false;
   const Frames before{start - 1 - kAheadFrames, start - 1};
   return std::ranges::all_of(std::array{apart, -apart}, [&](double offset) {
@@ -134,18 +150,24 @@ bool Harmonics::is_line_of(const Track& weak, const Track& strong) {
       weak.energy * floor_at(weak.core.middle()) >= strong.energy * floor_at(strong.core.middle()))
     return false;
   const auto carrier = find_carrier(strong);
-  const auto line = carrier ? find_line(weak, *carrier) : std::nullopt;
+  if (carrier && is_line_of(weak, strong, *carrier)) return true;
+  const auto offset = find_offset(strong);
+  return offset && is_line_of(weak, strong, *offset);
+}
+
+bool Harmonics::is_line_of(const Track& weak, const Track& strong, double carrier) {
+  const auto line = find_line(weak, carrier);
   if (!line) return false;
   const double energy = energy_at(*line, frames_) / kMostOverLaw;
   const auto is_multiple = [&](double distance) {
     for (int k = 1; k * kLeastApart <= distance && k * k * energy < strong.energy; ++k) {
-      if (energy_at(*carrier + distance / k, frames_.last(kEpochFrames)) > k * k * energy &&
-          is_fundamental(*carrier, distance / k, strong.span.low))
+      if (energy_at(carrier + distance / k, frames_.last(kEpochFrames)) > k * k * energy &&
+          is_fundamental(carrier, distance / k, strong.span.low))
         return true;
     }
     return false;
   };
-  const double distance = std::abs(*line - *carrier);
+  const double distance = std::abs(*line - carrier);
   return is_multiple(distance) ||
          (design_.input.format.complex && is_multiple(design_.columns - distance));
 }

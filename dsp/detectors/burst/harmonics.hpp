@@ -22,6 +22,8 @@ class Harmonics {
  private:
   /// Frequencies are in columns.
   [[nodiscard]] std::optional<double> find_carrier(const Track& strong);
+  [[nodiscard]] std::optional<double> find_offset(const Track& strong);
+  [[nodiscard]] bool is_line_of(const Track& weak, const Track& strong, double carrier);
   [[nodiscard]] std::optional<double> find_line(const Track& weak, double carrier);
   [[nodiscard]] bool is_fundamental(double carrier, double apart, std::int64_t start) const;
   [[nodiscard]] int top_of(Columns band, Frames frames) const;
@@ -36,7 +38,7 @@ class Harmonics {
   cpu::HostTransform transform_;
   // Of the latest call:
   Frames frames_;
-  int carrier_column_ = 0;
+  std::optional<int> carrier_column_;  ///< None if the front end takes it for an offset.
 };
 
 }  // namespace chirpd::dsp::burst

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <tuple>
 #include <utility>
 
+#include "dsp/detectors/burst/first_floor.hpp"
 #include "dsp/detectors/burst/thresholds.hpp"
 #include "dsp/front/image.hpp"
+#include "dsp/front/ranked.hpp"
 
 namespace chirpd::dsp::burst {
 namespace {
@@ -306,17 +309,6 @@ bool Kinship::is_skirt_and_noise(const Track& weak, const Track& strong) const {
          is_noise_outside(weak, strong);
 }
 
-/// The front end takes a line at 0 Hz for an offset, and goes on subtracting it after the signal
-/// has stopped. Its twin shows how strong it was.
-bool Kinship::is_line_left_behind(const Track& weak, const Track& strong) const {
-  const Frames last = strong.span.padded(-1).last(kEpochFrames).within(map_.frames);
-  if (!map_.is_central(weak.core) || last.size() == 0 ||
-      std::abs(weak.span.low - strong.span.high) > slack(weak, strong))
-    return false;
-  const int twin = design_.column_at(2 * map_.top(last.low, strong.core) - design_.first_bin);
-  return are_within(2, 5 * map_.mean_excess(last, {twin - 2, twin + 3}), weak.energy);
-}
-
 /// Whether a tone starts, stops or hops there.
 bool Kinship::is_keyed_at(const Track& track, std::int64_t frame) const {
   if (!track.whole && !track.is_line()) return false;
@@ -346,7 +338,6 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
   if (brief && strong.whole && weak.core.size() <= 12 && weak.span.gap_to(strong.span) <= 0 &&
       !strong.whole->span.padded(-kBriefFrames).overlaps(weak.span))
     return true;
-  if (is_line_left_behind(weak, strong)) return true;
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);
@@ -367,8 +358,31 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
       (together || at_edge || weak.core.overlaps(strong.core) ||
        !(stands_out(weak) || (weak.span.size() > kAheadFrames && are_lopsided(weak, strong)))))
     return true;
+  if (share <= 0.3 && (strong.whole || strong.may_be_tone) &&
+      is_under_skirt(weak, strong, kHopSkirt) && !stands_out(weak))
+    return true;
   return share < (strong.clipped ? front::kImageShare : kSpurShare / 10) &&
          ((strong.clipped && start_together(weak, strong)) || follows(weak, strong));
+}
+
+/// Only the strongest few are tried, which bounds the work among many lasting signals. Once it is
+/// known, it stays a copy through the pauses of their modulation.
+bool Kinship::is_copy(const Track& weak, const Tracks& tracks) const {
+  constexpr std::size_t kMostSources = 8;
+  std::vector<const Track*> sources;
+  for (const Track& strong : tracks) {
+    // Sidebands that are mirror images of each other are as strong as each other.
+    if (0.7 * strong.energy > weak.energy && weak.span.overlaps(strong.span) &&
+        !weak.core.overlaps(strong.core) && weak.width <= 2 * strong.core.size() &&
+        are_first_seen_together(weak, strong) && end_together(weak, strong))
+      sources.push_back(&strong);
+  }
+  std::ranges::sort(sources, std::greater(), &Track::energy);
+  sources.resize(std::min(sources.size(), kMostSources));
+  weak.is_copy = std::ranges::any_of(sources, [&](const Track* strong) {
+    return weak.is_copy || (copies_.is_copy_of(weak, *strong) && !has_twin(weak, *strong));
+  });
+  return weak.is_copy;
 }
 
 /// That is a line whose two sides are alike, since it does not turn. A pulse at 0 Hz differs only
@@ -391,10 +405,13 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
     return map_.mean_excess({first, first + kBriefFrames}, track.core) / track.density();
   };
   const auto [low, high] = track.span;
-  // The front end changes its estimate between groups of frames, faster than a signal can rise.
-  const bool switched = low % noise::kMostGroupFrames == 0 && high % noise::kMostGroupFrames == 0 &&
-                        map_.mean_excess({low, low + 1}, track.core) > 0.4 * track.density();
-  return switched || track.density() < 10 ||
+  // What the front end takes for the offset stays the same under a pulse.
+  const auto taken = [&](std::int64_t frame) {
+    frame = std::clamp(frame, map_.frames.low, map_.frames.high - 1);
+    return map_.dc(frame) - std::complex<double>(unpack_value(map_.values(frame)[zero]));
+  };
+  const double step = std::norm(taken(high + 1) - taken(high - 2));
+  return step > track.density() * track.noise || track.density() < 10 ||
          track.peak > track.energy + 5 * std::sqrt(track.energy) ||
          4 * track.span.size() > 3 * std::min(low, kMedianFrames) ||
          std::min(level_at(low), level_at(high - kBriefFrames)) < 0.3 ||
@@ -402,65 +419,92 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
              0.002 + 2 / track.density();
 }
 
-/// A spark's spectrum may dip to the floor, like the edges of a wide signal. The frame's level then
-/// stays down, and the rest of the band stands out.
-bool Kinship::is_spark(const Track& track, std::int64_t samples) const {
-  if (track.span.size() > kBriefFrames || (2 * samples > design_.hop && track.density() > kStrong))
-    return false;
-  const Frames frames = track.span.within(map_.frames);
-  const int each = design_.columns / kLevelSectors;
-  std::array<float, kLevelSectors> sectors{};
-  for (int i = 0; i < kLevelSectors; ++i)
-    sectors[i] = 1 + static_cast<float>(map_.mean_excess(frames, {i * each, (i + 1) * each}));
-  const float lift = design_.level_rule(sectors.data(), kAllSectors);
-  return lift > 1.5F && 1 + track.density() < kStrong * lift;
-}
-
-/// In the epoch in which the gain steps, some frames' levels lie under the floor. The converter's
-/// noise in a stop band then stands out, which is no more than the floor's lowest part, and so does
-/// the step's click.
-bool Kinship::is_stop_band(const Track& track) const {
-  const Frames frames = track.span.within(map_.frames);
-  const auto at_epochs_end = [&](std::int64_t frame) {
-    return std::abs(std::remainder(frame, kEpochFrames)) <=
-           static_cast<double>(fitter_.slack(track));
-  };
-  if (frames.size() == 0 || frames.size() > 2L * kEpochFrames ||
-      !(at_epochs_end(frames.low) || at_epochs_end(frames.high)))
-    return false;
-  std::int64_t lowest = frames.low;
+/// Infinite if none is live.
+float Kinship::least_noise(Frames frames, Columns band) const {
+  float least = INFINITY;
+  frames = frames.within(map_.frames);
   for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
-    if (map_.facts(frame).level < map_.facts(lowest).level) lowest = frame;
+    if (const float noise = map_.noise(frame, band); noise > 0) least = std::min(least, noise);
   }
-  const auto floor = map_.floor(lowest);
-  const float level = map_.facts(lowest).level;
-  if (level == 0 || level > 0.9F || 1.2F * map_.floor(lowest, track.core) > std::ranges::max(floor))
-    return false;
-  const auto earlier = map_.floor(std::max(lowest - kEpochFrames, map_.frames.low));
-  const float click = frames.size() <= kBriefFrames ? 0.1F * std::ranges::max(floor) : 0;
-  return track.density() * map_.noise(lowest, track.core) <
-         click + 1.5F * std::min(std::ranges::min(floor), std::ranges::min(earlier));
+  return least;
 }
 
-/// When a wide signal that was floor stops, the level falls with it for a while. The rest of the
-/// band then stands out, with the power that it had before.
-bool Kinship::is_left_standing(const Track& track) const {
-  const Frames before{track.span.low - kAheadFrames, track.span.low - kTileFrames / 2};
-  const Frames own = track.span.within({track.span.low, track.span.low + kEpochFrames});
-  if (before.low < map_.frames.low || track.core.size() < kTileColumns) return false;
-  const auto noise_in = [&](Frames frames) {
-    double sum = 0;
-    for (std::int64_t frame = frames.low; frame < frames.high; ++frame)
-      sum += map_.noise(frame, track.core);
-    return sum / static_cast<double>(frames.size());
+/// The spectrum of a spark of n samples is n independent cells of noise, over all of the pass band.
+/// A track is one of them unless it stands further over the rest than Fisher's F allows.
+bool Kinship::is_spark(const Track& track, std::int64_t samples) const {
+  constexpr double kSeldom = 3.7;  // Deviations, for one in 10,000.
+  const Frames frames = track.span.within(map_.frames);
+  if (track.span.size() > kBriefFrames || frames.size() == 0) return false;
+  const auto power = [&](std::int64_t frame, Columns band) {
+    frame = std::clamp(frame, map_.frames.low, map_.frames.high - 1);
+    return map_.noise(frame, band) * (1 + map_.mean_excess({frame, frame + 1}, band));
   };
-  const double fall = noise_in(before) / noise_in(own) - 1;
-  return fall > 0.1 && lesser_share(fall, map_.mean_excess(own, track.core)) > 0.6;
+  std::int64_t loudest = frames.low;
+  for (std::int64_t frame = frames.low + 1; frame < frames.high; ++frame) {
+    if (power(frame, track.core) > power(loudest, track.core)) loudest = frame;
+  }
+  const double level = least_noise(frames.padded(4), track.core) / map_.floor(loudest, track.core);
+  const auto rise = [&](Columns band) {
+    const double around = std::min(power(frames.low - 2, band), power(frames.high + 1, band));
+    const double noise = level * map_.floor(loudest, band);
+    return static_cast<float>(power(loudest, band) / (around > 2 * noise ? around : noise) - 1);
+  };
+  const int each = design_.columns / kLevelSectors;
+  const auto sector = [&](int i) { return Columns{i * each, (i + 1) * each}; };
+  std::array<float, kLevelSectors> floors{};
+  for (int i = 0; i < kLevelSectors; ++i) floors[i] = map_.floor(loudest, sector(i));
+  const auto [lowest, highest] = std::ranges::minmax(floors);
+  const float passed = std::min(highest / kLeastPlateau, lowest * kLeastPlateau);
+  std::array<float, kLevelSectors> rises{};
+  std::size_t count = 0;
+  for (int i = 0; i < kLevelSectors; ++i) {
+    if (!sector(i).overlaps(track.core) && floors[i] > passed) rises[count++] = rise(sector(i));
+  }
+  if (count == 0) return true;
+  const double columns = static_cast<double>(count) * each;
+  const double chance = 2.5 / std::sqrt(map_.channels * independent_cells(1, columns));
+  const double rest =
+      (noise::ranked(std::span(rises).first(count), count / 2) - chance) / std::numbers::ln2;
+  if (rest <= 0) return false;
+  // Paulson's approximation. A length of whole hops is only a bound.
+  const double length = static_cast<double>(samples) / design_.bins;
+  const double inner =
+      1 / (9 * std::max(samples < design_.hop ? length * track.core.size() : 0, 1.0));
+  const double outer = 1 / (9 * std::max(length * columns, 1.0));
+  const double root = std::cbrt(rise(track.core) / rest);
+  return (1 - outer) * root - (1 - inner) < kSeldom * std::sqrt(outer * root * root + inner);
+}
+
+/// A level is that of the whole band, so it also falls where the noise does not: in a stop band
+/// when the gain falls, or beside a wide signal that was floor and stops. What then stands out has
+/// no more power than the noise had there before, and has afterwards.
+bool Kinship::adds_no_power(const Track& track) const {
+  const std::int64_t start = track.span.low / kEpochFrames * kEpochFrames;
+  const std::int64_t end = round_up<std::int64_t>(track.span.high, kEpochFrames);
+  const Frames frames = track.span.within({start, start + 2L * kEpochFrames});
+  if (start - kEpochFrames < map_.frames.low || frames.size() == 0 ||
+      1.1F * track.noise >
+          std::max(map_.floor(start - 1, track.core), map_.floor(start, track.core)))
+    return false;
+  double added = 0;
+  double excess = 0;
+  for (int low = track.core.low; low < track.core.high; low += kTileColumns) {
+    const Columns band = Columns{low, low + kTileColumns}.within(track.core);
+    const float before = least_noise({start - kEpochFrames, start}, band);
+    if (std::isinf(before)) return false;
+    const float usual = std::min(before, least_noise({end, end + kEpochFrames}, band));
+    for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
+      const double own = map_.mean_excess({frame, frame + 1}, band);
+      excess += std::min(own, 1.0);
+      added += (1 + own) * map_.noise(frame, band) / usual - 1;
+    }
+  }
+  return 2 * added < excess;
 }
 
 bool Kinship::is_artefact(const Track& track) const {
   // No box fires on so little, so a later fit has lost what did.
-  if (track.density() < 0.1 || is_left_standing(track) || is_stop_band(track)) return true;
+  if (track.density() <= 0.1 || adds_no_power(track)) return true;
   // A speckle of the skirts that it lies on.
   if (track.span.size() * track.core.size() <= 8 && track.pedestal > 1 &&
       track.density() < 4 * track.off())

@@ -1,9 +1,13 @@
 #pragma once
 
+#include "dsp/detectors/burst/copies.hpp"
 #include "dsp/detectors/burst/fitter.hpp"
 #include "dsp/detectors/burst/harmonics.hpp"
 
 namespace chirpd::dsp::burst {
+
+/// The click of a hop has the skirts of two tones, which add in amplitude between them.
+inline constexpr double kHopSkirt = 4;
 
 /// Tells which tracks are parts of one transmission, and which are only the doing of another, or of
 /// the receiver.
@@ -11,7 +15,11 @@ class Kinship {
  public:
   /// Keeps the references.
   Kinship(const BurstDesign& design, const Spectrogram& map, const Fitter& fitter)
-      : design_(design), map_(map), fitter_(fitter), harmonics_(design, map) {}
+      : design_(design),
+        map_(map),
+        fitter_(fitter),
+        harmonics_(design, map),
+        copies_(design, map) {}
 
   /// From what shows while both are on.
   [[nodiscard]] bool are_one(const Track& a, const Track& b) const;
@@ -28,6 +36,8 @@ class Kinship {
   /// Whether a box that fired lies on a track's skirt, which rises from there to its core.
   [[nodiscard]] bool is_on_skirt(Frames span, Columns band, const Track& strong) const;
   [[nodiscard]] bool is_ghost_of(const Track& weak, const Track& strong) const;
+  /// Whether it has the waveform of a stronger one of the `tracks`.
+  [[nodiscard]] bool is_copy(const Track& weak, const Tracks& tracks) const;
   [[nodiscard]] bool is_artefact(const Track& track) const;
   /// Whether a track of so many samples is a peak in the spectrum of an impulse.
   [[nodiscard]] bool is_spark(const Track& track, std::int64_t samples) const;
@@ -51,16 +61,17 @@ class Kinship {
   [[nodiscard]] bool follows(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_keyed_at(const Track& track, std::int64_t frame) const;
   [[nodiscard]] bool is_noise_outside(const Track& weak, const Track& strong) const;
-  [[nodiscard]] bool is_line_left_behind(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;
-  [[nodiscard]] bool is_stop_band(const Track& track) const;
-  [[nodiscard]] bool is_left_standing(const Track& track) const;
+  [[nodiscard]] float least_noise(Frames frames, Columns band) const;
+  [[nodiscard]] bool adds_no_power(const Track& track) const;
   [[nodiscard]] bool is_lobe(const Track& weak, const Track& strong) const;
 
   const BurstDesign& design_;
   const Spectrogram& map_;
   const Fitter& fitter_;
-  mutable Harmonics harmonics_;  ///< It keeps nothing between calls.
+  // They keep nothing between calls.
+  mutable Harmonics harmonics_;
+  mutable Copies copies_;
 };
 
 }  // namespace chirpd::dsp::burst

@@ -73,7 +73,17 @@ class Finder {
       const auto holds = [&](const Part& part) {
         return std::ranges::count(part.tracks, track) > 0;
       };
-      if (std::ranges::none_of(parts_, holds) && has_partner(*track)) sort_out(parts_like(*track));
+      if (std::ranges::any_of(parts_, holds) || !has_partner(*track) || is_carrier(*track))
+        continue;
+      const Parts parts = parts_like(*track);
+      double squares = 0;
+      for (const Part* part : parts) squares += part->keying.squares();
+      // Of two packets that follow each other, half of the steps cancel.
+      const bool cancel = 2 * total_of(parts).squares() < squares;
+      for (const Part* part : parts) {
+        for (Track* each : part->tracks) each->may_be_tone = cancel;
+      }
+      sort_out(parts);
     }
     return found_;
   }
@@ -88,6 +98,26 @@ class Finder {
       if (std::abs(map_.excess(frame, band).sum / track.energy - 1) > leeway) return false;
     }
     return track.span.size() > 2 * kHopFrames;
+  }
+
+  /// A faint line that varies no more than noise makes it, all through the window, takes turns with
+  /// nothing. Among many of them, some would seem to by chance.
+  [[nodiscard]] bool is_carrier(const Track& track) const {
+    if (track.whole || !track.is_faint_line() || track.span.low > window_.low + kHopFrames ||
+        track.walk.ended)
+      return false;
+    double sum = 0;
+    double squares = 0;
+    for (std::int64_t frame = window_.low; frame < window_.high; ++frame) {
+      const double own = map_.excess(frame, track.core).sum;
+      sum += own;
+      squares += own * own;
+    }
+    const auto frames = static_cast<double>(window_.size());
+    const double mean = sum / frames;
+    // A Hann window leaves 1 / 1.94 of the samples independent.
+    const double chance = 1.94 * (2 * mean + track.core.size()) / map_.channels;
+    return squares / frames - mean * mean < chance * (1 + 4 * std::sqrt(2 / frames));
   }
 
   /// How far a tone may lie from the rest of its sender. A faint one is not always seen.
@@ -166,7 +196,7 @@ class Finder {
     }
     std::erase_if(left, [&](const Track* track) {
       return track->whole ? std::ranges::count(wholes, track->whole.get()) == 0
-                          : !is_alike(*track, first);
+                          : !is_alike(*track, first) || is_carrier(*track);
     });
     std::ranges::sort(left, std::greater(), [&](const Track* track) {
       return std::pair(track != &first, track->core.gap_to(first.core));

@@ -91,6 +91,9 @@ class Spectrogram {
   [[nodiscard]] RowFacts facts(std::int64_t frame) const {
     return rows_.facts[frame % rows_.frames];
   }
+  [[nodiscard]] std::complex<double> dc(std::int64_t frame) const {
+    return {facts(frame).dc_re, facts(frame).dc_im};
+  }
   [[nodiscard]] std::span<const Slot> slots(std::int64_t frame) const {
     return {rows_.slots_of(frame), static_cast<std::size_t>(rows_.columns / kTileColumns)};
   }

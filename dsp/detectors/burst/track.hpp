@@ -53,6 +53,7 @@ struct Tally {
 /// One transmission, or a ghost of one.
 struct Track {
   Frames span;          ///< From the first frame that it is on in, to the last so far.
+  Frames seed;          ///< Those of the box that started it.
   Columns core;         ///< Down to about 13 dB under its mean, or to half of a weak one.
   Columns skirts;       ///< As far as boxes have fired on its skirts. Empty if none has.
   double energy = 0;    ///< Its core's excess over the noise, in a frame that it is on in.
@@ -71,8 +72,10 @@ struct Track {
   bool advanced = false;  ///< Through the latest frames.
   bool closed = false;    ///< It is kept only for what it explains.
   bool clipped = false;
+  bool may_be_tone = false;  ///< Its neighbours take turns, though perhaps by chance.
   /// Up to this frame it counts as another's harmonic, which is slow to find out again.
   mutable std::int64_t harmonic_until = 0;
+  mutable bool is_copy = false;
 
   std::uint64_t id = 0;                      ///< 0 until its first report.
   std::optional<std::int64_t> first_sample;  ///< Known once the first frames are summed.

@@ -98,6 +98,8 @@ void Tracker::follow(Track& track, std::int64_t from) {
                       2 * (horizon_ - track.span.low) >= 3 * track.fitted;
   unsure ? fitter_.fit(track, horizon_) : fitter_.follow(track, horizon_);
   note_clipping(track, from);
+  // It has settled on a patch of noise.
+  if (unsure && track.seed.size() > 0 && !track.span.overlaps(track.seed)) track.drop();
 }
 
 /// A track comes after the boxes that may lie on top of it, and before those that it may explain.
@@ -172,7 +174,7 @@ bool Tracker::accounts_for(const Track& track, const Task& seed) const {
 
 void Tracker::start_track(const Task& seed) {
   Track& born = tracks_.emplace_back();
-  born.span = seed.span;
+  born.span = born.seed = seed.span;
   born.core = seed.band;
   for (std::int64_t frame = seed.span.low; frame < seed.span.high; ++frame)
     born.peak = std::max(born.peak, map_.excess(frame, seed.band).peak);
@@ -300,9 +302,10 @@ void Tracker::link(Track& a, Track& b) {
   }
 }
 
-/// A faint line waits until it can be told whether it is one of a sender's tones.
+/// A faint line or a short stay waits until it can be told whether it is one of a sender's tones.
 bool Tracker::has_ended(const Track& track) const {
-  const int wait = track.is_faint_line() ? kSettlingFrames : kClosingFrames;
+  const int wait = track.is_faint_line() || (track.may_be_tone && !track.whole) ? kSettlingFrames
+                                                                                : kClosingFrames;
   return is_open(track) && (finishing_ || (track.walk.ended && track.span.high + wait <= horizon_));
 }
 
@@ -321,13 +324,14 @@ void Tracker::link_senders() {
     if (is_due && (track.whole || !track.is_faint_line() || !is_ghost(track)))
       due_.push_back(&track);
   }
-  // The clicks of a sender that hops outlast any one of its tones.
+  // The clicks of a sender that hops outlast any one of its tones, and stand over its skirt.
   const std::size_t count = due_.size();
   for (Track& tone : tracks_) {
     const auto may_be_click = [&](const Track* weak) {
       return 10 * weak->energy < tone.energy && weak->span.overlaps(tone.span) &&
-             weak->span.within(tone.span.padded(1)) != weak->span &&
-             kinship_.is_under_skirt(*weak, tone);
+             kinship_.is_under_skirt(*weak, tone, kHopSkirt) &&
+             (weak->span.within(tone.span.padded(1)) != weak->span ||
+              !kinship_.is_under_skirt(*weak, tone));
     };
     if (is_open(tone) && std::ranges::any_of(std::span(due_).first(count), may_be_click))
       due_.push_back(&tone);
@@ -449,7 +453,7 @@ bool Tracker::is_ghost(const Track& track) {
   };
   if (number_of(track) != 0) return false;
   if (horizon_ < track.harmonic_until || std::ranges::any_of(tracks_, is_cause) ||
-      kinship_.is_artefact(track) || clipping_.made(track))
+      kinship_.is_artefact(track) || clipping_.made(track) || kinship_.is_copy(track, tracks_))
     return true;
   const auto is_carrier = [&](const Track& other) {
     return kinship_.is_ghost_harmonic(track, other);

@@ -238,7 +238,9 @@ class BurstEngine final : public burst::Engine {
         noise::Frame& state = model().frames[slot];
         state.level = divide(model().row(model().frame_power, slot),
                              weights + std::int64_t{channel} * columns_, quiet, own);
-        facts = {facts.level + share * state.level, std::max(facts.peak, state.peak)};
+        if (channel == 0) facts = {0, 0, state.dc_re, state.dc_im};
+        facts.level += share * state.level;
+        facts.peak = std::max(facts.peak, state.peak);
         if (!(state.level > 0)) continue;
         add_to(row, own, columns_, share / state.level);
         ++live;

@@ -97,7 +97,9 @@ __global__ void whiten_rows(const __grid_constant__ BurstView view, Stretches ep
     if (threadIdx.x == 0) {
       level = m.frames[slot].level =
           view.level_rule(sectors, gates[blockIdx.x / kEpochFrames].quiet);
-      facts = {facts.level + share * level, fmaxf(facts.peak, m.frames[slot].peak)};
+      if (channel == 0) facts = {0, 0, m.frames[slot].dc_re, m.frames[slot].dc_im};
+      facts.level += share * level;
+      facts.peak = fmaxf(facts.peak, m.frames[slot].peak);
     }
     __syncthreads();
     // What is dead or missing counts as noise that happens to be flat.
