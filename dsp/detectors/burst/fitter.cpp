@@ -280,12 +280,14 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
     if (outside.sum < std::max(least, 4 * deviation) || total > 2 * energy) continue;
     // A key click is low and wide.
     if (2 * total < energy && 16 * outside.peak < track.peak) continue;
-    const bool crept = at_edge - kStrong > (outside.peak - kStrong) / 4;
-    // A neighbour would have been there before.
+    // A neighbour would have been there before, and would not lie at the very edge.
+    const double added = outside.sum - map_.excess(before, beside).sum;
+    const bool crept = at_edge > outside.peak / 4 &&
+                       (track.moves > 0 || core.size() > 8 || 2 * added > outside.sum ||
+                        2 * map_.excess(frame, core.padded(3).within(beside)).sum > outside.sum);
     const double chance = 3 * std::sqrt(4 * (outside.sum + beside.size()) / map_.channels);
     const bool jumped =
-        may_jump && std::abs(total / energy - 1) < 0.4 &&
-        outside.sum - map_.excess(before, beside).sum > std::max(0.4 * energy, chance);
+        may_jump && std::abs(total / energy - 1) < 0.4 && added > std::max(0.4 * energy, chance);
     if (!crept && !jumped) continue;
     track.moves += crept ? 1 : 0;
     int& end = side < 0 ? track.core.low : track.core.high;

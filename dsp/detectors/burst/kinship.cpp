@@ -358,8 +358,9 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
       (together || at_edge || weak.core.overlaps(strong.core) ||
        !(stands_out(weak) || (weak.span.size() > kAheadFrames && are_lopsided(weak, strong)))))
     return true;
-  if (share <= 0.3 && (strong.whole || strong.may_be_tone) &&
-      is_under_skirt(weak, strong, kHopSkirt) && !stands_out(weak))
+  if (share <= 0.5 && (strong.whole || strong.may_be_tone) &&
+      is_under_skirt(weak, strong, kHopSkirt) &&
+      (weak.core.overlaps(strong.core) || !stands_out(weak)))
     return true;
   return share < (strong.clipped ? front::kImageShare : kSpurShare / 10) &&
          ((strong.clipped && start_together(weak, strong)) || follows(weak, strong));
@@ -389,7 +390,7 @@ bool Kinship::is_copy(const Track& weak, const Tracks& tracks) const {
 /// by being flat between sharp ends, and by ending before the front end would have followed a step.
 bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const {
   if (!design_.input.remove_dc || std::abs(estimate.offset_hz) > 2 * design_.bin_hz() ||
-      estimate.bandwidth_hz > 4 * design_.bin_hz())
+      estimate.bandwidth_hz > map_.centre.padded(1).size() * design_.bin_hz())
     return false;
   const int zero = design_.first_bin;
   const Frames frames = track.span.within(map_.frames);
@@ -479,32 +480,57 @@ bool Kinship::is_spark(const Track& track, std::int64_t samples) const {
 /// when the gain falls, or beside a wide signal that was floor and stops. What then stands out has
 /// no more power than the noise had there before, and has afterwards.
 bool Kinship::adds_no_power(const Track& track) const {
-  const std::int64_t start = track.span.low / kEpochFrames * kEpochFrames;
+  const std::int64_t surely = std::min(track.span.low + kBriefFrames, track.span.high - 1);
+  const std::int64_t start = surely / kEpochFrames * kEpochFrames;
   const std::int64_t end = round_up<std::int64_t>(track.span.high, kEpochFrames);
   const Frames frames = track.span.within({start, start + 2L * kEpochFrames});
   if (start - kEpochFrames < map_.frames.low || frames.size() == 0 ||
       1.1F * track.noise >
           std::max(map_.floor(start - 1, track.core), map_.floor(start, track.core)))
     return false;
-  double added = 0;
-  double excess = 0;
+  int votes = 0;
   for (int low = track.core.low; low < track.core.high; low += kTileColumns) {
     const Columns band = Columns{low, low + kTileColumns}.within(track.core);
     const float before = least_noise({start - kEpochFrames, start}, band);
     if (std::isinf(before)) return false;
     const float usual = std::min(before, least_noise({end, end + kEpochFrames}, band));
+    double balance = 0;
     for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
       const double own = map_.mean_excess({frame, frame + 1}, band);
-      excess += std::min(own, 1.0);
-      added += (1 + own) * map_.noise(frame, band) / usual - 1;
+      balance += (1 + own) * map_.noise(frame, band) / usual - 1 - std::min(own, 1.0) / 2;
     }
+    votes += balance < 0 ? 1 : -1;
   }
-  return 2 * added < excess;
+  return votes > 0;
+}
+
+/// A narrow peak of one spark may last through the gap to the next. It then has no power but in the
+/// few frames whose level they lift, and there no more than their peaks have.
+bool Kinship::is_spark_train(const Track& track) const {
+  constexpr double kMostPeak = 20;
+  const Frames frames = track.span.within(map_.frames);
+  const auto is_lifted = [&](std::int64_t frame) {
+    return map_.noise(frame, track.core) > 1.2F * track.noise;
+  };
+  if (track.density() > kMostPeak || frames.size() <= kBriefFrames ||
+      !(is_lifted(frames.low) || is_lifted(frames.low + 1)))
+    return false;
+  double quiet = 0;
+  double between = 0;
+  double during = 0;
+  for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
+    quiet += is_lifted(frame) ? 0 : 1;
+    (is_lifted(frame) ? during : between) += map_.mean_excess({frame, frame + 1}, track.core);
+  }
+  const double lifted = static_cast<double>(frames.size()) - quiet;
+  return lifted <= quiet && during < kMostPeak * lifted && between < during &&
+         between * std::sqrt(map_.channels * independent_cells(quiet, track.core.size())) <
+             4 * quiet;
 }
 
 bool Kinship::is_artefact(const Track& track) const {
   // No box fires on so little, so a later fit has lost what did.
-  if (track.density() <= 0.1 || adds_no_power(track)) return true;
+  if (track.density() <= 0.1 || adds_no_power(track) || is_spark_train(track)) return true;
   // A speckle of the skirts that it lies on.
   if (track.span.size() * track.core.size() <= 8 && track.pedestal > 1 &&
       track.density() < 4 * track.off())

@@ -302,10 +302,9 @@ void Tracker::link(Track& a, Track& b) {
   }
 }
 
-/// A faint line or a short stay waits until it can be told whether it is one of a sender's tones.
+/// A faint line waits until it can be told whether it is one of a sender's tones.
 bool Tracker::has_ended(const Track& track) const {
-  const int wait = track.is_faint_line() || (track.may_be_tone && !track.whole) ? kSettlingFrames
-                                                                                : kClosingFrames;
+  const int wait = track.is_faint_line() ? kSettlingFrames : kClosingFrames;
   return is_open(track) && (finishing_ || (track.walk.ended && track.span.high + wait <= horizon_));
 }
 
@@ -328,7 +327,7 @@ void Tracker::link_senders() {
   const std::size_t count = due_.size();
   for (Track& tone : tracks_) {
     const auto may_be_click = [&](const Track* weak) {
-      return 10 * weak->energy < tone.energy && weak->span.overlaps(tone.span) &&
+      return 3 * weak->energy < tone.energy && weak->span.overlaps(tone.span) &&
              kinship_.is_under_skirt(*weak, tone, kHopSkirt) &&
              (weak->span.within(tone.span.padded(1)) != weak->span ||
               !kinship_.is_under_skirt(*weak, tone));
@@ -610,7 +609,10 @@ void Tracker::close_ended() {
   }
   tasks_.clear();
   for (Track& track : tracks_) {
-    if (!has_ended(track)) continue;
+    // The first stays of a quick hopper end before there is evidence enough to join them.
+    const bool waits = track.may_be_tone && !track.whole && !finishing_ &&
+                       track.span.high + kSettlingFrames > horizon_;
+    if (!has_ended(track) || waits) continue;
     link_sidebands(track);
     tasks_.push_back({0, track.span, track.core, &track});
   }

@@ -143,6 +143,38 @@ TEST_P(BurstSignals, APulseShorterThanAFrameKeepsItsEdges) {
   EXPECT_NEAR(events[0].samples, 40, 30);
 }
 
+TEST_P(BurstSignals, ThePeaksOfASparksSpectrumAreNoEventsButAToneAsShortIsOne) {
+  x.resize(1 << 16);
+  const Signal sparks = noise(1000, 2);
+  for (int spark = 0; spark < 12; ++spark) {
+    const auto start = static_cast<int>(4000 + 4500 * spark + random() % 500);
+    for (int n = 0; n < 16 << spark % 3; ++n) x[start + n] += 100.0 * sparks[64 * spark + n];
+  }
+  send_tone(61'000, 16, 2e5, 40);
+  const auto events = found();
+  expect_one_at(events, 2e5, 61'000, 16, 10);
+  // Now and then, noise that short is as narrow as a tone.
+  EXPECT_LE(events.size(), 2);
+}
+
+TEST_P(BurstSignals, ASpuriousCopyIsKnownByItsWaveform) {
+  const auto is_passed = [](double f) { return std::abs(f) < 0.01 ? 18 : 0; };
+  const Signal source = filtered(noise(1 << 14, 2), is_passed);
+  Signal mirrored(source.size());
+  std::ranges::transform(source, mirrored.begin(), [](auto value) { return std::conj(value); });
+  const Signal other = filtered(noise(1 << 14, 3), is_passed);
+  for (const auto& [weak, senders] : {std::pair(source, 1), {mirrored, 1}, {other, 2}}) {
+    x = noise(1 << 16, 1);
+    for (int n = 0; n < std::ssize(source); ++n) {
+      x[30'000 + n] += source[n] * std::polar(1.0, synth::kTurn * 0.2 * n) +
+                       weak[n] * std::polar(0.3, synth::kTurn * -0.1234 * n);
+    }
+    const auto events = found();
+    EXPECT_EQ(events.size(), senders);
+    expect_one_at(events, 2e5, 30'000, std::ssize(source), 600);
+  }
+}
+
 TEST_P(BurstSignals, SkirtsKeyClicksAndAnImageAreNoEvents) {
   Signal keyed(x.size());
   for (std::int64_t start = 100'000; start < 160'000; start += 2000)
@@ -214,6 +246,34 @@ TEST_P(BurstSignals, SoAreAllTheLinesOfHardKeyingAlsoIfItWasOnFromTheStart) {
     // Its faintest lines' ends are unsure.
     EXPECT_NEAR(events[0].sample, start, 8000);
     EXPECT_NEAR(events[0].sample + events[0].samples, start + 280'000, 8000);
+  }
+}
+
+TEST_P(BurstSignals, ItsFaintLinesLeaveNothingInTheFloorAndItsCarrierMayLieAt0Hz) {
+  burst().fft_size = 256;
+  for (const auto& [cycles, amplitude] : {std::pair(0.1, 6.0), std::pair(0.0, 2.0)}) {
+    x = noise(1 << 18, 1);
+    for (int n = 0; n < 90'000; ++n)
+      x[n] += std::polar(n % 64 < 32 ? amplitude : 0, synth::kTurn * cycles * n);
+    const auto events = found();
+    ASSERT_EQ(events.size(), 1) << cycles;
+    EXPECT_EQ(events[0].sample / 1000, 0);
+    EXPECT_NEAR(box_of(events[0]).offset_hz, cycles * kRateHz, 4e3);
+  }
+}
+
+TEST_P(BurstSignals, EachCarrierOfABandThatIsFullOfThemIsOneEventAtItsOwnLevel) {
+  burst().fft_size = 256;
+  for (const double snr_db : {13, 25}) {
+    x = noise(1 << 16, 1);
+    for (int line = -12; line < 13; ++line) {
+      const double bin = 10 * line - 5 + synth::uniform(random, -0.4, 0.4);
+      send_tone(0, std::ssize(x), bin * kRateHz / 256, snr_db - 10 * std::log10(256 / 1.5));
+    }
+    const auto events = found();
+    EXPECT_EQ(events.size(), 25) << snr_db;
+    // Its bandwidth counts as one bin, whose noise the window makes 1.5 times as much.
+    for (const Detection& event : events) EXPECT_NEAR(event.snr_db, snr_db + 1.76, 1.5);
   }
 }
 
@@ -308,6 +368,23 @@ TEST_P(BurstSignals, AStepOfTheGainIsNoEventThoughTheStopBandDoesNotFollowIt) {
     for (std::size_t n = 0; n < x.size(); ++n)
       x[n] += passed[n] * (n >= step && n < step + 120'000 ? gain : 1);
     EXPECT_EQ(found().size(), 0) << gain;
+  }
+}
+
+TEST_P(BurstSignals, NorIsOneBehindANarrowFilterUnlikeASignalThatFillsMostOfThat) {
+  burst().fft_size = 512;
+  const auto band = [](double half_width, unsigned seed) {
+    return filtered(noise(1 << 18, seed),
+                    [&](double f) { return std::abs(f) < half_width ? 60 : 0; });
+  };
+  const Signal passed = band(0.2, 2);
+  const Signal sent = band(0.17, 3);
+  const auto step = static_cast<std::size_t>(140'000 + random() % 10'000);
+  for (const auto& [gain, amplitude] : {std::pair(0.3, 0.0), {3, 0}, {1, 3}}) {
+    x = noise(1 << 18, 1);
+    for (std::size_t n = 0; n < x.size(); ++n)
+      x[n] += n >= step && n < step + 60'000 ? gain * passed[n] + amplitude * sent[n] : passed[n];
+    EXPECT_EQ(found().size(), amplitude > 0 ? 1 : 0) << gain;
   }
 }
 
@@ -534,6 +611,20 @@ TEST_P(BurstSignals, ManyTonesThatEachLastLessThanAHopAreOneEvent) {
     EXPECT_NEAR(events[0].sample, 280'000, 3000);
     EXPECT_NEAR(events[0].samples, 144'000, 5000);
   }
+}
+
+TEST_P(BurstSignals, TheFirstStaysOfAQuickHopperAndItsClicksAreSeldomEvents) {
+  const Signal quiet = noise(1 << 16, 1);
+  int whole = 0;
+  for (const int dwell : {128, 256, 512, 800}) {
+    for (const int tones : {2, 4, 8}) {
+      x = quiet;
+      send_hops(25'000, dwell, 38'000 / dwell, 10,
+                [&](int /*hop*/) { return 5e4 + 4e4 * static_cast<double>(random() % tones); });
+      whole += found().size() == 1 ? 1 : 0;
+    }
+  }
+  EXPECT_GE(whole, 10);
 }
 
 TEST_P(BurstSignals, ItsReportsAbut) {
