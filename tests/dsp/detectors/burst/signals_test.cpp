@@ -258,7 +258,7 @@ TEST_P(BurstSignals, ItsFaintLinesLeaveNothingInTheFloorAndItsCarrierMayLieAt0Hz
     const auto events = found();
     ASSERT_EQ(events.size(), 1) << cycles;
     EXPECT_EQ(events[0].sample / 1000, 0);
-    EXPECT_NEAR(box_of(events[0]).offset_hz, cycles * kRateHz, 4e3);
+    EXPECT_NEAR(box_of(events[0]).offset_hz, cycles * kRateHz, kRateHz / 64 / 2);
   }
 }
 
