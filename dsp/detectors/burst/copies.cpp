@@ -53,8 +53,16 @@ bool Copies::is_copy_of(const Track& weak, const Track& strong) {
   double energy = 0;
   for (std::size_t i = samples.low; i < samples.high; ++i) energy += std::norm(weak_[i]);
   const double noise = energy * weak.off() / (1 + map_.mean_excess(frames, weak.core));
+  // The gain modulates all carriers alike, and that both were on from the start says nothing.
+  float lowest = INFINITY;
+  float highest = 0;
+  for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
+    lowest = std::min(lowest, map_.noise(frame, weak.core));
+    highest = std::max(highest, map_.noise(frame, weak.core));
+  }
+  const bool by_phase = is_short || (strong.span.low < kTileFrames && highest > 1.3F * lowest);
   const double plain =
-      explained_by(samples, [&](std::size_t i) { return is_short ? std::abs(strong_[i]) : 1; });
+      explained_by(samples, [&](std::size_t i) { return by_phase ? std::abs(strong_[i]) : 1; });
   const double signal = energy - noise;
   const double least =
       plain + std::max(kLeastExplained * (signal - plain), 0.1 * signal + 20 * noise / cells);

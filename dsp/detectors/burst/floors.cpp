@@ -133,8 +133,7 @@ void Floors::divide(Channel& channel, std::span<const float> means) {
     mean += kBlock;
     shape += kBlock;
   }
-  // Spurs may be a signal's faint lines, which must not take the floor down with them when it
-  // stops.
+  // Spurs may be a signal's faint lines. When it stops, they must not take the floor down too.
   const auto ratio = [&](int column) { return means[column] / channel.present_shape()[column]; };
   for (const auto [column, beside] : channel.spurs)
     channel.ratios[column / kBlock] += (ratio(beside) - ratio(column)) / kBlock;
@@ -206,7 +205,11 @@ void Floors::follow_gain(Channel& channel, std::span<const float> means, float d
   channel.at_gain = shape_at_gain(channel.shape, channel.ratios, deviation, gain);
   if (channel.at_gain.empty()) return;
   divide(channel, means);
-  channel.is_filtered ? set_level(channel, channel.level) : find_level(channel, deviation);
+  // The new shape errs upwards in a stop band, so a wide one would give too low a level.
+  if (channel.is_filtered)
+    set_level(channel, channel.level);
+  else
+    find_level(channel, deviation);
   channel.passed = pass_band(channel.at_gain, channel.ratios, deviation);
 }
 

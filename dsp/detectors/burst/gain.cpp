@@ -139,7 +139,7 @@ std::optional<QuietPart> quiet_part(std::span<const float> shape, std::span<cons
 std::optional<QuietPart> between_lines(std::span<const float> shape, std::span<const float> means,
                                        int frames, float deviation, float usual) {
   constexpr std::size_t kGroup = 32;
-  // The lower quartile of noise, as in stay_behind().
+  // The lower quartile of noise, by Wilson and Hilferty.
   const auto quartile = static_cast<float>(
       std::pow(1 - 0.6 / 3 / std::sqrt(independent_cells(frames, 1)) - 1.0 / 9 / frames, 3));
   std::vector<float> valleys;

@@ -88,11 +88,6 @@ bool Kinship::are_one(const Track& a, const Track& b) const {
   if (fits && -2 * apart > narrower &&
       ((share > 0.25 && !on_top) || (4 * narrower >= wider && likeness > 0.2)))
     return true;
-  // Its boxes would have been the other's, had that been known as widely before.
-  if (shorter.span.within(longer.span) == shorter.span &&
-      shorter.core.within(longer.core) == shorter.core && shorter.peak < longer.peak &&
-      16 * shorter.peak > longer.peak && shorter.base == 1)
-    return true;
   // One that fades was found again at another level, but has no step there.
   if (-2 * apart > narrower && 4 * narrower >= wider) {
     const std::int64_t step = later.span.low;
@@ -334,15 +329,10 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
       weak.span.gap_to(strong.span) < unsure &&
       (brief || (outside <= std::min(strong.span.size() / 2, settling) && weak.span.low > 0)))
     return true;
-  // The first or last tone of a sender that hops may be too short to have a level.
-  if (brief && strong.whole && weak.core.size() <= 12 && weak.span.gap_to(strong.span) <= 0 &&
-      !strong.whole->span.padded(-kBriefFrames).overlaps(weak.span))
-    return true;
   if (weak.span.within(around) != weak.span) return share < 0.1 && is_skirt_and_noise(weak, strong);
 
   const bool together = start_together(weak, strong) && end_together(weak, strong);
   if (together && share < (strong.clipped ? kClippedSpurShare : kSpurShare)) return true;
-  if (share <= kLeastPart && start_together(weak, strong) && has_twin(weak, strong)) return true;
   const Columns mirror{design_.columns + 1 - strong.core.high,
                        design_.columns + 1 - strong.core.low};
   if (design_.input.format.complex && share < front::kImageShare && weak.core.overlaps(mirror) &&

@@ -175,6 +175,14 @@ TEST_P(BurstSignals, ASpuriousCopyIsKnownByItsWaveform) {
   }
 }
 
+TEST_P(BurstSignals, LastingCarriersThatAStepOfTheGainModulatesAlikeAreNoCopies) {
+  x.resize(1 << 16);
+  send_tone(0, std::ssize(x), 2e5, 5);
+  send_tone(0, std::ssize(x), -1.234e5, -5);
+  for (std::size_t n = 45'000; n < x.size(); ++n) x[n] *= 4;
+  EXPECT_EQ(found().size(), 2);
+}
+
 TEST_P(BurstSignals, SkirtsKeyClicksAndAnImageAreNoEvents) {
   Signal keyed(x.size());
   for (std::int64_t start = 100'000; start < 160'000; start += 2000)
