@@ -285,7 +285,7 @@ double Fitter::follow_move(Track& track, std::int64_t frame, int direction,
     const bool crept = at_edge > outside.peak / 4 &&
                        (track.moves > 0 || core.size() > 8 || 2 * added > outside.sum ||
                         2 * map_.excess(frame, core.padded(3).within(beside)).sum > outside.sum);
-    const double chance = 3 * std::sqrt(4 * (outside.sum + beside.size()) / map_.channels);
+    const double chance = 3 * std::sqrt(4 * (double{outside.sum} + beside.size()) / map_.channels);
     const bool jumped =
         may_jump && std::abs(total / energy - 1) < 0.4 && added > std::max(0.4 * energy, chance);
     if (!crept && !jumped) continue;

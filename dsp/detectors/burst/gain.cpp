@@ -192,7 +192,8 @@ std::optional<float> pass_band_gain(std::span<const float> shape, std::span<cons
     lags[i] = kAlike * ratios[i] / std::lerp(stop, gain, share);
   }
   for (const std::size_t run : {1, 4}) {
-    const float least = std::pow(1 - kNever * deviation / std::sqrt(1.0F * run) / 3, 3.0F);
+    const float spread = deviation / std::sqrt(static_cast<float>(run));
+    const float least = std::pow(1 - kNever * spread / 3, 3.0F);
     for (std::size_t i = 0; i + run <= lags.size(); ++i) {
       if (mean_of(std::span(lags).subspan(i, run)) < least) return std::nullopt;
     }
