@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "dsp/detectors/pulse/floor_tracker.hpp"
-#include "dsp/detectors/pulse/shaping.hpp"
+#include "dsp/detectors/pulse/noise_record.hpp"
 #include "dsp/detectors/pulse/shared_noise.hpp"
+#include "dsp/detectors/pulse/tile_records.hpp"
 
 namespace chirpd::dsp::pulse {
 

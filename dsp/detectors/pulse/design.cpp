@@ -167,14 +167,22 @@ void set_timing(Support support, PulseDesign& design) {
                              (design.shaped ? kWhiteningHop + kTile : 0);
   const std::int64_t longest_pulse =
       divide_up<std::int64_t>(widest + std::llround(support.length), slice) + 3;
-  design.ahead_slices = static_cast<int>(std::clamp<std::int64_t>(
-      (kLatencyFrames * frame - fixed) / slice, std::max<std::int64_t>(longest_pulse, 8), 24));
+  const std::int64_t least_ahead = std::max<std::int64_t>(longest_pulse, 8);
+  const std::int64_t spare = (kLatencyFrames * frame - fixed) / slice - least_ahead;
+  // It takes three probes to tell a carrier from a sweep, and five show most of a modulation.
+  if (design.filtered() && spare >= 2)
+    design.carrier_slices = static_cast<int>(std::min<std::int64_t>(spare + 1, 5));
+  design.ahead_slices = static_cast<int>(std::min<std::int64_t>(
+      least_ahead + std::max<std::int64_t>(spare - design.carrier_delay(), 0), 24));
   // Long slices hold so many samples that few of them give a sure floor.
   design.warm_slices = design.slice_tiles <= 64 ? 120 : kSpectrumSlices;
   const double sample_rate_hz = design.input.sample_rate_hz;
-  design.plan.latency_s = static_cast<double>(fixed + design.ahead_slices * slice) / sample_rate_hz;
+  design.plan.latency_s =
+      static_cast<double>(fixed + (design.ahead_slices + design.carrier_delay()) * slice) /
+      sample_rate_hz;
   design.plan.warm_up_s =
-      static_cast<double>(design.warm_slices * slice + (design.shaped ? kTile : 0)) /
+      static_cast<double>((design.warm_slices + design.carrier_delay()) * slice +
+                          (design.shaped ? kTile : 0)) /
       sample_rate_hz;
 }
 
@@ -192,6 +200,8 @@ void set_batches(const Backend& backend, PulseDesign& design) {
   design.batch_tiles = static_cast<int>(samples / kTile);
   design.batch_choices = static_cast<int>(std::min<std::int64_t>(
       channels * (samples / (kSpectrumSlices * design.slice_samples()) + 1), 256));
+  design.batch_probes =
+      static_cast<int>(gpu ? std::max<std::int64_t>(512 / channels, kLeastProbes) : kLeastProbes);
   design.batch_blocks = static_cast<int>(divide_up(samples, hop));
   design.batch_chunks = static_cast<int>(std::max<std::int64_t>(64 / channels, 1));
   design.depth = gpu ? 2 : 1;
@@ -205,13 +215,14 @@ void set_batches(const Backend& backend, PulseDesign& design) {
   const std::int64_t waiting =
       (design.ahead_slices + design.blanking_slices() + 2) * design.slice_samples() + searched +
       (design.overlapped ? 2 * samples : 0);
-  design.ring_samples =
-      round_up<std::int64_t>(std::max(waiting, (design.warm_slices + 1) * design.slice_samples()) +
-                                 design.doubt_tiles() * kTile + samples + 2L * kWhiteningSize,
-                             kWhiteningSize);
-  design.unscaled_tiles = std::int64_t{design.warm_slices + 1} * design.slice_tiles +
-                          design.doubt_tiles() +
-                          ((design.overlapped ? 3 : 1) * samples + 2L * kWhiteningSize) / kTile;
+  design.ring_samples = round_up<std::int64_t>(
+      std::max(waiting, (design.warm_slices + 1) * design.slice_samples()) +
+          design.doubt_tiles() * kTile + design.carrier_slices * design.slice_samples() + samples +
+          2L * kWhiteningSize,
+      kWhiteningSize);
+  design.unscaled_tiles =
+      std::int64_t{design.warm_slices + design.carrier_slices + 1} * design.slice_tiles +
+      design.doubt_tiles() + ((design.overlapped ? 3 : 1) * samples + 2L * kWhiteningSize) / kTile;
 }
 
 /// Long blocks leave a batch too few to share out, and have one endless section.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <complex>
 #include <cstdint>
 #include <utility>
@@ -41,8 +42,9 @@ struct PulseDesign {
   Cells cells;
   std::int64_t least_gap = 0;  ///< A shorter one does not part two pulses.
 
-  int slice_tiles = 0;   ///< The floor has one value for each slice, about a quarter of a frame.
-  int ahead_slices = 0;  ///< A rise that outlasts these is a new floor.
+  int slice_tiles = 0;     ///< The floor has one value for each slice, about a quarter of a frame.
+  int ahead_slices = 0;    ///< A rise that outlasts these is a new floor.
+  int carrier_slices = 0;  ///< A line that lasts for so many is notched. 0 where none is.
   int warm_slices = 0;
   std::int64_t ghost_reach = 0;    ///< The farthest that a pulse shows from where it is.
   std::int64_t hold_back = 0;      ///< Outputs needed past a pulse before it is settled.
@@ -56,6 +58,7 @@ struct PulseDesign {
 
   int batch_tiles = 0;
   int batch_choices = 0;
+  int batch_probes = 0;
   int batch_blocks = 0;
   int batch_chunks = 0;  ///< The most that are read back at once.
   int depth = 0;         ///< Batches that may run at once.
@@ -75,6 +78,8 @@ struct PulseDesign {
   [[nodiscard]] std::int64_t doubt_tiles() const {
     return std::int64_t{ahead_slices + 3} * slice_tiles;
   }
+  /// How many slices the samples wait for a CarrierTracker.
+  [[nodiscard]] int carrier_delay() const { return std::max(carrier_slices - 1, 0); }
   /// How long samples wait for a Blanker.
   [[nodiscard]] int blanking_slices() const { return dispersed ? 2 : 0; }
   [[nodiscard]] int blanking_threads() const { return dispersed ? fitting_threads : 0; }

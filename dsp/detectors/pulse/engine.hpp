@@ -18,6 +18,8 @@ inline constexpr int kWhiteningSize = 4 * kTile;
 inline constexpr int kWhiteningHop = 2 * kTile;
 /// The most tiles that one estimate of the spectrum takes.
 inline constexpr int kSpectrumTiles = noise::kSortSize;
+/// The periodograms that every back end takes at once.
+inline constexpr int kLeastProbes = 16;
 /// The host reads one batch's noise while the back end measures the next.
 inline constexpr int kNoiseSlots = 2;
 inline constexpr std::size_t kCacheLine = 64;
@@ -118,6 +120,10 @@ class Engine : public front::Intake {
   [[nodiscard]] virtual picture::Tiles centred_tiles() = 0;
   /// For up to PulseDesign::batch_choices, through a Blackman-Harris window.
   virtual std::span<const TileSpectrum> spectra(std::span<const TileChoice> choices) = 0;
+  /// Through the same window, kTile powers summed over the channels for each of `count` starts that
+  /// are `step` apart. Up to PulseDesign::batch_probes, and only with PulseDesign::carrier_slices.
+  virtual const float* periodograms(std::int64_t start, std::int64_t step, int count,
+                                    std::int64_t end) = 0;
   /// kWhiteningSize gains, for the calls of whiten() that follow.
   virtual void set_whitening(int channel, std::span<const float> gains) = 0;
   virtual void whiten(Range hops, std::int64_t end) = 0;

@@ -9,8 +9,6 @@
 namespace chirpd::dsp::pulse {
 namespace {
 
-/// The share of a signal's power that may stay behind it.
-constexpr double kTail = 0.01;
 /// A signal lasts while the power is so much higher than before it.
 constexpr double kLeastLeft = 1.05 * FloorStep::kSmooth;
 
@@ -42,6 +40,12 @@ std::int64_t LongPulses::edge_of(const FloorStep& step, std::int64_t known) {
 const Thresholds& LongPulses::thresholds_before(std::int64_t position) const {
   return record_.thresholds_of(std::max<std::int64_t>(
       (position - design_.slice_samples() - design_.block) / design_.cells.hop, 0));
+}
+
+bool LongPulses::stands_out(double snr, std::int64_t position) const {
+  const Thresholds& thresholds = thresholds_before(position);
+  const int widest = thresholds.max_level;
+  return snr * thresholds.noise[widest].mean() >= thresholds.gate.least[widest];
 }
 
 void LongPulses::rate(Signal& signal, double power, std::int64_t position) const {
@@ -89,13 +93,12 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known, std::vector<Sig
       report(top, start, false, out);
       signals_.pop_back();
     }
-  } else if (step.swells && snr < 1 / kTail &&
+  } else if (step.swells && snr < 1 / kCarrierTail &&
              under.spectrum[band_of(tone.frequency)] > kNoiseBands / 8.0) {
     return;  // A carrier that has been the floor from the start.
   }
-  const Thresholds& thresholds = thresholds_before(step.position);
-  const int widest = thresholds.max_level;
-  if (snr * thresholds.noise[widest].mean() < thresholds.gate.least[widest]) return;
+  // What a carrier has beyond its notch is part of it.
+  if (!stands_out(snr, step.position) || std::abs(start - carrier_edge_) < 3 * slice) return;
 
   const double rest = !design_.filtered() ? under.power
                       : &under == &bare_  ? bare_level_ * under.power
@@ -104,7 +107,7 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known, std::vector<Sig
       std::max<double>(record_.level_at(step.position + 3 * slice), level_ahead(step.position));
   // A new whitening filter can lift the floor too, and so can the slope of a pulse.
   const double power = (snr - 1) * under.power;
-  if (!(top - rest > power / 2) && !(tone.line && is_drowned(power, under.power, rest))) return;
+  if (!(top - rest > power / 2)) return;
   if (tone_finder_.is_splatter(record_, series_, design_.zero_trial, first, {0, known}, 1 - 1 / snr,
                                1 / snr))
     return;
@@ -117,15 +120,14 @@ void LongPulses::fall(const FloorStep& step, std::int64_t known, std::vector<Sig
     const double left = step.after.power / signal.under.power;
     // What was masked, or too weak to be told from noise, may have been blanked as a line.
     if (record_.whitening_at(step.position + design_.slice_samples()).new_line &&
-        left < kLeastLeft &&
-        (is_drowned(signal) || level_ahead(step.position) > least_level(signal, 0))) {
+        left < kLeastLeft && level_ahead(step.position) > least_level(signal, 0)) {
       signal.hidden = true;
       signal.noise_like = false;
     }
     if (signal.hidden) return;
     // What is left may be a tail, as after a pulse.
     const bool fades = !signal.noise_like && !breaks_off(signal, step.position);
-    const bool low = left < (fades ? 3 : 1.1 + kTail * (signal.piece.snr - 1));
+    const bool low = left < (fades ? 3 : 1.1 + kCarrierTail * (signal.piece.snr - 1));
     // A gain that sinks takes the signal with it, and changes nothing else.
     const bool gone = low && (!fades || signal.piece.snr > 100 || !alike(signal.peak, step.after));
     const bool bare = !signal.noise_like && alike(signal.under, step.after);
@@ -155,28 +157,26 @@ double LongPulses::least_level(const Signal& signal, double tail) {
                                 std::sqrt(signal.rest * signal.top));
 }
 
-/// Whether the level cannot show a signal's power, since the `rest` of it beats with the noise by
-/// more. It then lasts as long as the filter has its line.
-bool LongPulses::is_drowned(double power, double noise, double rest) const {
-  const double beats = std::sqrt(2 * rest * noise / static_cast<double>(design_.slice_samples()));
-  return design_.filtered() && rest > 2 * noise && power < 10 * beats;
-}
-
 /// Of a signal that is gone at `position`: whether it went at once, as no fade does.
 bool LongPulses::breaks_off(const Signal& signal, std::int64_t position) const {
   const double before = record_.level_at(position - 2 * design_.slice_samples()) / signal.gain;
   return before > (signal.top + signal.rest) / 2;
 }
 
+/// Whether a hidden signal is gone by the slice that is being followed.
 bool LongPulses::has_ended(const Signal& signal) const {
+  if (!signal.hidden || followed_ <= signal.piece.span.start) return false;
+  if (signal.masked() && !record_.whitening_at(followed_ + design_.slice_samples()).new_line)
+    return true;
   const float level =
       std::max(record_.level_at(followed_), record_.level_at(followed_ + design_.slice_samples()));
-  if (is_drowned(signal) || level >= least_level(signal, kTail)) return false;
+  if (level >= least_level(signal, kCarrierTail)) return false;
   // A narrow band of noise has fades as quick as an end, and must stay away.
   if (20 * signal.flutter > signal.top - signal.rest) {
     int high = 0;
     for (int i = 2; i <= design_.ahead_slices; ++i)
-      high += record_.level_at(followed_ + i * design_.slice_samples()) > least_level(signal, kTail)
+      high += record_.level_at(followed_ + i * design_.slice_samples()) >
+                      least_level(signal, kCarrierTail)
                   ? 1
                   : 0;
     return 4 * high < design_.ahead_slices;
@@ -185,22 +185,12 @@ bool LongPulses::has_ended(const Signal& signal) const {
          std::max<double>(level, level_ahead(followed_)) < least_level(signal, 0);
 }
 
-/// Of a hidden signal, if it is gone by the slice that is being followed.
-std::optional<std::int64_t> LongPulses::end_of(const Signal& signal) const {
-  if (!signal.hidden || followed_ <= signal.piece.span.start) return std::nullopt;
-  const Whitening& filter = record_.whitening_at(followed_ + design_.slice_samples());
-  if ((signal.masked() || is_drowned(signal)) && !filter.new_line)
-    return filter.line_end > signal.piece.span.start ? std::min(filter.line_end, followed_)
-                                                     : followed_;
-  return has_ended(signal) ? std::optional(followed_) : std::nullopt;
-}
-
 /// A carrier that swells slowly is blanked before it can lift the floor.
 void LongPulses::look_under_blanking() {
   const std::optional<double> line = record_.whitening_at(followed_).new_line;
   const double level = record_.level_at(followed_);
   const double floor = record_.floor_at(followed_);
-  if (!signals_.empty() || !(floor > 0 && level > 0)) return;
+  if (!signals_.empty() || !carriers_.empty() || !(floor > 0 && level > 0)) return;
   if (const double rest = bare_level_ * floor; !line || rest == 0) {
     bare_level_ = rest > 0 ? bare_level_ * (level > rest ? 1.01 : 0.99) : level / floor;
   } else if (std::min(level, level_ahead(followed_)) > 1.5 * rest) {
@@ -219,17 +209,16 @@ void LongPulses::follow_levels(std::int64_t position, std::vector<Sighting>& out
     const double level = record_.level_at(followed_);
     if (level > top.gain * top.top)
       top.top = std::max(top.top, std::min(level, level_ahead(followed_)) / top.gain);
-    if (top.hidden && design_.filtered() && !is_drowned(top))
-      rate(top, top.top - top.rest, followed_);
+    if (top.hidden && design_.filtered()) rate(top, top.top - top.rest, followed_);
     // Of two changes the lesser, which is no edge.
     const double last = record_.level_at(followed_ - slice);
     const double change =
         std::min(std::abs(level - last), std::abs(last - record_.level_at(followed_ - 2 * slice)));
     top.flutter += (change / top.gain - top.flutter) / 16;
     std::erase_if(signals_, [&](Signal& signal) {
-      const auto end = end_of(signal);
-      if (end) report(signal, *end, false, out);
-      return end.has_value();
+      const bool ended = has_ended(signal);
+      if (ended) report(signal, followed_, false, out);
+      return ended;
     });
   }
 }
@@ -244,11 +233,35 @@ void LongPulses::report(Signal& signal, std::int64_t end, bool open, std::vector
   piece.continues = true;
 }
 
+void LongPulses::follow_carriers(std::int64_t known, bool last, std::vector<Sighting>& out) {
+  for (auto& readings = record_.readings;
+       !readings.empty() && (last || readings.front().position < known); readings.pop_front()) {
+    const auto [position, lane, power, frequency] = readings.front();
+    auto own = carriers_.find(lane);
+    const float floor = record_.floor_at(position - 2 * design_.slice_samples());
+    if (own == carriers_.end()) {
+      if (!(floor > 0 && stands_out(1 + power / floor, position))) continue;
+      own = carriers_.try_emplace(lane).first;
+      own->second.piece = {.span = {position, position}, .lane = lane, .trial = design_.zero_trial};
+      own->second.under.power = floor;
+      carrier_edge_ = position;
+    }
+    if (power > 0) {
+      own->second.piece.frequency = frequency;
+      rate(own->second, power, position);
+    } else {
+      report(own->second, position, false, out);
+      carriers_.erase(own);
+    }
+  }
+}
+
 void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& out) {
   const std::int64_t slice = design_.slice_samples();
   const std::int64_t wait = (design_.filtered() ? 4 : 2) * slice;  // For what follows a step.
   const std::int64_t sure =
       last ? known : known - wait - slice;  // No step can be waiting before it.
+  follow_carriers(known, last, out);
   for (auto& steps = record_.steps;
        !steps.empty() && (last || steps.front().position + wait <= known); steps.pop_front()) {
     const FloorStep& step = steps.front();
@@ -276,13 +289,13 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
   }
   follow_levels(std::min(sure, known - slice), out);
   for (Signal& signal : signals_) {
-    // The spectra tell of a drowned one's end only afterwards.
-    const bool late = !last && signal.hidden && is_drowned(signal);
-    if (!signal.noise_like)
-      report(signal, sure - (late ? 2 * kSpectrumSlices * slice : 0), !last, out);
+    if (!signal.noise_like) report(signal, sure, !last, out);
   }
+  for (auto& [lane, carrier] : carriers_) report(carrier, sure, !last, out);
   if (!last) return;
   signals_.clear();
+  carriers_.clear();
+  carrier_edge_ = -kMaxSampleIndex;
   followed_ = 0;
 }
 

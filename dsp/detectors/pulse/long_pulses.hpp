@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <vector>
 
 #include "dsp/detectors/pulse/noise_record.hpp"
@@ -13,7 +13,9 @@ namespace chirpd::dsp::pulse {
 /// A signal that outlasts the floor's look-ahead becomes the floor, so that pulses on top of it are
 /// still found. This follows such signals from the floor's steps. A step after which the noise is
 /// what it was, only stronger, is taken for one of gain, unless it is undone within
-/// kLongestNoiseFrames. A floor that swells is held against the noise that it started from.
+/// kLongestNoiseFrames. A floor that swells is held against the noise that it started from. A
+/// carrier that is notched never becomes the floor, and its track follows a CarrierTracker's
+/// readings.
 class LongPulses {
  public:
   static constexpr int kLongestNoiseFrames = 32;
@@ -52,14 +54,10 @@ class LongPulses {
   void fall(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out);
   [[nodiscard]] double level_ahead(std::int64_t position) const;
   [[nodiscard]] static double least_level(const Signal& signal, double tail);
-  [[nodiscard]] bool is_drowned(double power, double noise, double rest) const;
-  [[nodiscard]] bool is_drowned(const Signal& signal) const {
-    return signal.peak.samples > 0 &&
-           is_drowned(signal.peak.power - signal.under.power, signal.under.power, signal.rest);
-  }
   [[nodiscard]] bool breaks_off(const Signal& signal, std::int64_t position) const;
   [[nodiscard]] bool has_ended(const Signal& signal) const;
-  [[nodiscard]] std::optional<std::int64_t> end_of(const Signal& signal) const;
+  void follow_carriers(std::int64_t known, bool last, std::vector<Sighting>& out);
+  [[nodiscard]] bool stands_out(double snr, std::int64_t position) const;
   void look_under_blanking();
   void follow_levels(std::int64_t position, std::vector<Sighting>& out);
   static void report(Signal& signal, std::int64_t end, bool open, std::vector<Sighting>& out);
@@ -68,10 +66,12 @@ class LongPulses {
   Series& series_;
   NoiseRecord& record_;
   ToneFinder tone_finder_;
-  TileNoise bare_;               ///< The noise under all signals.
-  double bare_level_ = 0;        ///< That noise's level over its floor.
-  std::int64_t followed_ = 0;    ///< The levels have been looked at up to here.
-  std::vector<Signal> signals_;  ///< Each lies on top of the one before.
+  TileNoise bare_;                                ///< The noise under all signals.
+  double bare_level_ = 0;                         ///< That noise's level over its floor.
+  std::int64_t followed_ = 0;                     ///< The levels have been looked at up to here.
+  std::vector<Signal> signals_;                   ///< Each lies on top of the one before.
+  std::map<int, Signal> carriers_;                ///< By lane.
+  std::int64_t carrier_edge_ = -kMaxSampleIndex;  ///< The latest start of one.
 };
 
 }  // namespace chirpd::dsp::pulse

@@ -52,6 +52,11 @@ void NoiseRecord::add(std::int64_t position, Whitening whitening) {
   whitening_.push_back({position, std::move(whitening)});
 }
 
+void NoiseRecord::add(const CarrierReading& reading) {
+  readings.insert(
+      std::ranges::upper_bound(readings, reading.position, {}, &CarrierReading::position), reading);
+}
+
 void NoiseRecord::extend_to(std::int64_t tiles, std::int64_t slices) {
   last_tile_ = std::max<std::int64_t>(tiles - 1, 0);
   last_slice_ = std::max<std::int64_t>(slices - 1, 0);
@@ -133,6 +138,7 @@ void NoiseRecord::restart() {
   if (!thresholds_.empty()) thresholds_.front().position = 0;
   whitening_.front().position = 0;
   steps.clear();
+  readings.clear();
   blocks_.clear();
   loud_tiles.clear();
 }

@@ -34,8 +34,6 @@ struct Whitening {
   float click = 0;                   ///< Whitener::click_energy().
   float stopped = 0;                 ///< Whitener::stopped_power().
   std::optional<double> new_line{};  ///< Whitener::new_line(), of any channel.
-  std::int64_t line_end =
-      0;  ///< Where the last of those stopped, if this filter is the first without.
 };
 
 /// A step of the floor, with absolute powers. It lies within a slice of this one.
@@ -49,6 +47,17 @@ struct FloorStep {
   static constexpr float kSmooth = 1.2F;
 };
 
+/// The share of a long signal's power that may stay behind it.
+inline constexpr float kCarrierTail = 0.01F;
+
+/// A notched carrier has begun, grown or ended.
+struct CarrierReading {
+  std::int64_t position = 0;
+  int lane = 0;
+  float power = 0;       ///< As a floor is measured. 0 at its end.
+  double frequency = 0;  ///< In cycles a sample.
+};
+
 /// What was known of the noise at each position. Blocks are searched and merged well after their
 /// noise is measured, and how long after must make no difference.
 class NoiseRecord {
@@ -59,6 +68,7 @@ class NoiseRecord {
   /// Each holds from `position` on.
   void add(std::int64_t position, const Thresholds& thresholds);
   void add(std::int64_t position, Whitening whitening);
+  void add(const CarrierReading& reading);
   /// A tile's powers, as means over the channels.
   struct Input {
     float level = 0;    ///< Without short pulses or ignored bands, but with blanked carriers.
@@ -98,6 +108,7 @@ class NoiseRecord {
   void restart();
 
   std::deque<FloorStep> steps;          ///< Those that no one has taken yet.
+  std::deque<CarrierReading> readings;  ///< Likewise, by position.
   std::deque<std::int64_t> loud_tiles;  ///< Likewise: see Blanker::is_loud().
 
  private:

@@ -34,7 +34,7 @@ class Reporter {
   const PulseDesign& design_;
   const Search& search_;
   Stages& stages_;
-  std::array<std::optional<Track>, kLanes> open_;
+  std::array<std::optional<Track>, kLanes + kMostCarriers> open_;
 };
 
 /// The limiter takes the strongest first, but a train is read in order of time.

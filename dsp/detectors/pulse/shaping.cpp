@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "dsp/front/ranked.hpp"
 
@@ -45,6 +46,8 @@ Shaping::Shaping(const PulseDesign& design, const Search& search, const Response
       tools_(search, design.filtered()),
       response_bands_(response_bands(response, kWhiteningSize)),
       whiteners_(design.input.channels, Whitener(tools_)),
+      carriers_(design, engine, tiles, record, response_bands_),
+      redesigned_(design.input.channels),
       stopped_power_(design.input.channels),
       spreads_(design.input.channels) {}
 
@@ -107,68 +110,106 @@ void Shaping::whiten_to(std::int64_t hops, std::int64_t end) {
   }
 }
 
-void Shaping::install(int channel) {
-  const Whitener& whitener = whiteners_[channel];
-  engine_.set_whitening(channel, whitener.gains());
-  stopped_power_[channel] = whitener.stopped_power();
-  spreads_[channel] = spread_of(whitener.gains(), response_bands_, tools_.padded);
+void Shaping::install() {
   std::vector<float> highest(kTile / 2);
-  for (const std::vector<float>& spread : spreads_) {
-    for (std::size_t lag = 0; lag < spread.size(); ++lag)
-      highest[lag] = std::max(highest[lag], spread[lag]);
-  }
   std::vector<float> least = tools_.mask;
   float click = 0;
   std::optional<double> line;
-  float absence = 0;
-  for (const Whitener& each : whiteners_) {
-    click = std::max(click, each.click_energy());
-    line = std::max(line, each.new_line());
-    absence = std::max(absence, each.line_absence());
-    for (std::size_t bin = 0; bin < each.blanking().size(); ++bin)
-      least[bin] = std::min(least[bin], each.blanking()[bin]);
+  for (int channel = 0; channel < design_.input.channels; ++channel) {
+    Whitener& whitener = whiteners_[channel];
+    if (redesigned_[channel]) {
+      const std::span<const float> gains = whitener.filter(carriers_.notches());
+      engine_.set_whitening(channel, gains);
+      spreads_[channel] = spread_of(gains, response_bands_, tools_.padded);
+      stopped_power_[channel] = whitener.stopped_power() + carriers_.notched_power();
+    }
+    redesigned_[channel] = false;
+    for (std::size_t lag = 0; lag < highest.size(); ++lag)
+      highest[lag] = std::max(highest[lag], spreads_[channel][lag]);
+    for (int bin = 0; bin < kTile; ++bin)
+      least[bin] = carriers_.notches()[bin] ? 0 : std::min(least[bin], whitener.blanking()[bin]);
+    click = std::max(click, whitener.click_energy());
+    line = std::max(line, whitener.new_line());
   }
-  const std::int64_t position = hops_ * kWhiteningHop;
-  record_.add(
-      position,
-      Whitening{Ringing(highest),
-                {least, tools_.present, response_bands_},
-                click,
-                std::ranges::max(stopped_power_),
-                line,
-                position - std::llround(absence * static_cast<float>(group_tiles() * kTile))});
+  record_.add(hops_ * kWhiteningHop, Whitening{Ringing(highest),
+                                               {least, tools_.present, response_bands_},
+                                               click,
+                                               std::ranges::max(stopped_power_),
+                                               line});
 }
 
-std::int64_t Shaping::advance(std::int64_t tiles, std::int64_t end, bool last) {
-  // A hop's filter reads one tile beyond it.
-  const std::int64_t hops =
-      last ? divide_up<std::int64_t>(tiles, kHopTiles) : (tiles - 1) / kHopTiles;
-  const std::int64_t groups = last ? divide_up(tiles, group_tiles()) : (tiles - 1) / group_tiles();
-  const std::int64_t warm_groups =
-      std::min<std::int64_t>(groups, design_.warm_slices / kSpectrumSlices);
+void Shaping::follow_carriers(std::int64_t slices, std::int64_t end) {
+  for (; followed_ < slices; ++followed_) {
+    if (!carriers_.follow(followed_, end)) continue;
+    whiten_to((followed_ - 1) * design_.slice_tiles / kHopTiles, end);
+    notched_ |= carriers_.notches();
+    redesigned_.assign(redesigned_.size(), true);
+    install();
+  }
+}
+
+/// Once the whiteners have the spectra of so many groups.
+void Shaping::take_group(std::int64_t groups, std::int64_t hops, std::int64_t end) {
+  notched_ = carriers_.notches();
+  bool any = false;
+  for (int channel = 0; channel < design_.input.channels; ++channel) {
+    redesigned_[channel] = whiteners_[channel].update();
+    any = any || redesigned_[channel];
+  }
+  const bool was_warm = std::exchange(warm_, true);
+  if (!any) return;
+  if (was_warm) whiten_to(std::min(hops, groups * group_tiles() / kHopTiles), end);
+  std::vector<float> gains(kTile, INFINITY);
+  std::vector<float> blanking = tools_.mask;
+  bool busy = false;
+  for (const Whitener& whitener : whiteners_) {
+    for (int bin = 0; bin < kTile; ++bin) {
+      gains[bin] = std::min(gains[bin], whitener.bin_gains()[bin]);
+      blanking[bin] = std::min(blanking[bin], whitener.blanking()[bin]);
+    }
+    busy = busy || whitener.stopped_power() > 0.25F;
+  }
+  carriers_.set_filter(gains, blanking, busy);
+  install();
+}
+
+std::int64_t Shaping::advance(std::int64_t centred, std::int64_t received, bool last) {
+  const std::int64_t end = std::min(received, centred * kTile);
+  // A hop's filter reads one tile beyond it, and the carriers are known for some slices more.
+  const std::int64_t slices =
+      (centred - 1) / design_.slice_tiles + 1 - (last ? 0 : design_.carrier_delay());
+  const std::int64_t tiles = last                          ? centred
+                             : design_.carrier_slices == 0 ? centred - 1
+                                                           : (slices - 1) * design_.slice_tiles;
+  const std::int64_t hops = last ? divide_up<std::int64_t>(tiles, kHopTiles) : tiles / kHopTiles;
+  const std::int64_t groups = last ? divide_up(tiles, group_tiles()) : tiles / group_tiles();
+  // The first filter waits for a group with enough quiet tiles, as long as the floor does.
+  const std::int64_t most_first = std::min<std::int64_t>(design_.warm_slices / kSpectrumSlices,
+                                                         last ? groups : kMaxSampleIndex);
   const int channels = design_.input.channels;
   while (choice_ < groups * channels) {
     choices_.clear();
     for (std::int64_t i = choice_; i < std::min(groups * channels, choice_ + design_.batch_choices);
          ++i) {
-      choices_.push_back(choose(i / channels, static_cast<int>(i % channels), tiles));
+      choices_.push_back(choose(i / channels, static_cast<int>(i % channels), centred));
     }
     const TileSpectrum* spectrum = engine_.spectra(choices_).data();
     for (const TileChoice& choice : choices_) {
       const std::int64_t groups_seen = choice_++ / channels + 1;
-      Whitener& whitener = whiteners_[choice.channel];
-      if (choice.count > 0) whitener.add(*spectrum, choice.count);
+      if (warm_) follow_carriers(std::min(slices, groups_seen * kSpectrumSlices + 1), end);
+      if (choice.count > 0) whiteners_[choice.channel].add(*spectrum, choice.count, notched_);
       ++spectrum;
-      if (!warm_ && groups_seen < warm_groups) continue;
-      if (whitener.update()) {
-        if (warm_) whiten_to(std::min(hops, groups_seen * group_tiles() / kHopTiles), end);
-        install(choice.channel);
-      }
-      warm_ = warm_ || choice.channel == channels - 1;
+      if (choice.channel == channels - 1 &&
+          (warm_ || groups_seen >= most_first ||
+           std::ranges::all_of(whiteners_, &Whitener::has_spectrum)))
+        take_group(groups_seen, hops, end);
     }
   }
+  if (!warm_) return 0;
+  follow_carriers(slices, end);
+  if (last) carriers_.mark_break(end);
   whiten_to(hops, end);
-  return std::min(tiles, hops * kHopTiles);
+  return std::min(centred, hops * kHopTiles);
 }
 
 }  // namespace chirpd::dsp::pulse

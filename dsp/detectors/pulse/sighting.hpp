@@ -6,6 +6,8 @@ namespace chirpd::dsp::pulse {
 
 /// The most long pulses that are followed at once.
 inline constexpr int kLanes = 8;
+/// And the most carriers, whose lanes come after those.
+inline constexpr int kMostCarriers = 32;
 
 /// A pulse, or a piece of a long one.
 struct Sighting {

@@ -14,11 +14,7 @@ namespace chirpd::dsp::pulse {
 namespace {
 
 constexpr float kHistoryTiles = 256;
-/// Neighbouring bins that together count as one, behind a Blackman-Harris window.
-constexpr float kBinCluster = 2.8F;
 constexpr int kSmoothing = 8;  ///< Bins on either side.
-/// The filter's own window smears a gain over this many bins on either side.
-constexpr int kSkirt = 3;
 /// A band this far under the typical one holds no signal worth raising.
 constexpr float kLowestShape = 1e-4F;
 
@@ -91,17 +87,14 @@ WhiteningTools::WhiteningTools(const Search& search, bool flatten_too)
 Whitener::Whitener(WhiteningTools& tools)
     : tools_(tools), history_(kTile, 1.0F), gains_(kWhiteningSize) {}
 
-void Whitener::add(const TileSpectrum& spectrum, int tiles) {
+void Whitener::add(const TileSpectrum& spectrum, int tiles, const Bins& notched) {
   const float typical = typical_power(spectrum.lasting, tools_.mask, 9);
   if (!(typical > 0)) return;
-  if (new_bin_) {
-    const float height = std::max(history_[*new_bin_], designed_for_[*new_bin_]);
-    line_shares_ = {std::min(spectrum.all[*new_bin_] / typical / height, 1.0F), line_shares_[0]};
-  } else {
-    line_shares_ = {1, 1};
-  }
   std::array<float, kTile> power = with_flanks(spectrum, typical, tools_.mask);
   for (float& value : power) value = std::min(value / typical, 1e12F);
+  for (int bin = notched.any() ? 0 : kTile; bin < kTile; ++bin) {
+    if (notched[bin]) power[bin] = history_[bin];
+  }
   const auto added = static_cast<float>(tiles);
   const float total = std::min(tiles_ + added, kHistoryTiles);
   const float share = added / total;
@@ -150,17 +143,13 @@ bool Whitener::outdated() const {
 
 bool Whitener::update() {
   if (!outdated()) return false;
-  make_filter();
+  design();
   return true;
 }
 
 std::optional<double> Whitener::new_line() const {
   if (!new_bin_) return std::nullopt;
   return std::remainder(1.0 * *new_bin_ / kTile, 1.0);
-}
-
-float Whitener::line_absence() const {
-  return 1 - line_shares_[0] + (line_shares_[0] < 0.1F ? 1 - line_shares_[1] : 0);
 }
 
 /// The noise without its narrow lines; exactly flat where it cannot be told from that.
@@ -190,7 +179,21 @@ std::vector<float> Whitener::smooth_floor() const {
   return floor;
 }
 
-void Whitener::make_filter() {
+/// A small change of the filter keeps the noise power, and so the floor's long history.
+void Whitener::keep_power(std::span<float> gains) const {
+  const auto passed = [&](std::span<const float> through) {
+    double power = 0;
+    for (int bin = 0; bin < kTile; ++bin)
+      power += double{through[bin]} * through[bin] * history_[bin];
+    return power;
+  };
+  if (bin_gains_.empty() || passed(gains) == 0) return;
+  const double ratio = passed(bin_gains_) / passed(gains);
+  for (float& gain : gains)
+    gain *= std::abs(ratio - 1) < 0.1 ? static_cast<float>(std::sqrt(ratio)) : 1.0F;
+}
+
+void Whitener::design() {
   const std::vector<float>& mask = tools_.mask;
   const std::vector<float> floor = smooth_floor();
   const float typical = std::max(typical_power(floor, mask, 1), 1e-30F);
@@ -220,19 +223,7 @@ void Whitener::make_filter() {
       new_bin_ = bin;
   }
 
-  // A small change of the filter keeps the noise power, and so the floor's long history.
-  const auto passed = [&](std::span<const float> through) {
-    double power = 0;
-    for (int bin = 0; bin < kTile; ++bin)
-      power += double{through[bin]} * through[bin] * history_[bin];
-    return power;
-  };
-  if (!bin_gains_.empty() && passed(gains) > 0) {
-    const double ratio = passed(bin_gains_) / passed(gains);
-    for (float& gain : gains)
-      gain *= std::abs(ratio - 1) < 0.1 ? static_cast<float>(std::sqrt(ratio)) : 1.0F;
-  }
-
+  keep_power(gains);
   double stopped = 0;
   passed_share_ = 0;
   for (int bin = 0; bin < kTile; ++bin) {
@@ -241,20 +232,32 @@ void Whitener::make_filter() {
   }
   stopped_power_ = static_cast<float>(stopped / kTile);
   if (tools_.flatten) click_energy_ = click_of(floor, kLowestShape * typical, tools_.bins);
-
-  tools_.bins.fill([&](std::int64_t bin) { return gains[bin]; });
-  tools_.bins.inverse();
-  tools_.padded.fill([](std::int64_t) { return 0.0F; });
-  const double middle = window_at(Window::blackman_harris, 0);
-  for (int tap = 1 - kTile / 2; tap < kTile / 2; ++tap) {
-    const double weight = window_at(Window::blackman_harris, 1.0 * tap / kTile) / middle;
-    tools_.padded.set(tap, tools_.bins[tap] * static_cast<float>(weight / kTile / kWhiteningSize));
-  }
-  tools_.padded.forward();
-  for (int bin = 0; bin < kWhiteningSize; ++bin) gains_[bin] = tools_.padded[bin].real();
   bin_gains_ = std::move(gains);
   designed_for_ = history_;
   designed_tiles_ = tiles_;
+}
+
+std::span<const float> Whitener::filter(const Bins& notches) {
+  static const auto taper = [] {
+    std::array<float, kTile / 2> weights{};
+    for (int tap = 0; tap < kTile / 2; ++tap) {
+      weights[tap] =
+          static_cast<float>(window_at(Window::blackman_harris, 1.0 * tap / kTile) /
+                             window_at(Window::blackman_harris, 0) / kTile / kWhiteningSize);
+    }
+    return weights;
+  }();
+  std::vector<float> gains = bin_gains_;
+  for (int bin = 0; bin < kTile; ++bin) gains[bin] *= notches[bin] ? 0 : 1;
+  keep_power(gains);
+  tools_.bins.fill([&](std::int64_t bin) { return gains[bin]; });
+  tools_.bins.inverse();
+  tools_.padded.fill([](std::int64_t) { return 0.0F; });
+  for (int tap = 1 - kTile / 2; tap < kTile / 2; ++tap)
+    tools_.padded.set(tap, tools_.bins[tap] * taper[std::abs(tap)]);
+  tools_.padded.forward();
+  for (int bin = 0; bin < kWhiteningSize; ++bin) gains_[bin] = tools_.padded[bin].real();
+  return gains_;
 }
 
 }  // namespace chirpd::dsp::pulse

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <bitset>
 #include <optional>
 #include <span>
 #include <vector>
@@ -9,6 +9,12 @@
 #include "dsp/detectors/pulse/design.hpp"
 
 namespace chirpd::dsp::pulse {
+
+using Bins = std::bitset<kTile>;
+/// Neighbouring bins that together count as one, behind a Blackman-Harris window.
+inline constexpr float kBinCluster = 2.8F;
+/// The filter's own window smears a gain over this many bins on either side.
+inline constexpr int kSkirt = 3;
 
 /// What the whiteners of all channels share.
 struct WhiteningTools {
@@ -29,13 +35,16 @@ class Whitener {
   /// Keeps the reference.
   explicit Whitener(WhiteningTools& tools);
 
-  /// Takes in the spectrum of `tiles` tiles.
-  void add(const TileSpectrum& spectrum, int tiles);
+  /// Takes in the spectrum of `tiles` tiles, but for the bins that were `notched`.
+  void add(const TileSpectrum& spectrum, int tiles, const Bins& notched);
+  [[nodiscard]] bool has_spectrum() const { return 2 * tiles_ >= kSpectrumTiles; }
   /// Designs the filter again if that is due. Returns whether it did.
   bool update();
 
-  /// kWhiteningSize gains, with the scale of an inverse transform.
-  [[nodiscard]] std::span<const float> gains() const { return gains_; }
+  /// kWhiteningSize gains, with the scale of an inverse transform. They last until the next call.
+  [[nodiscard]] std::span<const float> filter(const Bins& notches);
+  /// kTile gains, without the notches.
+  [[nodiscard]] std::span<const float> bin_gains() const { return bin_gains_; }
   /// kTile gains, for the ignored bands and the carriers alone.
   [[nodiscard]] std::span<const float> blanking() const { return blanking_; }
   /// The power of what the filter stops, over that of the noise that it passes. Where the samples
@@ -48,13 +57,12 @@ class Whitener {
   [[nodiscard]] float passed_share() const { return passed_share_; }
   /// In cycles a sample: the latest line to have come since the first filter, while it lasts.
   [[nodiscard]] std::optional<double> new_line() const;
-  /// The share of the latest two spectra's tiles in which that line was missing, from 0 to 2.
-  [[nodiscard]] float line_absence() const;
 
  private:
   [[nodiscard]] bool outdated() const;
   [[nodiscard]] std::vector<float> smooth_floor() const;
-  void make_filter();
+  void design();
+  void keep_power(std::span<float> gains) const;
 
   WhiteningTools& tools_;
   std::vector<float> history_;  ///< With a typical bin near 1.
@@ -68,7 +76,6 @@ class Whitener {
   float click_energy_ = 0;
   float passed_share_ = 1;
   std::optional<int> new_bin_;
-  std::array<float, 2> line_shares_{1, 1};  ///< The later first.
 };
 
 }  // namespace chirpd::dsp::pulse

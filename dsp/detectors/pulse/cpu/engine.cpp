@@ -115,6 +115,10 @@ class PulseEngine final : public pulse::Engine {
       std::span<const pulse::TileChoice> choices) override {
     return arrays_.samples.spectra(choices, pool_);
   }
+  const float* periodograms(std::int64_t start, std::int64_t step, int count,
+                            std::int64_t end) override {
+    return arrays_.samples.periodograms(start, step, count, end);
+  }
   void set_whitening(int channel, std::span<const float> gains) override {
     arrays_.samples.set_whitening(channel, gains);
   }

@@ -44,6 +44,7 @@ PulseSamples::PulseSamples(const pulse::PulseDesign& design, int workers, Arena&
   surveys_ = arena.take<pulse::TileSurvey>(design.batch_tiles * channels);
   for (auto& slot : noise_) slot = arena.take<pulse::TileNoise>(design.batch_tiles * channels);
   spectra_ = arena.take<pulse::TileSpectrum>(design.batch_choices);
+  periodograms_ = arena.take<float>(std::int64_t{design.batch_probes} * kTile);
   for (int worker = 0; worker < workers; ++worker) {
     scratch_.push_back(
         {{arena.take<float>(padded(kWhiteningSize)), arena.take<float>(padded(kWhiteningSize))},
@@ -155,6 +156,20 @@ std::span<const pulse::TileSpectrum> PulseSamples::spectra(
     }
   });
   return {spectra_, choices.size()};
+}
+
+const float* PulseSamples::periodograms(std::int64_t start, std::int64_t step, int count,
+                                        std::int64_t end) {
+  const Scratch& own = scratch_.front();
+  for (std::int64_t i = 0; i < count; ++i) {
+    for (int channel = 0; channel < design_.input.channels; ++channel) {
+      read(centred_, channel, start + i * step, kTile, end, own.values);
+      weigh(own.values, window_, own.values, kTile);
+      tile_fft_.power(own.values, {}, channel > 0, own.powers, own.fft);
+    }
+    std::copy_n(own.powers, kTile, periodograms_ + i * kTile);
+  }
+  return periodograms_;
 }
 
 void PulseSamples::set_whitening(int channel, std::span<const float> gains) {

@@ -26,6 +26,7 @@ class PulseSamples {
   void centre(pulse::Range tiles, std::span<const pulse::TileOffset> offsets, ThreadPool& pool);
   std::span<const pulse::TileSpectrum> spectra(std::span<const pulse::TileChoice> choices,
                                                ThreadPool& pool);
+  const float* periodograms(std::int64_t start, std::int64_t step, int count, std::int64_t end);
   void set_whitening(int channel, std::span<const float> gains);
   void whiten(pulse::Range hops, std::int64_t end, ThreadPool& pool);
   void measure(pulse::Range tiles, int slot, ThreadPool& pool);
@@ -71,6 +72,7 @@ class PulseSamples {
   pulse::TileSurvey* surveys_;
   pulse::TileNoise* noise_[pulse::kNoiseSlots] = {};
   pulse::TileSpectrum* spectra_;
+  float* periodograms_;
   std::vector<Scratch> scratch_;
 };
 

@@ -54,7 +54,10 @@ struct Arrays {
       whitening = device.take<float>(std::int64_t{pulse::kWhiteningSize} * channels);
       choices = device.take<pulse::TileChoice>(design.batch_choices);
       chosen =
-          device.take<float2>(std::int64_t{design.batch_choices} * pulse::kSpectrumTiles * kTile);
+          device.take<float2>(std::max<std::int64_t>(design.batch_choices * pulse::kSpectrumTiles,
+                                                     design.batch_probes * channels) *
+                              kTile);
+      periodograms = pinned.take<float>(std::int64_t{design.batch_probes} * kTile);
       spectra = pinned.take<pulse::TileSpectrum>(design.batch_choices);
     }
     for (Slot& slot : slots) {
@@ -83,6 +86,7 @@ struct Arrays {
   float* gains;
   std::array<pulse::TileNoise*, pulse::kNoiseSlots> noise{};
   pulse::TileSpectrum* spectra = nullptr;
+  float* periodograms = nullptr;
 };
 
 /// The host waits for several steps of preparing each batch. Those run on a stream of their own,
@@ -135,6 +139,14 @@ class PulseEngine final : public pulse::Engine {
                    arrays_.window, arrays_.chosen, arrays_.spectra, preparing());
     wait();
     return {arrays_.spectra, choices.size()};
+  }
+
+  const float* periodograms(std::int64_t start, std::int64_t step, int count,
+                            std::int64_t end) override {
+    launch_periodograms(arrays_.samples.centred, start, step, count, end, arrays_.window,
+                        arrays_.chosen, arrays_.periodograms, preparing());
+    wait();
+    return arrays_.periodograms;
   }
 
   void set_whitening(int channel, std::span<const float> gains) override {

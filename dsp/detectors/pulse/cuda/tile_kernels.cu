@@ -212,6 +212,26 @@ __global__ void average_bins(const pulse::TileChoice* choices, const float2* row
   out[blockIdx.y].all[bin] = means.all;
 }
 
+/// Block (periodogram, channel).
+__global__ void window_probes(SampleRing ring, std::int64_t start, std::int64_t step,
+                              std::int64_t end, const float* window, float2* rows) {
+  const RingWindow input(ring, start + step * blockIdx.x, end);
+  float2* out = rows + (std::int64_t{blockIdx.x} * ring.channels + blockIdx.y) * kTile;
+  for (int n = threadIdx.x; n < kTile; n += kThreads) {
+    const float2 value = input(static_cast<int>(blockIdx.y), n);
+    out[n] = {value.x * window[n], value.y * window[n]};
+  }
+}
+
+/// Block (part of the bins, periodogram).
+__global__ void sum_channels(const float2* rows, int channels, float* out) {
+  const int bin = blockIdx.x * kThreads + threadIdx.x;
+  const float2* column = rows + std::int64_t{blockIdx.y} * channels * kTile + bin;
+  float sum = 0;
+  for (int channel = 0; channel < channels; ++channel) sum += norm(column[channel * kTile]);
+  out[blockIdx.y * kTile + bin] = sum;
+}
+
 /// The second transform is of the conjugate, which makes it an inverse one.
 __global__ void __launch_bounds__(kThreads, 2)
     whiten(const __grid_constant__ PulseSamples s, Range hops, std::int64_t end,
@@ -382,6 +402,17 @@ void launch_spectra(const PulseSamples& samples, const pulse::TileChoice* choice
   launch_fused_transform(rows, kTile, std::int64_t{count} * pulse::kSpectrumTiles, false, stream);
   average_bins<<<dim3(kTile / kThreads, count), kThreads, 0, stream>>>(choices, rows, out);
   check_launch("average_bins");
+}
+
+void launch_periodograms(const SampleRing& ring, std::int64_t start, std::int64_t step, int count,
+                         std::int64_t end, const float* window, float2* rows, float* out,
+                         cudaStream_t stream) {
+  window_probes<<<dim3(count, ring.channels), kThreads, 0, stream>>>(ring, start, step, end, window,
+                                                                     rows);
+  check_launch("window_probes");
+  launch_fused_transform(rows, kTile, std::int64_t{count} * ring.channels, false, stream);
+  sum_channels<<<dim3(kTile / kThreads, count), kThreads, 0, stream>>>(rows, ring.channels, out);
+  check_launch("sum_channels");
 }
 
 void launch_whiten(const PulseSamples& samples, Range hops, std::int64_t end, const float* gains,

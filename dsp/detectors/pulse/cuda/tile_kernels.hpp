@@ -26,6 +26,11 @@ void launch_spectra(const PulseSamples& samples, const pulse::TileChoice* choice
                     const float* window, float2* rows, pulse::TileSpectrum* out,
                     cudaStream_t stream);
 
+/// `rows` has room for kTile values of each periodogram and channel.
+void launch_periodograms(const SampleRing& ring, std::int64_t start, std::int64_t step, int count,
+                         std::int64_t end, const float* window, float2* rows, float* out,
+                         cudaStream_t stream);
+
 /// `gains` is [channel][kWhiteningSize].
 void launch_whiten(const PulseSamples& samples, pulse::Range hops, std::int64_t end,
                    const float* gains, cudaStream_t stream);
