@@ -14,7 +14,7 @@ namespace {
 constexpr float kLine = 12;
 /// Lines with less than this share of the noise's power cost under half a decibel.
 constexpr float kLeastPower = 0.1F;
-/// A carrier's bins that were no lines for so many slices are opened again.
+/// A carrier's bins that were no lines for so many slices are opened again when it takes others.
 constexpr int kMemorySlices = 32;
 constexpr float kMeanOverMedian = 1.442695F;
 /// The noise bandwidth of the Blackman-Harris window, in bins.
@@ -57,11 +57,6 @@ float noise_in(std::span<const int> bins, Power power) {
 
 }  // namespace
 
-void CarrierTracker::Carrier::hold(const Bins& own) {
-  bins = list_of(own);
-  rim = list_of(widened(own, 2 * kSkirt) & ~own);
-}
-
 CarrierTracker::CarrierTracker(const PulseDesign& design, Engine& engine, const TileRecords& tiles,
                                NoiseRecord& record, std::span<const float> response)
     : design_(design),
@@ -93,9 +88,12 @@ void CarrierTracker::update_notches() {
     noise_bins_.push_back(free[i]);
 }
 
-float CarrierTracker::notched_power() const {
+float CarrierTracker::notched_power(Of which) const {
+  constexpr std::size_t kSteadyBins = 8UL * kSkirt;  // The window's lobe, widened on both sides.
   float power = 0;
-  for (const Carrier& carrier : carriers_) power += carrier.power / noise_;
+  for (const Carrier& carrier : carriers_) {
+    if (which == Of::all || carrier.bins.size() > kSteadyBins) power += carrier.power / noise_;
+  }
   return power;
 }
 
@@ -182,31 +180,21 @@ void CarrierTracker::note_end(const Carrier& carrier, std::int64_t end) {
   record_.add({std::max(edge_of(carrier, near, false, end), last + 1), carrier.lane});
 }
 
-/// Returns whether it has given up some of its bins.
-bool CarrierTracker::weigh(Carrier& carrier, std::int64_t slice, Spectrum spectrum, float noise) {
+/// Its power in a probe that has this `noise`, or 0 if none of its bins is a line.
+float CarrierTracker::weigh(Carrier& carrier, Spectrum spectrum, float noise) {
+  const float each = noise / kTile / carrier.weight;
   // A pulse that sweeps past fills the rim too.
-  const float scale = carrier.weight;
-  const float each = std::max(noise / kTile / scale,
-                              noise_in(carrier.rim, [&](int bin) { return spectrum[bin]; }));
-  const float power =
-      scale * (sum_over(carrier.bins, spectrum) - each * static_cast<float>(carrier.bins.size()));
-  const float before = std::exchange(carrier.latest, std::max(power, 0.0F));
-  bool on = false;
+  const float line =
+      kLine * std::max(each, noise_in(carrier.rim, [&](int bin) { return spectrum[bin]; }));
+  bool any = false;
+  float sum = 0;
   for (const int bin : carrier.bins) {
-    if (spectrum[bin] <= kLine * each) continue;
-    on = power > kCarrierTail * carrier.power && noise > 0;
+    sum += spectrum[bin] - each;
+    if (spectrum[bin] <= line) continue;
+    any = true;
     carrier.used.set(bin);
   }
-  if (!on) return false;
-  if (std::exchange(carrier.seen, slice) == slice - 1) carrier.power = std::min(power, before);
-  if (carrier.power > FloorStep::kSmooth * carrier.noted)
-    note(carrier, carrier.noted == 0 && slice < 2 ? 0 : slice * design_.slice_samples(), spectrum);
-  if (++carrier.age < kMemorySlices) return false;
-  carrier.age = 0;
-  const Bins kept = widened(std::exchange(carrier.used, {}), kSkirt) & set_of(carrier.bins);
-  if (4 * kept.count() > 3 * carrier.bins.size()) return false;
-  carrier.hold(kept);
-  return true;
+  return any && noise > 0 ? carrier.weight * std::max(sum, 0.0F) : 0;
 }
 
 /// Whether the probes after this one have lines, and are not those of a train of pulses.
@@ -230,71 +218,98 @@ bool CarrierTracker::lasts(std::int64_t slice, std::int64_t end) {
   return true;
 }
 
-/// The bins that the probes of these slices show to be over the noise, and their mean excess.
-Bins CarrierTracker::raised_bins(Span slices, std::int64_t end, std::span<float, kTile> excess) {
-  Bins raised;
-  const float share = 1 / static_cast<float>(slices.width());
-  float mean = 0;
-  for (std::int64_t slice = slices.start; slice < slices.end; ++slice) {
-    const Spectrum spectrum = probe(slice, end);
-    const float each = lines_in(spectrum).noise / kTile;
-    mean += share * each;
-    for (int bin = 0; bin < kTile; ++bin) {
-      if (spectrum[bin] * open_[bin] > kLine * each) raised.set(bin);
-      excess[bin] += share * (spectrum[bin] * open_[bin] - each);
-    }
+/// Takes in one of `count` periodograms.
+void CarrierTracker::add(Look& look, Spectrum spectrum, int count) const {
+  const float share = 1 / static_cast<float>(count);
+  const float each = lines_in(spectrum).noise / kTile;
+  look.noise += share * each;
+  for (int bin = 0; bin < kTile; ++bin) {
+    if (spectrum[bin] * open_[bin] > kLine * each) look.lines.set(bin);
+    look.excess[bin] += share * (spectrum[bin] * open_[bin] - each);
   }
-  // A modulation may be wide and low. This is six deviations of the sum.
+}
+
+/// The probes miss what lies between them, and a modulation may be wide and low. This looks at all
+/// the samples from one probe to another.
+Bins CarrierTracker::all_lines(Span slices, std::int64_t end) {
+  fetched_ = {};
+  const std::int64_t slice = design_.slice_samples();
+  const float* spectra = engine_.periodograms(
+      slices.start * slice, (slices.width() - 1) * slice / (kLeastProbes - 1), kLeastProbes, end);
+  Look look;
+  for (std::int64_t i = 0; i < kLeastProbes; ++i)
+    add(look, Spectrum(spectra + i * kTile, kTile), kLeastProbes);
+  // Six deviations of a sum, were there only as many periodograms as slices.
   constexpr int kSide = 4;
-  const float least = 6 * mean * std::sqrt(share * (2 * kSide + 1) * kBinCluster);
+  const float least =
+      6 * std::sqrt((2 * kSide + 1) * kBinCluster / static_cast<float>(slices.width()));
   for (int bin = 0; bin < kTile; ++bin) {
     float sum = 0;
     for (int i = -kSide; i <= kSide; ++i)
-      sum += std::min(excess[(bin + i) & (kTile - 1)], 4 * mean);
-    if (sum > least) raised.set(bin);
+      sum += std::min(look.excess[(bin + i) & (kTile - 1)], least / kSide * look.noise);
+    if (sum > least * look.noise) look.lines.set(bin);
   }
-  return raised;
+  return look.lines;
+}
+
+/// What fills most of the search's band may be what it looks for.
+bool CarrierTracker::leaves_most(const Bins& lines) const {
+  const Bins closed = widened(lines, kSkirt) | notches_;
+  float balance = 0;
+  for (int bin = 0; bin < kTile; ++bin) {
+    if (weights_[bin] > 0) balance += closed[bin] ? -response_[bin] : response_[bin];
+  }
+  return balance > 0;
 }
 
 /// Gives the lines of the probes ahead to their `owner`, to the carrier that they touch, or to a
 /// new one. Returns whether it did.
 bool CarrierTracker::take_lines(std::int64_t slice, std::int64_t end, Carrier* owner) {
-  // Without the first probe, in which an edge splatters.
-  std::array<float, kTile> excess{};
-  Bins lines = raised_bins({slice + (owner != nullptr ? 0 : 1), slice + design_.carrier_slices},
-                           end, excess);
-  const auto peak = static_cast<int>(std::ranges::max_element(excess) - excess.begin());
-  const Bins beside = widened(Bins().set(peak), kSkirt);
-  for (Carrier& carrier : carriers_) {
-    if (owner == nullptr && carrier.seen == slice && (beside & set_of(carrier.bins)).any())
-      owner = &carrier;
+  // Without the first probe, in which a carrier's start splatters.
+  const Span ahead{slice + (owner != nullptr ? 0 : 1), slice + design_.carrier_slices};
+  Look look;
+  for (std::int64_t each = ahead.start; each < ahead.end; ++each)
+    add(look, probe(each, end), static_cast<int>(ahead.width()));
+  const auto peak = static_cast<int>(std::ranges::max_element(look.excess) - look.excess.begin());
+  const Bins near = widened(look.lines, kSkirt);
+  for (const int direction : {1, -1}) {
+    for (int i = 0, bin = peak; owner == nullptr && i < kTile && near[bin]; ++i) {
+      for (Carrier& carrier : carriers_) {
+        if (carrier.seen >= slice - 1 && notches_[bin] &&
+            std::ranges::binary_search(carrier.bins, bin))
+          owner = &carrier;
+      }
+      bin = (bin + direction) & (kTile - 1);
+    }
   }
-  const float power = sum_over(list_of(lines), excess);
-  if (owner == nullptr && !(power > 0 && begins(slice, end, peak, power, lines))) return false;
-
-  // What fills most of the search's band may be what it looks for.
-  Bins own = widened(lines, kSkirt) & ~notches_;
-  float balance = 0;
-  for (int bin = 0; bin < kTile; ++bin) {
-    if (weights_[bin] > 0) balance += own[bin] || notches_[bin] ? -response_[bin] : response_[bin];
-  }
-  if (balance < 0 || own.none()) return false;
-
   const bool fresh = owner == nullptr;
+  const float power = sum_over(list_of(look.lines), look.excess);
+  if (power <= 0 || (fresh && !begins(slice, end, peak, power, look.lines)) ||
+      !leaves_most(look.lines))
+    return false;
+  if (const Bins all = look.lines | all_lines(ahead, end); leaves_most(all)) look.lines = all;
+
   if (fresh) {
     int lane = kLanes;
     while (std::ranges::find(carriers_, lane, &Carrier::lane) != carriers_.end()) ++lane;
     owner =
         &carriers_.emplace_back(Carrier{.lane = lane, .weight = weights_[peak], .power = power});
   }
-  owner->hold(own | set_of(owner->bins));
-  owner->used |= lines;
+  Bins own = set_of(owner->bins);
+  if (slice - owner->since >= kMemorySlices) {
+    own &= widened(std::exchange(owner->used, {}), kSkirt);
+    owner->since = slice;
+  }
+  own |= widened(look.lines, kSkirt) & ~(notches_ & ~set_of(owner->bins));
+  owner->bins = list_of(own);
+  owner->rim = list_of(widened(own, 2 * kSkirt) & ~own);
+  owner->used |= look.lines;
   owner->seen = slice;
-  owner->latest = std::max(owner->latest, owner->power);
+  owner->latest = owner->power = std::max(owner->power, power);
   if (!fresh) return true;
   const std::int64_t position = slice * design_.slice_samples();
-  const Span near{position - design_.slice_samples(), position + kTile + kTile / 4};
-  const std::int64_t start = edge_of(*owner, near, true, end);
+  const std::int64_t start = edge_of(
+      *owner, {position - design_.slice_samples(), position + kTile + kTile / 4}, true, end);
   note(*owner, start, probe(slice + 1, end));
   return true;
 }
@@ -337,17 +352,28 @@ bool CarrierTracker::probe_for_carriers(std::int64_t slice, std::int64_t end) {
   const Spectrum spectrum = probe(slice, end);
   const Lines lines = lines_in(spectrum);
   if (lines.noise > 0) noise_ = lines.noise;
-  bool changed = false;
-  Carrier* mover = nullptr;  // Power that leaves its bins and shows elsewhere is still its own.
+  const bool open =
+      lines.power > kLeastPower * lines.noise && has_probe(slice + design_.carrier_slices - 1, end);
+  Carrier* mover = nullptr;
   for (Carrier& carrier : carriers_) {
-    const float before = carrier.seen == slice - 1 ? carrier.power : 0;
-    changed = weigh(carrier, slice, spectrum, lines.noise) || changed;
-    const float lost = before - carrier.latest;
-    if (4 * lost > before && 2 * lost > lines.power && 2 * lines.power > lost) mover = &carrier;
+    // Power that leaves its bins and shows elsewhere is still its own.
+    for (std::int64_t each = slice; open && carrier.seen == slice - 1 && each < slice + 2; ++each) {
+      const Lines own = lines_in(probe(each, end));
+      const float lost = carrier.power - weigh(carrier, probe(each, end), own.noise);
+      if (4 * lost > carrier.power && 2 * lost > own.power && 2 * own.power > lost)
+        mover = &carrier;
+    }
+    const float power = weigh(carrier, spectrum, lines.noise);
+    const float before = std::exchange(carrier.latest, power);
+    if (power <= kCarrierTail * carrier.power) continue;
+    if (std::exchange(carrier.seen, slice) == slice - 1) {
+      const float both = std::min(power, before);
+      carrier.power = std::max(both, std::midpoint(both, carrier.power));
+    }
+    if (carrier.power > FloorStep::kSmooth * carrier.noted)
+      note(carrier, slice * design_.slice_samples(), spectrum);
   }
-  if (lines.power > kLeastPower * lines.noise &&
-      has_probe(slice + design_.carrier_slices - 1, end) && (mover != nullptr || lasts(slice, end)))
-    changed = take_lines(slice, end, mover) || changed;
+  bool changed = open && (mover != nullptr || lasts(slice, end)) && take_lines(slice, end, mover);
   const auto has_ended = [&](const Carrier& carrier) {
     if (slice - carrier.seen < design_.ahead_slices) return false;
     note_end(carrier, end);
@@ -361,7 +387,7 @@ bool CarrierTracker::probe_for_carriers(std::int64_t slice, std::int64_t end) {
 void CarrierTracker::mark_break(std::int64_t end) {
   for (Carrier& carrier : carriers_) {
     if (carrier.seen < followed_) note_end(carrier, end);
-    carrier.seen = -1;
+    carrier.seen = carrier.since = -1;
     carrier.noted = 0;
   }
   for (Probe& each : probes_) each.slice = -1;

@@ -34,8 +34,9 @@ class CarrierTracker {
   void mark_break(std::int64_t end);
 
   [[nodiscard]] const Bins& notches() const { return notches_; }
-  /// The power in them, over that of the noise.
-  [[nodiscard]] float notched_power() const;
+  enum class Of : std::uint8_t { all, modulated };
+  /// The power of those carriers, over that of the noise.
+  [[nodiscard]] float notched_power(Of which) const;
 
  private:
   /// Powers are those behind the filter without notches, summed over the channels.
@@ -46,17 +47,21 @@ class CarrierTracker {
     Bins used{};             ///< Those that were lines lately.
     float weight = 1;        ///< That of the bin where it began.
     float latest = 0;
-    float power = 0;        ///< The lesser of two in a row, as of when it was last on.
-    float noted = 0;        ///< In its latest reading.
-    std::int64_t seen = 0;  ///< The last slice in which it was on.
-    int age = 0;            ///< The slices in which it was, since `used` was cleared.
-
-    void hold(const Bins& own);
+    float power = 0;         ///< While it is on. It takes two probes to rise, and halves at most.
+    float noted = 0;         ///< In its latest reading.
+    std::int64_t seen = 0;   ///< The last slice in which it was on.
+    std::int64_t since = 0;  ///< That in which `used` was cleared.
   };
   /// What the filter would pass of a probe.
   struct Lines {
     float noise = 0;
     float power = 0;  ///< Of the bins that stand out of that.
+  };
+  /// Likewise of several, by bin.
+  struct Look {
+    Bins lines;
+    std::array<float, kTile> excess{};
+    float noise = 0;
   };
   struct Probe {
     std::int64_t slice = -1;
@@ -74,8 +79,10 @@ class CarrierTracker {
   [[nodiscard]] std::int64_t edge_of(const Carrier& carrier, Span near, bool rises,
                                      std::int64_t end);
   bool probe_for_carriers(std::int64_t slice, std::int64_t end);
-  bool weigh(Carrier& carrier, std::int64_t slice, Spectrum spectrum, float noise);
-  Bins raised_bins(Span slices, std::int64_t end, std::span<float, kTile> excess);
+  static float weigh(Carrier& carrier, Spectrum spectrum, float noise);
+  void add(Look& look, Spectrum spectrum, int count) const;
+  [[nodiscard]] Bins all_lines(Span slices, std::int64_t end);
+  [[nodiscard]] bool leaves_most(const Bins& lines) const;
   bool begins(std::int64_t slice, std::int64_t end, int peak, float power, Bins& lines);
   bool take_lines(std::int64_t slice, std::int64_t end, Carrier* owner);
   void note(Carrier& carrier, std::int64_t position, Spectrum spectrum);

@@ -328,6 +328,7 @@ Pulse CellTest::pulse_of(const Cell& cell, Residue residue, const Fit& fit) {
       series_, cell.trial, design_.dms.size() > 1 ? footprint.extent : core, cell.thresholds->mean);
   footprint.density = tone.density;
   pulse.line = tone.line;
+  if (tone.line) footprint.line_power = footprint.energy / static_cast<double>(core.width());
 
   Sighting& sighting = pulse.sighting;
   sighting.trial = cell.trial;

@@ -49,7 +49,8 @@ double Ghosts::smeared(const Footprint& footprint, int trial, Span window) const
   const Span covered{footprint.extent.start + static_cast<std::int64_t>(std::floor(earliest)),
                      footprint.extent.end + static_cast<std::int64_t>(std::ceil(latest))};
   constexpr double kEdgeRipple = 1.4;
-  const double most = kEdgeRipple * footprint.density / design_.smear(error);
+  const double most =
+      kEdgeRipple * std::min(footprint.density / design_.smear(error), footprint.line_power);
   const auto inside = static_cast<double>(window.within(covered).width());
   const double outside = static_cast<double>(window.width()) - inside;
   const Span edge = window.start < covered.start ? Span{covered.start, covered.start + 1}

@@ -16,6 +16,8 @@ struct Footprint {
   Span source;  ///< Where it would be without the width of a compressed pulse.
   double energy = 0;
   double density = 0;  ///< ToneFinder::Tone::density.
+  /// The power of a pulse of one frequency, which no DM can raise.
+  double line_power = HUGE_VAL;
   const Ringing* whitening = nullptr;
   bool blanked = false;  ///< It stands for the ringing that blanking has left, and claims nothing.
 };

@@ -237,23 +237,33 @@ void LongPulses::follow_carriers(std::int64_t known, bool last, std::vector<Sigh
   for (auto& readings = record_.readings;
        !readings.empty() && (last || readings.front().position < known); readings.pop_front()) {
     const auto [position, lane, power, frequency] = readings.front();
-    auto own = carriers_.find(lane);
-    const float floor = record_.floor_at(position - 2 * design_.slice_samples());
-    if (own == carriers_.end()) {
-      if (!(floor > 0 && stands_out(1 + power / floor, position))) continue;
-      own = carriers_.try_emplace(lane).first;
-      own->second.piece = {.span = {position, position}, .lane = lane, .trial = design_.zero_trial};
-      own->second.under.power = floor;
+    const auto [place, fresh] = carriers_.try_emplace(lane);
+    Signal& own = place->second;
+    if (fresh) {
+      own.piece = {.span = {position, position}, .lane = lane, .trial = design_.zero_trial};
+      own.under.power = record_.floor_at(position - 2 * design_.slice_samples());
       carrier_edge_ = position;
     }
-    if (power > 0) {
-      own->second.piece.frequency = frequency;
-      rate(own->second, power, position);
-    } else {
-      report(own->second, position, false, out);
-      carriers_.erase(own);
+    if (power == 0) {
+      if (own.piece.power > 0) report(own, position, false, out);
+      carriers_.erase(place);
+    } else if (own.under.power > 0 && stands_out(1 + power / own.under.power, position)) {
+      own.piece.frequency = frequency;
+      rate(own, power, position);
     }
   }
+}
+
+/// Whether a step is only the noise of a wide notch that opens or closes.
+bool LongPulses::is_filters_own(const FloorStep& step) const {
+  const auto stopped = [&](int slices) {
+    return record_
+        .whitening_at(step.position + slices * design_.slice_samples() - design_.first_start)
+        .stops.noise_before();
+  };
+  const double foreseen = std::log(stopped(-3) / stopped(3));
+  return std::abs(std::log(step.after.power / step.before.power) - foreseen) <
+         std::abs(foreseen) / 2;
 }
 
 void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& out) {
@@ -270,7 +280,9 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
       return signal.noise_like && step.position - signal.piece.span.start >
                                       kLongestNoiseFrames * design_.plan.frame_samples;
     });
-    if (step.after.power > step.before.power) {
+    if (signals_.empty() && is_filters_own(step)) {
+      bare_ = step.after;
+    } else if (step.after.power > step.before.power) {
       rise(step, known, out);
     } else if (step.after.power < step.before.power) {
       fall(step, known, out);
@@ -291,7 +303,9 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
   for (Signal& signal : signals_) {
     if (!signal.noise_like) report(signal, sure, !last, out);
   }
-  for (auto& [lane, carrier] : carriers_) report(carrier, sure, !last, out);
+  for (auto& [lane, carrier] : carriers_) {
+    if (carrier.piece.power > 0) report(carrier, sure, !last, out);
+  }
   if (!last) return;
   signals_.clear();
   carriers_.clear();

@@ -34,6 +34,7 @@ struct Whitening {
   float click = 0;                   ///< Whitener::click_energy().
   float stopped = 0;                 ///< Whitener::stopped_power().
   std::optional<double> new_line{};  ///< Whitener::new_line(), of any channel.
+  float modulated = 0;  ///< That part of `stopped` which is modulated carriers in notches.
 };
 
 /// A step of the floor, with absolute powers. It lies within a slice of this one.

@@ -30,8 +30,9 @@ void Reporter::report(Track& track, bool final, Span searched, std::int64_t orig
   const Sighting& sighting = track.unreported;
   Span span = sighting.span.within(searched);
   if (span.width() == 0 && track.id == 0) return;
-  // An echo is as long as its waveform.
-  if (final && !design_.waveform.empty()) span.end += std::ssize(design_.waveform) - 1;
+  // An echo is as long as its waveform. A carrier was measured before the filter.
+  if (final && !design_.waveform.empty() && sighting.lane < kLanes)
+    span.end += std::ssize(design_.waveform) - 1;
   span = span.within(searched);
 
   const double sample_rate_hz = design_.input.sample_rate_hz;

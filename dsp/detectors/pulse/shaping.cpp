@@ -121,7 +121,8 @@ void Shaping::install() {
       const std::span<const float> gains = whitener.filter(carriers_.notches());
       engine_.set_whitening(channel, gains);
       spreads_[channel] = spread_of(gains, response_bands_, tools_.padded);
-      stopped_power_[channel] = whitener.stopped_power() + carriers_.notched_power();
+      stopped_power_[channel] =
+          whitener.stopped_power() + carriers_.notched_power(CarrierTracker::Of::all);
     }
     redesigned_[channel] = false;
     for (std::size_t lag = 0; lag < highest.size(); ++lag)
@@ -131,11 +132,14 @@ void Shaping::install() {
     click = std::max(click, whitener.click_energy());
     line = std::max(line, whitener.new_line());
   }
-  record_.add(hops_ * kWhiteningHop, Whitening{Ringing(highest),
-                                               {least, tools_.present, response_bands_},
-                                               click,
-                                               std::ranges::max(stopped_power_),
-                                               line});
+  // From the first output that these samples can reach.
+  record_.add(std::max<std::int64_t>(hops_ * kWhiteningHop - design_.first_start, 0),
+              Whitening{Ringing(highest),
+                        {least, tools_.present, response_bands_},
+                        click,
+                        std::ranges::max(stopped_power_),
+                        line,
+                        carriers_.notched_power(CarrierTracker::Of::modulated)});
 }
 
 void Shaping::follow_carriers(std::int64_t slices, std::int64_t end) {

@@ -74,11 +74,17 @@ bool ToneFinder::is_splatter(const NoiseRecord& record, Series& series, int tria
   const double steady =
       std::min<double>(lowest, 1.3 * stops.noise_before() * (1 + whitening.stopped) * floor);
   const double beats = 8 * std::sqrt(2 * steady * floor / kTile);
+  const bool sharp = design_.dispersed ? trial != design_.zero_trial : span.width() == 1;
+  // A modulation has edges that the power does not show. A jump of the phase is twice as high as an
+  // edge, and as flat as an impulse once the whitening has learnt its skirts.
+  const bool keyed = whitening.modulated > 0 && !sharp;
+  if (keyed && width < kTile / 8.0 && excess * width < 4 * 8 * whitening.modulated) return true;
   const bool expected =
+      keyed ||
       highest - steady > std::max(beats, (least + excess * width / (8 + width / 3)) * floor);
   // No filter compresses an edge, so what one has compressed needs both signs.
-  const bool compressed = design_.dispersed ? trial != design_.zero_trial
-                                            : 8 * span.width() < std::ssize(design_.waveform);
+  const bool compressed =
+      design_.dispersed ? sharp : 8 * span.width() < std::ssize(design_.waveform);
   if (compressed && !expected) return false;
   span = middle_of(span.padded(std::clamp<std::int64_t>(span.width(), 16, 64)).within(bounds));
   return stops.is_splatter(periodogram(series, trial, span), static_cast<double>(span.width()),

@@ -34,7 +34,7 @@ float typical_power(std::span<const float> power, std::span<const float> mask, i
 /// The lasting power, and next to a lasting line all of it: a modulated carrier reaches its flanks
 /// only now and then, but strongly.
 std::array<float, kTile> with_flanks(const TileSpectrum& spectrum, float typical,
-                                     std::span<const float> mask) {
+                                     std::span<const float> mask, const Bins& notched) {
   constexpr float kRaised = 4;
   std::array<float, kTile> power = std::to_array(spectrum.lasting);
   if (std::ranges::count_if(power, [&](float value) { return value > kRaised * typical; }) == 0)
@@ -44,8 +44,8 @@ std::array<float, kTile> with_flanks(const TileSpectrum& spectrum, float typical
     bool on_flank = false;
     for (int i = 0; i < kTile + kTile / 4; ++i) {
       const int bin = wrapped(direction * i);
-      on_flank =
-          spectrum.all[bin] > raised && (on_flank || spectrum.lasting[bin] > kRaised * typical);
+      on_flank = !notched[bin] && spectrum.all[bin] > raised &&
+                 (on_flank || spectrum.lasting[bin] > kRaised * typical);
       if (on_flank) power[bin] = spectrum.all[bin];
     }
   }
@@ -90,7 +90,7 @@ Whitener::Whitener(WhiteningTools& tools)
 void Whitener::add(const TileSpectrum& spectrum, int tiles, const Bins& notched) {
   const float typical = typical_power(spectrum.lasting, tools_.mask, 9);
   if (!(typical > 0)) return;
-  std::array<float, kTile> power = with_flanks(spectrum, typical, tools_.mask);
+  std::array<float, kTile> power = with_flanks(spectrum, typical, tools_.mask, notched);
   for (float& value : power) value = std::min(value / typical, 1e12F);
   for (int bin = notched.any() ? 0 : kTile; bin < kTile; ++bin) {
     if (notched[bin]) power[bin] = history_[bin];
