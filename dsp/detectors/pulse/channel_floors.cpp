@@ -42,8 +42,16 @@ void ChannelFloors::follow(std::span<const TileNoise> noise, float passed, bool 
       if (channel + kTilesAhead < noise.size())
         unfetched_ = std::as_bytes(noise.subspan(channel + kTilesAhead, 1));
       prefetch(sizeof(TileNoise) / 2);
-      trackers_[channel].add(noise[channel], tiles_.at(followed_, static_cast<int>(channel)).survey,
-                             passed, last && noise.size() == channels);
+      const TileRecords::Record& own = tiles_.at(followed_, static_cast<int>(channel));
+      const bool ends = last && noise.size() == channels;
+      if (own.notches) {
+        // A notch only takes noise away, so the floor and the thresholds need not know of it.
+        const TileNoise whole = without_notches(noise[channel], *own.notches, passed);
+        trackers_[channel].add(whole, own.survey, passed, ends);
+        trackers_[channel].keep();
+      } else {
+        trackers_[channel].add(noise[channel], own.survey, passed, ends);
+      }
     }
     ++followed_;
     settle_slices();

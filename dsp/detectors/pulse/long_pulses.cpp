@@ -254,18 +254,6 @@ void LongPulses::follow_carriers(std::int64_t known, bool last, std::vector<Sigh
   }
 }
 
-/// Whether a step is only the noise of a wide notch that opens or closes.
-bool LongPulses::is_filters_own(const FloorStep& step) const {
-  const auto stopped = [&](int slices) {
-    return record_
-        .whitening_at(step.position + slices * design_.slice_samples() - design_.first_start)
-        .stops.noise_before();
-  };
-  const double foreseen = std::log(stopped(-3) / stopped(3));
-  return std::abs(std::log(step.after.power / step.before.power) - foreseen) <
-         std::abs(foreseen) / 2;
-}
-
 void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& out) {
   const std::int64_t slice = design_.slice_samples();
   const std::int64_t wait = (design_.filtered() ? 4 : 2) * slice;  // For what follows a step.
@@ -280,9 +268,7 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
       return signal.noise_like && step.position - signal.piece.span.start >
                                       kLongestNoiseFrames * design_.plan.frame_samples;
     });
-    if (signals_.empty() && is_filters_own(step)) {
-      bare_ = step.after;
-    } else if (step.after.power > step.before.power) {
+    if (step.after.power > step.before.power) {
       rise(step, known, out);
     } else if (step.after.power < step.before.power) {
       fall(step, known, out);

@@ -57,7 +57,6 @@ class LongPulses {
   [[nodiscard]] bool breaks_off(const Signal& signal, std::int64_t position) const;
   [[nodiscard]] bool has_ended(const Signal& signal) const;
   void follow_carriers(std::int64_t known, bool last, std::vector<Sighting>& out);
-  [[nodiscard]] bool is_filters_own(const FloorStep& step) const;
   [[nodiscard]] bool stands_out(double snr, std::int64_t position) const;
   void look_under_blanking();
   void follow_levels(std::int64_t position, std::vector<Sighting>& out);

@@ -97,6 +97,15 @@ TileNoise gaussian_noise(float power, float samples, std::span<const float> spec
   return noise;
 }
 
+TileNoise without_notches(TileNoise noise, std::span<const float> notches, float passed) {
+  const float lost = std::reduce(notches.begin(), notches.end()) / kNoiseBands;
+  const float left = std::max(1 - lost / passed, 0.1F);
+  cpu::blend_bands(noise.spectrum, left, notches.data(), 1 / passed);
+  noise.power /= left;
+  for (float& run : noise.runs) run /= left;
+  return noise;
+}
+
 void limit_weight(TileNoise& total, float samples) {
   if (total.samples <= samples) return;
   total.stretch_samples *= samples / total.samples;

@@ -21,6 +21,11 @@ void pool(TileNoise& total, const TileNoise& part, float gain = 1);
 [[nodiscard]] TileNoise gaussian_noise(float power, float samples,
                                        std::span<const float> spectrum = {});
 
+/// As it would be without `notches`, which are a share of each band. Noise that is flat fills the
+/// share of all bands that is `passed`.
+[[nodiscard]] TileNoise without_notches(TileNoise noise, std::span<const float> notches,
+                                        float passed);
+
 /// Weighs the summary as no more than `samples`, so that what is pooled later outweighs it.
 void limit_weight(TileNoise& total, float samples);
 

@@ -35,6 +35,17 @@ std::vector<float> spread_of(std::span<const float> gains, std::span<const float
   return spread;
 }
 
+std::shared_ptr<const TileRecords::Bands> bands_of(const Bins& notches,
+                                                   std::span<const float> mask) {
+  if (notches.none()) return {};
+  constexpr int kBins = kTile / kNoiseBands;
+  const auto bands = std::make_shared<TileRecords::Bands>();
+  for (int bin = 0; bin < kTile; ++bin) {
+    if (notches[bin]) (*bands)[(bin + kBins / 2) % kTile / kBins] += mask[bin] / kBins;
+  }
+  return bands;
+}
+
 }  // namespace
 
 Shaping::Shaping(const PulseDesign& design, const Search& search, const ResponseTraits& response,
@@ -103,7 +114,9 @@ void Shaping::whiten_to(std::int64_t hops, std::int64_t end) {
     engine_.whiten(range, end);
     for (std::int64_t tile = range.first * kHopTiles; tile < range.end() * kHopTiles; ++tile) {
       for (int channel = 0; channel < design_.input.channels; ++channel) {
-        tiles_.at(tile, channel).stopped_power = stopped_power_[channel];
+        TileRecords::Record& own = tiles_.at(tile, channel);
+        own.stopped_power = stopped_power_[channel];
+        own.notches = notched_bands_;
       }
     }
     hops_ = range.end();
@@ -147,6 +160,7 @@ void Shaping::follow_carriers(std::int64_t slices, std::int64_t end) {
     if (!carriers_.follow(followed_, end)) continue;
     whiten_to((followed_ - 1) * design_.slice_tiles / kHopTiles, end);
     notched_ |= carriers_.notches();
+    notched_bands_ = bands_of(carriers_.notches(), tools_.mask);
     redesigned_.assign(redesigned_.size(), true);
     install();
   }

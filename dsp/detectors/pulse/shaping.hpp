@@ -45,7 +45,8 @@ class Shaping {
   std::vector<float> response_bands_;
   std::vector<Whitener> whiteners_;
   CarrierTracker carriers_;
-  Bins notched_;                             ///< At any time in this group.
+  Bins notched_;                                             ///< At any time in this group.
+  std::shared_ptr<const TileRecords::Bands> notched_bands_;  ///< Now.
   std::vector<bool> redesigned_;             ///< By channel, since the filters were installed.
   std::vector<float> stopped_power_;         ///< Of those.
   std::vector<std::vector<float>> spreads_;  ///< Likewise.

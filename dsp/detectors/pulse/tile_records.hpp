@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "dsp/detectors/pulse/design.hpp"
@@ -11,10 +13,12 @@ namespace chirpd::dsp::pulse {
 /// What is known of each tile until it is scaled.
 class TileRecords {
  public:
+  using Bands = std::array<float, kNoiseBands>;
   struct Record {
     TileSurvey survey{};
     TileOffset offset;
     float stopped_power = 0;  ///< Whitener::stopped_power() of the filter that it went through.
+    std::shared_ptr<const Bands> notches;  ///< Their share of each band, if that had any.
   };
 
   explicit TileRecords(const PulseDesign& design)

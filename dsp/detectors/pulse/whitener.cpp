@@ -179,20 +179,6 @@ std::vector<float> Whitener::smooth_floor() const {
   return floor;
 }
 
-/// A small change of the filter keeps the noise power, and so the floor's long history.
-void Whitener::keep_power(std::span<float> gains) const {
-  const auto passed = [&](std::span<const float> through) {
-    double power = 0;
-    for (int bin = 0; bin < kTile; ++bin)
-      power += double{through[bin]} * through[bin] * history_[bin];
-    return power;
-  };
-  if (bin_gains_.empty() || passed(gains) == 0) return;
-  const double ratio = passed(bin_gains_) / passed(gains);
-  for (float& gain : gains)
-    gain *= std::abs(ratio - 1) < 0.1 ? static_cast<float>(std::sqrt(ratio)) : 1.0F;
-}
-
 void Whitener::design() {
   const std::vector<float>& mask = tools_.mask;
   const std::vector<float> floor = smooth_floor();
@@ -223,7 +209,19 @@ void Whitener::design() {
       new_bin_ = bin;
   }
 
-  keep_power(gains);
+  // A small change of the filter keeps the noise power, and so the floor's long history.
+  const auto passed = [&](std::span<const float> through) {
+    double power = 0;
+    for (int bin = 0; bin < kTile; ++bin)
+      power += double{through[bin]} * through[bin] * history_[bin];
+    return power;
+  };
+  if (!bin_gains_.empty() && passed(gains) > 0) {
+    const double ratio = passed(bin_gains_) / passed(gains);
+    for (float& gain : gains)
+      gain *= std::abs(ratio - 1) < 0.1 ? static_cast<float>(std::sqrt(ratio)) : 1.0F;
+  }
+
   double stopped = 0;
   passed_share_ = 0;
   for (int bin = 0; bin < kTile; ++bin) {
@@ -247,10 +245,7 @@ std::span<const float> Whitener::filter(const Bins& notches) {
     }
     return weights;
   }();
-  std::vector<float> gains = bin_gains_;
-  for (int bin = 0; bin < kTile; ++bin) gains[bin] *= notches[bin] ? 0 : 1;
-  keep_power(gains);
-  tools_.bins.fill([&](std::int64_t bin) { return gains[bin]; });
+  tools_.bins.fill([&](std::int64_t bin) { return notches[bin] ? 0 : bin_gains_[bin]; });
   tools_.bins.inverse();
   tools_.padded.fill([](std::int64_t) { return 0.0F; });
   for (int tap = 1 - kTile / 2; tap < kTile / 2; ++tap)

@@ -62,7 +62,6 @@ class Whitener {
   [[nodiscard]] bool outdated() const;
   [[nodiscard]] std::vector<float> smooth_floor() const;
   void design();
-  void keep_power(std::span<float> gains) const;
 
   WhiteningTools& tools_;
   std::vector<float> history_;  ///< With a typical bin near 1.
