@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
+#include <numbers>
+#include <numeric>
 
 #include "dsp/detectors/pulse/crests.hpp"
 #include "dsp/detectors/pulse/noise_summary.hpp"
@@ -192,6 +195,53 @@ const Cell* CellTest::sharper_trial(const Cell& cell, Residue residue, const Fit
   return best != nullptr && best->trial != cell.trial ? best : nullptr;
 }
 
+/// A pulse that is wider than its smear has about the same sum in every trial. But in the wrong one
+/// its low frequencies start and end at other times than its high ones, which the turn from one
+/// sample to the next shows. With a flat spectrum, the first moment of that turn's imaginary part
+/// is the energy times the smear over 2π, and each edge makes half of it.
+std::optional<int> CellTest::trial_of_tilt(const Cell& cell, const Fit& fit) const {
+  if (fit.samples < 4 * kSegment || !design_.input.format.complex) return std::nullopt;
+  const double dm = design_.dms[cell.trial];
+  const double farthest =
+      std::max({std::abs(dm), dm - design_.dms.front(), design_.dms[design_.trials() - 1] - dm});
+  const std::int64_t reach =
+      std::min<std::int64_t>(std::llround(design_.smear(farthest)), fit.span.width()) / 2;
+  const std::int64_t middle = std::midpoint(fit.span.start, fit.span.end);
+  std::complex<double> turn;
+  double moment = 0;
+  double variance = 0;
+  int edges = 0;
+  const auto add = [&](const Chunk& chunk, int first, int count) {
+    for (int channel = 0; channel < design_.input.channels; ++channel) {
+      const float* re = chunk.re(channel);
+      const float* im = chunk.im(channel);
+      for (int a = first, b = a + 1; b < first + count; ++a, ++b) {
+        const std::complex own(double{re[a]} * re[b] + double{im[a]} * im[b],
+                               double{re[a]} * im[b] - double{im[a]} * re[b]);
+        const double term = static_cast<double>(chunk.span.start + b - middle) * own.imag();
+        turn += own;
+        moment += term;
+        variance += term * term;
+      }
+    }
+  };
+  for (const std::int64_t edge : {fit.span.start, fit.span.end}) {
+    const Span near = Span{edge, edge}.padded(reach);
+    if (near.within(bounds_) != near || ghosts_.on(cell.trial, near).strongest > 0) continue;
+    series_.each_part(cell.trial, near, add);
+    ++edges;
+  }
+  const double deviation = std::sqrt(variance * design_.input.channels / cell.thresholds->channels);
+  const double excess = fit.level() - cell.thresholds->mean;
+  const bool flat = std::abs(turn) < excess * static_cast<double>(edges * reach) / 3;
+  if (!flat || std::abs(moment) < 4 * deviation) return std::nullopt;
+  const double unit = -edges * excess * fit.samples * design_.smear(1) / (4 * std::numbers::pi);
+  const auto misfit = [&](double other) { return std::abs((other - dm) * unit - moment); };
+  const auto best = std::ranges::min_element(design_.dms, {}, misfit);
+  if (misfit(*best) > misfit(dm) / 2) return std::nullopt;
+  return static_cast<int>(best - design_.dms.begin());
+}
+
 /// A slope breaks up where it sinks into the noise. Its pieces are about as weak as its end, and
 /// the gaps before them may be chance.
 bool CellTest::is_on_slope(const Cell& cell, const Fit& fit, Span pulse) const {
@@ -303,6 +353,16 @@ Pulse CellTest::resolve(const Cell& seed, Residue residue) {
     cell = *sharper;
     residue = *residue_of(cell);
     fit = fit_from(cell, residue);
+  }
+  for (int round = 0; round < 2 && design_.dms.size() > 1; ++round) {
+    const std::optional<int> trial = trial_of_tilt(cell, fit);
+    if (!trial) break;
+    Cell moved = cell;
+    moved.trial = *trial;
+    const Fit own = fitter_for(moved, residue.background).fit_in(fit.span);
+    if (2 * own.samples < fit.samples) break;
+    cell = moved;
+    fit = own;
   }
   return pulse_of(cell, residue, fit);
 }

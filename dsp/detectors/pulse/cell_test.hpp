@@ -62,6 +62,7 @@ class CellTest {
   [[nodiscard]] bool is_shadowed(const Cell& cell, const Fitter& fitter, const Fit& fit) const;
   [[nodiscard]] Fit fit_from(const Cell& cell, Residue residue) const;
   [[nodiscard]] const Cell* sharper_trial(const Cell& cell, Residue residue, const Fit& fit) const;
+  [[nodiscard]] std::optional<int> trial_of_tilt(const Cell& cell, const Fit& fit) const;
   [[nodiscard]] bool is_on_slope(const Cell& cell, const Fit& fit, Span pulse) const;
   [[nodiscard]] bool is_skirt(const Cell& cell, const Fit& fit) const;
   [[nodiscard]] bool is_ghost(const Cell& cell, const Fitter& fitter, const Fit& fit) const;

@@ -69,8 +69,10 @@ void Reporter::add(std::span<const Sighting> sightings, bool patient, Span searc
           sighting.span.end > so_far.end)
         report(*open, false, searched, origin);
       const Span span{unreported.span.start, std::max(so_far.end, sighting.span.end)};
+      const int trial = unreported.trial;  // Only an edge shows the DM.
       if (unreported.span.width() == 0 || sighting.sigma > unreported.sigma) unreported = sighting;
       unreported.span = span;
+      unreported.trial = trial;
       // A splinter at the seam may come before the piece that goes on.
       const auto goes_on = [&](const Sighting& later) {
         return later.continues && later.lane == sighting.lane;

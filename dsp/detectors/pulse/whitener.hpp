@@ -37,7 +37,7 @@ class Whitener {
 
   /// Takes in the spectrum of `tiles` tiles, but for the bins that were `notched`.
   void add(const TileSpectrum& spectrum, int tiles, const Bins& notched);
-  [[nodiscard]] bool has_spectrum() const { return 2 * tiles_ >= kSpectrumTiles; }
+  [[nodiscard]] bool has_spectrum() const { return 4 * tiles_ >= kSpectrumTiles; }
   /// Designs the filter again if that is due. Returns whether it did.
   bool update();
 

@@ -274,6 +274,94 @@ TEST_P(PulseRealAir, ALongSignalInADmSearchKeepsItsLengthThoughItIsBlanked) {
   });
 }
 
+TEST_P(PulseRealAir, ACarrierThatComesAndGoesHidesNoWeakPulseAndIsOneTrack) {
+  constexpr std::int64_t kLength = 35000;
+  const Signal echo = with_energy(sweep(1000, 8e5), 21);
+  for (const bool dispersed : {true, false}) {
+    pulse_of(search) = dispersed ? PulseSearch{.dm = std::vector<double>{100}}
+                                 : PulseSearch{.waveform = Lfm{8e5, 1e-3}};
+    on_each_seed(100000, [&](unsigned seed) {
+      SCOPED_TRACE(dispersed);
+      // Steady beside a stronger one that wavers, keyed, and modulated in amplitude or in
+      // frequency.
+      const std::int64_t start = 40000 + 777 * seed;
+      add(x, start, shaped_carrier(kLength, 15, [&](double n) -> std::complex<double> {
+            if (seed == 2) return std::fmod(n, 14000) < 7000 ? 1 : 0;
+            if (seed == 3) return 1 + std::sin(n / 300) / 3;
+            return std::polar(1.0, seed == 4 ? 30 * std::sin(n / 160) : 0);
+          }));
+      for (std::size_t n = 0; n < x.size() && seed == 1; ++n) {
+        const auto time = static_cast<double>(n);
+        x[n] += std::polar(50 + 15 * std::sin(time / 700), -time);
+      }
+      std::vector<std::int64_t> expected{start - 2500, start + 1500, start + 9000, start + 32000,
+                                         start + kLength + 1500};
+      for (const std::int64_t at : expected)
+        dispersed ? add_dispersed(x, static_cast<double>(at), burst(1, 21), 100) : add(x, at, echo);
+      expected.insert(expected.begin() + 1, start);
+      const auto pulses = found();
+      ASSERT_EQ(pulses.size(), expected.size());
+      for (std::size_t i = 0; i < pulses.size(); ++i)
+        EXPECT_NEAR(pulses[i].sample, expected[i], i == 1 ? 150 : 2);
+      EXPECT_NEAR(pulses[1].samples, kLength, 300);
+      EXPECT_NEAR(pulses[1].power_dbfs, 15.5, 1.5);
+      EXPECT_NEAR(pulse_estimate(pulses[1]).offset_hz, 1e5, seed == 4 ? 3e4 : 500);
+    });
+  }
+}
+
+TEST_P(PulseRealAir, CarriersThatOverlapInTimeEachKeepTheirEndsWithLongFramesAndInAnySamples) {
+  on_each_seed(400000, [&](unsigned seed) {
+    search = without_interim_reports();
+    search.input.format.complex = seed != 2;
+    search.input.channels = seed == 3 ? 2 : 1;
+    pulse_of(search) = {.dm = std::vector<double>{seed == 4 ? 1000.0 : 100.0}};
+    const std::int64_t channels = search.input.channels;
+    add(x, 70000 * channels, burst(60000 * channels, 10, 1e5));
+    add(x, 100000 * channels, burst(60000 * channels, 25, 2e5));
+    x.resize(200000 * channels);
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 2);
+    for (int i = 0; i < 2; ++i) {
+      EXPECT_NEAR(pulses[i].sample, 70000 + 30000 * i, 60);
+      EXPECT_NEAR(pulses[i].samples, 60000, 100);
+    }
+  });
+}
+
+TEST_P(PulseRealAir, ThePhaseJumpsOfAKeyedCarrierAreNoPulsesInADmSearch) {
+  pulse_of(search) = {.dm = std::vector<double>{100}};
+  on_each_seed(130000, [&](unsigned seed) {
+    const Signal code = binary_code(1600, 50, seed);
+    add(x, 40000, shaped_carrier(80000, 25, [&](double n) { return code[std::llround(n)]; }));
+    EXPECT_EQ(found().size(), 1);
+  });
+}
+
+TEST_P(PulseRealAir, AWeakToneHidesNoDispersedPulse) {
+  pulse_of(search) = {.dm = std::vector<double>{100}};
+  on_each_seed(40000, [&](unsigned seed) {
+    add(x, 20000, burst(2000, 0, 1e5));
+    add_dispersed(x, 20000 + 400 * seed, burst(1, 21), 100);
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 2);
+    EXPECT_EQ(pulses[1].sample, 20000 + 400 * seed);
+  });
+}
+
+TEST_P(PulseRealAir, APulseFarWiderThanItsSmearHasTheDmOfItsEdges) {
+  pulse_of(search) = {.dm = BankRange{0, 240, 20}, .min_width = {64}};
+  on_each_seed(40000, [&](unsigned seed) {
+    add_dispersed(x, 10000, noise_burst(3000, 10.0 * seed, seed), 120);
+    add(x, 30000, noise_burst(3000, 10.0 * seed, seed));
+    const auto pulses = found();
+    ASSERT_EQ(pulses.size(), 2);
+    // Four deviations of the estimate, and half a step.
+    EXPECT_NEAR(*pulse_estimate(pulses[0]).dm, 120, 45);
+    EXPECT_EQ(pulse_estimate(pulses[1]).dm, 0);
+  });
+}
+
 TEST_P(PulseRealAir, ALongPacketEndsWhereOnlyItsTailIsLeft) {
   on_each_seed(260000, [&](unsigned /*seed*/) {
     add(x, 140000, burst(40000, 35, 1e5));
@@ -375,14 +463,14 @@ TEST_P(PulseRealAir, ACarrierKeepsItsLengthBesideAStrongerOneThatIsBlanked) {
   });
 }
 
-TEST_P(PulseRealAir, OneThatIsLostInThePowerOfThatLastsAsLongAsItsLine) {
+TEST_P(PulseRealAir, SoDoesOneThatIsLostInThePowerOfThat) {
   pulse_of(search) = {.dm = std::vector<double>{100}};
   on_each_seed(310000, [&](unsigned seed) {
     add(x, 0, burst(310000, 5 + 10 * seed, -2e5));
     add(x, 125000, burst(110000, 0, 1e5));
     const auto pulses = found();
     ASSERT_EQ(pulses.size(), 1);
-    EXPECT_NEAR(pulses[0].samples, 110000, 6000);
+    EXPECT_NEAR(pulses[0].samples, 110000, 200);
     EXPECT_NEAR(pulses[0].snr_db, 3, 1);
   });
 }

@@ -54,6 +54,22 @@ TEST_P(PulseStreaming, CutsAndThreadsChangeNothing) {
   }
 }
 
+TEST_P(PulseStreaming, NorDoTheyChangeWhereCarriersAreNotched) {
+  Signal x = noise(330000, 14);
+  for (int i = 0; i < 12; ++i)
+    add(x, 40000 + 23456L * i, burst(3000L * (i + 1), 3.0 * i, 6e4 * i - 3.3e5));
+  add(x, 150000, with_energy(sweep(100000, 2e5), 65));
+  search = pulse_search(kBank);
+  search.threshold = {Threshold::Kind::pfa, 1e-5};
+  search.reporting.interval_s = 0.01;
+  const Findings whole = scan(search, backend, x);
+  EXPECT_GT(whole.size(), 30);
+  for (const std::size_t largest : {9000, 700000}) {
+    backend.threads = largest == 9000 ? 1 : 3;
+    EXPECT_TRUE(scan_in_pieces(search, backend, x, largest) == whole) << largest;
+  }
+}
+
 TEST_P(PulseStreaming, AStreamLongerThanTheBuffersLosesAndDoublesNothing) {
   backend.threads = 1;
   for (const PulseSearch& pulse : {PulseSearch{}, kBank}) {
