@@ -284,9 +284,13 @@ bool CarrierTracker::take_lines(std::int64_t slice, std::int64_t end, Carrier* o
   }
   const bool fresh = owner == nullptr;
   const float power = sum_over(list_of(look.lines), look.excess);
-  if (power <= 0 || (fresh && !begins(slice, end, peak, power, look.lines)) ||
-      !leaves_most(look.lines))
-    return false;
+  if (power <= 0 || (fresh && !begins(slice, end, peak, power, look.lines))) return false;
+  if (!leaves_most(look.lines)) {
+    // The skirts of hard keying may reach everywhere, and are then left to the floor.
+    for (int bin = 0; bin < kTile; ++bin)
+      look.lines[bin] = look.lines[bin] && look.excess[bin] > kCarrierTail * look.excess[peak];
+    if (!leaves_most(look.lines)) return false;
+  }
   if (const Bins all = look.lines | all_lines(ahead, end); leaves_most(all)) look.lines = all;
 
   if (fresh) {

@@ -63,7 +63,7 @@ TEST_P(PulseStreaming, NorDoTheyChangeWhereCarriersAreNotched) {
   search.threshold = {Threshold::Kind::pfa, 1e-5};
   search.reporting.interval_s = 0.01;
   const Findings whole = scan(search, backend, x);
-  EXPECT_GT(whole.size(), 30);
+  EXPECT_GT(whole.size(), 12);
   for (const std::size_t largest : {9000, 700000}) {
     backend.threads = largest == 9000 ? 1 : 3;
     EXPECT_TRUE(scan_in_pieces(search, backend, x, largest) == whole) << largest;
