@@ -379,7 +379,12 @@ bool CarrierTracker::probe_for_carriers(std::int64_t slice, std::int64_t end) {
   }
   bool changed = open && (mover != nullptr || lasts(slice, end)) && take_lines(slice, end, mover);
   const auto has_ended = [&](const Carrier& carrier) {
-    if (slice - carrier.seen < design_.ahead_slices) return false;
+    // A fade may come back. What breaks off is notched only until its click has passed the search.
+    const bool fades = carrier.power < 5 * kLeastPower * noise_;
+    const std::int64_t click = 4 + 2L * design_.first_start / design_.slice_samples();
+    if (slice - carrier.seen <
+        std::min<std::int64_t>(design_.ahead_slices, fades ? kMaxSampleIndex : click))
+      return false;
     note_end(carrier, end);
     return true;
   };

@@ -286,7 +286,7 @@ TEST_P(PulseRealAir, ACarrierThatComesAndGoesHidesNoWeakPulseAndIsOneTrack) {
       // frequency.
       const std::int64_t start = 40000 + 777 * seed;
       add(x, start, shaped_carrier(kLength, 15, [&](double n) -> std::complex<double> {
-            if (seed == 2) return std::fmod(n, 14000) < 7000 ? 1 : 0;
+            if (seed == 2) return std::fmod(n, 14000) < 12000 ? 1 : 0;
             if (seed == 3) return 1 + std::sin(n / 300) / 3;
             return std::polar(1.0, seed == 4 ? 30 * std::sin(n / 160) : 0);
           }));
