@@ -75,6 +75,7 @@ void CarrierTracker::set_filter(std::span<const float> gains, std::span<const fl
     blanked_[bin] = blanking[bin] < 0.5F;
   }
   busy_ = busy;
+  quiet_until_ = 0;
   update_notches();
 }
 
@@ -112,7 +113,9 @@ bool CarrierTracker::is_worth_probing(std::int64_t slice, std::int64_t end) {
   if (busy_ || !carriers_.empty()) return true;
   // From the far end, since this slice may hold only the carrier's edge.
   for (std::int64_t each = slice + design_.carrier_slices - 1; each > slice; --each) {
-    if (!has_probe(each, end) || power(each) <= (1 + kLeastPower / 2) * rest) return false;
+    if (has_probe(each, end) && power(each) > (1 + kLeastPower / 2) * rest) continue;
+    quiet_until_ = each;
+    return false;
   }
   return true;
 }
@@ -400,6 +403,7 @@ void CarrierTracker::mark_break(std::int64_t end) {
     carrier.noted = 0;
   }
   for (Probe& each : probes_) each.slice = -1;
+  quiet_until_ = 0;
   fetched_ = {};
 }
 

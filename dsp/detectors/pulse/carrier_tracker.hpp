@@ -28,7 +28,7 @@ class CarrierTracker {
   /// Takes each slice in turn, given PulseDesign::carrier_slices from it on unless the samples
   /// `end` there. Returns whether the notches have changed, from the slice before it on.
   bool follow(std::int64_t slice, std::int64_t end) {
-    return is_worth_probing(slice, end) && probe_for_carriers(slice, end);
+    return slice >= quiet_until_ && is_worth_probing(slice, end) && probe_for_carriers(slice, end);
   }
   /// Ends those that are off. The others stay notched when positions start again at 0.
   void mark_break(std::int64_t end);
@@ -100,8 +100,9 @@ class CarrierTracker {
   Bins notches_;
   std::vector<int> noise_bins_;  ///< Some that are neither.
   bool busy_ = false;
-  float rest_ = 0;   ///< The power that the tiles have had lately.
-  float noise_ = 0;  ///< In the latest probe that had any.
+  float rest_ = 0;                ///< The power that the tiles have had lately.
+  float noise_ = 0;               ///< In the latest probe that had any.
+  std::int64_t quiet_until_ = 0;  ///< No carrier is on or begins in the slices before.
   std::int64_t followed_ = 0;
   std::vector<Carrier> carriers_;
   std::vector<Probe> probes_;       ///< Circular.

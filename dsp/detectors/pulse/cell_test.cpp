@@ -134,11 +134,6 @@ Fit CellTest::fit_from(const Cell& cell, Residue residue) const {
     const Fit wide = fitter.widened(fit, std::ranges::max_element(wider, {}, &Cell::sum)->window);
     if (wide.span == fit.span || !is_shadowed(cell, fitter, wide)) fit = wide;
   }
-  if (cell.thresholds->carriers.any()) {
-    // A pulse may have taken along the crest that it lies on.
-    const Fit top = fitter_for(cell, fit.level()).fit_in(cell.window);
-    if (top.samples >= kSegment && top.level() > 2.5 * fit.level()) return top;
-  }
   if (design_.waveform.empty()) {
     // A cell that stands out of another pulse's smear is a pulse, and the smear is not part of it.
     const bool apart = is_shadowed(cell, fitter, fit) && stands_clear(cell, residue.energy, 0) &&

@@ -193,13 +193,7 @@ bool FloorTracker::falls() const {
     return false;
   // One fade of a noise-like signal does not bring its end forward.
   const auto next_low = std::ranges::find_if(ahead.subspan(1), low);
-  if (next_low - ahead.begin() > 2 && std::all_of(next_low, ahead.end(), low)) return false;
-  // A slice that is a little low by chance does not bring a deep fall forward.
-  const auto far_lower = [&](const TileNoise* slice) {
-    return low(slice) && std::log(slice->power / long_run_.power) <
-                             4 * std::log(ahead.front()->power / long_run_.power);
-  };
-  return std::ranges::none_of(ahead, far_lower);
+  return next_low - ahead.begin() <= 2 || !std::all_of(next_low, ahead.end(), low);
 }
 
 void FloorTracker::start_again(Slices slices) {

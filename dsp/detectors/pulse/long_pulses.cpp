@@ -68,7 +68,7 @@ void LongPulses::begin(Sighting piece, const TileNoise& under, const TileNoise& 
   rate(signal, peak.power - under.power, piece.span.start);
 }
 
-void LongPulses::rise(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out) {
+void LongPulses::rise(const FloorStep& step, std::int64_t known) {
   const TileNoise& under = step.swells && signals_.empty() && bare_.power > 0 ? bare_ : step.before;
   const double snr = step.after.power / under.power;
   const bool noise_like = alike(under, step.after);
@@ -88,10 +88,6 @@ void LongPulses::rise(const FloorStep& step, std::int64_t known, std::vector<Sig
       if (step.after.power > top.peak.power) top.peak = step.after;
       rate(top, step.after.power - top.under.power, start);
       return;
-    }
-    if (top.hidden && record_.level_at(step.position - slice) < least_level(top, 0)) {
-      report(top, start, false, out);
-      signals_.pop_back();
     }
   } else if (step.swells && snr < 1 / kCarrierTail &&
              under.spectrum[band_of(tone.frequency)] > kNoiseBands / 8.0) {
@@ -269,7 +265,7 @@ void LongPulses::advance(std::int64_t known, bool last, std::vector<Sighting>& o
                                       kLongestNoiseFrames * design_.plan.frame_samples;
     });
     if (step.after.power > step.before.power) {
-      rise(step, known, out);
+      rise(step, known);
     } else if (step.after.power < step.before.power) {
       fall(step, known, out);
     }

@@ -50,7 +50,7 @@ class LongPulses {
   void rate(Signal& signal, double power, std::int64_t position) const;
   void begin(Sighting piece, const TileNoise& under, const TileNoise& peak, double rest,
              double top);
-  void rise(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out);
+  void rise(const FloorStep& step, std::int64_t known);
   void fall(const FloorStep& step, std::int64_t known, std::vector<Sighting>& out);
   [[nodiscard]] double level_ahead(std::int64_t position) const;
   [[nodiscard]] static double least_level(const Signal& signal, double tail);

@@ -76,9 +76,6 @@ const Gate& NoiseRecord::settle(std::int64_t block) {
       std::exchange(merged_, own) != own || blocks_.empty()) {
     Thresholds highest = first->value;
     for (auto entry = first + 1; entry <= last; ++entry) highest.raise_to(entry->value);
-    // A carrier may last into the slice after the floor's step.
-    highest.carriers |=
-        thresholds_at(design_.block_start(block) - 2 * design_.slice_samples()).carriers;
     blocks_.push_back({design_.block_start(block), highest});
   }
   return blocks_.back().value.gate;
