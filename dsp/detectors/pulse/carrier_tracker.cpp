@@ -292,7 +292,7 @@ bool CarrierTracker::take_lines(std::int64_t slice, std::int64_t end, Carrier* o
     // The skirts of hard keying may reach everywhere, and are then left to the floor.
     for (int bin = 0; bin < kTile; ++bin)
       look.lines[bin] = look.lines[bin] && look.excess[bin] > kCarrierTail * look.excess[peak];
-    if (!leaves_most(look.lines)) return false;
+    if (look.lines.none() || !leaves_most(look.lines)) return false;
   }
   if (const Bins all = look.lines | all_lines(ahead, end); leaves_most(all)) look.lines = all;
 
