@@ -1,4 +1,5 @@
 // The pulse detector among interference and the faults of receivers, each on several seeds.
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
