@@ -52,6 +52,11 @@ void NoiseRecord::add(std::int64_t position, Whitening whitening) {
   whitening_.push_back({position, std::move(whitening)});
 }
 
+void NoiseRecord::add(const CarrierReading& reading) {
+  readings.insert(
+      std::ranges::upper_bound(readings, reading.position, {}, &CarrierReading::position), reading);
+}
+
 void NoiseRecord::extend_to(std::int64_t tiles, std::int64_t slices) {
   last_tile_ = std::max<std::int64_t>(tiles - 1, 0);
   last_slice_ = std::max<std::int64_t>(slices - 1, 0);
@@ -71,9 +76,6 @@ const Gate& NoiseRecord::settle(std::int64_t block) {
       std::exchange(merged_, own) != own || blocks_.empty()) {
     Thresholds highest = first->value;
     for (auto entry = first + 1; entry <= last; ++entry) highest.raise_to(entry->value);
-    // A carrier may last into the slice after the floor's step.
-    highest.carriers |=
-        thresholds_at(design_.block_start(block) - 2 * design_.slice_samples()).carriers;
     blocks_.push_back({design_.block_start(block), highest});
   }
   return blocks_.back().value.gate;
@@ -133,6 +135,7 @@ void NoiseRecord::restart() {
   if (!thresholds_.empty()) thresholds_.front().position = 0;
   whitening_.front().position = 0;
   steps.clear();
+  readings.clear();
   blocks_.clear();
   loud_tiles.clear();
 }

@@ -30,8 +30,9 @@ void Reporter::report(Track& track, bool final, Span searched, std::int64_t orig
   const Sighting& sighting = track.unreported;
   Span span = sighting.span.within(searched);
   if (span.width() == 0 && track.id == 0) return;
-  // An echo is as long as its waveform.
-  if (final && !design_.waveform.empty()) span.end += std::ssize(design_.waveform) - 1;
+  // An echo is as long as its waveform. A carrier was measured before the filter.
+  if (final && !design_.waveform.empty() && sighting.lane < kLanes)
+    span.end += std::ssize(design_.waveform) - 1;
   span = span.within(searched);
 
   const double sample_rate_hz = design_.input.sample_rate_hz;
@@ -68,8 +69,10 @@ void Reporter::add(std::span<const Sighting> sightings, bool patient, Span searc
           sighting.span.end > so_far.end)
         report(*open, false, searched, origin);
       const Span span{unreported.span.start, std::max(so_far.end, sighting.span.end)};
+      const int trial = unreported.trial;  // Only an edge shows the DM.
       if (unreported.span.width() == 0 || sighting.sigma > unreported.sigma) unreported = sighting;
       unreported.span = span;
+      unreported.trial = trial;
       // A splinter at the seam may come before the piece that goes on.
       const auto goes_on = [&](const Sighting& later) {
         return later.continues && later.lane == sighting.lane;
