@@ -98,7 +98,8 @@ float CarrierTracker::notched_power(Of which) const {
   return power;
 }
 
-/// In plain noise the tiles' powers show that no carrier begins, which spares the probes.
+/// In plain noise the tiles' powers show that no carrier begins, which spares the probes. Beside a
+/// strong signal they do not, but one probe without lines rules out the slices before it too.
 bool CarrierTracker::is_worth_probing(std::int64_t slice, std::int64_t end) {
   if (design_.carrier_slices == 0 || !has_probe(slice, end)) return false;
   const auto power = [&](std::int64_t each) {
@@ -110,10 +111,13 @@ bool CarrierTracker::is_worth_probing(std::int64_t slice, std::int64_t end) {
   const float own = power(slice);
   const float rest = rest_ > 0 ? rest_ : own;
   rest_ = std::min(rest + (std::min(own, 2 * rest) - rest) / 16, 1.25F * own);
-  if (busy_ || !carriers_.empty()) return true;
+  if (!carriers_.empty()) return true;
+  const auto may_hold_one = [&](std::int64_t each) {
+    return busy_ ? lines_in(probe(each, end)).matter() : power(each) > (1 + kLeastPower / 2) * rest;
+  };
   // From the far end, since this slice may hold only the carrier's edge.
   for (std::int64_t each = slice + design_.carrier_slices - 1; each > slice; --each) {
-    if (has_probe(each, end) && power(each) > (1 + kLeastPower / 2) * rest) continue;
+    if (has_probe(each, end) && may_hold_one(each)) continue;
     quiet_until_ = each;
     return false;
   }
@@ -132,6 +136,8 @@ CarrierTracker::Spectrum CarrierTracker::probe(std::int64_t slice, std::int64_t 
   std::copy_n(spectra_ + (slice - fetched_.start) * kTile, kTile, own.power.begin());
   return own.power;
 }
+
+bool CarrierTracker::Lines::matter() const { return power > kLeastPower * noise; }
 
 CarrierTracker::Lines CarrierTracker::lines_in(Spectrum spectrum) const {
   const float each = noise_in(noise_bins_, [&](int bin) { return spectrum[bin] * open_[bin]; });
@@ -215,8 +221,7 @@ bool CarrierTracker::lasts(std::int64_t slice, std::int64_t end) {
   }
   if (2 * broken > last - slice) return false;
   for (std::int64_t each = slice + 1; each <= last; ++each) {
-    const Lines lines = lines_in(probe(each, end));
-    if (lines.power <= kLeastPower * lines.noise) return false;
+    if (!lines_in(probe(each, end)).matter()) return false;
   }
   return true;
 }
@@ -359,8 +364,7 @@ bool CarrierTracker::probe_for_carriers(std::int64_t slice, std::int64_t end) {
   const Spectrum spectrum = probe(slice, end);
   const Lines lines = lines_in(spectrum);
   if (lines.noise > 0) noise_ = lines.noise;
-  const bool open =
-      lines.power > kLeastPower * lines.noise && has_probe(slice + design_.carrier_slices - 1, end);
+  const bool open = lines.matter() && has_probe(slice + design_.carrier_slices - 1, end);
   Carrier* mover = nullptr;
   for (Carrier& carrier : carriers_) {
     // Power that leaves its bins and shows elsewhere is still its own.

@@ -56,6 +56,8 @@ class CarrierTracker {
   struct Lines {
     float noise = 0;
     float power = 0;  ///< Of the bins that stand out of that.
+
+    [[nodiscard]] bool matter() const;
   };
   /// Likewise of several, by bin.
   struct Look {
