@@ -401,7 +401,10 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
     frame = std::clamp(frame, map_.frames.low, map_.frames.high - 1);
     return map_.dc(frame) - std::complex<double>(unpack_value(map_.values(frame)[zero]));
   };
-  const double step = std::norm(taken(high + 1) - taken(high - 2));
+  const auto step_at = [&](std::int64_t edge) {
+    return std::norm(taken(edge + 1) - taken(edge - 2));
+  };
+  const double step = std::max(step_at(low), step_at(high));
   return step > track.density() * track.noise || track.density() < 10 ||
          track.peak > track.energy + 5 * std::sqrt(track.energy) ||
          4 * track.span.size() > 3 * std::min(low, kMedianFrames) ||
@@ -410,14 +413,17 @@ bool Kinship::is_offset(const Track& track, const BurstEstimate& estimate) const
              0.002 + 2 / track.density();
 }
 
-/// Infinite if none is live.
-float Kinship::least_noise(Frames frames, Columns band) const {
-  float least = INFINITY;
-  frames = frames.within(map_.frames);
+/// Of the last live frames, two epochs at most, that with this `share` of them under it. Infinite
+/// if none is live.
+float Kinship::noise_among(Frames frames, Columns band, double share) const {
+  std::array<float, 2UL * kEpochFrames> noises{};
+  std::size_t count = 0;
+  frames = frames.within(map_.frames).last(std::ssize(noises));
   for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
-    if (const float noise = map_.noise(frame, band); noise > 0) least = std::min(least, noise);
+    if (const float noise = map_.noise(frame, band); noise > 0) noises[count++] = noise;
   }
-  return least;
+  const auto rank = static_cast<std::size_t>(share * static_cast<double>(count));
+  return count > 0 ? noise::ranked(std::span(noises).first(count), rank) : INFINITY;
 }
 
 /// The spectrum of a spark of n samples is n independent cells of noise, over all of the pass band.
@@ -434,7 +440,8 @@ bool Kinship::is_spark(const Track& track, std::int64_t samples) const {
   for (std::int64_t frame = frames.low + 1; frame < frames.high; ++frame) {
     if (power(frame, track.core) > power(loudest, track.core)) loudest = frame;
   }
-  const double level = least_noise(frames.padded(4), track.core) / map_.floor(loudest, track.core);
+  const double level =
+      noise_among(frames.padded(4), track.core, 0) / map_.floor(loudest, track.core);
   const auto rise = [&](Columns band) {
     const double around = std::min(power(frames.low - 2, band), power(frames.high + 1, band));
     const double noise = level * map_.floor(loudest, band);
@@ -468,26 +475,29 @@ bool Kinship::is_spark(const Track& track, std::int64_t samples) const {
 
 /// A level is that of the whole band, so it also falls where the noise does not: in a stop band
 /// when the gain falls, or beside a wide signal that was floor and stops. What then stands out has
-/// no more power than the noise had there before, and has afterwards.
+/// no more power than the noise had there before, or has afterwards, whichever has its gain.
 bool Kinship::adds_no_power(const Track& track) const {
   const std::int64_t surely = std::min(track.span.low + kBriefFrames, track.span.high - 1);
   const std::int64_t start = surely / kEpochFrames * kEpochFrames;
   const std::int64_t end = round_up<std::int64_t>(track.span.high, kEpochFrames);
   const Frames frames = track.span.within({start, start + 2L * kEpochFrames});
   if (start - kEpochFrames < map_.frames.low || frames.size() == 0 ||
-      1.1F * track.noise >
+      1.05F * std::min<float>(track.noise, noise_among(frames, track.core, 0.5)) >
           std::max(map_.floor(start - 1, track.core), map_.floor(start, track.core)))
     return false;
   int votes = 0;
   for (int low = track.core.low; low < track.core.high; low += kTileColumns) {
     const Columns band = Columns{low, low + kTileColumns}.within(track.core);
-    const float before = least_noise({start - kEpochFrames, start}, band);
+    const float before = noise_among({start - kEpochFrames, start}, band, 0.5);
     if (std::isinf(before)) return false;
-    const float usual = std::min(before, least_noise({end, end + kEpochFrames}, band));
+    const float after = noise_among({end, end + kEpochFrames}, band, 0.5);
     double balance = 0;
     for (std::int64_t frame = frames.low; frame < frames.high; ++frame) {
       const double own = map_.mean_excess({frame, frame + 1}, band);
-      balance += (1 + own) * map_.noise(frame, band) / usual - 1 - std::min(own, 1.0) / 2;
+      const float noise = map_.noise(frame, band);
+      const float usual = (noise / before < after / noise) == (before < after) ? before : after;
+      // The step's click counts for no more than a plain signal.
+      balance += std::min((1 + own) * noise / usual - 1, 2.0) - std::min(own, 1.0) / 2;
     }
     votes += balance < 0 ? 1 : -1;
   }
@@ -549,7 +559,7 @@ bool Kinship::is_artefact(const Track& track) const {
     return true;
   // A break in the samples spreads the noise over the band, which shows where that is quietest.
   return track.span.size() <= kBriefFrames &&
-         track.density() * floor[static_cast<std::size_t>(track.core.middle())] <
+         track.density() * std::min(floor[static_cast<std::size_t>(track.core.middle())], highest) <
              0.1F * std::ranges::max(floor);
 }
 

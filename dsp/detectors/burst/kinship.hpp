@@ -62,7 +62,7 @@ class Kinship {
   [[nodiscard]] bool is_keyed_at(const Track& track, std::int64_t frame) const;
   [[nodiscard]] bool is_noise_outside(const Track& weak, const Track& strong) const;
   [[nodiscard]] bool is_skirt_and_noise(const Track& weak, const Track& strong) const;
-  [[nodiscard]] float least_noise(Frames frames, Columns band) const;
+  [[nodiscard]] float noise_among(Frames frames, Columns band, double share) const;
   [[nodiscard]] bool is_spark_train(const Track& track) const;
   [[nodiscard]] bool adds_no_power(const Track& track) const;
   [[nodiscard]] bool is_lobe(const Track& weak, const Track& strong) const;
