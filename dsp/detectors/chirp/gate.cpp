@@ -147,7 +147,7 @@ bool Gate::runs_beside(const Track& track, const Sighting& sighting) const {
 std::optional<Gate::Match> Gate::match(const Track& track, const Sighting& sighting) const {
   if (sighting.wide_patch() && track.is_firm_line()) return std::nullopt;
   if (track.scored && frames_between(track.heard, sighting.frame_start) > kPatienceFrames)
-    return on_course(track, sighting);
+    return track.score.nats > 0 ? on_course(track, sighting) : std::nullopt;
   const double gap =
       frames_between(std::max(track.seen, track.hidden) + design_.hop, sighting.frame_start);
   const Match best = track.heard == sighting.frame_start

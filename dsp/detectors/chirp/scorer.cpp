@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace chirpd::dsp::chirp {
 namespace {
@@ -11,7 +12,8 @@ namespace {
 constexpr double kFullScore = 14;
 /// For a group in which something else hides the carrier.
 constexpr double kHiddenCost = 1;
-/// For a sighting that comes after a miss, and the most for a first group, which a blip fills too.
+/// For a sighting that comes after a miss, and the most for a first group, which a long blip fills
+/// too.
 constexpr double kHintScore = 3;
 
 /// A faster line crosses more than a cell in a group. In (bins a frame)².
@@ -73,6 +75,8 @@ void Scorer::hear(Track& track, const Sighting& sighting, double time) const {
         .snr = (design_.rules.threshold * sighting.sharing - 1) / 4};
     score.most_snr = 2 * score.snr;
   }
+  ++score.peaks;
+  score.peak_snr += sighting.snr;
   score.floor = sighting.floor;
   score.level = sighting.level();
 }
@@ -104,7 +108,12 @@ bool Scorer::weigh(Score& score, const Outline& outline, double time) const {
   score.course = score.at(time);
   const double bin = unsigned_bin(score.course.position, design_.bins);
   const int first = design_.outline_cell(bin - cell_bins_ / 2.0);
-  const double mean = outline.mean(first, 2);
+  // A lone peak says nothing of the other frames, and a train of blips has no power in those.
+  const double peak_snr = std::exchange(score.peak_snr, 0);
+  const double lone = 4 * std::exchange(score.peaks, 0) <= design_.grid.group_frames
+                          ? share_ * score.floor * peak_snr / design_.grid.group_frames
+                          : 0;
+  const double mean = std::max(outline.mean(first, 2) - lone, 0.0);
 
   // A modulated carrier is a hump, which ends where a cell is within two deviations of the floor.
   const double raised = score.floor * (1 + 2 * std::sqrt(2 / terms_));

@@ -89,11 +89,8 @@ bool Sector::is_followed(const Track& track) const {
 bool Sector::has_ended(const Track& track) const {
   const double unheard = gate_.frames_between(track.heard, frame_.start);
   if (unheard < kPatienceFrames || may_have_joined_floor(track)) return false;
-  if (!is_followed(track)) return true;
-  // Only a second group tells a blip from a carrier, and a blip's report cannot wait long for it.
-  if (track.score.groups < 2)
-    return unheard + gate_.frames_between(0, design_.hop) >= kFaintPatienceFrames + 1;
-  return track.score.nats == 0;
+  return !is_followed(track) ||
+         (track.score.nats == 0 && (track.score.groups > 1 || unheard >= kFaintPatienceFrames));
 }
 
 void Sector::hear(Track& track, const Sighting& sighting) const {

@@ -24,7 +24,9 @@ struct Score {
   double most_snr = 0;
   double floor = 0;  ///< As in its latest sighting, and so is the next.
   double level = 0;
-  int groups = 0;  ///< That have tested it, up to 2. It began within the first.
+  int groups = 0;       ///< That have tested it, up to 2. It began within the first.
+  int peaks = 0;        ///< Its sightings since the latest group,
+  double peak_snr = 0;  ///< and the sum of their SNRs.
 
   /// In a frame it may wander by a tenth of a bin, and bend by a hundredth.
   [[nodiscard]] LineFilter at(double time) const { return course.at(time, 0.01, 1e-4); }

@@ -259,6 +259,15 @@ TEST_P(ChirpSignals, CarriersThatSeldomPassAreOneTrackEachAndEndWithTheirSignals
   }
 }
 
+TEST_P(ChirpSignals, FaintBlipsOnOneFrequencyAreNoCarrier) {
+  search = search_of(kFrame);
+  Signal x = noise(200 * kFrame, 1);
+  for (std::int64_t i = 0; i < 20; ++i)
+    add(x, {(36 + 8 * i) * kFrame, kFrame, 200 * kBinHz, 0, 21}, kFrame);
+  // Noise now and then bears out a carrier between two of them.
+  EXPECT_GE(tracks_in(scan(search, backend, x)).size(), 16);
+}
+
 TEST_P(ChirpSignals, ANarrowModulatedCarrierIsOneTrack) {
   Signal x = noise(320 * kFrame, 1);
   const Signal carrier =
