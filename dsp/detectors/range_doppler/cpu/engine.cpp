@@ -10,6 +10,7 @@
 #include "dsp/detectors/range_doppler/angles.hpp"
 #include "dsp/detectors/range_doppler/cpu/kernels.hpp"
 #include "dsp/detectors/range_doppler/peak_test.hpp"
+#include "dsp/front/ranked.hpp"
 
 namespace chirpd::dsp::cpu {
 namespace {
@@ -45,9 +46,8 @@ struct Alone {
       present += values[present] >= 0 ? 1 : 0;
     }
     if (present == 0) return 0;
-    float* wanted = values + static_cast<int>(std::ceil(share * static_cast<float>(present))) - 1;
-    std::nth_element(values, wanted, values + present);
-    return *wanted;
+    const auto rank = static_cast<std::size_t>(std::ceil(share * static_cast<float>(present))) - 1;
+    return noise::ranked({values, static_cast<std::size_t>(present)}, rank);
   }
 };
 
