@@ -344,8 +344,10 @@ bool Kinship::is_ghost_of(const Track& weak, const Track& strong) const {
       (brief && !strong.span.padded(-kBriefFrames).overlaps(weak.span)) ||
       (weak.span.size() <= kAheadFrames &&
        (is_keyed_at(strong, weak.span.low + 1) || is_keyed_at(strong, weak.span.high - 1)));
+  // The band of a brief track, such as the click of a sweep that starts again, has unsure edges.
+  const Columns reach = weak.core.padded(brief ? weak.core.size() / 4 : 0);
   if (share <= 0.3 && is_under_skirt(weak, strong) &&
-      (together || at_edge || weak.core.overlaps(strong.core) ||
+      (together || at_edge || reach.overlaps(strong.core) ||
        !(stands_out(weak) || (weak.span.size() > kAheadFrames && are_lopsided(weak, strong)))))
     return true;
   if (share <= 0.5 && (strong.whole || strong.may_be_tone) &&
